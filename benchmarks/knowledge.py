@@ -17,7 +17,7 @@ from benchmarks.quality.streams import Corpus, load_referee
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
-from openworld.operators.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.commands import DismissGap, ImportKnowledge
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.knowledge import ContextKnowledge, Delivery

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.flows.embedders import choose_pipeline, load_embedder
-from openworld.flows.embedders.background import UNRELATED_TEXTS
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.background import UNRELATED_TEXTS
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.vector import Matrix, Vector, on_grid

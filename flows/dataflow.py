@@ -9,8 +9,8 @@ from bytewax.dataflow import Dataflow
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
-from openworld.flows.embedding import Embed, embed_batch
-from openworld.flows.redaction import Redactor
+from openworld.flows.embedding.step import Embed, embed_batch
+from openworld.flows.privacy import Redactor
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.steps import Ending, Measure, admit, detect, distil, join
 from openworld.schemas.base import derive_id

@@ -20,7 +20,7 @@ from bytewax.run import _parse_args
 
 from openworld.configuration import load_config
 from openworld.flows.kafka.address import split_list
-from openworld.flows.state_folder import Manifest, read_manifest
+from openworld.flows.state.folder import Manifest, read_manifest
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -56,7 +56,7 @@ def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) 
     if partitions is None:
         _restart_with_recovery(state, config)
 
-    from openworld.flows.execution import prepare_run  # slow to import, so not before a restart
+    from openworld.flows.runtime.wiring import prepare_run
 
     prepared = prepare_run(sources, state=state, config=config, follow=follow, partitions=partitions)
     execution = prepared.__enter__()

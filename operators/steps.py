@@ -11,9 +11,9 @@ from typing import TypeAlias, cast
 import bytewax.operators as op
 from bytewax.dataflow import Stream
 
-from openworld.operators import snapshots
-from openworld.operators.admission import Admission
-from openworld.operators.detector import Detector, DetectorState
+from openworld.operators.admission.admission import Admission
+from openworld.operators.common import snapshots
+from openworld.operators.context.detector import Detector, DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import Distiller, DistillerState

@@ -9,7 +9,6 @@ is `full` rewinds the store after a resume: drop the history past `base`, and re
 from datetime import datetime
 from enum import StrEnum
 
-from openworld.schemas.atlas import AtlasChanges
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Receipt
 from openworld.schemas.events import Event
@@ -18,6 +17,7 @@ from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.pattern import PatternChanges
+from openworld.schemas.stored_vectors import VectorUpdate
 from openworld.schemas.time import Seconds
 
 
@@ -122,7 +122,7 @@ class Update(Value, frozen=True, kw_only=True):
     window_start: Seconds
     patterns: list[PatternChanges] = []  # noqa: RUF012 - in order. Each says itself whether it is full
     removed: list[str]  # ids of fingerprints, clusters and gaps that are no longer listed
-    atlas: AtlasChanges = AtlasChanges()
+    atlas: VectorUpdate = VectorUpdate()
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
 
     rejects: list[Reject]  # outcomes that only their context could refuse

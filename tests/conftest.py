@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # as in flows, which a test may import after NumPy
 
-pytest.register_assert_rewrite("tests.flows.embedders.contract")
+pytest.register_assert_rewrite("tests.flows.embedding.contract")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from benchmarks.vectors import Embedded
-from openworld.operators.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.update import Group, Update

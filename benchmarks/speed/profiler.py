@@ -18,11 +18,15 @@ START_UP, ENGINE = "start-up: imports and the model", "Bytewax, writing snapshot
 _STAGES = {
     START_UP: ("<frozen importlib", "embedder.py:_load_encoder"),
     "the model": ("embedders/onnx.py:_run",),
-    "masking, tokens and rounding": ("flows/embedding.py",),
+    "masking, tokens and rounding": ("flows/embedding/step.py",),
     "reading and parsing": ("flows/sources/",),
-    "redaction, join and admission": ("flows/redaction/", "operators/join/", "operators/admission.py"),
+    "redaction, join and admission": (
+        "flows/redaction/",
+        "operators/join/",
+        "operators/admission/admission.py",
+    ),
     "the store": ("flows/store/",),
-    "encoding snapshots": ("operators/snapshots.py",),
+    "encoding snapshots": ("operators/common/snapshots.py",),
     "novelty: fingerprints, calibration and clusters": ("operators/novelty/",),
     "gaps: topics, evidence and solutions": ("operators/gaps/",),
     "patterns, and the rest of detection": ("operators/",),

@@ -1,1 +1,1 @@
-"""Kafka as a source and a sink, on confluent-kafka. Only `address` imports without it."""
+"""Kafka addresses and clients, which the source and the sink share."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from msgspec import field
 
-from openworld.flows.embedders.pipeline import Pipeline
+from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.knowledge import ContextKnowledge
 

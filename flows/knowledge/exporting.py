@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.knowledge.bundle import Bundle
-from openworld.flows.state_folder import read_manifest
+from openworld.flows.state.folder import read_manifest
 from openworld.flows.store import Store
-from openworld.flows.store.atlas import AtlasReader
+from openworld.flows.store.vectors import VectorReader
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.knowledge.provenance import share
 from openworld.schemas.errors import OpenworldError
@@ -35,7 +35,7 @@ def origin_of(store: Store, state: Path) -> str:
 
 def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bundle:
     """Return the knowledge of every context, or of those with these hashes."""
-    with store.reading_atlas() as reader:
+    with store.reading_vectors() as reader:
         fingerprints: dict[str, list[Fingerprint]] = {}
         for each in reader.fingerprints():
             fingerprints.setdefault(each.context_hash, []).append(each)
@@ -49,7 +49,7 @@ def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bu
 
 
 def _gather_context(
-    reader: AtlasReader, context_hash: str, fingerprints: Iterable[Fingerprint], origin: str
+    reader: VectorReader, context_hash: str, fingerprints: Iterable[Fingerprint], origin: str
 ) -> ContextKnowledge | None:
     found, lens = reader.edition(context_hash), reader.lens(context_hash)
     if found is None or lens is None:

@@ -9,8 +9,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.disk import attempt
-from openworld.flows.embedders.pipeline import Pipeline
+from openworld.flows.common.disk import attempt
+from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.rows import Assembler, Row, to_rows
 from openworld.schemas.base import Value

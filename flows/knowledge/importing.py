@@ -7,15 +7,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.disk import attempt
-from openworld.flows.embedders.pipeline import Pipeline, choose_pipeline, difference
-from openworld.flows.execution import create_state
+from openworld.flows.common.disk import attempt
+from openworld.flows.embedding.pipeline import Pipeline, choose_pipeline, difference
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
 from openworld.flows.knowledge.screening import redacted
-from openworld.flows.redaction import Redactor
-from openworld.flows.state_folder import held_for_triage, read_manifest, write_manifest
+from openworld.flows.privacy import Redactor
+from openworld.flows.runtime.creation import create_state
+from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.operators.knowledge.merge import merge
 from openworld.schemas.base import Value

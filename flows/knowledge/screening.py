@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from openworld.flows.redaction import Redactor
+from openworld.flows.privacy import Redactor
 from openworld.schemas.knowledge import ContextKnowledge, Report
 from openworld.schemas.pattern import Pattern
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
+from openworld.flows.common.counters import Tally
 from openworld.flows.store import Store
-from openworld.flows.tally import Tally
 from openworld.schemas.outcome import Reject
 from openworld.schemas.update import Update
 

@@ -12,13 +12,13 @@ from typing import TypeAlias
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.disk import attempt
+from openworld.flows.common.counters import Tally
+from openworld.flows.common.disk import attempt
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
-from openworld.flows.tally import Tally
 from openworld.schemas.config import Config
 from openworld.schemas.records import Record
 

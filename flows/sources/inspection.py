@@ -6,18 +6,18 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from openworld.flows.disk import attempt
+from openworld.flows.common.disk import attempt
 from openworld.flows.formats import check_options
 from openworld.flows.formats.objects import Findings
-from openworld.flows.redaction import Redactor
+from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
 from openworld.flows.sources.sorting import SAMPLE_RECORDS, needs_sorting
+from openworld.operators.common.verdict import judge
 from openworld.operators.join.join import assemble
-from openworld.operators.verdict import judge
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError

@@ -9,9 +9,9 @@ from threading import Event
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.parcels import Packer
-from openworld.flows.store.inbox import Inbox
-from openworld.flows.tally import Tally
+from openworld.flows.common.counters import Tally
+from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.store.queues.inbox import Inbox
 from openworld.schemas.records import Record
 
 _BATCH_RECORDS = 256  # as for files. The intake's own limit on the backlog bounds an epoch

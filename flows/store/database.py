@@ -13,8 +13,8 @@ from sqlalchemy import Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from openworld.flows.store import migrations
-from openworld.flows.store.backend import Backend
-from openworld.flows.store.sqlite import Sqlite
+from openworld.flows.store.backends.base import Backend
+from openworld.flows.store.backends.sqlite import Sqlite
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -141,7 +141,7 @@ def _choose_backend(config: StoreConfig, state: Path, *, create: bool) -> Backen
     if config.url is None:
         return Sqlite(state / FILE_NAME, create=create)
     if _POSTGRES.match(config.url):
-        from openworld.flows.store.postgres import Postgres  # its driver would slow every command
+        from openworld.flows.store.backends.postgres import Postgres
 
         return Postgres(config.url, config.password_file, config.timeout_seconds)
     try:

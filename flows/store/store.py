@@ -8,15 +8,16 @@ from uuid import uuid4
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, union
 
-from openworld.flows.embedders.pipeline import Pipeline
-from openworld.flows.store import alerts, atlas, continuity, forgetting, knowledge, projection, retention
-from openworld.flows.store.browser import Browser
+from openworld.flows.embedding.pipeline import Pipeline
+from openworld.flows.store import knowledge, vectors
 from openworld.flows.store.database import Database
-from openworld.flows.store.inbox import Inbox
-from openworld.flows.store.outbox import Outbox
-from openworld.flows.store.reader import Reader
+from openworld.flows.store.queues.inbox import Inbox
+from openworld.flows.store.queues.outbox import Outbox
+from openworld.flows.store.read.paged import Browser
+from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.tables import commands, contexts, owner
-from openworld.operators.users import User
+from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention
+from openworld.operators.common.users import User
 from openworld.schemas.commands import Command
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -93,7 +94,7 @@ class Store:
 
     def record_pipeline(self, pipeline: Pipeline) -> None:
         """Let a server with no state folder embed as the job does."""
-        self._database.write(["embedding"], lambda connection: atlas.record_pipeline(connection, pipeline))
+        self._database.write(["embedding"], lambda connection: vectors.record_pipeline(connection, pipeline))
 
     def queue(self, command: Command) -> int:
         """Put a command at the end of the queue, and return its number."""
@@ -163,10 +164,10 @@ class Store:
             yield Browser(connection)
 
     @contextmanager
-    def reading_atlas(self) -> Iterator[atlas.AtlasReader]:
+    def reading_vectors(self) -> Iterator[vectors.VectorReader]:
         """Like `browsing`, with the contexts' vectors."""
         with self._database.transaction() as connection:
-            yield atlas.AtlasReader(connection)
+            yield vectors.VectorReader(connection)
 
     def close(self) -> None:
         self._database.close()

@@ -42,7 +42,7 @@ def rescale(workspace: Workspace, count: int, process_id: int | None, peers: str
     Run it on every process of the cluster, with the --process-id, --peers and --state that each ran
     with. If it is interrupted, run it again. Scaling up, and changing --processes, need only a restart.
     """
-    from openworld.flows import runner
+    from openworld.flows.runtime import runner
 
     config = with_flags(workspace.config, process_id, peers)
     if count > max(len(config.cluster.peers), 1):

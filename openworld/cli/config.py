@@ -14,7 +14,7 @@ from openworld.cli.workspace import Workspace, json_option, pass_workspace
 @pass_workspace
 def config(workspace: Workspace, as_json: bool) -> None:
     """Print the settings in force, as TOML."""
-    from openworld.flows.public_settings import public_settings
+    from openworld.flows.runtime.public_settings import public_settings
 
     settings = public_settings(workspace.config, workspace.state)
     if as_json:

@@ -12,7 +12,7 @@ import click
 
 from openworld.cli.output import counted, note, printable
 from openworld.cli.workspace import Workspace, pass_workspace
-from openworld.flows.store.export import DATASETS, WRITERS
+from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _STDOUT = ("-", "/dev/stdout")  # that path may lead to a file that the shell appends to: never replace it

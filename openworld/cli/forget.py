@@ -5,7 +5,7 @@ import click
 from openworld.cli.output import clip, counted, note
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace
-from openworld.flows.state_folder import is_running
+from openworld.flows.state.folder import is_running
 
 
 @click.command(short_help="Remove one user's text and vectors.")
@@ -27,8 +27,8 @@ def forget(workspace: Workspace, user: tuple[str, ...]) -> None:
 
 
 def _forget(workspace: Workspace, user_id: str) -> None:
-    from openworld.flows.dossiers import reach_forgotten
-    from openworld.flows.forget import start_forgetting
+    from openworld.flows.privacy.forget import start_forgetting
+    from openworld.flows.sinks.dossiers import reach_forgotten
 
     with workspace.store() as store:
         started = start_forgetting(store, user_id, workspace.config.privacy)

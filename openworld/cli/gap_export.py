@@ -20,9 +20,9 @@ from openworld.cli.workspace import Workspace, pass_workspace
 @pass_workspace
 def export_gap(workspace: Workspace, gap_id: str, limit: int, as_json: bool, output: str) -> None:
     """Write varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
-    from openworld.flows.evaluation import evaluation_cases, json_lines  # it brings FAISS
+    from openworld.flows.queries.evaluation import evaluation_cases, json_lines
 
-    with workspace.store() as store, store.reading_atlas() as reader:
+    with workspace.store() as store, store.reading_vectors() as reader:
         cases = evaluation_cases(reader, reader.gap(gap_id), limit)
     with destination(output) as file:
         file.write(msgspec.json.encode(cases) + b"\n" if as_json else json_lines(cases))

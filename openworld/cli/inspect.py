@@ -19,7 +19,7 @@ from openworld.cli.output import (
     show_table,
 )
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
-from openworld.operators.verdict import judge
+from openworld.operators.common.verdict import judge
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pattern import Fragment

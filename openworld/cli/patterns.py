@@ -58,7 +58,7 @@ def list_(workspace: Workspace, type_: str | None, limit: int | None, as_json: b
 @pass_workspace
 def show(workspace: Workspace, name: str, as_json: bool) -> None:
     """Print a pattern's dossier. ID may also be its slug."""
-    from openworld.flows.dossiers import read_dossier
+    from openworld.flows.sinks.dossiers import read_dossier
 
     with workspace.reading() as reader:
         found = read_dossier(reader, name)
@@ -75,7 +75,7 @@ def show(workspace: Workspace, name: str, as_json: bool) -> None:
 @pass_workspace
 def write(workspace: Workspace, folder: str, as_json: bool) -> None:
     """Write the dossiers under DIR, keeping what people have written there."""
-    from openworld.flows.dossiers import write_dossiers
+    from openworld.flows.sinks.dossiers import write_dossiers
 
     root = Path(os.path.expanduser(folder))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if not folder or root.is_file():

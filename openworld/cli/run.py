@@ -13,8 +13,8 @@ from openworld.cli.input_options import input_options
 from openworld.cli.output import clip, counted, print_json, say
 from openworld.cli.status import gap_counts_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
-from openworld.flows.store.totals import Totals
-from openworld.flows.summary import Progress, Summary
+from openworld.flows.common.summary import Progress, Summary
+from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Status
 
@@ -46,7 +46,7 @@ def run(
     SOURCE is a file, a folder, - for stdin, or kafka://BROKERS/TOPIC. A run goes on from where the
     last one on the same state stopped, and counts nothing twice.
     """
-    from openworld.flows import runner
+    from openworld.flows.runtime import runner
 
     with _progress_bar() as on_progress:
         summary = runner.run(

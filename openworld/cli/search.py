@@ -21,7 +21,7 @@ def search(
     workspace: Workspace, words: tuple[str, ...], prefix: str | None, limit: int, as_json: bool
 ) -> None:
     """Find the nearest gaps and clusters by meaning."""
-    from openworld.flows.advice import Adviser  # it brings FAISS, which the other commands do without
+    from openworld.flows.queries.advice import Adviser
 
     with workspace.store() as store:
         with store.reading() as reader:

@@ -40,10 +40,10 @@ def serve(
     With a SOURCE, it also runs the job and follows that source. Without one, it works beside a
     running job, and starts one for the intake if there is none.
     """
-    from openworld.flows.state_folder import read_manifest
+    from openworld.flows.state.folder import read_manifest
     from openworld.server.access import Tokens
     from openworld.server.app import create_app
-    from openworld.server.desk import Desk
+    from openworld.server.ingest import Desk
     from openworld.server.jobs import Jobs, Order
     from openworld.server.listener import WebServer, listen, url_of
     from openworld.server.service import Service

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import msgspec
 
 from openworld.cli import logs
-from openworld.flows import runner
+from openworld.flows.runtime import runner
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.server.jobs import Order
 

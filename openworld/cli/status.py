@@ -6,7 +6,7 @@ import msgspec
 from openworld.cli import output
 from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
-from openworld.flows.store.totals import Totals
+from openworld.flows.store.read.totals import Totals
 from openworld.schemas.gap import Status
 
 _CONTEXTS_SHOWN = 20
@@ -22,7 +22,7 @@ def gap_counts_line(counts: dict[Status, int]) -> str:
 @pass_workspace
 def status(workspace: Workspace, as_json: bool) -> None:
     """Sum up what has been read and found."""
-    from openworld.flows.state_folder import is_running, stored_pipeline
+    from openworld.flows.state.folder import is_running, stored_pipeline
 
     with workspace.store() as store:
         with store.reading() as reader:

@@ -37,8 +37,8 @@ def signed(function: _Function) -> _Function:
 
 def submit(workspace: Workspace, commands: Sequence[Command], done: str | Callable[[], str]) -> None:
     """Print `done` once every command is applied. A refusal is an error; a wait is not."""
-    from openworld.flows import runner
-    from openworld.flows.state_folder import is_running
+    from openworld.flows.runtime import runner
+    from openworld.flows.state.folder import is_running
 
     commands = [_sign(command) for command in commands]
     try:

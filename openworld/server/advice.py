@@ -5,8 +5,8 @@ from typing import Annotated
 from litestar import Response, Router, get, post
 from litestar.params import JSONBody, QueryParameter
 
-from openworld.flows.evaluation import FAILURES, MOST_FAILURES, evaluation_cases, json_lines
-from openworld.flows.topic_map import topic_map
+from openworld.flows.queries.evaluation import FAILURES, MOST_FAILURES, evaluation_cases, json_lines
+from openworld.flows.queries.topic_map import topic_map
 from openworld.schemas.advice import Advice, Found, Question, TopicMap
 from openworld.server.access import Right
 from openworld.server.paging import ContextPrefix, Id, Limit, context_hash
@@ -50,7 +50,7 @@ def export_gap(
     ] = FAILURES,
 ) -> Response[bytes]:
     """Download varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
-    with service.store.reading_atlas() as reader:
+    with service.store.reading_vectors() as reader:
         gap = reader.gap(gap_id)
         lines = json_lines(evaluation_cases(reader, gap, limit))
     headers = {"Content-Disposition": f'attachment; filename="gap-{gap.id}.jsonl"'}

@@ -14,9 +14,9 @@ from openworld.server import advice, exports, gaps, intake, novelty, overview, p
 from openworld.server.access import Caller, Tokens
 from openworld.server.bodies import JsonRequest
 from openworld.server.errors import answer_error
+from openworld.server.origin_guard import Shield, host_name
 from openworld.server.reference import reference_router
 from openworld.server.service import Service
-from openworld.server.shield import Shield, host_name
 from openworld.server.static import dashboard_file
 
 _ROUTERS = [

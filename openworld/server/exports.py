@@ -9,7 +9,7 @@ from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 from litestar.response import Stream
 
-from openworld.flows.store.export import DATASETS, WRITERS
+from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.server.errors import RETRY, RefusalError
 from openworld.server.service import Served
 

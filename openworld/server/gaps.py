@@ -6,9 +6,9 @@ from litestar import Router, get
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
-from openworld.flows.store.browser import GapFilter, GapOrder, Member, Suggestion
-from openworld.flows.store.charts import Series
-from openworld.flows.store.pages import Page, Slice
+from openworld.flows.store.read.charts import Series
+from openworld.flows.store.read.paged import GapFilter, GapOrder, Member, Suggestion
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Category, Gap, Severity, Status

@@ -15,7 +15,7 @@ from typing import Self
 
 import msgspec
 
-from openworld.flows.state_folder import is_running, read_manifest
+from openworld.flows.state.folder import is_running, read_manifest
 from openworld.flows.store import Store
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config

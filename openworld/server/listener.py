@@ -13,7 +13,7 @@ from litestar.types import ASGIApp
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.server.access import Tokens
-from openworld.server.shield import is_loopback
+from openworld.server.origin_guard import is_loopback
 
 _GRACE_SECONDS = 15  # for requests in flight at a stop: longer than a triage command waits
 

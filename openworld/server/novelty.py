@@ -6,8 +6,8 @@ from datetime import datetime
 from litestar import Router, get
 from msgspec.structs import asdict
 
-from openworld.flows.store.browser import Browser, Member
-from openworld.flows.store.pages import Page, Slice
+from openworld.flows.store.read.paged import Browser, Member
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, Fingerprint, Response
 from openworld.server.paging import LIMIT, ContextPrefix, Id, Limit, Offset, Words, context_hash

@@ -7,11 +7,11 @@ from litestar import Request, Router, get
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
-from openworld.flows.public_settings import public_settings
-from openworld.flows.state_folder import stored_pipeline
-from openworld.flows.store.charts import Series
-from openworld.flows.store.pages import Page, Slice
-from openworld.flows.store.totals import Totals
+from openworld.flows.runtime.public_settings import public_settings
+from openworld.flows.state.folder import stored_pipeline
+from openworld.flows.store.read.charts import Series
+from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.totals import Totals
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.outcome import Reject

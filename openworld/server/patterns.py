@@ -5,8 +5,8 @@ from typing import Annotated
 from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 
-from openworld.flows.dossiers import Dossier, read_dossier
-from openworld.flows.store.pages import Page, Slice
+from openworld.flows.sinks.dossiers import Dossier, read_dossier
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.pattern import Pattern, PatternType, Stance
 from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, Words, context_hash
 from openworld.server.service import Served

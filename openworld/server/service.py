@@ -8,10 +8,10 @@ from typing import TypeAlias
 from litestar.di import NamedDependency
 from litestar.params import SkipValidation
 
-from openworld.flows.advice import Adviser
+from openworld.flows.queries.advice import Adviser
 from openworld.flows.store import Store
 from openworld.schemas.config import Config
-from openworld.server.desk import Desk
+from openworld.server.ingest import Desk
 from openworld.server.jobs import Jobs
 
 

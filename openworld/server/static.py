@@ -5,7 +5,7 @@ from typing import Any
 
 from litestar import Request, Response
 
-from openworld.server.shield import is_api
+from openworld.server.origin_guard import is_api
 
 FOLDER = Path(__file__).parent / "dashboard"
 # Named here, because a system's own table may call a script plain text, which no browser would run.

@@ -11,10 +11,10 @@ from litestar.di import NamedDependency
 from litestar.params import JSONBody, SkipValidation
 from msgspec.structs import replace
 
-from openworld.flows.forget import start_forgetting
+from openworld.flows.privacy.forget import start_forgetting
 from openworld.flows.store import expand_id
 from openworld.flows.store.ids import UnknownIdError
-from openworld.flows.store.pages import Page, Slice
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas import commands
 from openworld.schemas.commands import Command, LoggedCommand
 from openworld.schemas.errors import OpenworldError

@@ -1,20 +1,14 @@
 """The errors, tools, releases, strategies and learnings that stand out among a gap's failures."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from openworld.operators.common.member import Trait
+from openworld.operators.common.rates import wilson
 from openworld.operators.gaps.evidence import Evidence
-from openworld.operators.member import Member, Trait
-from openworld.operators.rates import wilson
 from openworld.schemas.gap import Cause
 
 MIN_EXCESS = 0.15  # over the share elsewhere. Less may be real, but would not explain a gap
 MAX_CAUSES = 8
-
-
-def shares(members: Sequence[Member]) -> dict[Trait, float]:
-    counts = Counter(trait for member in members for trait in member.traits)
-    return {trait: count / len(members) for trait, count in counts.items()}
 
 
 def find_causes(evidence: Evidence, elsewhere: Mapping[Trait, float]) -> tuple[Cause, ...]:

@@ -1,12 +1,12 @@
 """The rules that make a topic a gap: when it is watched, and when it is confirmed."""
 
+from openworld.operators.common.rates import wilson
+from openworld.operators.common.sequential_tests import Relapse
+from openworld.operators.common.sessions import Sessions
 from openworld.operators.gaps.evidence import Evidence
 from openworld.operators.gaps.window import Counts
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.rates import wilson
-from openworld.operators.sessions import Sessions
 from openworld.operators.topics.space import MIN_SESSIONS
-from openworld.operators.trials import Relapse
 from openworld.schemas.config import Config, GapsConfig
 from openworld.schemas.gap import Severity
 

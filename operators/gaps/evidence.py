@@ -6,11 +6,11 @@ from typing import TypeVar
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.member import Member, Trait
-from openworld.operators.sessions import Sessions
-from openworld.operators.users import Users
-from openworld.operators.vectors import VectorTable
-from openworld.operators.verdict import Signal
+from openworld.operators.common.member import Member, Trait
+from openworld.operators.common.sessions import Sessions
+from openworld.operators.common.users import Users
+from openworld.operators.common.vectors import VectorTable
+from openworld.operators.common.verdict import Signal
 from openworld.schemas.gap import Category
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector, unit

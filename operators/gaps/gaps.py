@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
+from openworld.operators.common.salience import least_salient, salience
+from openworld.operators.common.users import User
+from openworld.operators.common.verdict import Signal
 from openworld.operators.gaps.lifecycle import Lifecycle
+from openworld.operators.gaps.precedents import Precedents, precedent_of
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.solver import Solver
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
 from openworld.operators.gaps.window import Window
-from openworld.operators.journal import Journal
-from openworld.operators.knowledge.precedents import Precedents, precedent_of
-from openworld.operators.member import Member
-from openworld.operators.salience import least_salient, salience
 from openworld.operators.solutions.hints import Hints, nearest
 from openworld.operators.topics.recent import NO_TOPIC
 from openworld.operators.topics.topics import Topics, TopicsState
-from openworld.operators.users import User
-from openworld.operators.verdict import Signal
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.knowledge import Precedent

@@ -8,19 +8,18 @@ from collections import Counter
 from collections.abc import Collection
 from math import inf
 
-from openworld.operators import response
-from openworld.operators.gaps import confirmation
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
+from openworld.operators.common.sequential_tests import Recovery, Relapse
+from openworld.operators.gaps import confirmation, response
 from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.solver import Solver
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
-from openworld.operators.journal import Journal
-from openworld.operators.knowledge.precedents import Precedents
-from openworld.operators.member import Member
 from openworld.operators.solutions import effects
 from openworld.operators.topics.space import MIN_SESSIONS, session_say
-from openworld.operators.trials import Recovery, Relapse
 from openworld.schemas.config import Config
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
 from openworld.schemas.gap import Category, Status

@@ -2,15 +2,16 @@
 
 from math import ceil
 
-from openworld.operators.examples import pick_examples
+from openworld.operators.common.examples import pick_examples
+from openworld.operators.common.member import shares
+from openworld.operators.common.rates import wilson
+from openworld.operators.common.titles import make_title
 from openworld.operators.gaps import confirmation
-from openworld.operators.gaps.causes import find_causes, shares
+from openworld.operators.gaps.causes import find_causes
 from openworld.operators.gaps.decision import Decision
-from openworld.operators.gaps.titles import make_title
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
 from openworld.operators.gaps.window import Counts
-from openworld.operators.rates import wilson
 from openworld.operators.solutions.ranking import with_applied
 from openworld.operators.topics.past import recall
 from openworld.operators.topics.recent import NO_TOPIC

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from openworld.operators.common.member import Member
+from openworld.operators.common.scrubbing import quotes_another_gap, scrubbed
+from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.knowledge.precedents import Precedents
-from openworld.operators.member import Member
 from openworld.operators.solutions import effects, hints
 from openworld.operators.solutions.case import Case, Remedy
 from openworld.operators.solutions.ranking import suggest
-from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed
 from openworld.operators.topics.space import Space
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status

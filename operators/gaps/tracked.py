@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from openworld.operators.common.member import Member, Trait
+from openworld.operators.common.sequential_tests import Recovery, Relapse
+from openworld.operators.common.users import User
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.evidence import Evidence
 from openworld.operators.gaps.window import Span, Window
 from openworld.operators.knowledge.marks import Marks
-from openworld.operators.member import Member, Trait
 from openworld.operators.topics.recent import NO_TOPIC
-from openworld.operators.trials import Recovery, Relapse
-from openworld.operators.users import User
 from openworld.schemas.gap import Category, Status
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import Seconds

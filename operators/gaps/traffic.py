@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts, Span, Window
-from openworld.operators.journal import Journal
-from openworld.operators.member import Member
 from openworld.operators.topics.recent import NO_TOPIC
 from openworld.operators.topics.topics import Topics
 from openworld.schemas.config import GapsConfig

@@ -15,12 +15,12 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators import snapshots
+from openworld.operators.common import snapshots
+from openworld.operators.common.users import User
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
-from openworld.operators.users import User
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config

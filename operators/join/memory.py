@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from openworld.operators.seen import digest
+from openworld.operators.common.seen import digest
 
 
 class _Generation(Struct):

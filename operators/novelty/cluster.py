@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.member import Member
-from openworld.operators.sessions import Sessions
-from openworld.operators.users import Users
+from openworld.operators.common.member import Member
+from openworld.operators.common.sessions import Sessions
+from openworld.operators.common.users import Users
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector, unit
 

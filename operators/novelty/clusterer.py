@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.journal import Journal
-from openworld.operators.member import Member
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
+from openworld.operators.common.salience import least_salient, salience
+from openworld.operators.common.users import User
+from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.fingerprints import DISPROOF
-from openworld.operators.salience import least_salient, salience
-from openworld.operators.users import User
-from openworld.operators.vectors import Match, VectorTable
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated
 from openworld.schemas.time import Seconds

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec import Struct, field, structs
 
-from openworld.operators.journal import Journal
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
+from openworld.operators.common.salience import least_salient, salience
+from openworld.operators.common.seen import digest
+from openworld.operators.common.users import User
+from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.knowledge.provenance import share
-from openworld.operators.member import Member
-from openworld.operators.salience import least_salient, salience
-from openworld.operators.seen import digest
-from openworld.operators.users import User
-from openworld.operators.vectors import Match, VectorTable
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from openworld.operators.vectors import Match, VectorTable
+from openworld.operators.common.vectors import Match, VectorTable
 from openworld.schemas.base import derive_id
 from openworld.schemas.vector import Matrix, Vector
 

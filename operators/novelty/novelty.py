@@ -6,18 +6,16 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from openworld.operators.examples import pick_examples
-from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.journal import Journal
-from openworld.operators.member import Member
+from openworld.operators.common.examples import pick_examples
+from openworld.operators.common.journal import Journal
+from openworld.operators.common.member import Member
+from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
 from openworld.operators.novelty.fingerprints import Fingerprints, FingerprintsState
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.spacing import Spacing
-from openworld.operators.response import stage
-from openworld.operators.vectors import Match, VectorTable
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange
@@ -35,7 +33,7 @@ GRADUATION = 5
 class ClusterListener(Protocol):
     """The gaps, as novelty sees them."""
 
-    def find(self, gap_id: str | None) -> TrackedGap | None: ...
+    def response_to(self, cluster: NovelCluster) -> Response: ...
     def review_cluster(self, cluster: NovelCluster, points: VectorTable, eps: float) -> None: ...
     def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None: ...
     def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None: ...
@@ -183,8 +181,8 @@ class Novelty:
     def changed_clusters(self, *, everything: bool) -> list[Cluster]:
         """Those that grew, and those whose response changed with their gap's status."""
         clusters, grown = self.clusterer.state.clusters.values(), self.clusterer.take_changed()
-        before, config = self._responses, self._config.response
-        self._responses = {c.key: stage(c, self._listener.find(c.gap_id), config) for c in clusters}
+        before = self._responses
+        self._responses = {c.key: self._listener.response_to(c) for c in clusters}
         return [
             self._view(cluster)
             for cluster in clusters

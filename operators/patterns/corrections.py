@@ -1,8 +1,8 @@
 """Correction arcs: a request, an explicit correction, and an accepted revision."""
 
 from openworld.operators.patterns import claims
-from openworld.operators.patterns.book import Book
 from openworld.operators.patterns.claims import Relation
+from openworld.operators.patterns.collection import Book
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import Habit, PatternType

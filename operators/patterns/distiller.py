@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
-from openworld.operators import snapshots
-from openworld.operators.clock import Clock
-from openworld.operators.knowledge.borrowing import Borrowed
+from openworld.operators.common import snapshots
+from openworld.operators.common.clock import Clock
+from openworld.operators.common.ordering import Turns
+from openworld.operators.common.seen import Seen
+from openworld.operators.common.users import User
 from openworld.operators.patterns import corrections, fragments, habits, workflows
-from openworld.operators.patterns.book import Book, BookState
+from openworld.operators.patterns.collection import Book, BookState
+from openworld.operators.patterns.imported import Borrowed
 from openworld.operators.patterns.samples import Note, Pool, Sample
-from openworld.operators.seen import Seen
-from openworld.operators.turns import Turns
-from openworld.operators.users import User
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery

@@ -1,8 +1,8 @@
 """Evidence that someone has already written down. One fragment is enough to propose a pattern."""
 
 from openworld.operators.patterns import corrections
-from openworld.operators.patterns.book import Book
 from openworld.operators.patterns.claims import Relation
+from openworld.operators.patterns.collection import Book
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import Habit, PatternType

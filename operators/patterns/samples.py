@@ -7,11 +7,11 @@ import regex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.member import TRAIT_LENGTH, shorten
-from openworld.operators.seen import digest
-from openworld.operators.users import User
-from openworld.operators.vectors import VectorTable
-from openworld.operators.verdict import Signal, judge, judge_task
+from openworld.operators.common.member import TRAIT_LENGTH, shorten
+from openworld.operators.common.seen import digest
+from openworld.operators.common.users import User
+from openworld.operators.common.vectors import VectorTable
+from openworld.operators.common.verdict import Signal, judge, judge_task
 from openworld.schemas.base import Value
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.outcome import Outcome

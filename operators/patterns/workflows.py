@@ -1,6 +1,6 @@
 """Similar requests that one sequence of tools handles well."""
 
-from openworld.operators.patterns.book import Book
+from openworld.operators.patterns.collection import Book
 from openworld.operators.patterns.samples import Note, Pool
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import PatternType

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from openworld.operators.member import Member
+from openworld.operators.common.member import Member
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap
 from openworld.schemas.pattern import Pattern

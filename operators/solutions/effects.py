@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from openworld.operators.member import Member
-from openworld.operators.rates import wilson
+from openworld.operators.common.member import Member
+from openworld.operators.common.rates import wilson
 from openworld.schemas.solution import MarkOutOfScope, Solution
 
 CLEAR_DROP = 2 / 3  # of the rate before: the rate after must be surely below this, or surely above

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from openworld.operators.gaps.causes import shares
-from openworld.operators.rates import wilson
+from openworld.operators.common.member import shares
+from openworld.operators.common.rates import wilson
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.schemas.gap import Category, CauseKind
 from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, Source, UseLearning, UseTool

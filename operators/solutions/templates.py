@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import floor
 
+from openworld.operators.common.verdict import LOW_CONFIDENCE
 from openworld.operators.solutions.case import Case, Suggestion
-from openworld.operators.verdict import LOW_CONFIDENCE
 from openworld.schemas.gap import Category, CauseKind
 from openworld.schemas.solution import (
     Action,

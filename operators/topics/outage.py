@@ -7,10 +7,10 @@ moves the rate too, so the failures must also look like the traffic that used to
 import numpy as np
 from msgspec import Struct, field
 
+from openworld.operators.common.sequential_tests import Recovery
 from openworld.operators.topics.recent import NO_TOPIC, Rows
 from openworld.operators.topics.scan import surprise
 from openworld.operators.topics.space import Space
-from openworld.operators.trials import Recovery
 
 FAILURES = 1.5  # times those that confirm a gap, so that one broken topic is claimed by its own gap first
 FEWEST = 12  # failures, from which their spread can be judged at all

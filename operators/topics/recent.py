@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from openworld.operators.member import Member
+from openworld.operators.common.member import Member
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector
 

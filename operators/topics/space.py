@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from openworld.operators.member import Member
+from openworld.operators.common.member import Member
 from openworld.operators.topics.metric import Metric
 from openworld.operators.topics.recent import Recent, Rows
 from openworld.schemas.time import Seconds

@@ -5,14 +5,14 @@ from typing import Protocol
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.member import Member
+from openworld.operators.common.member import Member
+from openworld.operators.common.users import User
 from openworld.operators.topics.division import divide
 from openworld.operators.topics.metric import Metric
 from openworld.operators.topics.outage import Outage
 from openworld.operators.topics.recent import BEYOND_REACH, NO_SPOT, NO_TOPIC, UNEXPLAINED, Recent, Rows
 from openworld.operators.topics.space import Space, session_say
 from openworld.operators.topics.spots import Spots, SpotsState
-from openworld.operators.users import User
 from openworld.schemas.config import Config
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector

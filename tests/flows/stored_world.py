@@ -2,9 +2,9 @@
 
 import msgspec
 
-from openworld.flows.advice import Adviser
-from openworld.operators import snapshots
-from openworld.operators.detector import Detector, DetectorState
+from openworld.flows.queries.advice import Adviser
+from openworld.operators.common import snapshots
+from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.advice import Question
 from openworld.schemas.base import derive_id
 from tests.operators.world import World

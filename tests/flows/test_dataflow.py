@@ -6,8 +6,8 @@ from bytewax.testing import TestingSource as MemorySource
 from bytewax.testing import run_main
 
 from openworld.flows.dataflow import Sinks, Sources, build_flow
-from openworld.flows.embedders import choose_pipeline, load_embedder
-from openworld.flows.embedding import embed_batch
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats import parse_message
 from openworld.schemas.gap import Status
 from openworld.schemas.outcome import Origin

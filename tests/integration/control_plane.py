@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.flows.operations.scraping import free_ports
+from tests.flows.monitoring.scraping import free_ports
 
 MANIFESTS = Path(__file__).parents[2] / "k8s"
 _CONTROLLERS = "statefulset,serviceaccount,disruption,garbagecollector"

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.flows.operations.scraping import get, scrape
+from tests.flows.monitoring.scraping import get, scrape
 
 DOCKERFILE = (Path(__file__).parents[2] / "Dockerfile").read_text()
 _IMAGE_VARIABLES = dict(re.findall(r"^ENV (\w+)=(.*)$", DOCKERFILE, re.M))

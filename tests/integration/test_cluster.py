@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from openworld.flows.runner import run
-from openworld.flows.state_folder import held_for_triage, stored_pipeline
+from openworld.flows.runtime.runner import run
+from openworld.flows.state.folder import held_for_triage, stored_pipeline
 from tests.flows.kafka.broker import MockBroker, any_broker
 from tests.flows.traffic import PROJECTION, START, in_order, stored, traffic, write
 from tests.integration.clusters import (

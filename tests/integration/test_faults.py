@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openworld.flows import recovery
-from openworld.flows.runner import run
+from openworld.flows.runtime import recovery
+from openworld.flows.runtime.runner import run
 from tests.flows.kafka.broker import MockBroker
 from tests.flows.traffic import PROJECTION, stored, write
 from tests.integration.clusters import (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from openworld.flows import runner
+from openworld.flows.runtime import runner
 from openworld.flows.store.database import Database
 from openworld.flows.store.tables import metadata
 from openworld.schemas.config import StoreConfig

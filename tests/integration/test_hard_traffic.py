@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.embedders import choose_pipeline, load_embedder
-from openworld.flows.embedding import embed_batch
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.step import embed_batch
 from openworld.schemas.config import EmbeddingConfig
 from tests.integration.tasks import TASKS, requests
 from tests.operators.world import START, World, outcome

@@ -17,7 +17,7 @@ from openworld.flows.store import open_store
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.gap import Status
 from tests.flows.kafka.broker import MockBroker
-from tests.flows.operations.scraping import free_ports
+from tests.flows.monitoring.scraping import free_ports
 from tests.flows.traffic import traffic
 from tests.integration.control_plane import MANIFESTS, control_plane, eventually, program, render
 from tests.integration.pods import Pod, bake_model

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from huggingface_hub import close_session
 
-from openworld.flows.embedders import choose_pipeline, load_embedder
-from openworld.flows.embedders.hub import onnx_folder
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.hub import onnx_folder
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
-from tests.flows.embedders.contract import SUBJECTS, TEXTS, EmbedderContract, new_embedder
+from tests.flows.embedding.contract import SUBJECTS, TEXTS, EmbedderContract, new_embedder
 
 ONNX = EmbeddingConfig()
 FLOAT32 = EmbeddingConfig(precision="float32")
@@ -87,7 +87,7 @@ def test_state_moves_from_the_hub_to_a_folder_and_back(tmp_path):
 
 def test_first_use_downloads_the_model_and_prints_no_noise(tmp_path):
     script = """
-from openworld.flows.embedders import choose_pipeline, load_embedder
+from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.schemas.config import EmbeddingConfig
 print(load_embedder(choose_pipeline(EmbeddingConfig(), None), EmbeddingConfig()).embed(["hi"]).shape)
 """

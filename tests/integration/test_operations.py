@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.flows.operations.scraping import free_ports, get, scrape
+from tests.flows.monitoring.scraping import free_ports, get, scrape
 from tests.flows.traffic import stored, traffic, write
 from tests.integration.control_plane import eventually
 

@@ -13,7 +13,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from openworld.flows import runner
+from openworld.flows.runtime import runner
 from openworld.flows.store import open_store
 from openworld.flows.store.database import Database
 from openworld.flows.store.tables import metadata
@@ -21,7 +21,7 @@ from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from tests.flows.store.rows import CONTEXT, accepted, event, update
-from tests.flows.store.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
+from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
 from tests.flows.store.test_contract import *  # noqa: F403
 from tests.flows.store.test_contract import contents
 from tests.flows.traffic import PROJECTION, traffic, write

@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from openworld.flows.state_folder import is_running
+from openworld.flows.state.folder import is_running
 from openworld.flows.store import open_store
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError

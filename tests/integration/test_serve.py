@@ -13,8 +13,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from openworld.flows import runner
-from openworld.flows.state_folder import is_running
+from openworld.flows.runtime import runner
+from openworld.flows.state.folder import is_running
 from openworld.schemas.config import StoreConfig
 from tests.flows.formats.traces.samples import ASK, genai
 from tests.flows.traffic import PROJECTION, stored, traffic, write

@@ -11,8 +11,8 @@ import pytest
 from openworld.flows.store import open_store
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError
+from tests.flows.sinks.webhooks.receiver import SECRET, Receiver
 from tests.flows.traffic import traffic, write
-from tests.flows.webhooks.receiver import SECRET, Receiver
 
 LINES = traffic(1500)
 

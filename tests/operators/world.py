@@ -5,10 +5,10 @@ import zlib
 import msgspec
 import numpy as np
 
-from openworld.operators import snapshots
-from openworld.operators.admission import Admission
-from openworld.operators.detector import Detector, DetectorState
-from openworld.operators.member import Member
+from openworld.operators.admission.admission import Admission
+from openworld.operators.common import snapshots
+from openworld.operators.common.member import Member
+from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import Rescore

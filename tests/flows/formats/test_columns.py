@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from openworld.flows.formats import check_options, parse_message
-from openworld.flows.store.export import DATASETS, WRITERS
-from openworld.flows.store.reader import StoredOutcome
+from openworld.flows.store.read.export import DATASETS, WRITERS
+from openworld.flows.store.read.reader import StoredOutcome
 from openworld.schemas.config import Config, FailureConfig, InputConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.novelty import Result

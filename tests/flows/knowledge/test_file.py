@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.embedders import Pipeline
+from openworld.flows.embedding import Pipeline
 from openworld.flows.knowledge import file
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.schemas.errors import OpenworldError

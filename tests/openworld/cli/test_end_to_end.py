@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.summary import Summary
+from openworld.flows.common.summary import Summary
 
 KNOWN = ["reset my password", "show the weather forecast", "translate this letter", "play some jazz music"]
 FAILING = "refund the duplicate charge on my invoice"
@@ -74,7 +74,9 @@ def test_late_outcomes_are_pointed_out(cli, gap):
 
 @pytest.mark.parametrize(("flags", "status"), [([], 130), (["--follow"], 0)])
 def test_a_stopped_run_is_unfinished_unless_it_was_following(cli, store, monkeypatch, flags, status):
-    monkeypatch.setattr("openworld.flows.runner.run", lambda *_, **__: Summary(accepted=3, stopped=True))
+    monkeypatch.setattr(
+        "openworld.flows.runtime.runner.run", lambda *_, **__: Summary(accepted=3, stopped=True)
+    )
     assert "Read 3 outcomes" in cli("run", "log.jsonl", *flags, status=status).stdout
 
 

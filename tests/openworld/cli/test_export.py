@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from openworld.flows.store import export
+from openworld.flows.store.read import export
 from tests.flows.store.rows import CONTEXT, accepted, update
 
 

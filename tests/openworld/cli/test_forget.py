@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.parcels import Packer
+from openworld.flows.privacy.posted_records import Packer
 from openworld.flows.store import Store, open_store
 from openworld.schemas.config import PrivacyConfig, StoreConfig
 from tests.flows.traffic import stored

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.embedders import embedder
-from openworld.flows.state_folder import held_for_run, stored_pipeline
+from openworld.flows.embedding import embedder
+from openworld.flows.state.folder import held_for_run, stored_pipeline
 
 PROJECTION = ("--config", "projection.toml")
 KNOWN = ["reset my login", "show the weather forecast", "translate this letter"]

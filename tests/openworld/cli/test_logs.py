@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from openworld.flows import runner
+from openworld.flows.runtime import runner
 from openworld.schemas.errors import OpenworldError
 
 HOSTILE = 'two\nlines "quoted" \x1b[31m \u2028 \ud800 é'

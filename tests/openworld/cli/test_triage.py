@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from openworld.cli import triage
-from openworld.flows.state_folder import held_for_run
+from openworld.flows.state.folder import held_for_run
 from openworld.schemas.commands import (
     ApplySolution,
     DismissGap,

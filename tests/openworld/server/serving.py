@@ -10,7 +10,7 @@ from openworld.flows.store import open_store
 from openworld.schemas.config import ServerConfig
 from openworld.server.access import Tokens
 from openworld.server.app import create_app
-from openworld.server.desk import Desk
+from openworld.server.ingest import Desk
 from openworld.server.jobs import Jobs
 from openworld.server.listener import WebServer, listen, url_of
 from openworld.server.service import Service

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from openworld import Client
 from openworld.cli import main
-from openworld.flows.runner import run
+from openworld.flows.runtime.runner import run
 from openworld.schemas.config import Config
 from tests.flows.traffic import PROJECTION, traffic, write
 from tests.openworld.server.serving import serving

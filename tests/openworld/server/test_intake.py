@@ -6,9 +6,9 @@ import pytest
 from google.rpc.status_pb2 import Status
 from msgspec.structs import replace
 
-from openworld.flows import runner
-from openworld.flows.parcels import Packer
-from openworld.flows.store.inbox import Inbox
+from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.runtime import runner
+from openworld.flows.store.queues.inbox import Inbox
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError
 from tests.flows.traffic import PROJECTION, stored, traffic, write

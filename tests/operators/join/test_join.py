@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openworld.operators import steps
+from openworld.operators.common.seen import digest
 from openworld.operators.join.join import Join
-from openworld.operators.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.outcome import Origin, Outcome, Score

@@ -1,0 +1,74 @@
+"""Counting a run's records as they pass its sources and sinks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import asdict
+
+from openworld.flows.common.summary import Progress, Summary
+from openworld.schemas.outcome import Reject
+from openworld.schemas.records import JoinCounts
+from openworld.schemas.update import Update
+
+_SHOWN_REJECTS = 5
+
+
+@dataclass
+class Tally:
+    on_progress: Callable[[Progress], None] | None = None
+    bytes_read: int = 0
+    bytes_total: int | None = None
+    records: int = 0
+    skipped: int = 0
+    skipped_rejects: int = 0
+    accepted: int = 0
+    repeated: int = 0
+    rejected: int = 0
+    scores: int = 0
+    waiting_scores: int = 0
+    first_rejects: list[Reject] = field(default_factory=list)
+    embedded: int = 0  # texts, in this process
+    lag: dict[tuple[str, int], int] = field(default_factory=dict)  # unread, by Kafka topic and partition
+    _reported: Progress | None = None
+
+    def count_read(self, records: int) -> None:
+        self.records += records
+        progress = Progress(bytes_read=self.bytes_read, bytes_total=self.bytes_total, records=self.records)
+        if self.on_progress and progress != self._reported:
+            self._reported = progress
+            self.on_progress(progress)
+
+    def count_joined(self, counts: JoinCounts) -> None:
+        self.scores += counts.scores
+        self.repeated += counts.repeats
+        self.waiting_scores = counts.waiting_scores
+
+    def count_updates(self, updates: Sequence[Update]) -> None:
+        self.accepted += sum(len(update.outcomes) for update in updates)
+        self.repeated += sum(update.repeat_count for update in updates)
+
+    def count_rejects(self, rejects: Sequence[Reject]) -> None:
+        self.rejected += len(rejects)
+        self.first_rejects += rejects[: _SHOWN_REJECTS - len(self.first_rejects)]
+
+    def summary(self, *, stopped: bool) -> Summary:
+        return Summary(
+            accepted=self.accepted,
+            repeated=self.repeated,
+            rejected=self.rejected,
+            skipped=self.skipped,
+            skipped_rejects=self.skipped_rejects,
+            scores=self.scores,
+            waiting_scores=self.waiting_scores,
+            first_rejects=tuple(self.first_rejects),
+            stopped=stopped,
+        )
+
+
+def add_up(summaries: Sequence[Summary]) -> Summary:
+    """Make one summary of several processes, or of several runs."""
+    total = asdict(Summary())
+    for summary in summaries:
+        for name, value in asdict(summary).items():
+            total[name] = total[name] or value if isinstance(value, bool) else total[name] + value
+    return Summary(**total | {"first_rejects": total["first_rejects"][:_SHOWN_REJECTS]})

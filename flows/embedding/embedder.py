@@ -1,0 +1,109 @@
+"""What every backend shares: clipping, masking, the cache and the grid."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import Lock
+from typing import Protocol
+
+import numpy as np
+
+from openworld.flows.embedding.files import folder_digest
+from openworld.flows.embedding.language_check import ScriptWatch
+from openworld.flows.embedding.masking import mask
+from openworld.flows.embedding.pipeline import Pipeline
+from openworld.schemas.config import EmbeddingConfig
+from openworld.schemas.errors import UsageError
+from openworld.schemas.vector import Matrix, Vector, unit
+
+# Kept from each end of a text. More than a model's window holds, and it bounds the cost of a huge text.
+_END_CHARACTERS = 2_000
+# About 20 MB for short requests, and 60 MB at worst for ASCII.
+_CACHED_TEXTS = 10_000
+
+
+class Encoder(Protocol):
+    """A backend. A text's row must not depend on the other texts, or a replay would differ."""
+
+    def encode(self, texts: Sequence[str]) -> Matrix: ...
+
+
+class Embedder:
+    """Turns texts into unit vectors on the grid. It loads its encoder on first use, and is thread-safe."""
+
+    def __init__(
+        self,
+        load: Callable[[], Encoder],
+        *,
+        masked: bool,
+        english_only: bool = False,
+        cache_size: int = _CACHED_TEXTS,
+    ) -> None:
+        self._load = load
+        self._encoder: Encoder | None = None
+        self._masked = masked
+        self._scripts = ScriptWatch() if english_only else None
+        self._cache: OrderedDict[str, Vector] = OrderedDict()
+        self._cache_size = cache_size
+        self._lock = Lock()
+
+    def embed(self, texts: Sequence[str]) -> Matrix:
+        """Return one row per text, never zero. No texts give an empty matrix and load nothing."""
+        if not texts:
+            return np.empty((0, 0), dtype=np.float32)
+        prepared = [mask(_clip(text)) if self._masked else _clip(text) for text in texts]
+        with self._lock:
+            self._encode([text for text in dict.fromkeys(prepared) if text not in self._cache])
+            vectors = np.stack([self._cache[text] for text in prepared])
+            for text in prepared:
+                self._cache.move_to_end(text)
+            while len(self._cache) > self._cache_size:
+                self._cache.popitem(last=False)
+        return vectors
+
+    def _encode(self, texts: list[str]) -> None:
+        if not texts:
+            return
+        if self._scripts:
+            self._scripts.see(texts)
+        self._encoder = self._encoder or self._load()
+        vectors = unit(np.nan_to_num(self._encoder.encode(texts), nan=0, posinf=0, neginf=0))
+        vectors[~vectors.any(axis=1), 0] = 1  # texts that mean nothing to the encoder share one direction
+        # Copies, so that one cached row does not keep its whole batch alive.
+        self._cache.update((text, vector.copy()) for text, vector in zip(texts, vectors, strict=True))
+
+
+def load_embedder(pipeline: Pipeline, settings: EmbeddingConfig) -> Embedder:
+    """Return the pipeline's embedder. Nothing is imported, read or downloaded until it is first used."""
+    return Embedder(
+        lambda: _load_encoder(pipeline, settings),
+        masked=bool(pipeline.masking),
+        english_only=pipeline.is_default_model,
+    )
+
+
+def _load_encoder(pipeline: Pipeline, settings: EmbeddingConfig) -> Encoder:
+    folder = Path(pipeline.model)
+    if folder.is_absolute() and folder_digest(folder, pipeline.backend) != pipeline.digest:
+        raise UsageError(
+            f"the model in {folder} is not the one that made this state: restore it, or use another --state"
+        )
+    match pipeline.backend:
+        case "onnx":
+            from openworld.flows.embedding.onnx import OnnxEncoder
+
+            return OnnxEncoder(pipeline.model, pipeline.precision, settings)
+        case "sentence-transformers":
+            from openworld.flows.embedding.transformer import TransformerEncoder
+
+            return TransformerEncoder(pipeline.model, settings)
+        case "projection":
+            from openworld.flows.embedding.projection import ProjectionEncoder
+
+            return ProjectionEncoder()
+
+
+def _clip(text: str) -> str:
+    if len(text) <= 2 * _END_CHARACTERS:
+        return text
+    return f"{text[:_END_CHARACTERS]} {text[-_END_CHARACTERS:]}"

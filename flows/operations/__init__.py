@@ -1,5 +1,0 @@
-"""What a running job shows to those who operate it: metrics, health and readiness."""
-
-from openworld.flows.operations.monitor import Monitor
-
-__all__ = ["Monitor"]

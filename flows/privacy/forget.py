@@ -1,0 +1,37 @@
+"""The start of forgetting a user: what can go at once, and the commands that see to the rest."""
+
+import time
+from functools import partial
+
+from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.posted_records import without_user
+from openworld.flows.store import Store
+from openworld.operators.common.seen import digest
+from openworld.schemas.base import Value, derive_id
+from openworld.schemas.commands import ForgetUser
+from openworld.schemas.config import PrivacyConfig
+
+
+class Forgetting(Value, frozen=True):
+    commands: list[ForgetUser]  # for the caller to queue
+    digests: tuple[int, ...]
+    outcomes: int  # stored, and removed once the commands are applied
+    rejects: int  # removed already
+
+
+def start_forgetting(store: Store, user_id: str, privacy: PrivacyConfig) -> Forgetting:
+    spellings = _spellings(user_id, privacy)
+    digests = tuple(sorted(map(digest, spellings)))
+    store.inbox.rewrite(partial(without_user, user_ids=spellings))
+    held, rejects = store.holdings(spellings), store.forget_rejects(digests)
+    until = max(time.time(), held.latest or 0)
+    # Every context hears it, since state outlasts the store's rows. With none, spans may still wait.
+    contexts = store.context_hashes() or [derive_id({})]
+    commands = [ForgetUser(context_hash=each, digests=digests, until=until) for each in contexts]
+    return Forgetting(commands, digests, held.outcomes, rejects)
+
+
+def _spellings(user_id: str, privacy: PrivacyConfig) -> set[str]:
+    """The id may have been stored with redaction on or off, and with or without today's patterns."""
+    settings = (PrivacyConfig(), PrivacyConfig(patterns=privacy.patterns))
+    return {user_id, *(Redactor(each).name(user_id) for each in settings)}

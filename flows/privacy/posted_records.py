@@ -1,0 +1,73 @@
+"""The records of one request to the intake, as the inbox holds them: parsed and redacted."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from openworld.flows.privacy import Redactor
+from openworld.operators.join.forgotten import users_named
+from openworld.schemas.base import Value, derive_id
+from openworld.schemas.config import PrivacyConfig
+from openworld.schemas.errors import OpenworldError
+from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.records import LateScore, Record, Span
+
+
+class _Item(Value, frozen=True, omit_defaults=True):
+    """Holds one of these. Records carry no tag of their own."""
+
+    outcome: Outcome | None = None
+    span: Span | None = None
+    latescore: LateScore | None = None
+    reject: Reject | None = None
+
+    def record(self) -> Record:
+        record = self.outcome or self.span or self.latescore or self.reject
+        assert record
+        return record
+
+
+class _Parcel(Value, frozen=True):
+    privacy: str  # a digest of the settings that it was redacted with
+    items: list[_Item]
+
+
+class Packer:
+    def __init__(self, privacy: PrivacyConfig) -> None:
+        self._privacy = derive_id(privacy)
+        self._redactor = Redactor(privacy)
+
+    def pack(self, records: Iterable[Record]) -> str:
+        redacted = map(self._redactor.record, records)
+        items = [_Item(**{type(each).__name__.lower(): each}) for each in redacted]  # type: ignore[arg-type]
+        return msgspec.json.encode(_Parcel(self._privacy, items)).decode()
+
+    def unpack(self, body: str) -> list[Record]:
+        """Where the server had other settings than this job has, both apply."""
+        parcel = _decode(body)
+        records = [item.record() for item in parcel.items]
+        return records if parcel.privacy == self._privacy else list(map(self._redactor.record, records))
+
+
+def without_user(body: str, user_ids: Collection[str]) -> str:
+    """Drop a user's outcomes and the rejects that name them.
+
+    Their spans stay, without text: by those the join knows whose the rest of the trace is.
+    """
+    parcel, kept = _decode(body), []
+    traces = {each.span.trace_id for each in parcel.items if each.span and each.span.user_id in user_ids}
+    for item in parcel.items:
+        named = users_named(item.reject.record) if item.reject else [item.outcome and item.outcome.user_id]
+        if item.span and item.span.trace_id in traces:
+            kept.append(_Item(span=replace(item.span, text=None, error=None)))
+        elif not any(user_id in user_ids for user_id in named):
+            kept.append(item)
+    return msgspec.json.encode(_Parcel(parcel.privacy, kept)).decode()
+
+
+def _decode(body: str) -> _Parcel:
+    try:
+        return msgspec.json.decode(body, type=_Parcel)
+    except msgspec.DecodeError as error:
+        raise OpenworldError(f"a row of the store's inbox is damaged ({error})") from None

@@ -1,0 +1,174 @@
+"""Which fields of a record are redacted, and what is put in the place of each hit."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeAlias, TypeVar
+
+import regex
+from msgspec.structs import replace
+
+from openworld.flows.privacy.escapes import Unescaped
+from openworld.flows.privacy.rules import CARD, EMAIL, RULES, URL_PASSWORD, Hit, Rule
+from openworld.schemas.base import derive_id
+from openworld.schemas.config import PrivacyConfig
+from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.records import LateScore, Record, Span
+
+# A user's own pattern may backtrack without end. Past this, the whole text is hidden instead.
+_PATTERN_SECONDS = 1.0
+_REMEMBERED_NAMES = 4_096  # users, contexts and tools recur, so each is looked at once
+_NAME_LENGTH = 200  # a longer one is not remembered, which bounds that memory
+_NAME_RULES = tuple(rule for rule in RULES if rule is not CARD)  # one long numeric id in ten passes Luhn
+_OWN_KIND = "redacted"
+
+_Part = TypeVar("_Part", Outcome, Span)
+_Hashed = TypeVar("_Hashed", Outcome, LateScore)
+_Spelling: TypeAlias = Callable[[str, str], str]  # from a hit's kind and text, what to put in its place
+
+
+def _placeholder(kind: str, _: str) -> str:
+    return f"[{kind}]"
+
+
+def _pseudonym(kind: str, value: str) -> str:
+    """Keeps values distinct. An address or a phone number has one pseudonym, however it is spelt."""
+    plain = value.casefold() if kind == "email" else re.sub(r"\D", "", value) if kind == "phone" else value
+    return f"{kind}-{derive_id('pseudonym', plain.encode(errors='replace').hex())}"
+
+
+def _pseudonym_of_people(kind: str, value: str) -> str:
+    """Any of these may be the user's id, by which `forget` has to find a reject."""
+    return (_placeholder if kind in ("secret", "card") else _pseudonym)(kind, value)
+
+
+def _rehashed(new: _Hashed, old: _Hashed) -> _Hashed:
+    """A trace's context is hashed after redaction, so an outcome's and a score's must be too."""
+    return new if new.context == old.context else replace(new, context_hash=derive_id(new.context))
+
+
+class Redactor:
+    def __init__(self, config: PrivacyConfig) -> None:
+        self._enabled = config.redact
+        self._patterns = [regex.compile(pattern) for pattern in config.patterns]
+        self._recurring_name = lru_cache(_REMEMBERED_NAMES)(self._name)
+
+    def record(self, record: Record) -> Record:
+        if not self._enabled:
+            return record
+        match record:
+            case Outcome():
+                return _rehashed(self._outcome(record), record)
+            case Span():
+                return replace(
+                    self._shared_fields(record),
+                    trace_id=self._id(record.trace_id),
+                    tool=record.tool and self.name(record.tool),
+                    tool_calls=tuple(map(self.name, record.tool_calls)),
+                )
+            case LateScore():
+                return _rehashed(self._score(record), record)
+            case Reject():
+                kept = self._redact(record.record, RULES, _pseudonym_of_people)
+                return replace(record, cause=self.text(record.cause), record=kept)
+
+    def text(self, text: str) -> str:
+        """Return free text with a placeholder, such as [email], for each hit."""
+        return self._redact(text, RULES, _placeholder)
+
+    def name(self, name: str) -> str:
+        """Return a value that tells things apart, such as a user's id, with a pseudonym for each hit."""
+        return self._recurring_name(name) if len(name) <= _NAME_LENGTH else self._name(name)
+
+    def _name(self, name: str) -> str:
+        return self._redact(name, _NAME_RULES, _pseudonym)
+
+    def _id(self, id_: str) -> str:
+        """People look outcomes up by id, so only an address in one is changed."""
+        return _rewrite(id_, list(EMAIL.find(id_)), _pseudonym) if "@" in id_ else id_
+
+    def _outcome(self, outcome: Outcome) -> Outcome:
+        correction, learning = outcome.correction, outcome.learning
+        if correction:
+            text, response = (each and self.text(each) for each in (correction.text, correction.response))
+            correction = replace(correction, text=text, response=response)
+        if fragment := outcome.fragment:
+            implication = fragment.implication and self.text(fragment.implication)
+            fragment = replace(
+                fragment, implication=implication, related=tuple(map(self.text, fragment.related))
+            )
+        if learning:
+            id_, category = (each and self.name(each) for each in (learning.id, learning.category))
+            learning = replace(learning, id=id_, category=category)
+        return replace(
+            self._shared_fields(outcome),
+            id=self._id(outcome.id),
+            tools=outcome.tools and tuple(map(self.name, outcome.tools)),
+            strategy=outcome.strategy and self.name(outcome.strategy),
+            correction=correction,
+            learning=learning,
+            fragment=fragment,
+        )
+
+    def _score(self, score: LateScore) -> LateScore:
+        outcome_id, name = self._id(score.outcome_id), self.name(score.name)
+        return replace(score, outcome_id=outcome_id, name=name, context=self._context(score.context))
+
+    def _shared_fields(self, part: _Part) -> _Part:
+        return replace(
+            part,
+            text=part.text and self.text(part.text),
+            error=part.error and self.text(part.error),
+            url=part.url and self.text(part.url),
+            user_id=part.user_id and self.name(part.user_id),
+            session_id=part.session_id and self.name(part.session_id),
+            context=self._context(part.context),
+        )
+
+    def _context(self, context: dict[str, str] | None) -> dict[str, str] | None:
+        return context and {key: self.name(value) for key, value in context.items()}
+
+    def _redact(self, original: str, rules: Sequence[Rule], spell: _Spelling) -> str:
+        if "%" in original:  # undoing the escapes in a password would blur where it ends
+            original = _rewrite(original, list(URL_PASSWORD.find(original)), spell)
+        view = Unescaped(original)
+        hits = [*_hits(view.text, rules), *self._own_hits(view.text)]
+        return _rewrite(original, hits, spell, view) if hits else original
+
+    def _own_hits(self, text: str) -> list[Hit]:
+        try:
+            return [
+                Hit(match.start(name or 0), match.end(name or 0), name or _OWN_KIND)
+                for pattern in self._patterns
+                for match in pattern.finditer(text, timeout=_PATTERN_SECONDS)
+                if match[(name := match.lastgroup) or 0]
+            ]
+        except TimeoutError:
+            return [Hit(0, len(text), _OWN_KIND)]
+
+
+def _hits(text: str, rules: Sequence[Rule]) -> Iterator[Hit]:
+    lowered, clue, found = text.lower(), None, None
+    for rule in rules:
+        if rule.clue is not clue:
+            clue, found = rule.clue, rule.clue.search(lowered)
+        if found:
+            yield from rule.find(text)
+
+
+def _rewrite(original: str, hits: list[Hit], spell: _Spelling, view: Unescaped | None = None) -> str:
+    """The hits are places in `view`, if there is one. Those that overlap are hidden as one."""
+    merged: list[Hit] = []
+    for hit in sorted(hits, key=lambda hit: hit.start):
+        if merged and hit.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, hit.end))
+        else:
+            merged.append(hit)
+    pieces, done = [], 0
+    for start, end, kind in merged:
+        value = (view.text if view else original)[start:end]
+        if view:
+            start, end = view.in_original(start), view.in_original(end)
+        pieces += [original[done:start], spell(kind, value)]
+        done = end
+    return "".join([*pieces, original[done:]])

@@ -1,0 +1,198 @@
+"""Advice and search, from the store alone: they work beside a running job, and on another machine."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+
+from openworld.flows.embedding import Embedder, Pipeline, choose_pipeline, load_embedder
+from openworld.flows.embedding.step import load_known_texts
+from openworld.flows.formats import make_outcome
+from openworld.flows.privacy import Redactor
+from openworld.flows.store import Store
+from openworld.flows.store.vectors import Edition, VectorReader
+from openworld.operators.admission.boilerplate import Boilerplate
+from openworld.operators.advice.placing import ContextVectors, advise, stack
+from openworld.operators.novelty.known_texts import KnownTexts
+from openworld.schemas.advice import Advice, Found, Question
+from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
+from openworld.schemas.stored_vectors import Region
+from openworld.schemas.update import Context
+from openworld.schemas.vector import Vector, unit
+
+_CACHED_CONTEXTS = 1_000
+_CACHED_POINTS = 200_000  # over all contexts: about 300 MB with the default model
+# The latest requests, from which a context's template is learnt again. More is slower to follow a new one.
+_TEMPLATE_SAMPLE = 100
+_NO_TEXTS = "the job has embedded no text, only ready vectors"
+
+
+@dataclass
+class _Copy:
+    """What is cached of one context. Hold `lock` from before a transaction starts, so time runs one way."""
+
+    lock: Lock = field(default_factory=Lock)
+    atlas: ContextVectors | None = None
+    edition: Edition = Edition("", 0)  # noqa: RUF009 - it is immutable
+    boilerplate: Boilerplate = field(default_factory=Boilerplate)
+    sampled_at: int = 0  # the context's count of outcomes when the boilerplate was learnt
+
+    def refreshed(self, reader: VectorReader, context_hash: str, edition: Edition) -> ContextVectors:
+        atlas, self.atlas = self.atlas, None  # a fault half way must not leave half a copy
+        if atlas is None or edition.generation != self.edition.generation:
+            changes = reader.changes(context_hash, 0, (), ())
+            assert changes.lens is not None
+            atlas = ContextVectors(changes.lens)
+            atlas.apply(changes)
+        elif edition != self.edition:
+            atlas.apply(reader.changes(context_hash, self.edition.revision, atlas.point_ids, atlas.regions))
+        self.atlas, self.edition = atlas, edition
+        return atlas
+
+    def gist(self, text: str, store: Store, context: Context) -> str:
+        """Strip a text as admission would. Its counts are not in the store, but what made them is."""
+        if not Boilerplate.may_strip(text):
+            return text
+        with self.lock:
+            if abs(context.outcome_count - self.sampled_at) >= min(
+                _TEMPLATE_SAMPLE, 1 + self.sampled_at // 4
+            ):
+                self.boilerplate, self.sampled_at = Boilerplate(), context.outcome_count
+                with store.reading_vectors() as reader:
+                    sample = reader.latest_texts(context.context_hash, _TEMPLATE_SAMPLE)
+                for each in sample:
+                    self.boilerplate.strip(each)
+            return self.boilerplate.strip(text, learn=False)
+
+
+class Adviser:
+    """Safe to share between threads. It loads the model when it first meets a text."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
+        self._config = config
+        self._redactor = Redactor(config.privacy)
+        self._copies: OrderedDict[str, _Copy] = OrderedDict()
+        self._model: tuple[Pipeline, Embedder, KnownTexts | None] | None = None
+        self._lock, self._loading = Lock(), Lock()
+
+    def advise(self, question: Question) -> Advice:
+        request = self._as_outcome(question)
+        context_hash = request.context_hash
+        with self._store.reading_vectors() as reader:
+            stored, pipeline = reader.edition(context_hash), reader.pipeline()
+        if stored is None:
+            return Advice(context_hash=context_hash)
+
+        copy = self._copy_of(context_hash)
+        if request.embedding:
+            vector = unit(request.embedding)
+        elif pipeline is None:
+            raise UsageError(f"{_NO_TEXTS}: send an embedding")
+        else:
+            vector = self._embed(copy.gist(request.text, self._store, stored[0]), pipeline)
+        listed = self._load(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
+
+        with copy.lock, self._store.reading_vectors() as reader:
+            if (stored := reader.edition(context_hash)) is None:
+                return Advice(context_hash=context_hash)
+            context, edition = stored
+            atlas = copy.refreshed(reader, context_hash, edition)
+            if len(vector) != atlas.lens.vector_length:
+                raise UsageError(
+                    f"the {'embedding' if request.embedding else 'embedded text'} has length {len(vector)}, "
+                    f"and this context's vectors have length {atlas.lens.vector_length}"
+                )
+            placing = atlas.place(vector, context, listed)
+            gap = reader.gap_in(context_hash, placing.gap_id) if placing.gap_id else None
+        return advise(context_hash, placing, gap)
+
+    def search(self, text: str, context_hash: str | None, limit: int) -> list[Found]:
+        """Return the gaps and clusters that are nearest in meaning, nearest first."""
+        if not text.strip():
+            raise UsageError("the text to search for is empty")
+        with self._store.reading_vectors() as reader:
+            pipeline, contexts = reader.pipeline(), reader.contexts()
+        if not contexts:
+            return []
+        if pipeline is None:
+            raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
+        vector = self._embed(self._redactor.text(text), pipeline)
+        with self._store.reading_vectors() as reader:
+            regions = [
+                (context.context_hash, region)
+                for context in contexts
+                if context_hash in (None, context.context_hash)
+                for region in reader.regions(context.context_hash)
+                if len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
+            ]
+            similarities = (stack([region.centre for _, region in regions], len(vector)) @ vector).tolist()
+            ranked = sorted(
+                zip(similarities, regions, strict=True), key=lambda each: (-each[0], each[1][1].id)
+            )
+            return [_found(reader, *place, similarity) for similarity, place in ranked[:limit]]
+
+    def _as_outcome(self, question: Question) -> Outcome:
+        """Go the way of a record, so that the same checks, context keys and redaction apply."""
+        if not question.embedding and not (question.text or "").strip():
+            raise UsageError("give the request's text, or its embedding")
+        text = "-" if question.embedding else question.text or ""  # beside a vector, the text has no say
+        record = OutcomeRecord(text=text, context=question.context, embedding=question.embedding or None)
+        outcome = make_outcome(record, Origin("advice", 0), b"", default_time=0, now=0, config=self._config)
+        redacted = self._redactor.record(outcome)
+        assert isinstance(redacted, Outcome)
+        return redacted
+
+    def _copy_of(self, context_hash: str) -> _Copy:
+        with self._lock:
+            if context_hash in self._copies:
+                self._copies.move_to_end(context_hash)
+                return self._copies[context_hash]
+            while (
+                len(self._copies) >= _CACHED_CONTEXTS or _size(list(self._copies.values())) > _CACHED_POINTS
+            ):
+                self._copies.popitem(last=False)
+            return self._copies.setdefault(context_hash, _Copy())
+
+    def _embed(self, text: str, pipeline: Pipeline) -> Vector:
+        embedder, _ = self._load(pipeline)
+        try:
+            return embedder.embed([text]).ravel()
+        except UsageError as error:  # the fault of this process's settings, not of the question
+            raise OpenworldError(str(error)) from None
+
+    def _load(self, pipeline: Pipeline) -> tuple[Embedder, KnownTexts | None]:
+        settings, path = self._config.embedding, self._config.novelty.known_texts
+        with self._loading:
+            if self._model is None or self._model[0] != pipeline:
+                try:
+                    embedder = load_embedder(choose_pipeline(settings, pipeline), settings)
+                    self._model = pipeline, embedder, load_known_texts(path, embedder.embed) if path else None
+                except UsageError as error:
+                    raise OpenworldError(str(error)) from None
+            return self._model[1:]
+
+
+def _size(copies: Sequence[_Copy]) -> int:
+    return sum(len(atlas.point_ids) for copy in copies if (atlas := copy.atlas))
+
+
+def _found(reader: VectorReader, context_hash: str, region: Region, similarity: float) -> Found:
+    if region.is_gap:
+        gap = reader.gap_in(context_hash, region.id)
+        title, size, status = gap.title, gap.failure_count, gap.status
+    else:
+        cluster = reader.cluster_in(context_hash, region.id)
+        title, size, status = next(iter(cluster.examples), ""), cluster.member_count, None
+    return Found(
+        kind="gap" if region.is_gap else "cluster",
+        id=region.id,
+        context_hash=context_hash,
+        title=title,
+        similarity=round(min(similarity, 1.0), 4),
+        size=size,
+        status=status,
+        gap_id=region.gap_id,
+    )

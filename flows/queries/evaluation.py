@@ -1,0 +1,95 @@
+"""A gap as cases for an evaluation suite: varied failures, and nearby successes that a fix must not break."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.vectors import VectorReader
+from openworld.operators.advice.placing import stack, unpack
+from openworld.operators.common.words import DIGIT, WORD
+from openworld.schemas.advice import EvaluationCase
+from openworld.schemas.gap import Gap
+
+FAILURES = 50  # by default
+MOST_FAILURES = 500
+_CANDIDATES = 2_000  # the latest members, and the nearest vectors, that are chosen from
+
+
+def evaluation_cases(reader: VectorReader, gap: Gap, limit: int) -> list[EvaluationCase]:
+    """Return up to `limit` of a gap's requests, then up to half as many successes. No wording comes twice."""
+    members = reader.member_page(gap, Slice(_CANDIDATES)).items
+    cases = [_case(gap, each, "failure" if each.failed else "unscored") for each in _varied(members, limit)]
+    # A request that sometimes succeeds must not stand under both labels.
+    seen, wanted = {_words(each.text) for each in members}, len(cases) + (len(cases) + 1) // 2
+    for success, similarity in _nearby_successes(reader, gap):
+        if len(cases) == wanted:
+            break
+        if (words := _words(success.text)) not in seen:
+            seen.add(words)
+            cases.append(_case(gap, success, "success", round(min(similarity, 1.0), 4)))
+    return cases
+
+
+def json_lines(cases: Sequence[EvaluationCase]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(cases)
+
+
+def _varied(members: Sequence[Member], limit: int) -> list[Member]:
+    """Start with the latest. Then take, each time, the one that shares fewest words with any taken."""
+    by_words: dict[frozenset[str], Member] = {}
+    for member in members:
+        by_words.setdefault(_words(member.text), member)
+    likeness, taken = dict.fromkeys(by_words, 0.0), list[Member]()
+    while likeness and len(taken) < limit:
+        best = min(likeness, key=likeness.__getitem__)
+        taken.append(by_words[best])
+        del likeness[best]
+        for words, so_far in likeness.items():
+            shared = len(words & best)
+            likeness[words] = max(so_far, shared / (len(words) + len(best) - shared))
+    return taken
+
+
+def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[Member, float]]:
+    stored, points = reader.edition(gap.context_hash), reader.points(gap.context_hash)
+    centre = next((each.centre for each in reader.regions(gap.context_hash) if each.id == gap.id), b"")
+    if not (stored and points and centre):
+        return []
+    similarities = stack([point.vector for point in points], len(centre) // 2) @ unpack(centre)
+    # Nearby is at least half way from an unrelated request to one that would count as the same kind.
+    same, unrelated = stored[0].similarity_threshold, float(np.quantile(similarities, 0.25))
+    floor = min(same, (same + unrelated) / 2)
+    ranked = sorted((-s, p.outcome_number) for s, p in zip(similarities.tolist(), points, strict=True))
+    near = {number: -negated for negated, number in ranked[:_CANDIDATES] if -negated >= floor}
+    successes = reader.successes(gap.context_hash, list(near))
+    return [(successes[number], similarity) for number, similarity in near.items() if number in successes]
+
+
+def _words(text: str) -> frozenset[str]:
+    """Ids and figures make no new wording."""
+    return frozenset([word for word in WORD.findall(text.casefold()) if not DIGIT.search(word)] or [text])
+
+
+def _case(
+    gap: Gap,
+    member: Member,
+    label: Literal["failure", "success", "unscored"],
+    similarity: float | None = None,
+) -> EvaluationCase:
+    return EvaluationCase(
+        label=label,
+        text=member.text,
+        outcome_id=member.id,
+        time=member.time,
+        context=gap.context,
+        gap_id=gap.id,
+        error=member.error,
+        tools=member.tools,
+        release=member.release,
+        url=member.url,
+        similarity=similarity,
+    )

@@ -1,0 +1,64 @@
+"""A picture of one context: a bounded sample of its known, novel and failing topics, in a plane."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from openworld.flows.store import Store
+from openworld.flows.store.read.paged import GapFilter, GapOrder
+from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.vectors import VectorReader
+from openworld.operators.advice.placing import stack
+from openworld.operators.advice.tsne import lay_out
+from openworld.schemas.advice import MapPoint, TopicMap
+from openworld.schemas.gap import Status
+
+# The layout's work grows with the square of the points. What gaps and clusters leave goes to fingerprints.
+POINTS = 300
+_OF_EACH_GROUP = 75
+
+
+class _Topic(NamedTuple):
+    kind: Literal["known", "novel", "failing"]
+    id: str
+    label: str
+    size: int
+    status: Status | None = None
+
+
+def topic_map(store: Store, context_hash: str | None) -> TopicMap:
+    """Draw the worst gaps, largest clusters and most used fingerprints. None is the busiest context."""
+    with store.reading_vectors() as reader:
+        contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
+        if not contexts:
+            return TopicMap(None, [], 0)
+        context_hash = max(contexts, key=lambda each: each.outcome_count).context_hash
+        topics, total = _sample(reader, context_hash)
+        vectors = {region.id: region.centre for region in reader.regions(context_hash)}
+        vectors |= {p.id: p.vector for p in reader.points(context_hash, ids=[topic.id for topic in topics])}
+    # By id, so that the picture does not depend on which topic is the largest today.
+    topics = sorted((topic for topic in topics if vectors.get(topic.id)), key=lambda topic: topic.id)
+    places = _places(tuple(vectors[topic.id] for topic in topics)) if topics else []
+    points = [
+        MapPoint(x=round(x, 4), y=round(y, 4), **topic._asdict())
+        for topic, (x, y) in zip(topics, places, strict=True)
+    ]
+    return TopicMap(context_hash, points, total - len(points))
+
+
+def _sample(reader: VectorReader, context_hash: str) -> tuple[list[_Topic], int]:
+    unresolved = GapFilter(
+        [each for each in Status if each is not Status.RESOLVED], context_hash=context_hash
+    )
+    gaps = reader.gap_page(unresolved, GapOrder.WORST, Slice(_OF_EACH_GROUP))
+    clusters = reader.cluster_page(context_hash, "", Slice(_OF_EACH_GROUP))
+    topics = [_Topic("failing", g.id, g.title, g.failure_count, g.status) for g in gaps.items]
+    topics += [_Topic("novel", c.id, next(iter(c.examples), ""), c.member_count) for c in clusters.items]
+    prints = reader.fingerprint_page(context_hash, Slice(POINTS - len(topics)))
+    topics += [_Topic("known", each.id, each.example, each.use_count) for each in prints.items]
+    return topics, sum(page.total or 0 for page in (gaps, clusters, prints))
+
+
+@lru_cache(maxsize=16)
+def _places(vectors: tuple[bytes, ...]) -> list[list[float]]:
+    places: list[list[float]] = lay_out(stack(vectors, len(vectors[0]) // 2)).tolist()
+    return places

@@ -1,5 +1,0 @@
-"""Taking personal data and secrets out of records, before any other step sees them."""
-
-from openworld.flows.redaction.redactor import Redactor
-
-__all__ = ["Redactor"]

@@ -1,0 +1,44 @@
+"""Makes new state, unless its folder or its store is another's."""
+
+from contextlib import closing
+from pathlib import Path
+from socket import gethostname
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from openworld.flows.runtime import recovery
+from openworld.flows.state.folder import Manifest, damaged, read_manifest, write_manifest
+from openworld.flows.store import open_store
+from openworld.schemas.config import Config
+from openworld.schemas.errors import UsageError
+
+
+def create_state(state: Path, config: Config) -> Manifest:
+    """Create the state unless it exists. The caller holds the folder."""
+    return read_manifest(state) or create_anew(state, config, None)
+
+
+def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifest:
+    """The manifest comes last, so that a folder which has one has everything."""
+    manifest = Manifest()
+    if partitions and partitions.resolve() != (state / manifest.recovery).resolve():
+        manifest = Manifest(recovery=str(partitions.resolve()))
+    if recovery.has_snapshots(state, state / manifest.recovery):
+        raise damaged(state, f"{state / manifest.recovery} holds snapshots, but there is no manifest")
+    with closing(open_store(config.store, state, create=True)) as store:
+        manifest = replace(manifest, id=uuid4().hex)
+        if store.owner():  # refused now, while the folder is still empty
+            store.claim(manifest.id, place_of(state))
+        if store.context_hashes():  # new state would rewind them to nothing
+            raise UsageError(
+                f"the store holds outcomes, but {state} has no snapshot of them: "
+                "use the state folder that made the store, or another --state and store.url"
+            )
+    recovery.create_partitions(state, state / manifest.recovery)
+    write_manifest(state, manifest)
+    return manifest
+
+
+def place_of(state: Path) -> str:
+    return f"{gethostname()}:{state.absolute()}"

@@ -1,0 +1,181 @@
+"""Running a flow on Bytewax as a command should: stopping cleanly, and failing in one line."""
+
+import atexit
+import io
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from types import FrameType, TracebackType
+from typing import cast
+
+import msgspec
+from bytewax.dataflow import Dataflow
+from bytewax.errors import BytewaxRuntimeError
+from bytewax.recovery import InconsistentPartitionsError, RecoveryConfig
+from bytewax.testing import cluster_main, run_main
+
+from openworld.flows.state.folder import damaged
+from openworld.schemas.errors import OpenworldError
+
+_log = logging.getLogger("openworld")
+
+_STDOUT, _STDERR = 1, 2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A panic carries only text. These are the names that Bytewax's SQLite driver gives to its errors.
+_WRITE_FAULTS = {
+    "DiskFull": "the disk is full",
+    "SystemIoFailure": "disk I/O error. Is the disk full?",
+    "ReadOnly": "it is read-only",
+    "CannotOpen": "a recovery partition cannot be opened. Is the disk full, or read-only?",
+}
+_DAMAGE = ("DatabaseCorrupt", "NotADatabase")
+_UNDECODABLE = (pickle.UnpicklingError, EOFError, msgspec.DecodeError)  # a bad record never gets this far
+
+
+def execute(flow: Dataflow, *, state: Path, recovery: Path, snapshot_seconds: float) -> None:
+    """Run `flow` on one worker, from its last snapshot to the end of its input."""
+    with engine_errors(state):
+        run_main(  # type: ignore[no-untyped-call]
+            flow,
+            epoch_interval=timedelta(seconds=snapshot_seconds),
+            recovery_config=RecoveryConfig(recovery),  # type: ignore[no-untyped-call]
+        )
+
+
+def execute_in_cluster(
+    flow: Dataflow,
+    addresses: Sequence[str],
+    process_id: int,
+    supervise: Callable[[Callable[[], None], Callable[[], BaseException | None]], None],
+    *,
+    state: Path,
+    recovery: Path,
+    snapshot_seconds: float,
+) -> None:
+    """Run this process's share of `flow`. Bytewax would wait for a lost peer for ever, hence `supervise`."""
+
+    def work() -> None:
+        cluster_main(  # type: ignore[no-untyped-call]
+            flow,
+            list(addresses),
+            process_id,
+            epoch_interval=timedelta(seconds=snapshot_seconds),
+            recovery_config=RecoveryConfig(recovery),  # type: ignore[no-untyped-call]
+        )
+
+    # Bytewax reports each attempt to connect on stdout, where results belong.
+    with engine_errors(state), _native_muted(_STDOUT, sys.__stdout__), _step_errors() as errors:
+        try:
+            supervise(work, lambda: errors[0] if errors else None)
+        except BaseException as error:
+            # Bytewax's network threads outlive a failure, and abort an interpreter that is shutting down.
+            atexit.register(os._exit, 1)
+            if type(error).__name__ != "PanicException" or _explain(error, state):
+                raise
+            raise OpenworldError(
+                f"Bytewax stopped without a cause. Check the network, and that {state} has room"
+            ) from error
+
+
+@contextmanager
+def _step_errors() -> Iterator[list[BaseException]]:
+    """Collect the exceptions of steps. In a cluster, Bytewax raises a panic of its network in their place."""
+    errors: list[BaseException] = []
+
+    def note(error: BytewaxRuntimeError, *arguments: object) -> None:
+        RuntimeError.__init__(error, *arguments)
+        errors.append(error)  # Bytewax wraps each in one of these, and sets its cause
+
+    def note_panic(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if threading.current_thread() is threading.main_thread():  # a bug that nothing caught
+            before(kind, error, trace)
+        elif _explain(error, Path()):  # such as a full disk
+            errors.append(error)
+        else:  # most are only the echo of a lost peer
+            _log.debug("%s", error)
+
+    before, sys.excepthook = sys.excepthook, note_panic  # Bytewax prints its panics through this
+    BytewaxRuntimeError.__init__ = note  # type: ignore[method-assign, assignment]
+    try:
+        yield errors
+    finally:
+        del BytewaxRuntimeError.__init__
+    sys.excepthook = before  # not after a failure, whose echoes may still come
+
+
+@contextmanager
+def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Make SIGINT and SIGTERM set `stop`, so that the open epoch is saved. A second signal kills."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def request_stop(_number: int, _frame: FrameType | None) -> None:
+        stop.set()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, request_stop) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def engine_errors(state: Path) -> Iterator[None]:
+    """Raise what went wrong inside Bytewax as an `OpenworldError`. A bug keeps its traceback."""
+    try:
+        with _native_muted(_STDERR, sys.__stderr__):
+            yield
+    except BaseException as error:  # a Rust panic is no `Exception`
+        explained = _explain(error, state)
+        if explained is None or explained is error:
+            raise
+        raise explained from None
+
+
+def _explain(error: BaseException | None, state: Path) -> OpenworldError | None:
+    while error is not None:
+        if isinstance(error, OpenworldError):
+            return error
+        if isinstance(error, InconsistentPartitionsError):
+            return damaged(state, "its recovery partitions are of different ages")
+        if isinstance(error, _UNDECODABLE) or any(name in str(error) for name in _DAMAGE):
+            return damaged(state, "a snapshot cannot be read")
+        for name, cause in _WRITE_FAULTS.items():
+            if f"code: {name}" in str(error):
+                return OpenworldError(f"cannot write to the state folder {state}: {cause}")
+        error = error.__cause__
+    return None
+
+
+@contextmanager
+def _native_muted(descriptor: int, stream: io.TextIOWrapper | None) -> Iterator[None]:
+    """Hide what Rust prints, such as a report of every exception in a step, unless logging is at DEBUG.
+
+    Rust writes straight to the descriptor. Python's own stream, which log handlers and progress
+    bars already hold, is pointed at a copy of it meanwhile.
+    """
+    if stream is None or (descriptor == _STDERR and _log.isEnabledFor(logging.DEBUG)):
+        yield
+        return
+    python_file = cast(io.FileIO, getattr(stream.buffer, "raw", stream.buffer))
+    copy = os.dup(descriptor)
+    io.FileIO.__init__(python_file, copy, "w", closefd=False)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        os.dup2(copy, descriptor)
+        io.FileIO.__init__(python_file, descriptor, "w", closefd=False)
+        os.close(copy)

@@ -1,0 +1,74 @@
+"""A run's topics as sources: kept level with each other across processes, and watched to their end."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from openworld.flows.common.counters import Tally
+from openworld.flows.kafka.address import Address
+from openworld.flows.kafka.clients import Clients
+from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.link import Ended, Job, Message, Reached
+from openworld.flows.sources.kafka.alignment import Pace
+from openworld.flows.sources.kafka.source import KafkaSource, Reading, label
+from openworld.flows.sources.kafka.watcher import Watch
+
+_log = logging.getLogger("openworld")
+
+# How far a partition may run ahead, as a share of the gaps' window: 6 hours of the default week.
+# Less keeps outcomes nearer to their order. More reads a sparse backlog in larger batches.
+_LEAD = 1 / 28
+_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Topics:
+    sources: Mapping[str, KafkaSource] = field(default_factory=dict)  # by topic
+    partition_counts: Mapping[str, int] = field(default_factory=dict)
+    unfinished: set[str] = field(default_factory=set)  # partitions that are still read, in whichever process
+
+
+@contextmanager
+def open_topics(job: Job, known_counts: Mapping[str, int], team: Team, tally: Tally) -> Iterator[Topics]:
+    """Leave the block without an error only once the last snapshot is saved: it mirrors the offsets."""
+    config = job.config
+
+    def restart(address: Address) -> None:
+        if job.follow and not team.stop.is_set():
+            _log.info("%s has more partitions now. Restarting to read them.", address)
+            team.stop.for_restart()
+
+    def hear(message: Message) -> None:
+        if isinstance(message, Reached):
+            pace.hear(message.partition, message.time)
+        elif isinstance(message, Ended):
+            unfinished.discard(message.partition)
+
+    def end(partition: str) -> None:
+        team.tell(Ended(partition))
+        hear(Ended(partition))
+
+    with ExitStack() as stack:
+        watches = {
+            each.topic: stack.enter_context(
+                closing(Watch(Clients(each, config.kafka), partial(restart, each)))
+            )
+            for each in job.topics
+        }
+        counts = {
+            name: max(watch.topic.partition_count, known_counts.get(name, 0))
+            for name, watch in watches.items()
+        }
+        unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
+        lead = config.gaps.window_hours * _HOUR * _LEAD
+        pace = Pace(unfinished, lead, lambda partition, time: team.tell(Reached(partition, time)))
+        team.listeners.append(hear)
+        reading = Reading(config, job.format, job.follow, tally, team.stop, pace, end)
+        sources = {name: KafkaSource(watch, counts[name], reading) for name, watch in watches.items()}
+        for source in sources.values():
+            stack.callback(source.close)
+        yield Topics(sources, counts, unfinished)
+        for source in sources.values():
+            source.mirror()

@@ -1,0 +1,164 @@
+"""Gives the flow its sources and sinks, for a run or for triage."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import filterfalse
+from pathlib import Path
+
+from bytewax.dataflow import Dataflow
+from msgspec.structs import replace
+
+from openworld.flows.common.counters import Tally
+from openworld.flows.common.summary import Progress
+from openworld.flows.dataflow import Sinks, Sources, build_flow
+from openworld.flows.embedding.step import Embed, load_known_texts
+from openworld.flows.formats import check_options
+from openworld.flows.kafka.address import is_kafka, source_addresses
+from openworld.flows.monitoring import Monitor
+from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.runtime import recovery
+from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.link import Job
+from openworld.flows.runtime.cluster.placeholders import SinkElsewhere, SourceElsewhere
+from openworld.flows.runtime.cluster.startup import form_team, share_cores
+from openworld.flows.runtime.creation import create_anew
+from openworld.flows.runtime.engine import stopping_on_signals
+from openworld.flows.runtime.kafka_topics import Topics, open_topics
+from openworld.flows.runtime.pipeline_check import recording_embed
+from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, command_reader
+from openworld.flows.sinks.dossiers import Keeper
+from openworld.flows.sinks.events import EventFileSink, event_files
+from openworld.flows.sinks.kafka import kafka_sink
+from openworld.flows.sinks.store import RejectSink, UpdateSink
+from openworld.flows.sinks.webhooks import Webhooks, load_endpoints
+from openworld.flows.sources.commands import CommandSource
+from openworld.flows.sources.files import FileSource
+from openworld.flows.sources.intake import IntakeSource
+from openworld.flows.sources.listing import Listing
+from openworld.flows.state.folder import Manifest, write_manifest
+from openworld.flows.store import open_store
+from openworld.operators.steps import Ending
+from openworld.schemas.config import Config
+from openworld.schemas.errors import UsageError
+from openworld.schemas.vector import Matrix
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Run `flow` with these recovery partitions, inside the block that yielded it."""
+
+    flow: Dataflow
+    recovery: Path
+    tally: Tally
+    team: Team
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    files: FileSource  # with the run's tally and its signal to stop, whether or not there are files
+    monitor: Monitor
+    topics: Topics = field(default_factory=Topics)
+    embed: Embed | None = None  # None for triage
+
+    def have_ended(self) -> bool:
+        return self.files.ended.is_set() and not self.topics.unfinished
+
+
+@contextmanager
+def prepare_run(
+    sources: Sequence[str],
+    *,
+    state: Path,
+    config: Config,
+    format: str | None = None,
+    follow: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+    partitions: Path | None = None,
+) -> Iterator[Execution]:
+    """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
+    check_options(config, format)
+    job = Job(source_addresses(sources), os.fsencode(state), share_cores(config), format, follow)
+    own = [state, *event_files(config.sinks), *Keeper.folders(config), *filter(None, [partitions])]
+    paths = [] if config.cluster.process_id else list(filterfalse(is_kafka, sources))
+    listing = Listing(paths, leave_out=own)
+    listing.check()
+    asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
+    monitor, create = Monitor(config, Tally(on_progress)), partial(create_anew, state, config, partitions)
+    with monitor.serving(), form_team(job, asked, create) as (team, manifest):
+        if partitions and partitions.resolve() != (state / manifest.recovery).resolve():
+            raise UsageError(
+                f"the state in {state} recovers from {state / manifest.recovery}, not from {partitions}"
+            )
+        with prepare_share(job, team, manifest, listing, monitor) as execution:
+            yield execution
+
+
+@contextmanager
+def prepare_share(
+    job: Job, team: Team, manifest: Manifest, listing: Listing, monitor: Monitor
+) -> Iterator[Execution]:
+    """Prepare one process's share of a run. Its team holds the state."""
+    state, config, tally = job.folder, job.config, monitor.tally
+    files = FileSource(listing, config, job.follow, tally, team.stop, format=job.format)
+    with open_topics(job, manifest.topics, team, tally) as topics:
+        counts = {**manifest.topics, **topics.partition_counts}
+        if team.leads and counts != manifest.topics:
+            write_manifest(state, manifest := replace(manifest, topics=counts))
+        embed = monitor.timed(recording_embed(state, manifest, config, team, tally))
+        with _prepare(_Inputs(files, monitor, topics, embed), team, state, manifest, config) as execution:
+            yield execution
+
+
+@contextmanager
+def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[Execution]:
+    """Prepare to read the queue of commands and nothing else. The caller holds the state."""
+    recovery.drop_unfinished_epoch(state, state / manifest.recovery)
+    team = Team()
+    inputs = _Inputs(FileSource(Listing(()), config, stop=team.stop), Monitor(config, Tally()))
+    with _prepare(inputs, team, state, manifest, config) as execution:
+        yield execution
+
+
+@contextmanager
+def _prepare(
+    inputs: _Inputs, team: Team, state: Path, manifest: Manifest, config: Config
+) -> Iterator[Execution]:
+    files, embed, tally = inputs.files, inputs.embed, inputs.files.tally
+    kafka = kafka_sink(config)
+    known_texts = config.novelty.known_texts
+    known = load_known_texts(known_texts, embed) if known_texts and embed else None
+    # Triage reads no records, and a signal only pauses them: neither may finish a waiting trace.
+    ending = Ending(files.follow, exhausted=lambda: embed is not None and not team.stop.is_set())
+
+    with closing(open_store(config.store, state, create=False)) as store, ExitStack() as stack:
+        webhooks = Webhooks(load_endpoints(config.webhooks) if embed else (), store.outbox, config.webhooks)
+        if team.leads:
+            stack.enter_context(Keeper(store, state, config).keeping())
+            events = EventFileSink(config.sinks, state)
+            resyncs = stack.enter_context(ahead_of_snapshot(store, events, state, manifest, config))
+            kind = WholeIntake if config.store.lost_history == "accept" else IntakeSource
+            intake = kind(store.inbox, Packer(config.privacy), tally, team.stop, inputs.have_ended)
+            stack.enter_context(intake.trimming())
+            last_read = intake.ended if embed else files.ended
+            commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
+            sources = Sources(files, commands, ending, inputs.topics.sources, intake if embed else None)
+        else:
+            elsewhere = SourceElsewhere(team.running)
+            sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere)
+        updates, rejects = UpdateSink(store, tally, webhooks.names), RejectSink(store, tally)
+        sinks = Sinks(updates, rejects, events if team.leads else SinkElsewhere(), tally.count_joined, kafka)
+        flow = build_flow(sources, sinks, embed or _no_model, config, known, inputs.monitor.measure_snapshot)
+
+        with stopping_on_signals(team.stop), webhooks:
+            team.start()
+            if not team.leads and config.store.url and store.owner() != manifest.id:
+                raise UsageError("store.url names another store than process 0's")
+            with inputs.monitor.watching(store, state / manifest.recovery, team.stop):
+                yield Execution(flow, state / manifest.recovery, tally, team)
+
+
+def _no_model(texts: Sequence[str]) -> Matrix:
+    raise AssertionError("triage reads no records, so it has nothing to embed")

@@ -1,0 +1,116 @@
+"""Keeping folders of dossiers current while a job runs, and finding them again after a user is forgotten."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from hashlib import blake2b
+from os import fsdecode, fsencode
+from pathlib import Path
+from threading import Event, Thread
+
+from openworld.flows.common.disk import attempt, replacing
+from openworld.flows.sinks.dossiers.folder import Findings, Report, write_folder
+from openworld.flows.store import Store
+from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError, UsageError
+
+_log = logging.getLogger("openworld")
+
+# In the state folder. It notes each folder written: the last command to forget that it reflects, its path.
+_WRITTEN = "dossiers"
+
+
+def write_dossiers(root: Path, store: Store, state: Path, config: Config) -> Report:
+    forgetting = store.last_forgetting()
+    report = write_folder(root, partial(_findings, store), config.patterns)
+    if state.is_dir():  # a shared store can be read without it
+        path = fsencode(root.resolve())
+        note, content = (
+            state / _WRITTEN / blake2b(path, digest_size=8).hexdigest(),
+            b"%d %s" % (forgetting, path),
+        )
+        with attempt("write to the state folder", state):
+            if not note.exists() or note.read_bytes() != content:
+                note.parent.mkdir(exist_ok=True)
+                with replacing(note) as draft:
+                    draft.write_bytes(content)
+    return report
+
+
+def reach_forgotten(store: Store, state: Path, config: Config) -> None:
+    """Rewrite each folder that was last written before a user was forgotten, if it is still there."""
+    with attempt("read the state folder", state):
+        notes = [note.read_bytes().partition(b" ") for note in sorted((state / _WRITTEN).glob("[!.]*"))]
+    latest = b"%d" % store.last_forgetting() if notes else b""
+    for forgetting, _, path in notes:
+        if forgetting != latest and path and (root := Path(fsdecode(path))).is_dir():
+            write_dossiers(root, store, state, config)
+            _log.info("Rewrote the dossiers in %s without the forgotten user.", root)
+
+
+class Keeper:
+    """The sink of dossiers. It reads the store, so it sees every process's contexts, and any rewind."""
+
+    def __init__(self, store: Store, state: Path, config: Config) -> None:
+        self._store = store
+        self._state = state
+        self._config = config
+        self._stop = Event()
+        self._written: object = None
+        self._trouble: str | None = None
+        self._unreached: str | None = None
+
+    @staticmethod
+    def folders(config: Config) -> list[Path]:
+        if odd := [name for name in config.sinks.dossiers if not name.strip() or "://" in name]:
+            raise UsageError(f"sinks.dossiers: '{odd[0]}' must be the path of a folder")
+        return [Path(name).expanduser() for name in config.sinks.dossiers]
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        """Write as often as snapshots are taken, and once more when the block ends well."""
+        for root in self.folders(self._config):
+            with attempt("write dossiers to", root):
+                root.mkdir(parents=True, exist_ok=True)
+        thread = Thread(target=self._keep, name="dossiers", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stop.set()
+            thread.join()
+        self._write()
+
+    def _keep(self) -> None:
+        while not self._stop.wait(self._config.recovery.snapshot_seconds):
+            try:
+                self._write()
+                self._trouble = None
+            except OpenworldError as error:  # the job goes on, and its last write reports what remains
+                if str(error) != self._trouble:
+                    _log.warning("The dossiers are out of date: %s", error)
+                self._trouble = str(error)
+
+    def _write(self) -> None:
+        if folders := self.folders(self._config):
+            findings = _findings(self._store)
+            # The inbox also waits for contradictions to age, which is seen to once a day of event time.
+            standing = findings.learned, [context.clock.date() for context in findings.contexts]
+            if standing != self._written and (findings.contexts or self._stop.is_set()):
+                for root in folders:
+                    _log.info(
+                        "%s", write_dossiers(root, self._store, self._state, self._config).closing_line()
+                    )
+                self._written = standing
+        try:
+            reach_forgotten(self._store, self._state, self._config)
+        except OpenworldError as error:  # an old folder must not fail every later run
+            if str(error) != self._unreached:
+                _log.warning("A forgotten user may remain in dossiers: %s", error)
+            self._unreached = str(error)
+
+
+def _findings(store: Store) -> Findings:
+    with store.reading() as reader:
+        return Findings(reader.contexts(), reader.patterns.learned())

@@ -1,0 +1,70 @@
+"""Where messages go. An endpoint's URL is a secret as much as its keys are, so no error quotes either."""
+
+import base64
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from openworld.flows.common.secret_files import read_secret
+from openworld.flows.sinks.webhooks import generic, slack
+from openworld.schemas.alerts import Alert
+from openworld.schemas.config import WebhooksConfig
+from openworld.schemas.errors import UsageError
+
+_MIN_KEY_BYTES = 24  # the least that Standard Webhooks allows
+_MAKE_KEY = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str  # stands for it in the outbox and the log
+    render: Callable[[str, Sequence[Alert]], bytes]  # a message's body, from its id and its alerts
+    url: str = field(repr=False)
+    keys: tuple[bytes, ...] = field(default=(), repr=False)
+
+
+def load_endpoints(config: WebhooksConfig) -> list[Endpoint]:
+    dashboard = config.dashboard_url and _checked(config.dashboard_url, "dashboard_url").rstrip("/")
+    endpoints = []
+    if url := _secret(config, "url"):
+        render = partial(generic.render, dashboard=dashboard)
+        endpoints.append(Endpoint("json", render, _checked(url, "url"), _keys(_secret(config, "secret"))))
+    if url := _secret(config, "slack_url"):
+        render = partial(slack.render, dashboard=dashboard)
+        endpoints.append(Endpoint("slack", render, _checked(url, "slack_url")))
+    return endpoints
+
+
+def _secret(config: WebhooksConfig, name: str) -> str:
+    given: str | None = getattr(config, name)
+    file: str | None = getattr(config, f"{name}_file")
+    if given and file:
+        raise UsageError(f"webhooks.{name} and webhooks.{name}_file are both set: keep one")
+    return (read_secret(Path(file), f"webhooks.{name}_file") if file else given or "").strip()
+
+
+def _checked(url: str, name: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise UsageError(f"webhooks.{name} must be one URL that starts with https:// or http://")
+    return url
+
+
+def _keys(secrets: str) -> tuple[bytes, ...]:
+    if not secrets:
+        raise UsageError(
+            f"webhooks.url needs webhooks.secret or webhooks.secret_file to sign with; {_MAKE_KEY}"
+        )
+    try:
+        keys = tuple(base64.b64decode(each.removeprefix("whsec_"), validate=True) for each in secrets.split())
+    except ValueError:
+        keys = (b"",)
+    if min(map(len, keys)) < _MIN_KEY_BYTES:
+        raise UsageError(f"webhooks.secret must be {_MIN_KEY_BYTES} bytes or more in base64; {_MAKE_KEY}")
+    return keys

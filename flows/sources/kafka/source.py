@@ -1,0 +1,171 @@
+"""A Kafka topic as a source, with one Bytewax partition for each of its own. Offsets live in the snapshot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+import msgspec
+from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
+
+from openworld.flows.common.counters import Tally
+from openworld.flows.sources.kafka.alignment import CAUGHT_UP, Pace
+from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
+from openworld.flows.sources.kafka.watcher import Watch
+from openworld.schemas.base import Value
+from openworld.schemas.config import Config
+from openworld.schemas.records import Record
+
+# Parsed ahead, per partition. More embeds and stores faster. Less stops sooner.
+_BATCH_MESSAGES = 256
+_BATCH_BYTES = 4 << 20
+# Between processes nothing pushes back until an epoch ends, so a topic's partitions share a cap on an
+# epoch's reading. It grows with a long epoch, so that it never holds a job below this rate.
+_EPOCH_MESSAGES = 50_000
+_EPOCH_BYTES = 256 << 20
+_EPOCH_SECONDS = 5
+_IDLE = timedelta(milliseconds=20)  # a longer sleep would delay the end of an epoch for every source
+_HELD = timedelta(milliseconds=2)  # while ahead of another partition, or waiting for a fetch
+
+
+class _Position(Value, frozen=True):
+    cluster_id: str
+    offset: int
+    records: int  # read so far. Offsets have holes, and a message may hold many
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the partitions of all topics share in one run."""
+
+    config: Config
+    format: str | None
+    follow: bool
+    tally: Tally
+    stop: Event
+    pace: Pace
+    on_end: Callable[[str], None]  # takes a partition's label
+
+
+class KafkaSource(FixedPartitionedSource[Record, bytes]):
+    def __init__(self, watch: Watch, partition_count: int, reading: Reading) -> None:
+        """`partition_count` includes any that the state knows and the topic has lost."""
+        self._watch = watch
+        self._partition_count = partition_count
+        self._reading = reading
+        self._built: list[_Partition] = []
+
+    def list_parts(self) -> list[str]:
+        return [str(index) for index in range(self._partition_count)]
+
+    def build_part(
+        self, step_id: str, for_part: str, resume_state: bytes | None
+    ) -> StatefulSourcePartition[Record, bytes]:
+        index, watch, reading = int(for_part), self._watch, self._reading
+        if index >= watch.topic.partition_count:
+            if resume_state:
+                cause = f"it has {watch.topic.partition_count} partitions, and this state has read more"
+                report_lost_offset(str(watch.clients.address), cause, reading.config)
+            reading.pace.reach(label(watch.clients.address.topic, index), CAUGHT_UP)
+            reading.on_end(label(watch.clients.address.topic, index))
+            return _Gone()
+        position = msgspec.json.decode(resume_state, type=_Position) if resume_state else None
+        self._built.append(_Partition(watch, index, position, reading))
+        return self._built[-1]
+
+    def mirror(self) -> None:
+        """Call it once the flow has ended and its last snapshot is saved."""
+        for partition in self._built:
+            partition.mirror()
+
+    def close(self) -> None:
+        close_all([partition.reader for partition in self._built])
+
+
+def label(topic: str, index: int) -> str:
+    return f"{topic}/{index}"
+
+
+class _Partition(StatefulSourcePartition[Record, bytes]):
+    def __init__(self, watch: Watch, index: int, position: _Position | None, reading: Reading) -> None:
+        self._watch = watch
+        self._index = index
+        self._reading = reading
+        self._label = label(watch.clients.address.topic, index)
+        self.reader = PartitionReader(watch.clients, index, reading.config, reading.format)
+        moved = position and position.cluster_id != watch.topic.cluster_id
+        doubt = "this state read a topic of that name in another Kafka cluster" if moved else None
+        self.reader.seek(position.offset if position else None, doubt)
+        watch.ends[index] = self.reader.end
+        self._offset = self.reader.offset  # of the first message that the flow has not had
+        self._records = position.records if position else 0
+        reading.tally.skipped += self._records
+        self._unmirrored: int | None = None
+        self._waiting: list[Parsed] = []
+        self._pause = timedelta()
+        self._start_epoch()
+
+    def next_batch(self) -> list[Record]:
+        reading = self._reading
+        self.mirror()  # Bytewax asks for an epoch's input only once the one before it is saved
+        if reading.stop.is_set() or (not reading.follow and self._offset >= self.reader.end):
+            reading.pace.reach(self._label, CAUGHT_UP)
+            reading.on_end(self._label)
+            raise StopIteration
+        if self._watch.failure:
+            raise self._watch.failure
+        due = self._take()
+        self._messages_left -= len(due)
+        self._bytes_left -= sum(message.size for message in due)
+        if not self._waiting:
+            self._offset = self.reader.offset
+        elif due:
+            self._offset = due[-1].next_offset
+        records = [record for message in due for record in message.records]
+        lag = max(self._watch.ends[self._index] - self._offset, 0)
+        reading.tally.lag[self._watch.clients.address.topic, self._index] = lag
+        self._records += len(records)
+        reading.tally.count_read(len(records))
+        return records
+
+    def next_awake(self) -> datetime:
+        return datetime.now(UTC) + self._pause
+
+    def snapshot(self) -> bytes:
+        self._start_epoch()
+        self._unmirrored = self._offset
+        return msgspec.json.encode(_Position(self._watch.topic.cluster_id, self._offset, self._records))
+
+    def mirror(self) -> None:
+        if self._unmirrored is not None:
+            self.reader.mirror(self._unmirrored)
+            self._unmirrored = None
+
+    def _take(self) -> list[Parsed]:
+        pace, waiting = self._reading.pace, self._waiting
+        room = _BATCH_BYTES - sum(message.size for message in waiting)
+        waiting += self.reader.fetch(_BATCH_MESSAGES - len(waiting), room, past_end=self._reading.follow)
+        times = [message.time for message in waiting]
+        spent = min(self._messages_left, self._bytes_left) <= 0
+        count = 0 if spent else pace.due(self._label, times)
+        idle = not waiting and self.reader.caught_up
+        if times or idle:
+            pace.reach(self._label, min(times[count:] or times[-1:], default=CAUGHT_UP))
+        self._pause = timedelta() if count else _IDLE if idle or spent else _HELD
+        self._waiting = waiting[count:]
+        return waiting[:count]
+
+    def _start_epoch(self) -> None:
+        scale = max(1.0, self._reading.config.recovery.snapshot_seconds / _EPOCH_SECONDS)
+        self._messages_left = _EPOCH_MESSAGES * scale / self._watch.topic.partition_count
+        self._bytes_left = _EPOCH_BYTES * scale / self._watch.topic.partition_count
+
+
+class _Gone(StatefulSourcePartition[Record, bytes]):
+    """Bytewax cannot resume without a partition that it has saved, so this stands in and forgets it."""
+
+    def next_batch(self) -> list[Record]:
+        raise StopIteration
+
+    def snapshot(self) -> bytes:
+        return b""

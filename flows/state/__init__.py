@@ -1,0 +1,1 @@
+"""The state folder: its manifest and its locks."""

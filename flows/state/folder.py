@@ -1,0 +1,133 @@
+"""The state folder: its manifest and its locks. Reading commands import this, so it stays light."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from openworld.flows.common.disk import attempt, replacing
+from openworld.flows.embedding.pipeline import Pipeline
+from openworld.schemas.base import Value
+from openworld.schemas.errors import OpenworldError
+
+VERSION = 1  # covers the folder's layout, the step ids, and the sources' and sinks' snapshots
+
+_MANIFEST = "manifest.json"
+_JOB_LOCK = "job.lock"  # held by a run, from start to end
+_ENGINE_LOCK = "engine.lock"  # held by whoever runs the flow: a run or a triage command
+_PROBE_SECONDS = 1.0  # how long a run waits out `is_running`, which holds the job lock for an instant
+_RETRY_SECONDS = 0.02
+
+
+class _Versioned(Value, frozen=True):
+    version: int
+
+
+class Manifest(_Versioned, frozen=True):
+    version: int = VERSION
+    id: str = ""  # random, and kept by a backup. A store outside the folder serves one id
+    recovery: str = "recovery"  # the folder of recovery partitions, relative to the state folder
+    pipeline: Pipeline | None = None  # None until the first text is embedded
+    topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
+    # In a cluster each process has a folder:
+    leads: bool = True  # this one is process 0's
+    keepers: int = 1  # how many of them share the recovery partitions
+    generation: int = 0  # rises with each start, in all that take part
+
+
+def damaged(state: Path, cause: str) -> OpenworldError:
+    return OpenworldError(
+        f"the state folder {state} is damaged ({cause}): restore it from a backup, or use another --state"
+    )
+
+
+def read_manifest(state: Path) -> Manifest | None:
+    """Return None for a folder that holds no state yet."""
+    with attempt("read the state folder", state):
+        try:
+            content = (state / _MANIFEST).read_bytes()
+        except FileNotFoundError:
+            return None
+    try:
+        version = msgspec.json.decode(content, type=_Versioned).version
+        if version > VERSION:
+            raise OpenworldError(
+                f"the state folder {state} has version {version}, and this openworld reads up to "
+                f"{VERSION}: upgrade, or use another --state"
+            )
+        return msgspec.json.decode(content, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged(state, f"{_MANIFEST}: {error}") from error
+
+
+def write_manifest(state: Path, manifest: Manifest) -> None:
+    with attempt("write to the state folder", state), replacing(state / _MANIFEST) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def stored_pipeline(state: Path) -> Pipeline | None:
+    manifest = read_manifest(state)
+    return manifest.pipeline if manifest else None
+
+
+def is_running(state: Path) -> bool:
+    """Tell whether a run holds the state. The system frees its lock however it ends."""
+    try:
+        descriptor = os.open(state / _JOB_LOCK, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def held_for_run(state: Path) -> Iterator[int]:
+    """Create the folder if need be, and hold it. Refuses beside a run, and waits for a triage command.
+
+    A process that inherits the yielded descriptor keeps the next run waiting until it has ended too.
+    """
+    with attempt("create the state folder", state):
+        state.mkdir(parents=True, exist_ok=True)
+    with _lock_file(state, _JOB_LOCK) as job, _lock_file(state, _ENGINE_LOCK) as engine:
+        deadline = time.monotonic() + _PROBE_SECONDS
+        while not _try_lock(job, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise OpenworldError(
+                    f"another run is using the state folder {state}: wait for it, or use another --state"
+                )
+            time.sleep(_RETRY_SECONDS)
+        fcntl.flock(engine, fcntl.LOCK_EX)
+        yield engine
+
+
+@contextmanager
+def held_for_triage(state: Path) -> Iterator[bool]:
+    """Hold the folder after any other triage command. Yields False, holding nothing, beside a run."""
+    with _lock_file(state, _ENGINE_LOCK) as engine:
+        while not (held := _try_lock(engine, fcntl.LOCK_EX)) and not is_running(state):
+            time.sleep(_RETRY_SECONDS)
+        yield held
+
+
+@contextmanager
+def _lock_file(state: Path, name: str) -> Iterator[int]:
+    with attempt("write to the state folder", state):
+        descriptor = os.open(state / name, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

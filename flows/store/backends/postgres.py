@@ -1,0 +1,176 @@
+"""The store in a PostgreSQL database, which several processes and machines may share."""
+
+import logging
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from zlib import crc32
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine, text
+
+from openworld.flows.common.secret_files import read_secret
+from openworld.flows.store.backends.postgres_timeout import ImpatientConnection
+from openworld.schemas.errors import UsageError
+
+# A host that has gone is noticed in seconds, where TCP alone would take a quarter of an hour or more.
+_DEFAULTS = {
+    "fallback_application_name": "openworld",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",  # milliseconds
+}
+_CONNECT_SECONDS = "5"
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores bytes as they come
+
+_LOCK_SPACE = crc32(b"openworld") >> 1  # sets our advisory locks apart from other programs'
+_LOCK_COUNT = 61  # more lets more writers overlap, but a server allows 64 per connection by default
+_BEGIN_WRITING = text("""
+    SELECT
+        -- A writer whose machine has gone must not keep its locks.
+        set_config('idle_in_transaction_session_timeout', '60s', true),
+        -- A snapshot may cover a write as soon as it returns, so the write must outlast a crash.
+        set_config('synchronous_commit',
+                   coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true),
+        (SELECT count(pg_advisory_xact_lock(CAST(:space AS integer), lock))
+         FROM unnest(CAST(:locks AS integer[])) AS lock)
+""")
+_JOB_LOCK = _LOCK_COUNT
+_HOLD = f"""
+    -- The server frees the lock of a job whose machine has gone.
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET lock_timeout = '2s';  -- it may not have noticed yet that the last job was killed
+    SELECT pg_advisory_lock({_LOCK_SPACE}, {_JOB_LOCK})
+"""
+_IS_HELD = text(f"""
+    SELECT count(*) > 0 FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
+    WHERE datname = current_database() AND locktype = 'advisory' AND granted
+      AND classid = {_LOCK_SPACE} AND objid = {_JOB_LOCK}
+""")
+# SQLSTATEs: a lost connection, a deadlock, no free connection, a shutdown or a start, a primary that
+# has become a standby, and a transaction or a lock that timed out.
+_PASSING = ("08", "40", "53300", "57P", "25006", "25P03", "55P03")
+
+# The driver warns of its own clean-up on a connection that we report as lost.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
+
+
+class Postgres:
+    def __init__(self, url: str, password_file: str | None, timeout_seconds: float) -> None:
+        self._settings = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
+        self._settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
+        self._password_file = password_file
+        self._timeout_seconds = timeout_seconds
+        self._holder: psycopg.Connection[Any] | None = None
+        self._among_threads = Lock()
+        self.name = _name(self._settings)
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._reconnect,
+            isolation_level="READ COMMITTED",  # a writer must see what the one that it waited for wrote
+            pool_pre_ping=True,
+            max_overflow=-1,  # a thread holds one connection at most, so the threads bound them
+        )
+
+    def exists(self) -> bool:
+        return True
+
+    def begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def begin_writing(self, connection: Connection, subjects: Collection[str]) -> None:
+        locks = sorted({crc32(subject.encode()) % _LOCK_COUNT for subject in subjects})  # so, no deadlock
+        connection.execute(_BEGIN_WRITING, {"space": _LOCK_SPACE, "locks": locks})
+
+    def hold(self) -> bool:
+        connection = self._connect()
+        try:
+            connection.execute(_HOLD)
+            connection.commit()
+        except psycopg.Error as error:
+            connection.close()
+            if isinstance(error, psycopg.errors.LockNotAvailable):
+                return False
+            raise
+        self._holder = connection
+        return True
+
+    def is_held(self, connection: Connection) -> bool:
+        return bool(connection.scalar(_IS_HELD))
+
+    def close(self) -> None:
+        self.engine.dispose()
+        with self._among_threads:
+            if self._holder is not None:
+                self._holder.close()
+                self._holder = None
+
+    def is_passing(self, fault: BaseException) -> bool:
+        if isinstance(fault, psycopg.Error) and fault.sqlstate:
+            return fault.sqlstate.startswith(_PASSING)
+        return isinstance(fault, psycopg.OperationalError)
+
+    def explain(self, fault: BaseException) -> str:
+        """The lines after the first are advice, or quote a row."""
+        line = str(fault).strip().partition("\n")[0]
+        return re.sub(
+            r"^(connection (is bad|failed): )?(connection to server .*? failed: )?(FATAL: +)?", "", line
+        )
+
+    def _reconnect(self) -> psycopg.Connection[Any]:
+        """What cost the pool a connection may have cost the job its lock."""
+        with self._among_threads:
+            if self._holder is not None:
+                with suppress(psycopg.Error):
+                    self._holder.execute("SELECT 1")
+                    self._holder.commit()
+                if self._holder.closed and not self.hold():
+                    # Passing, since the server may still count our lost connection as the holder.
+                    raise psycopg.OperationalError("another job has taken it over")
+        return self._connect()
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        settings: dict[str, Any] = dict(self._settings)
+        if self._password_file:  # read each time, so that the password can change under a running job
+            settings["password"] = read_secret(Path(self._password_file), "store.password_file")
+        connection = ImpatientConnection.connect(**settings)
+        connection.timeout_seconds = self._timeout_seconds
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in _ENCODINGS:
+            connection.close()
+            raise UsageError(f"the store {self.name} has the encoding {encoding}: create it with UTF8")
+        return connection
+
+
+def _parse(url: str) -> dict[str, str]:
+    """No message quotes the URL, and neither may one of libpq's."""
+    rest = url.partition("://")[2]
+    # Otherwise a part of the password would be taken for the host or the database, and be shown.
+    if "@" in rest and not re.fullmatch(r"[^@/?]*@[^@]*", rest):
+        raise UsageError(
+            "store.url is ambiguous: in a name or password, write @ as %40, / as %2F and ? as %3F"
+        )
+    try:
+        settings = {name: str(value) for name, value in conninfo_to_dict(f"postgresql://{rest}").items()}
+        if not re.fullmatch(r"[\d,]*", settings.get("port", "")):
+            raise ValueError
+    except (psycopg.Error, ValueError):
+        raise UsageError(
+            "store.url is not a PostgreSQL URL, such as postgresql://user@host:5432/database?sslmode=require "
+            "(in a password, write % as %25 and a space as %20)"
+        ) from None
+    return settings
+
+
+def _name(settings: dict[str, str]) -> str:
+    host, port, database = (
+        settings.get(name) or os.environ.get(variable, "")
+        for name, variable in (("host", "PGHOST"), ("port", "PGPORT"), ("dbname", "PGDATABASE"))
+    )
+    return f"postgresql://{host}{port and ':'}{port}/{database}"

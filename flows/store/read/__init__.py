@@ -1,0 +1,1 @@
+"""The queries of the command line and the HTTP API."""

@@ -1,0 +1,228 @@
+"""The store page by page, for the HTTP API. No query here grows with the number of outcomes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, Table, func, select, type_coerce
+
+from openworld.flows.store import tables
+from openworld.flows.store.columns import Json
+from openworld.flows.store.ids import current_ids
+from openworld.flows.store.read.charts import Charts
+from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.reader import Reader, latest_verdict
+from openworld.schemas.base import Value
+from openworld.schemas.events import Event, Stream
+from openworld.schemas.gap import Category, Cause, Gap, Severity, Status
+from openworld.schemas.novelty import Cluster, Fingerprint
+from openworld.schemas.outcome import Reject
+from openworld.schemas.solution import Solution
+from openworld.schemas.time import utc
+from openworld.schemas.update import Group
+
+_WORST_FIRST = (tables.gaps.c.severity_rank.desc(), tables.gaps.c.failure_count.desc(), tables.gaps.c.id)
+_MEMBER_COLUMNS = ("id", "time", "text", "error", "tools", "release", "session_id", "user_id", "url")
+
+
+class GapOrder(StrEnum):
+    WORST = "worst"
+    LATEST = "latest"
+    RATE = "rate"
+
+
+class GapFilter(Value, frozen=True):
+    """An empty part lets every gap through."""
+
+    statuses: Sequence[Status] = ()
+    severities: Sequence[Severity] = ()
+    categories: Sequence[Category] = ()
+    context_hash: str | None = None
+    words: str = ""
+
+
+class Member(Value, frozen=True, kw_only=True):
+    """An outcome in a gap or a cluster."""
+
+    id: str
+    time: datetime
+    text: str
+    failed: bool | None
+    error: str | None
+    tools: tuple[str, ...] | None
+    release: str | None
+    session_id: str | None
+    user_id: str | None
+    url: str | None  # only if it is http(s)
+
+
+class Suggestion(Value, frozen=True, kw_only=True):
+    gap_id: str
+    gap_title: str
+    gap_status: Status
+    context_hash: str
+    solution: Solution
+
+
+class _Gist(Value, frozen=True):
+    """The part of a gap that a search or an order needs, which is quicker to decode than the whole."""
+
+    id: str
+    title: str
+    context: dict[str, str]
+    examples: tuple[str, ...]
+    causes: tuple[Cause, ...]
+    failure_rate: float
+    last_seen: datetime
+
+    def texts(self) -> list[str]:
+        return [self.id, self.title, *self.examples, *(c.value for c in self.causes), *self.context.values()]
+
+
+class Browser(Reader):
+    @cached_property
+    def charts(self) -> Charts:
+        return Charts(self._connection)
+
+    def confirmed_counts(self) -> tuple[dict[Severity, int], dict[Category, int]]:
+        def counts(column: ColumnElement[Any]) -> Counter[Any]:
+            query = select(column, func.count()).where(tables.gaps.c.status == Status.CONFIRMED.value)
+            return Counter(dict(self._connection.execute(query.group_by(column)).all()))
+
+        ranks, categories = counts(tables.gaps.c.severity_rank), counts(tables.gaps.c.category)
+        return {each: ranks[each.rank] for each in Severity}, {each: categories[each] for each in Category}
+
+    def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
+        gaps, where = tables.gaps, _gap_conditions(wanted)
+        query = select(gaps.c.id).where(*where).order_by(*_WORST_FIRST)
+        if order == GapOrder.WORST and not wanted.words:
+            ids = self._page(query, part, self._count(gaps, *where))
+        else:  # here, because SQLite folds the case of ASCII alone
+            bodies = self._connection.scalars(query.with_only_columns(type_coerce(gaps.c.body, Json(_Gist))))
+            found = [gist for gist in bodies.all() if _holds(wanted.words, gist.texts())]
+            if order != GapOrder.WORST:
+                found.sort(
+                    key=attrgetter("failure_rate" if order == GapOrder.RATE else "last_seen"), reverse=True
+                )
+            ids = part.of([gist.id for gist in found])
+        whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_(ids.items))}
+        return ids.holding([whole[id_] for id_ in ids.items])
+
+    def solution_page(self, applied: bool | None, context_hash: str | None, part: Slice) -> Page[Suggestion]:
+        gaps, solutions = tables.gaps, tables.solutions
+        of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
+        taken = solutions.c.applied_at.is_not(None)
+        offered = ~taken & (gaps.c.status == Status.CONFIRMED.value)
+        where = (
+            {True: taken, False: offered, None: taken | offered}[applied],
+            *_in_context(gaps, context_hash),
+        )
+        query = select(gaps.c.id, solutions.c.place).join(solutions, of_gap).where(*where)
+        order = (solutions.c.applied_at.desc().nulls_last(), *_WORST_FIRST, solutions.c.place)
+        page = part.of(self._connection.execute(query.order_by(*order)).all())
+        whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_({id_ for id_, _ in page.items}))}
+        return page.holding([_suggestion(whole[id_], place) for id_, place in page.items])
+
+    def cluster_page(self, context_hash: str | None, words: str, part: Slice) -> Page[Cluster]:
+        table, where = tables.clusters, _in_context(tables.clusters, context_hash)
+        query = select(table.c.body).where(*where).order_by(table.c.member_count.desc(), table.c.id)
+        if not words:
+            return self._page(query, part, self._count(table, *where))
+        return part.of([c for c in self._connection.scalars(query) if _holds(words, [c.id, *c.examples])])
+
+    def fingerprint_page(self, context_hash: str | None, part: Slice) -> Page[Fingerprint]:
+        table, where = tables.fingerprints, _in_context(tables.fingerprints, context_hash)
+        query = select(table.c.body).where(*where).order_by(table.c.use_count.desc(), table.c.id)
+        return self._page(query, part, self._count(table, *where))
+
+    def member_page(self, group: Gap | Cluster, part: Slice) -> Page[Member]:
+        kind = Group.GAP if isinstance(group, Gap) else Group.CLUSTER
+        joined, outcomes = tables.MEMBERSHIPS[kind], tables.outcomes
+        later = joined.alias()
+        superseded = select(later.c.revision).where(
+            later.c.context_hash == joined.c.context_hash,
+            later.c.outcome_number == joined.c.outcome_number,
+            later.c.revision > joined.c.revision,
+        )
+        # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
+        latest = select(joined.c.outcome_number).where(
+            joined.c.group_id.in_(self._aliases(kind, group)), ~superseded.exists()
+        )
+        numbers = self._page(latest.order_by(joined.c.outcome_number.desc()), part)
+        query = (
+            select(*(outcomes.c[name] for name in _MEMBER_COLUMNS), latest_verdict().label("failed"))
+            .where(outcomes.c.context_hash == group.context_hash, outcomes.c.number.in_(numbers.items))
+            .order_by(outcomes.c.number.desc())
+        )
+        return numbers.holding([_member(row) for row in self._connection.execute(query)])
+
+    def history_page(self, gap: Gap, part: Slice) -> Page[Event]:
+        events = tables.events
+        query = select(events.c.body).where(events.c.gap_id.in_(self._aliases(Group.GAP, gap)))
+        return self._page(query.order_by(events.c.sequence.desc()), part)
+
+    def event_page(self, streams: Collection[Stream], part: Slice) -> Page[Event]:
+        """Stream by stream, because only then does the index give the order."""
+        events = tables.events
+        newest = (events.c.time.desc(), events.c.context_hash.desc(), events.c.sequence.desc())
+        query = select(events.c.body).order_by(*newest).limit(part.end + 1)
+        found: list[Event] = []
+        for stream in streams:
+            found += self._connection.scalars(query.where(events.c.stream == stream.value))
+        found.sort(key=lambda event: (event.time, event.context_hash, event.sequence), reverse=True)
+        return part.page(found[part.offset :])
+
+    def reject_page(self, part: Slice) -> Page[Reject]:
+        table = tables.rejects
+        query = select(*(table.c[name] for name in Reject.__struct_fields__)).order_by(table.c.number.desc())
+        rows = self._connection.execute(query.offset(part.offset).limit(part.limit + 1))
+        return part.page([Reject(*row) for row in rows], self.reject_count())
+
+    def _page(self, query: Select[Any], part: Slice, total: int | None = None) -> Page[Any]:
+        return part.page(
+            list(self._connection.scalars(query.offset(part.offset).limit(part.limit + 1))), total
+        )
+
+    def _aliases(self, kind: Group, group: Gap | Cluster) -> list[str]:
+        ids = current_ids(self._connection, kind, group.context_hash)
+        return [id_ for id_, current in ids.items() if current == group.id]
+
+
+def _in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
+    return [] if context_hash is None else [table.c.context_hash == context_hash]
+
+
+def _gap_conditions(wanted: GapFilter) -> list[ColumnElement[bool]]:
+    conditions = _in_context(tables.gaps, wanted.context_hash)
+    if wanted.statuses:
+        conditions.append(tables.gaps.c.status.in_({each.value for each in wanted.statuses}))
+    if wanted.severities:
+        conditions.append(tables.gaps.c.severity_rank.in_({each.rank for each in wanted.severities}))
+    if wanted.categories:
+        conditions.append(tables.gaps.c.category.in_({each.value for each in wanted.categories}))
+    return conditions
+
+
+def _suggestion(gap: Gap, place: int) -> Suggestion:
+    return Suggestion(
+        gap_id=gap.id,
+        gap_title=gap.title,
+        gap_status=gap.status,
+        context_hash=gap.context_hash,
+        solution=gap.solutions[place],
+    )
+
+
+def _holds(words: str, texts: Iterable[str]) -> bool:
+    whole = "\n".join(texts).casefold()
+    return all(word in whole for word in words.casefold().split())
+
+
+def _member(row: Row[*tuple[Any, ...]]) -> Member:
+    linkable = row.url and row.url.lower().startswith(("http://", "https://"))
+    fields: dict[str, Any] = row._asdict() | {"time": utc(row.time), "url": row.url if linkable else None}
+    return Member(**fields)

@@ -1,0 +1,102 @@
+"""Typed Parquet for exports. Events have the same columns here as in their sinks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any, BinaryIO
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from openworld.flows.store.read.reader import StoredOutcome
+from openworld.schemas.arrow import EVENT_SCHEMA, events_table
+from openworld.schemas.base import Value
+from openworld.schemas.gap import Gap
+
+_METADATA = {"openworld.schema_version": "1"}
+_GROUP_ROWS = 10_000  # held in memory at once. Larger row groups would compress a little better
+
+_TEXT, _COUNT, _NUMBER, _TIME = pa.string(), pa.int64(), pa.float64(), pa.timestamp("us", tz="UTC")
+
+_OUTCOME_SCHEMA = pa.schema(
+    {
+        "id": _TEXT,
+        "time": _TIME,
+        "context_hash": _TEXT,
+        "text": _TEXT,
+        "failed": pa.bool_(),
+        "error": _TEXT,
+        "tools": pa.list_(_TEXT),
+        "result": _TEXT,
+        "novelty": _NUMBER,
+        "cluster_id": _TEXT,
+        "gap_id": _TEXT,
+    },
+    metadata=_METADATA,
+)
+
+_GAP_SCHEMA = pa.schema(
+    {
+        "id": _TEXT,
+        "context_hash": _TEXT,
+        "context": pa.map_(_TEXT, _TEXT),
+        "title": _TEXT,
+        "description": _TEXT,
+        "category": _TEXT,
+        "severity": _TEXT,
+        "status": _TEXT,
+        "regressed": pa.bool_(),
+        "failure_count": _COUNT,
+        "outcome_count": _COUNT,
+        "session_count": _COUNT,
+        "failure_rate": _NUMBER,
+        "failure_rate_interval": pa.list_(_NUMBER),
+        "baseline_rate": _NUMBER,
+        "negative_attribution_sum": _NUMBER,
+        "low_confidence_count": _COUNT,
+        "examples": pa.list_(_TEXT),
+        "causes": pa.list_(
+            pa.struct({"kind": _TEXT, "value": _TEXT, "share": _NUMBER, "baseline_share": _NUMBER})
+        ),
+        "onset": _TIME,
+        "first_seen": _TIME,
+        "last_seen": _TIME,
+        "confirmed_at": _TIME,
+        "solutions": EVENT_SCHEMA.field("solutions").type,
+        "snooze": pa.struct({"until": _TIME, "failure_count": _COUNT}),
+        "escalated": pa.bool_(),
+        "resolved_in": _TEXT,
+        "out_of_scope_elsewhere": pa.bool_(),
+    },
+    metadata=_METADATA,
+)
+
+
+def write(name: str, rows: Iterable[Value], file: BinaryIO) -> int:
+    """Write the dataset `name`, and return its number of rows."""
+    to_table, rest, count = _TABLES[name], iter(rows), 0
+    with pq.ParquetWriter(file, to_table([]).schema, compression="zstd") as writer:
+        while group := list(islice(rest, _GROUP_ROWS)):
+            writer.write_table(to_table(group))
+            count += len(group)
+    return count
+
+
+def _outcomes_table(outcomes: Sequence[StoredOutcome]) -> pa.Table:
+    return pa.Table.from_pylist(msgspec.to_builtins(outcomes, builtin_types=[datetime]), _OUTCOME_SCHEMA)
+
+
+def _gaps_table(gaps: Sequence[Gap]) -> pa.Table:
+    rows = msgspec.to_builtins(gaps, builtin_types=[datetime])
+    for row in rows:
+        for solution in row["solutions"]:
+            solution["action"] = msgspec.json.encode(solution["action"]).decode()
+    return pa.Table.from_pylist(rows, _GAP_SCHEMA)
+
+
+_TABLES: dict[str, Callable[[Sequence[Any]], pa.Table]] = {
+    "outcomes": _outcomes_table,
+    "gaps": _gaps_table,
+    "events": events_table,
+}

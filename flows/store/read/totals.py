@@ -1,0 +1,43 @@
+"""The store in a few numbers."""
+
+from datetime import datetime
+from typing import Self
+
+from openworld.flows.store.read.reader import Reader
+from openworld.schemas.base import Value
+from openworld.schemas.gap import Status
+
+
+class Totals(Value, frozen=True, kw_only=True):
+    """Sums over every context, and every run."""
+
+    context_count: int
+    outcome_count: int
+    success_count: int
+    failure_count: int
+    known_count: int
+    late_count: int
+    fingerprint_count: int
+    cluster_count: int
+    outlier_count: int
+    reject_count: int
+    gaps: dict[Status, int]
+    clock: datetime | None
+
+    @classmethod
+    def read(cls, reader: Reader) -> Self:
+        contexts = reader.contexts()
+        return cls(
+            context_count=len(contexts),
+            outcome_count=sum(each.outcome_count for each in contexts),
+            success_count=sum(each.success_count for each in contexts),
+            failure_count=sum(each.failure_count for each in contexts),
+            known_count=sum(each.known_count for each in contexts),
+            late_count=sum(each.late_count for each in contexts),
+            fingerprint_count=sum(each.fingerprint_count for each in contexts),
+            cluster_count=sum(each.cluster_count for each in contexts),
+            outlier_count=sum(each.outlier_count for each in contexts),
+            reject_count=reader.reject_count(),
+            gaps=reader.gap_counts(),
+            clock=max((each.clock for each in contexts if each.outcome_count), default=None),
+        )

@@ -1,0 +1,164 @@
+"""Contexts' vectors in the store: writing what an update changed, and reading what is new since last time."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+from uuid import uuid4
+
+import msgspec
+from sqlalchemy import Connection, Table, select
+
+from openworld.flows.embedding.pipeline import Pipeline
+from openworld.flows.store import knowledge, tables
+from openworld.flows.store.read.paged import Browser, Member
+from openworld.flows.store.read.reader import latest_verdict
+from openworld.flows.store.statements import clear, delete, stamp, upsert
+from openworld.schemas.gap import Gap
+from openworld.schemas.knowledge import Entry
+from openworld.schemas.novelty import Cluster
+from openworld.schemas.stored_vectors import Lens, Point, Region, VectorUpdate
+from openworld.schemas.time import utc
+from openworld.schemas.update import Context, Update
+
+
+class Edition(NamedTuple):
+    """A rewind uses revisions again, so they compare only within one generation."""
+
+    generation: str
+    revision: int
+
+
+def project(connection: Connection, updates: Sequence[Update]) -> None:
+    for table in (tables.points, tables.regions, tables.lenses):
+        clear(connection, table, (update.context_hash for update in updates if update.full))
+    for table in (tables.points, tables.regions):
+        delete(connection, table, "id", ((u.context_hash, id_) for u in updates for id_ in u.atlas.removed))
+    points = [stamp(u) | msgspec.structs.asdict(point) for u in updates for point in u.atlas.points]
+    upsert(connection, tables.points, points)
+    regions = [
+        stamp(update) | {"id": region.id, "body": msgspec.msgpack.encode(region)}
+        for update in updates
+        for region in update.atlas.regions
+    ]
+    upsert(connection, tables.regions, regions)
+    _project_lenses(connection, [update for update in updates if update.atlas.lens is not None])
+
+
+def _project_lenses(connection: Connection, updates: Sequence[Update]) -> None:
+    if not updates:
+        return
+    lenses = tables.lenses
+    of_these = lenses.c.context_hash.in_([update.context_hash for update in updates])
+    stored = connection.execute(select(lenses.c.context_hash, lenses.c.generation).where(of_these))
+    generations = {row.context_hash: row.generation for row in stored}
+    rows = [
+        stamp(update)
+        | {
+            "generation": generations.get(update.context_hash) or uuid4().hex,
+            "body": msgspec.msgpack.encode(update.atlas.lens),
+        }
+        for update in updates
+    ]
+    upsert(connection, lenses, rows)
+
+
+def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
+    connection.execute(tables.embedding.delete())
+    connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))
+
+
+class VectorReader(Browser):
+    def pipeline(self) -> Pipeline | None:
+        """None until the job has embedded a text."""
+        body = self._connection.scalar(select(tables.embedding.c.body))
+        return None if body is None else msgspec.json.decode(body, type=Pipeline)
+
+    def edition(self, context_hash: str) -> tuple[Context, Edition] | None:
+        contexts, lenses = tables.contexts, tables.lenses
+        query = select(contexts.c.body, lenses.c.generation, contexts.c.revision).where(
+            contexts.c.context_hash == context_hash, lenses.c.context_hash == contexts.c.context_hash
+        )
+        row = self._connection.execute(query).first()
+        return None if row is None else (row.body, Edition(row.generation, row.revision))
+
+    def changes(
+        self, context_hash: str, after: int, points: Collection[str], regions: Collection[str]
+    ) -> VectorUpdate:
+        """Return what brings a copy up to date that holds these ids, and was made at revision `after`."""
+        lenses = tables.lenses
+        lens = self._connection.scalar(
+            select(lenses.c.body).where(lenses.c.context_hash == context_hash, lenses.c.revision > after)
+        )
+        new_points, new_regions = self.points(context_hash, after), tuple(self.regions(context_hash, after))
+        return VectorUpdate(
+            None if lens is None else msgspec.msgpack.decode(lens, type=Lens),
+            new_points,
+            new_regions,
+            (
+                *self._gone(tables.points, context_hash, points, new_points),
+                *self._gone(tables.regions, context_hash, regions, new_regions),
+            ),
+        )
+
+    def points(
+        self, context_hash: str, after: int = 0, ids: Collection[str] | None = None
+    ) -> tuple[Point, ...]:
+        table = tables.points
+        query = select(*(table.c[name] for name in Point.__struct_fields__))
+        query = query.where(table.c.context_hash == context_hash)
+        if after:
+            query = query.where(table.c.revision > after)
+        if ids is not None:
+            query = query.where(table.c.id.in_(ids))
+        return tuple(Point(*row) for row in self._connection.execute(query))
+
+    def regions(self, context_hash: str, after: int = 0) -> Iterator[Region]:
+        table = tables.regions
+        query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.revision > after)
+        return (msgspec.msgpack.decode(body, type=Region) for body in self._connection.scalars(query))
+
+    def lens(self, context_hash: str) -> Lens | None:
+        lenses = tables.lenses
+        body = self._connection.scalar(select(lenses.c.body).where(lenses.c.context_hash == context_hash))
+        return None if body is None else msgspec.msgpack.decode(body, type=Lens)
+
+    def knowledge(self, context_hash: str) -> dict[str, Entry]:
+        return dict(knowledge.entries(self._connection, context_hash))
+
+    def gap_in(self, context_hash: str, gap_id: str) -> Gap:
+        return self._gaps(tables.gaps.c.context_hash == context_hash, tables.gaps.c.id == gap_id)[0]
+
+    def cluster_in(self, context_hash: str, cluster_id: str) -> Cluster:
+        table = tables.clusters
+        query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.id == cluster_id)
+        cluster: Cluster = self._connection.scalars(query).one()
+        return cluster
+
+    def latest_texts(self, context_hash: str, limit: int) -> list[str]:
+        outcomes = tables.outcomes
+        query = select(outcomes.c.text).where(outcomes.c.context_hash == context_hash)
+        return list(self._connection.scalars(query.order_by(outcomes.c.number.desc()).limit(limit)))
+
+    def successes(self, context_hash: str, numbers: Collection[int]) -> dict[int, Member]:
+        """Return those of these outcomes that succeeded and are still stored."""
+        outcomes = tables.outcomes
+        columns = (outcomes.c[name] for name in Member.__struct_fields__ if name != "failed")
+        query = select(outcomes.c.number, *columns).where(
+            outcomes.c.context_hash == context_hash,
+            outcomes.c.number.in_(numbers),
+            latest_verdict().is_(False),
+        )
+        found = {}
+        for row in self._connection.execute(query):
+            fields = row._asdict()
+            number, fields["time"] = fields.pop("number"), utc(row.time)
+            found[number] = Member(**fields, failed=False)
+        return found
+
+    def _gone(
+        self, table: Table, context_hash: str, held: Collection[str], new: Sequence[Point | Region]
+    ) -> set[str]:
+        """A removal leaves no row. The count tells whether there was one, so the ids are seldom listed."""
+        here = table.c.context_hash == context_hash
+        if not held or self._count(table, here) == len(held) + sum(each.id not in held for each in new):
+            return set()
+        return set(held).difference(self._connection.scalars(select(table.c.id).where(here)))

@@ -1,0 +1,1 @@
+"""Applying the flow's updates to the tables."""

@@ -1,0 +1,117 @@
+"""Decides which changes of a gap are news, and puts them in the outbox with the update that made them.
+
+No event tells of an escalation, and an update shows a gap only as its batch left it. So each step up
+in severity is one alert, counted from the level last announced, which is history and rewinds with it.
+"""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from openworld.flows.store import tables
+from openworld.flows.store.read.reader import Reader
+from openworld.flows.store.statements import insert_new, upsert
+from openworld.flows.store.write.authorship import made_by_people
+from openworld.schemas.alerts import Alert, AlertType
+from openworld.schemas.base import derive_id
+from openworld.schemas.events import GapStatusChanged
+from openworld.schemas.gap import Severity, Status
+from openworld.schemas.update import Group, Update
+
+_TRACES = 3  # links per alert
+
+
+class _Level(NamedTuple):
+    confirmation_id: str | None = None  # None unless the gap is confirmed
+    severity_rank: int = 0
+
+
+class _News(NamedTuple):
+    id: str
+    type: AlertType
+    time: datetime
+    severity: Severity
+    gap_id: str
+
+
+def add_alerts(connection: Connection, update: Update, endpoints: Collection[str]) -> None:
+    """Levels are kept even with no endpoint, so that one added later hears only what is new."""
+    events = [event for event in update.events if isinstance(event, GapStatusChanged)]
+    merges = {merge.old_id: merge.new_id for merge in update.merges if merge.group is Group.GAP}
+    confirmed = [gap for gap in update.gaps if gap.status is Status.CONFIRMED]
+    ids = {*(event.gap_id for event in events), *merges, *merges.values(), *(gap.id for gap in confirmed)}
+    if not ids:
+        return
+    before = _stored_levels(connection, update, ids)
+    levels = dict(before)
+
+    expected = made_by_people(connection, update, events)  # who made a change needs no page about it
+    jumped = {gap.id for gap in update.gaps if gap.escalated}
+    news = [each for event in events for each in _follow(levels, event, jumped) if each.id not in expected]
+    for old_id, new_id in merges.items():  # what was said of either gap is no news of the two together
+        rank = max(levels[old_id].severity_rank, levels[new_id].severity_rank)
+        if levels[new_id].confirmation_id:
+            levels[new_id] = levels[new_id]._replace(severity_rank=rank)
+    for gap in confirmed:
+        news += _escalate(levels, gap.id, gap.severity, gap.last_seen)
+
+    stamp = {"context_hash": update.context_hash, "revision": update.revision}
+    changed = [{"gap_id": id_, **level._asdict()} for id_, level in levels.items() if level != before[id_]]
+    upsert(connection, tables.alert_levels, [stamp | row for row in changed])
+    if endpoints:
+        alerts = _with_evidence(Reader(connection), update, news, merges)
+        rows = [{"endpoint": name, "id": alert.id, "body": alert} for alert in alerts for name in endpoints]
+        insert_new(connection, tables.outbox, [stamp | row for row in rows])
+
+
+def _stored_levels(connection: Connection, update: Update, ids: Collection[str]) -> dict[str, _Level]:
+    table = tables.alert_levels
+    rows = connection.execute(
+        select(table.c.gap_id, table.c.confirmation_id, table.c.severity_rank)
+        .where(table.c.context_hash == update.context_hash, table.c.gap_id.in_(ids))
+        .where(table.c.revision <= update.base)  # a write that is repeated must not see its own rows
+        .order_by(table.c.revision)
+    )
+    return dict.fromkeys(ids, _Level()) | {id_: _Level(*level) for id_, *level in rows}
+
+
+def _follow(levels: dict[str, _Level], event: GapStatusChanged, jumped: Collection[str]) -> list[_News]:
+    gap_id, confirms = event.gap_id, event.new_status is Status.CONFIRMED
+    if event.merged_id is not None:
+        levels[gap_id] = levels.get(event.merged_id, _Level()) if confirms else _Level()
+        return []
+    if confirms:
+        levels[gap_id] = _Level(event.event_id, event.severity.rank)
+        kind = AlertType.REGRESSED if event.old_status is Status.RESOLVED else AlertType.CONFIRMED
+        if event.old_status is Status.DISMISSED and gap_id in jumped:
+            kind = AlertType.ESCALATED
+        return [_News(event.event_id, kind, event.time, event.severity, gap_id)]
+    news = _escalate(levels, gap_id, event.severity, event.time)  # it may have risen earlier in the batch
+    levels[gap_id] = _Level()
+    return news
+
+
+def _escalate(levels: dict[str, _Level], gap_id: str, severity: Severity, time: datetime) -> list[_News]:
+    confirmation_id, announced = levels[gap_id]
+    if confirmation_id is None or severity.rank <= announced:
+        return []
+    levels[gap_id] = _Level(confirmation_id, severity.rank)
+    return [
+        _News(derive_id(confirmation_id, step), AlertType.ESCALATED, time, step, gap_id)
+        for step in Severity
+        if announced < step.rank <= severity.rank
+    ]
+
+
+def _with_evidence(
+    reader: Reader, update: Update, news: list[_News], merges: dict[str, str]
+) -> Iterator[Alert]:
+    gaps = {gap.id: gap for gap in update.gaps}
+    for id_, kind, time, severity, gap_id in news:
+        while gap_id in merges:
+            gap_id = merges[gap_id]
+        if gap := gaps.get(gap_id):  # or it was resolved and evicted within the batch
+            traces = tuple(reader.traces(gap, _TRACES))
+            yield Alert(id=id_, type=kind, time=time, severity=severity, gap=gap, traces=traces)

@@ -1,0 +1,163 @@
+"""Applies updates to the tables, by the protocol in `schemas.update`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TypeAlias
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
+
+from openworld.flows.store import knowledge, patterns, tables, vectors
+from openworld.flows.store.statements import clear, delete, execute, insert_new, stamp, upsert
+from openworld.flows.store.write import series
+from openworld.schemas.gap import Gap
+from openworld.schemas.outcome import Reject
+from openworld.schemas.update import Accepted, Update
+
+_HISTORY = (
+    tables.outcomes,
+    tables.verdicts,
+    tables.releases,
+    tables.members,
+    tables.failures,
+    tables.merges,
+    tables.events,
+    tables.alert_levels,
+    tables.outbox,
+)
+_LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
+_OUTCOME_COLUMNS = ("id", "time", "text", "error", "tools", "session_id", "user_id", "release", "url")
+_NOT_DETAILS = frozenset({*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding"})
+_ROUND = 1_000  # contexts, well within what one statement may name
+
+_Row: TypeAlias = tuple[Table, dict[str, object]]
+
+
+def rounds(updates: Iterable[Update]) -> Iterator[list[Update]]:
+    """Cut updates into runs in which no context comes twice."""
+    run: dict[str, Update] = {}
+    for update in updates:
+        if update.context_hash in run or len(run) == _ROUND:
+            yield list(run.values())
+            run = {}
+        run[update.context_hash] = update
+    if run:
+        yield list(run.values())
+
+
+def project(connection: Connection, updates: Sequence[Update]) -> None:
+    """Apply one of `rounds`. Its contexts share each statement, which costs far more than a row does."""
+    if full := [update for update in updates if update.full]:
+        _rewind_history(connection, full)
+        for table in (tables.contexts, tables.solutions, *_LISTED):
+            clear(connection, table, (update.context_hash for update in full))
+    delete(connection, tables.solutions, "gap_id", ((u.context_hash, g.id) for u in updates for g in u.gaps))
+    _upsert_all(connection, (row for update in updates for row in chain(_history(update), _present(update))))
+    removed = [(update.context_hash, id_) for update in updates for id_ in update.removed]
+    delete(connection, tables.solutions, "gap_id", removed)
+    for table in _LISTED:
+        delete(connection, table, "id", removed)
+    _add_receipts(connection, updates)
+    for part in (series, patterns, vectors, knowledge):
+        part.project(connection, updates)
+
+
+def add_rejects(connection: Connection, rejects: Sequence[Reject]) -> None:
+    insert_new(connection, tables.rejects, [asdict(reject) for reject in rejects])
+
+
+def _rewind_history(connection: Connection, updates: Sequence[Update]) -> None:
+    contexts, commands = tables.contexts, tables.commands
+    of_these = contexts.c.context_hash.in_([update.context_hash for update in updates])
+    found = connection.execute(select(contexts.c.context_hash, contexts.c.revision).where(of_these))
+    stored = {row.context_hash: row.revision for row in found}
+    # A clean stop leaves nothing to rewind, and looking would scan the whole history.
+    ahead = [
+        {"context": update.context_hash, "base": update.base}
+        for update in updates
+        if update.context_hash not in stored or stored[update.context_hash] > update.base
+    ]
+
+    def past_base(table: Table) -> ColumnElement[bool]:
+        return (table.c.context_hash == bindparam("context")) & (table.c.revision > bindparam("base"))
+
+    for table in _HISTORY:
+        execute(connection, table.delete().where(past_base(table)), ahead)
+    execute(connection, commands.update().where(past_base(commands)).values(revision=None, error=None), ahead)
+
+
+def _upsert_all(connection: Connection, rows: Iterable[_Row]) -> None:
+    by_table = defaultdict(list)
+    for table, row in rows:
+        by_table[table].append(row)
+    for table, its_rows in by_table.items():
+        upsert(connection, table, its_rows)
+
+
+def _add_receipts(connection: Connection, updates: Sequence[Update]) -> None:
+    for update in updates:
+        for receipt in update.receipts:
+            connection.execute(
+                tables.commands.update()
+                .where(tables.commands.c.number == receipt.number)
+                .values(revision=update.revision, error=receipt.error)
+            )
+
+
+def _history(update: Update) -> Iterator[_Row]:
+    key = stamp(update)
+    for accepted in update.outcomes:
+        yield tables.outcomes, key | _outcome_row(accepted)
+    for number, failed in {each.outcome_number: each.failed for each in update.revisions}.items():
+        yield tables.verdicts, key | {"outcome_number": number, "failed": failed}
+    latest = {(move.group, move.outcome_number): move.group_id for move in update.memberships}
+    for (group, number), group_id in latest.items():
+        yield tables.MEMBERSHIPS[group], key | {"outcome_number": number, "group_id": group_id}
+    for merge in update.merges:
+        yield tables.merges, key | {"kind": merge.group.value, "old_id": merge.old_id, "new_id": merge.new_id}
+    for event in update.events:
+        columns = {"sequence": event.sequence, "stream": event.stream.value, "time": event.time.timestamp()}
+        yield tables.events, key | columns | {"gap_id": getattr(event, "gap_id", None), "body": event}
+
+
+def _outcome_row(accepted: Accepted) -> dict[str, object]:
+    fields = asdict(accepted.outcome)
+    return {name: fields[name] for name in _OUTCOME_COLUMNS} | {
+        "number": accepted.number,
+        "failed": accepted.failed,
+        "result": accepted.result.value,
+        "novelty": accepted.novelty,
+        "source": accepted.outcome.origin.source,
+        "position": accepted.outcome.origin.position,
+        "details": {
+            name: value for name, value in fields.items() if value is not None and name not in _NOT_DETAILS
+        },
+    }
+
+
+def _present(update: Update) -> Iterator[_Row]:
+    key: dict[str, object] = {"context_hash": update.context_hash}
+    if update.context is not None:
+        yield tables.contexts, stamp(update) | {"body": update.context}
+    for each in update.fingerprints:
+        yield tables.fingerprints, key | {"id": each.id, "use_count": each.use_count, "body": each}
+    for cluster in update.clusters:
+        yield tables.clusters, key | {"id": cluster.id, "member_count": cluster.member_count, "body": cluster}
+    for gap in update.gaps:
+        yield tables.gaps, key | _gap_row(gap)
+        for place, solution in enumerate(gap.solutions):
+            applied_at = solution.applied_at and solution.applied_at.timestamp()
+            columns = {"gap_id": gap.id, "place": place, "applied_at": applied_at, "body": solution}
+            yield tables.solutions, key | columns
+
+
+def _gap_row(gap: Gap) -> dict[str, object]:
+    return {
+        "id": gap.id,
+        "status": gap.status.value,
+        "category": gap.category.value,
+        "severity_rank": gap.severity.rank,
+        "failure_count": gap.failure_count,
+        "body": replace(gap, solutions=()),
+    }

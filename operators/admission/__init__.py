@@ -1,0 +1,1 @@
+"""A context's first step, before embedding."""

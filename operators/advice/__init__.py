@@ -1,0 +1,1 @@
+"""Answers about one request, from a copy of its context's vectors."""

@@ -1,0 +1,152 @@
+"""Place a request as detection would, from a copy of its context's vectors, and say what to do about it."""
+
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from openworld.operators.common import snapshots
+from openworld.operators.common.vectors import VectorTable
+from openworld.operators.novelty.clusterer import JOIN_REACH
+from openworld.operators.novelty.known_texts import KnownTexts
+from openworld.operators.novelty.novelty import COMPANY
+from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.topics.metric import Metric
+from openworld.schemas.advice import Advice, MatchingGap
+from openworld.schemas.base import Value
+from openworld.schemas.gap import Gap, Status
+from openworld.schemas.solution import AdjustStrategy, DisableLearning
+from openworld.schemas.stored_vectors import Lens, Region, VectorUpdate
+from openworld.schemas.update import Context
+from openworld.schemas.vector import Matrix, Vector
+
+
+class Placing(Value, frozen=True, kw_only=True):
+    known: bool
+    novelty: float
+    cluster_id: str | None
+    gap_id: str | None
+    exploration: float  # before the gap's status has had its say
+
+
+class ContextVectors:
+    """One context's vectors, kept up to date by the same changes that the store gets."""
+
+    def __init__(self, lens: Lens) -> None:
+        self._set_lens(lens)
+        self.regions: dict[str, Region] = {}
+        self.point_ids: dict[str, tuple[VectorTable, int]] = {}
+        self._known, self._novel, self._keys = VectorTable(), VectorTable(), count()
+        self._index: _Regions | None = None
+
+    def apply(self, changes: VectorUpdate) -> None:
+        if changes.lens is not None:
+            self._set_lens(changes.lens)
+        for id_ in (*changes.removed, *(point.id for point in changes.points)):
+            if held := self.point_ids.pop(id_, None):
+                held[0].remove(held[1])
+            elif self.regions.pop(id_, None):
+                self._index = None
+        for point in changes.points:
+            table, key = self.point_ids[point.id] = (
+                self._known if point.known else self._novel,
+                next(self._keys),
+            )
+            table.put(key, unpack(point.vector))
+        for region in changes.regions:
+            self.regions[region.id], self._index = region, None
+
+    def place(self, vector: Vector, context: Context, listed: KnownTexts | None = None) -> Placing:
+        """`vector` has the lens's length."""
+        self._index = self._index or _Regions(list(self.regions.values()), len(vector))
+        radius, eps = round(1 - context.similarity_threshold, 4), context.dbscan_eps
+        company = min((match.distance for match in self._novel.nearest(vector)), default=np.inf)
+        distance = self._distance_to_known(vector, company, listed)
+        known = distance <= radius
+
+        cluster = None if known else self._index.cluster(vector, eps * (JOIN_REACH if company <= eps else 1))
+        gap = self._index.gap(self._metric.project(vector))
+        if gap is None and cluster and cluster.gap_id:
+            gap = self.regions.get(cluster.gap_id)
+        until = max((region.explored_until for region in (cluster, gap) if region), default=0.0)
+        return Placing(
+            known=known,
+            novelty=round(min(distance, 1.0), 4),
+            cluster_id=cluster.id if cluster else None,
+            gap_id=gap.id if gap else None,
+            exploration=self._exploration(until - context.clock.timestamp()) if until else 0.0,
+        )
+
+    def _set_lens(self, lens: Lens) -> None:
+        self.lens, self._metric = lens, snapshots.decode(lens.metric, Metric)
+
+    def _distance_to_known(self, vector: Vector, company: float, listed: KnownTexts | None) -> float:
+        matches = [*self._known.nearest(vector), listed.best(vector) if listed else None]
+        distance = min((match.distance for match in matches if match), default=np.inf)
+        if self.lens.calibrated and company < distance:
+            distance += COMPANY * (distance - company)
+        return distance
+
+    def _exploration(self, seconds_left: float) -> float:
+        if seconds_left <= 0 or not self.lens.exploration_seconds:
+            return 0.0
+        return round(self.lens.exploration_bonus * min(1.0, seconds_left / self.lens.exploration_seconds), 4)
+
+
+def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:
+    """`gap` is the one that `placing` names. Its solutions hold once it is resolved: they are the fix."""
+    applied = sorted(
+        (s for s in (gap.solutions if gap else ()) if s.applied_at), key=lambda s: s.applied_at or 0
+    )
+    actions = tuple(solution.action for solution in applied)
+    strategies = [action.strategy for action in actions if isinstance(action, AdjustStrategy)]
+    status = gap.status if gap else None
+    return Advice(
+        context_hash=context_hash,
+        known=placing.known,
+        novelty=placing.novelty,
+        gap=MatchingGap(id=gap.id, title=gap.title, status=gap.status, category=gap.category)
+        if gap
+        else None,
+        cluster_id=placing.cluster_id,
+        exploration_probability=0.0 if status in (Status.DISMISSED, Status.RESOLVED) else placing.exploration,
+        disabled_learnings=tuple(sorted({a.learning_id for a in actions if isinstance(a, DisableLearning)})),
+        preferred_strategy=strategies[-1] if strategies else None,
+        out_of_scope=gap is not None and is_out_of_scope(gap),
+        applied=actions,
+    )
+
+
+def unpack(vector: bytes) -> Vector:
+    return np.frombuffer(vector, "<f2").astype(np.float32)
+
+
+def stack(vectors: Sequence[bytes], length: int) -> Matrix:
+    return unpack(b"".join(vectors)).reshape(len(vectors), length)
+
+
+class _Regions:
+    """The regions' centres in matrices, to place a request with one product."""
+
+    def __init__(self, regions: list[Region], length: int) -> None:
+        self._clusters = [region for region in regions if not region.is_gap]
+        self._centroids = stack([region.centre for region in self._clusters], length)
+        self._outage = next((region for region in regions if region.everywhere), None)
+        self._owners = [region for region in regions for _ in region.balls]
+        balls = [ball for region in regions for ball in region.balls]
+        self._centres = stack([ball.centre for ball in balls], length)
+        self._radii = np.array([ball.radius for ball in balls])
+        self._proven = np.array([ball.proven for ball in balls], dtype=bool)
+
+    def cluster(self, vector: Vector, reach: float) -> Region | None:
+        distances = 1 - self._centroids @ vector
+        return self._clusters[distances.argmin()] if len(distances) and distances.min() <= reach else None
+
+    def gap(self, point: Vector) -> Region | None:
+        fit = self._centres @ point
+        inside = fit >= self._radii
+        if (inside & self._proven).any():
+            inside &= self._proven
+        elif self._outage or not inside.any():
+            return self._outage
+        return self._owners[np.where(inside, fit, -np.inf).argmax()]

@@ -1,0 +1,77 @@
+"""Where the parts of a context note what they changed, until the next update carries it off."""
+
+from datetime import datetime
+from typing import TypedDict
+
+from msgspec import Struct, field, structs
+
+from openworld.operators.common.clock import Clock
+from openworld.schemas.base import derive_id
+from openworld.schemas.commands import Receipt
+from openworld.schemas.events import Event
+from openworld.schemas.outcome import Reject
+from openworld.schemas.pattern import PatternChanges
+from openworld.schemas.time import Seconds, utc
+from openworld.schemas.update import Accepted, Bucket, Forgotten, Membership, Merge, Revised
+
+
+class Timeline(Struct):
+    """A context's place in its history."""
+
+    clock: Clock = field(default_factory=Clock)
+    sequence: int = 0  # of its last event
+
+
+class Changes(Struct):
+    outcomes: list[Accepted] = field(default_factory=list)
+    revisions: list[Revised] = field(default_factory=list)
+    memberships: list[Membership] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)
+    forgotten: list[Forgotten] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    buckets: dict[tuple[str, Seconds], Bucket] = field(default_factory=dict)  # the latest of each
+    removed: list[str] = field(default_factory=list)
+    patterns: list[PatternChanges] = field(default_factory=list)
+    repeat_count: int = 0
+
+
+class Header(TypedDict):
+    event_id: str
+    context_hash: str
+    sequence: int
+    time: datetime
+
+
+class Journal:
+    def __init__(self, context_hash: str, timeline: Timeline) -> None:
+        self.context_hash = context_hash
+        self.changes = Changes()
+        self._timeline = timeline
+
+    @property
+    def now(self) -> Seconds:
+        return self._timeline.clock.now
+
+    def derive_id(self, *parts: object) -> str:
+        return derive_id(self.context_hash, *parts)
+
+    def header(self, time: Seconds | None = None) -> Header:
+        """Return the common fields of the next event, for `emit` to finish."""
+        return Header(
+            event_id="",
+            context_hash=self.context_hash,
+            sequence=self._timeline.sequence + 1,
+            time=utc(self.now if time is None else time),
+        )
+
+    def emit(self, event: Event) -> None:
+        # The id covers the content too. If a replay puts another event at this sequence,
+        # a consumer that drops repeated ids must not drop it.
+        self._timeline.sequence = event.sequence
+        self.changes.events.append(structs.replace(event, event_id=derive_id(event)))
+
+    def drain(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        return changes

@@ -1,0 +1,102 @@
+"""What a context remembers of one outcome."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import regex
+from msgspec.structs import replace
+
+from openworld.operators.common.seen import digest
+from openworld.operators.common.verdict import Signal, judge, judge_task
+from openworld.schemas.base import Value
+from openworld.schemas.gap import CauseKind
+from openworld.schemas.outcome import Attribution, Extraction, Learning, Origin, Outcome, Score
+from openworld.schemas.time import Seconds
+
+Trait: TypeAlias = tuple[CauseKind, str]
+
+# These bound the state. The store keeps each outcome whole.
+TEXT_LENGTH = 400
+TRAIT_LENGTH = 120
+MAX_TOOLS = 16
+
+# A word with a digit in it varies between occurrences of one error, unless it is a code:
+# an HTTP status, a name such as E1101 or ORA-00942, or a number called code, errno or status.
+_CODE = r"(?<![\w.:/-])(?:[1-5]\d\d|[A-Z]{1,6}-?\d{1,5})(?![\w/-]|[.:]\d|\s?m?s\b)"
+_NAMED_CODE = r"(?i:\b(?:code|errno|status|sqlstate)[ :=]+-?\w{1,6}\b)"
+_ERROR_PART = regex.compile(rf"({_NAMED_CODE}|{_CODE}|\b[A-Za-z_]+\d{{1,2}}[A-Za-z_]*\b(?!-))|[\w-]*\d[\w-]*")
+
+
+class Member(Value, frozen=True, array_like=True):
+    """Stored by position, for size: add fields only at the end, with a default."""
+
+    number: int
+    outcome_id: str
+    time: Seconds
+    text: str
+    session: int  # a digest
+    user_id: str | None
+    origin: Origin
+    failed: bool | None
+    signals: tuple[Signal, ...]
+    value: float | None
+    traits: tuple[Trait, ...]  # its error, tools, release, strategy and learning
+    learning_category: str | None
+    attribution: float | None
+    extraction_confidence: float | None
+    familiar: bool = False  # known by a mark, a list, or a success from before the recent outcomes
+
+    @classmethod
+    def of(cls, outcome: Outcome, number: int, gist: str) -> "Member":
+        verdict = judge(outcome)
+        return cls(
+            number=number,
+            outcome_id=outcome.id,
+            time=outcome.time,
+            text=shorten(gist, TEXT_LENGTH),
+            session=digest(f"#{number}" if outcome.session_id is None else f"={outcome.session_id}"),
+            user_id=outcome.user_id,
+            origin=outcome.origin,
+            failed=verdict.failed,
+            signals=verdict.signals,
+            value=(outcome.outcome or Score()).value,
+            traits=_traits(outcome),
+            learning_category=(outcome.learning or Learning()).category,
+            attribution=(outcome.attribution or Attribution()).value,
+            extraction_confidence=(outcome.extraction or Extraction()).confidence,
+        )
+
+    def rescored(self, success: bool | None, score: Score | None) -> "Member":
+        others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
+        has_error = any(kind is CauseKind.ERROR for kind, _ in self.traits)
+        verdict = judge_task(success, score, others, has_error=has_error)
+        return replace(self, failed=verdict.failed, signals=verdict.signals, value=(score or Score()).value)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def error_kind(error: str) -> str:
+    """Return an error without the ids and figures that vary between its occurrences."""
+    lines = error.strip().splitlines() or [""]
+    line = lines[-1] if error.startswith("Traceback") else lines[0]
+    return str(_ERROR_PART.sub(lambda part: part[1] or "#", shorten(line, TRAIT_LENGTH)))
+
+
+def _traits(outcome: Outcome) -> tuple[Trait, ...]:
+    tools = list(dict.fromkeys(outcome.tools or ()))[:MAX_TOOLS]
+    traits = [
+        (CauseKind.ERROR, outcome.error and error_kind(outcome.error)),
+        *((CauseKind.TOOL, tool) for tool in tools),
+        (CauseKind.RELEASE, outcome.release),
+        (CauseKind.STRATEGY, outcome.strategy),
+        (CauseKind.LEARNING, outcome.learning and outcome.learning.id),
+    ]
+    return tuple(dict.fromkeys((kind, shorten(value, TRAIT_LENGTH)) for kind, value in traits if value))
+
+
+def shares(members: Sequence[Member]) -> dict[Trait, float]:
+    counts = Counter(trait for member in members for trait in member.traits)
+    return {trait: count / len(members) for trait, count in counts.items()}

@@ -1,0 +1,67 @@
+"""Sequential tests for the two ways back: recovery, and relapse after it.
+
+Each is a CUSUM of the log-likelihood ratio between "fails at the baseline" and "fails as it did".
+It starts over whenever the evidence is used up, so a long past cannot drown a change.
+"""
+
+from math import log
+
+from msgspec import Struct, field
+
+from openworld.operators.common.member import Member
+from openworld.operators.common.sessions import Sessions
+
+# Log-odds that settle a trial. A wrong verdict then takes about e**10 outcomes to come by chance.
+PROOF = 10.0
+MIN_BASELINE = 0.05  # below this, one stray failure would weigh too much
+# The failing rate is taken as at most this, so one success never proves much: nine in a row do.
+RECOVERY_RATE = 0.7
+RELAPSE_RATE = 0.9
+
+
+def _log_odds_of_failing(failed: bool, baseline: float, rate: float) -> float:
+    healthy = max(baseline, MIN_BASELINE)
+    failing = max(rate, healthy + (1 - healthy) / 5)
+    return log(failing / healthy) if failed else log((1 - failing) / (1 - healthy))
+
+
+class Recovery(Struct):
+    score: float = 0.0
+    rate: float = 1.0  # the gap's failure rate when this run of successes began
+
+    @property
+    def proven(self) -> bool:
+        return self.score >= PROOF
+
+    def add(self, *, failed: bool, baseline: float, rate: float) -> None:
+        if self.score == 0:
+            self.rate = rate
+        step = _log_odds_of_failing(failed, baseline, min(self.rate, RECOVERY_RATE))
+        self.score = max(0.0, self.score - step)
+
+
+class Relapse(Struct):
+    """The outcomes of a resolved gap that are later than its resolution."""
+
+    score: float = 0.0
+    count: int = 0  # failures in the present run, or unscored requests for a gap made from a cluster
+    sessions: Sessions = field(default_factory=Sessions)
+    onset: float = 0.0
+
+    @property
+    def proven(self) -> bool:
+        return self.score >= PROOF
+
+    def add(self, member: Member, *, baseline: float, rate: float, say: int) -> None:
+        """Past `say` of them, a session's failures are retries."""
+        if member.failed is not False:
+            if self.sessions.outcomes_in(member.session) >= say:
+                return
+            self.onset = min(self.onset, member.time) if self.count else member.time
+            self.count += 1
+            self.sessions.add(member.session)
+        if member.failed is None:
+            return
+        self.score += _log_odds_of_failing(member.failed, baseline, min(rate, RELAPSE_RATE))
+        if self.score <= 0:
+            self.score, self.count, self.sessions = 0.0, 0, Sessions()

@@ -1,0 +1,1 @@
+"""One context's state, and an outcome's way through it."""

@@ -1,0 +1,205 @@
+"""One context's detection: it takes items in turn, and reports what they changed."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import msgspec
+from msgspec import Struct, field
+
+from openworld.operators.common import snapshots
+from openworld.operators.common.journal import Journal, Timeline
+from openworld.operators.common.member import Member
+from openworld.operators.common.ordering import Turns
+from openworld.operators.common.seen import Seen
+from openworld.operators.context import forgetting, rejects, triage
+from openworld.operators.context.observer import Observer, Totals
+from openworld.operators.context.sharing import Exchange, ExchangeState
+from openworld.operators.context.unscored import UnscoredOutcomes
+from openworld.operators.context.vector_changes import VectorChanges
+from openworld.operators.gaps.cluster_links import ClusterLinks
+from openworld.operators.gaps.gaps import Gaps, GapsState
+from openworld.operators.novelty.known_texts import KnownTexts
+from openworld.operators.novelty.novelty import Novelty, NoveltyState
+from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt
+from openworld.schemas.config import Config
+from openworld.schemas.knowledge import Delivery
+from openworld.schemas.outcome import Origin, Outcome
+from openworld.schemas.records import Rescore
+from openworld.schemas.time import HOUR, utc
+from openworld.schemas.update import Accepted, Context, Resync, Update
+from openworld.schemas.vector import Vector
+from openworld.schemas.work import Work
+
+_FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
+
+
+class DetectorState(Struct):
+    context_hash: str
+    context: dict[str, str] = field(default_factory=dict)
+    turn: int = 0  # of the last item taken. It is also the revision that the store rewinds to
+    last_command: int = 0
+    vector_length: int | None = None  # set by the first outcome
+    first_origin: Origin = Origin("", 0)
+    totals: Totals = field(default_factory=Totals)
+    timeline: Timeline = field(default_factory=Timeline)
+    ids: Seen = field(default_factory=Seen)
+    novelty: NoveltyState = field(default_factory=NoveltyState)
+    gaps: GapsState = field(default_factory=GapsState)
+    shelf: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
+    exchange: ExchangeState = field(default_factory=ExchangeState)
+
+
+class Detector:
+    def __init__(self, state: DetectorState, config: Config, known: KnownTexts | None = None) -> None:
+        self._state = state
+        self._config = config
+        self._journal = Journal(state.context_hash, state.timeline)
+        self._gaps = Gaps(state.gaps, state.context, config, self._journal)
+        self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
+        self._observer = Observer(self._novelty, self._gaps, state.shelf, state.totals, config, self._journal)
+        self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
+        self._vector_changes = VectorChanges(state.novelty, state.gaps, config)
+        self._turns = Turns(state.turn)
+        self._store_in_step = False  # unknown after a resume, until a full update has been sent
+
+    def take(self, batch: Iterable[Work]) -> Update | None:
+        """Process, in turn, the items that are due, and return what they changed."""
+        state, base = self._state, self._state.turn
+        due = iter(self._turns.due(batch))
+        while works := list(islice(due, _FORESEEN)):
+            with self._novelty.foreseeing([work.vector for work in works if work.vector is not None]):
+                for work in works:
+                    self._take(work)
+        return self._update(base) if state.turn > base else None
+
+    def snapshot(self) -> bytes:
+        self._turns.end_epoch()
+        return snapshots.encode(self._state)
+
+    def _take(self, work: Work) -> None:
+        state = self._state
+        state.turn = work.turn
+        self._take_patterns(work)
+        match work.item:
+            case Outcome() as outcome:
+                assert work.vector is not None
+                if work.background is not None:
+                    self._set_background(work.background)
+                self._accept(outcome, work.gist, work.vector)
+            case Rescore() as score:
+                if not self._observer.rescore(score):
+                    self._journal.changes.rejects.append(rejects.too_late(score))
+            case Resync():
+                self._store_in_step = False
+                state.exchange.idle_turns += 1
+            case command if command.number > state.last_command:
+                state.last_command = command.number
+                self._journal.changes.receipts.append(self._obey(command))
+
+    def _take_patterns(self, work: Work) -> None:
+        if work.hints:
+            self._gaps.hear(work.hints)
+        if work.patterns:
+            self._journal.changes.patterns.append(work.patterns)
+
+    def _obey(self, command: Command) -> Receipt:
+        if isinstance(command, ImportKnowledge):
+            return Receipt(command.number, self._import(command))
+        if not isinstance(command, ForgetUser):
+            return triage.obey(command, self._gaps, self._novelty, self._journal)
+        state = self._state
+        self._exchange.forget(command)
+        forgotten = forgetting.forget(command, state.totals.outcomes, self._gaps, self._novelty, state.shelf)
+        self._journal.changes.forgotten.append(forgotten)
+        return Receipt(command.number)
+
+    def _import(self, command: ImportKnowledge) -> str | None:
+        """Return the cause, if it is refused."""
+        state = self._state
+        state.exchange.idle_turns += 1
+        if not command.payload:
+            return f"the state is older than its import of {command.files}: import that again"
+        delivery = msgspec.msgpack.decode(command.payload, type=Delivery)
+        content = delivery.content
+        if state.vector_length is None:
+            state.vector_length = content.vector_length
+            state.first_origin = Origin(command.files, rejects.IMPORTED)
+            state.context.update(content.context)
+        if content.vector_length != state.vector_length:
+            return (
+                f"the vectors in {command.files} have length {content.vector_length}, "
+                f"and this context's have length {state.vector_length}"
+            )
+        self._exchange.take(content.knowledge, delivery.recipient, state.turn)
+        return None
+
+    def _set_background(self, background: Vector) -> None:
+        if self._state.vector_length in (None, len(background)):
+            self._gaps.set_background(background)
+            self._novelty.set_background(background)
+
+    def _accept(self, outcome: Outcome, gist: str, vector: Vector) -> None:
+        state, changes = self._state, self._journal.changes
+        if state.vector_length is None:
+            state.vector_length, state.first_origin = len(vector), outcome.origin
+            state.context.update(outcome.context)
+        if len(vector) != state.vector_length:
+            changes.rejects.append(
+                rejects.wrong_length(outcome, vector, state.vector_length, state.first_origin)
+            )
+        elif not state.ids.add(outcome.id, self._config.limits.remembered_ids):
+            changes.repeat_count += 1
+        else:
+            state.totals.outcomes += 1
+            state.timeline.clock.advance(outcome.time, self._config.gaps.window_hours * HOUR)
+            member = Member.of(outcome, state.totals.outcomes, gist)
+            result, novelty = self._observer.observe(member, vector)
+            changes.outcomes.append(
+                Accepted(
+                    number=member.number,
+                    outcome=outcome,
+                    failed=member.failed,
+                    result=result,
+                    novelty=novelty,
+                )
+            )
+
+    def _update(self, base: int) -> Update:
+        full, self._store_in_step = not self._store_in_step, True
+        if full:
+            self._gaps.note_all_buckets()
+        knowledge = self._exchange.changed(everything=full)
+        changes = msgspec.structs.asdict(self._journal.drain())
+        changes["buckets"] = list(changes["buckets"].values())
+        return Update(
+            context_hash=self._state.context_hash,
+            base=base,
+            revision=self._state.turn,
+            full=full,
+            context=self._summary() if self._state.vector_length else None,
+            fingerprints=self._novelty.fingerprints.changed(everything=full),
+            clusters=self._novelty.changed_clusters(everything=full),
+            gaps=self._gaps.changed(everything=full),
+            atlas=self._vector_changes.changed(self._state.vector_length, everything=full),
+            knowledge=knowledge,
+            window_start=self._gaps.traffic.span.start,
+            **changes,
+        )
+
+    def _summary(self) -> Context:
+        state, novelty = self._state, self._novelty
+        return Context(
+            context_hash=state.context_hash,
+            context=state.context,
+            clock=utc(self._journal.now),
+            outcome_count=state.totals.outcomes,
+            success_count=state.totals.successes,
+            failure_count=state.totals.failures,
+            known_count=state.totals.known,
+            late_count=state.totals.late,
+            fingerprint_count=len(novelty.fingerprints),
+            cluster_count=len(novelty.clusterer.state.clusters),
+            outlier_count=len(novelty.clusterer.state.outliers),
+            similarity_threshold=round(1 - novelty.radius, 4),
+            dbscan_eps=round(novelty.eps, 4),
+        )

@@ -1,0 +1,104 @@
+"""Tell the store which of a context's vectors have come, changed or gone since the last update."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from openworld.operators.common import snapshots
+from openworld.operators.gaps.gaps import GapsState
+from openworld.operators.novelty.novelty import NoveltyState
+from openworld.schemas.config import Config
+from openworld.schemas.stored_vectors import Ball, Lens, Point, Region, VectorUpdate
+from openworld.schemas.time import HOUR
+
+
+class VectorChanges:
+    """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
+
+    def __init__(self, novelty: NoveltyState, gaps: GapsState, config: Config) -> None:
+        self._novelty = novelty
+        self._gaps = gaps
+        self._config = config
+        self._fingerprints: dict[int, str] = {}
+        self._novelties: set[int] = set()
+        self._regions: dict[str, int] = {}  # a hash of what each was made from
+        self._lens: int | None = None
+
+    def changed(self, vector_length: int | None, *, everything: bool) -> VectorUpdate:
+        if everything:
+            self._fingerprints, self._novelties, self._regions, self._lens = {}, set(), {}, None
+        if vector_length is None:
+            return VectorUpdate()
+        removed: list[str] = []
+        points = (*self._new_fingerprints(removed), *self._new_novelties(removed))
+        before, self._regions = self._regions, {}
+        regions = tuple(self._changed_regions(before))
+        removed += (id_ for id_ in before if id_ not in self._regions)
+        return VectorUpdate(self._changed_lens(vector_length), points, regions, tuple(removed))
+
+    def _new_fingerprints(self, removed: list[str]) -> Iterator[Point]:
+        state, sent = self._novelty.fingerprints, self._fingerprints
+        for number in sorted(sent.keys() ^ state.prints.keys()):
+            if number in sent:
+                removed.append(sent.pop(number))
+            else:
+                sent[number] = state.prints[number].id
+                yield Point(sent[number], True, number, _pack(state.vectors[number]))
+
+    def _new_novelties(self, removed: list[str]) -> list[Point]:
+        table = self._novelty.clusterer.points
+        before, self._novelties = self._novelties, set(table.keys)
+        removed += (f"novel-{number}" for number in sorted(before - self._novelties))
+        return [Point(f"novel-{n}", False, n, _pack(table[n])) for n in sorted(self._novelties - before)]
+
+    def _changed_regions(self, before: dict[str, int]) -> Iterator[Region]:
+        def is_new(id_: str, *parts: object) -> bool:
+            self._regions[id_] = hash(parts)
+            return self._regions[id_] != before.get(id_)
+
+        topics, clusterer = self._gaps.topics, self._novelty.clusterer
+        spots = defaultdict(list)
+        for spot in topics.spots.spots.values():
+            spots[spot.topic].append(spot)
+
+        gap_ids: dict[str | None, str] = {}
+        for gap in self._gaps.gaps.values():
+            if gap.status is None:
+                continue
+            gap_ids.update(dict.fromkeys([gap.id, *gap.merged_ids], gap.id))
+            own, everywhere = spots[gap.topic], topics.outage.active and gap.topic == topics.outage.topic
+            shapes = [(spot.centre.tobytes(), spot.radius, spot.proven) for spot in own]
+            if is_new(gap.id, gap.explored_until, everywhere, *shapes, *gap.evidence.vectors.keys):
+                yield Region(
+                    id=gap.id,
+                    centre=_pack(gap.evidence.centroid) if gap.evidence.members else b"",
+                    gap_id=gap.id,
+                    explored_until=gap.explored_until,
+                    balls=tuple(Ball(_pack(spot.centre), float(spot.radius), spot.proven) for spot in own),
+                    everywhere=everywhere,
+                )
+
+        for key, cluster in clusterer.clusters.items():
+            centre, gap_id, until = (
+                clusterer.centroids[key],
+                gap_ids.get(cluster.gap_id),
+                cluster.explored_until,
+            )
+            if is_new(cluster.id, centre.tobytes(), gap_id, until):
+                yield Region(id=cluster.id, centre=_pack(centre), gap_id=gap_id, explored_until=until)
+
+    def _changed_lens(self, vector_length: int) -> Lens | None:
+        lens = Lens(
+            vector_length=vector_length,
+            metric=snapshots.encode(self._gaps.topics.metric),
+            calibrated=self._config.novelty.similarity_threshold == "auto",
+            exploration_bonus=self._config.response.exploration_bonus,
+            exploration_seconds=self._config.response.exploration_decay_hours * HOUR,
+        )
+        before, self._lens = self._lens, hash(lens)
+        return None if before == self._lens else lens
+
+
+def _pack(vector: np.ndarray) -> bytes:
+    return vector.astype("<f2").tobytes()

@@ -1,0 +1,78 @@
+"""Keep a cluster and the gap on its topic in step, and make gaps of clusters that nobody scores."""
+
+from openworld.operators.common.member import Member
+from openworld.operators.common.vectors import VectorTable
+from openworld.operators.gaps import confirmation
+from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.response import stage
+from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.novelty.cluster import NovelCluster
+from openworld.operators.topics.recent import NO_TOPIC
+from openworld.schemas.config import Config
+from openworld.schemas.gap import Status
+from openworld.schemas.novelty import Response
+
+
+class ClusterLinks:
+    def __init__(self, gaps: Gaps, config: Config) -> None:
+        self._gaps = gaps
+        self._config = config
+
+    def find(self, gap_id: str | None) -> TrackedGap | None:
+        return self._gaps.find(gap_id)
+
+    def response_to(self, cluster: NovelCluster) -> Response:
+        return stage(cluster, self.find(cluster.gap_id), self._config.response)
+
+    def share(self, cluster: NovelCluster, gap: TrackedGap) -> TrackedGap:
+        """A failure is in both. Make sure that their topic is reported as one gap, and return that."""
+        own = self.find(cluster.gap_id)
+        if own is not None and own is not gap and own.topic == NO_TOPIC:
+            gap = self._gaps.merge(gap, own, gap.topic)
+        if own is None or own.topic == NO_TOPIC or gap.status is Status.CONFIRMED:
+            cluster.gap_id = gap.id
+        return gap
+
+    def review_cluster(self, cluster: NovelCluster, points: VectorTable, eps: float) -> None:
+        """Make a gap of a cluster of unscored requests, or bring that gap up to date."""
+        if not confirmation.confirms_unscored(cluster, self._config):
+            return
+        gap = (
+            self.find(cluster.gap_id)
+            or self._heir_of(cluster, eps)
+            or self._gaps.open(cluster.members[-1], NO_TOPIC)
+        )
+        cluster.gap_id = gap.id
+        for member in cluster.take_unscored():
+            gap.unscored += 1
+            gap.evidence.add(member, points[member.number], self._config.limits.members)
+            self._gaps.note_membership(member, gap.id)
+            self._gaps.lifecycle.weigh(gap, member)
+        gap.explored_until = max(gap.explored_until, cluster.explored_until)
+        self._gaps.lifecycle.review(gap, unscored=True)
+
+    def retract_unscored(self, cluster: NovelCluster, member: Member) -> None:
+        gap = self.find(cluster.gap_id)
+        if gap is not None and gap.unscored and cluster.was_given(member):
+            gap.unscored -= 1
+            gap.evidence.remove(member)
+            self._gaps.note_membership(member, None)
+
+    def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None:
+        one, other = self.find(survivor.gap_id), self.find(absorbed.gap_id)
+        if one and other and one is not other and NO_TOPIC in (one.topic, other.topic):
+            one = self._gaps.merge(one, other, one.topic or other.topic)
+        if gap := one or other:
+            survivor.gap_id = gap.id
+
+    def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None:
+        gap = self.find(cluster.gap_id)
+        if gap is not None and gap.status is Status.CONFIRMED and gap.topic == NO_TOPIC:
+            self._gaps.lifecycle.resolve(gap, Decision() if by_person else None)
+
+    def _heir_of(self, cluster: NovelCluster, eps: float) -> TrackedGap | None:
+        """Return the gap that an earlier cluster made on this topic, before it was reset or evicted."""
+        gaps = (gap for gap in self._gaps if gap.unscored and gap.evidence.members)
+        nearest = min(gaps, key=lambda gap: cluster.distance(gap.evidence.centroid), default=None)
+        return nearest if nearest and cluster.distance(nearest.evidence.centroid) <= eps / 2 else None

@@ -1,0 +1,117 @@
+"""What people did about gaps: to tell other deployments, and to follow where a gap here is like theirs."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.common.scrubbing import scrubbed
+from openworld.operators.common.seen import digest
+from openworld.operators.gaps.causes import find_causes
+from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.solutions import effects
+from openworld.operators.solutions.case import Remedy
+from openworld.schemas.gap import Status
+from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
+from openworld.schemas.vector import Matrix, Vector, on_grid, unit
+
+# Two gaps are on one topic if their members lie hardly farther from each other's than from their own.
+# That excess may be this share of the context's radius: to begin following a precedent, and to go on.
+# Higher quietens neighbouring topics too, which costs more than a repeated alert.
+BEGIN, GO_ON = 0.25, 0.35
+
+
+def precedent_of(gap: TrackedGap, radius: float) -> Precedent | None:
+    """Return what people here have done about a gap, if anything. An outage is no topic, so it has none."""
+    if not gap.evidence.members or gap.story.everywhere:
+        return None
+    marks, recovered = gap.marks, gap.status is Status.RESOLVED
+    escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
+    trials = tuple(
+        Trial(scrubbed(solution, ()).action, helped, effects.summary(solution))
+        for solution in gap.applied
+        if (helped := effects.helped(solution, recovered=recovered)) is not None
+    )
+    if not ((ruling := None if escalated else marks.ruling) or gap.name or trials):
+        return None
+    return Precedent(
+        gap_id=gap.id,
+        centre=_mean(gap.evidence.vectors.matrix).astype("<f2").tobytes(),
+        spread=_spread(gap.evidence.vectors.matrix),
+        radius=round(radius, 4),
+        category=gap.category,
+        causes=tuple(sorted(_causes(gap))) if trials else (),
+        ruling=ruling,
+        ruled_at=marks.ruled_at,
+        name=gap.name,
+        named_at=marks.named_at,
+        trials=trials,
+    )
+
+
+class Precedents:
+    """Those of the other deployments."""
+
+    def __init__(self) -> None:
+        self.load({})
+
+    def load(self, reports: Mapping[str, Report]) -> None:
+        every = {precedent for report in reports.values() for precedent in report.precedents}
+        self._all = sorted(every, key=msgspec.msgpack.encode)  # a set's order differs between processes
+        self._centres = np.array([np.frombuffer(each.centre, "<f2") for each in self._all], np.float32)
+        self._spreads = np.array([each.spread for each in self._all])
+        self._radii = np.array([each.radius for each in self._all])
+
+    def follow(self, gap: TrackedGap) -> Ruling | None:
+        """Give a gap any later name from elsewhere, and return the ruling that is later than its own."""
+        marks = gap.marks
+        if not self._all and not marks.heard_at:
+            return None
+        following = marks.name_elsewhere or (gap.decision and gap.decision.imported)
+        same = self._on_topic(gap, GO_ON if following else BEGIN)
+        named = [each for each in same if each.name and each.named_at > marks.named_at]
+        ruled = [each for each in same if each.ruling and each.ruled_at > marks.ruled_at]
+        gap.marks = replace(
+            marks,
+            name_elsewhere=max(named, key=lambda each: each.named_at).name if named else None,
+            heard_at=max([marks.heard_at, *(max(each.ruled_at, each.named_at) for each in same)]),
+        )
+        return max(ruled, key=lambda each: each.ruled_at).ruling if ruled else None
+
+    def remedies(self, gap: TrackedGap, similar: float) -> list[Remedy]:
+        """Return what was tried on its topic, or in its category on gaps that are alike or share a cause."""
+        if not self._all or not gap.evidence.members:
+            return []
+        same, causes = self._on_topic(gap, BEGIN), _causes(gap)
+        likenesses = np.clip(unit(self._centres) @ gap.evidence.centroid, 0, 1).tolist()
+        return [
+            Remedy(trial.action, None, likeness, trial.helped, trial.result)
+            for each, likeness in zip(self._all, likenesses, strict=True)
+            if each in same
+            or (each.category is gap.category and (likeness >= similar or causes.intersection(each.causes)))
+            for trial in each.trials
+        ]
+
+    def _on_topic(self, gap: TrackedGap, share: float) -> list[Precedent]:
+        if not self._all or not gap.evidence.members or gap.story.everywhere:
+            return []
+        vectors = gap.evidence.vectors.matrix
+        excess = 1 - self._centres @ _mean(vectors) - (self._spreads + _spread(vectors)) / 2
+        return [self._all[index] for index in np.flatnonzero(excess <= share * self._radii)]
+
+
+def _mean(vectors: Matrix) -> Vector:
+    return on_grid(vectors.mean(axis=0, dtype=np.float64))
+
+
+def _spread(vectors: Matrix) -> float:
+    """Return the mean distance between two of them."""
+    pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+    return round(1 - float(pairs.mean(dtype=np.float64)), 4) if len(pairs) else 0.0
+
+
+def _causes(gap: TrackedGap) -> set[int]:
+    """As digests, because an error may quote a user."""
+    causes = find_causes(gap.evidence, gap.story.elsewhere)
+    return {digest(f"{cause.kind}={cause.value}") for cause in causes}

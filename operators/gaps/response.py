@@ -1,0 +1,69 @@
+"""The graduated response: what the size of a cluster or gap calls for."""
+
+from openworld.operators.common.journal import Journal
+from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.novelty.cluster import NovelCluster
+from openworld.schemas.config import ResponseConfig
+from openworld.schemas.events import StrategyFeedback
+from openworld.schemas.gap import Status
+from openworld.schemas.novelty import Response
+from openworld.schemas.time import HOUR, utc
+
+CONFIDENCE_CHANGE = -0.1
+
+
+def stage(
+    cluster: NovelCluster | None, gap: TrackedGap | None, config: ResponseConfig, *, known: bool = False
+) -> Response:
+    if gap and gap.status is Status.CONFIRMED:
+        return Response.SURFACED_GAP
+    if gap and not gap.is_open:  # dismissed or resolved: its topic stays quiet
+        return Response.NONE if known else Response.MONITOR
+    if known and not gap:
+        return Response.NONE
+    size = _size(cluster, gap)
+    if size >= config.adjust_threshold:
+        return Response.ADJUSTED_EXPLORATION
+    if size >= max(config.monitor_threshold, config.cluster_threshold):
+        return Response.LOG_CLUSTER
+    return Response.MONITOR
+
+
+def explore_if_due(
+    cluster: NovelCluster | None, gap: TrackedGap | None, config: ResponseConfig, journal: Journal
+) -> None:
+    """Ask the agent to try another strategy: once per topic, be that a cluster, a gap or both."""
+    if (gap and not gap.is_open) or _size(cluster, gap) < config.adjust_threshold:
+        return
+    groups = [group for group in (cluster, gap) if group is not None]
+    if not (until := max((group.explored_until for group in groups), default=0.0)):
+        until = journal.now + config.exploration_decay_hours * HOUR
+        failing = gap is not None and gap.evidence.failures >= config.adjust_threshold
+        journal.emit(
+            StrategyFeedback(
+                **journal.header(),
+                reason="this topic keeps failing" if failing else "this topic is new, and it recurs",
+                cluster_id=cluster.id if cluster else None,
+                gap_id=gap.id if gap else None,
+                exploration_bonus=config.exploration_bonus,
+                expires_at=utc(until),
+            )
+        )
+    for group in groups:
+        group.explored_until = until
+
+
+def lower_confidence(journal: Journal, gap_id: str, learning_category: str) -> None:
+    journal.emit(
+        StrategyFeedback(
+            **journal.header(),
+            reason="a learning of this category makes outcomes worse",
+            gap_id=gap_id,
+            learning_category=learning_category,
+            confidence_change=CONFIDENCE_CHANGE,
+        )
+    )
+
+
+def _size(cluster: NovelCluster | None, gap: TrackedGap | None) -> int:
+    return max(cluster.size if cluster else 0, gap.evidence.failures if gap else 0)

@@ -1,0 +1,283 @@
+"""A context's patterns: found by meaning or by owner, kept bounded, and reported as they change."""
+
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import TypeVar
+
+import numpy as np
+from msgspec import Struct, field
+
+from openworld.operators.common.salience import least_salient, salience
+from openworld.operators.common.users import User
+from openworld.operators.common.vectors import VectorTable
+from openworld.operators.patterns import reporter
+from openworld.operators.patterns.adoption import adopted
+from openworld.operators.patterns.likeness import Likeness
+from openworld.operators.patterns.samples import Pool, Sample
+from openworld.operators.patterns.support import MAX_SAMPLES
+from openworld.operators.patterns.tracked import Story, TrackedPattern
+from openworld.schemas.base import derive_id
+from openworld.schemas.config import Config
+from openworld.schemas.pattern import Habit, Hint, Learned, PatternChanges, PatternType, Stance
+from openworld.schemas.time import DAY, Seconds
+from openworld.schemas.vector import Vector
+
+OTHER_REQUESTS = 32  # that a title is set against. More tells common words better, and costs time
+RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those go first
+
+K = TypeVar("K")
+
+
+class BookState(Struct):
+    patterns: dict[int, TrackedPattern] = field(default_factory=dict)
+    centres: VectorTable = field(default_factory=VectorTable)
+    likeness: Likeness = field(default_factory=Likeness)
+    founded: int = 0
+
+
+class Book:
+    def __init__(self, state: BookState, context_hash: str, config: Config) -> None:
+        self._state = state
+        self._context_hash = context_hash
+        self._cap = config.limits.patterns
+        self.config = config.patterns
+        self.patience: Seconds = config.patterns.unratified_days * DAY
+        self._habits: dict[str | None, list[TrackedPattern]] = {}
+        self._workflows: dict[tuple[str, ...], list[TrackedPattern]] = {}  # by their steps
+        for pattern in state.patterns.values():
+            self._index(pattern)
+        self._next_expiry = -inf  # no hypothesis is due before this
+        self._touched: dict[int, TrackedPattern] = {}  # by the item in hand
+        self._hints: list[Hint] = []
+        self._changed: dict[str, TrackedPattern | None] = {}  # since the last report, by id
+
+    @property
+    def alike(self) -> float:
+        return self._state.likeness.alike(self.config)
+
+    @property
+    def akin(self) -> float:
+        return self._state.likeness.akin(self.config)
+
+    @property
+    def same(self) -> float:
+        return self._state.likeness.same(self.config)
+
+    def near(
+        self, vector: Vector, type_: PatternType, similarity: float | None = None
+    ) -> list[TrackedPattern]:
+        """Return the patterns on requests like this one, nearest first."""
+        centres, patterns = self._state.centres, self._state.patterns
+        if not patterns:
+            return []
+        fit = centres.matrix @ vector
+        rows = np.flatnonzero(fit >= (self.alike if similarity is None else similarity))
+        found = sorted((-fit[row], centres.keys[row]) for row in rows.tolist())
+        return [patterns[key] for _, key in found if patterns[key].type is type_]
+
+    def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
+        return float(self._state.centres[pattern.key] @ vector)
+
+    def habits_of(self, user_id: str | None) -> Sequence[TrackedPattern]:
+        return tuple(self._habits.get(user_id, ()))
+
+    def living(self, keys: Iterable[int]) -> list[TrackedPattern]:
+        return [self._state.patterns[key] for key in keys if key in self._state.patterns]
+
+    def found(
+        self,
+        type_: PatternType,
+        evidence: Sequence[tuple[Sample, Vector]],
+        habit: Habit | None = None,
+        phrase: str | None = None,
+    ) -> TrackedPattern:
+        founder, key = evidence[0][0], self._next_key()
+        id_ = derive_id(self._context_hash, "pattern", key, founder.outcome_id, founder.time)
+        pattern = self._state.patterns[key] = TrackedPattern(
+            key=key,
+            id=id_,
+            slug=reporter.make_slug(id_, type_, habit, founder),
+            type=type_,
+            story=Story(founder.instance()),
+            steps=founder.steps if type_ is PatternType.WORKFLOW else (),
+            habit=habit,
+            owner=founder.user_id if habit else None,
+            phrase=phrase,
+        )
+        self._index(pattern)
+        for sample, vector in evidence:
+            self.agree(pattern, sample, vector)
+        return pattern
+
+    def agree(self, pattern: TrackedPattern, sample: Sample, vector: Vector) -> None:
+        pattern.agree(sample, vector, self.config)
+        self._recentre(pattern)
+
+    def retract(self, pattern: TrackedPattern, sample: Sample) -> None:
+        pattern.support.remove(sample)
+        self._reconsider(pattern)
+
+    def contradict(self, pattern: TrackedPattern, sample: Sample, rival: TrackedPattern) -> None:
+        pattern.contradict(sample, rival)
+        pattern.story.due = 0
+        self._link(pattern, rival)
+
+    def touch(self, pattern: TrackedPattern) -> None:
+        self._touched[pattern.key] = pattern
+
+    def drop(self, pattern: TrackedPattern) -> None:
+        del self._state.patterns[pattern.key]
+        self._state.centres.remove(pattern.key)
+        self._touched.pop(pattern.key, None)
+        self._changed[pattern.id] = None
+        if pattern.habit:
+            _unlist(self._habits, pattern.owner, pattern)
+        if pattern.steps:
+            _unlist(self._workflows, pattern.steps, pattern)
+        if pattern.hinted:
+            self._hints.append(Hint(pattern.id))
+
+    def adopt(self, learned: Learned, occurrences: int, sessions: int) -> None:
+        """Take in a pattern that others have seen this often in all. With no evidence left, it goes."""
+        pattern = self._find(learned.pattern.id)
+        if pattern is None:
+            pattern = adopted(self._next_key(), learned)
+            self._state.patterns[pattern.key] = pattern
+            self._index(pattern)
+        pattern.imported_occurrences, pattern.imported_sessions = occurrences, sessions
+        pattern.support.last_seen = max(pattern.support.last_seen, learned.pattern.last_seen.timestamp())
+        self._recentre(pattern)
+        if not pattern.occurrences:
+            self.drop(pattern)
+
+    def expire(self, now: Seconds) -> None:
+        if now >= self._next_expiry:
+            ends = {key: self._end(pattern) for key, pattern in self._state.patterns.items()}
+            for pattern in self.living(key for key, end in ends.items() if end <= now):
+                self.drop(pattern)
+            self._next_expiry = min((end for end in ends.values() if end > now), default=inf)
+
+    def forget(self, user: User) -> None:
+        """Every story is told anew, because it may quote a sample that has since made room."""
+        for pattern in list(self._state.patterns.values()):
+            pattern.forget(user)
+            self._reconsider(pattern)
+
+    def settle(self, recent: Pool) -> tuple[Hint, ...]:
+        """End an item, and return what detection must hear of it. Nothing here depends on batches."""
+        if not (self._touched or self._hints):
+            return ()
+        for pattern in list(self._touched.values()):
+            self._split_if_overgrown(pattern)
+        for steps in dict.fromkeys(pattern.steps for pattern in self._touched.values()):
+            self._pool_record(steps)
+        self._evict()
+        touched, self._touched = self._touched, {}
+        for pattern in touched.values():
+            retold = pattern.support.occurrences >= pattern.story.due
+            if retold:
+                reporter.retell(pattern, self.alike, recent.latest_requests(OTHER_REQUESTS))
+            self._changed[pattern.id] = pattern
+            self._next_expiry = min(self._next_expiry, self._end(pattern))
+            self._hint(pattern, retold=retold)
+        hints, self._hints = self._hints, []
+        return tuple(hints)
+
+    def changes(self, *, everything: bool) -> PatternChanges | None:
+        changed, self._changed = self._changed, {}
+        if everything:
+            listed = [self._view(each) for each in self._state.patterns.values() if each.is_listed]
+            return PatternChanges(listed, [], full=True)
+        listed = [self._view(each) for each in changed.values() if each and each.is_listed]
+        removed = [id_ for id_, each in changed.items() if not (each and each.is_listed)]
+        return PatternChanges(listed, removed) if changed else None
+
+    def _view(self, pattern: TrackedPattern) -> Learned:
+        return reporter.view(pattern, self._context_hash, self.config)
+
+    def _hint(self, pattern: TrackedPattern, *, retold: bool) -> None:
+        if pattern.habit:
+            return
+        stance = pattern.stance(self.config)
+        citable = pattern.is_listed and stance is not Stance.CONTRADICTED
+        standing = f"{stance} {pattern.is_general(self.config)}" if citable else None
+        if standing != pattern.hinted or (citable and retold):
+            self._hints.append(Hint(pattern.id, self._view(pattern) if citable else None))
+        pattern.hinted = standing
+
+    def _end(self, pattern: TrackedPattern) -> Seconds:
+        unratified = pattern.stance(self.config) is Stance.HYPOTHESIS or not pattern.is_listed
+        return pattern.support.last_seen + self.patience if unratified else inf
+
+    def _reconsider(self, pattern: TrackedPattern) -> None:
+        """After evidence has gone."""
+        samples = pattern.support.samples
+        alone = pattern.type is PatternType.CORRECTION or any(sample.fragment for sample in samples)
+        if samples and pattern.occurrences >= (1 if alone else self.config.min_occurrences):
+            pattern.story.due = 0
+            self._recentre(pattern)
+        else:
+            self.drop(pattern)
+
+    def _split_if_overgrown(self, pattern: TrackedPattern) -> None:
+        """A habit of speech or a preference goes with any request, so it cannot outgrow them."""
+        support = pattern.support
+        if pattern.habit in (Habit.PHRASE, Habit.PREFERENCE) or support.occurrences % MAX_SAMPLES:
+            return
+        if stray := support.stray_half(self.akin if pattern.is_unrivalled else self.alike):
+            evidence = [(sample, support.vectors[sample.number]) for sample in stray]
+            for sample in stray:
+                support.remove(sample)
+            pattern.story.due = 0
+            self._recentre(pattern)
+            sibling = self.found(pattern.type, evidence, pattern.habit)
+            sibling.exceptions = list(pattern.exceptions)
+            self._link(pattern, sibling)
+
+    def _pool_record(self, steps: tuple[str, ...]) -> None:
+        """Steps that serve several kinds of request prove themselves on all of them together."""
+        kin = self._workflows.get(steps, ())
+        record = sum(each.occurrences for each in kin), sum(each.rivals.failures for each in kin)
+        for pattern in kin:
+            was_listed, pattern.record = pattern.is_listed, record
+            if pattern.is_listed != was_listed:
+                self.touch(pattern)
+
+    def _link(self, one: TrackedPattern, other: TrackedPattern) -> None:
+        for pattern, sibling in ((one, other), (other, one)):
+            pattern.link(sibling)
+            self.touch(pattern)
+
+    def _evict(self) -> None:
+        patterns = self._state.patterns
+        if len(patterns) > self._cap:
+            saliences = {
+                key: salience(each.session_count, each.support.last_seen)
+                + RATIFIED * (self._end(each) == inf)
+                for key, each in patterns.items()
+            }
+            for pattern in self.living(least_salient(saliences, len(patterns), self._cap)):
+                self.drop(pattern)
+
+    def _recentre(self, pattern: TrackedPattern) -> None:
+        self._state.centres.put(pattern.key, pattern.support.centre)
+        self.touch(pattern)
+
+    def _index(self, pattern: TrackedPattern) -> None:
+        if pattern.habit:
+            self._habits.setdefault(pattern.owner, []).append(pattern)
+        if pattern.steps:
+            self._workflows.setdefault(pattern.steps, []).append(pattern)
+
+    def _find(self, id_: str) -> TrackedPattern | None:
+        return next((pattern for pattern in self._state.patterns.values() if pattern.id == id_), None)
+
+    def _next_key(self) -> int:
+        self._state.founded += 1
+        return self._state.founded
+
+
+def _unlist(index: dict[K, list[TrackedPattern]], key: K, pattern: TrackedPattern) -> None:
+    index[key].remove(pattern)
+    if not index[key]:
+        del index[key]

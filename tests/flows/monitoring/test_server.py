@@ -1,0 +1,69 @@
+import socket
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from openworld.flows.monitoring.health import Phase
+from openworld.flows.monitoring.server import Address, serving
+from openworld.schemas.errors import OpenworldError, UsageError
+from tests.flows.monitoring.scraping import free_ports, get
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("9464", "127.0.0.1:9464"),
+        (":9464", "127.0.0.1:9464"),
+        ("0.0.0.0:9464", "0.0.0.0:9464"),
+        (" localhost:80 ", "localhost:80"),
+        ("[::]:9464", "[::]:9464"),
+    ],
+)
+def test_an_address_is_on_loopback_unless_it_names_a_host(text, address):
+    assert str(Address.parse(text)) == address
+
+
+@pytest.mark.parametrize(
+    "text", ["", "localhost", "http://localhost:1", "0", "65536", "::1:80", "a..b:1", "٩٤"]
+)
+def test_a_bad_address_is_refused_by_its_setting(text):
+    with pytest.raises(UsageError, match=r"metrics\.address must be"):
+        Address.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("phase", "health", "readiness"),
+    [
+        (Phase.STARTING, 200, 503),
+        (Phase.RUNNING, 200, 200),
+        (Phase.STOPPING, 200, 503),
+        (Phase.STUCK, 503, 503),
+    ],
+)
+def test_the_probes_follow_the_phase(phase, health, readiness):
+    [port] = free_ports(1)
+    with serving(Address.parse(str(port)), CollectorRegistry(), lambda: phase):
+        assert get(port, "/healthz") == (health, f"{phase}\n")
+        assert get(port, "/readyz?verbose", "HEAD") == (readiness, "")
+        assert get(port, "/")[0] == 404
+    assert get(port, "/healthz")[0] is None
+
+
+def test_a_silent_client_holds_up_no_probe_and_no_stop():
+    [port] = free_ports(1)
+    with (
+        socket.socket() as silent,
+        serving(Address.parse(str(port)), CollectorRegistry(), lambda: Phase.RUNNING),
+    ):
+        silent.connect(("127.0.0.1", port))
+        assert get(port, "/healthz")[0] == 200
+
+
+def test_a_port_in_use_is_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = Address(*taken.getsockname())
+        with (
+            pytest.raises(OpenworldError, match=rf"metrics\.address {address}: Address already in use"),
+            serving(address, CollectorRegistry(), lambda: Phase.RUNNING),
+        ):
+            pass

@@ -1,0 +1,63 @@
+"""What the gate assumes of Bytewax, checked against the recovery files themselves."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import bytewax.operators as op
+import pytest
+from bytewax.dataflow import Dataflow
+from bytewax.recovery import RecoveryConfig, init_db_dir
+from bytewax.testing import TestingSource as ListSource
+from bytewax.testing import cluster_main
+
+from openworld.flows.sinks.webhooks.release import Gate
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_release_comes_after_every_worker_has_saved_the_epoch(tmp_path, workers):
+    # In a process apart, because `cluster_main` changes for good how a process reports a panic.
+    subprocess.run([sys.executable, __file__, tmp_path, str(workers)], check=True, timeout=60)
+
+
+def check_releases(tmp_path, workers):
+    recovery = tmp_path / "recovery"
+    recovery.mkdir()
+    init_db_dir(recovery, 3)
+    epochs, senders, releases = [], [], []
+
+    def held():
+        epochs.append(len(epochs) + 1)
+        return epochs[-1:]
+
+    def release(numbers):
+        frontiers = []  # each worker's first epoch that is not saved
+        # Bytewax has its own SQLite, whose locks do not hold against this process.
+        copy = shutil.copytree(recovery, tmp_path / str(numbers[0]), ignore=shutil.ignore_patterns("*-shm"))
+        for file in copy.glob("*.sqlite3"):
+            with closing(sqlite3.connect(file)) as partition:
+                frontiers += [row[0] for row in partition.execute("SELECT worker_frontier FROM fronts")]
+        releases.append(len(frontiers) == workers and min(frontiers) > numbers[0])
+
+    flow = Dataflow("gate")
+    items = op.input("items", flow, Gate(ListSource(range(12)), held, release, lambda: senders.append(1)))
+    op.inspect("slow", op.redistribute("spread", items), lambda *_: time.sleep(0.02))
+    cluster_main(
+        flow,
+        [],
+        0,
+        epoch_interval=timedelta(0),
+        recovery_config=RecoveryConfig(recovery),
+        worker_count_per_proc=workers,
+    )
+    assert releases == [True] * 12
+    assert senders == [1]
+
+
+if __name__ == "__main__":
+    check_releases(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,41 @@
+"""The mock writes no transaction markers and compacts nothing, so these script what a broker would send."""
+
+from types import SimpleNamespace
+
+from confluent_kafka import KafkaError, Message
+
+from openworld.flows.kafka.address import Address
+from openworld.flows.sources.kafka.reader import PartitionReader
+from tests.flows.traffic import PROJECTION
+
+
+def reader_of(offsets, end, eof=None):
+    script = [Message(offset=offset, value=b'{"text": "pay"}') for offset in offsets]
+    if eof:
+        script.append(Message(offset=eof, error=KafkaError(KafkaError._PARTITION_EOF)))
+    consumer = SimpleNamespace(
+        get_watermark_offsets=lambda *_: (0, end),
+        assign=lambda _: None,
+        poll=lambda _: script.pop(0) if script else None,
+    )
+    clients = SimpleNamespace(address=Address("broker", "topic"), consumer=lambda: consumer)
+    reader = PartitionReader(clients, 0, PROJECTION, None)
+    reader.seek(None)
+    return reader
+
+
+def read(reader):
+    fetched = reader.fetch(100, 10_000, past_end=False)
+    return [record.origin.position for message in fetched for record in message.records], reader.offset
+
+
+def test_a_marker_at_the_end_is_passed():
+    assert read(reader_of([0, 1], end=3, eof=3)) == ([0, 1], 3)
+
+
+def test_a_gap_across_the_end_stops_there_and_leaves_the_next_message_for_the_next_run():
+    assert read(reader_of([0, 4, 9], end=7)) == ([0, 4], 7)
+
+
+def test_silence_is_not_the_end():
+    assert read(reader_of([0], end=3)) == ([0], 1)

@@ -21,9 +21,9 @@ from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from tests.flows.store.rows import CONTEXT, accepted, event, update
-from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
 from tests.flows.store.test_contract import *  # noqa: F403
 from tests.flows.store.test_contract import contents
+from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
 from tests.flows.traffic import PROJECTION, traffic, write
 from tests.integration.postgres_server import PASSWORD, empty_database
 

@@ -1,4 +1,4 @@
-"""Print the tables of docs/knowledge.md: how well a file carries fingerprints and dismissals."""
+"""Print the tables of docs/reference/knowledge.md: how well a file carries fingerprints and dismissals."""
 
 import argparse
 from collections import Counter

@@ -1,6 +1,6 @@
 """Find what your AI agent cannot do, from its outcomes as they happen.
 
-The names below are the public Python API: see docs/agent.md. Every other module is private.
+These names are the public Python API: see docs/reference/client.md. Every other module is private.
 """
 
 from importlib import import_module

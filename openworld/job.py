@@ -3,7 +3,7 @@
     OPENWORLD_SOURCES=outcomes.jsonl python -m bytewax.run openworld.job:flow
     python -m bytewax.run "openworld.job:flow('outcomes.jsonl', state='.openworld')"
 
-docs/architecture.md lists the arguments and variables.
+docs/internals/architecture.md lists the arguments and variables.
 """
 
 import atexit

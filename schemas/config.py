@@ -1,4 +1,4 @@
-"""The settings, their defaults and their ranges. docs/configuration.md explains each."""
+"""The settings, their defaults and their ranges. docs/reference/configuration.md explains each."""
 
 from typing import Annotated, Literal
 

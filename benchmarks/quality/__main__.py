@@ -1,4 +1,4 @@
-"""Print the tables of docs/quality.md."""
+"""Print the tables of docs/internals/quality.md."""
 
 import argparse
 import sys

@@ -1,1 +1,1 @@
-"""Speed and memory, beside peers. docs/performance.md says how each figure is taken."""
+"""Speed and memory, beside peers. docs/internals/performance.md says how each figure is taken."""

@@ -1,4 +1,4 @@
-"""Print the measured tables of docs/performance.md. It needs Linux, two idle cores and 2 GB of disk."""
+"""Print the tables of docs/internals/performance.md. It needs Linux, two idle cores and 2 GB of disk."""
 
 import argparse
 from pathlib import Path

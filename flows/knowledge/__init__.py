@@ -1,1 +1,1 @@
-"""Export and import portable knowledge. docs/knowledge.md describes the file and the merge."""
+"""Export and import portable knowledge. docs/reference/knowledge.md describes the file and the merge."""

@@ -4,7 +4,7 @@ metadata:
   name: openworld
 spec:
   serviceName: openworld
-  replicas: 1  # change it together with OPENWORLD_CLUSTER_PEERS: see docs/runbook.md
+  replicas: 1  # change it together with OPENWORLD_CLUSTER_PEERS: see docs/operations/runbook.md
   # No process is ready until all have met, so starting them in turn would never end.
   podManagementPolicy: Parallel
   # All processes must run the same version and settings. Apply, then delete all pods at once.
@@ -94,7 +94,7 @@ spec:
             name: openworld-config
         - name: secrets
           secret:
-            secretName: openworld  # yours to create: see docs/kubernetes.md
+            secretName: openworld  # yours to create: see docs/operations/kubernetes.md
             defaultMode: 0440
         - name: tmp
           emptyDir: {sizeLimit: 1Gi}

@@ -1,5 +1,5 @@
 # Example rules. They take one scrape job named openworld for one cluster: with more, add your own
-# label to each `by`. docs/runbook.md says what to do about each.
+# label to each `by`. docs/operations/runbook.md says what to do about each.
 groups:
   - name: openworld
     rules:

@@ -82,7 +82,7 @@ spec:
               - {key: postgres-password, path: postgres-password}
         - name: tokens
           secret:
-            secretName: openworld-web  # yours to create: see docs/kubernetes.md
+            secretName: openworld-web  # yours to create: see docs/operations/kubernetes.md
             defaultMode: 0440
         - name: tmp
           emptyDir: {sizeLimit: 4Gi}  # an export is written here whole

@@ -1,4 +1,4 @@
-"""Share what a context knows with other deployments. docs/knowledge.md has the method.
+"""Share what a context knows with other deployments. docs/reference/knowledge.md has the method.
 
 merge       the conflict-free merge of two contexts' knowledge
 caps        bounds what a context keeps of the result

@@ -1,4 +1,4 @@
-"""Group one context's failures by meaning, one outcome at a time. docs/detection.md has the method.
+"""Group one context's failures by meaning, one outcome at a time. docs/internals/detection.md has the method.
 
 recent    the latest outcomes, and `space` the same as points
 metric    discounts the directions that all traffic shares, so that models behave alike

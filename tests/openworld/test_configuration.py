@@ -118,7 +118,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_the_manual_has_every_setting_and_its_default():
-    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/configuration.md").read_text(encoding="utf-8")
     sections = dict(re.findall(r"^### `\[(\w+)\]`\n(.*?)(?=^#|\Z)", manual, re.M | re.S))
     for section, defaults in msgspec.to_builtins(Config()).items():
         rows = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", sections[section], re.M))

@@ -86,5 +86,5 @@ def test_a_bad_record_does_not_validate(record):
     ("page", "kinds"), [("record.md", [OutcomeRecord]), ("events.md", get_args(events.Event))]
 )
 def test_the_docs_name_every_field(page, kinds):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference" / page).read_text(encoding="utf-8")
     assert [name for kind in kinds for name in kind.__struct_fields__ if f"`{name}`" not in text] == []

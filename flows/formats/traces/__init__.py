@@ -1,4 +1,4 @@
-"""Readers of traces, transcripts and scores. docs/traces.md says what each takes from its format."""
+"""Readers of traces, transcripts and scores. docs/reference/traces.md says what each one reads."""
 
 from openworld.flows.formats.traces.documents import FORMATS, read_document, recognise
 from openworld.flows.formats.traces.protobuf import looks_like_otlp_protobuf, read_otlp_protobuf

@@ -120,7 +120,7 @@ def test_a_silent_store_costs_a_scrape_only_its_own_metrics_and_one_query(watch)
 def test_every_metric_that_an_alert_or_the_manual_names_exists(watch):
     exposed = {name for name, *_ in read(watch())}
     [group] = yaml.safe_load((ROOT / "k8s/prometheus/alerts.yaml").read_text())["groups"]
-    runbook = (ROOT / "docs/runbook.md").read_text()
+    runbook = (ROOT / "docs/operations/runbook.md").read_text()
     for rule in group["rules"]:
         named = set(re.findall(r"\b(?:openworld|process)_\w+", rule["expr"]))
         assert named <= exposed
@@ -130,5 +130,5 @@ def test_every_metric_that_an_alert_or_the_manual_names_exists(watch):
     def families(names):
         return {re.sub(r"_(bucket|count|sum)$", "", name) for name in names if name.startswith("openworld_")}
 
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/operations/monitoring.md").read_text()
     assert families(re.findall(r"openworld_\w+", manual + runbook)) == families(exposed)

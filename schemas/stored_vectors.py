@@ -17,7 +17,7 @@ class Point(Value, frozen=True):
 
 
 class Ball(Value, frozen=True):
-    """Holds the requests that, seen through the lens, are at least `radius` similar to `centre`."""
+    """Holds the requests that, by the context's metric, are at least `radius` similar to `centre`."""
 
     centre: bytes
     radius: float
@@ -39,7 +39,7 @@ class Region(Value, frozen=True, kw_only=True):
         return self.id == self.gap_id
 
 
-class Lens(Value, frozen=True, kw_only=True):
+class VectorSpace(Value, frozen=True, kw_only=True):
     """What a context compares vectors by, and the job's settings that advice must follow."""
 
     vector_length: int
@@ -50,7 +50,7 @@ class Lens(Value, frozen=True, kw_only=True):
 
 
 class VectorUpdate(Value, frozen=True):
-    lens: Lens | None = None
+    space: VectorSpace | None = None
     points: tuple[Point, ...] = ()
     regions: tuple[Region, ...] = ()
     removed: tuple[str, ...] = ()  # ids of points and regions

@@ -2,7 +2,7 @@
 
 The snapshot is the truth and the store is its projection. Rows are of two kinds. History
 (outcomes, revisions, memberships, merges, events, receipts) is only added to, and is stored with its update's
-`revision`. The present (context, fingerprints, clusters, gaps, atlas) is overwritten. An update that
+`revision`. The present (context, fingerprints, clusters, gaps, vectors) is overwritten. An update that
 is `full` rewinds the store after a resume: drop the history past `base`, and replace the present.
 """
 
@@ -122,7 +122,7 @@ class Update(Value, frozen=True, kw_only=True):
     window_start: Seconds
     patterns: list[PatternChanges] = []  # noqa: RUF012 - in order. Each says itself whether it is full
     removed: list[str]  # ids of fingerprints, clusters and gaps that are no longer listed
-    atlas: VectorUpdate = VectorUpdate()
+    vectors: VectorUpdate = VectorUpdate()
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
 
     rejects: list[Reject]  # outcomes that only their context could refuse

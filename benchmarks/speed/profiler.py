@@ -17,11 +17,11 @@ START_UP, ENGINE = "start-up: imports and the model", "Bytewax, writing snapshot
 # A sample belongs to the first stage that has a frame in its stack.
 _STAGES = {
     START_UP: ("<frozen importlib", "embedder.py:_load_encoder"),
-    "the model": ("embedders/onnx.py:_run",),
+    "the model": ("embedding/onnx.py:_run",),
     "masking, tokens and rounding": ("flows/embedding/step.py",),
     "reading and parsing": ("flows/sources/",),
     "redaction, join and admission": (
-        "flows/redaction/",
+        "flows/privacy/",
         "operators/join/",
         "operators/admission/admission.py",
     ),

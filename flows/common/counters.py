@@ -14,7 +14,7 @@ _SHOWN_REJECTS = 5
 
 
 @dataclass
-class Tally:
+class Counters:
     on_progress: Callable[[Progress], None] | None = None
     bytes_read: int = 0
     bytes_total: int | None = None

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from openworld.flows.embedding.files import folder_digest
-from openworld.flows.embedding.language_check import ScriptWatch
+from openworld.flows.embedding.language_check import LanguageCheck
 from openworld.flows.embedding.masking import mask
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.config import EmbeddingConfig
@@ -42,7 +42,7 @@ class Embedder:
         self._load = load
         self._encoder: Encoder | None = None
         self._masked = masked
-        self._scripts = ScriptWatch() if english_only else None
+        self._scripts = LanguageCheck() if english_only else None
         self._cache: OrderedDict[str, Vector] = OrderedDict()
         self._cache_size = cache_size
         self._lock = Lock()

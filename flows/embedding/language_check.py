@@ -12,7 +12,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 _log = logging.getLogger(__name__)
 
 
-class ScriptWatch:
+class LanguageCheck:
     """Warns once when a fair share of the texts are mostly in scripts other than Latin."""
 
     def __init__(self) -> None:

@@ -51,8 +51,8 @@ def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bu
 def _gather_context(
     reader: VectorReader, context_hash: str, fingerprints: Iterable[Fingerprint], origin: str
 ) -> ContextKnowledge | None:
-    found, lens = reader.edition(context_hash), reader.lens(context_hash)
-    if found is None or lens is None:
+    found, space = reader.edition(context_hash), reader.space(context_hash)
+    if found is None or space is None:
         return None
     (context, (_, revision)), entries = found, reader.knowledge(context_hash)
     (standing,) = (each for each in entries.values() if isinstance(each, Standing))
@@ -69,7 +69,7 @@ def _gather_context(
         fingerprints={each.key: each for each in shared}, reports=reports, calibration=standing.calibration
     )
     buried = merge(knowledge, Knowledge(tombstones=standing.tombstones))
-    return ContextKnowledge(context.context, lens.vector_length, buried)
+    return ContextKnowledge(context.context, space.vector_length, buried)
 
 
 def _own_parts(patterns: Iterable[Learned]) -> Iterator[Learned]:

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -31,19 +31,21 @@ class Timings:
 class FlowMetrics(Collector):
     """What is read off the run at each scrape."""
 
-    tally: Tally
+    counters: Counters
     health: Health
 
     def collect(self) -> Iterator[Metric]:
-        tally = self.tally
-        yield CounterMetricFamily("openworld_outcomes", "Outcomes accepted and stored.", tally.accepted)
-        yield CounterMetricFamily("openworld_repeats", "Records dropped for a repeated id.", tally.repeated)
-        yield CounterMetricFamily("openworld_rejects", "Records rejected.", tally.rejected)
+        counters = self.counters
+        yield CounterMetricFamily("openworld_outcomes", "Outcomes accepted and stored.", counters.accepted)
+        yield CounterMetricFamily(
+            "openworld_repeats", "Records dropped for a repeated id.", counters.repeated
+        )
+        yield CounterMetricFamily("openworld_rejects", "Records rejected.", counters.rejected)
 
         lag = GaugeMetricFamily(
             "openworld_kafka_lag_messages", "Messages not yet read.", labels=["topic", "partition"]
         )
-        for (topic, partition), messages in tally.lag.copy().items():
+        for (topic, partition), messages in counters.lag.copy().items():
             lag.add_metric([topic, str(partition)], messages)
         yield lag
 

@@ -12,7 +12,7 @@ from threading import Event, get_ident
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 from prometheus_client.registry import Collector
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.embedding.step import Embed
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
 from openworld.flows.monitoring.metrics import DiskMetrics, FlowMetrics, Timings
@@ -30,9 +30,9 @@ _log = logging.getLogger(__name__)
 class Monitor:
     """Always measures, which costs microseconds a batch. It listens only inside `serving`."""
 
-    def __init__(self, config: Config, tally: Tally) -> None:
+    def __init__(self, config: Config, counters: Counters) -> None:
         self._address = config.metrics.address
-        self.tally = tally
+        self.counters = counters
         self._was_stuck = False
         self._worker = get_ident()  # in a cluster, the first batch shows it to be another thread
         # A person sees a progress bar and a summary. A collector has only the log.
@@ -45,7 +45,7 @@ class Monitor:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self._timings = Timings(self.registry)
-        self.registry.register(FlowMetrics(tally, self.health))
+        self.registry.register(FlowMetrics(counters, self.health))
         ProcessCollector(registry=self.registry)
 
     def serving(self) -> AbstractContextManager[None]:
@@ -69,7 +69,7 @@ class Monitor:
                 stack.callback(self.registry.unregister, collector)
             _log.log(self._news, "The flow starts")
             yield
-        counts = self.tally.accepted, self.tally.rejected
+        counts = self.counters.accepted, self.counters.rejected
         _log.log(self._news, "The flow has ended and is saved: %d accepted, %d rejected", *counts)
 
     def timed(self, embed: Embed) -> Embed:

@@ -28,26 +28,26 @@ class _Item(Value, frozen=True, omit_defaults=True):
         return record
 
 
-class _Parcel(Value, frozen=True):
+class _Batch(Value, frozen=True):
     privacy: str  # a digest of the settings that it was redacted with
     items: list[_Item]
 
 
-class Packer:
+class BatchCodec:
     def __init__(self, privacy: PrivacyConfig) -> None:
         self._privacy = derive_id(privacy)
         self._redactor = Redactor(privacy)
 
-    def pack(self, records: Iterable[Record]) -> str:
+    def encode(self, records: Iterable[Record]) -> str:
         redacted = map(self._redactor.record, records)
         items = [_Item(**{type(each).__name__.lower(): each}) for each in redacted]  # type: ignore[arg-type]
-        return msgspec.json.encode(_Parcel(self._privacy, items)).decode()
+        return msgspec.json.encode(_Batch(self._privacy, items)).decode()
 
-    def unpack(self, body: str) -> list[Record]:
+    def decode(self, body: str) -> list[Record]:
         """Where the server had other settings than this job has, both apply."""
-        parcel = _decode(body)
-        records = [item.record() for item in parcel.items]
-        return records if parcel.privacy == self._privacy else list(map(self._redactor.record, records))
+        batch = _decode(body)
+        records = [item.record() for item in batch.items]
+        return records if batch.privacy == self._privacy else list(map(self._redactor.record, records))
 
 
 def without_user(body: str, user_ids: Collection[str]) -> str:
@@ -55,19 +55,19 @@ def without_user(body: str, user_ids: Collection[str]) -> str:
 
     Their spans stay, without text: by those the join knows whose the rest of the trace is.
     """
-    parcel, kept = _decode(body), []
-    traces = {each.span.trace_id for each in parcel.items if each.span and each.span.user_id in user_ids}
-    for item in parcel.items:
+    batch, kept = _decode(body), []
+    traces = {each.span.trace_id for each in batch.items if each.span and each.span.user_id in user_ids}
+    for item in batch.items:
         named = users_named(item.reject.record) if item.reject else [item.outcome and item.outcome.user_id]
         if item.span and item.span.trace_id in traces:
             kept.append(_Item(span=replace(item.span, text=None, error=None)))
         elif not any(user_id in user_ids for user_id in named):
             kept.append(item)
-    return msgspec.json.encode(_Parcel(parcel.privacy, kept)).decode()
+    return msgspec.json.encode(_Batch(batch.privacy, kept)).decode()
 
 
-def _decode(body: str) -> _Parcel:
+def _decode(body: str) -> _Batch:
     try:
-        return msgspec.json.decode(body, type=_Parcel)
+        return msgspec.json.decode(body, type=_Batch)
     except msgspec.DecodeError as error:
         raise OpenworldError(f"a row of the store's inbox is damaged ({error})") from None

@@ -34,22 +34,24 @@ class _Copy:
     """What is cached of one context. Hold `lock` from before a transaction starts, so time runs one way."""
 
     lock: Lock = field(default_factory=Lock)
-    atlas: ContextVectors | None = None
+    vectors: ContextVectors | None = None
     edition: Edition = Edition("", 0)  # noqa: RUF009 - it is immutable
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
     sampled_at: int = 0  # the context's count of outcomes when the boilerplate was learnt
 
     def refreshed(self, reader: VectorReader, context_hash: str, edition: Edition) -> ContextVectors:
-        atlas, self.atlas = self.atlas, None  # a fault half way must not leave half a copy
-        if atlas is None or edition.generation != self.edition.generation:
+        vectors, self.vectors = self.vectors, None  # a fault half way must not leave half a copy
+        if vectors is None or edition.generation != self.edition.generation:
             changes = reader.changes(context_hash, 0, (), ())
-            assert changes.lens is not None
-            atlas = ContextVectors(changes.lens)
-            atlas.apply(changes)
+            assert changes.space is not None
+            vectors = ContextVectors(changes.space)
+            vectors.apply(changes)
         elif edition != self.edition:
-            atlas.apply(reader.changes(context_hash, self.edition.revision, atlas.point_ids, atlas.regions))
-        self.atlas, self.edition = atlas, edition
-        return atlas
+            vectors.apply(
+                reader.changes(context_hash, self.edition.revision, vectors.point_ids, vectors.regions)
+            )
+        self.vectors, self.edition = vectors, edition
+        return vectors
 
     def gist(self, text: str, store: Store, context: Context) -> str:
         """Strip a text as admission would. Its counts are not in the store, but what made them is."""
@@ -99,13 +101,13 @@ class Adviser:
             if (stored := reader.edition(context_hash)) is None:
                 return Advice(context_hash=context_hash)
             context, edition = stored
-            atlas = copy.refreshed(reader, context_hash, edition)
-            if len(vector) != atlas.lens.vector_length:
+            vectors = copy.refreshed(reader, context_hash, edition)
+            if len(vector) != vectors.space.vector_length:
                 raise UsageError(
                     f"the {'embedding' if request.embedding else 'embedded text'} has length {len(vector)}, "
-                    f"and this context's vectors have length {atlas.lens.vector_length}"
+                    f"and this context's vectors have length {vectors.space.vector_length}"
                 )
-            placing = atlas.place(vector, context, listed)
+            placing = vectors.place(vector, context, listed)
             gap = reader.gap_in(context_hash, placing.gap_id) if placing.gap_id else None
         return advise(context_hash, placing, gap)
 
@@ -176,7 +178,7 @@ class Adviser:
 
 
 def _size(copies: Sequence[_Copy]) -> int:
-    return sum(len(atlas.point_ids) for copy in copies if (atlas := copy.atlas))
+    return sum(len(vectors.point_ids) for copy in copies if (vectors := copy.vectors))
 
 
 def _found(reader: VectorReader, context_hash: str, region: Region, similarity: float) -> Found:

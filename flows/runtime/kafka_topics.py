@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Ended, Job, Message, Reached
-from openworld.flows.sources.kafka.alignment import Pace
+from openworld.flows.sources.kafka.alignment import TimeAlignment
 from openworld.flows.sources.kafka.source import KafkaSource, Reading, label
-from openworld.flows.sources.kafka.watcher import Watch
+from openworld.flows.sources.kafka.watcher import TopicWatcher
 
 _log = logging.getLogger("openworld")
 
@@ -31,42 +31,46 @@ class Topics:
 
 
 @contextmanager
-def open_topics(job: Job, known_counts: Mapping[str, int], team: Team, tally: Tally) -> Iterator[Topics]:
+def open_topics(
+    job: Job, known_counts: Mapping[str, int], group: ProcessGroup, counters: Counters
+) -> Iterator[Topics]:
     """Leave the block without an error only once the last snapshot is saved: it mirrors the offsets."""
     config = job.config
 
     def restart(address: Address) -> None:
-        if job.follow and not team.stop.is_set():
+        if job.follow and not group.stop.is_set():
             _log.info("%s has more partitions now. Restarting to read them.", address)
-            team.stop.for_restart()
+            group.stop.for_restart()
 
     def hear(message: Message) -> None:
         if isinstance(message, Reached):
-            pace.hear(message.partition, message.time)
+            alignment.hear(message.partition, message.time)
         elif isinstance(message, Ended):
             unfinished.discard(message.partition)
 
     def end(partition: str) -> None:
-        team.tell(Ended(partition))
+        group.tell(Ended(partition))
         hear(Ended(partition))
 
     with ExitStack() as stack:
-        watches = {
+        watchers = {
             each.topic: stack.enter_context(
-                closing(Watch(Clients(each, config.kafka), partial(restart, each)))
+                closing(TopicWatcher(Clients(each, config.kafka), partial(restart, each)))
             )
             for each in job.topics
         }
         counts = {
-            name: max(watch.topic.partition_count, known_counts.get(name, 0))
-            for name, watch in watches.items()
+            name: max(watcher.topic.partition_count, known_counts.get(name, 0))
+            for name, watcher in watchers.items()
         }
         unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
         lead = config.gaps.window_hours * _HOUR * _LEAD
-        pace = Pace(unfinished, lead, lambda partition, time: team.tell(Reached(partition, time)))
-        team.listeners.append(hear)
-        reading = Reading(config, job.format, job.follow, tally, team.stop, pace, end)
-        sources = {name: KafkaSource(watch, counts[name], reading) for name, watch in watches.items()}
+        alignment = TimeAlignment(
+            unfinished, lead, lambda partition, time: group.tell(Reached(partition, time))
+        )
+        group.listeners.append(hear)
+        reading = Reading(config, job.format, job.follow, counters, group.stop, alignment, end)
+        sources = {name: KafkaSource(watcher, counts[name], reading) for name, watcher in watchers.items()}
         for source in sources.values():
             stack.callback(source.close)
         yield Topics(sources, counts, unfinished)

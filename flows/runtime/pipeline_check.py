@@ -7,10 +7,10 @@ from threading import Lock
 
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.step import Embed
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Embedded
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import open_store
@@ -18,7 +18,9 @@ from openworld.schemas.config import Config
 from openworld.schemas.vector import Matrix
 
 
-def recording_embed(state: Path, manifest: Manifest, config: Config, team: Team, tally: Tally) -> Embed:
+def recording_embed(
+    state: Path, manifest: Manifest, config: Config, group: ProcessGroup, counters: Counters
+) -> Embed:
     """Record the pipeline once it has worked, and before any of its vectors can reach a snapshot."""
     pipeline = choose_pipeline(config.embedding, manifest.pipeline)
     embedder = load_embedder(pipeline, config.embedding)
@@ -29,18 +31,18 @@ def recording_embed(state: Path, manifest: Manifest, config: Config, team: Team,
         with among_workers:
             if manifest.pipeline != pipeline:
                 manifest = replace(manifest, pipeline=pipeline)
-                if team.leads:
+                if group.leads:
                     with closing(open_store(config.store, state, create=False)) as store:
                         store.record_pipeline(pipeline)
                     write_manifest(state, manifest)
                 else:
-                    team.tell(Embedded())
+                    group.tell(Embedded())
 
     def embed(texts: Sequence[str]) -> Matrix:
         vectors = embedder.embed(texts)
-        tally.embedded += len(texts)
+        counters.embedded += len(texts)
         record()
         return vectors
 
-    team.listeners.append(lambda message: record() if isinstance(message, Embedded) else None)
+    group.listeners.append(lambda message: record() if isinstance(message, Embedded) else None)
     return embed

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Tally, add_up
+from openworld.flows.common.counters import Counters, add_up
 from openworld.flows.common.summary import Progress, Summary
 from openworld.flows.monitoring import Monitor
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job, Link
-from openworld.flows.runtime.cluster.startup import form_team
+from openworld.flows.runtime.cluster.startup import start_group
 from openworld.flows.runtime.engine import execute, execute_in_cluster
 from openworld.flows.runtime.erasure import erase_if_due
 from openworld.flows.runtime.wiring import Execution, prepare_run, prepare_share, prepare_triage
@@ -42,7 +42,7 @@ def run(
         # A restart skips what this run has read, and finds the same scores waiting.
         anew = replace(summary, skipped=0, skipped_rejects=0)
         total = add_up([replace(total, waiting_scores=0), anew]) if total else summary
-        stop = execution.team.stop
+        stop = execution.group.stop
         if summary.stopped or stop.final or not stop.is_set():  # else a topic has grown
             erase_if_due(state, config)
             return total
@@ -51,13 +51,13 @@ def run(
 def assist(job: Job, parent: Link) -> None:
     """Do a child process's share of its parent's run."""
     cluster = job.config.cluster
-    team = Team(cluster.process_id or 0, job.addresses, cluster.wait_seconds)
-    team.links.append(parent)
-    monitor = Monitor(job.config, Tally())
-    with team.together(), monitor.serving():
+    group = ProcessGroup(cluster.process_id or 0, job.addresses, cluster.wait_seconds)
+    group.links.append(parent)
+    monitor = Monitor(job.config, Counters())
+    with group.together(), monitor.serving():
         manifest = read_manifest(job.folder)
         assert manifest, "the parent has written it"
-        with prepare_share(job, team, manifest, Listing(()), monitor) as execution:
+        with prepare_share(job, group, manifest, Listing(()), monitor) as execution:
             _execute(execution, job.folder, job.config)
 
 
@@ -80,18 +80,18 @@ def rescale(state: Path, config: Config, count: int) -> None:
     """With all of this cluster's processes, move the recovery partitions to the first `count` of them."""
     cluster = replace(config.cluster, keepers=count, processes=1)
     job = Job([], os.fsencode(state), replace(config, cluster=cluster))
-    with form_team(job, {"the count to rescale to": count}, create=None):
-        pass  # forming a team moves them
+    with start_group(job, {"the count to rescale to": count}, create=None):
+        pass  # starting the group moves them
 
 
 def _execute(execution: Execution, state: Path, config: Config) -> Summary:
-    flow, team, tally = execution.flow, execution.team, execution.tally
+    flow, group, counters = execution.flow, execution.group, execution.counters
     recovery, seconds = execution.recovery, config.recovery.snapshot_seconds
-    if team.addresses:
-        _log.info("Process %d of %d is running.", team.process_id, len(team.addresses))
-        place = team.addresses, team.process_id, team.supervise
+    if group.addresses:
+        _log.info("Process %d of %d is running.", group.process_id, len(group.addresses))
+        place = group.addresses, group.process_id, group.supervise
         execute_in_cluster(flow, *place, state=state, recovery=recovery, snapshot_seconds=seconds)
-        _log.info("Process %d embedded %s texts.", team.process_id, f"{tally.embedded:,}")
+        _log.info("Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}")
     else:
         execute(flow, state=state, recovery=recovery, snapshot_seconds=seconds)
-    return team.finish(tally.summary(stopped=team.stop.final))
+    return group.finish(counters.summary(stopped=group.stop.final))

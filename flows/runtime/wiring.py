@@ -11,25 +11,25 @@ from pathlib import Path
 from bytewax.dataflow import Dataflow
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.common.summary import Progress
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding.step import Embed, load_known_texts
 from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
-from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.runtime import recovery
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job
 from openworld.flows.runtime.cluster.placeholders import SinkElsewhere, SourceElsewhere
-from openworld.flows.runtime.cluster.startup import form_team, share_cores
+from openworld.flows.runtime.cluster.startup import share_cores, start_group
 from openworld.flows.runtime.creation import create_anew
 from openworld.flows.runtime.engine import stopping_on_signals
 from openworld.flows.runtime.kafka_topics import Topics, open_topics
 from openworld.flows.runtime.pipeline_check import recording_embed
 from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, command_reader
-from openworld.flows.sinks.dossiers import Keeper
+from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
 from openworld.flows.sinks.kafka import kafka_sink
 from openworld.flows.sinks.store import RejectSink, UpdateSink
@@ -52,13 +52,13 @@ class Execution:
 
     flow: Dataflow
     recovery: Path
-    tally: Tally
-    team: Team
+    counters: Counters
+    group: ProcessGroup
 
 
 @dataclass(frozen=True)
 class _Inputs:
-    files: FileSource  # with the run's tally and its signal to stop, whether or not there are files
+    files: FileSource  # with the run's counters and its stop signal, whether or not there are files
     monitor: Monitor
     topics: Topics = field(default_factory=Topics)
     embed: Embed | None = None  # None for triage
@@ -81,34 +81,34 @@ def prepare_run(
     """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
     check_options(config, format)
     job = Job(source_addresses(sources), os.fsencode(state), share_cores(config), format, follow)
-    own = [state, *event_files(config.sinks), *Keeper.folders(config), *filter(None, [partitions])]
+    own = [state, *event_files(config.sinks), *DossierUpdater.folders(config), *filter(None, [partitions])]
     paths = [] if config.cluster.process_id else list(filterfalse(is_kafka, sources))
     listing = Listing(paths, leave_out=own)
     listing.check()
     asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
-    monitor, create = Monitor(config, Tally(on_progress)), partial(create_anew, state, config, partitions)
-    with monitor.serving(), form_team(job, asked, create) as (team, manifest):
+    monitor, create = Monitor(config, Counters(on_progress)), partial(create_anew, state, config, partitions)
+    with monitor.serving(), start_group(job, asked, create) as (group, manifest):
         if partitions and partitions.resolve() != (state / manifest.recovery).resolve():
             raise UsageError(
                 f"the state in {state} recovers from {state / manifest.recovery}, not from {partitions}"
             )
-        with prepare_share(job, team, manifest, listing, monitor) as execution:
+        with prepare_share(job, group, manifest, listing, monitor) as execution:
             yield execution
 
 
 @contextmanager
 def prepare_share(
-    job: Job, team: Team, manifest: Manifest, listing: Listing, monitor: Monitor
+    job: Job, group: ProcessGroup, manifest: Manifest, listing: Listing, monitor: Monitor
 ) -> Iterator[Execution]:
-    """Prepare one process's share of a run. Its team holds the state."""
-    state, config, tally = job.folder, job.config, monitor.tally
-    files = FileSource(listing, config, job.follow, tally, team.stop, format=job.format)
-    with open_topics(job, manifest.topics, team, tally) as topics:
+    """Prepare one process's share of a run. Its process group holds the state."""
+    state, config, counters = job.folder, job.config, monitor.counters
+    files = FileSource(listing, config, job.follow, counters, group.stop, format=job.format)
+    with open_topics(job, manifest.topics, group, counters) as topics:
         counts = {**manifest.topics, **topics.partition_counts}
-        if team.leads and counts != manifest.topics:
+        if group.leads and counts != manifest.topics:
             write_manifest(state, manifest := replace(manifest, topics=counts))
-        embed = monitor.timed(recording_embed(state, manifest, config, team, tally))
-        with _prepare(_Inputs(files, monitor, topics, embed), team, state, manifest, config) as execution:
+        embed = monitor.timed(recording_embed(state, manifest, config, group, counters))
+        with _prepare(_Inputs(files, monitor, topics, embed), group, state, manifest, config) as execution:
             yield execution
 
 
@@ -116,48 +116,50 @@ def prepare_share(
 def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[Execution]:
     """Prepare to read the queue of commands and nothing else. The caller holds the state."""
     recovery.drop_unfinished_epoch(state, state / manifest.recovery)
-    team = Team()
-    inputs = _Inputs(FileSource(Listing(()), config, stop=team.stop), Monitor(config, Tally()))
-    with _prepare(inputs, team, state, manifest, config) as execution:
+    group = ProcessGroup()
+    inputs = _Inputs(FileSource(Listing(()), config, stop=group.stop), Monitor(config, Counters()))
+    with _prepare(inputs, group, state, manifest, config) as execution:
         yield execution
 
 
 @contextmanager
 def _prepare(
-    inputs: _Inputs, team: Team, state: Path, manifest: Manifest, config: Config
+    inputs: _Inputs, group: ProcessGroup, state: Path, manifest: Manifest, config: Config
 ) -> Iterator[Execution]:
-    files, embed, tally = inputs.files, inputs.embed, inputs.files.tally
+    files, embed, counters = inputs.files, inputs.embed, inputs.files.counters
     kafka = kafka_sink(config)
     known_texts = config.novelty.known_texts
     known = load_known_texts(known_texts, embed) if known_texts and embed else None
     # Triage reads no records, and a signal only pauses them: neither may finish a waiting trace.
-    ending = Ending(files.follow, exhausted=lambda: embed is not None and not team.stop.is_set())
+    ending = Ending(files.follow, exhausted=lambda: embed is not None and not group.stop.is_set())
 
     with closing(open_store(config.store, state, create=False)) as store, ExitStack() as stack:
         webhooks = Webhooks(load_endpoints(config.webhooks) if embed else (), store.outbox, config.webhooks)
-        if team.leads:
-            stack.enter_context(Keeper(store, state, config).keeping())
+        if group.leads:
+            stack.enter_context(DossierUpdater(store, state, config).running())
             events = EventFileSink(config.sinks, state)
             resyncs = stack.enter_context(ahead_of_snapshot(store, events, state, manifest, config))
             kind = WholeIntake if config.store.lost_history == "accept" else IntakeSource
-            intake = kind(store.inbox, Packer(config.privacy), tally, team.stop, inputs.have_ended)
+            intake = kind(store.inbox, BatchCodec(config.privacy), counters, group.stop, inputs.have_ended)
             stack.enter_context(intake.trimming())
             last_read = intake.ended if embed else files.ended
             commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
             sources = Sources(files, commands, ending, inputs.topics.sources, intake if embed else None)
         else:
-            elsewhere = SourceElsewhere(team.running)
+            elsewhere = SourceElsewhere(group.running)
             sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere)
-        updates, rejects = UpdateSink(store, tally, webhooks.names), RejectSink(store, tally)
-        sinks = Sinks(updates, rejects, events if team.leads else SinkElsewhere(), tally.count_joined, kafka)
+        updates, rejects = UpdateSink(store, counters, webhooks.names), RejectSink(store, counters)
+        sinks = Sinks(
+            updates, rejects, events if group.leads else SinkElsewhere(), counters.count_joined, kafka
+        )
         flow = build_flow(sources, sinks, embed or _no_model, config, known, inputs.monitor.measure_snapshot)
 
-        with stopping_on_signals(team.stop), webhooks:
-            team.start()
-            if not team.leads and config.store.url and store.owner() != manifest.id:
+        with stopping_on_signals(group.stop), webhooks:
+            group.start()
+            if not group.leads and config.store.url and store.owner() != manifest.id:
                 raise UsageError("store.url names another store than process 0's")
-            with inputs.monitor.watching(store, state / manifest.recovery, team.stop):
-                yield Execution(flow, state / manifest.recovery, tally, team)
+            with inputs.monitor.watching(store, state / manifest.recovery, group.stop):
+                yield Execution(flow, state / manifest.recovery, counters, group)
 
 
 def _no_model(texts: Sequence[str]) -> Matrix:

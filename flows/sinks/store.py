@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.store import Store
 from openworld.schemas.outcome import Reject
 from openworld.schemas.update import Update
@@ -13,7 +13,7 @@ from openworld.schemas.update import Update
 @dataclass(frozen=True)
 class UpdateSink(DynamicSink[Update], StatelessSinkPartition[Update]):
     store: Store
-    tally: Tally
+    counters: Counters
     endpoints: tuple[str, ...] = ()  # the webhooks that get alerts
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "UpdateSink":
@@ -21,17 +21,17 @@ class UpdateSink(DynamicSink[Update], StatelessSinkPartition[Update]):
 
     def write_batch(self, items: list[Update]) -> None:
         self.store.write(items, self.endpoints)
-        self.tally.count_updates(items)
+        self.counters.count_updates(items)
 
 
 @dataclass(frozen=True)
 class RejectSink(DynamicSink[Reject], StatelessSinkPartition[Reject]):
     store: Store
-    tally: Tally
+    counters: Counters
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "RejectSink":
         return self
 
     def write_batch(self, items: list[Reject]) -> None:
         self.store.write_rejects(items)
-        self.tally.count_rejects(items)
+        self.counters.count_rejects(items)

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.common.disk import attempt
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
@@ -48,7 +48,7 @@ class FileSource(FixedPartitionedSource[Record, bytes]):
     listing: Listing
     config: Config
     follow: bool = False
-    tally: Tally = field(default_factory=Tally)
+    counters: Counters = field(default_factory=Counters)
     stop: Event = field(default_factory=Event)  # set it to end the input early
     ended: Event = field(default_factory=Event)
     format: str | None = None  # None goes by each source's content
@@ -91,7 +91,7 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
             self._bytes_left -= CHUNK_BYTES if records else 0
             if len(batch) >= _BATCH_RECORDS:
                 break
-        self._source.tally.count_read(len(batch))
+        self._source.counters.count_read(len(batch))
         return batch
 
     def next_awake(self) -> datetime:
@@ -134,7 +134,7 @@ class _Reading:
     def _once(self) -> _Chunks:
         entries = list(self._source.listing.entries())
         if all(entry.status for entry in entries):
-            self._source.tally.bytes_total = sum(entry.status.st_size for entry in entries if entry.status)
+            self._source.counters.bytes_total = sum(entry.status.st_size for entry in entries if entry.status)
         for entry in entries:
             if entry.status is None:
                 pipe = self._pipe(entry)
@@ -198,7 +198,7 @@ class _Reading:
                 records = reader.read()
             if records is None:
                 return
-            self._source.tally.bytes_read += reader.position - before
+            self._source.counters.bytes_read += reader.position - before
             yield records
 
     def _open_file(self, entry: Entry) -> _Inode | None:
@@ -215,9 +215,9 @@ class _Reading:
             reader = self._reader(descriptor, entry)
         self._open[inode] = reader
         if inode not in self._seen:
-            self._source.tally.bytes_read += reader.position
-            self._source.tally.skipped += reader.skipped
-            self._source.tally.skipped_rejects += reader.skipped_rejects
+            self._source.counters.bytes_read += reader.position
+            self._source.counters.skipped += reader.skipped
+            self._source.counters.skipped_rejects += reader.skipped_rejects
         return inode
 
     def _reader(self, descriptor: int, entry: Entry) -> FileReader | FragmentReader:

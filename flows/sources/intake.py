@@ -9,8 +9,8 @@ from threading import Event
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Tally
-from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.common.counters import Counters
+from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.schemas.records import Record
 
@@ -22,8 +22,8 @@ _IDLE = timedelta(milliseconds=5)  # a longer sleep would delay the end of an ep
 @dataclass
 class IntakeSource(FixedPartitionedSource[Record, int]):
     inbox: Inbox
-    packer: Packer
-    tally: Tally
+    codec: BatchCodec
+    counters: Counters
     stop: Event
     until: Callable[[], bool]  # once this is true, it ends after what the inbox holds then
     ended: Event = field(default_factory=Event)
@@ -64,13 +64,13 @@ class _IntakePartition(StatefulSourcePartition[Record, int]):
             raise StopIteration
         if source.stop.is_set() or time.monotonic() < self._next_poll:
             return []
-        parcels = source.inbox.after(self._read, _BATCH_RECORDS)
-        if not parcels:
+        batches = source.inbox.after(self._read, _BATCH_RECORDS)
+        if not batches:
             self._next_poll = time.monotonic() + _POLL_SECONDS
             return []
-        self._read = parcels[-1].number
-        records = [record for parcel in parcels for record in source.packer.unpack(parcel.body)]
-        source.tally.count_read(len(records))
+        self._read = batches[-1].number
+        records = [record for batch in batches for record in source.codec.decode(batch.body)]
+        source.counters.count_read(len(records))
         return records
 
     def next_awake(self) -> datetime:

@@ -13,7 +13,7 @@ from openworld.flows.store import knowledge, vectors
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
-from openworld.flows.store.read.paged import Browser
+from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.tables import commands, contexts, owner
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention
@@ -158,10 +158,10 @@ class Store:
             yield Reader(connection)
 
     @contextmanager
-    def browsing(self) -> Iterator[Browser]:
+    def reading_pages(self) -> Iterator[PagedReader]:
         """Like `reading`, with pages and charts."""
         with self._database.transaction() as connection:
-            yield Browser(connection)
+            yield PagedReader(connection)
 
     @contextmanager
     def reading_vectors(self) -> Iterator[vectors.VectorReader]:

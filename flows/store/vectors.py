@@ -9,13 +9,13 @@ from sqlalchemy import Connection, Table, select
 
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
-from openworld.flows.store.read.paged import Browser, Member
+from openworld.flows.store.read.paged import Member, PagedReader
 from openworld.flows.store.read.reader import latest_verdict
 from openworld.flows.store.statements import clear, delete, stamp, upsert
 from openworld.schemas.gap import Gap
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
-from openworld.schemas.stored_vectors import Lens, Point, Region, VectorUpdate
+from openworld.schemas.stored_vectors import Point, Region, VectorSpace, VectorUpdate
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Update
 
@@ -31,19 +31,19 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     for table in (tables.points, tables.regions, tables.lenses):
         clear(connection, table, (update.context_hash for update in updates if update.full))
     for table in (tables.points, tables.regions):
-        delete(connection, table, "id", ((u.context_hash, id_) for u in updates for id_ in u.atlas.removed))
-    points = [stamp(u) | msgspec.structs.asdict(point) for u in updates for point in u.atlas.points]
+        delete(connection, table, "id", ((u.context_hash, id_) for u in updates for id_ in u.vectors.removed))
+    points = [stamp(u) | msgspec.structs.asdict(point) for u in updates for point in u.vectors.points]
     upsert(connection, tables.points, points)
     regions = [
         stamp(update) | {"id": region.id, "body": msgspec.msgpack.encode(region)}
         for update in updates
-        for region in update.atlas.regions
+        for region in update.vectors.regions
     ]
     upsert(connection, tables.regions, regions)
-    _project_lenses(connection, [update for update in updates if update.atlas.lens is not None])
+    _project_spaces(connection, [update for update in updates if update.vectors.space is not None])
 
 
-def _project_lenses(connection: Connection, updates: Sequence[Update]) -> None:
+def _project_spaces(connection: Connection, updates: Sequence[Update]) -> None:
     if not updates:
         return
     lenses = tables.lenses
@@ -54,7 +54,7 @@ def _project_lenses(connection: Connection, updates: Sequence[Update]) -> None:
         stamp(update)
         | {
             "generation": generations.get(update.context_hash) or uuid4().hex,
-            "body": msgspec.msgpack.encode(update.atlas.lens),
+            "body": msgspec.msgpack.encode(update.vectors.space),
         }
         for update in updates
     ]
@@ -66,7 +66,7 @@ def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
     connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))
 
 
-class VectorReader(Browser):
+class VectorReader(PagedReader):
     def pipeline(self) -> Pipeline | None:
         """None until the job has embedded a text."""
         body = self._connection.scalar(select(tables.embedding.c.body))
@@ -85,12 +85,12 @@ class VectorReader(Browser):
     ) -> VectorUpdate:
         """Return what brings a copy up to date that holds these ids, and was made at revision `after`."""
         lenses = tables.lenses
-        lens = self._connection.scalar(
+        space = self._connection.scalar(
             select(lenses.c.body).where(lenses.c.context_hash == context_hash, lenses.c.revision > after)
         )
         new_points, new_regions = self.points(context_hash, after), tuple(self.regions(context_hash, after))
         return VectorUpdate(
-            None if lens is None else msgspec.msgpack.decode(lens, type=Lens),
+            None if space is None else msgspec.msgpack.decode(space, type=VectorSpace),
             new_points,
             new_regions,
             (
@@ -116,10 +116,10 @@ class VectorReader(Browser):
         query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.revision > after)
         return (msgspec.msgpack.decode(body, type=Region) for body in self._connection.scalars(query))
 
-    def lens(self, context_hash: str) -> Lens | None:
+    def space(self, context_hash: str) -> VectorSpace | None:
         lenses = tables.lenses
         body = self._connection.scalar(select(lenses.c.body).where(lenses.c.context_hash == context_hash))
-        return None if body is None else msgspec.msgpack.decode(body, type=Lens)
+        return None if body is None else msgspec.msgpack.decode(body, type=VectorSpace)
 
     def knowledge(self, context_hash: str) -> dict[str, Entry]:
         return dict(knowledge.entries(self._connection, context_hash))

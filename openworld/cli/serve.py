@@ -43,8 +43,8 @@ def serve(
     from openworld.flows.state.folder import read_manifest
     from openworld.server.access import Tokens
     from openworld.server.app import create_app
-    from openworld.server.ingest import Desk
-    from openworld.server.jobs import Jobs, Order
+    from openworld.server.ingest import Ingester
+    from openworld.server.jobs import Jobs, JobSpec
     from openworld.server.listener import WebServer, listen, url_of
     from openworld.server.service import Service
 
@@ -53,15 +53,17 @@ def serve(
     state, given = workspace.state, workspace.config.server
     settings = replace(given, host=host or given.host, port=given.port if port is None else port)
     config, tokens = replace(workspace.config, server=settings), Tokens(settings)
-    order = Order(os.fsencode(state), config, tuple(map(os.fsencode, sources)), format_)
+    spec = JobSpec(os.fsencode(state), config, tuple(map(os.fsencode, sources)), format_)
     read_manifest(state)  # refuses a damaged or newer folder
     with (
         listen(settings, tokens) as listening,
         closing(open_store(config.store, state, create=True)) as store,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=job is not False)
-        server = WebServer(create_app(Service(state, config, store, jobs, Desk(store.inbox, config)), tokens))
-        with jobs.tending(order if sources or job else None, on_failure=server.stop):
+        server = WebServer(
+            create_app(Service(state, config, store, jobs, Ingester(store.inbox, config)), tokens)
+        )
+        with jobs.supervising(spec if sources or job else None, on_failure=server.stop):
             url = url_of(listening)
             say(f"Dashboard: {url}", "bold")
             say(f"API: {url}/api/docs")

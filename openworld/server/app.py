@@ -14,7 +14,7 @@ from openworld.server import advice, exports, gaps, intake, novelty, overview, p
 from openworld.server.access import Caller, Tokens
 from openworld.server.bodies import JsonRequest
 from openworld.server.errors import answer_error
-from openworld.server.origin_guard import Shield, host_name
+from openworld.server.origin_guard import OriginGuard, host_name
 from openworld.server.reference import reference_router
 from openworld.server.service import Service
 from openworld.server.static import dashboard_file
@@ -51,7 +51,7 @@ def create_app(service: Service, tokens: Tokens) -> ASGIApp:
     app = build([*_ROUTERS, reference_router(partial(build, _ROUTERS))], None)
     settings, public_url = service.config.server, service.config.webhooks.dashboard_url or ""
     hosts = [settings.host, *settings.allowed_hosts, urlsplit(public_url).netloc]
-    return Shield(app, [host_name(each) or each.lower() for each in hosts])
+    return OriginGuard(app, [host_name(each) or each.lower() for each in hosts])
 
 
 async def _give_caller(request: Request[Any, Any, Any]) -> Caller:

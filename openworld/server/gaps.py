@@ -44,18 +44,18 @@ def list_gaps(
     offset: Offset = 0,
 ) -> Page[ListedGap]:
     """List gaps, worst first. `q` looks in the id, title, examples, causes and context."""
-    with service.store.browsing() as browser:
-        wanted = GapFilter(status or [], severity or [], category or [], context_hash(browser, context), q)
-        page = browser.gap_page(wanted, sort, Slice(limit, offset))
-        lines = browser.charts.sparklines(page.items, service.config.gaps.window_hours)
+    with service.store.reading_pages() as reader:
+        wanted = GapFilter(status or [], severity or [], category or [], context_hash(reader, context), q)
+        page = reader.gap_page(wanted, sort, Slice(limit, offset))
+        lines = reader.charts.sparklines(page.items, service.config.gaps.window_hours)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
 
 
 @get("/gap-counts", sync_to_thread=True)
 def count_gaps(service: Served) -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity and category."""
-    with service.store.browsing() as browser:
-        counts, (severities, categories) = browser.gap_counts(), browser.confirmed_counts()
+    with service.store.reading_pages() as reader:
+        counts, (severities, categories) = reader.gap_counts(), reader.confirmed_counts()
     return GapSummary(
         gap_count=sum(counts.values()),
         by_status=counts,
@@ -74,22 +74,22 @@ def show_gap(service: Served, gap_id: Id) -> Gap:
 @get("/gaps/{gap_id:str}/failures", sync_to_thread=True)
 def gap_failures(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Member]:
     """List a gap's outcomes, latest arrival first. `url` is null unless it is http(s)."""
-    with service.store.browsing() as browser:
-        return browser.member_page(browser.gap(gap_id), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.member_page(reader.gap(gap_id), Slice(limit, offset))
 
 
 @get("/gaps/{gap_id:str}/history", sync_to_thread=True)
 def gap_history(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
-    with service.store.browsing() as browser:
-        return browser.history_page(browser.gap(gap_id), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.history_page(reader.gap(gap_id), Slice(limit, offset))
 
 
 @get("/gaps/{gap_id:str}/series", sync_to_thread=True)
 def gap_series(service: Served, gap_id: Id, hours: Hours = 168) -> Series:
     """Count the topic's outcomes and failures over time, beside the rest of its context."""
-    with service.store.browsing() as browser:
-        return browser.charts.of_gap(browser.gap(gap_id), hours)
+    with service.store.reading_pages() as reader:
+        return reader.charts.of_gap(reader.gap(gap_id), hours)
 
 
 @get("/solutions", sync_to_thread=True)
@@ -101,8 +101,8 @@ def list_solutions(
     offset: Offset = 0,
 ) -> Page[Suggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
-    with service.store.browsing() as browser:
-        return browser.solution_page(applied, context_hash(browser, context), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.solution_page(applied, context_hash(reader, context), Slice(limit, offset))
 
 
 ROUTER = Router(

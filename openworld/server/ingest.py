@@ -13,7 +13,7 @@ from openworld.flows.formats import traces
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.parser import Parser
-from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store.queues.inbox import Backlog, Inbox
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, InputConfig
@@ -30,12 +30,12 @@ _PARSERS = 2  # threads: one can parse while the other waits for the disk. More 
 Parse = Callable[[bytes, str, Seconds], list[Record]]  # from a body, the name of its source, and the time
 
 
-class Desk:
+class Ingester:
     def __init__(self, inbox: Inbox, config: Config) -> None:
         self._inbox = inbox
         # --map and --encoding describe the job's files, not what is posted.
         self._config = replace(config, input=InputConfig(date_order=config.input.date_order))
-        self._packer = Packer(config.privacy)
+        self._codec = BatchCodec(config.privacy)
         self._parsers = anyio.CapacityLimiter(_PARSERS)
         self._in_flight = 0
 
@@ -90,7 +90,7 @@ class Desk:
         records = parse(bodies.unpack(body, encoding, self._config), f"intake/{derive_id(key)}", now)
         _check_count(len(records))
         if records:
-            self._inbox.add(self._packer.pack(records), len(records), now, self._check_room)
+            self._inbox.add(self._codec.encode(records), len(records), now, self._check_room)
         return records
 
     def _check_room(self, backlog: Backlog) -> None:

@@ -56,7 +56,7 @@ async def post_outcomes(service: Served, request: Request[Any, Any, Any]) -> Res
 
     A record is an outcome, a score or a trace. With none usable, the status is 422.
     """
-    records = await service.desk.take(request, service.desk.parse_json)
+    records = await service.ingester.take(request, service.ingester.parse_json)
     rejects = _rejects(records)
     accepted = len(records) - len(rejects)
     named = [Refused(each.position, each.cause) for each in rejects[:_REJECTS_NAMED]]
@@ -80,11 +80,11 @@ def _answer_otlp_error(request: Request[Any, Any, Any], error: Exception) -> Res
 )
 async def post_traces(service: Served, request: Request[Any, Any, Any]) -> Response[Any]:
     """Take spans by OTLP/HTTP, as protobuf or JSON. The answer comes once they are on disk."""
-    parsers = {_PROTOBUF: service.desk.parse_otlp_protobuf, _JSON: service.desk.parse_otlp_json}
+    parsers = {_PROTOBUF: service.ingester.parse_otlp_protobuf, _JSON: service.ingester.parse_otlp_json}
     if (parse := parsers.get(_media_type(request))) is None:
         raise RefusalError(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
     answer = ExportTraceServiceResponse()
-    if rejects := _rejects(await service.desk.take(request, parse)):
+    if rejects := _rejects(await service.ingester.take(request, parse)):
         answer.partial_success.rejected_spans = len(rejects)
         answer.partial_success.error_message = rejects[0].cause
     return _otlp(request, answer, 200, {})

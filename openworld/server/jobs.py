@@ -30,7 +30,7 @@ _RETRY_SECONDS = 30  # after such a job has failed
 _log = logging.getLogger("openworld")
 
 
-class Order(Value, frozen=True):
+class JobSpec(Value, frozen=True):
     """What a child is to do. Paths are bytes, since they need not be text."""
 
     state: bytes
@@ -41,15 +41,15 @@ class Order(Value, frozen=True):
 
 
 class _Child:
-    """It gets its order through a pipe, and stops when that closes. Through another it says why it failed."""
+    """It gets its spec through a pipe, and stops when that closes. Through another it says why it failed."""
 
-    def __init__(self, program: str, order: Order) -> None:
-        (their_input, orders), (reports, their_output) = os.pipe(), os.pipe()
-        self._orders, self._reports = os.fdopen(orders, "wb"), os.fdopen(reports, "rb")
+    def __init__(self, program: str, spec: JobSpec) -> None:
+        (their_input, specs), (reports, their_output) = os.pipe(), os.pipe()
+        self._specs, self._reports = os.fdopen(specs, "wb"), os.fdopen(reports, "rb")
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", program, str(their_input), str(their_output)],
-                stdin=None if b"-" in order.sources else subprocess.DEVNULL,
+                stdin=None if b"-" in spec.sources else subprocess.DEVNULL,
                 pass_fds=(their_input, their_output),
                 start_new_session=True,  # Ctrl-C reaches the server alone, which first stops taking requests
             )
@@ -57,8 +57,8 @@ class _Child:
             os.close(their_input)
             os.close(their_output)
         with suppress(BrokenPipeError):
-            self._orders.write(msgspec.json.encode(order) + b"\n")
-            self._orders.flush()
+            self._specs.write(msgspec.json.encode(spec) + b"\n")
+            self._specs.flush()
 
     def runs(self) -> bool:
         return self._process.poll() is None
@@ -69,7 +69,7 @@ class _Child:
     def __exit__(self, *_: object) -> None:
         """Stop it, wait for its end, and raise its error."""
         with suppress(BrokenPipeError):
-            self._orders.close()
+            self._specs.close()
         with self._reports:
             cause = self._reports.read().decode(errors="replace")
         status = self._process.wait()
@@ -100,25 +100,25 @@ class Jobs:
         """Apply the queue here, unless a job will or the state is elsewhere."""
         with self._triage:
             if self._has_whole_state() and not self.running():
-                with _Child(self._program, Order(os.fsencode(self._state), self._config, triage=True)):
+                with _Child(self._program, JobSpec(os.fsencode(self._state), self._config, triage=True)):
                     pass  # such a child runs to its end
 
     @contextmanager
-    def tending(self, first: Order | None, on_failure: Callable[[], None]) -> Iterator[None]:
+    def supervising(self, first: JobSpec | None, on_failure: Callable[[], None]) -> Iterator[None]:
         """Run `first`, and after it whatever the intake needs, for as long as the block lasts.
 
         If `first` fails, `on_failure` is called, and its error is raised when the block ends.
         """
         with ThreadPoolExecutor(1, "jobs") as pool:
-            tended = pool.submit(self._tend, first)
-            tended.add_done_callback(lambda done: on_failure() if done.exception() else None)
+            supervised = pool.submit(self._supervise, first)
+            supervised.add_done_callback(lambda done: on_failure() if done.exception() else None)
             try:
                 yield
             finally:
                 self._closing.set()
-            tended.result()
+            supervised.result()
 
-    def _tend(self, first: Order | None) -> None:
+    def _supervise(self, first: JobSpec | None) -> None:
         if first:
             with _Child(self._program, first) as child:
                 while child.runs() and not self._closing.wait(_POLL_SECONDS):
@@ -135,7 +135,7 @@ class Jobs:
 
     def _read_intake(self) -> None:
         _log.info("Starting a job to read the intake.")
-        with _Child(self._program, Order(os.fsencode(self._state), self._config)) as child:
+        with _Child(self._program, JobSpec(os.fsencode(self._state), self._config)) as child:
             busy_at = time.monotonic()
             while child.runs() and not self._closing.wait(_POLL_SECONDS):
                 if self._store.inbox.backlog().records:

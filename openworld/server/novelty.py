@@ -6,7 +6,7 @@ from datetime import datetime
 from litestar import Router, get
 from msgspec.structs import asdict
 
-from openworld.flows.store.read.paged import Browser, Member
+from openworld.flows.store.read.paged import Member, PagedReader
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, Fingerprint, Response
@@ -31,16 +31,16 @@ def list_clusters(
     service: Served, context: ContextPrefix = "", q: Words = "", limit: Limit = LIMIT, offset: Offset = 0
 ) -> Page[GrowingCluster]:
     """List the clusters of novel requests, largest first, with their arrivals on each of the last 7 days."""
-    with service.store.browsing() as browser:
-        page = browser.cluster_page(context_hash(browser, context), q, Slice(limit, offset))
-        return page.holding(_with_growth(browser, page.items))
+    with service.store.reading_pages() as reader:
+        page = reader.cluster_page(context_hash(reader, context), q, Slice(limit, offset))
+        return page.holding(_with_growth(reader, page.items))
 
 
 @get("/clusters/{cluster_id:str}", sync_to_thread=True)
 def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
     """Return one cluster."""
-    with service.store.browsing() as browser:
-        return _with_growth(browser, [browser.cluster(cluster_id)])[0]
+    with service.store.reading_pages() as reader:
+        return _with_growth(reader, [reader.cluster(cluster_id)])[0]
 
 
 @get("/clusters/{cluster_id:str}/members", sync_to_thread=True)
@@ -48,8 +48,8 @@ def cluster_members(
     service: Served, cluster_id: Id, limit: Limit = LIMIT, offset: Offset = 0
 ) -> Page[Member]:
     """List a cluster's outcomes, latest arrival first."""
-    with service.store.browsing() as browser:
-        return browser.member_page(browser.cluster(cluster_id), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.member_page(reader.cluster(cluster_id), Slice(limit, offset))
 
 
 @get("/fingerprints", sync_to_thread=True)
@@ -57,12 +57,12 @@ def list_fingerprints(
     service: Served, context: ContextPrefix = "", limit: Limit = LIMIT, offset: Offset = 0
 ) -> Page[Fingerprint]:
     """List the known kinds of request, most used first."""
-    with service.store.browsing() as browser:
-        return browser.fingerprint_page(context_hash(browser, context), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.fingerprint_page(context_hash(reader, context), Slice(limit, offset))
 
 
-def _with_growth(browser: Browser, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
-    growth, shown = browser.charts.growth(clusters), GrowingCluster.__struct_fields__
+def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
+    growth, shown = reader.charts.growth(clusters), GrowingCluster.__struct_fields__
     return [
         GrowingCluster(**{k: v for k, v in asdict(each).items() if k in shown}, growth=growth[each.id])
         for each in clusters

@@ -48,7 +48,7 @@ def host_name(authority: str) -> str:
     return ""
 
 
-class Shield:
+class OriginGuard:
     """Wraps the whole application, so that it also covers what no route answers."""
 
     def __init__(self, app: ASGIApp, hosts: Iterable[str]) -> None:

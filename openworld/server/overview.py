@@ -84,8 +84,8 @@ def contexts(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[
 @get("/series", sync_to_thread=True)
 def traffic(service: Served, context: ContextPrefix = "", hours: Hours = 168) -> Series:
     """Count outcomes and failures over time, in one context or in all."""
-    with service.store.browsing() as browser:
-        return browser.charts.traffic(context_hash(browser, context), hours)
+    with service.store.reading_pages() as reader:
+        return reader.charts.traffic(context_hash(reader, context), hours)
 
 
 @get("/config", sync_to_thread=True)
@@ -102,15 +102,15 @@ def events(
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
 ) -> Page[Event]:
     """List the latest events, newest first."""
-    with service.store.browsing() as browser:
-        return browser.event_page(set(stream or Stream), Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.event_page(set(stream or Stream), Slice(limit, offset))
 
 
 @get("/rejects", sync_to_thread=True)
 def rejects(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Reject]:
     """List the records that could not be used, newest first."""
-    with service.store.browsing() as browser:
-        return browser.reject_page(Slice(limit, offset))
+    with service.store.reading_pages() as reader:
+        return reader.reject_page(Slice(limit, offset))
 
 
 ROUTER = Router(

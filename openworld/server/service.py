@@ -11,7 +11,7 @@ from litestar.params import SkipValidation
 from openworld.flows.queries.advice import Adviser
 from openworld.flows.store import Store
 from openworld.schemas.config import Config
-from openworld.server.ingest import Desk
+from openworld.server.ingest import Ingester
 from openworld.server.jobs import Jobs
 
 
@@ -21,7 +21,7 @@ class Service:
     config: Config
     store: Store
     jobs: Jobs
-    desk: Desk
+    ingester: Ingester
 
     @cached_property
     def adviser(self) -> Adviser:

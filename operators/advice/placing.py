@@ -16,7 +16,7 @@ from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.solution import AdjustStrategy, DisableLearning
-from openworld.schemas.stored_vectors import Lens, Region, VectorUpdate
+from openworld.schemas.stored_vectors import Region, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Matrix, Vector
 
@@ -32,16 +32,16 @@ class Placing(Value, frozen=True, kw_only=True):
 class ContextVectors:
     """One context's vectors, kept up to date by the same changes that the store gets."""
 
-    def __init__(self, lens: Lens) -> None:
-        self._set_lens(lens)
+    def __init__(self, space: VectorSpace) -> None:
+        self._set_space(space)
         self.regions: dict[str, Region] = {}
         self.point_ids: dict[str, tuple[VectorTable, int]] = {}
         self._known, self._novel, self._keys = VectorTable(), VectorTable(), count()
         self._index: _Regions | None = None
 
     def apply(self, changes: VectorUpdate) -> None:
-        if changes.lens is not None:
-            self._set_lens(changes.lens)
+        if changes.space is not None:
+            self._set_space(changes.space)
         for id_ in (*changes.removed, *(point.id for point in changes.points)):
             if held := self.point_ids.pop(id_, None):
                 held[0].remove(held[1])
@@ -57,7 +57,7 @@ class ContextVectors:
             self.regions[region.id], self._index = region, None
 
     def place(self, vector: Vector, context: Context, listed: KnownTexts | None = None) -> Placing:
-        """`vector` has the lens's length."""
+        """`vector` has the length of the context's vectors."""
         self._index = self._index or _Regions(list(self.regions.values()), len(vector))
         radius, eps = round(1 - context.similarity_threshold, 4), context.dbscan_eps
         company = min((match.distance for match in self._novel.nearest(vector)), default=np.inf)
@@ -77,20 +77,22 @@ class ContextVectors:
             exploration=self._exploration(until - context.clock.timestamp()) if until else 0.0,
         )
 
-    def _set_lens(self, lens: Lens) -> None:
-        self.lens, self._metric = lens, snapshots.decode(lens.metric, Metric)
+    def _set_space(self, space: VectorSpace) -> None:
+        self.space, self._metric = space, snapshots.decode(space.metric, Metric)
 
     def _distance_to_known(self, vector: Vector, company: float, listed: KnownTexts | None) -> float:
         matches = [*self._known.nearest(vector), listed.best(vector) if listed else None]
         distance = min((match.distance for match in matches if match), default=np.inf)
-        if self.lens.calibrated and company < distance:
+        if self.space.calibrated and company < distance:
             distance += COMPANY * (distance - company)
         return distance
 
     def _exploration(self, seconds_left: float) -> float:
-        if seconds_left <= 0 or not self.lens.exploration_seconds:
+        if seconds_left <= 0 or not self.space.exploration_seconds:
             return 0.0
-        return round(self.lens.exploration_bonus * min(1.0, seconds_left / self.lens.exploration_seconds), 4)
+        return round(
+            self.space.exploration_bonus * min(1.0, seconds_left / self.space.exploration_seconds), 4
+        )
 
 
 def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:

@@ -60,7 +60,7 @@ def _counts(texts: Iterable[str]) -> Counter[str]:
 
 
 def _phrases(text: str, weights: dict[str, float]) -> Iterator[tuple[str, list[str], float]]:
-    """Yield each run of words that starts and ends on a telling one, with its words and length."""
+    """Yield each run of words that starts and ends on an informative one, with its words and length."""
     matches = list(WORD.finditer(text))
     words = [match[0].casefold().replace("’", "'") for match in matches]
     for start in (n for n, word in enumerate(words) if weights.get(word)):

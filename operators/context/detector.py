@@ -180,7 +180,7 @@ class Detector:
             fingerprints=self._novelty.fingerprints.changed(everything=full),
             clusters=self._novelty.changed_clusters(everything=full),
             gaps=self._gaps.changed(everything=full),
-            atlas=self._vector_changes.changed(self._state.vector_length, everything=full),
+            vectors=self._vector_changes.changed(self._state.vector_length, everything=full),
             knowledge=knowledge,
             window_start=self._gaps.traffic.span.start,
             **changes,

@@ -9,7 +9,7 @@ from openworld.operators.common import snapshots
 from openworld.operators.gaps.gaps import GapsState
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.schemas.config import Config
-from openworld.schemas.stored_vectors import Ball, Lens, Point, Region, VectorUpdate
+from openworld.schemas.stored_vectors import Ball, Point, Region, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
 
 
@@ -23,11 +23,11 @@ class VectorChanges:
         self._fingerprints: dict[int, str] = {}
         self._novelties: set[int] = set()
         self._regions: dict[str, int] = {}  # a hash of what each was made from
-        self._lens: int | None = None
+        self._space: int | None = None
 
     def changed(self, vector_length: int | None, *, everything: bool) -> VectorUpdate:
         if everything:
-            self._fingerprints, self._novelties, self._regions, self._lens = {}, set(), {}, None
+            self._fingerprints, self._novelties, self._regions, self._space = {}, set(), {}, None
         if vector_length is None:
             return VectorUpdate()
         removed: list[str] = []
@@ -35,7 +35,7 @@ class VectorChanges:
         before, self._regions = self._regions, {}
         regions = tuple(self._changed_regions(before))
         removed += (id_ for id_ in before if id_ not in self._regions)
-        return VectorUpdate(self._changed_lens(vector_length), points, regions, tuple(removed))
+        return VectorUpdate(self._changed_space(vector_length), points, regions, tuple(removed))
 
     def _new_fingerprints(self, removed: list[str]) -> Iterator[Point]:
         state, sent = self._novelty.fingerprints, self._fingerprints
@@ -88,16 +88,16 @@ class VectorChanges:
             if is_new(cluster.id, centre.tobytes(), gap_id, until):
                 yield Region(id=cluster.id, centre=_pack(centre), gap_id=gap_id, explored_until=until)
 
-    def _changed_lens(self, vector_length: int) -> Lens | None:
-        lens = Lens(
+    def _changed_space(self, vector_length: int) -> VectorSpace | None:
+        space = VectorSpace(
             vector_length=vector_length,
             metric=snapshots.encode(self._gaps.topics.metric),
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,
             exploration_seconds=self._config.response.exploration_decay_hours * HOUR,
         )
-        before, self._lens = self._lens, hash(lens)
-        return None if before == self._lens else lens
+        before, self._space = self._space, hash(space)
+        return None if before == self._space else space
 
 
 def _pack(vector: np.ndarray) -> bytes:

@@ -28,15 +28,15 @@ RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those
 K = TypeVar("K")
 
 
-class BookState(Struct):
+class CollectionState(Struct):
     patterns: dict[int, TrackedPattern] = field(default_factory=dict)
     centres: VectorTable = field(default_factory=VectorTable)
     likeness: Likeness = field(default_factory=Likeness)
     founded: int = 0
 
 
-class Book:
-    def __init__(self, state: BookState, context_hash: str, config: Config) -> None:
+class PatternCollection:
+    def __init__(self, state: CollectionState, context_hash: str, config: Config) -> None:
         self._state = state
         self._context_hash = context_hash
         self._cap = config.limits.patterns

@@ -2,29 +2,29 @@
 
 from openworld.operators.patterns import claims
 from openworld.operators.patterns.claims import Relation
-from openworld.operators.patterns.collection import Book
+from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import Habit, PatternType
 from openworld.schemas.vector import Vector
 
 
-def observe(sample: Sample, vector: Vector, book: Book) -> None:
+def observe(sample: Sample, vector: Vector, collection: PatternCollection) -> None:
     """Count an arc for the rule that it agrees with, or make it one, and mark those that it goes against."""
-    near = book.near(vector, PatternType.CORRECTION)
+    near = collection.near(vector, PatternType.CORRECTION)
     relations = {pattern.key: relation(pattern, sample) for pattern in near}
     own = next((pattern for pattern in near if relations[pattern.key] is Relation.AGREES), None)
     # Someone who repeats what they are known to want tells nothing new against others' rules.
     known = own is not None and sample.user_id in own.users
     if own is None:
-        own = book.found(PatternType.CORRECTION, [(sample, vector)])
+        own = collection.found(PatternType.CORRECTION, [(sample, vector)])
     else:
-        book.agree(own, sample, vector)
+        collection.agree(own, sample, vector)
 
     against = [pattern for pattern in near if relations[pattern.key] is Relation.DISAGREES]
-    for pattern in (*against, *_others_against(sample, vector, book)):
+    for pattern in (*against, *_others_against(sample, vector, collection)):
         if not known or sample.user_id in pattern.users:
-            book.contradict(pattern, sample, own)
+            collection.contradict(pattern, sample, own)
 
 
 def relation(pattern: TrackedPattern, sample: Sample) -> Relation:
@@ -38,17 +38,17 @@ def relation(pattern: TrackedPattern, sample: Sample) -> Relation:
     return next((each for each in found if each is not Relation.UNRELATED), default)
 
 
-def _others_against(sample: Sample, vector: Vector, book: Book) -> list[TrackedPattern]:
+def _others_against(sample: Sample, vector: Vector, collection: PatternCollection) -> list[TrackedPattern]:
     """Workflows with a tool that the arc refuses, and its user's preferences for something else."""
     assert sample.claim
     workflows = [
         pattern
-        for pattern in book.near(vector, PatternType.WORKFLOW)
+        for pattern in collection.near(vector, PatternType.WORKFLOW)
         if any(claims.refuses_tool(sample.claim, tool) for tool in pattern.steps)
     ]
     preferences = [
         pattern
-        for pattern in (book.habits_of(sample.user_id) if sample.user_id else ())
+        for pattern in (collection.habits_of(sample.user_id) if sample.user_id else ())
         if pattern.habit is Habit.PREFERENCE and relation(pattern, sample) is Relation.DISAGREES
     ]
     return workflows + preferences

@@ -11,8 +11,8 @@ from openworld.operators.common.ordering import Turns
 from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
 from openworld.operators.patterns import corrections, fragments, habits, workflows
-from openworld.operators.patterns.collection import Book, BookState
-from openworld.operators.patterns.imported import Borrowed
+from openworld.operators.patterns.collection import CollectionState, PatternCollection
+from openworld.operators.patterns.imported import ImportedPatterns
 from openworld.operators.patterns.samples import Note, Pool, Sample
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
@@ -33,10 +33,10 @@ class DistillerState(Struct):
     outcomes: int = 0
     clock: Clock = field(default_factory=Clock)
     ids: Seen = field(default_factory=Seen)
-    book: BookState = field(default_factory=BookState)
+    book: CollectionState = field(default_factory=CollectionState)
     recent: Pool = field(default_factory=Pool)
     unscored: Pool = field(default_factory=Pool)  # older ones with tools, in case their score comes
-    borrowed: Borrowed = field(default_factory=Borrowed)
+    borrowed: ImportedPatterns = field(default_factory=ImportedPatterns)
 
 
 class Distiller:
@@ -44,7 +44,7 @@ class Distiller:
         self._state = state
         self._config = config
         self._turns = Turns(state.turn)
-        self._book = Book(state.book, state.context_hash, config)
+        self._collection = PatternCollection(state.book, state.context_hash, config)
         self._store_in_step = False  # unknown after a resume, until every pattern has been sent
 
     def take(self, batch: Iterable[Work]) -> list[Work]:
@@ -62,11 +62,11 @@ class Distiller:
                 case command if command.number > state.last_command:
                     state.last_command = command.number
                     self._obey(command)
-            hints = self._book.settle(state.recent)
+            hints = self._collection.settle(state.recent)
             taken.append(replace(work, hints=hints) if hints else work)
         if taken:
             full, self._store_in_step = not self._store_in_step, True
-            taken[-1] = replace(taken[-1], patterns=self._book.changes(everything=full))
+            taken[-1] = replace(taken[-1], patterns=self._collection.changes(everything=full))
         return taken
 
     def snapshot(self) -> bytes:
@@ -77,7 +77,7 @@ class Distiller:
         """Detection sees each command next, and writes its receipt."""
         match command:
             case ForgetUser():
-                for part in (self._book, self._state.recent, self._state.unscored):
+                for part in (self._collection, self._state.recent, self._state.unscored):
                     part.forget(User(command.digests))
                 self._state.borrowed.forget(command.digests, command.until)
             case ImportKnowledge(payload=payload) if payload:
@@ -87,7 +87,7 @@ class Distiller:
         state, length = self._state, delivery.content.vector_length
         state.vector_length = state.vector_length or length
         if self._config.patterns.enabled and length == state.vector_length:
-            state.borrowed.take(delivery, self._book, state.book.patterns.values(), self._config.limits)
+            state.borrowed.take(delivery, self._collection, state.book.patterns.values(), self._config.limits)
 
     def _accept(self, outcome: Outcome, work: Work) -> None:
         """Pass over the same outcomes as detection, which reports them."""
@@ -101,43 +101,43 @@ class Distiller:
             return
         state.outcomes += 1
         state.clock.advance(outcome.time, config.gaps.window_hours * HOUR)
-        self._book.expire(state.clock.now)
+        self._collection.expire(state.clock.now)
         if (outcome.tools or outcome.user_id or outcome.correction or outcome.fragment) and (
             sample := Sample.of(outcome, state.outcomes, work.gist, config.patterns)
         ):
             self._observe(Note(sample), vector)
 
     def _observe(self, note: Note, vector: Vector) -> None:
-        book, recent, sample = self._book, self._state.recent, note.sample
+        collection, recent, sample = self._collection, self._state.recent, note.sample
         if sample.fragment:
-            fragments.observe(sample, vector, book)
+            fragments.observe(sample, vector, collection)
             return
-        workflows.observe(note, vector, book, recent)
+        workflows.observe(note, vector, collection, recent)
         if sample.claim:
-            corrections.observe(sample, vector, book)
-        habits.observe(note, vector, book, recent)
+            corrections.observe(sample, vector, collection)
+        habits.observe(note, vector, collection, recent)
         self._remember(note, vector)
 
     def _rescore(self, score: Rescore) -> None:
         """An arc stands whatever the verdict, which may be on the answer that it corrected."""
-        book, recent = self._book, self._state.recent
+        collection, recent = self._collection, self._state.recent
         found = recent.take(score.outcome_id) or self._state.unscored.take(score.outcome_id)
         if found is None:
             return
         note, vector = found
         old, new = note.sample, note.sample.rescored(score)
         if new.failed != old.failed:
-            for pattern in book.living(note.weighed_by):
+            for pattern in collection.living(note.weighed_by):
                 pattern.rivals.weigh(old, pattern.steps, -1)
-                book.touch(pattern)
-            for pattern in book.living(note.supports):
+                collection.touch(pattern)
+            for pattern in collection.living(note.supports):
                 if pattern.steps or (new.failed and not new.claim):
                     note.supports.remove(pattern.key)
-                    book.retract(pattern, old)
+                    collection.retract(pattern, old)
             note.sample, note.weighed_by = new, []
-            workflows.observe(note, vector, book, recent)
+            workflows.observe(note, vector, collection, recent)
             if old.failed and not new.claim:
-                habits.observe(note, vector, book, recent)
+                habits.observe(note, vector, collection, recent)
         self._remember(note, vector)
 
     def _remember(self, note: Note, vector: Vector) -> None:

@@ -8,7 +8,7 @@ import regex
 from openworld.operators.common.words import COMMON_WORDS, DIGIT, WORD
 from openworld.operators.patterns import claims, corrections
 from openworld.operators.patterns.claims import Relation
-from openworld.operators.patterns.collection import Book
+from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Note, Pool
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import Habit, PatternType
@@ -21,22 +21,24 @@ EDGE_WORDS = (5, 4, 3)  # a phrase may also open or end a request with no punctu
 _PUNCTUATION = regex.compile(r"[,.:!?()\n，。！？—–]|;\s|\s-\s")
 
 
-def observe(note: Note, vector: Vector, book: Book, pool: Pool) -> None:
+def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
     sample = note.sample
     if sample.user_id is None or (sample.failed and not sample.claim):
         return
-    habits = book.habits_of(sample.user_id)
+    habits = collection.habits_of(sample.user_id)
     earlier = [
-        each for each in pool.of_user(sample.user_id) if abs(each.sample.time - sample.time) < book.patience
+        each
+        for each in pool.of_user(sample.user_id)
+        if abs(each.sample.time - sample.time) < collection.patience
     ]
-    if not (habits or earlier or book.config.min_occurrences == 1):
+    if not (habits or earlier or collection.config.min_occurrences == 1):
         return
-    person = _Person(note, vector, habits, book, pool)
+    person = _Person(note, vector, habits, collection, pool)
     if sample.claim:
         person.prefers([each for each in earlier if each.sample.claim])
     else:
         earlier = [each for each in earlier if not (each.sample.failed or each.sample.claim)]
-        again = [each for each in earlier if pool.vector(each) @ vector >= book.same]
+        again = [each for each in earlier if pool.vector(each) @ vector >= collection.same]
         if not person.asks(again):
             person.says([each for each in earlier if not any(each is other for other in again)])
 
@@ -45,20 +47,25 @@ class _Person:
     """A user's new outcome, beside their known habits."""
 
     def __init__(
-        self, note: Note, vector: Vector, habits: Sequence[TrackedPattern], book: Book, pool: Pool
+        self,
+        note: Note,
+        vector: Vector,
+        habits: Sequence[TrackedPattern],
+        collection: PatternCollection,
+        pool: Pool,
     ) -> None:
         self._note = note
         self._sample = note.sample
         self._vector = vector
         self._habits = habits
-        self._book = book
+        self._collection = collection
         self._pool = pool
 
     def prefers(self, arcs: list[Note]) -> None:
         sample = self._sample
         for pattern in self._known(Habit.PREFERENCE):
             if corrections.relation(pattern, sample) is Relation.AGREES:
-                self._book.agree(pattern, sample, self._vector)
+                self._collection.agree(pattern, sample, self._vector)
                 return
         agreeing: list[Note] = []
         for arc in arcs:
@@ -71,12 +78,12 @@ class _Person:
 
     def asks(self, again: list[Note]) -> bool:
         """Return whether it is a request that they have made before."""
-        book = self._book
+        collection = self._collection
         for pattern in self._known(Habit.TRIGGER):
-            if book.fit(pattern, self._vector) >= book.same:
+            if collection.fit(pattern, self._vector) >= collection.same:
                 self._agree(pattern)
                 return True
-        if len(again) + 1 >= book.config.min_occurrences and not self._is_common(None):
+        if len(again) + 1 >= collection.config.min_occurrences and not self._is_common(None):
             self._propose(Habit.TRIGGER, again)
         return bool(again)
 
@@ -98,27 +105,29 @@ class _Person:
     def _agree(self, pattern: TrackedPattern) -> None:
         """What looked like their own may turn out to be everyone's, once more people have been heard."""
         count = pattern.occurrences + 1
-        if (count >= pattern.story.due or count <= self._book.config.recurring_sessions) and self._is_common(
-            pattern.phrase
-        ):
-            self._book.drop(pattern)
+        if (
+            count >= pattern.story.due or count <= self._collection.config.recurring_sessions
+        ) and self._is_common(pattern.phrase):
+            self._collection.drop(pattern)
         else:
-            self._book.agree(pattern, self._sample, self._vector)
+            self._collection.agree(pattern, self._sample, self._vector)
             self._note.supports.append(pattern.key)
 
     def _propose(self, habit: Habit, earlier: list[Note], phrase: str | None = None) -> None:
-        book = self._book
-        earlier = [each for each in earlier if all(p.habit is not habit for p in book.living(each.supports))]
-        if len(earlier) + 1 >= book.config.min_occurrences:
+        collection = self._collection
+        earlier = [
+            each for each in earlier if all(p.habit is not habit for p in collection.living(each.supports))
+        ]
+        if len(earlier) + 1 >= collection.config.min_occurrences:
             evidence = [*((n.sample, self._pool.vector(n)) for n in earlier), (self._sample, self._vector)]
-            pattern = book.found(PatternType.PERSON, evidence, habit, phrase)
+            pattern = collection.found(PatternType.PERSON, evidence, habit, phrase)
             for each in (*earlier, self._note):
                 each.supports.append(pattern.key)
 
     def _is_common(self, phrase: str | None) -> bool:
         """Whether others say this phrase too or, with none, make this request."""
         if phrase is None:
-            notes = iter(self._pool.near(self._vector, self._book.same))
+            notes = iter(self._pool.near(self._vector, self._collection.same))
         else:
             spaced = f" {phrase} "
             notes = (each for each in self._pool.notes.values() if spaced in _spaced(each.sample.request))
@@ -147,8 +156,8 @@ def _phrases(request: str) -> list[str]:
     edges = [(edge, 2) for size in EDGE_WORDS for edge in (words[:size], words[-size:])]
     return [
         " ".join(part)
-        for part, telling in (*clauses, *edges)
+        for part, min_rare_words in (*clauses, *edges)
         if len(part) in PHRASE_WORDS
         and len(part) < len(words)
-        and sum(word not in COMMON_WORDS and not DIGIT.search(word) for word in part) >= telling
+        and sum(word not in COMMON_WORDS and not DIGIT.search(word) for word in part) >= min_rare_words
     ]

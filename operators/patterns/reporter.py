@@ -67,7 +67,7 @@ def retell(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None:
 
 def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> Learned:
     story, rivals = pattern.story, pattern.rivals
-    told = Pattern(
+    reported = Pattern(
         id=pattern.id,
         slug=pattern.slug,
         context_hash=context_hash,
@@ -97,7 +97,7 @@ def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> 
         habit=pattern.habit,
         phrase=pattern.phrase,
     )
-    return Learned(told, pattern.support.centre.astype("<f2").tobytes(), story.near)
+    return Learned(reported, pattern.support.centre.astype("<f2").tobytes(), story.near)
 
 
 def _topic(requests: list[str], others: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """Similar requests that one sequence of tools handles well."""
 
-from openworld.operators.patterns.collection import Book
+from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Note, Pool
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import PatternType
@@ -9,55 +9,55 @@ from openworld.schemas.vector import Vector
 MIN_STEPS, MAX_STEPS = 2, 16
 
 
-def observe(note: Note, vector: Vector, book: Book, pool: Pool) -> None:
+def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
     """Count a scored outcome for the workflow that it followed, and against the others on its topic."""
     sample = note.sample
     if not sample.tools or sample.failed is None:
         return
-    steps, near = sample.steps, book.near(vector, PatternType.WORKFLOW)
+    steps, near = sample.steps, collection.near(vector, PatternType.WORKFLOW)
     for pattern in near:
-        _weigh(pattern, note, book)
+        _weigh(pattern, note, collection)
     if sample.failed or not MIN_STEPS <= len(steps) <= MAX_STEPS:
         return
     if followed := next((pattern for pattern in near if pattern.steps == steps), None) or _akin(
-        steps, vector, book
+        steps, vector, collection
     ):
-        book.agree(followed, sample, vector)
+        collection.agree(followed, sample, vector)
         note.supports.append(followed.key)
     else:
-        _propose(note, vector, book, pool)
+        _propose(note, vector, collection, pool)
 
 
-def _akin(steps: tuple[str, ...], vector: Vector, book: Book) -> TrackedPattern | None:
+def _akin(steps: tuple[str, ...], vector: Vector, collection: PatternCollection) -> TrackedPattern | None:
     """Reach further for a paraphrase, or each wording of one request would get a workflow of its own."""
-    further = book.near(vector, PatternType.WORKFLOW, book.akin)
+    further = collection.near(vector, PatternType.WORKFLOW, collection.akin)
     return next((pattern for pattern in further if pattern.steps == steps and pattern.is_unrivalled), None)
 
 
-def _propose(note: Note, vector: Vector, book: Book, pool: Pool) -> None:
+def _propose(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
     sample, steps = note.sample, note.sample.steps
     twins = [
         each
-        for each in pool.near(vector, book.alike)
+        for each in pool.near(vector, collection.alike)
         if each.sample.failed is False
         and each.sample.tools[-1:] == steps[-1:]
         and each.sample.steps == steps
-        and abs(each.sample.time - sample.time) < book.patience
-        and not any(pattern.steps for pattern in book.living(each.supports))
+        and abs(each.sample.time - sample.time) < collection.patience
+        and not any(pattern.steps for pattern in collection.living(each.supports))
     ]
-    if len(twins) + 1 < book.config.min_occurrences:
+    if len(twins) + 1 < collection.config.min_occurrences:
         return
     evidence = [*((each.sample, pool.vector(each)) for each in twins), (sample, vector)]
-    pattern = book.found(PatternType.WORKFLOW, evidence)
+    pattern = collection.found(PatternType.WORKFLOW, evidence)
     for each in (*twins, note):
         each.supports.append(pattern.key)
-    for each in pool.near(pattern.support.centre, book.alike):
+    for each in pool.near(pattern.support.centre, collection.alike):
         if each.sample.tools and each.sample.failed is not None:
-            _weigh(pattern, each, book)
+            _weigh(pattern, each, collection)
 
 
-def _weigh(pattern: TrackedPattern, note: Note, book: Book) -> None:
+def _weigh(pattern: TrackedPattern, note: Note, collection: PatternCollection) -> None:
     if pattern.steps:  # a fragment may tell of a workflow without naming them
         pattern.rivals.weigh(note.sample, pattern.steps)
         note.weighed_by.append(pattern.key)
-        book.touch(pattern)
+        collection.touch(pattern)

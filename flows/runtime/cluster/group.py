@@ -1,4 +1,4 @@
-"""The processes of one run, as one of them sees them. A lone process is a team of one."""
+"""The processes of one run, as one of them sees them. A lone process is a group of one."""
 
 import logging
 import os
@@ -9,19 +9,28 @@ from threading import Event, Thread
 
 from openworld.flows.common.counters import add_up
 from openworld.flows.common.summary import Summary
-from openworld.flows.runtime.cluster.link import Beat, Done, Failed, Link, Message, PeerError, Report, Stop
+from openworld.flows.runtime.cluster.link import (
+    Done,
+    Failed,
+    Heartbeat,
+    Link,
+    Message,
+    PeerError,
+    Report,
+    Stop,
+)
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _log = logging.getLogger("openworld")
 
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 2  # after a failure: for its cause to arrive, and for the worker to end by itself
-_BEATS = 4  # in the time after which silence is a failure
+_HEARTBEATS = 4  # in the time after which silence is a failure
 # Bytewax sleeps for a second if a process with a lower id is not listening yet. This mostly spares it that.
 _STAGGER_SECONDS = 0.05
 
 
-class Halt(Event):
+class StopSignal(Event):
     """Ends the input of every process. `set` ends the job, and `for_restart` only this run of it."""
 
     def __init__(self, tell_peers: Callable[[], None]) -> None:
@@ -42,7 +51,7 @@ class Halt(Event):
         super().set()
 
 
-class Team:
+class ProcessGroup:
     """Process 0 leads: it has a link to each other process, and passes on what one tells the rest."""
 
     def __init__(self, process_id: int = 0, addresses: Sequence[str] = (), patience: float = 0) -> None:
@@ -50,7 +59,7 @@ class Team:
         self.leads = process_id == 0
         self.addresses = list(addresses)
         self.links: list[Link] = []
-        self.stop = Halt(lambda: self.tell(Stop()))
+        self.stop = StopSignal(lambda: self.tell(Stop()))
         self.running = Event()  # set once Bytewax has connected this process to the others
         self.listeners: list[Callable[[Message], None]] = []  # add them before `start`
         self._patience = patience
@@ -162,5 +171,5 @@ class Team:
             self._failure = error
 
     def _beat(self) -> None:
-        while not self._over.wait(self._patience / _BEATS):
-            self.tell(Beat())
+        while not self._over.wait(self._patience / _HEARTBEATS):
+            self.tell(Heartbeat())

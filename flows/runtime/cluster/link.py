@@ -46,7 +46,7 @@ class Job(_Message, frozen=True):
 
 class Hello(_Message, frozen=True):
     process_id: int
-    terms: dict[str, str]
+    shared_settings: dict[str, str] = msgspec.field(name="terms")
     manifest: Manifest | None
     partitions: list[Survey]
 
@@ -97,7 +97,7 @@ class Stop(_Message, frozen=True):
     pass
 
 
-class Beat(_Message, frozen=True):
+class Heartbeat(_Message, frozen=True):
     pass
 
 
@@ -116,7 +116,7 @@ class Failed(_Message, frozen=True):
 
 
 _Starting: TypeAlias = Job | Hello | Adopt | Rewind | Give | Take | Drop | Chunk | Done
-Message: TypeAlias = _Starting | Reached | Ended | Embedded | Stop | Beat | Log | Report | Failed
+Message: TypeAlias = _Starting | Reached | Ended | Embedded | Stop | Heartbeat | Log | Report | Failed
 _Kind = TypeVar("_Kind", bound=_Message)
 _DECODER: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 
@@ -146,7 +146,7 @@ class Link:
             self._connection.sendall(_LENGTH.pack(len(content)) + content)
 
     def receive(self) -> Message:
-        while isinstance(message := self._next(), Log | Beat):
+        while isinstance(message := self._next(), Log | Heartbeat):
             if isinstance(message, Log):
                 logging.getLogger("openworld").log(message.level, "%s", message.text)
         if isinstance(message, Failed):

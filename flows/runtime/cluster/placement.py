@@ -74,7 +74,7 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class _FarFolder:
+class _RemoteFolder:
     link: Link
 
     def adopt(self, manifest: Manifest) -> None:
@@ -100,12 +100,12 @@ class _FarFolder:
         self.link.expect(Done)
 
 
-_Folders: TypeAlias = Sequence[Folder | _FarFolder]
+_Folders: TypeAlias = Sequence[Folder | _RemoteFolder]
 
 
 def arrange(own: Folder, manifest: Manifest, peers: Sequence[tuple[Link, Hello]], keepers: int) -> Manifest:
     """As process 0, leave one copy of each partition, ready to resume, in the first `keepers` folders."""
-    folders: _Folders = [own, *(_FarFolder(link) for link, _ in peers)]
+    folders: _Folders = [own, *(_RemoteFolder(link) for link, _ in peers)]
     hellos = [
         Hello(0, {}, manifest, recovery.survey(own.state, own.partitions)),
         *(hello for _, hello in peers),

@@ -17,8 +17,8 @@ PIPELINE = "embedding pipeline"
 _LOCAL_SECTIONS = ("cluster", "embedding", "kafka", "log", "metrics", "server", "store", "webhooks")
 
 
-def terms(config: Config, asked: Mapping[str, object]) -> dict[str, str]:
-    """Return a digest of each term by its name. `asked` holds those that are not settings."""
+def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, str]:
+    """Return a digest of each value that must agree, by name. `asked` adds values from the command."""
     values: dict[str, object] = {"version of openworld": _version(), **asked}
     values["number of peers"] = len(config.cluster.peers)
     pipeline = choose_pipeline(config.embedding, None)

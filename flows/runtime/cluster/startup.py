@@ -1,4 +1,4 @@
-"""Forming the team that the settings ask for, with its recovery partitions ready to resume."""
+"""Starting the group of processes that the settings ask for, with its recovery partitions ready to resume."""
 
 import logging
 import os
@@ -17,9 +17,9 @@ from openworld.flows.common.disk import attempt
 from openworld.flows.embedding import choose_pipeline
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link
-from openworld.flows.runtime.cluster.shared_settings import PIPELINE, disagreement, terms
+from openworld.flows.runtime.cluster.shared_settings import PIPELINE, disagreement, shared_settings
 from openworld.flows.state.folder import Manifest, held_for_run, read_manifest
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -29,29 +29,29 @@ _EXIT_SECONDS = 10  # for a child to end by itself
 
 
 @contextmanager
-def form_team(
+def start_group(
     job: Job, asked: Mapping[str, object], create: Callable[[], Manifest] | None
-) -> Iterator[tuple[Team, Manifest]]:
+) -> Iterator[tuple[ProcessGroup, Manifest]]:
     """Hold the state folder and join the others. `asked` is what they must have been asked too."""
     state, config, cluster = job.folder, job.config, job.config.cluster
     discovery.check_settings(cluster)
     if len(cluster.peers) > 1 and not config.store.url:
         raise UsageError("processes with their own state folders need one store: set store.url to PostgreSQL")
-    team = Team(
+    group = ProcessGroup(
         cluster.process_id or 0, cluster.peers if len(cluster.peers) > 1 else (), cluster.wait_seconds
     )
-    with held_for_run(state) as lock, ExitStack() as children, team.together():
+    with held_for_run(state) as lock, ExitStack() as children, group.together():
         with _interruptible():
-            if not team.leads:
-                manifest = _join(team, state, config, asked)
-            elif team.addresses:
-                manifest = _lead(team, state, config, asked, _leaders_manifest(state, create))
+            if not group.leads:
+                manifest = _join(group, state, config, asked)
+            elif group.addresses:
+                manifest = _lead(group, state, config, asked, _leaders_manifest(state, create))
             else:
                 manifest = _alone(state, _leaders_manifest(state, create))
                 if cluster.processes > 1:
                     choose_pipeline(config.embedding, manifest.pipeline)  # refuse here, not in each child
-                    _start_children(team, job, lock, children)
-        yield team, manifest
+                    _start_children(group, job, lock, children)
+        yield group, manifest
 
 
 def share_cores(config: Config) -> Config:
@@ -85,50 +85,55 @@ def _alone(state: Path, manifest: Manifest) -> Manifest:
 
 
 def _lead(
-    team: Team, state: Path, config: Config, asked: Mapping[str, object], manifest: Manifest
+    group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object], manifest: Manifest
 ) -> Manifest:
-    ours = terms(config, asked)
+    ours = shared_settings(config, asked)
 
     def objection(hello: Hello) -> str | None:
         if hello.manifest.id != manifest.id if hello.manifest else hello.partitions:
             return "its state folder belongs to another job"
         # Once the state has a pipeline, each process holds its own settings against that.
         return disagreement(
-            ours, hello.terms | {PIPELINE: ours[PIPELINE]} if manifest.pipeline else hello.terms
+            ours,
+            hello.shared_settings | {PIPELINE: ours[PIPELINE]}
+            if manifest.pipeline
+            else hello.shared_settings,
         )
 
     peers = discovery.receive_peers(config.cluster, objection)
-    team.links = [link for link, _ in peers]
-    keepers = min(config.cluster.keepers or len(team.addresses), len(team.addresses))
+    group.links = [link for link, _ in peers]
+    keepers = min(config.cluster.keepers or len(group.addresses), len(group.addresses))
     return placement.arrange(placement.Folder(state, state / manifest.recovery), manifest, peers, keepers)
 
 
-def _join(team: Team, state: Path, config: Config, asked: Mapping[str, object]) -> Manifest:
+def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object]) -> Manifest:
     manifest = read_manifest(state)
     if manifest and manifest.leads:
         raise UsageError(
-            f"{state} is the state folder of a process 0: give process {team.process_id} its own"
+            f"{state} is the state folder of a process 0: give process {group.process_id} its own"
         )
     folder = placement.Folder(state, state / Manifest().recovery)
     with attempt("create", folder.partitions):
         folder.partitions.mkdir(exist_ok=True)
-    hello = Hello(team.process_id, terms(config, asked), manifest, recovery.survey(state, folder.partitions))
-    team.links = [discovery.call_leader(config.cluster)]
-    team.tell(hello)
-    placement.serve(folder, team.links[0])
+    hello = Hello(
+        group.process_id, shared_settings(config, asked), manifest, recovery.survey(state, folder.partitions)
+    )
+    group.links = [discovery.call_leader(config.cluster)]
+    group.tell(hello)
+    placement.serve(folder, group.links[0])
     manifest = read_manifest(state)
     assert manifest, "process 0 has handed it over"
     return manifest
 
 
-def _start_children(team: Team, job: Job, lock: int, stack: ExitStack) -> None:
+def _start_children(group: ProcessGroup, job: Job, lock: int, stack: ExitStack) -> None:
     """They share the state folder and its lock, so no other run can start until the last has ended."""
     cluster = job.config.cluster
     with ExitStack() as ports:
         servers = [
             ports.enter_context(socket.create_server((_LOOPBACK, 0))) for _ in range(cluster.processes)
         ]
-        team.addresses = [f"{_LOOPBACK}:{server.getsockname()[1]}" for server in servers]
+        group.addresses = [f"{_LOOPBACK}:{server.getsockname()[1]}" for server in servers]
     level = logging.getLogger("openworld").getEffectiveLevel()
     for index in range(1, cluster.processes):
         ours, theirs = socket.socketpair()
@@ -141,9 +146,9 @@ def _start_children(team: Team, job: Job, lock: int, stack: ExitStack) -> None:
                 process_group=0,  # Ctrl-C reaches the parent alone, which tells the rest
             )
         stack.callback(_reap, child)
-        team.links.append(Link(ours, f"process {index}", cluster.wait_seconds))
+        group.links.append(Link(ours, f"process {index}", cluster.wait_seconds))
         config = replace(job.config, cluster=replace(cluster, process_id=index))
-        team.links[-1].send(replace(job, config=config, addresses=tuple(team.addresses), log_level=level))
+        group.links[-1].send(replace(job, config=config, addresses=tuple(group.addresses), log_level=level))
 
 
 def _reap(child: "subprocess.Popen[bytes]") -> None:

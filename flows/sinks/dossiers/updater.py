@@ -49,7 +49,7 @@ def reach_forgotten(store: Store, state: Path, config: Config) -> None:
             _log.info("Rewrote the dossiers in %s without the forgotten user.", root)
 
 
-class Keeper:
+class DossierUpdater:
     """The sink of dossiers. It reads the store, so it sees every process's contexts, and any rewind."""
 
     def __init__(self, store: Store, state: Path, config: Config) -> None:
@@ -68,12 +68,12 @@ class Keeper:
         return [Path(name).expanduser() for name in config.sinks.dossiers]
 
     @contextmanager
-    def keeping(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """Write as often as snapshots are taken, and once more when the block ends well."""
         for root in self.folders(self._config):
             with attempt("write dossiers to", root):
                 root.mkdir(parents=True, exist_ok=True)
-        thread = Thread(target=self._keep, name="dossiers", daemon=True)
+        thread = Thread(target=self._run, name="dossiers", daemon=True)
         thread.start()
         try:
             yield
@@ -82,7 +82,7 @@ class Keeper:
             thread.join()
         self._write()
 
-    def _keep(self) -> None:
+    def _run(self) -> None:
         while not self._stop.wait(self._config.recovery.snapshot_seconds):
             try:
                 self._write()

@@ -20,7 +20,7 @@ _State = TypeVar("_State")
 
 
 @dataclass(frozen=True)
-class Gate(FixedPartitionedSource[_Item, _State]):
+class ReleasingSource(FixedPartitionedSource[_Item, _State]):
     source: FixedPartitionedSource[_Item, _State]
     held: Callable[[], list[int]]
     release: Callable[[list[int]], None]
@@ -33,23 +33,25 @@ class Gate(FixedPartitionedSource[_Item, _State]):
         self, step_id: str, for_part: str, resume_state: _State | None
     ) -> StatefulSourcePartition[_Item, _State]:
         self.on_build()
-        return _GatePartition(self, self.source.build_part(step_id, for_part, resume_state))
+        return _ReleasingPartition(self, self.source.build_part(step_id, for_part, resume_state))
 
 
-class _GatePartition(StatefulSourcePartition[_Item, _State]):
-    def __init__(self, gate: Gate[_Item, _State], partition: StatefulSourcePartition[_Item, _State]) -> None:
-        self._gate = gate
+class _ReleasingPartition(StatefulSourcePartition[_Item, _State]):
+    def __init__(
+        self, source: ReleasingSource[_Item, _State], partition: StatefulSourcePartition[_Item, _State]
+    ) -> None:
+        self._source = source
         self._partition = partition
         self._being_saved: list[int] = []
 
     def next_batch(self) -> list[_Item]:
         if self._being_saved:
-            self._gate.release(self._being_saved)
+            self._source.release(self._being_saved)
             self._being_saved = []
         return list(self._partition.next_batch())
 
     def snapshot(self) -> _State:
-        self._being_saved = self._gate.held()
+        self._being_saved = self._source.held()
         return self._partition.snapshot()
 
     def next_awake(self) -> datetime | None:

@@ -21,7 +21,7 @@ _HOUR = 3600
 _log = logging.getLogger("openworld")
 
 
-class Courier:
+class Sender:
     def __init__(
         self, endpoint: Endpoint, outbox: Outbox, config: WebhooksConfig, clock: Callable[[], Seconds]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Runs a courier per endpoint in a thread of its own, so that no endpoint holds up the flow or another."""
+"""Runs a sender per endpoint in a thread of its own, so that no endpoint holds up the flow or another."""
 
 import logging
 import time
@@ -10,14 +10,14 @@ from typing import Self, TypeVar
 from bytewax.inputs import FixedPartitionedSource
 
 from openworld.flows.sinks.webhooks.endpoints import Endpoint
-from openworld.flows.sinks.webhooks.release import Gate
-from openworld.flows.sinks.webhooks.sender import Courier
+from openworld.flows.sinks.webhooks.release import ReleasingSource
+from openworld.flows.sinks.webhooks.sender import Sender
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.time import Seconds
 
-_STORE_PAUSE = 10.0  # seconds before a courier asks a store again that has failed it
+_STORE_PAUSE = 10.0  # seconds before a sender asks a store again that has failed it
 
 _log = logging.getLogger("openworld")
 _Item = TypeVar("_Item")
@@ -32,11 +32,15 @@ class Webhooks:
         self._endpoints = endpoints
         self._outbox = outbox
         self._config = config
-        self._threads: list[_CourierThread] = []
+        self._threads: list[_SenderThread] = []
 
     def watch(self, commands: FixedPartitionedSource[_Item, _State]) -> FixedPartitionedSource[_Item, _State]:
         """The source has one partition in the whole cluster, and only its process sends."""
-        return Gate(commands, self._outbox.held, self._release, self._start) if self._endpoints else commands
+        return (
+            ReleasingSource(commands, self._outbox.held, self._release, self._start)
+            if self._endpoints
+            else commands
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -53,7 +57,7 @@ class Webhooks:
 
     def _start(self) -> None:
         for endpoint in self._endpoints:
-            self._threads.append(_CourierThread(Courier(endpoint, self._outbox, self._config, time.time)))
+            self._threads.append(_SenderThread(Sender(endpoint, self._outbox, self._config, time.time)))
             self._threads[-1].start()
 
     def _release(self, numbers: list[int]) -> None:
@@ -72,10 +76,10 @@ class Webhooks:
             _log.warning("%d alert(s) for the %s webhook wait for the next run", count, name)
 
 
-class _CourierThread(Thread):
-    def __init__(self, courier: Courier) -> None:
+class _SenderThread(Thread):
+    def __init__(self, sender: Sender) -> None:
         super().__init__(name="webhook", daemon=True)  # a request that hangs must not keep the process
-        self._courier = courier
+        self._sender = sender
         self._woken = Event()
         self._deadline: Seconds | None = None
 
@@ -92,7 +96,7 @@ class _CourierThread(Thread):
             if self._deadline is not None:
                 break
             self._woken.wait(self._step())
-        self._courier.hurry()
+        self._sender.hurry()
         wait: Seconds | None = 0
         while wait is not None and time.monotonic() + wait < self._deadline:
             time.sleep(wait)
@@ -100,7 +104,7 @@ class _CourierThread(Thread):
 
     def _step(self) -> Seconds | None:
         try:
-            return self._courier.step()
+            return self._sender.step()
         except OpenworldError as error:
             _log.warning("webhooks wait: %s", error)
             return _STORE_PAUSE

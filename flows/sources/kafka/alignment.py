@@ -9,7 +9,7 @@ UNKNOWN = -math.inf  # a partition that has a backlog, and has not yet seen any 
 CAUGHT_UP = math.inf
 
 
-class Pace:
+class TimeAlignment:
     """The event time that each partition has reached, in this process and in its peers."""
 
     def __init__(

@@ -19,7 +19,7 @@ _log = logging.getLogger("openworld")
 
 _LAST_COMMIT_SECONDS = 5
 _RETRY_SECONDS = 0.25
-# librdkafka gets over these by itself, and the watch ends an outage that lasts.
+# librdkafka gets over these by itself, and the watcher ends an outage that lasts.
 _PASSING = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
 
 

@@ -8,10 +8,10 @@ from threading import Event
 import msgspec
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Tally
-from openworld.flows.sources.kafka.alignment import CAUGHT_UP, Pace
+from openworld.flows.common.counters import Counters
+from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
-from openworld.flows.sources.kafka.watcher import Watch
+from openworld.flows.sources.kafka.watcher import TopicWatcher
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.records import Record
@@ -41,16 +41,16 @@ class Reading:
     config: Config
     format: str | None
     follow: bool
-    tally: Tally
+    counters: Counters
     stop: Event
-    pace: Pace
+    alignment: TimeAlignment
     on_end: Callable[[str], None]  # takes a partition's label
 
 
 class KafkaSource(FixedPartitionedSource[Record, bytes]):
-    def __init__(self, watch: Watch, partition_count: int, reading: Reading) -> None:
+    def __init__(self, watcher: TopicWatcher, partition_count: int, reading: Reading) -> None:
         """`partition_count` includes any that the state knows and the topic has lost."""
-        self._watch = watch
+        self._watcher = watcher
         self._partition_count = partition_count
         self._reading = reading
         self._built: list[_Partition] = []
@@ -61,16 +61,16 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
     def build_part(
         self, step_id: str, for_part: str, resume_state: bytes | None
     ) -> StatefulSourcePartition[Record, bytes]:
-        index, watch, reading = int(for_part), self._watch, self._reading
-        if index >= watch.topic.partition_count:
+        index, watcher, reading = int(for_part), self._watcher, self._reading
+        if index >= watcher.topic.partition_count:
             if resume_state:
-                cause = f"it has {watch.topic.partition_count} partitions, and this state has read more"
-                report_lost_offset(str(watch.clients.address), cause, reading.config)
-            reading.pace.reach(label(watch.clients.address.topic, index), CAUGHT_UP)
-            reading.on_end(label(watch.clients.address.topic, index))
+                cause = f"it has {watcher.topic.partition_count} partitions, and this state has read more"
+                report_lost_offset(str(watcher.clients.address), cause, reading.config)
+            reading.alignment.reach(label(watcher.clients.address.topic, index), CAUGHT_UP)
+            reading.on_end(label(watcher.clients.address.topic, index))
             return _Gone()
         position = msgspec.json.decode(resume_state, type=_Position) if resume_state else None
-        self._built.append(_Partition(watch, index, position, reading))
+        self._built.append(_Partition(watcher, index, position, reading))
         return self._built[-1]
 
     def mirror(self) -> None:
@@ -87,19 +87,21 @@ def label(topic: str, index: int) -> str:
 
 
 class _Partition(StatefulSourcePartition[Record, bytes]):
-    def __init__(self, watch: Watch, index: int, position: _Position | None, reading: Reading) -> None:
-        self._watch = watch
+    def __init__(
+        self, watcher: TopicWatcher, index: int, position: _Position | None, reading: Reading
+    ) -> None:
+        self._watcher = watcher
         self._index = index
         self._reading = reading
-        self._label = label(watch.clients.address.topic, index)
-        self.reader = PartitionReader(watch.clients, index, reading.config, reading.format)
-        moved = position and position.cluster_id != watch.topic.cluster_id
+        self._label = label(watcher.clients.address.topic, index)
+        self.reader = PartitionReader(watcher.clients, index, reading.config, reading.format)
+        moved = position and position.cluster_id != watcher.topic.cluster_id
         doubt = "this state read a topic of that name in another Kafka cluster" if moved else None
         self.reader.seek(position.offset if position else None, doubt)
-        watch.ends[index] = self.reader.end
+        watcher.ends[index] = self.reader.end
         self._offset = self.reader.offset  # of the first message that the flow has not had
         self._records = position.records if position else 0
-        reading.tally.skipped += self._records
+        reading.counters.skipped += self._records
         self._unmirrored: int | None = None
         self._waiting: list[Parsed] = []
         self._pause = timedelta()
@@ -109,11 +111,11 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         reading = self._reading
         self.mirror()  # Bytewax asks for an epoch's input only once the one before it is saved
         if reading.stop.is_set() or (not reading.follow and self._offset >= self.reader.end):
-            reading.pace.reach(self._label, CAUGHT_UP)
+            reading.alignment.reach(self._label, CAUGHT_UP)
             reading.on_end(self._label)
             raise StopIteration
-        if self._watch.failure:
-            raise self._watch.failure
+        if self._watcher.failure:
+            raise self._watcher.failure
         due = self._take()
         self._messages_left -= len(due)
         self._bytes_left -= sum(message.size for message in due)
@@ -122,10 +124,10 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         elif due:
             self._offset = due[-1].next_offset
         records = [record for message in due for record in message.records]
-        lag = max(self._watch.ends[self._index] - self._offset, 0)
-        reading.tally.lag[self._watch.clients.address.topic, self._index] = lag
+        lag = max(self._watcher.ends[self._index] - self._offset, 0)
+        reading.counters.lag[self._watcher.clients.address.topic, self._index] = lag
         self._records += len(records)
-        reading.tally.count_read(len(records))
+        reading.counters.count_read(len(records))
         return records
 
     def next_awake(self) -> datetime:
@@ -134,7 +136,7 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
     def snapshot(self) -> bytes:
         self._start_epoch()
         self._unmirrored = self._offset
-        return msgspec.json.encode(_Position(self._watch.topic.cluster_id, self._offset, self._records))
+        return msgspec.json.encode(_Position(self._watcher.topic.cluster_id, self._offset, self._records))
 
     def mirror(self) -> None:
         if self._unmirrored is not None:
@@ -142,23 +144,23 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
             self._unmirrored = None
 
     def _take(self) -> list[Parsed]:
-        pace, waiting = self._reading.pace, self._waiting
+        alignment, waiting = self._reading.alignment, self._waiting
         room = _BATCH_BYTES - sum(message.size for message in waiting)
         waiting += self.reader.fetch(_BATCH_MESSAGES - len(waiting), room, past_end=self._reading.follow)
         times = [message.time for message in waiting]
         spent = min(self._messages_left, self._bytes_left) <= 0
-        count = 0 if spent else pace.due(self._label, times)
+        count = 0 if spent else alignment.due(self._label, times)
         idle = not waiting and self.reader.caught_up
         if times or idle:
-            pace.reach(self._label, min(times[count:] or times[-1:], default=CAUGHT_UP))
+            alignment.reach(self._label, min(times[count:] or times[-1:], default=CAUGHT_UP))
         self._pause = timedelta() if count else _IDLE if idle or spent else _HELD
         self._waiting = waiting[count:]
         return waiting[:count]
 
     def _start_epoch(self) -> None:
         scale = max(1.0, self._reading.config.recovery.snapshot_seconds / _EPOCH_SECONDS)
-        self._messages_left = _EPOCH_MESSAGES * scale / self._watch.topic.partition_count
-        self._bytes_left = _EPOCH_BYTES * scale / self._watch.topic.partition_count
+        self._messages_left = _EPOCH_MESSAGES * scale / self._watcher.topic.partition_count
+        self._bytes_left = _EPOCH_BYTES * scale / self._watcher.topic.partition_count
 
 
 class _Gone(StatefulSourcePartition[Record, bytes]):

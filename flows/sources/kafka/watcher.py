@@ -18,7 +18,7 @@ _log = logging.getLogger("openworld")
 _LOOK_SECONDS = 5  # between looks and for each answer: fresh lag, against requests to the brokers
 
 
-class Watch:
+class TopicWatcher:
     def __init__(self, clients: Clients, on_growth: Callable[[], None]) -> None:
         self.clients = clients
         self._on_growth = on_growth

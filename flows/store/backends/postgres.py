@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, text
 
 from openworld.flows.common.secret_files import read_secret
-from openworld.flows.store.backends.postgres_timeout import ImpatientConnection
+from openworld.flows.store.backends.postgres_timeout import TimeoutConnection
 from openworld.schemas.errors import UsageError
 
 # A host that has gone is noticed in seconds, where TCP alone would take a quarter of an hour or more.
@@ -139,7 +139,7 @@ class Postgres:
         settings: dict[str, Any] = dict(self._settings)
         if self._password_file:  # read each time, so that the password can change under a running job
             settings["password"] = read_secret(Path(self._password_file), "store.password_file")
-        connection = ImpatientConnection.connect(**settings)
+        connection = TimeoutConnection.connect(**settings)
         connection.timeout_seconds = self._timeout_seconds
         encoding = connection.info.parameter_status("server_encoding")
         if encoding not in _ENCODINGS:

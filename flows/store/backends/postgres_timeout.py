@@ -12,17 +12,17 @@ from psycopg.abc import PQGen
 _Result = TypeVar("_Result")
 
 
-class _SilenceError(psycopg.OperationalError):
+class _NoAnswerError(psycopg.OperationalError):
     pass
 
 
-class ImpatientConnection(psycopg.Connection[Any]):
+class TimeoutConnection(psycopg.Connection[Any]):
     timeout_seconds = float("inf")
 
     def wait(self, gen: PQGen[_Result], *arguments: Any, **options: Any) -> _Result:
         try:
             return super().wait(self._watched(gen), *arguments, **options)
-        except _SilenceError:
+        except _NoAnswerError:
             self.close()  # a late answer would be taken for the next query's
             raise
 
@@ -35,7 +35,7 @@ class ImpatientConnection(psycopg.Connection[Any]):
                 if ready := (yield wanted):
                     heard_at = time.monotonic()
                 elif time.monotonic() - heard_at > self.timeout_seconds:
-                    raise _SilenceError(f"no answer in {self.timeout_seconds:g} s (store.timeout_seconds)")
+                    raise _NoAnswerError(f"no answer in {self.timeout_seconds:g} s (store.timeout_seconds)")
                 wanted = exchange.send(ready)
         except StopIteration as end:
             result: _Result = end.value

@@ -26,7 +26,7 @@ class Backlog(Value, frozen=True):
         return self.covered + self.records
 
 
-class Parcel(NamedTuple):
+class PostedBatch(NamedTuple):
     number: int
     body: str
 
@@ -50,19 +50,19 @@ class Inbox:
         with self._database.transaction() as connection:
             return _backlog(connection)
 
-    def after(self, number: int, records: int) -> list[Parcel]:
+    def after(self, number: int, records: int) -> list[PostedBatch]:
         """Return the next requests: those within this many records, and at least one."""
         waiting = select(inbox.c.number, inbox.c.body).where(
             inbox.c.number > number, inbox.c.body.is_not(None)
         )
         waiting = waiting.order_by(inbox.c.number)
 
-        def work(connection: Connection) -> list[Parcel]:
+        def work(connection: Connection) -> list[PostedBatch]:
             rows = connection.execute(waiting.limit(1)).all()
             if rows:
                 more = inbox.c.number.between(rows[0].number + 1, number + records)
                 rows = [*rows, *connection.execute(waiting.where(more))]
-            return [Parcel(*row) for row in rows]
+            return [PostedBatch(*row) for row in rows]
 
         return self._database.read(work)
 

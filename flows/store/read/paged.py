@@ -68,7 +68,7 @@ class Suggestion(Value, frozen=True, kw_only=True):
     solution: Solution
 
 
-class _Gist(Value, frozen=True):
+class _GapFields(Value, frozen=True):
     """The part of a gap that a search or an order needs, which is quicker to decode than the whole."""
 
     id: str
@@ -83,7 +83,7 @@ class _Gist(Value, frozen=True):
         return [self.id, self.title, *self.examples, *(c.value for c in self.causes), *self.context.values()]
 
 
-class Browser(Reader):
+class PagedReader(Reader):
     @cached_property
     def charts(self) -> Charts:
         return Charts(self._connection)
@@ -102,13 +102,15 @@ class Browser(Reader):
         if order == GapOrder.WORST and not wanted.words:
             ids = self._page(query, part, self._count(gaps, *where))
         else:  # here, because SQLite folds the case of ASCII alone
-            bodies = self._connection.scalars(query.with_only_columns(type_coerce(gaps.c.body, Json(_Gist))))
-            found = [gist for gist in bodies.all() if _holds(wanted.words, gist.texts())]
+            bodies = self._connection.scalars(
+                query.with_only_columns(type_coerce(gaps.c.body, Json(_GapFields)))
+            )
+            found = [fields for fields in bodies.all() if _holds(wanted.words, fields.texts())]
             if order != GapOrder.WORST:
                 found.sort(
                     key=attrgetter("failure_rate" if order == GapOrder.RATE else "last_seen"), reverse=True
                 )
-            ids = part.of([gist.id for gist in found])
+            ids = part.of([fields.id for fields in found])
         whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_(ids.items))}
         return ids.holding([whole[id_] for id_ in ids.items])
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from prometheus_client import generate_latest
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.monitoring import Monitor
 from openworld.flows.monitoring.store_metrics import StoreMetrics
 from openworld.flows.store import open_store
@@ -38,9 +38,9 @@ def watch(store, tmp_path_factory):
         def start(saved=True, **cluster):
             folder = tmp_path_factory.mktemp("recovery")
             (folder / "part-0.sqlite3").touch()
-            tally = Tally(accepted=5)
-            tally.lag["outcomes", cluster.get("process_id", 0)] = 7
-            monitor = Monitor(Config(cluster=ClusterConfig(**cluster)), tally)
+            counters = Counters(accepted=5)
+            counters.lag["outcomes", cluster.get("process_id", 0)] = 7
+            monitor = Monitor(Config(cluster=ClusterConfig(**cluster)), counters)
             stack.enter_context(monitor.watching(store, folder, Event()))
             if saved:
                 (folder / "part-0.sqlite3-wal").write_bytes(bytes(100))

@@ -64,7 +64,7 @@ def test_a_file_is_read_once_under_any_name(runs, log, tmp_path, count, ending):
     assert len(runs.read(log)) == count
     assert runs.read() == []
     assert runs.read(log) == runs.read(copy) == runs.read(log.rename(tmp_path / "moved")) == []
-    assert runs.source.tally.skipped == count
+    assert runs.source.counters.skipped == count
 
 
 def test_an_appended_file_goes_on_at_its_next_line_and_its_old_copy_stays_read(runs, log, tmp_path):
@@ -111,7 +111,7 @@ def test_a_half_written_line_is_read_whole_once_it_is_completed(runs, log):
     append(log, line("b")[6:] + line("c"))
     assert [(outcome.text, outcome.origin.position) for outcome in runs.read(log)] == [("b", 2), ("c", 3)]
     assert runs.read(log) == []
-    assert runs.source.tally.skipped == 3
+    assert runs.source.counters.skipped == 3
 
 
 def test_a_last_line_that_only_lacked_its_ending_is_not_read_again(runs, log):
@@ -203,7 +203,7 @@ def test_following_finds_new_and_growing_files_past_the_number_kept_open(runs, t
     for name, text in [("a", "1"), ("b", "2"), ("a", "3"), ("b", "4")]:
         append(tmp_path / name, line(text))
         assert texts(follow_until(runs, 1)) == [text]
-    assert runs.source.tally.skipped == 0
+    assert runs.source.counters.skipped == 0
 
 
 def test_a_later_run_knows_of_the_rejects_that_it_skips(runs, tmp_path):
@@ -213,5 +213,5 @@ def test_a_later_run_knows_of_the_rejects_that_it_skips(runs, tmp_path):
         with path.open("a") as file:
             file.write(addition)
         runs.read(path)
-        counts.append(runs.source.tally.skipped_rejects)
+        counts.append(runs.source.counters.skipped_rejects)
     assert counts == [0, 2, 1, 1]

@@ -43,7 +43,7 @@ def test_a_file_resumes_at_the_next_record_and_is_not_read_twice(runs, path, for
     assert stops > 1
     assert gist(records) == expected(MANY)
     assert runs.read(path) == []
-    assert runs.source.tally.skipped == len(MANY)
+    assert runs.source.counters.skipped == len(MANY)
 
 
 @pytest.mark.parametrize("format", ["csv", "utf-16 csv", "documents", "array", "gzip jsonl"])

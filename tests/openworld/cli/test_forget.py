@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store import Store, open_store
 from openworld.schemas.config import PrivacyConfig, StoreConfig
 from tests.flows.traffic import stored
@@ -136,7 +136,7 @@ def test_her_posted_records_that_no_job_has_read_go_too(cli):
     cli("run", "log.jsonl")
     posted = [outcome(1, user_id=ANN, text="zebra"), outcome(2, user_id="bob", text="pelican")]
     with closing(open_store(StoreConfig(), STATE, create=False)) as store:
-        store.inbox.add(Packer(PrivacyConfig()).pack(posted), 2, 0, lambda _: None)
+        store.inbox.add(BatchCodec(PrivacyConfig()).encode(posted), 2, 0, lambda _: None)
     cli("forget", "--user", ANN)
     assert found() == set()
     assert found([b"pelican"])

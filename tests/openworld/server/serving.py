@@ -10,7 +10,7 @@ from openworld.flows.store import open_store
 from openworld.schemas.config import ServerConfig
 from openworld.server.access import Tokens
 from openworld.server.app import create_app
-from openworld.server.ingest import Desk
+from openworld.server.ingest import Ingester
 from openworld.server.jobs import Jobs
 from openworld.server.listener import WebServer, listen, url_of
 from openworld.server.service import Service
@@ -27,7 +27,9 @@ def serving(state, config=PROJECTION, **settings):
         listen(config.server, tokens) as socket,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=False)
-        server = WebServer(create_app(Service(state, config, store, jobs, Desk(store.inbox, config)), tokens))
+        server = WebServer(
+            create_app(Service(state, config, store, jobs, Ingester(store.inbox, config)), tokens)
+        )
         thread = Thread(target=server.run, args=[[socket]], daemon=True)
         thread.start()
         try:

@@ -6,7 +6,7 @@ import pytest
 from google.rpc.status_pb2 import Status
 from msgspec.structs import replace
 
-from openworld.flows.privacy.posted_records import Packer
+from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.runtime import runner
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.schemas.config import PrivacyConfig
@@ -30,7 +30,9 @@ def run(api, *sources, config=PROJECTION):
 
 def waiting(api):
     inbox = api.store.inbox
-    return [record for each in inbox.after(0, 10**6) for record in Packer(PrivacyConfig()).unpack(each.body)]
+    return [
+        record for each in inbox.after(0, 10**6) for record in BatchCodec(PrivacyConfig()).decode(each.body)
+    ]
 
 
 def span(trace_id, text):

@@ -23,20 +23,20 @@ HARM = {"learning": {"id": "L7"}, "attribution": {"value": -0.6}, "strategy": "m
 
 
 class Advised(World):
-    """Its atlas is made from the updates alone."""
+    """Its vectors are made from the updates alone."""
 
-    atlas = None
+    vectors = None
 
     def take(self, batch):
         update = super().take(batch)
         if update.full:
-            self.atlas = ContextVectors(update.atlas.lens)
-        self.atlas.apply(update.atlas)
-        self.changes = update.atlas
+            self.vectors = ContextVectors(update.vectors.space)
+        self.vectors.apply(update.vectors)
+        self.changes = update.vectors
         return update
 
     def ask(self, topic=None, *, vector=None):
-        placing = self.atlas.place(self.near(topic) if vector is None else vector, self.context)
+        placing = self.vectors.place(self.near(topic) if vector is None else vector, self.context)
         return advise("c", placing, self.gaps.get(placing.gap_id))
 
     def apply(self, kind):

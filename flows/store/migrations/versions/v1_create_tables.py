@@ -26,7 +26,7 @@ def _serial() -> Column[Any]:
 def upgrade() -> None:
     op.create_table("owner", _key("state_id"), _required("place", _ORDERED_TEXT))
     _create_present()
-    _create_atlas()
+    _create_vector_tables()
     _create_knowledge()
     _create_history()
     _create_queues()
@@ -67,7 +67,7 @@ def _create_present() -> None:
     )
 
 
-def _create_atlas() -> None:
+def _create_vector_tables() -> None:
     op.create_table(
         "points",
         _key("context_hash"),

@@ -1,12 +1,14 @@
 import pytest
 
 from openworld.configuration import load_config
-from openworld.flows.runtime.cluster.shared_settings import disagreement, terms
+from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
 
 
 def objection(**theirs):
     variables = {f"OPENWORLD_{name.upper()}": value for name, value in theirs.items()}
-    return disagreement(terms(load_config(None, {}), {}), terms(load_config(None, variables), {}))
+    return disagreement(
+        shared_settings(load_config(None, {}), {}), shared_settings(load_config(None, variables), {})
+    )
 
 
 @pytest.mark.parametrize(

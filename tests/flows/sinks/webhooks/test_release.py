@@ -1,4 +1,4 @@
-"""What the gate assumes of Bytewax, checked against the recovery files themselves."""
+"""What the release of alerts assumes of Bytewax, checked against the recovery files themselves."""
 
 import shutil
 import sqlite3
@@ -16,7 +16,7 @@ from bytewax.recovery import RecoveryConfig, init_db_dir
 from bytewax.testing import TestingSource as ListSource
 from bytewax.testing import cluster_main
 
-from openworld.flows.sinks.webhooks.release import Gate
+from openworld.flows.sinks.webhooks.release import ReleasingSource
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -44,8 +44,10 @@ def check_releases(tmp_path, workers):
                 frontiers += [row[0] for row in partition.execute("SELECT worker_frontier FROM fronts")]
         releases.append(len(frontiers) == workers and min(frontiers) > numbers[0])
 
-    flow = Dataflow("gate")
-    items = op.input("items", flow, Gate(ListSource(range(12)), held, release, lambda: senders.append(1)))
+    flow = Dataflow("release")
+    items = op.input(
+        "items", flow, ReleasingSource(ListSource(range(12)), held, release, lambda: senders.append(1))
+    )
     op.inspect("slow", op.redistribute("spread", items), lambda *_: time.sleep(0.02))
     cluster_main(
         flow,

@@ -5,14 +5,14 @@ import pytest
 
 from openworld.flows.sinks.webhooks import load_endpoints
 from openworld.flows.sinks.webhooks.client import retry_at, sign
-from openworld.flows.sinks.webhooks.sender import Courier
+from openworld.flows.sinks.webhooks.sender import Sender
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.gap import Status
 from tests.flows.sinks.webhooks.receiver import SECRET, TOKEN
 from tests.flows.store.rows import START, event, gap, update
 
 
-class Desk:
+class Harness:
     """Makes alerts and couriers, on a clock that only `deliver` moves."""
 
     def __init__(self, store, receiver):
@@ -25,26 +25,26 @@ class Desk:
             self.store.write([news], ["json"])
         self.store.outbox.release(self.store.outbox.held(), self.now)
 
-    def courier(self, **settings):
+    def sender(self, **settings):
         config = WebhooksConfig(url=self.receiver.url, secret=SECRET, **settings)
-        return Courier(load_endpoints(config)[0], self.store.outbox, config, lambda: self.now)
+        return Sender(load_endpoints(config)[0], self.store.outbox, config, lambda: self.now)
 
-    def deliver(self, courier):
+    def deliver(self, sender):
         """Return the waits that it took."""
         waits = []
-        while (wait := courier.step()) is not None:
+        while (wait := sender.step()) is not None:
             self.now += wait
             waits.append(wait)
         return [wait for wait in waits if wait]
 
 
 @pytest.fixture
-def desk(store, receiver):
-    return Desk(store, receiver)
+def harness(store, receiver):
+    return Harness(store, receiver)
 
 
-def step_until_waiting(courier):
-    while (wait := courier.step()) == 0:
+def step_until_waiting(sender):
+    while (wait := sender.step()) == 0:
         pass
     return wait
 
@@ -61,9 +61,9 @@ def test_the_signature_matches_the_standard_s_example():
     assert signature == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
-def test_a_message_is_signed_and_has_title_evidence_and_link(desk, receiver):
-    desk.confirm()
-    desk.deliver(desk.courier(dashboard_url="https://example.com/ow/"))
+def test_a_message_is_signed_and_has_title_evidence_and_link(harness, receiver):
+    harness.confirm()
+    harness.deliver(harness.sender(dashboard_url="https://example.com/ow/"))
     [request] = receiver.requests
     headers, message = request.headers, request.json
     key = b"a key for tests, and for no more"
@@ -74,22 +74,22 @@ def test_a_message_is_signed_and_has_title_evidence_and_link(desk, receiver):
     assert data["gap"]["examples"] == ["please refund my order"]
 
 
-def test_retries_back_off_and_repeat_the_message_in_order(desk, receiver):
+def test_retries_back_off_and_repeat_the_message_in_order(harness, receiver):
     receiver.answers = [(503, {})] * 11
-    desk.confirm(2)
-    waits = desk.deliver(desk.courier())
+    harness.confirm(2)
+    waits = harness.deliver(harness.sender())
     assert waits == pytest.approx([0.9 * min(2**n, 300) for n in range(11)], rel=0.112)
     assert [request.headers["webhook-id"] for request in receiver.requests] == ["e1"] * 12 + ["e2"]
     assert len({request.body for request in receiver.requests[:12]}) == 1
 
 
 @pytest.mark.parametrize("header", ["120", formatdate(START + 120, usegmt=True)])
-def test_retry_after_holds_even_for_the_next_run(desk, receiver, header, monkeypatch):
-    monkeypatch.setattr("time.time", lambda: desk.now)
+def test_retry_after_holds_even_for_the_next_run(harness, receiver, header, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: harness.now)
     receiver.answers = [(429, {"Retry-After": header})]
-    desk.confirm()
-    assert step_until_waiting(desk.courier()) == 120
-    assert desk.deliver(desk.courier()) == [120]
+    harness.confirm()
+    assert step_until_waiting(harness.sender()) == 120
+    assert harness.deliver(harness.sender()) == [120]
     assert len(receiver.requests) == 2
 
 
@@ -100,64 +100,64 @@ def test_an_odd_retry_after_is_ignored_or_capped(header, expected):
     assert retry_at(header, 0) == expected
 
 
-def test_a_redirect_is_not_followed(desk, receiver, caplog):
+def test_a_redirect_is_not_followed(harness, receiver, caplog):
     receiver.answers = [(307, {"Location": "/elsewhere"})]
-    desk.confirm()
-    desk.deliver(desk.courier())
+    harness.confirm()
+    harness.deliver(harness.sender())
     assert {request.path for request in receiver.requests} == {f"/hook/{TOKEN}"}
     assert "redirects are not followed" in caplog.text
 
 
-def test_a_refused_message_does_not_block_the_next(desk, receiver, caplog):
+def test_a_refused_message_does_not_block_the_next(harness, receiver, caplog):
     receiver.answers = [(400, {})]
-    desk.confirm(2)
-    assert desk.deliver(desk.courier()) == []
+    harness.confirm(2)
+    assert harness.deliver(harness.sender()) == []
     assert [alert["id"] for alert in receiver.alerts()] == ["e1", "e2"]
     assert "refused message e1 for good: HTTP 400" in caplog.text
 
 
-def test_an_endpoint_that_stays_down_is_given_up_on(desk, receiver, caplog):
+def test_an_endpoint_that_stays_down_is_given_up_on(harness, receiver, caplog):
     receiver.answers = [(500, {})] * 100
-    desk.confirm()
-    desk.deliver(desk.courier(give_up_hours=0.01))
+    harness.confirm()
+    harness.deliver(harness.sender(give_up_hours=0.01))
     assert "gave up on 1 webhook alert" in caplog.text
 
 
-def test_a_storm_is_folded_into_digests_and_loses_nothing(desk, receiver):
-    courier = desk.courier(digest_after=3)
+def test_a_storm_is_folded_into_digests_and_loses_nothing(harness, receiver):
+    sender = harness.sender(digest_after=3)
     for _ in range(10):
-        desk.confirm()
-        step_until_waiting(courier)
-        desk.now += 1
+        harness.confirm()
+        step_until_waiting(sender)
+        harness.now += 1
     assert sizes(receiver) == [1, 1, 1]
-    assert desk.deliver(courier) == [50]
+    assert harness.deliver(sender) == [50]
     assert sizes(receiver) == [1, 1, 1, 7]
     assert [alert["id"] for alert in receiver.alerts()] == [f"e{n}" for n in range(1, 11)]
 
 
-def test_a_digest_keeps_its_id_and_content_across_runs(desk, receiver):
+def test_a_digest_keeps_its_id_and_content_across_runs(harness, receiver):
     receiver.answers = [(500, {})]
-    desk.confirm(6)
-    step_until_waiting(desk.courier())
-    desk.confirm()
-    desk.deliver(desk.courier())
+    harness.confirm(6)
+    step_until_waiting(harness.sender())
+    harness.confirm()
+    harness.deliver(harness.sender())
     first, again, _ = receiver.requests
     assert (first.headers["webhook-id"], first.body) == (again.headers["webhook-id"], again.body)
     assert sizes(receiver) == [6, 6, 1]
 
 
-def test_a_gap_dismissed_meanwhile_stays_quiet(desk, receiver):
-    desk.confirm(2)
-    desk.store.write([update(3, gaps=[gap("g1", status=Status.DISMISSED)])], ["json"])
-    desk.deliver(desk.courier())
+def test_a_gap_dismissed_meanwhile_stays_quiet(harness, receiver):
+    harness.confirm(2)
+    harness.store.write([update(3, gaps=[gap("g1", status=Status.DISMISSED)])], ["json"])
+    harness.deliver(harness.sender())
     assert [alert["id"] for alert in receiver.alerts()] == ["e2"]
 
 
-def test_no_secret_is_logged_or_stored(desk, receiver, caplog, tmp_path):
+def test_no_secret_is_logged_or_stored(harness, receiver, caplog, tmp_path):
     caplog.set_level(logging.DEBUG)
     receiver.answers = [(500, {})]
-    desk.confirm()
-    desk.deliver(desk.courier())
+    harness.confirm()
+    harness.deliver(harness.sender())
     kept = caplog.text.encode() + b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert b"HTTP 500" in kept
     assert TOKEN.encode() not in kept

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.flows.sources.kafka.alignment import CAUGHT_UP, UNKNOWN, Pace
+from openworld.flows.sources.kafka.alignment import CAUGHT_UP, UNKNOWN, TimeAlignment
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,6 @@ from openworld.flows.sources.kafka.alignment import CAUGHT_UP, UNKNOWN, Pace
     ],
 )
 def test_a_partition_runs_only_a_little_ahead_of_the_others(other, times, due):
-    pace = Pace(["ours", "other"], 10, lambda *_: None)
-    pace.hear("other", other)
-    assert pace.due("ours", times) == due
+    alignment = TimeAlignment(["ours", "other"], 10, lambda *_: None)
+    alignment.hear("other", other)
+    assert alignment.due("ours", times) == due

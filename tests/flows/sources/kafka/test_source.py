@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Tally
+from openworld.flows.common.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.runtime.cluster.group import Team
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job
 from openworld.flows.runtime.kafka_topics import open_topics
 from openworld.flows.runtime.runner import apply_commands, run
@@ -105,19 +105,21 @@ def test_a_backlogs_partitions_stay_level_in_event_time(broker, state):
 
 def test_reading_pauses_until_a_slow_epoch_ends(broker, monkeypatch):
     monkeypatch.setattr("openworld.flows.sources.kafka.source._EPOCH_MESSAGES", 300)
-    topic, tally = broker.topic(1), Tally()
+    topic, counters = broker.topic(1), Counters()
     broker.send(topic, outcomes(range(2000)))
-    with open_topics(Job([Address(broker.brokers, topic)], b"", PROJECTION), {}, Team(), tally) as topics:
+    with open_topics(
+        Job([Address(broker.brokers, topic)], b"", PROJECTION), {}, ProcessGroup(), counters
+    ) as topics:
         partition = topics.sources[topic].build_part("step", "0", None)
         for _ in range(2):
-            before, deadline = tally.records, time.monotonic() + 60
-            while tally.records < before + 300:
+            before, deadline = counters.records, time.monotonic() + 60
+            while counters.records < before + 300:
                 assert time.monotonic() < deadline
                 partition.next_batch()
             assert not any(partition.next_batch() for _ in range(50))
             partition.snapshot()
-    assert tally.lag == {(topic, 0): 2000 - tally.records}
-    assert tally.records < 1200
+    assert counters.lag == {(topic, 0): 2000 - counters.records}
+    assert counters.records < 1200
 
 
 def test_the_group_never_hears_of_an_offset_that_no_snapshot_covers(broker, state, monkeypatch):

@@ -14,7 +14,8 @@ from bytewax.dataflow import Stream
 from openworld.operators.admission.admission import Admission
 from openworld.operators.common import snapshots
 from openworld.operators.context.detector import Detector, DetectorState
-from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined
+from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
+from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.schemas.config import Config
@@ -123,12 +124,19 @@ class _DetectLogic(op.StatefulBatchLogic[Work, Update, bytes]):
         return self._measure(self._detector.snapshot) if self._measure else self._detector.snapshot()
 
 
+def _checked(saved: bytes | None, kind: type) -> bytes | None:
+    """Every snapshot is checked as the run starts, even that of a context which stays idle."""
+    return None if saved is None else upgrade(saved, kind)
+
+
 def join(
     step_id: str, up: Stream[Arrival], config: Config, ending: Ending, count: Callable[[JoinCounts], None]
 ) -> tuple[Stream[Input], Stream[Reject]]:
     """Make outcomes of spans and give them their scores, all under one key so that order is kept."""
     keyed = op.key_on(f"{step_id}_key", up, lambda _: "all")
-    joined = op.stateful_batch(step_id, keyed, lambda state: _JoinLogic(Join(config, state), ending, count))
+    joined = op.stateful_batch(
+        step_id, keyed, lambda saved: _JoinLogic(Join(config, _checked(saved, JoinState)), ending, count)
+    )
     items = op.key_rm(f"{step_id}_unkey", joined)
     rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
     return cast(Stream[Input], rejected.falses), cast(Stream[Reject], rejected.trues)
@@ -137,13 +145,16 @@ def join(
 def admit(step_id: str, up: Stream[Input]) -> Stream[Work]:
     """Give each item its turn in its context, and each outcome its gist."""
     keyed = op.key_on(f"{step_id}_key", up, lambda item: item.context_hash)
-    return op.key_rm(f"{step_id}_unkey", op.stateful_batch(step_id, keyed, _AdmitLogic))
+    admitted = op.stateful_batch(step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission)))
+    return op.key_rm(f"{step_id}_unkey", admitted)
 
 
 def distil(step_id: str, up: Stream[Work], config: Config) -> Stream[Work]:
     """Run one `Distiller` per context. What it finds goes on with the items, so it is stored with them."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
-    distilled = op.stateful_batch(step_id, keyed, lambda snapshot: _DistilLogic(config, snapshot))
+    distilled = op.stateful_batch(
+        step_id, keyed, lambda saved: _DistilLogic(config, _checked(saved, DistillerState))
+    )
     return op.key_rm(f"{step_id}_unkey", distilled)
 
 
@@ -153,6 +164,6 @@ def detect(
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
     updates = op.stateful_batch(
-        step_id, keyed, lambda snapshot: _DetectLogic(config, known, measure, snapshot)
+        step_id, keyed, lambda saved: _DetectLogic(config, known, measure, _checked(saved, DetectorState))
     )
     return op.key_rm(f"{step_id}_unkey", updates)

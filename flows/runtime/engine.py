@@ -22,6 +22,7 @@ from bytewax.recovery import InconsistentPartitionsError, RecoveryConfig
 from bytewax.testing import cluster_main, run_main
 
 from openworld.flows.state.folder import damaged
+from openworld.operators.common.snapshots import DamagedSnapshotError
 from openworld.schemas.errors import OpenworldError
 
 _log = logging.getLogger("openworld")
@@ -145,6 +146,8 @@ def engine_errors(state: Path) -> Iterator[None]:
 
 def _explain(error: BaseException | None, state: Path) -> OpenworldError | None:
     while error is not None:
+        if isinstance(error, DamagedSnapshotError):
+            return damaged(state, str(error))
         if isinstance(error, OpenworldError):
             return error
         if isinstance(error, InconsistentPartitionsError):

@@ -61,5 +61,5 @@ def command_reader(store: Store) -> Callable[[int], list[Command]]:
 class WholeIntake(IntakeSource):
     """For an older store, whose inbox may have used the snapshot's numbers again. Repeated ids count once."""
 
-    def build_part(self, step_id: str, for_part: str, resume_state: int | None) -> Any:
+    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> Any:
         return super().build_part(step_id, for_part, None)

@@ -38,7 +38,7 @@ from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.sources.listing import Listing
-from openworld.flows.state.folder import Manifest, write_manifest
+from openworld.flows.state.folder import Manifest, raise_version, write_manifest
 from openworld.flows.store import open_store
 from openworld.operators.steps import Ending
 from openworld.schemas.config import Config
@@ -126,6 +126,8 @@ def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[
 def _prepare(
     inputs: _Inputs, group: ProcessGroup, state: Path, manifest: Manifest, config: Config
 ) -> Iterator[Execution]:
+    if group.leads:  # the other folders of a cluster have just been given a new manifest
+        raise_version(state)
     files, embed, counters = inputs.files, inputs.embed, inputs.files.counters
     kafka = kafka_sink(config)
     known_texts = config.novelty.known_texts

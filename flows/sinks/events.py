@@ -16,6 +16,7 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from openworld.flows.common.disk import attempt, replacing, sync
 from openworld.flows.kafka.address import is_kafka
+from openworld.flows.state import positions
 from openworld.flows.state.folder import damaged
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import SinksConfig
@@ -80,12 +81,12 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
         return ["files"]
 
     def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "EventFileSink":
-        self._rewind(msgspec.json.decode(resume_state, type=_Extents) if resume_state else None)
+        self._rewind(positions.decode(resume_state, _Extents) if resume_state else None)
         self._run = uuid4().hex
         for path in self._streams:
             _end_last_line(path)
         with attempt("write to the state folder", self._state), replacing(self._journal) as draft:
-            draft.write_bytes(self.snapshot())
+            draft.write_bytes(msgspec.json.encode(self._extents()))
         return self
 
     def write_batch(self, values: list[Event]) -> None:
@@ -94,6 +95,9 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
                 _append(path, msgspec.json.Encoder().encode_lines(events))
 
     def snapshot(self) -> bytes:
+        return positions.encode(self._extents())
+
+    def _extents(self) -> _Extents:
         assert self._run
         files = {}
         for path in self._streams:
@@ -103,7 +107,7 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
                     files[path.name] = _Extent(None, file.tell())
                 else:
                     files[str(path)] = _Extent(os.fstat(file.fileno()).st_ino, file.tell())
-        return msgspec.json.encode(_Extents(self._run, files))
+        return _Extents(self._run, files)
 
     def _rewind(self, snapshot: _Extents | None) -> None:
         if not self._journal.exists():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from openworld.flows.state import positions
 from openworld.schemas.base import Value
 from openworld.schemas.time import Seconds
 
@@ -56,11 +57,11 @@ class Bookmarks:
     def __init__(self, snapshot: bytes | None = None) -> None:
         self._by_digest: dict[bytes, Bookmark] = {}  # least recently met first
         self._sizes: dict[bytes, dict[int, int]] = {}  # per head, how many bookmarks have each size
-        for bookmark in msgspec.msgpack.decode(snapshot, type=list[Bookmark]) if snapshot else ():
+        for bookmark in positions.decode(snapshot, list[Bookmark]) if snapshot else ():
             self.add(bookmark)
 
     def snapshot(self) -> bytes:
-        return msgspec.msgpack.encode(list(self._by_digest.values()))
+        return positions.encode(list(self._by_digest.values()))
 
     def add(self, bookmark: Bookmark) -> None:
         self.remove(bookmark)

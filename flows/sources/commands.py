@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
+from openworld.flows.state import positions
 from openworld.schemas.commands import Command
 from openworld.schemas.update import Resync
 
@@ -17,7 +18,7 @@ _IDLE = timedelta(milliseconds=5)
 
 
 @dataclass(frozen=True)
-class CommandSource(FixedPartitionedSource[Command | Resync, int]):
+class CommandSource(FixedPartitionedSource[Command | Resync, bytes]):
     commands_after: Callable[[int], list[Command]]
     until: Callable[[], bool]  # once this is true, the queue is read a last time
     resyncs: Sequence[Resync] = ()  # sent ahead of the first command
@@ -25,11 +26,11 @@ class CommandSource(FixedPartitionedSource[Command | Resync, int]):
     def list_parts(self) -> list[str]:
         return ["queue"]
 
-    def build_part(self, step_id: str, for_part: str, resume_state: int | None) -> "_CommandPartition":
-        return _CommandPartition(self, resume_state or 0)
+    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_CommandPartition":
+        return _CommandPartition(self, positions.decode(resume_state, int) if resume_state else 0)
 
 
-class _CommandPartition(StatefulSourcePartition[Command | Resync, int]):
+class _CommandPartition(StatefulSourcePartition[Command | Resync, bytes]):
     def __init__(self, source: CommandSource, last_number: int) -> None:
         self._source = source
         self._last_number = last_number
@@ -53,5 +54,5 @@ class _CommandPartition(StatefulSourcePartition[Command | Resync, int]):
     def next_awake(self) -> datetime:
         return datetime.now(UTC) + _IDLE
 
-    def snapshot(self) -> int:
-        return self._last_number
+    def snapshot(self) -> bytes:
+        return positions.encode(self._last_number)

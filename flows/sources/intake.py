@@ -11,6 +11,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.common.counters import Counters
 from openworld.flows.privacy.posted_records import BatchCodec
+from openworld.flows.state import positions
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.schemas.records import Record
 
@@ -20,7 +21,7 @@ _IDLE = timedelta(milliseconds=5)  # a longer sleep would delay the end of an ep
 
 
 @dataclass
-class IntakeSource(FixedPartitionedSource[Record, int]):
+class IntakeSource(FixedPartitionedSource[Record, bytes]):
     inbox: Inbox
     codec: BatchCodec
     counters: Counters
@@ -32,8 +33,8 @@ class IntakeSource(FixedPartitionedSource[Record, int]):
     def list_parts(self) -> list[str]:
         return ["inbox"]
 
-    def build_part(self, step_id: str, for_part: str, resume_state: int | None) -> "_IntakePartition":
-        self._partition = _IntakePartition(self, resume_state or 0)
+    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_IntakePartition":
+        self._partition = _IntakePartition(self, positions.decode(resume_state, int) if resume_state else 0)
         return self._partition
 
     @contextmanager
@@ -44,7 +45,7 @@ class IntakeSource(FixedPartitionedSource[Record, int]):
             self._partition.trim()
 
 
-class _IntakePartition(StatefulSourcePartition[Record, int]):
+class _IntakePartition(StatefulSourcePartition[Record, bytes]):
     def __init__(self, source: IntakeSource, saved: int) -> None:
         self._source = source
         backlog = source.inbox.backlog(patient=True)
@@ -76,9 +77,9 @@ class _IntakePartition(StatefulSourcePartition[Record, int]):
     def next_awake(self) -> datetime:
         return datetime.now(UTC) + (_IDLE if time.monotonic() < self._next_poll else timedelta())
 
-    def snapshot(self) -> int:
+    def snapshot(self) -> bytes:
         self._saved = self._read
-        return self._saved
+        return positions.encode(self._saved)
 
     def trim(self) -> None:
         if self._saved > self._trimmed:

@@ -14,7 +14,8 @@ from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 
-VERSION = 1  # covers the folder's layout, the step ids, and the sources' and sinks' snapshots
+# Covers the folder's layout, the step ids and the snapshots. Version 2 differs only in its snapshots.
+VERSION = 2
 
 _MANIFEST = "manifest.json"
 _JOB_LOCK = "job.lock"  # held by a run, from start to end
@@ -66,7 +67,15 @@ def read_manifest(state: Path) -> Manifest | None:
 
 def write_manifest(state: Path, manifest: Manifest) -> None:
     with attempt("write to the state folder", state), replacing(state / _MANIFEST) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        content = msgspec.json.encode(msgspec.structs.replace(manifest, version=VERSION))
+        draft.write_bytes(msgspec.json.format(content) + b"\n")
+
+
+def raise_version(state: Path) -> None:
+    """Call it before writing snapshots, so that an older openworld refuses the folder by its version."""
+    manifest = read_manifest(state)
+    if manifest and manifest.version < VERSION:
+        write_manifest(state, manifest)
 
 
 def stored_pipeline(state: Path) -> Pipeline | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from openworld.operators.common import snapshots
 from openworld.operators.common.vectors import VectorTable
+from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.clusterer import JOIN_REACH
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import COMPANY
@@ -14,6 +15,7 @@ from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.operators.topics.metric import Metric
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.solution import AdjustStrategy, DisableLearning
 from openworld.schemas.stored_vectors import Region, VectorSpace, VectorUpdate
@@ -78,7 +80,10 @@ class ContextVectors:
         )
 
     def _set_space(self, space: VectorSpace) -> None:
-        self.space, self._metric = space, snapshots.decode(space.metric, Metric)
+        try:
+            self.space, self._metric = space, snapshots.decode(upgrade(space.metric, Metric), Metric)
+        except snapshots.DamagedSnapshotError as error:
+            raise OpenworldError(f"the store is damaged ({error}): restore it from a backup") from error
 
     def _distance_to_known(self, vector: Vector, company: float, listed: KnownTexts | None) -> float:
         matches = [*self._known.nearest(vector), listed.best(vector) if listed else None]

@@ -45,7 +45,7 @@ class DetectorState(Struct):
     ids: Seen = field(default_factory=Seen)
     novelty: NoveltyState = field(default_factory=NoveltyState)
     gaps: GapsState = field(default_factory=GapsState)
-    shelf: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
+    unscored: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
     exchange: ExchangeState = field(default_factory=ExchangeState)
 
 
@@ -56,7 +56,9 @@ class Detector:
         self._journal = Journal(state.context_hash, state.timeline)
         self._gaps = Gaps(state.gaps, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
-        self._observer = Observer(self._novelty, self._gaps, state.shelf, state.totals, config, self._journal)
+        self._observer = Observer(
+            self._novelty, self._gaps, state.unscored, state.totals, config, self._journal
+        )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
         self._vector_changes = VectorChanges(state.novelty, state.gaps, config)
         self._turns = Turns(state.turn)
@@ -109,7 +111,9 @@ class Detector:
             return triage.obey(command, self._gaps, self._novelty, self._journal)
         state = self._state
         self._exchange.forget(command)
-        forgotten = forgetting.forget(command, state.totals.outcomes, self._gaps, self._novelty, state.shelf)
+        forgotten = forgetting.forget(
+            command, state.totals.outcomes, self._gaps, self._novelty, state.unscored
+        )
         self._journal.changes.forgotten.append(forgotten)
         return Receipt(command.number)
 

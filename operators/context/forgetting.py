@@ -9,11 +9,11 @@ from openworld.schemas.update import Forgotten
 
 
 def forget(
-    command: ForgetUser, last_outcome: int, gaps: Gaps, novelty: Novelty, shelf: UnscoredOutcomes
+    command: ForgetUser, last_outcome: int, gaps: Gaps, novelty: Novelty, unscored: UnscoredOutcomes
 ) -> Forgotten:
     """Return what the store, and any later step, needs to do the same."""
     user = User(command.digests)
-    shelf.forget(user)
+    unscored.forget(user)
     novelty.fingerprints.forget(user)
     novelty.clusterer.forget(user)
     return Forgotten(command.digests, last_outcome, gaps.forget(user))

@@ -37,7 +37,7 @@ class Observer:
         self,
         novelty: Novelty,
         gaps: Gaps,
-        shelf: UnscoredOutcomes,
+        unscored: UnscoredOutcomes,
         totals: Totals,
         config: Config,
         journal: Journal,
@@ -45,7 +45,7 @@ class Observer:
         self._novelty = novelty
         self._gaps = gaps
         self._links = ClusterLinks(gaps, config)
-        self._unscored = shelf
+        self._unscored = unscored
         self._totals = totals
         self._config = config
         self._journal = journal
@@ -78,11 +78,11 @@ class Observer:
         if new.signals == old.signals and new.failed == old.failed:
             return True
 
-        shelved, vector = self._unscored.take(old.outcome_id) or (Unscored(old), self._gaps.retract(old))
+        kept, vector = self._unscored.take(old.outcome_id) or (Unscored(old), self._gaps.retract(old))
         self._totals.count_verdict(old.failed, -1)
         if old.failed is not None:
-            self._gaps.retract_late(shelved.gap_id, old)
-        cluster = self._novelty.clusterer.cluster_of(old, shelved.cluster_id)
+            self._gaps.retract_late(kept.gap_id, old)
+        cluster = self._novelty.clusterer.cluster_of(old, kept.cluster_id)
         if cluster and old.failed is None:
             self._links.retract_unscored(cluster, old)
 

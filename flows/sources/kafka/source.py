@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
-import msgspec
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.common.counters import Counters
 from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
 from openworld.flows.sources.kafka.watcher import TopicWatcher
+from openworld.flows.state import positions
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.records import Record
@@ -69,7 +69,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
             reading.alignment.reach(label(watcher.clients.address.topic, index), CAUGHT_UP)
             reading.on_end(label(watcher.clients.address.topic, index))
             return _Gone()
-        position = msgspec.json.decode(resume_state, type=_Position) if resume_state else None
+        position = positions.decode(resume_state, _Position) if resume_state else None
         self._built.append(_Partition(watcher, index, position, reading))
         return self._built[-1]
 
@@ -136,7 +136,7 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
     def snapshot(self) -> bytes:
         self._start_epoch()
         self._unmirrored = self._offset
-        return msgspec.json.encode(_Position(self._watcher.topic.cluster_id, self._offset, self._records))
+        return positions.encode(_Position(self._watcher.topic.cluster_id, self._offset, self._records))
 
     def mirror(self) -> None:
         if self._unmirrored is not None:

@@ -3,6 +3,7 @@ from threading import Event
 import pytest
 
 from openworld.flows.sources.commands import CommandSource
+from openworld.flows.state import positions
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.update import Resync
 
@@ -19,6 +20,6 @@ def test_resyncs_come_first_and_the_queue_is_read_once_more_when_the_input_ends(
     queue.append(reset(3))
     ended.set()
     assert partition.next_batch() == [reset(3)]
-    assert partition.snapshot() == 3
+    assert positions.decode(partition.snapshot(), int) == 3
     with pytest.raises(StopIteration):
         partition.next_batch()

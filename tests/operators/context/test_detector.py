@@ -1,12 +1,8 @@
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openworld.operators.common import snapshots
-from openworld.operators.context.detector import DetectorState
 from openworld.schemas.commands import DismissGap, MarkKnown, ResolveGap
-from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Work
 from tests.operators.world import World, centre
@@ -107,8 +103,5 @@ def test_a_command_on_something_that_has_gone_is_refused():
     assert world.command(MarkKnown, cluster_id="abc").error == "cluster abc no longer exists"
 
 
-def test_a_snapshot_is_plain_data_and_a_newer_one_is_refused_by_name(eventful):
-    version, body = msgspec.msgpack.decode(eventful.detector.snapshot())
+def test_a_snapshot_holds_no_class_path(eventful):
     assert b"openworld" not in eventful.detector.snapshot()
-    with pytest.raises(OpenworldError, match=f"format {version + 1}"):
-        snapshots.decode(msgspec.msgpack.encode([version + 1, body]), DetectorState)

@@ -1,0 +1,28 @@
+"""Brings the operators' snapshots from each released version to the next.
+
+Each `to_vN` module holds the functions that make version N of version N - 1. They take plain data, as
+msgpack gives it. What they return is decoded strictly, so a field that they leave behind is an error.
+"""
+
+from openworld.operators.admission.admission import Admission
+from openworld.operators.common import snapshots
+from openworld.operators.common.snapshots import Migration, unchanged
+from openworld.operators.context.detector import DetectorState
+from openworld.operators.join.join import JoinState
+from openworld.operators.migrations import to_v2
+from openworld.operators.patterns.distiller import DistillerState
+from openworld.operators.topics.metric import Metric
+
+# For each kind of snapshot, its migrations by the version that they read.
+MIGRATIONS: dict[type, dict[int, Migration]] = {
+    JoinState: {1: unchanged},
+    Admission: {1: unchanged},
+    DistillerState: {1: unchanged},
+    DetectorState: {1: to_v2.detector},
+    Metric: {1: unchanged},  # the store's copy, with which advice places a request
+}
+
+
+def upgrade(snapshot: bytes, kind: type) -> bytes:
+    """Check a stored snapshot, and return it as `snapshots.decode` reads it."""
+    return snapshots.upgrade(snapshot, kind, MIGRATIONS[kind])

@@ -1,4 +1,4 @@
-"""Print the tables of docs/reference/knowledge.md: how well a file carries fingerprints and dismissals."""
+"""Print how well a knowledge file carries fingerprints and dismissals: docs/internals/feature-quality.md."""
 
 import argparse
 from collections import Counter

@@ -1,7 +1,7 @@
 """Simulate an agent against a real `openworld serve`, with the loop open and closed, and count its failures.
 
 Run: python examples/closed_loop.py
-docs/guide/connect-your-agent.md says what is simulated, and what the figures do and do not show.
+docs/internals/feature-quality.md says what is simulated, and what the figures do and do not show.
 """
 
 import argparse

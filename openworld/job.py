@@ -3,7 +3,7 @@
     OPENWORLD_SOURCES=outcomes.jsonl python -m bytewax.run openworld.job:flow
     python -m bytewax.run "openworld.job:flow('outcomes.jsonl', state='.openworld')"
 
-docs/internals/architecture.md lists the arguments and variables.
+docs/reference/cli.md lists the arguments and variables.
 """
 
 import atexit

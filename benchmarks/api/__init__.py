@@ -1,1 +1,1 @@
-"""The HTTP API's speed on a large store. docs/reference/api.md has the figures."""
+"""The HTTP API's speed on a large store. docs/internals/performance.md has the figures."""

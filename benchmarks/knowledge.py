@@ -14,6 +14,7 @@ import msgspec
 
 from benchmarks.quality.product import confirmed_gaps
 from benchmarks.quality.streams import Corpus, load_referee
+from openworld.flows.common.tuning import tuned_process
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
@@ -124,6 +125,7 @@ def dismissals(referee: ModuleType, corpus: Corpus, seed: int) -> Counter[tuple[
     return Counter((topic in dismissed, topic not in loud) for topic in without)
 
 
+@tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")

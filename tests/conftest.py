@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # as in flows, which a test may import after NumPy
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # as in a run, also for tests that start no flow
 
 pytest.register_assert_rewrite("tests.flows.embedding.contract")
 

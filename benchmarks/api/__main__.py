@@ -25,6 +25,7 @@ from threading import Event, Thread
 import httpx2
 
 from benchmarks.api.filler import Filler
+from openworld.flows.common.tuning import tuned_process
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "outcomes.jsonl"
 TARGET_MS = 200
@@ -116,6 +117,7 @@ def measure_under_load(url: str, rounds: int) -> tuple[dict[str, list[float]], f
             feeder.join()
 
 
+@tuned_process()
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--outcomes", type=int, default=1_000_000)

@@ -10,6 +10,7 @@ from types import ModuleType
 from benchmarks.quality import product
 from benchmarks.quality.peers import PEERS, Peer
 from benchmarks.quality.streams import NARROW_MODEL, Corpus, load_referee
+from openworld.flows.common.tuning import tuned_process
 
 TUNING_SEEDS = (1, 2)  # the peers are tuned on these, per corpus
 REPORT_SEEDS = (201, 202, 203, 204, 205)  # nothing was tuned on these
@@ -110,6 +111,7 @@ def _row(name: str, scores: Sequence[Scores], keys: Iterable[str], *more: str) -
     return f"| {' | '.join([name, *(_cell(scores, key) for key in keys), *more])} |"
 
 
+@tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")

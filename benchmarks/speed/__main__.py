@@ -5,10 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.speed.measures import Measures
+from openworld.flows.common.tuning import tuned_process
 
 GROUPS = ("text", "quality", "ready", "processes", "growth", "capped", "latency")
 
 
+@tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")

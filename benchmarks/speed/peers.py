@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from openworld.flows.common.tuning import tuned_process
+
 TEXTS = 4_000
 BATCH = 64
 # The clusterers slow down with every point, so stopping them early favours them.
@@ -90,4 +92,5 @@ def _time(take: Callable[[Any], None], points: Iterable[Any]) -> tuple[int, floa
 
 if __name__ == "__main__":
     peers = {peer.__name__: peer for peer in (sentence_transformers, dbstream, incdbscan, bare_flow)}
-    print(json.dumps(peers[sys.argv[1]](Path(sys.argv[2]))))
+    with tuned_process():
+        print(json.dumps(peers[sys.argv[1]](Path(sys.argv[2]))))

@@ -19,10 +19,6 @@ from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.vector import Matrix
 
-# ONNX Runtime reports to its maker unless told not to, and reads this as it loads.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
-
 _WINDOW = 256  # tokens, unless the model asks for fewer. Attention costs the square of it
 
 _log = logging.getLogger(__name__)
@@ -78,6 +74,10 @@ def _open_model(weights: Path, precision: Precision, threads: int) -> Any:
 
 
 def _open_session(model: str | bytes, threads: int) -> Any:
+    # ONNX Runtime reports to its maker unless told not to, and reads this as it loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # its errors arrive as exceptions too

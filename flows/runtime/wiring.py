@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from openworld.flows.common.counters import Counters
 from openworld.flows.common.summary import Progress
+from openworld.flows.common.tuning import tuned_process
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding.step import Embed, load_known_texts
 from openworld.flows.formats import check_options
@@ -103,7 +104,7 @@ def prepare_share(
     """Prepare one process's share of a run. Its process group holds the state."""
     state, config, counters = job.folder, job.config, monitor.counters
     files = FileSource(listing, config, job.follow, counters, group.stop, format=job.format)
-    with open_topics(job, manifest.topics, group, counters) as topics:
+    with tuned_process(), open_topics(job, manifest.topics, group, counters) as topics:
         counts = {**manifest.topics, **topics.partition_counts}
         if group.leads and counts != manifest.topics:
             write_manifest(state, manifest := replace(manifest, topics=counts))
@@ -118,7 +119,7 @@ def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[
     recovery.drop_unfinished_epoch(state, state / manifest.recovery)
     group = ProcessGroup()
     inputs = _Inputs(FileSource(Listing(()), config, stop=group.stop), Monitor(config, Counters()))
-    with _prepare(inputs, group, state, manifest, config) as execution:
+    with tuned_process(), _prepare(inputs, group, state, manifest, config) as execution:
         yield execution
 
 

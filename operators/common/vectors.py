@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -14,11 +13,11 @@ from openworld.schemas.vector import Matrix, Vector
 _WORTH_FORESEEING = 4_096  # queries times rows. Below it, keeping the product current costs what it saves
 
 
-@cache
 def _faiss() -> ModuleType:
     """Loaded on first use, which a command that only reads the store never reaches."""
     faiss = import_module("faiss")
-    faiss.omp_set_num_threads(1)  # one query costs less than waking a thread pool
+    # One query costs less than waking a thread pool. OpenMP keeps this setting for each calling thread.
+    faiss.omp_set_num_threads(1)
     return faiss
 
 

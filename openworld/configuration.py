@@ -1,6 +1,5 @@
 """Reads the settings: a TOML file, then `OPENWORLD_*` variables over it."""
 
-import codecs
 import difflib
 import json
 import logging
@@ -15,6 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from openworld.flows.formats.encodings import read_text
 from openworld.flows.kafka.address import split_list
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -95,14 +95,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read the configuration {path}: {error.strerror}") from None
     if len(data) > _MAX_BYTES:
         raise UsageError(f"{path} is over {_MAX_BYTES:,} bytes, too large for a configuration")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    text = ""
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # as older Windows editors save it
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    try:
-        return tomllib.loads(text)
+        return tomllib.loads(text := read_text(data, str(path)))
     except (ValueError, RecursionError) as error:
         hints = [f"; replace its {name}" for mark, name in _PASTED_MARKS.items() if mark in text]
         raise UsageError(f"{path} is not valid TOML: {error}{''.join(hints)}") from None

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.flows.embedding.background import UNRELATED_TEXTS
+from openworld.flows.formats.encodings import read_text
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Outcome
@@ -39,10 +40,12 @@ def embed_batch(embed: Embed, batch: list[Work]) -> list[Work]:
 def load_known_texts(path: str, embed: Embed) -> KnownTexts | None:
     """Read and embed a file of requests, one a line. Returns None if it has none."""
     try:
-        lines = Path(path).expanduser().read_text(encoding="utf-8-sig").split("\n")
+        lines = read_text(Path(path).expanduser().read_bytes(), path).split("\n")
     except OSError as error:
         raise UsageError(f"cannot read novelty.known_texts {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise UsageError(f"novelty.known_texts {path} is not UTF-8, at byte {error.start}") from error
+        raise UsageError(
+            f"novelty.known_texts {path} is not valid {error.encoding}, at byte {error.start}"
+        ) from error
     texts = tuple(dict.fromkeys(text for line in lines if (text := line.strip())))
     return KnownTexts(texts, embed(texts)) if texts else None

@@ -45,6 +45,11 @@ class Decoder:
         return self._transcoder.declared if self._transcoder else None
 
     @property
+    def head(self) -> bytes:
+        """The text that the layout was judged on."""
+        return self._transcoder.head if self._transcoder else b""
+
+    @property
     def failed(self) -> bool:
         """No further bytes can be of use."""
         return self._fault is not None
@@ -59,7 +64,7 @@ class Decoder:
 
     def sample(self) -> Iterator[Frame]:
         """Return the first frames again."""
-        return iter(self._new_framer().feed(self._transcoder.head) if self._transcoder else ())
+        return iter(self._new_framer().feed(self.head))
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         if self._start is not None:
@@ -77,7 +82,7 @@ class Decoder:
     def pause(self) -> Iterator[Frame]:
         """Say that no more has come for now, so that a short head is judged if it can be."""
         if self.layout is None:
-            yield from self._track(self._settle(whole=False))
+            yield from self._track(self._choose_layout(whole=False))
         if self._spool and self._spool.tell() > 2 * len(PARQUET_MARK):
             self._spool.seek(-len(PARQUET_MARK), 2)
             if self._spool.read() == PARQUET_MARK:
@@ -88,7 +93,7 @@ class Decoder:
         self._head += self._start or b""
         self._start = None
         if self.layout is None:
-            yield from self._track(self._settle(whole=True))
+            yield from self._track(self._choose_layout(whole=True))
         if spool := self._spool:
             from openworld.flows.formats.parquet import read_rows  # Arrow is slow to import
 
@@ -115,13 +120,13 @@ class Decoder:
             room = _HEAD_BYTES - len(self._head)
             self._head, piece = self._head + piece[:room], piece[room:]
             if len(self._head) == _HEAD_BYTES:
-                yield from self._settle(whole=True)
+                yield from self._choose_layout(whole=True)
         if self._spool:
             self._spool.write(piece)
         elif self._framer:
             yield from self._framer.feed(self._transcoder.feed(piece) if self._transcoder else piece)
 
-    def _settle(self, *, whole: bool) -> Iterable[Frame]:
+    def _choose_layout(self, *, whole: bool) -> Iterable[Frame]:
         head = self._head
         self.layout = binary_layout(head, self._format)
         if self.layout is None:

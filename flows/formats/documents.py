@@ -1,4 +1,8 @@
-"""Cutting JSON into documents: the items of an array, or values one after another, laid out in any way."""
+"""Cutting JSON into documents: the items of an array, or values one after another, laid out in any way.
+
+ijson stops for good at a broken item, a trailing comma or NaN. It also gives neither an item's line nor
+its bytes, and default ids and bookmarks are made of those.
+"""
 
 import re
 import sys
@@ -15,7 +19,7 @@ _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+")*+')
 _TO_QUOTE = re.compile(rb'(?:[^"\\\n]++|\\[\s\S])*+')
 _STRAY_ITEM = re.compile(rb'(?:"(?:[^"\\\n]++|\\.?)*+"?|[^,\]\n"]++)++')
 _STRAY_LINE = re.compile(rb"[^\n]++")
-_REMARKS = (b"//", b"```")
+_COMMENTS = (b"//", b"```")
 _KEY = re.compile(rb'("[^"\\]*")\s*:\s*\Z')
 _LOOK_BACK = 256  # bytes: more than any indentation or key
 _QUOTE, _BACKSLASH, _OBJECT, _ARRAY, _ARRAY_END = b'"\\{[]'
@@ -29,7 +33,7 @@ class DocumentFramer:
         self._buffer = bytearray()  # starts with the open document
         self._line = 1  # of the buffer's start
         self._position = 0
-        self._margin = b"\n"  # the white space before the open document, from its line's start
+        self._indent = b"\n"  # the white space before the open document, from its line's start
         self._in_array = False
         self._first_item = False
         self._wrapper: bytes | None = None  # the key of an array that is read out of a huge object
@@ -53,7 +57,7 @@ class DocumentFramer:
 
     def _start_document(self) -> None:
         self._at = self._depth = 0
-        self._in_string = self._husk = False
+        self._in_string = self._in_wrapper = False
         self._kinds = bytearray(MAX_NESTING + 1)  # the opening bracket at each depth
         self._inner_array = 0  # where the latest array directly inside the document opened
         self._too_long: tuple[int, bytes] | None = None  # its line and its start
@@ -66,7 +70,7 @@ class DocumentFramer:
         """Pass over what lies between documents, and tell whether one starts."""
         while True:
             gap = self._drop(_end(_GAP, self._buffer, 0))
-            self._margin = gap[gap.rfind(b"\n") :] if b"\n" in gap else (self._margin + gap)[:_LOOK_BACK]
+            self._indent = gap[gap.rfind(b"\n") :] if b"\n" in gap else (self._indent + gap)[:_LOOK_BACK]
             if not self._buffer:
                 return False
             first = self._buffer[0]
@@ -74,7 +78,7 @@ class DocumentFramer:
                 self._drop(1)
                 self._in_array = self._first_item = not self._in_array
                 if self._wrapper:
-                    self._wrapper, self._husk = None, True
+                    self._wrapper, self._in_wrapper = None, True
                     self._buffer[:0] = b"{"
             elif first in b"{[":
                 return True
@@ -84,7 +88,7 @@ class DocumentFramer:
                 if end == len(self._buffer):
                     return False
                 self._at = end
-                if not (frame := self._cut(None)).content.startswith(_REMARKS):
+                if not (frame := self._cut(None)).content.startswith(_COMMENTS):
                     yield frame
 
     def _scan(self) -> bool:
@@ -114,7 +118,7 @@ class DocumentFramer:
 
     def _starts_another(self) -> bool:
         """A brace right under the document's own, unless it is an array's item, shows that it broke off."""
-        if not self._buffer.endswith(self._margin, 0, self._at):
+        if not self._buffer.endswith(self._indent, 0, self._at):
             return False
         before = self._buffer[max(0, self._at - _LOOK_BACK) : self._at].rstrip()[-1:]
         return self._kinds[min(self._depth, MAX_NESTING)] == _OBJECT or before not in b"[,"
@@ -126,7 +130,7 @@ class DocumentFramer:
             key = _KEY.search(self._buffer[max(0, start - _LOOK_BACK) : start])
             if key and self._buffer[start + 1 : start + _LOOK_BACK].lstrip().startswith(b"{"):
                 self._wrapper, self._in_array, self._first_item = bytes(key[1]), True, False
-                self._at, self._husk = start + 1, True
+                self._at, self._in_wrapper = start + 1, True
                 return True
         self._too_long = self._too_long or (self._line, bytes(self._buffer[: min(self._limit, KEPT_BYTES)]))
         self._at -= len(self._drop(max(0, self._at - _LOOK_BACK)))
@@ -134,7 +138,7 @@ class DocumentFramer:
 
     def _finish_document(self) -> Frame | None:
         first, self._first_item = self._first_item, False
-        if self._husk:  # what a wrapper holds beside its array
+        if self._in_wrapper:  # what a wrapper holds beside its array
             self._drop(self._at)
             self._start_document()
             return None

@@ -1,35 +1,23 @@
-"""Text in any usual encoding and with any line ending, as UTF-8 with line feeds."""
+"""Bytes to text: by a byte-order mark, by the user's setting, as UTF-8, or else as chardet guesses."""
 
 import codecs
+import json
+import logging
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
 
 from openworld.flows.formats.text import valid_text
 from openworld.schemas.errors import UsageError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),  # first, because it begins like the next
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_UNMARKED = (
-    (re.compile(rb"(?:[\t\n\r -~]\0){4}"), "utf-16-le"),
-    (re.compile(rb"(?:\0[\t\n\r -~]){4}"), "utf-16-be"),
-)
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
-# Western text has its accents singly or in short runs. Other scripts have long runs, Windows-1252
-# leaves five bytes unused, and the rest are what damage leaves of UTF-8 and of a byte-order mark.
-_NOT_WESTERN = re.compile(
-    rb"[\x80-\xff]{5}|[\x81\x8d\x8f\x90\x9d]|[\xfe\xff]{2}"
-    rb"|(?<![A-Za-z])(?:\xff|[\xc3\xfe](?![A-Za-z\xc0-\xfd]))|\xe2[\x80\x82]|\xf0[\x90\x9f]"
-)
-# Where damage is not likely to put a byte: in a word, in a price, or as a dash between words.
-_IN_ITS_PLACE = re.compile(
-    rb"[A-Za-z][\x92\xdf-\xfc][a-z]|[\x80\xa3] ?\d|\d ?[\x80\xa3\xb0]|[a-z] ?[\x96\x97] ?[A-Za-z]|[a-z]\x85"
-)
-_ENOUGH_RUNS = 1000
+_PHRASE = re.compile(rb'[^"\x01-\x1f,;]+')  # chardet takes text with control characters for binary data
+_SAMPLE_PHRASES = 1000
+# What damage leaves of UTF-8's byte-order mark, accents, curly quotes and emoji.
+_DAMAGE = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xc3\xfe\xff]+(?![A-Za-z\x80-\xff])|\xe2[\x80\x82]|\xf0\x9f")
+_WESTERN = "Windows-1252"
+# On a few words chardet's scores are near to chance, so another encoding must beat the commonest by this.
+_MARGIN = 0.03
 
 
 def check_encoding(name: str) -> str:
@@ -41,48 +29,69 @@ def check_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def guess_encoding(contents: Iterable[bytes]) -> str | None:
+    """Return None for UTF-8, even if damaged, which chardet would take for a Windows code page."""
+    phrases = (each for content in contents if not content.isascii() for each in _PHRASE.findall(content))
+    sample = list(islice((each for each in phrases if not each.isascii()), _SAMPLE_PHRASES))
+    if 10 * sum(map(_is_mostly_utf8, sample)) >= len(sample):  # valid UTF-8 seldom comes about by chance
+        return None
+
+    import chardet  # most runs never get here
+
+    era, text = chardet.EncodingEra.MODERN_WEB, b"\n".join(sample)
+    guesses = chardet.detect_all(text, ignore_threshold=True, encoding_era=era, prefer_superset=True)
+    best = max(guesses, key=lambda guess: guess["confidence"] + _MARGIN * (guess["encoding"] == _WESTERN))
+    return best["encoding"] and best["encoding"].lower()
+
+
+def _is_mostly_utf8(phrase: bytes) -> bool:
+    valid = phrase.decode(errors="ignore")
+    continuation_bytes, bad_bytes = len(valid.encode()) - len(valid), len(phrase) - len(valid.encode())
+    return continuation_bytes >= 2 * bad_bytes or _DAMAGE.sub(b"", phrase).isascii()
+
+
+@lru_cache(maxsize=256)  # once for a topic, not for each of its messages
+def report_guess(source: str, encoding: str, remedy: str = "give --encoding") -> None:
+    logging.getLogger("openworld").warning(
+        "%s is not UTF-8, so it is read as %s. If that is wrong, %s.", source, encoding, remedy
+    )
+
+
+def read_text(
+    content: bytes, source: str, encoding: str | None = None, remedy: str = "save it as UTF-8"
+) -> str:
+    """Decode a small file, with line feeds for its line endings. Raise `UnicodeError` if it is damaged."""
+    encoding = _unicode_form(content) or encoding
+    if not encoding and (encoding := guess_encoding([content])):
+        report_guess(source, encoding, remedy)
+    return re.sub(r"\r\n?", "\n", content.decode(encoding or "utf-8"))
+
+
+def _unicode_form(head: bytes) -> str | None:
+    """Go by a mark, or by the zero bytes of UTF-16 and UTF-32. A rotated log may also start with zeros."""
+    form = json.detect_encoding(head)
+    if form.endswith(("-le", "-be")) and not re.match(r"[\t\n\r -~]{4}", head[:16].decode(form, "replace")):
+        return None
+    return None if form == "utf-8" else form
+
+
 class Transcoder:
-    """UTF-8 passes unchecked, so that a bad byte spoils only its own record."""
+    """Gives UTF-8 with line feeds. Undeclared bytes pass as they are, so a bad one spoils only its record."""
 
     def __init__(self, head: bytes, encoding: str | None) -> None:
-        mark, found = next(((mark, name) for mark, name in _MARKS if head.startswith(mark)), (b"", None))
-        found = found or next((name for shape, name in _UNMARKED if shape.match(head)), None)
-        self.declared = found or (encoding and check_encoding(encoding))
-        self._skip = len(mark)
+        given = encoding and check_encoding(encoding)
+        name = _unicode_form(head) or (f"{given}-le" if given in ("utf-16", "utf-32") else given)
+        self.declared = name and name.removesuffix("-sig")
         self._decoder = None
         if self.declared and self.declared != "utf-8":
-            name = f"{self.declared}-le" if self.declared in ("utf-16", "utf-32") else self.declared
-            self._decoder = codecs.getincrementaldecoder(name)("replace")
-        self._old_mac = False
-        self.head = self.feed(head)
+            self._decoder = codecs.getincrementaldecoder(self.declared)("replace")
+        self._line_end = b"\n"
+        head = self.feed(head.removeprefix(codecs.BOM_UTF8))
         # Old Mac files end lines with a carriage return, and may have a line feed inside a cell.
-        self._old_mac = self.head.count(b"\r") > 2 * self.head.count(b"\n") + self.head.endswith(b"\r")
-        self.head = self._line_feeds(self.head)
+        if head.count(b"\r") > 2 * head.count(b"\n") + head.endswith(b"\r"):
+            self._line_end = b"\r"
+        self.head = head.replace(self._line_end, b"\n")
 
     def feed(self, chunk: bytes) -> bytes:
-        chunk, self._skip = chunk[self._skip :], 0
-        return self._line_feeds(valid_text(self._decoder.decode(chunk)).encode() if self._decoder else chunk)
-
-    def _line_feeds(self, text: bytes) -> bytes:
-        return text.replace(b"\r", b"\n") if self._old_mac else text
-
-
-def is_windows_1252(contents: Iterable[bytes], *, wary: bool) -> bool:
-    """Tell whether runs of bytes read as Western accents, and next to none otherwise.
-
-    If `wary`, a single run is not enough unless it stands where a writer would put it.
-    """
-    western = other = 0
-    for content in contents:
-        if content.isascii():
-            continue
-        runs = [run.span() for run in _NOT_ASCII.finditer(content)]
-        if content.decode(errors="ignore").encode() == content:
-            other += 10 * len(runs)  # valid UTF-8 hardly ever comes about by chance
-        else:
-            odd = sum(1 for start, end in runs if _NOT_WESTERN.search(content, start, end + 1))
-            wary = wary and not _IN_ITS_PLACE.search(content)
-            western, other = western + len(runs) - odd, other + odd
-        if western + other >= _ENOUGH_RUNS:
-            break
-    return western >= (2 if wary else 1) and western > 20 * other
+        text = valid_text(self._decoder.decode(chunk)).encode() if self._decoder else chunk
+        return text if self._line_end == b"\n" else text.replace(self._line_end, b"\n")

@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, TypeAlias
 
-from openworld.flows.formats import traces
 from openworld.flows.formats.columns import count_known, parse_map
+from openworld.flows.formats.encodings import guess_encoding
 from openworld.flows.formats.jsonl import load_json
+from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
@@ -25,7 +26,6 @@ _OTHER_FILES = {
     b"\x1f\x8b": "compressed twice: unpack it once",
     b"SQLite format 3\0": "an SQLite database: export its table as CSV",
 }
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _TAR_MARK = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
 _OPENS_JSON = re.compile(r'[\s\x1e]*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|\[\s*(?:\{|$)|$))')
 _SAMPLE_LINES = 200
@@ -41,7 +41,7 @@ def binary_layout(head: bytes, format: str | None) -> Layout | None:
     """Return None for what may be text."""
     if format == "parquet" or head.startswith(PARQUET_MARK + b"\x15"):
         return Layout("parquet")
-    if format == "protobuf" or (_CONTROL.search(head) and traces.looks_like_otlp_protobuf(head)):
+    if format == "protobuf" or looks_like_otlp_protobuf(head):
         return Layout("protobuf")
     if _TAR_MARK.match(head):
         return Layout("unreadable", fault="the file is a tar archive: unpack it")
@@ -53,7 +53,7 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
     """Return None if only more of the source can tell, which is never so when the head is `whole`."""
     if format in ("jsonl", "json"):
         return Layout("json" if format == "json" else "jsonl")
-    lines = _readable(head).split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    lines = head.decode(guess_encoding([head]) or "utf-8", "replace").split("\n")[:_SAMPLE_LINES]
     if not whole:
         lines.pop()
     opener = next((index for index, line in enumerate(lines) if _OPENS_JSON.match(line)), None)
@@ -67,24 +67,11 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
         return Layout("json")
     if not header and not whole:
         return None
-    if not header and (table or not _CONTROL.search(head)):
+    if not header and (table or not CONTROL_BYTE.search(head)):
         header = guess_header(lines, separators)
     if not header and table:
         header = find_header(lines, separators, len)
     return Layout("csv", header) if header else Layout("jsonl")
-
-
-def _readable(head: bytes) -> str:
-    """Decode line by line, since the head may end inside a character."""
-    lines = head.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    return "\n".join(map(_readable_line, lines))
-
-
-def _readable_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace")
 
 
 def _has_json_lines(lines: list[str]) -> bool:

@@ -8,7 +8,7 @@ from openworld.schemas.outcome import OutcomeRecord
 _ABSENT = msgspec.Raw()
 
 
-class _Probe(OutcomeRecord, frozen=True, kw_only=True):
+class _RecordWithAliases(OutcomeRecord, frozen=True, kw_only=True):
     """Also notices `columns.RECORD_ALIASES`, without decoding them."""
 
     timestamp: msgspec.Raw = _ABSENT
@@ -18,7 +18,7 @@ class _Probe(OutcomeRecord, frozen=True, kw_only=True):
     context_hash: msgspec.Raw = _ABSENT
 
 
-_DECODER = msgspec.json.Decoder(_Probe)
+_DECODER = msgspec.json.Decoder(_RecordWithAliases)
 
 
 def read_native(content: bytes) -> OutcomeRecord | None:

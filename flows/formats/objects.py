@@ -31,9 +31,10 @@ _WRAPPERS = frozenset(
 )
 _CHAT_FIELDS = frozenset({"id", "time", "session_id", "user_id", "release", "url", "error"})
 _SENTENCE = re.compile(r"[^\W\d] [^\W\d]+ [^\W\d]")
-_REMARK = re.compile(
+_COMMENT_COLUMN = re.compile(
     r"comment|reason|explan|rational|feedback|note|error|name|label|time|date", re.IGNORECASE
 )
+_TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _SCORED_IDS = frozenset({"outcomeid", "traceid"})
 _FINISH_REASONS = ("finishreason", "stopreason")
 _OUTCOME_FIELDS = ("session_id", "release", "tools", "learning", "strategy", "embedding")
@@ -70,7 +71,7 @@ def _is_an_outcome(row: dict[str, object]) -> bool:
     if _SCORED_IDS.isdisjoint(map(plain_name, row)) and any(row.get(name) for name in _OUTCOME_FIELDS):
         return True
     return any(
-        isinstance(value, str) and _SENTENCE.search(value) and not _REMARK.search(name)
+        isinstance(value, str) and _SENTENCE.search(value) and not _COMMENT_COLUMN.search(name)
         for name, value in row.items()
     )
 
@@ -98,9 +99,11 @@ class ObjectReader:
     ) -> list[Record]:
         """Raise `BadRecordError` if `value` is unusable. `content` gives an outcome its default id."""
         config = self.config
+        if table and self._holds_totals(value):
+            raise BadRecordError("the row holds totals, not an outcome")
         document = self._expanded(value) if table else value
         name = self._recognise(document, forced=True)
-        if name == "score" and not self._format and self._is_asked(value, table=table):
+        if name == "score" and not self._format and self._has_text_field(value, table=table):
             name = None
         if name:
             if self._findings:
@@ -136,6 +139,18 @@ class ObjectReader:
     def _columns(self, row: dict[str, object], *, table: bool) -> dict[str, str]:
         return choose_columns(row, self.config.input.map, table=table)
 
+    def _holds_totals(self, row: dict[str, object]) -> bool:
+        """A spreadsheet's last row starts with "Total". If that may be the request, only a sum tells."""
+        first = next(iter(row), "")
+        if not _TOTALS.fullmatch(str(row.get(first))):
+            return False
+        columns = self._columns(row, table=True)
+        cells = {name: values.to_number(cell) for name, cell in row.items() if cell and name != first}
+        if columns.get("text") != first:
+            return not isinstance(cells.get(columns.get("text", "")), str)
+        has_sum = any(isinstance(cell, float) and cell > 1 for cell in cells.values())
+        return has_sum and cells.keys().isdisjoint(columns.values())
+
     def _beside_a_transcript(self, row: dict[str, object], *, table: bool) -> dict[str, object]:
         """Return the fields that go by another name, such as `Session ID`, under their own."""
         columns = choose_columns(row, (*self.config.input.map, "text=", "success="), table=table)
@@ -144,7 +159,7 @@ class ObjectReader:
         }
         return found | {"error": values.to_error(values.to_structure(found.get("error")))}
 
-    def _is_asked(self, row: dict[str, object], *, table: bool) -> bool:
+    def _has_text_field(self, row: dict[str, object], *, table: bool) -> bool:
         """A table with a column for the text holds outcomes, even where that cell is empty."""
         return "text" in self._columns(row, table=True) if table else self._has_text(row)
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
 
 from openworld.flows.formats import traces
 from openworld.flows.formats.columns import MappingError
-from openworld.flows.formats.date_order import survey_dates
 from openworld.flows.formats.decoder import Decoder
-from openworld.flows.formats.encodings import is_windows_1252
+from openworld.flows.formats.encodings import guess_encoding, report_guess
 from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.layouts import Kind
@@ -20,14 +20,12 @@ from openworld.flows.formats.objects import Findings, ObjectReader, takes_native
 from openworld.flows.formats.outcomes import make_outcome
 from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.tables import read_row
-from openworld.flows.formats.times import AmbiguousDateError, DateOrder
+from openworld.flows.formats.times import AmbiguousDateError, DateOrder, find_date_order
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import Record
 from openworld.schemas.time import Seconds
-
-_EARLY_RECORDS = 100  # of a pipe, that each record which is not UTF-8 is judged with
 
 
 class Parser:
@@ -48,7 +46,8 @@ class Parser:
         self._reread = reread
         self._record_bytes = config.limits.record_bytes
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
-        self.windows_1252: bool | None = None  # None until a record is not UTF-8
+        self.guessed_encoding: str | None = None  # for the records that are not UTF-8
+        self._guess_is_final = False
         # Only a time that a record gave. A log with none thus moves on with its file's time as it grows.
         self.last_time: Seconds | None = None
         self.usable = False  # some record has been more than a reject
@@ -71,7 +70,7 @@ class Parser:
         try:
             if self._kind == "protobuf":
                 return self._protobuf(frame.content, origin)
-            return self._native(frame, content, origin) or self._slowly(frame, content, origin)
+            return self._native(frame, content, origin) or self._general(frame, content, origin)
         except UnreadableError:
             raise
         except BadRecordError as error:
@@ -101,17 +100,17 @@ class Parser:
             outcome = make_outcome(record, origin, content, default_time=default_time, now=now, config=config)
         except AmbiguousDateError:
             return None
-        return self._noted([outcome], default_time)
+        return self._track([outcome], default_time)
 
     def _protobuf(self, content: bytes, origin: Origin) -> list[Record]:
         (default_time, now), config = self._clock(), self._objects.config
         records = traces.read_otlp_protobuf(
             content, origin, default_time=default_time, now=now, config=config
         )
-        return self._noted(list(records), default_time)
+        return self._track(list(records), default_time)
 
-    def _slowly(self, frame: Frame, content: bytes, origin: Origin) -> list[Record]:
-        value = self._value(frame)
+    def _general(self, frame: Frame, content: bytes, origin: Origin) -> list[Record]:
+        value = self._value(frame, origin)
         if self._table:
             return [] if value is None else self._read(value, content, origin)
         items = self._objects.items(value)
@@ -147,18 +146,20 @@ class Parser:
             if self._reread and usual:
                 raise UnreadableError(f"{error}. The file is not read from here on") from None
             raise
-        return self._noted(records, default_time)
+        return self._track(records, default_time)
 
-    def _noted(self, records: list[Record], default_time: Seconds) -> list[Record]:
+    def _track(self, records: list[Record], default_time: Seconds) -> list[Record]:
         for record in records:
             self.usable = self.usable or not isinstance(record, Reject)
             if isinstance(record, Outcome) and record.time != default_time:
                 self.last_time = record.time
         return records
 
-    def _value(self, frame: Frame) -> object:
+    def _value(self, frame: Frame, origin: Origin | None = None) -> object:
         assert self._decoder.layout
         text = self._text(frame)
+        if origin and self.guessed_encoding:
+            report_guess(origin.source, self.guessed_encoding)
         if header := self._decoder.layout.header:
             return read_row(text, header)
         # Files that were joined keep their marks, and a list that was cut into lines keeps its commas.
@@ -171,28 +172,18 @@ class Parser:
             cause = f"invalid UTF-8 at byte {error.start + 1}"
         if self._decoder.encoding:
             raise BadRecordError(cause)
-        if self.windows_1252 is None or not (self._reread or self.windows_1252):
-            # A log's lines are written one by one, so a stray byte in one may be damage, not an encoding.
-            self.windows_1252 = is_windows_1252(self._contents(frame), wary=self._kind == "jsonl")
-        if self.windows_1252:
+        if not self._guess_is_final:
+            rest = (each.content for each in (self._reread() if self._reread else [frame]))
+            self.guessed_encoding = guess_encoding(chain([self._decoder.head], rest))
+            self._guess_is_final = bool(self._reread or self.guessed_encoding)
+        if self.guessed_encoding:
             with suppress(UnicodeDecodeError):
-                return frame.content.decode("cp1252")
+                return frame.content.decode(self.guessed_encoding)
         raise BadRecordError(f"{cause}. If the source is not UTF-8, give --encoding, such as cp1252")
-
-    def _contents(self, frame: Frame) -> Iterator[bytes]:
-        if self._reread:
-            return (each.content for each in self._reread())
-        return iter([*self._early_text, *([] if frame.content in self._early_text else [frame.content])])
-
-    @cached_property
-    def _early_text(self) -> list[bytes]:
-        return [frame.content for frame in self._decoder.sample() if not frame.content.isascii()][
-            :_EARLY_RECORDS
-        ]
 
     @cached_property
     def _dates(self) -> tuple[DateOrder, bool]:
-        return survey_dates(self._times((self._reread or self._decoder.sample)()))
+        return find_date_order(self._times((self._reread or self._decoder.sample)()))
 
     def _times(self, frames: Iterable[Frame]) -> Iterator[object]:
         for frame in frames:

@@ -1,5 +1,6 @@
-"""Cutting OTLP protobuf into messages."""
+"""Cutting OTLP protobuf into messages, which the protobuf library reads only when they are whole."""
 
+import re
 from collections.abc import Iterator
 
 from openworld.flows.formats.frames import Frame, too_long
@@ -7,6 +8,14 @@ from openworld.flows.formats.frames import Frame, too_long
 _RESOURCE_SPANS = 0x0A  # the tag of a message's only field. Each entry of it is a message in its own right
 _PREFIX_BYTES = 4  # the Collector's file exporter writes each message's length first
 _VARINT_BYTES = 10
+# Perhaps a length, then that tag, the entry's length as a varint, and the tag of the entry's first field.
+_START = re.compile(rb"(?:[\0-\x09]...)?\n[\x80-\xff]{0,4}[\0-\x7f][\n\x12]", re.DOTALL)
+CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a]")
+
+
+def looks_like_otlp_protobuf(head: bytes) -> bool:
+    """The first tag is also a line feed, so the bytes must not be text."""
+    return bool(_START.match(head) and CONTROL_BYTE.search(head[:512]))
 
 
 class ProtobufFramer:

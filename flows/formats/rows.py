@@ -12,7 +12,7 @@ from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_DEFUSED = re.compile(r"'(?=[\t\r\n]|[\s\0]*[-=+@－＝＋＠])")  # how `export` keeps a formula from running
+_ESCAPED_FORMULA = re.compile(r"'(?=[\t\r\n]|[\s\0]*[-=+@－＝＋＠])")  # as `export` writes it
 _WHOLE = re.compile(r"(\d+)\.0")  # how a data frame writes a column of ids that has a hole
 _IDS = ("id", "session_id", "user_id")
 _OBJECTS = ("context", "outcome", "learning", "attribution", "extraction", "correction")
@@ -33,13 +33,14 @@ def read_time(row: Mapping[str, object], columns: Mapping[str, str], *, table: b
 def read_field(row: Mapping[str, object], columns: Mapping[str, str], field: str, *, table: bool) -> object:
     """Return a field's value without what its layout added, or None for an empty cell."""
     value = read_time(row, columns, table=table) if field == "time" else look_up(row, columns[field])
-    if table and "context.hash" in columns and isinstance(value, str) and _DEFUSED.match(value):
+    if table and "context.hash" in columns and isinstance(value, str) and _ESCAPED_FORMULA.match(value):
         value = value[1:]
     if field == "text":
         return value if columns[field] == "text" else traces.unwrapped(value)
     if table and field in _IDS and isinstance(value, str) and (whole := _WHOLE.fullmatch(value)):
         return whole[1]
-    return None if table and values.is_nothing(value) else value
+    # Nan and Null are people's names, and `forget` has to find their rows.
+    return None if table and values.is_nothing(value, any_case=field != "user_id") else value
 
 
 def read_record(row: Mapping[str, object], columns: Mapping[str, str], *, table: bool) -> OutcomeRecord:

@@ -1,7 +1,10 @@
-"""CSV and its kin: finding the header, and cutting rows that may span lines."""
+"""CSV and its kin. The csv module splits cells and follows quotes.
+
+`csv.Sniffer` knows nothing of titles above a header, and it and Arrow let a quote that is never closed
+take in the rows below. So the header is found by its names, and lines are joined into rows here.
+"""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -12,7 +15,6 @@ from openworld.schemas.errors import BadRecordError
 
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # a header is looked for this far down, below titles and export details
-_TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 csv.field_size_limit(2**31 - 1)  # limits.record_bytes is the limit
 
@@ -65,8 +67,6 @@ def read_row(text: str, header: Header) -> dict[str, str] | None:
             f"the row has {len(cells)} cells, and the header {width}: "
             f"quote a cell that holds {header.separator!r}"
         )
-    if width > 1 and _TOTALS.fullmatch(cells[0]):
-        raise BadRecordError("the row holds totals, not an outcome")
     row: dict[str, str] = {}
     for name, cell in zip(header.names, cells, strict=False):
         while name in row:  # kept apart, so that a doubled text column is seen to be ambiguous
@@ -94,12 +94,6 @@ class RowFramer:
         self._held: list[Frame] = []
         self._held_bytes = 0
         self._retried = 0  # lines up to here have had their second reading, and get no third
-        separator, inside = re.escape(header.separator.encode()), rb'(?:[^"]++|"")*+'
-        cell = rb'(?: *+"%s" *+|(?! *")[^%s]*+)' % (inside, separator)
-        loose_cell = rb'(?: *+"%s"|(?! *"))[^%s]*+' % (inside, separator)
-        self._opens = re.compile(rb'(?:%s%s)*+ *+"%s' % (loose_cell, separator, inside))
-        self._closes = re.compile(rb"%s(?:%s%s)*+" % (cell, separator, cell))
-        self._stays_open = re.compile(rb'(?:%s%s)*+ *+"%s' % (cell, separator, inside))
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         return self._rows(self._lines.feed(chunk))
@@ -107,7 +101,7 @@ class RowFramer:
     def leftover(self) -> Iterator[Frame]:
         yield from self._rows(self._lines.leftover())
         while self._held:
-            yield from self._give_up("invalid CSV: a quote is not closed")
+            yield from self._reject_first_line("invalid CSV: a quote is not closed")
 
     def _rows(self, lines: Iterable[Frame]) -> Iterator[Frame]:
         for line in lines:
@@ -115,7 +109,7 @@ class RowFramer:
                 yield from self._continue(line)
             elif line.position <= self._header.line or not line.content:
                 continue
-            elif not line.fault and b'"' in line.content and self._opens.fullmatch(line.content):
+            elif not line.fault and b'"' in line.content and self._ends_in_quotes(line.content):
                 self._held, self._held_bytes = [line], len(line.content)
             else:
                 yield line
@@ -123,15 +117,22 @@ class RowFramer:
     def _continue(self, line: Frame) -> Iterator[Frame]:
         self._held.append(line)
         self._held_bytes += len(line.content) + 1
-        quoted = b'"' + line.content
         if self._held_bytes > self._limit:
-            yield from self._give_up(f"{self._too_long}, or a quote is not closed")
-        elif self._closes.fullmatch(quoted):
-            yield self._join(None)
-        elif not self._stays_open.fullmatch(quoted):
-            yield from self._give_up("invalid CSV: a quote is not closed")
+            yield from self._reject_first_line(f"{self._too_long}, or a quote is not closed")
+            return
+        try:  # text right after the closing quote shows that it opens a cell of another row
+            if not self._ends_in_quotes(b'"' + line.content.replace(b" ", b""), strict=True):
+                yield self._join(None)
+        except csv.Error:
+            yield from self._reject_first_line("invalid CSV: a quote is not closed")
 
-    def _give_up(self, fault: str) -> Iterator[Frame]:
+    def _ends_in_quotes(self, line: bytes, *, strict: bool = False) -> bool:
+        lines = [line.decode("latin-1").replace("\r", " "), '"']
+        reader = csv.reader(lines, delimiter=self._header.separator, skipinitialspace=True, strict=strict)
+        next(reader)
+        return reader.line_num > 1
+
+    def _reject_first_line(self, fault: str) -> Iterator[Frame]:
         first, *rest = self._held
         if first.position < self._retried and rest and rest[0].position < self._retried:
             yield self._join(fault)

@@ -1,9 +1,10 @@
 """Event times as people write them. A spelling that can be read two ways is refused."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from typing import Literal, TypeAlias
 
 from openworld.schemas.errors import BadRecordError
@@ -15,26 +16,40 @@ DateOrder: TypeAlias = Literal["auto", "day-first", "month-first"]
 _UNIT_BOUNDARY = 10**11
 _UNITS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 _LONGEST_SPELLING = 100  # characters
+_DEFAULTS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC)  # no part in common
 _HINT = "use ISO 8601, such as 2026-03-14T09:30:00Z, or epoch seconds"
 _ORDER_HINT = "give --date-order day-first or month-first, or use ISO 8601"
 
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}(?:\d{6})?", re.ASCII)
-_ZONE_COMMENT = re.compile(r"(?<=\d) ?(?:\([^()]*\)|\[[^\[\]]*\])$")
-_ZONE_BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)", re.IGNORECASE)
-_ZONE_AFTER_OFFSET = re.compile(r"([+-]\d\d:?\d\d) [A-Z]{2,5}$")
-_OFFSET = re.compile(r":\d\d.*[+-]\d")
-_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -])(\d\d?)\2(\d{4})(?!\d)", re.ASCII)
-_YEAR_FIRST = re.compile(r"\d{4}[./ -](\d\d?)[./ -]\d", re.ASCII)
-_SHORT_YEAR = re.compile(r"\d\d?([./-])\d\d?\1(?=\d\d(?!\d))", re.ASCII)
+_NAME_AFTER_OFFSET = re.compile(
+    r"(:\d\d.*[+-][\d:]+)(?: ?\(.*\)| ?\[.*\]| [A-Z]{2,5})$"
+)  # dateutil refuses it
+_NAME_BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)", re.IGNORECASE)  # dateutil puts GMT+1 in the west
 _ACCESS_LOG_COLON = re.compile(r"(?<=/\d{4}):")
+_YEAR_FIRST = re.compile(r"\d{4}[./ -](\d\d?)[./ -]\d", re.ASCII)
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -])(\d\d?)\2\d{4}(?!\d)", re.ASCII)
+_SHORT_YEAR = re.compile(r"\d\d?([./-])\d\d?\1\d\d(?!\d)", re.ASCII)
+_ENOUGH_DATES = 100  # that show their order. More would find a source that mixes both further on
+_ENOUGH_OTHERS = 10_000  # times of other spellings, after which an ambiguous one is an exception
 
 
 class AmbiguousDateError(BadRecordError):
     """The day may come first, or the month."""
 
 
-def date_order_of(text: str) -> DateOrder | None:
+def find_date_order(times: Iterable[object]) -> tuple[DateOrder, bool]:
+    """Return the order that a source's dates agree on, and whether most of its times need one."""
+    seen: Counter[DateOrder | None] = Counter()
+    for time in filter(None, times):
+        seen[_order_of(time) if isinstance(time, str) else None] += 1
+        if seen["day-first"] + seen["month-first"] >= _ENOUGH_DATES or seen[None] >= _ENOUGH_OTHERS:
+            break
+    shown = [order for order in seen if order and order != "auto"]
+    return shown[0] if len(shown) == 1 else "auto", 2 * seen[None] < seen.total()
+
+
+def _order_of(text: str) -> DateOrder | None:
     """Return the order that a date such as 14/03/2025 shows: "auto" if it fits both, None for any other."""
     if _SHORT_YEAR.match(text):  # the year may even come first
         return "auto"
@@ -83,45 +98,25 @@ def _from_text(text: str, order: DateOrder) -> Seconds:
 
 
 def _from_spelling(text: str, order: DateOrder) -> datetime:
+    """dateutil guesses a date's order and any part that is missing, so those are checked here."""
     with suppress(ValueError):
         return datetime.fromisoformat(text.upper())
+    short, date = _SHORT_YEAR.match(text), _YEAR_LAST.search(text)
+    if order == "auto" and _order_of(text) == "auto" and not (date and int(date[1]) == int(date[3])):
+        problem = "needs a four-digit year" if short else "is ambiguous, day or month first"
+        raise AmbiguousDateError(f"time {_shown(text)} {problem}: {_ORDER_HINT}")
+    if (year_first := _YEAR_FIRST.match(text)) and int(year_first[1]) > 12:
+        raise ValueError(text)
 
-    from dateutil import parser  # slow to import, and most logs never get here
+    from dateutil.parser import parse  # slow to import, and most logs never get here
 
-    plain = _plain(text, order)
-    # Two different defaults expose a spelling that leaves part of the date to be guessed.
-    first, second = (
-        parser.parse(plain, default=datetime(year, month, day, tzinfo=UTC), tzinfos=_offset)
-        for year, month, day in ((2000, 1, 1), (2004, 3, 2))
-    )
-    if first != second or f"{first.year:04}" not in plain:
+    plain = _NAME_BEFORE_OFFSET.sub("", _NAME_AFTER_OFFSET.sub(r"\1", _ACCESS_LOG_COLON.sub(" ", text)))
+    dotted = order == "auto" and date is not None and date[2] == "."
+    day_first = bool(short or date) and (dotted or order == "day-first")
+    first, second = (parse(plain, default=each, dayfirst=day_first, tzinfos=_offset) for each in _DEFAULTS)
+    if first != second or not (short or f"{first.year:04}" in plain):
         raise BadRecordError(f"time {_shown(text)} needs a day, a month and a four-digit year: {_HINT}")
     return first
-
-
-def _plain(text: str, order: DateOrder) -> str:
-    """Rewrite the spellings that dateutil would misread or guess at."""
-    if date := _SHORT_YEAR.match(text):
-        if order == "auto":
-            raise AmbiguousDateError(f"time {_shown(text)} needs a four-digit year: {_ORDER_HINT}")
-        text = f"{date[0]}20{text[date.end() :]}"
-    if (date := _YEAR_FIRST.match(text)) and int(date[1]) > 12:
-        raise ValueError(text)  # dateutil would swap the month and the day
-    if _OFFSET.search(text):
-        text = _ZONE_AFTER_OFFSET.sub(r"\1", _ZONE_COMMENT.sub("", text))
-    text = _ZONE_BEFORE_OFFSET.sub("", text)  # dateutil takes GMT+1 to be west of Greenwich
-    return _YEAR_LAST.sub(partial(_year_first, order=order), _ACCESS_LOG_COLON.sub(" ", text))
-
-
-def _year_first(date: re.Match[str], order: DateOrder) -> str:
-    first, second = int(date[1]), int(date[3])
-    day_first = first > 12 or order == "day-first" or (order == "auto" and date[2] == ".")
-    if order == "auto" and not day_first and first != second and second <= 12:
-        raise AmbiguousDateError(
-            f"time {_shown(date.string)} is ambiguous, day or month first: {_ORDER_HINT}"
-        )
-    day, month = (first, second) if day_first and second <= 12 else (second, first)
-    return f"{date[4]}-{month:02}-{day:02}"
 
 
 def _offset(name: str | None, offset: int | None) -> int:

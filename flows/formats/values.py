@@ -11,7 +11,9 @@ from openworld.schemas.time import DAY
 _TRUE = "true t yes y 1 1.0 on pass passed success succeeded successful ok wahr vrai verdadero ja oui"
 _FALSE = "false f no n 0 0.0 off fail failed failure error falsch faux falso nein non"
 _BOOLEANS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
-_NOTHING = frozenset({"", "null", "none", "nan", "nat", "n/a", "#n/a", "<na>", "\\n", "-"})
+# As databases, data frames and spreadsheets write an empty cell.
+_NULLS = frozenset({"", "NULL", "null", "None", "NaN", "NaT", "N/A", "n/a", "#N/A", "<NA>", "\\N", "-"})
+_NULLS_IN_ANY_CASE = frozenset(null.lower() for null in _NULLS - {"NaT"})
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
 # Spreadsheets count days from the end of 1899. As epoch seconds, these would all be on 1 January 1970.
@@ -19,8 +21,10 @@ _SERIAL_DAYS = (32_874, 73_051)  # 1990 to 2100
 _SERIAL_EPOCH = 25_569
 
 
-def is_nothing(value: object) -> bool:
-    return value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+def is_nothing(value: object, *, any_case: bool = True) -> bool:
+    if not isinstance(value, str):
+        return value is None
+    return value.strip() in _NULLS or (any_case and value.strip().lower() in _NULLS_IN_ANY_CASE)
 
 
 def to_bool(value: object) -> object:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 HEAD_BYTES = 1024  # files are looked up by this much of their start, then compared in full
 _BLOCK_BYTES = 1 << 20
-_WITNESS_BYTES = 1024  # how much of what was last read must still be in place, or the file was rewritten
+_TAIL_BYTES = 1024  # how much of what was last read must still be in place, or the file was rewritten
 # About 150 bytes of snapshot each. Past this the least recently met files are read again, and
 # only their ids tell that they are repeats.
 MAX_BOOKMARKS = 100_000
@@ -110,23 +110,23 @@ class Prefix:
         self.size = start.size if start else 0
         self.place = start.place if start else Place()  # where an earlier run got to
         self._head = os.pread(descriptor, min(self.size, HEAD_BYTES), 0)
-        witnessed = min(self.size, _WITNESS_BYTES)
-        self._witness = os.pread(descriptor, witnessed, self.size - witnessed)
+        tail_size = min(self.size, _TAIL_BYTES)
+        self._tail = os.pread(descriptor, tail_size, self.size - tail_size)
         # The bookmark to take back on moving on. One where a file ended stays, for copies of that file.
         self._bookmark = start if start and not start.at_end and start.source == source else None
 
     def was_rewritten(self) -> bool:
         """Tell whether the file was cut or overwritten since the last read."""
         head = os.pread(self._descriptor, len(self._head), 0)
-        witness = os.pread(self._descriptor, len(self._witness), self.size - len(self._witness))
-        return (head, witness) != (self._head, self._witness)
+        tail = os.pread(self._descriptor, len(self._tail), self.size - len(self._tail))
+        return (head, tail) != (self._head, self._tail)
 
     def take(self, chunk: bytes, offset: int) -> None:
         piece = chunk[self.size - offset :]
         self._hash.update(piece)
         self.size += len(piece)
         self._head += piece[: HEAD_BYTES - len(self._head)]
-        self._witness = (self._witness + piece)[-_WITNESS_BYTES:]
+        self._tail = (self._tail + piece)[-_TAIL_BYTES:]
 
     def mark(self, place: Place) -> None:
         if self._bookmark:

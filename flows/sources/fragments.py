@@ -1,6 +1,5 @@
 """Reading a Markdown file in a dated folder as one fragment."""
 
-import codecs
 import os
 import re
 import time
@@ -9,6 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from openworld.flows.formats import reject
+from openworld.flows.formats.encodings import read_text
 from openworld.flows.formats.fragments import read_fragment
 from openworld.flows.formats.frames import too_long
 from openworld.schemas.config import Config
@@ -40,38 +40,35 @@ class FragmentReader:
         self.position = 0
         self._config = config
         self._day = day
-        self._look: tuple[int, int] | None = None  # size and change time, once it has been read
+        self._version: tuple[int, int] | None = None  # size and change time, once it has been read
 
     def was_rewritten(self) -> bool:
-        return self._look not in (None, self._looks())
+        return self._version not in (None, self._current_version())
 
     def end(self) -> None:
         """A fragment is read whole, so nothing waits for its end."""
 
     def read(self) -> list[Record] | None:
-        if self._look is not None:
+        if self._version is not None:
             return None
-        self._look, limit = self._looks(), self._config.limits.record_bytes
+        self._version, limit = self._current_version(), self._config.limits.record_bytes
         content, origin = os.pread(self.descriptor, limit + 1, 0), Origin(self.source, 1)
-        self.position = self._look[0]
+        self.position = self._version[0]
         try:
             if len(content) > limit:
                 raise BadRecordError(too_long("fragment", limit, "record_bytes"))
-            text, name = self._decode(content), Path(self.source).name
+            text = read_text(content, self.source, self._config.input.encoding, "give --encoding")
             if not text.strip():
                 return []
+            name = Path(self.source).name
             return [read_fragment(text, origin, self._day, name, now=time.time(), config=self._config)]
+        except UnicodeError as error:
+            return [
+                reject(origin, f"the fragment cannot be read as text ({error}): give --encoding", content)
+            ]
         except BadRecordError as error:
             return [reject(origin, str(error), content)]
 
-    def _looks(self) -> tuple[int, int]:
+    def _current_version(self) -> tuple[int, int]:
         status = os.fstat(self.descriptor)
         return status.st_size, status.st_ctime_ns
-
-    def _decode(self, content: bytes) -> str:
-        marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        given = "utf-16" if marked else self._config.input.encoding
-        for encoding in [given] if given else ["utf-8", "cp1252"]:
-            with suppress(UnicodeError):
-                return content.decode(encoding).removeprefix("\ufeff")
-        raise BadRecordError(f"the fragment is not {given or 'UTF-8'} text: give --encoding")

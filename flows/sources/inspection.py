@@ -4,6 +4,7 @@ import os
 import select
 from contextlib import ExitStack
 
+from msgspec import field
 from msgspec.structs import replace
 
 from openworld.flows.common.disk import attempt
@@ -33,19 +34,19 @@ class Inspection(Value, frozen=True, kw_only=True):
     source: str
     format: str  # as --format names it
     layout: str  # which differs from `format` for traces and transcripts
-    compressed: bool
-    encoding: str | None  # None for binary formats
-    separator: str | None
-    header_line: int | None
-    date_order: str | None  # None unless an option or an ambiguous date settled it
-    out_of_order: bool
-    mapping: dict[str, str]
-    unused: list[str]
-    complete: bool  # the counts cover all of the source
+    compressed: bool = False
+    encoding: str | None = None  # None for binary formats
+    separator: str | None = None
+    header_line: int | None = None
+    date_order: str | None = None  # None unless an option or an ambiguous date settled it
+    out_of_order: bool = False
+    mapping: dict[str, str] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
+    complete: bool = True  # the counts cover all of the source
     outcome_count: int
-    failure_count: int
-    success_count: int
-    score_count: int
+    failure_count: int = 0
+    success_count: int = 0
+    score_count: int = 0
     reject_count: int
     outcomes: list[Outcome]
     rejects: list[Reject]
@@ -97,19 +98,7 @@ def _describe_fragment(reader: FragmentReader, config: Config) -> Inspection:
         source=reader.source,
         format="fragment",
         layout="markdown",
-        compressed=False,
-        encoding=None,
-        separator=None,
-        header_line=None,
-        date_order=None,
-        out_of_order=False,
-        mapping={},
-        unused=[],
-        complete=True,
         outcome_count=len(outcomes),
-        failure_count=0,
-        success_count=0,
-        score_count=0,
         reject_count=len(rejects),
         outcomes=outcomes,
         rejects=rejects,
@@ -123,7 +112,7 @@ def _describe(
     kind, header = (layout.kind, layout.header) if layout else ("unreadable", None)
     kind_name = "tsv" if header and header.separator == "\t" else kind
     formats = [name for name in findings.formats if name != "score" or not findings.mapping]
-    encoding = reader.decoder.encoding or ("windows-1252" if parser.windows_1252 else "utf-8")
+    encoding = reader.decoder.encoding or parser.guessed_encoding or "utf-8"
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]

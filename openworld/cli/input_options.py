@@ -33,7 +33,7 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
         type=click.Choice(["day-first", "month-first"]),
         help="How to read a date such as 01/02/2024.  [default: by the file's other dates]",
     )
-    @click.option("--encoding", metavar="NAME", help="Such as cp1251.  [default: by the content]")
+    @click.option("--encoding", metavar="NAME", help="Such as cp1251.  [default: UTF-8, or a guess]")
     @wraps(function)
     def with_input(
         workspace: Workspace,

@@ -13,6 +13,7 @@ from openworld.flows.formats import traces
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.parser import Parser
+from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store.queues.inbox import Backlog, Inbox
 from openworld.schemas.base import derive_id
@@ -60,6 +61,8 @@ class Ingester:
         return list(self._records(body, source, now, format))
 
     def parse_otlp_protobuf(self, body: bytes, source: str, now: Seconds) -> list[Record]:
+        if looks_like_otlp_protobuf(body) and not body.startswith(b"\n"):  # the Collector's file of messages
+            return list(self._records(body, source, now, "protobuf"))
         return traces.read_otlp_protobuf(
             body, Origin(source, 1), default_time=now, now=now, config=self._config
         )

@@ -1,7 +1,7 @@
 """Readers of traces, transcripts and scores. docs/reference/traces.md says what each one reads."""
 
 from openworld.flows.formats.traces.documents import FORMATS, read_document, recognise
-from openworld.flows.formats.traces.protobuf import looks_like_otlp_protobuf, read_otlp_protobuf
+from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.flows.formats.traces.requests import unwrapped
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
 
@@ -9,7 +9,6 @@ __all__ = [
     "FORMATS",
     "check_scores",
     "finished_badly",
-    "looks_like_otlp_protobuf",
     "read_document",
     "read_otlp_protobuf",
     "read_verdict",

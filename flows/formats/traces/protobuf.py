@@ -1,10 +1,9 @@
-"""OTLP as protobuf: one message, or the Collector's file of messages that each follow their length."""
+"""One message of OTLP protobuf to records."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.logs import Log, log_spans
 from openworld.flows.formats.traces.otlp import REMOTE_PARENT
@@ -18,54 +17,14 @@ from openworld.schemas.time import Seconds
 if TYPE_CHECKING:
     from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
-_FIRST_FIELD, _SECOND_FIELD = 0x0A, 0x12  # the tags of fields 1 and 2 when they hold a message
-_PREFIX_BYTES = 4  # big-endian
-_VARINT_BYTES = 5
-_TEXT_CONTROLS = b"\t\n\r"
 _ERROR = 2
 _TRACE_ID_BYTES = 16
 
 
-def looks_like_otlp_protobuf(head: bytes) -> bool:
-    """Tell by the first bytes. The first tag is also a line feed, so the bytes must not be text."""
-    message = head[_PREFIX_BYTES:] if _is_prefixed(head) else head
-    length = next((i for i, byte in enumerate(message[1 : 1 + _VARINT_BYTES], 1) if byte < 0x80), None)
-    if length is None or len(message) < length + 2 or message[0] != _FIRST_FIELD:
-        return False
-    binary = any(byte < 0x20 and byte not in _TEXT_CONTROLS for byte in message[:512])
-    return binary and message[length + 1] in (_FIRST_FIELD, _SECOND_FIELD)
-
-
 def read_otlp_protobuf(
-    payload: bytes, origin: Origin, *, default_time: Seconds, now: Seconds, config: Config
+    message: bytes, origin: Origin, *, default_time: Seconds, now: Seconds, config: Config
 ) -> list[Record]:
-    """Read traces or log events. In a file of several messages, a damaged one is a reject of its own."""
-    reading = Reading(origin, default_time, now, config)
-    if not _is_prefixed(payload):
-        return _read_message(payload, reading)
-    records: list[Record] = []
-    end = 0
-    while end < len(payload):
-        start = end + _PREFIX_BYTES
-        end = start + int.from_bytes(payload[end:start])
-        try:
-            if end > len(payload):
-                raise BadRecordError("it is cut short")
-            records += _read_message(payload[start:end], reading)
-        except BadRecordError as error:
-            cause = f"the message at byte {start - _PREFIX_BYTES:,}: {error}"
-            records.append(reject(origin, cause, payload[start - _PREFIX_BYTES : end]))
-    return records
-
-
-def _is_prefixed(payload: bytes) -> bool:
-    """A length that began with the first tag would be over 160 MiB."""
-    return (
-        len(payload) > _PREFIX_BYTES and payload[0] < _FIRST_FIELD and payload[_PREFIX_BYTES] == _FIRST_FIELD
-    )
-
-
-def _read_message(message: bytes, reading: Reading) -> list[Record]:
+    """Read the traces or the log events of one message."""
     from google.protobuf.message import DecodeError  # slow to import, and most runs never get here
 
     # Nothing in a message says which signal it holds. Logs read as traces fail, or have no ids.
@@ -77,6 +36,7 @@ def _read_message(message: bytes, reading: Reading) -> list[Record]:
             spans = list(log_spans(_logs(message))) or spans
     if spans is None:
         raise BadRecordError("not OTLP protobuf: it is damaged, cut short or of another kind")
+    reading = Reading(origin, default_time, now, config)
     return [record for span in spans for record in read_span(span, reading)]
 
 

@@ -195,3 +195,42 @@ def test_failure_is_defined_alike_for_every_layout(write, name):
     outcomes = parse_message(content, Origin("log", 1), default_time=0, now=0, config=Config(failure=rules))
     verdicts = [(each.success, each.error) for each in outcomes]
     assert verdicts == [(False, None), (None, "finish reason: length"), (True, None)]
+
+
+@pytest.mark.parametrize("name", ["nat", "Nat", "nan", "Nan", "Null", "none"])
+def test_a_user_whose_name_looks_like_a_null_is_kept(name):
+    assert read(f"text,user_id\nPay it,{name}\n")[0].user_id == name
+
+
+@pytest.mark.parametrize("cell", ["", "NULL", "null", "None", "NaN", "NaT", "N/A", "<NA>", "\\N"])
+def test_a_null_as_tools_write_it_is_no_user(cell):
+    assert read(f"text,user_id\nPay it,{cell}\n")[0].user_id is None
+
+
+def test_nat_is_a_name_in_any_column():
+    [outcome] = read("text,id,session_id,context.tenant,time\nPay it,nat,Nat,NAT,NaT\n")
+    assert (outcome.id, outcome.session_id, outcome.context) == ("nat", "Nat", {"tenant": "NAT"})
+
+
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [
+        ("text,success\ntotal,false", "total"),
+        ("Prompt,passed\nGrand total:,0", "Grand total:"),
+        ("text,score\ntotal,0.2", "total"),
+        ("text,user_id\ntotal,42", "total"),
+        ("topic,text\nTotal,Add up my bills", "Add up my bills"),
+    ],
+)
+def test_a_row_with_a_request_is_no_row_of_totals(table, text):
+    assert read(table)[0].text == text
+
+
+@pytest.mark.parametrize("table", ["text,success,score\nTotal,,2.25", "id,text,score\nTotal,,2.25"])
+def test_a_row_of_sums_is_a_reject(table):
+    assert "totals" in read(table)[0].cause
+
+
+def test_a_cell_of_several_lines_may_be_padded_and_hold_quotes():
+    found = read('text , id\n "Say ""hi""\n""twice"", please" , 1\nnext,2\n')
+    assert [each.text for each in found] == ['Say "hi"\n"twice", please', "next"]

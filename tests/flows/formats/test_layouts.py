@@ -1,6 +1,5 @@
 import gzip
 import json
-import re
 from datetime import datetime
 
 import pyarrow as pa
@@ -8,7 +7,6 @@ import pytest
 
 from openworld.flows.formats.decoder import Decoder
 from openworld.schemas.config import Config, LimitsConfig
-from openworld.schemas.outcome import Outcome
 from tests.flows.formats.samples import WRITERS, as_csv, as_jsonl, as_parquet, expected, gist, read, rows
 
 ROWS = rows()
@@ -74,35 +72,6 @@ def test_json_lines_that_start_broken_are_still_json_lines(start):
 def test_lines_are_read_after_a_first_one_that_is_too_long_to_judge_by():
     long, cut, *rest = gist(read(json.dumps({"text": "x" * 2_000_000}) + '\n{"text":\n' + JSONL))
     assert ("limits.record_bytes" in long, "invalid JSON" in cut, rest) == (True, True, expected(ROWS))
-
-
-@pytest.mark.parametrize("others", [JSONL, '{"text": "plain"}\n'])
-@pytest.mark.parametrize("bad", [b"caf\xe9", b"\xff\xfe \xff\xfe"])
-def test_a_stray_byte_in_json_is_a_reject_and_no_encoding(others, bad):
-    first, *rest = read(b'{"text": "%s"}\n' % bad + others.encode())
-    assert re.match("invalid UTF-8.*--encoding", first.cause)
-    assert {type(record) for record in rest} == {Outcome}
-
-
-@pytest.mark.parametrize("text", ["I can’t log in", "Refund 5 €", "Ask Müller"])
-def test_one_windows_1252_character_in_its_place_is_read(text):
-    assert [each.text for each in read(f'{{"text": "{text}"}}\n'.encode("cp1252"))] == [text]
-
-
-def test_one_windows_1252_character_is_enough_in_a_json_array():
-    assert [each.text for each in read(b'[{"text": "caf\xe9"}]')] == ["café"]
-
-
-def test_several_damaged_lines_do_not_pass_for_windows_1252():
-    damage = (b"a \xff b", b"a \xc3( b", b"cut \xe2\x80")
-    rejects = read(b"".join(b'{"text": "%s"}\n' % each for each in damage))
-    assert ["invalid UTF-8" in each.cause for each in rejects] == [True] * 3
-
-
-def test_another_script_is_not_taken_for_windows_1252():
-    content = "text\nЗабронируй переговорную\n".encode("cp1251")
-    assert "--encoding" in read(content)[0].cause
-    assert read(content, encoding="cp1251")[0].text == "Забронируй переговорную"
 
 
 def test_a_format_overrides_the_content():

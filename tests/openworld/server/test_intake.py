@@ -5,6 +5,7 @@ import zlib
 import pytest
 from google.rpc.status_pb2 import Status
 from msgspec.structs import replace
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.runtime import runner
@@ -160,6 +161,16 @@ def test_forgetting_a_user_takes_their_waiting_records(serve):
     api.post("/api/outcomes", json=[theirs, theirs | {"time": "x"}, {"text": "stays", "user_id": "bob"}])
     assert api.post("/api/forget", json={"user_id": "ada@example.com"}).status_code == 202
     assert [each.text for each in waiting(api)] == ["stays"]
+
+
+def test_the_collectors_file_of_messages_may_be_posted(serve):
+    api, traces = serve(), TracesData()
+    traces.resource_spans.add().scope_spans.add().spans.add(
+        trace_id=b"t" * 16, span_id=b"s" * 8, start_time_unix_nano=1_741_944_600 * 10**9
+    )
+    framed = traces.ByteSize().to_bytes(4) + traces.SerializeToString()
+    assert api.post("/v1/traces", content=framed * 2, headers=PROTOBUF).status_code == 200
+    assert [each.trace_id for each in waiting(api)] == ["74" * 16] * 2
 
 
 def test_otlp_answers_in_the_encoding_of_the_request(api):

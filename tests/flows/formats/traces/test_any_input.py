@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.traces import (
     FORMATS,
-    looks_like_otlp_protobuf,
     read_document,
     read_otlp_protobuf,
     recognise,

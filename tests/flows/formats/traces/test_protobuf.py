@@ -9,10 +9,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from openworld.flows.formats.traces import looks_like_otlp_protobuf, read_otlp_protobuf
+from openworld.flows.formats import parse_message
+from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.operators.join.join import assemble
 from openworld.schemas.config import Config
-from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin
 from tests.flows.formats.traces.samples import ASK, PLACE, START, genai, only
 
@@ -37,10 +37,8 @@ def spans():
 
 
 def read(*payloads):
-    place = {**PLACE, "config": Config()}
-    return list(
-        assemble(r for payload in payloads for r in read_otlp_protobuf(payload, Origin("f", 1), **place))
-    )
+    place = {**PLACE, "config": Config(), "format": "protobuf"}
+    return list(assemble(r for payload in payloads for r in parse_message(payload, Origin("f", 1), **place)))
 
 
 def message(*spans):
@@ -81,8 +79,8 @@ def test_a_file_that_is_cut_short_keeps_its_whole_messages(spans):
     reject, outcome = read(prefixed(message(*spans), message(*spans))[:-9])
     assert "cut short" in reject.cause
     assert outcome.text == ASK
-    with pytest.raises(BadRecordError, match="not OTLP protobuf"):
-        read(message(*spans)[:-9])
+    assert "cut short" in read(message(*spans)[:-9])[0].cause
+    assert "not OTLP protobuf" in read(prefixed(message(*spans)[:-9]))[0].cause
 
 
 def test_protobuf_is_told_from_text_that_starts_with_blank_lines(spans):

@@ -106,6 +106,11 @@ class MockBroker(Broker):
     def create(self, name, partitions):
         self._control("topic_create", name.encode(), partitions, 1)
 
+    def set_cluster_id(self, cluster_id):
+        """Each mock makes up its id, and has no control for it. It is the first field of its struct."""
+        assert ctypes.string_at(self._cluster).startswith(b"mockCluster")
+        (ctypes.c_char * 32).from_address(self._cluster.value).value = cluster_id.encode()
+
     def grow(self, name, partitions):
         """The mock can only make a topic anew, so use it on an empty one."""
         self._control("topic_delete", name.encode())

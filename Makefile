@@ -8,7 +8,7 @@ NEED_PYTHON = $(or $(PYTHON),$(error openworld needs Python 3.11 or 3.12: instal
 # Public data and its scorer, which are no part of this project.
 DATA ?= ../shared/data/intents
 REFEREE ?= ../shared/referee
-TORCH := torch==2.13.0
+TORCH := 2.13.0
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test lint format schemas integration chaos bench bench-quality constraints
@@ -51,7 +51,8 @@ bench-quality: $(VENV)/.installed-bench ## Score detection beside other clustere
 
 constraints: ## Pin the newest versions in constraints.txt (use Python 3.11, whose pins also suit 3.12)
 	$(NEED_PYTHON) -m venv --clear build/pins
-	build/pins/bin/python -m pip install --quiet $(TORCH) -e '.[bench,dev,sentence-transformers]'
+	.ci/install-torch build/pins $(TORCH)
+	build/pins/bin/python -m pip install --quiet -e '.[bench,dev,sentence-transformers]'
 	echo '# The versions that CI tests, for Python 3.11 and 3.12. Written by `make constraints`.' > build/pins.txt
 	build/pins/bin/python -m pip list --format freeze --exclude openworld --exclude pip | sed 's/+.*//' >> build/pins.txt
 	mv build/pins.txt constraints.txt
@@ -70,7 +71,8 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 	@touch $@
 
 $(VENV)/.installed-torch: $(VENV)/.installed-dev
-	$(INSTALL) -c constraints.txt $(TORCH) -e '.[sentence-transformers]'
+	.ci/install-torch $(VENV) $(TORCH)
+	$(INSTALL) -c constraints.txt -e '.[sentence-transformers]'
 	@touch $@
 
 $(VENV)/.installed-bench: $(VENV)/.installed-torch

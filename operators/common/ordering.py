@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from openworld.operators.common.snapshots import DamagedSnapshotError
 from openworld.schemas.work import Work
 
 
@@ -18,5 +19,6 @@ class Turns:
             yield work
 
     def end_epoch(self) -> None:
-        """None is early when an epoch ends, so a snapshot need hold none."""
-        assert not self._early, "an item was lost after its admission"
+        """Every item has had its turn by now, unless the steps resumed from different points."""
+        if self._early:
+            raise DamagedSnapshotError("a snapshot of a context is missing, or older than its others")

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.released.deployment import Deployment, unpack
+from tests.released.scenario import START, SUPPORT, Traffic, lines
 
 STEPS = ["commands", "records", "intake", "join", "admit", "distil", "detect", "write_events"]
 
@@ -35,9 +36,9 @@ def overwrite(state, step, damage):
     assert count
 
 
-def assert_refused(deployment, cause):
+def assert_refused(deployment, cause, source="log.jsonl"):
     before = deployment.gaps()
-    status, _, stderr = deployment.call("run", "log.jsonl")
+    status, _, stderr = deployment.call("run", source)
     assert status == 1
     assert stderr.startswith("Error: the state folder .openworld is damaged (a snapshot of ")
     assert stderr.endswith(f"{cause}): restore it from a backup, or use another --state\n")
@@ -69,3 +70,27 @@ def test_a_garbled_field_name_is_noticed_in_the_release_s_snapshots_which_have_n
     unpack(tmp_path)
     overwrite(deployment.state, "detect", lambda saved: saved.replace(b"\xa6prints", b"\xa6prxnts"))
     assert_refused(deployment, "has no field 'prxnts'")
+
+
+@pytest.mark.parametrize("step", ["admit", "distil", "detect"])
+def test_a_context_whose_snapshot_is_lost_does_not_start_empty(upgraded, tmp_path, step):
+    deployment = Deployment(tmp_path)
+    shutil.copytree(upgraded.folder, tmp_path, dirs_exist_ok=True)
+    for file in (deployment.state / "recovery").glob("*.sqlite3"):
+        with closing(sqlite3.connect(file)) as partition, partition:
+            partition.execute("DELETE FROM snaps WHERE step_id = ?", [f"openworld.{step}"])
+    (tmp_path / "more.jsonl").write_text(lines(Traffic("new", START).routine(1)))
+    assert_refused(deployment, "is missing, or older than its others", "more.jsonl")
+
+
+def test_a_damaged_snapshot_in_the_store_names_the_store(tmp_path):
+    deployment = Deployment(tmp_path)
+    unpack(tmp_path)
+    with closing(sqlite3.connect(deployment.state / "store.sqlite")) as store, store:
+        for row, body in store.execute("SELECT rowid, body FROM lenses").fetchall():
+            store.execute("UPDATE lenses SET body = ? WHERE rowid = ?", (body.replace(b"axes", b"oxen"), row))
+    with deployment.serving() as client:
+        answer = client.post("/api/advice", json={"text": "an invoice", "context": SUPPORT})
+    assert answer.is_error
+    assert answer.json()["error"].startswith("the store is damaged (a snapshot of ")
+    assert answer.json()["error"].endswith("): restore it from a backup")

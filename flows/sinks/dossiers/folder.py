@@ -21,7 +21,7 @@ from openworld.schemas.time import DAY
 from openworld.schemas.update import Context
 
 VERSION = 1
-_LEDGER = ".openworld.json"
+_QUEUE_LOG = ".openworld.json"
 _PAGES, _INBOX = ("topics", "entities"), "inbox"
 
 
@@ -50,7 +50,7 @@ class Report(Struct):
         return f"Patterns: {', '.join(parts)}"
 
 
-class _Ledger(Struct):
+class _QueueLog(Struct):
     version: int = VERSION
     queued: list[str] = field(default_factory=list)  # ids, which outlast their files in the inbox
 
@@ -59,7 +59,7 @@ def write_folder(root: Path, read: Callable[[], Findings], config: PatternsConfi
     """Pages of contexts that the store does not know are left alone: another state may have written them."""
     report = Report()
     with attempt("write dossiers to", root), _held(root):
-        findings, ledger = read(), _read_ledger(root)  # inside the lock, so that no older view wins
+        findings, log = read(), _read_log(root)  # inside the lock, so that no older view wins
         pages, due = [], []
         for context in findings.contexts:
             learned = [each for each in findings.learned if each.pattern.context_hash == context.context_hash]
@@ -68,7 +68,7 @@ def write_folder(root: Path, read: Callable[[], Findings], config: PatternsConfi
         for page in pages:
             _write_page(root, page, report)
         _remove_others(root, pages, {context.context_hash for context in findings.contexts}, report)
-        _queue(root, due, ledger, report)
+        _queue(root, due, log, report)
     return report
 
 
@@ -118,9 +118,9 @@ def _is_due(pattern: Pattern, context: Context, config: PatternsConfig) -> bool:
     return pattern.status is Stance.RECURRING and pattern.automatable and settled
 
 
-def _queue(root: Path, pages: Sequence[Page], ledger: _Ledger, report: Report) -> None:
-    """A file comes before its entry in the ledger, so a crash between them loses nothing."""
-    queued, before = set(ledger.queued), len(ledger.queued)
+def _queue(root: Path, pages: Sequence[Page], log: _QueueLog, report: Report) -> None:
+    """A file comes before its entry in the log, so a crash between them loses nothing."""
+    queued, before = set(log.queued), len(log.queued)
     for page in pages:
         if page.pattern and page.pattern.id not in queued:
             path = root / _INBOX / f"{page.name}.pending"
@@ -128,24 +128,24 @@ def _queue(root: Path, pages: Sequence[Page], ledger: _Ledger, report: Report) -
                 summary = prose.suggestion(page.pattern)
                 _write(path, f"- [ ] [pattern:automate] {page.name}: {summary} See {page.path}\n")
                 report.queued.append(str(path))
-            ledger.queued.append(page.pattern.id)
-    if len(ledger.queued) > before:
-        _write(root / _LEDGER, msgspec.json.encode(ledger).decode() + "\n")
+            log.queued.append(page.pattern.id)
+    if len(log.queued) > before:
+        _write(root / _QUEUE_LOG, msgspec.json.encode(log).decode() + "\n")
 
 
-def _read_ledger(root: Path) -> _Ledger:
-    path = root / _LEDGER
+def _read_log(root: Path) -> _QueueLog:
+    path = root / _QUEUE_LOG
     try:
-        ledger = msgspec.json.decode(_read(path).encode(errors="replace") or b"{}", type=_Ledger)
+        log = msgspec.json.decode(_read(path).encode(errors="replace") or b"{}", type=_QueueLog)
     except msgspec.DecodeError as error:
         raise OpenworldError(
             f"{path} is damaged ({error}): remove it, and the inbox is queued anew"
         ) from None
-    if ledger.version > VERSION:
+    if log.version > VERSION:
         raise OpenworldError(
-            f"{path} has format {ledger.version}, and this openworld reads up to {VERSION}: upgrade it"
+            f"{path} has format {log.version}, and this openworld reads up to {VERSION}: upgrade it"
         )
-    return ledger
+    return log
 
 
 def _read(path: Path) -> str:

@@ -31,6 +31,10 @@ class Advice(Value, frozen=True, kw_only=True):
     context_hash: str
     known: bool = False
     novelty: float = 1.0
+    risk: Annotated[
+        float | None,
+        Meta(description="The chance that the request fails. Null with too few scored outcomes."),
+    ] = None
     gap: MatchingGap | None = None
     cluster_id: str | None = None
     exploration_probability: float = 0.0

@@ -49,8 +49,17 @@ class VectorSpace(Value, frozen=True, kw_only=True):
     exploration_seconds: Seconds
 
 
+class RiskWeights(Value, frozen=True):
+    """A context's risk model, reduced to what advice needs."""
+
+    centre: bytes  # float32, because a mean is not on the grid
+    weights: bytes
+    bias: float
+
+
 class VectorUpdate(Value, frozen=True):
     space: VectorSpace | None = None
     points: tuple[Point, ...] = ()
     regions: tuple[Region, ...] = ()
     removed: tuple[str, ...] = ()  # ids of points and regions
+    risk: RiskWeights | None = None  # None if it has not changed, or there is none yet

@@ -117,7 +117,7 @@ points = Table(
     metadata,
     _key("context_hash"),
     _key("id"),
-    _required("revision", BigInteger),  # here, in regions and in lenses, it tells a cache what is new
+    _required("revision", BigInteger),  # here, in regions, risks and lenses, it tells a cache what is new
     _required("known", Boolean),
     _required("outcome_number", BigInteger),
     _required("vector", LargeBinary),
@@ -129,6 +129,14 @@ regions = Table(
     metadata,
     _key("context_hash"),
     _key("id"),
+    _required("revision", BigInteger),
+    _required("body", LargeBinary),  # MessagePack
+)
+
+risks = Table(  # apart from `lenses`, which are far larger and change far less often
+    "risks",
+    metadata,
+    _key("context_hash"),
     _required("revision", BigInteger),
     _required("body", LargeBinary),  # MessagePack
 )

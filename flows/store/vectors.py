@@ -15,7 +15,7 @@ from openworld.flows.store.statements import clear, delete, stamp, upsert
 from openworld.schemas.gap import Gap
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
-from openworld.schemas.stored_vectors import Point, Region, VectorSpace, VectorUpdate
+from openworld.schemas.stored_vectors import Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Update
 
@@ -28,7 +28,7 @@ class Edition(NamedTuple):
 
 
 def project(connection: Connection, updates: Sequence[Update]) -> None:
-    for table in (tables.points, tables.regions, tables.lenses):
+    for table in (tables.points, tables.regions, tables.lenses, tables.risks):
         clear(connection, table, (update.context_hash for update in updates if update.full))
     for table in (tables.points, tables.regions):
         delete(connection, table, "id", ((u.context_hash, id_) for u in updates for id_ in u.vectors.removed))
@@ -40,6 +40,8 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
         for region in update.vectors.regions
     ]
     upsert(connection, tables.regions, regions)
+    risks = [stamp(u) | {"body": msgspec.msgpack.encode(u.vectors.risk)} for u in updates if u.vectors.risk]
+    upsert(connection, tables.risks, risks)
     _project_spaces(connection, [update for update in updates if update.vectors.space is not None])
 
 
@@ -84,9 +86,11 @@ class VectorReader(PagedReader):
         self, context_hash: str, after: int, points: Collection[str], regions: Collection[str]
     ) -> VectorUpdate:
         """Return what brings a copy up to date that holds these ids, and was made at revision `after`."""
-        lenses = tables.lenses
-        space = self._connection.scalar(
-            select(lenses.c.body).where(lenses.c.context_hash == context_hash, lenses.c.revision > after)
+        space, risk = (
+            self._connection.scalar(
+                select(table.c.body).where(table.c.context_hash == context_hash, table.c.revision > after)
+            )
+            for table in (tables.lenses, tables.risks)
         )
         new_points, new_regions = self.points(context_hash, after), tuple(self.regions(context_hash, after))
         return VectorUpdate(
@@ -97,6 +101,7 @@ class VectorReader(PagedReader):
                 *self._gone(tables.points, context_hash, points, new_points),
                 *self._gone(tables.regions, context_hash, regions, new_regions),
             ),
+            None if risk is None else msgspec.msgpack.decode(risk, type=RiskWeights),
         )
 
     def points(

@@ -12,6 +12,7 @@ class Advice:
     answered: bool = False  # False if the server could not be asked, or did not answer in time
     known: bool | None = None
     novelty: float | None = None
+    risk: float | None = None  # the chance that the request fails. None if there is too little to go on
     context_hash: str | None = None
     gap_id: str | None = None
     gap_title: str | None = None
@@ -30,6 +31,7 @@ def read_advice(body: Mapping[str, Any]) -> Advice:
         answered=True,
         known=bool(body["known"]),
         novelty=float(body["novelty"]),
+        risk=None if body.get("risk") is None else float(body["risk"]),  # an older server sends none
         context_hash=body["context_hash"],
         gap_id=gap.get("id"),
         gap_title=gap.get("title"),

@@ -11,6 +11,7 @@ from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.clusterer import JOIN_REACH
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import COMPANY
+from openworld.operators.risk.model import risk_of
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.operators.topics.metric import Metric
 from openworld.schemas.advice import Advice, MatchingGap
@@ -18,7 +19,7 @@ from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.solution import AdjustStrategy, DisableLearning
-from openworld.schemas.stored_vectors import Region, VectorSpace, VectorUpdate
+from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Matrix, Vector
 
@@ -29,6 +30,7 @@ class Placing(Value, frozen=True, kw_only=True):
     cluster_id: str | None
     gap_id: str | None
     exploration: float  # before the gap's status has had its say
+    risk: float | None = None
 
 
 class ContextVectors:
@@ -40,8 +42,10 @@ class ContextVectors:
         self.point_ids: dict[str, tuple[VectorTable, int]] = {}
         self._known, self._novel, self._keys = VectorTable(), VectorTable(), count()
         self._index: _Regions | None = None
+        self._risk: RiskWeights | None = None
 
     def apply(self, changes: VectorUpdate) -> None:
+        self._risk = changes.risk or self._risk
         if changes.space is not None:
             self._set_space(changes.space)
         for id_ in (*changes.removed, *(point.id for point in changes.points)):
@@ -77,6 +81,7 @@ class ContextVectors:
             cluster_id=cluster.id if cluster else None,
             gap_id=gap.id if gap else None,
             exploration=self._exploration(until - context.clock.timestamp()) if until else 0.0,
+            risk=risk_of(vector, self._risk) if self._risk else None,
         )
 
     def _set_space(self, space: VectorSpace) -> None:
@@ -112,6 +117,7 @@ def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:
         context_hash=context_hash,
         known=placing.known,
         novelty=placing.novelty,
+        risk=placing.risk,
         gap=MatchingGap(id=gap.id, title=gap.title, status=gap.status, category=gap.category)
         if gap
         else None,

@@ -20,6 +20,7 @@ from openworld.operators.gaps.cluster_links import ClusterLinks
 from openworld.operators.gaps.gaps import Gaps, GapsState
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
+from openworld.operators.risk.model import RiskModel
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
@@ -47,6 +48,7 @@ class DetectorState(Struct):
     gaps: GapsState = field(default_factory=GapsState)
     unscored: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
     exchange: ExchangeState = field(default_factory=ExchangeState)
+    risk: RiskModel = field(default_factory=RiskModel)
 
 
 class Detector:
@@ -57,10 +59,10 @@ class Detector:
         self._gaps = Gaps(state.gaps, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
         self._observer = Observer(
-            self._novelty, self._gaps, state.unscored, state.totals, config, self._journal
+            self._novelty, self._gaps, state.unscored, state.risk, state.totals, config, self._journal
         )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
-        self._vector_changes = VectorChanges(state.novelty, state.gaps, config)
+        self._vector_changes = VectorChanges(state.novelty, state.gaps, state.risk, config)
         self._turns = Turns(state.turn)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
@@ -111,6 +113,7 @@ class Detector:
             return triage.obey(command, self._gaps, self._novelty, self._journal)
         state = self._state
         self._exchange.forget(command)
+        state.risk.forget()
         forgotten = forgetting.forget(
             command, state.totals.outcomes, self._gaps, self._novelty, state.unscored
         )

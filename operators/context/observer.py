@@ -12,6 +12,7 @@ from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
+from openworld.operators.risk.model import RiskModel
 from openworld.schemas.config import Config
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.novelty import Result
@@ -38,6 +39,7 @@ class Observer:
         novelty: Novelty,
         gaps: Gaps,
         unscored: UnscoredOutcomes,
+        risk: RiskModel,
         totals: Totals,
         config: Config,
         journal: Journal,
@@ -46,6 +48,7 @@ class Observer:
         self._gaps = gaps
         self._links = ClusterLinks(gaps, config)
         self._unscored = unscored
+        self._risk = risk
         self._totals = totals
         self._config = config
         self._journal = journal
@@ -65,6 +68,7 @@ class Observer:
         self._novelty.recluster()
         self._gaps.settle()
 
+        self._risk.learn(vector, member.failed)
         self._totals.known += sighting.known
         self._totals.late += self._is_late(member)
         return result, sighting.novelty
@@ -80,6 +84,7 @@ class Observer:
 
         kept, vector = self._unscored.take(old.outcome_id) or (Unscored(old), self._gaps.retract(old))
         self._totals.count_verdict(old.failed, -1)
+        self._risk.learn(vector, new.failed, instead_of=old.failed)
         if old.failed is not None:
             self._gaps.retract_late(kept.gap_id, old)
         cluster = self._novelty.clusterer.cluster_of(old, kept.cluster_id)

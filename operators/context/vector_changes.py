@@ -8,17 +8,20 @@ import numpy as np
 from openworld.operators.common import snapshots
 from openworld.operators.gaps.gaps import GapsState
 from openworld.operators.novelty.novelty import NoveltyState
+from openworld.operators.risk.model import RiskModel
 from openworld.schemas.config import Config
-from openworld.schemas.stored_vectors import Ball, Point, Region, VectorSpace, VectorUpdate
+from openworld.schemas.stored_vectors import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
 
 
 class VectorChanges:
     """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
 
-    def __init__(self, novelty: NoveltyState, gaps: GapsState, config: Config) -> None:
+    def __init__(self, novelty: NoveltyState, gaps: GapsState, risk: RiskModel, config: Config) -> None:
         self._novelty = novelty
         self._gaps = gaps
+        self._risk = risk
+        self._sent_risk: bytes | None = None  # its calibration, which every lesson moves
         self._config = config
         self._fingerprints: dict[int, str] = {}
         self._novelties: set[int] = set()
@@ -35,7 +38,12 @@ class VectorChanges:
         before, self._regions = self._regions, {}
         regions = tuple(self._changed_regions(before))
         removed += (id_ for id_ in before if id_ not in self._regions)
-        return VectorUpdate(self._changed_space(vector_length), points, regions, tuple(removed))
+        space, risk = self._changed_space(vector_length), self._changed_risk(everything)
+        return VectorUpdate(space, points, regions, tuple(removed), risk)
+
+    def _changed_risk(self, everything: bool) -> RiskWeights | None:
+        before, self._sent_risk = self._sent_risk, self._risk.calibration.tobytes()
+        return self._risk.stored() if everything or before != self._sent_risk else None
 
     def _new_fingerprints(self, removed: list[str]) -> Iterator[Point]:
         state, sent = self._novelty.fingerprints, self._fingerprints

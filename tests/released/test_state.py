@@ -151,6 +151,17 @@ def test_advice_is_the_same_after_a_run(resumed):
     assert_same_advice(resumed, "known", "gap", "applied", "out_of_scope")
 
 
+def test_risk_starts_as_null_and_is_learned_from_new_outcomes(restore):
+    deployment = restore()
+    traffic = Traffic("new", deployment.noted["time"])
+    questions = [{"text": WORDS[topic], "context": SUPPORT} for topic in ("balance", "confirmed")]
+    with deployment.serving() as client:
+        assert [client.post("/api/advice", json=each).json()["risk"] for each in questions] == [None, None]
+        go_on(deployment, traffic.failures("confirmed", 30))
+        healthy, failing = (client.post("/api/advice", json=each).json()["risk"] for each in questions)
+    assert healthy < 0.2 < 0.6 < failing
+
+
 def assert_same_advice(deployment, *fields):
     given = deployment.noted["advice"]
     assert given["applied"]["applied"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-VERSION = 1  # the number of the last file in `versions`
+VERSION = 2  # the number of the last file in `versions`
 
 
 def stored_version(connection: Connection) -> str | None:

@@ -65,6 +65,7 @@ def test_the_agents_token_gets_advice_by_the_jobs_own_model(client):
     assert (failing.answered, failing.known, failing.gap_status) == (True, False, "confirmed")
     assert 0 < failing.exploration_probability <= 0.2
     assert (healthy.known, healthy.gap_id, healthy.exploration_probability) == (True, None, 0)
+    assert healthy.risk < 0.2 < 0.6 < failing.risk
 
 
 def test_a_template_is_taken_out_as_in_the_job(client):

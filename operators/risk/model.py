@@ -1,0 +1,95 @@
+"""Online logistic regression, calibrated on its own predictions of outcomes that it had not yet seen.
+
+Gradient descent with a fixed step follows change, and the average of its weights is more exact while
+nothing changes (Polyak and Juditsky, 1992). A Kalman filter learns how far to trust each of the two.
+Where requests say nothing about failure it trusts neither, and the risk is the overall rate.
+"""
+
+from math import tanh
+
+import numpy as np
+from msgspec import Struct, field
+
+from openworld.operators.risk.features import feature_count, features
+from openworld.schemas.stored_vectors import RiskWeights
+from openworld.schemas.vector import Vector
+
+# Scored outcomes before there is a risk. Until then only the centre and the overall rate are learned,
+# so a context that is hardly used holds no weights. Fewer gives an earlier and rougher first answer.
+MIN_OUTCOMES = 30
+STEP = 0.4  # larger follows a topic's change sooner, and ranks steady traffic less well
+MEMORY = 4_000  # outcomes in the centre and the averaged weights. More is steadier, and slower to follow
+DRIFT = 1e-5  # variance that the calibration gains per outcome. More follows sooner, with more noise
+# The least variance assumed of a verdict. Without it, one failure after a long run of successes would
+# throw the calibration far off. Higher is slower to learn rates near 0 and 1.
+MIN_VARIANCE = 0.01
+
+_DRIFT = DRIFT * np.eye(3)
+
+
+class RiskModel(Struct):
+    count: int = 0  # of the outcomes learned from
+    centre: np.ndarray | None = None
+    weights: np.ndarray | None = None  # two rows: the latest, and their average
+    # The log-odds are this times (1, the latest weights' score, the averaged weights' score).
+    calibration: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    covariance: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    def learn(self, vector: Vector, failed: bool | None, *, instead_of: bool | None = None) -> None:
+        """`instead_of` is the verdict that was learned for this outcome before, which is taken back."""
+        if failed == instead_of:
+            return
+        seen, scores = None, np.array([1.0, 0.0, 0.0])
+        if self.weights is not None and self.centre is not None:
+            seen = features(vector, self.centre)
+            scores[1:] = np.add.reduce(self.weights * seen, axis=1)
+
+        risk = _chance(self.calibration @ scores)
+        variance, spread = max(risk * (1 - risk), MIN_VARIANCE), self.covariance @ scores
+        gain = spread / (1 + variance * (scores @ spread))
+        self.calibration += gain * _error(risk, failed, instead_of)
+        if self.weights is not None and seen is not None:
+            self.weights[0] += seen * (STEP * _error(_chance(scores[1]), failed, instead_of))
+        if instead_of is None:
+            self.covariance += _DRIFT - gain[:, None] * (variance * spread)
+            self._average(vector)
+
+    def forget(self) -> None:
+        """Start again if the centre is the average of so few requests that it could give one away."""
+        if self.weights is None:
+            new = RiskModel()
+            for name in self.__struct_fields__:
+                setattr(self, name, getattr(new, name))
+
+    def stored(self) -> RiskWeights | None:
+        """Return all that `risk_of` needs, or None while there is too little to go on."""
+        if self.weights is None or self.centre is None:
+            return None
+        bias, latest, averaged = self.calibration.tolist()
+        weights = latest * self.weights[0] + averaged * self.weights[1]
+        return RiskWeights(self.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
+
+    def _average(self, vector: Vector) -> None:
+        self.count += 1
+        if self.centre is None:
+            self.centre = np.zeros(len(vector), np.float32)
+        self.centre += (vector - self.centre) / min(self.count, MEMORY)
+        if self.weights is not None:
+            latest, averaged = self.weights
+            averaged += (latest - averaged) / min(self.count / 2, MEMORY)  # early weights count for less
+        elif self.count >= MIN_OUTCOMES:
+            self.weights = np.zeros((2, feature_count(len(vector))), np.float32)
+
+
+def risk_of(vector: Vector, stored: RiskWeights) -> float:
+    seen = features(vector, np.frombuffer(stored.centre, "<f4"))
+    return round(_chance(stored.bias + float((seen * np.frombuffer(stored.weights, "<f2")).sum())), 4)
+
+
+def _chance(log_odds: float) -> float:
+    return 0.5 + 0.5 * tanh(log_odds / 2)
+
+
+def _error(predicted: float, failed: bool | None, instead_of: bool | None) -> float:
+    """No verdict teaches as much as one that was predicted exactly: nothing."""
+    return (predicted if failed is None else failed) - (predicted if instead_of is None else instead_of)

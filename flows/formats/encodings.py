@@ -15,6 +15,9 @@ _PHRASE = re.compile(rb'[^"\x01-\x1f,;]+')  # chardet takes text with control ch
 _SAMPLE_PHRASES = 1000
 # What damage leaves of UTF-8's byte-order mark, accents, curly quotes and emoji.
 _DAMAGE = re.compile(rb"(?<![A-Za-z\x80-\xff])[\xc3\xfe\xff]+(?![A-Za-z\x80-\xff])|\xe2[\x80\x82]|\xf0\x9f")
+# Words in other scripts are runs of bytes above ASCII. With no run, chardet may still read "à" as Cyrillic.
+_RUN = re.compile(rb"(?:[\x80-\xff].?){3}")
+_LATIN = ("cp1250", "cp1252", "cp1254", "cp1257", "cp1258")
 _WESTERN = "Windows-1252"
 # On a few words chardet's scores are near to chance, so another encoding must beat the commonest by this.
 _MARGIN = 0.03
@@ -38,8 +41,11 @@ def guess_encoding(contents: Iterable[bytes]) -> str | None:
 
     import chardet  # most runs never get here
 
-    era, text = chardet.EncodingEra.MODERN_WEB, b"\n".join(sample)
-    guesses = chardet.detect_all(text, ignore_threshold=True, encoding_era=era, prefer_superset=True)
+    text, era = b"\n".join(sample), chardet.EncodingEra.MODERN_WEB
+    among = None if any(map(_RUN.search, sample)) else _LATIN
+    guesses = chardet.detect_all(
+        text, ignore_threshold=True, encoding_era=era, prefer_superset=True, include_encodings=among
+    )
     best = max(guesses, key=lambda guess: guess["confidence"] + _MARGIN * (guess["encoding"] == _WESTERN))
     return best["encoding"] and best["encoding"].lower()
 

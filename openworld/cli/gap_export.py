@@ -6,8 +6,10 @@ import click
 import msgspec
 
 from openworld.cli.export import destination
-from openworld.cli.output import note
+from openworld.cli.output import counted, note
 from openworld.cli.workspace import Workspace, pass_workspace
+
+_VERDICTS = {"failure": "failed", "success": "succeeded", "unscored": "unscored"}
 
 
 @click.command("export", short_help="Write a gap's requests as cases for an evaluation suite.")
@@ -30,5 +32,5 @@ def export_gap(workspace: Workspace, gap_id: str, limit: int, as_json: bool, out
     if not labels:
         note("None of this gap's outcomes is still stored: see store.retention_days.")
     else:
-        counts = ", ".join(f"{count:,} labelled {label}" for label, count in labels.items())
-        note(f"Wrote {counts}{'' if output == '-' else f' to {output}'}")
+        counts = ", ".join(f"{count:,} {_VERDICTS[label]}" for label, count in labels.items())
+        note(f"Wrote {counted(len(cases), 'case')}{'' if output == '-' else f' to {output}'}: {counts}.")

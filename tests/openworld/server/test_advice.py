@@ -112,7 +112,8 @@ def test_a_gaps_export_is_the_same_in_the_api_and_the_cli(http, state, client):
     gap_id = client.advice(INVOICE, context=NORTH).gap_id
     lines = http.get(f"/api/gaps/{gap_id[:8]}/evaluation?limit=4").text
     assert [json.loads(line)["label"] for line in lines.splitlines()][:4] == ["failure"] * 4
-    assert cli(state, "gaps", "export", gap_id, "--limit", "4").stdout == lines
+    exported = cli(state, "gaps", "export", gap_id, "--limit", "4")
+    assert (exported.stdout, exported.stderr) == (lines, "Wrote 5 cases: 4 failed, 1 succeeded.\n")
     assert http.get("/api/gaps/zz/evaluation").status_code == 404
 
 

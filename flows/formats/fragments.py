@@ -5,7 +5,7 @@ from datetime import date
 import regex
 from msgspec.structs import replace
 
-from openworld.flows.formats.observations import first_group, named_tools, named_user, told_type
+from openworld.flows.formats.observations import first_group, named_tools, named_user, pattern_type
 from openworld.flows.formats.outcomes import make_outcome
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
@@ -44,7 +44,7 @@ def read_fragment(
     user_id = fields.get("user") or first_group(_USER.search(source)) or named_user(start)
     tools = _tools(fields.get("tools", "")) or named_tools(start)
     given = fields.get("type", "").lower()
-    type_ = PatternType(given) if given in tuple(PatternType) else told_type(start, tools, user_id)
+    type_ = PatternType(given) if given in tuple(PatternType) else pattern_type(start, tools, user_id)
     record = OutcomeRecord(
         text=observation,
         id=derive_id(day, name, observation, implication),

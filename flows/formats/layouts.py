@@ -1,4 +1,4 @@
-"""Telling from a source's first bytes how its records are laid out."""
+"""Detecting from a source's first bytes how its records are laid out."""
 
 import re
 from contextlib import suppress

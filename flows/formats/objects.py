@@ -140,7 +140,7 @@ class ObjectReader:
         return choose_columns(row, self.config.input.map, table=table)
 
     def _holds_totals(self, row: dict[str, object]) -> bool:
-        """A spreadsheet's last row starts with "Total". If that may be the request, only a sum tells."""
+        """A spreadsheet's last row starts with "Total". If that may be the request, only a sum decides."""
         first = next(iter(row), "")
         if not _TOTALS.fullmatch(str(row.get(first))):
             return False
@@ -203,6 +203,6 @@ class ObjectReader:
         if verdict is None:
             traces.check_scores(fields, rules)
         if self._findings and verdict is not None and "score" not in columns:
-            telling = (n for n, cell in fields.items() if traces.read_verdict({n: cell}, rules) is not None)
-            self._findings.mapping["score"] = ", ".join(telling)
+            scores = (n for n, cell in fields.items() if traces.read_verdict({n: cell}, rules) is not None)
+            self._findings.mapping["score"] = ", ".join(scores)
         return verdict

@@ -1,4 +1,4 @@
-"""What a fragment's observation tells of, by its English wording: a type of pattern, a person, tools."""
+"""What a fragment's observation describes, by its English wording: a type of pattern, a person, tools."""
 
 import regex
 
@@ -45,7 +45,7 @@ def named_tools(observation: str) -> tuple[str, ...]:
     return tuple(filter(None, map(first_group, _TOOL.finditer(observation))))
 
 
-def told_type(observation: str, tools: tuple[str, ...], user_id: str | None) -> PatternType | None:
+def pattern_type(observation: str, tools: tuple[str, ...], user_id: str | None) -> PatternType | None:
     """Return None for a failure, for plumbing, and for a note on no person or agent."""
     personal = bool(user_id or _PERSON.search(observation))
     if _CORRECTED.search(observation):

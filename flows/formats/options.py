@@ -1,4 +1,4 @@
-"""The choices that override what a source's content tells."""
+"""The choices that override what is detected from a source's content."""
 
 from openworld.flows.formats import traces
 from openworld.flows.formats.columns import parse_map

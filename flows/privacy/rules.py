@@ -3,7 +3,7 @@
 Each pattern takes linear time: it is bounded in length, or can start only where a run of its
 characters starts and never gives any back.
 
-Phone numbers are not left to `phonenumbers`. Its matcher misses about half of the numbers that another
+Phone numbers are not left to `phonenumbers`. Its matcher misses most numbers that another
 figure follows, as in "+44 20 7946 0958 24 hours a day", and needs the country of any without a plus.
 """
 

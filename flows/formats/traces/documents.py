@@ -1,4 +1,4 @@
-"""Telling which tool wrote a JSON document, and handing it to that tool's reader."""
+"""Detecting which tool wrote a JSON document, and handing it to that tool's reader."""
 
 from collections.abc import Callable, Iterator
 

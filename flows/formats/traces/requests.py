@@ -10,7 +10,7 @@ from openworld.flows.formats.traces.values import Fields, decoded
 from openworld.schemas.outcome import Correction
 from openworld.schemas.records import Witness
 
-# The names that programs give to the request, most telling first, in lower case and with no underscores.
+# The names that programs give to the request, likeliest first, in lower case and with no underscores.
 REQUEST_KEYS = (
     *("question", "query", "userinput", "userquery", "usermessage", "userprompt", "querystr", "input"),
     *("messages", "message", "newmessage", "prompt", "request", "task", "instruction", "utterance"),
@@ -26,12 +26,12 @@ _FOLLOW_UPS = 3  # turns after a vague opening in which the request itself is lo
 def opening_request(turns: Sequence[Turn]) -> str | None:
     """Return the request that a whole conversation is about."""
     said = [turn.text for turn in turns if turn.role is Role.USER and turn.text]
-    telling = (text for text in said if wording.carries_request(text))
-    request = next(telling, None)
+    requests = (text for text in said if wording.carries_request(text))
+    request = next(requests, None)
     if request is None:
         return said[0] if said else None
     if wording.is_vague(request):
-        for _, later in zip(range(_FOLLOW_UPS), telling, strict=False):
+        for _, later in zip(range(_FOLLOW_UPS), requests, strict=False):
             if wording.asks(later) and not wording.corrects(later):
                 return f"{request}\n{later}"
     return request

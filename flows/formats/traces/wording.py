@@ -1,4 +1,4 @@
-"""What a person's turn does, told by its words. Words that are not listed here count as a request."""
+"""What a person's turn does, judged by its words. Words that are not listed here count as a request."""
 
 import re
 
@@ -69,7 +69,7 @@ _RESERVATION = re.compile(r"\b(?:but|however|still|not|though|anyway)\b|n't\b", 
 
 def carries_request(text: str) -> bool:
     """Say no to a turn that only greets, agrees, thanks or gives an id."""
-    return len(text) > _LOOKED_AT or bool(_telling_words(text))
+    return len(text) > _LOOKED_AT or bool(_content_words(text))
 
 
 def asks(text: str) -> bool:
@@ -77,7 +77,7 @@ def asks(text: str) -> bool:
     sentences = re.split(r"(?<=[.!?])\s+", _plain(text))
     about_an_id = any(_ABOUT_AN_ID.search(sentence) for sentence in sentences)
     return any(
-        _ASKS.search(sentence) and _telling_words(sentence)
+        _ASKS.search(sentence) and _content_words(sentence)
         for sentence in sentences
         if not (about_an_id and (sentence.endswith("?") or _ABOUT_AN_ID.search(sentence)))
     )
@@ -85,7 +85,7 @@ def asks(text: str) -> bool:
 
 def is_vague(text: str) -> bool:
     """Whether the turn announces a request without making it, as "I need help with my flight" does."""
-    return bool(_VAGUE.search(_plain(text))) and len(_telling_words(text)) <= _VAGUE_WORDS
+    return bool(_VAGUE.search(_plain(text))) and len(_content_words(text)) <= _VAGUE_WORDS
 
 
 def wants_detail(answer: str) -> bool:
@@ -111,7 +111,7 @@ def _plain(text: str) -> str:
     return text[:_LOOKED_AT].replace("’", "'").strip()
 
 
-def _telling_words(text: str) -> list[str]:
+def _content_words(text: str) -> list[str]:
     plain = _IDENTIFIER.sub(_unless_identifier, _PLEASANTRY.sub(" ", _plain(text)))
     return [word for word in _WORD.findall(plain.lower()) if word not in _FILLER]
 

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from openworld.schemas.events import SCHEMA_VERSION, Event
+from openworld.schemas.base import Value
+from openworld.schemas.events import SCHEMA_VERSION
 
 _TIME = pa.timestamp("us", tz="UTC")
 _EFFECT = pa.struct(
@@ -65,12 +66,12 @@ EVENT_SCHEMA = pa.schema(
 )
 
 
-def events_table(events: Sequence[Event]) -> pa.Table:
-    return pa.Table.from_pylist([_row(event) for event in events], schema=EVENT_SCHEMA)
+def to_table(values: Sequence[Value], schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_pylist([_row(value) for value in values], schema=schema)
 
 
-def _row(event: Event) -> dict[str, Any]:
-    row: dict[str, Any] = msgspec.to_builtins(event, builtin_types=[datetime])
+def _row(value: Value) -> dict[str, Any]:
+    row: dict[str, Any] = msgspec.to_builtins(value, builtin_types=[datetime])
     for solution in [row["solution"]] if "solution" in row else row.get("solutions", ()):
         solution["action"] = msgspec.json.encode(solution["action"]).decode()
     return row

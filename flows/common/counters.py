@@ -52,17 +52,8 @@ class Counters:
         self.first_rejects += rejects[: _SHOWN_REJECTS - len(self.first_rejects)]
 
     def summary(self, *, stopped: bool) -> Summary:
-        return Summary(
-            accepted=self.accepted,
-            repeated=self.repeated,
-            rejected=self.rejected,
-            skipped=self.skipped,
-            skipped_rejects=self.skipped_rejects,
-            scores=self.scores,
-            waiting_scores=self.waiting_scores,
-            first_rejects=tuple(self.first_rejects),
-            stopped=stopped,
-        )
+        counts = {name: getattr(self, name) for name in Summary.__struct_fields__ if name != "stopped"}
+        return Summary(**counts | {"first_rejects": tuple(self.first_rejects)}, stopped=stopped)
 
 
 def add_up(summaries: Sequence[Summary]) -> Summary:

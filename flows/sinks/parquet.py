@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from openworld.flows.common.disk import attempt, replacing, sync
-from openworld.schemas.arrow import EVENT_SCHEMA, events_table
+from openworld.schemas.arrow import EVENT_SCHEMA, to_table
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import Event
 
@@ -49,7 +49,7 @@ def move_events(spool: Path, path: Path) -> None:
                 for batch in old.iter_batches(_ROW_GROUP):
                     new.write_batch(batch)
                 while events := [decoder.decode(line) for line in islice(lines, _ROW_GROUP)]:
-                    new.write_table(events_table(events))
+                    new.write_table(to_table(events, EVENT_SCHEMA))
         os.truncate(spool, 0)
         sync(spool)
 

@@ -1,18 +1,14 @@
 """Typed Parquet for exports. Events have the same columns here as in their sinks."""
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.store.read.reader import StoredOutcome
-from openworld.schemas.arrow import EVENT_SCHEMA, events_table
+from openworld.schemas.arrow import EVENT_SCHEMA, to_table
 from openworld.schemas.base import Value
-from openworld.schemas.gap import Gap
 
 _METADATA = {"openworld.schema_version": "1"}
 _GROUP_ROWS = 10_000  # held in memory at once. Larger row groups would compress a little better
@@ -71,32 +67,14 @@ _GAP_SCHEMA = pa.schema(
     },
     metadata=_METADATA,
 )
+_SCHEMAS = {"outcomes": _OUTCOME_SCHEMA, "gaps": _GAP_SCHEMA, "events": EVENT_SCHEMA}
 
 
 def write(name: str, rows: Iterable[Value], file: BinaryIO) -> int:
     """Write the dataset `name`, and return its number of rows."""
-    to_table, rest, count = _TABLES[name], iter(rows), 0
-    with pq.ParquetWriter(file, to_table([]).schema, compression="zstd") as writer:
+    schema, rest, count = _SCHEMAS[name], iter(rows), 0
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
         while group := list(islice(rest, _GROUP_ROWS)):
-            writer.write_table(to_table(group))
+            writer.write_table(to_table(group, schema))
             count += len(group)
     return count
-
-
-def _outcomes_table(outcomes: Sequence[StoredOutcome]) -> pa.Table:
-    return pa.Table.from_pylist(msgspec.to_builtins(outcomes, builtin_types=[datetime]), _OUTCOME_SCHEMA)
-
-
-def _gaps_table(gaps: Sequence[Gap]) -> pa.Table:
-    rows = msgspec.to_builtins(gaps, builtin_types=[datetime])
-    for row in rows:
-        for solution in row["solutions"]:
-            solution["action"] = msgspec.json.encode(solution["action"]).decode()
-    return pa.Table.from_pylist(rows, _GAP_SCHEMA)
-
-
-_TABLES: dict[str, Callable[[Sequence[Any]], pa.Table]] = {
-    "outcomes": _outcomes_table,
-    "gaps": _gaps_table,
-    "events": events_table,
-}

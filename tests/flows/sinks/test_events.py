@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from openworld.flows.sinks.events import EventFileSink
-from openworld.schemas.arrow import EVENT_SCHEMA, events_table
+from openworld.schemas.arrow import EVENT_SCHEMA, to_table
 from openworld.schemas.config import SinksConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.events import Event, SolutionApplied, SolutionsGenerated
@@ -138,7 +138,7 @@ def test_the_arrow_schema_has_a_column_for_each_field_of_each_event():
 
 
 def test_a_row_keeps_its_type_its_zone_and_its_actions():
-    generated, chosen = events_table([event(1), applied(2)]).to_pylist()
+    generated, chosen = to_table([event(1), applied(2)], EVENT_SCHEMA).to_pylist()
     assert (generated["type"], generated["time"]) == ("solutions_generated", NOON)
     assert generated["solutions"] == [chosen["solution"]]
     assert json.loads(chosen["solution"]["action"])["kind"] == "review_change"

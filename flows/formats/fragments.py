@@ -6,13 +6,11 @@ import regex
 from msgspec.structs import replace
 
 from openworld.flows.formats.observations import first_group, named_tools, named_user, pattern_type
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.schemas.base import derive_id
-from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
+from openworld.schemas.outcome import Outcome, OutcomeRecord
 from openworld.schemas.pattern import Fragment, PatternType
-from openworld.schemas.time import Seconds
 
 MAX_RELATED = 4
 _NAME_LENGTH = 80
@@ -32,9 +30,7 @@ _USER = regex.compile(rf"(?i)\b(?:user(?:[ _]id)?[\s:=]++|with\s++(?!(?:the|an?|
 _NOTHING = ("", "none", "nothing", "n/a", "tbd", "-")
 
 
-def read_fragment(
-    text: str, origin: Origin, day: date, name: str, *, now: Seconds, config: Config
-) -> Outcome:
+def read_fragment(text: str, day: date, name: str, reading: Reading) -> Outcome:
     """Return an unscored outcome whose text is the observation, or raise `BadRecordError`."""
     fields = _fields(text)
     if not fields.get("observation"):
@@ -57,7 +53,7 @@ def read_fragment(
     )
     fallback = observation if type_ is PatternType.CORRECTION else None
     claim = " ".join(implication.split()) if _says_something(implication) else fallback
-    outcome = make_outcome(record, origin, b"", default_time=now, now=now, config=config)
+    outcome = make_outcome(record, b"", reading)
     return replace(outcome, fragment=Fragment(type_, claim, _related(fields.get("related", ""))))
 
 

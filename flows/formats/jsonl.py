@@ -43,8 +43,11 @@ def _load_leniently(text: str) -> Any:
         raise BadRecordError("invalid JSON: a number has too many digits") from None
 
 
-def decode_record(content: bytes) -> OutcomeRecord:
-    return to_record(load_json(content.decode(errors="replace")))
+def as_bytes(value: object) -> bytes:
+    try:
+        return valid_text(json.dumps(value, ensure_ascii=False, default=str)).encode()
+    except (RecursionError, TypeError, ValueError):
+        return b""
 
 
 def to_record(fields: Mapping[str, object]) -> OutcomeRecord:

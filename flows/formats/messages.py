@@ -4,7 +4,7 @@ from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.native import read_native
 from openworld.flows.formats.objects import takes_native
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rejects import reject
 from openworld.schemas.config import Config
@@ -29,7 +29,7 @@ def parse_message(
     native = takes_native(config, format) and len(content) <= limits.record_bytes
     if native and (record := read_native(content)):
         try:
-            return [make_outcome(record, origin, content, default_time=default_time, now=now, config=config)]
+            return [make_outcome(record, content, Reading(origin, default_time, now, config))]
         except BadRecordError as error:
             return [reject(origin, str(error), content)]
     if len(payload) > limits.document_bytes:

@@ -17,13 +17,12 @@ from openworld.flows.formats.columns import (
     plain_name,
 )
 from openworld.flows.formats.frames import too_long
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import read_field, read_record, read_time
 from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Origin, OutcomeRecord
+from openworld.schemas.outcome import OutcomeRecord
 from openworld.schemas.records import Record
-from openworld.schemas.time import Seconds
 
 _WRAPPERS = frozenset(
     {"data", "results", "records", "rows", "items", "outcomes", "traces", "runs", "logs", "examples"}
@@ -94,11 +93,8 @@ class ObjectReader:
             return None
         return value if isinstance(value, list) and any(isinstance(item, dict) for item in value) else None
 
-    def read(
-        self, value: Any, content: bytes, origin: Origin, *, table: bool, default_time: Seconds, now: Seconds
-    ) -> list[Record]:
+    def read(self, value: Any, content: bytes, reading: Reading, *, table: bool) -> list[Record]:
         """Raise `BadRecordError` if `value` is unusable. `content` gives an outcome its default id."""
-        config = self.config
         if table and self._holds_totals(value):
             raise BadRecordError("the row holds totals, not an outcome")
         document = self._expanded(value) if table else value
@@ -113,17 +109,12 @@ class ObjectReader:
                 document = document | self._beside_a_transcript(value, table=table)
             if self._mapped and isinstance(document, dict):
                 document = document | {field: look_up(value, path) for field, path in self._mapped.items()}
-            return list(
-                traces.read_document(
-                    name, document, origin, default_time=default_time, now=now, config=config
-                )
-            )
+            return traces.read_document(name, document, reading)
         if not isinstance(value, dict):
             raise BadRecordError('the record must be a JSON object, such as {"text": "..."}')
-        if len(content) > config.limits.record_bytes:
-            raise BadRecordError(too_long("record", config.limits.record_bytes, "record_bytes"))
-        record = self._record(value, table=table)
-        return [make_outcome(record, origin, content, default_time=default_time, now=now, config=config)]
+        if len(content) > (limit := self.config.limits.record_bytes):
+            raise BadRecordError(too_long("record", limit, "record_bytes"))
+        return [make_outcome(self._record(value, table=table), content, reading)]
 
     def times(self, value: object, *, table: bool) -> Iterator[object]:
         for item in (None if table else self.items(value)) or [value]:

@@ -4,36 +4,50 @@ import math
 from collections.abc import Mapping
 from hashlib import blake2b
 
+from openworld.flows.formats.jsonl import as_bytes
+from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
-from openworld.schemas.base import derive_id
+from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Correction, Learning, Origin, Outcome, OutcomeRecord
+from openworld.schemas.outcome import Correction, Learning, Origin, Outcome, OutcomeRecord, Reject
 from openworld.schemas.time import Seconds
 
 # Within this factor of 1, the squares of a vector's components neither overflow nor vanish.
 _SAFE_SCALE = 1e15
 
 
-def make_outcome(
-    record: OutcomeRecord,
-    origin: Origin,
-    content: bytes,
-    *,
-    default_time: Seconds,
-    now: Seconds,
-    config: Config,
-) -> Outcome:
+class Reading(Value, frozen=True):
+    """Where and when a record is read, and with which settings."""
+
+    origin: Origin
+    default_time: Seconds
+    now: Seconds
+    config: Config
+
+    def time(self, value: object) -> Seconds:
+        """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
+        if isinstance(value, bool) or value is None or isinstance(value, dict | list):
+            return self.default_time
+        given = value if isinstance(value, int | float) else str(value)
+        return parse_time(given, now=self.now, order=self.config.input.date_order) or self.default_time
+
+    def reject(self, cause: str, part: object) -> Reject:
+        return reject(self.origin, cause, as_bytes(part))
+
+
+def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Outcome:
     """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read."""
     if not record.text.strip():
         raise BadRecordError("text is empty")
-    origin = Origin(valid_text(origin.source), origin.position)
+    origin = Origin(valid_text(reading.origin.source), reading.origin.position)
+    config, now = reading.config, reading.now
     context = _context(record.context or {}, config.context.keys)
     time = None if record.time is None else parse_time(record.time, now=now, order=config.input.date_order)
     return Outcome(
         id=_present(record.id) or derive_id(origin.source, origin.position, blake2b(content).hexdigest()),
-        time=default_time if time is None else time,
+        time=reading.default_time if time is None else time,
         text=record.text,
         context=context,
         context_hash=context_hash(context),

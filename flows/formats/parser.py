@@ -17,7 +17,7 @@ from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.layouts import Kind
 from openworld.flows.formats.native import read_native
 from openworld.flows.formats.objects import Findings, ObjectReader, takes_native
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.tables import read_row
 from openworld.flows.formats.times import AmbiguousDateError, DateOrder, find_date_order
@@ -69,7 +69,8 @@ class Parser:
             return [reject(origin, frame.fault, content)]
         try:
             if self._kind == "protobuf":
-                return self._protobuf(frame.content, origin)
+                reading = self._reading(origin)
+                return self._track(traces.read_otlp_protobuf(frame.content, reading), reading)
             return self._native(frame, content, origin) or self._general(frame, content, origin)
         except UnreadableError:
             raise
@@ -85,29 +86,21 @@ class Parser:
     def _table(self) -> bool:
         return self._kind in ("csv", "parquet")
 
-    def _clock(self) -> tuple[Seconds, Seconds]:
-        """Return the default time and the wall clock."""
+    def _reading(self, origin: Origin) -> Reading:
         source_time, now = self._times_now
-        return min(source_time, now) if self.last_time is None else self.last_time, now
+        default_time = min(source_time, now) if self.last_time is None else self.last_time
+        return Reading(origin, default_time, now, self._objects.config)
 
     def _native(self, frame: Frame, content: bytes, origin: Origin) -> list[Record] | None:
         if self._table or not self._takes_native or len(content) > self._record_bytes:
             return None
         if (record := read_native(frame.content)) is None:
             return None
-        (default_time, now), config = self._clock(), self._objects.config
+        reading = self._reading(origin)
         try:
-            outcome = make_outcome(record, origin, content, default_time=default_time, now=now, config=config)
+            return self._track([make_outcome(record, content, reading)], reading)
         except AmbiguousDateError:
             return None
-        return self._track([outcome], default_time)
-
-    def _protobuf(self, content: bytes, origin: Origin) -> list[Record]:
-        (default_time, now), config = self._clock(), self._objects.config
-        records = traces.read_otlp_protobuf(
-            content, origin, default_time=default_time, now=now, config=config
-        )
-        return self._track(list(records), default_time)
 
     def _general(self, frame: Frame, content: bytes, origin: Origin) -> list[Record]:
         value = self._value(frame, origin)
@@ -128,11 +121,9 @@ class Parser:
         return records
 
     def _read(self, value: object, content: bytes, origin: Origin) -> list[Record]:
-        default_time, now = self._clock()
+        reading = self._reading(origin)
         try:
-            records = self._objects.read(
-                value, content, origin, table=self._table, default_time=default_time, now=now
-            )
+            return self._track(self._objects.read(value, content, reading, table=self._table), reading)
         except MappingError as error:
             if self._reread and self._table and not self.usable:
                 raise UnreadableError(str(error)) from None
@@ -146,12 +137,11 @@ class Parser:
             if self._reread and usual:
                 raise UnreadableError(f"{error}. The file is not read from here on") from None
             raise
-        return self._track(records, default_time)
 
-    def _track(self, records: list[Record], default_time: Seconds) -> list[Record]:
+    def _track(self, records: list[Record], reading: Reading) -> list[Record]:
         for record in records:
             self.usable = self.usable or not isinstance(record, Reject)
-            if isinstance(record, Outcome) and record.time != default_time:
+            if isinstance(record, Outcome) and record.time != reading.default_time:
                 self.last_time = record.time
         return records
 

@@ -7,7 +7,7 @@ from threading import Lock
 
 from openworld.flows.embedding import Embedder, Pipeline, choose_pipeline, load_embedder
 from openworld.flows.embedding.step import load_known_texts
-from openworld.flows.formats import make_outcome
+from openworld.flows.formats import Reading, make_outcome
 from openworld.flows.privacy import Redactor
 from openworld.flows.store import Store
 from openworld.flows.store.vectors import Edition, VectorReader
@@ -142,7 +142,7 @@ class Adviser:
             raise UsageError("give the request's text, or its embedding")
         text = "-" if question.embedding else question.text or ""  # beside a vector, the text has no say
         record = OutcomeRecord(text=text, context=question.context, embedding=question.embedding or None)
-        outcome = make_outcome(record, Origin("advice", 0), b"", default_time=0, now=0, config=self._config)
+        outcome = make_outcome(record, b"", Reading(Origin("advice", 0), 0, 0, self._config))
         redacted = self._redactor.record(outcome)
         assert isinstance(redacted, Outcome)
         return redacted

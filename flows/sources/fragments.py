@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from openworld.flows.formats import reject
+from openworld.flows.formats import Reading, reject
 from openworld.flows.formats.encodings import read_text
 from openworld.flows.formats.fragments import read_fragment
 from openworld.flows.formats.frames import too_long
@@ -60,8 +60,8 @@ class FragmentReader:
             text = read_text(content, self.source, self._config.input.encoding, "give --encoding")
             if not text.strip():
                 return []
-            name = Path(self.source).name
-            return [read_fragment(text, origin, self._day, name, now=time.time(), config=self._config)]
+            name, now = Path(self.source).name, time.time()
+            return [read_fragment(text, self._day, name, Reading(origin, now, now, self._config))]
         except UnicodeError as error:
             return [
                 reject(origin, f"the fragment cannot be read as text ({error}): give --encoding", content)

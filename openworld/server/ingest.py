@@ -9,7 +9,7 @@ import anyio
 from litestar import Request
 from msgspec.structs import replace
 
-from openworld.flows.formats import traces
+from openworld.flows.formats import Reading, traces
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.parser import Parser
@@ -63,9 +63,7 @@ class Ingester:
     def parse_otlp_protobuf(self, body: bytes, source: str, now: Seconds) -> list[Record]:
         if looks_like_otlp_protobuf(body) and not body.startswith(b"\n"):  # the Collector's file of messages
             return list(self._records(body, source, now, "protobuf"))
-        return traces.read_otlp_protobuf(
-            body, Origin(source, 1), default_time=now, now=now, config=self._config
-        )
+        return traces.read_otlp_protobuf(body, Reading(Origin(source, 1), now, now, self._config))
 
     def parse_otlp_json(self, body: bytes, source: str, now: Seconds) -> list[Record]:
         document = load_json(body.decode("utf-8-sig", errors="replace"))
@@ -75,8 +73,7 @@ class Ingester:
             raise RefusalError(
                 400, 'the body is not an OTLP export request, such as {"resourceSpans": [...]}'
             )
-        origin, config = Origin(source, 1), self._config
-        return traces.read_document("otlp", document, origin, default_time=now, now=now, config=config)
+        return traces.read_document("otlp", document, Reading(Origin(source, 1), now, now, self._config))
 
     def _records(self, body: bytes, source: str, now: Seconds, format: str | None) -> Iterator[Record]:
         decoder = Decoder(self._config, format)

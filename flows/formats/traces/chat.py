@@ -4,20 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from openworld.flows.formats.jsonl import decode_record
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.traces.requests import find_correction, opening_request
 from openworld.flows.formats.traces.turns import Turn, is_conversation, read_turns
-from openworld.flows.formats.traces.values import (
-    Fields,
-    Reading,
-    as_bytes,
-    context_of,
-    decoded,
-    fields_of,
-    first,
-    name_of,
-)
+from openworld.flows.formats.traces.values import Fields, context_of, decoded, fields_of, first, name_of
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import Record
@@ -68,14 +59,8 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
         "correction": msgspec.to_builtins(find_correction(turns)),
         "context": context_of({}, known, reading.config),
     }
-    yield make_outcome(
-        decode_record(as_bytes(fields | native)),
-        reading.origin,
-        as_bytes(given),
-        default_time=reading.default_time,
-        now=reading.now,
-        config=reading.config,
-    )
+    record = to_record(load_json(as_bytes(fields | native).decode()))
+    yield make_outcome(record, as_bytes(given), reading)
 
 
 def _find(document: Fields) -> tuple[object, Fields]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.requests import witnessed
 from openworld.flows.formats.traces.turns import Turn, read_turns
-from openworld.flows.formats.traces.values import Fields, Reading, context_of, decoded, first, name_of
+from openworld.flows.formats.traces.values import Fields, context_of, decoded, first, name_of
 from openworld.flows.formats.traces.verdicts import finished_badly, judge_score
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import BadRecordError

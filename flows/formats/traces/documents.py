@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
-from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.chat import is_chat, read_chat
 from openworld.flows.formats.traces.jaeger import is_jaeger, read_jaeger
 from openworld.flows.formats.traces.langfuse import is_langfuse, read_langfuse
 from openworld.flows.formats.traces.otlp import is_otlp, read_otlp
 from openworld.flows.formats.traces.scores import is_score, read_score
 from openworld.flows.formats.traces.turns import is_conversation
-from openworld.flows.formats.traces.values import Fields, Reading, objects_of
-from openworld.schemas.config import Config
+from openworld.flows.formats.traces.values import Fields, objects_of
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Origin
 from openworld.schemas.records import Record
-from openworld.schemas.time import Seconds
 
 # The most particular first: a Langfuse trace holds messages, and anything may have an id and a score.
 _READERS: dict[str, tuple[Callable[[Fields], bool], Callable[[Fields, Reading], Iterator[Record]]]] = {
@@ -40,12 +37,9 @@ def recognise(document: object) -> str | None:
     return next((name for name, (matches, _) in _READERS.items() if matches(document)), None)
 
 
-def read_document(
-    name: str, document: object, origin: Origin, *, default_time: Seconds, now: Seconds, config: Config
-) -> list[Record]:
+def read_document(name: str, document: object, reading: Reading) -> list[Record]:
     """Read a document of the named format, or raise `BadRecordError`. A bad span is a reject of its own."""
     matches, read = _READERS[name]
-    reading = Reading(Origin(valid_text(origin.source), origin.position), default_time, now, config)
     fields = document if isinstance(document, dict) else {"messages": document}
     page = _page(fields) if name in _PAGED else []
     if not page and not matches(fields):

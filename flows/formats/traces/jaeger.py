@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.otlp import hex_id
-from openworld.flows.formats.traces.values import Fields, Reading, fields_of, name_of, objects_of
+from openworld.flows.formats.traces.values import Fields, fields_of, name_of, objects_of
 from openworld.schemas.records import Record
 
 _TRACE_ID_DIGITS = 32  # Jaeger drops leading zeros, which a score for the trace will have

@@ -4,16 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
-from openworld.flows.formats.traces.values import (
-    Fields,
-    Reading,
-    fields_of,
-    first,
-    list_of,
-    name_of,
-    objects_of,
-)
+from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, name_of, objects_of
 from openworld.flows.formats.traces.verdicts import judge_score
 from openworld.schemas.base import derive_id
 from openworld.schemas.records import LateScore, Record, Span, Witness

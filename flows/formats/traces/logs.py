@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.traces.conventions import RawSpan
-from openworld.flows.formats.traces.values import Fields, as_bytes, fields_of, name_of
+from openworld.flows.formats.traces.values import Fields, fields_of, name_of
 from openworld.schemas.base import derive_id
 
 

@@ -6,17 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.logs import Log, log_spans
-from openworld.flows.formats.traces.values import (
-    Fields,
-    Reading,
-    fields_of,
-    first,
-    list_of,
-    name_of,
-    objects_of,
-)
+from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, name_of, objects_of
 from openworld.schemas.records import Record
 
 REMOTE_PARENT = 0x200  # in a span's flags

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.logs import Log, log_spans
 from openworld.flows.formats.traces.otlp import REMOTE_PARENT
-from openworld.flows.formats.traces.values import Fields, Reading, name_of
-from openworld.schemas.config import Config
+from openworld.flows.formats.traces.values import Fields, name_of
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Origin
 from openworld.schemas.records import Record
-from openworld.schemas.time import Seconds
 
 if TYPE_CHECKING:
     from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -21,9 +19,7 @@ _ERROR = 2
 _TRACE_ID_BYTES = 16
 
 
-def read_otlp_protobuf(
-    message: bytes, origin: Origin, *, default_time: Seconds, now: Seconds, config: Config
-) -> list[Record]:
+def read_otlp_protobuf(message: bytes, reading: Reading) -> list[Record]:
     """Read the traces or the log events of one message."""
     from google.protobuf.message import DecodeError  # slow to import, and most runs never get here
 
@@ -36,7 +32,6 @@ def read_otlp_protobuf(
             spans = list(log_spans(_logs(message))) or spans
     if spans is None:
         raise BadRecordError("not OTLP protobuf: it is damaged, cut short or of another kind")
-    reading = Reading(origin, default_time, now, config)
     return [record for span in spans for record in read_span(span, reading)]
 
 

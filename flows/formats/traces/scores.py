@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from openworld.flows.formats.columns import plain_name
-from openworld.flows.formats.jsonl import decode_record
-from openworld.flows.formats.outcomes import make_outcome
+from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.traces.requests import REQUEST_KEYS
-from openworld.flows.formats.traces.values import Fields, Reading, as_bytes, first, name_of
+from openworld.flows.formats.traces.values import Fields, first, name_of
 from openworld.flows.formats.traces.verdicts import judge_score, read_verdict
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
@@ -36,14 +36,7 @@ def read_score(document: Fields, reading: Reading) -> Iterator[Record]:
         raise BadRecordError("a score needs the id of its outcome or its trace")
     # The outcome record's own checks, so that a score is refused in the same words.
     native = {key: document[key] for key in ("outcome", "context") if isinstance(document.get(key), dict)}
-    checked = make_outcome(
-        decode_record(as_bytes({"text": "score", **native})),
-        reading.origin,
-        b"",
-        default_time=reading.default_time,
-        now=reading.now,
-        config=reading.config,
-    )
+    checked = make_outcome(to_record(load_json(as_bytes({"text": "score", **native}).decode())), b"", reading)
     failure = reading.config.failure
     name = name_of(document, "name") if "score" in document else None
     if isinstance(success := document.get("success"), bool):

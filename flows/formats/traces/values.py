@@ -4,48 +4,16 @@ import ast
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.text import valid_text
-from openworld.flows.formats.times import parse_time
 from openworld.schemas.config import Config
-from openworld.schemas.outcome import Origin, Reject
-from openworld.schemas.time import Seconds
 
 Fields: TypeAlias = Mapping[str, Any]
 
 _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV cell may quote that again
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Where and when a document is read."""
-
-    origin: Origin
-    default_time: Seconds
-    now: Seconds
-    config: Config
-
-    def time(self, value: object) -> Seconds:
-        """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
-        if isinstance(value, bool) or value is None or isinstance(value, dict | list):
-            return self.default_time
-        given = value if isinstance(value, int | float) else str(value)
-        return parse_time(given, now=self.now, order=self.config.input.date_order) or self.default_time
-
-    def reject(self, cause: str, part: object) -> Reject:
-        return reject(self.origin, cause, as_bytes(part))
-
-
-def as_bytes(value: object) -> bytes:
-    try:
-        return valid_text(json.dumps(value, ensure_ascii=False, default=str)).encode()
-    except (RecursionError, TypeError, ValueError):
-        return b""
 
 
 def decoded(value: object) -> Any:

@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from openworld.flows.formats import Reading
 from openworld.flows.formats.fragments import read_fragment
 from openworld.flows.sources.fragments import fragment_day
 from openworld.schemas.config import Config
@@ -13,7 +14,7 @@ DAY = date(2026, 3, 2)
 
 
 def read(text):
-    return read_fragment(text, Origin("a.md", 1), DAY, "a.md", now=2e9, config=Config())
+    return read_fragment(text, DAY, "a.md", Reading(Origin("a.md", 1), 2e9, 2e9, Config()))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 
+from openworld.flows.formats import Reading
 from openworld.flows.formats.traces import read_document, recognise
 from openworld.operators.join.join import assemble
 from openworld.schemas.config import Config, FailureConfig
@@ -22,7 +23,9 @@ def records(*documents, config=None):
         record
         for number, document in enumerate(documents, 1)
         for record in read_document(
-            recognise(document), document, Origin("export", number), **PLACE, config=config or Config()
+            recognise(document),
+            document,
+            Reading(Origin("export", number), **PLACE, config=config or Config()),
         )
     ]
 

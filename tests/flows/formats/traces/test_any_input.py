@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from openworld.flows.formats import Reading
 from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.traces import (
     FORMATS,
@@ -87,7 +88,7 @@ def read_as_every_format(document):
     assert recognise(document) in (None, *FORMATS)
     for name in FORMATS:
         with suppress(BadRecordError):
-            check(read_document(name, document, Origin("f", 1), **PLACE, config=Config()))
+            check(read_document(name, document, Reading(Origin("f", 1), **PLACE, config=Config())))
 
 
 @SEEDED
@@ -119,4 +120,4 @@ def test_damaged_protobuf_is_read_or_refused(start, lost, added, prefixed):
     payload = whole[:start] + added + whole[start + (lost or len(added)) :]
     assert looks_like_otlp_protobuf(payload) in (True, False)
     with suppress(BadRecordError):
-        check(read_otlp_protobuf(payload, Origin("f", 1), **PLACE, config=Config()))
+        check(read_otlp_protobuf(payload, Reading(Origin("f", 1), **PLACE, config=Config())))

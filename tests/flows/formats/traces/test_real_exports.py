@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from openworld.flows.formats import Reading
 from openworld.flows.formats.traces import read_document, recognise
 from openworld.operators.join.join import assemble
 from openworld.schemas.config import Config
@@ -21,7 +22,9 @@ def read(name):
     place = {**PLACE, "now": 2e9, "config": Config()}
     documents = enumerate(content if isinstance(content, list) else [content])
     return list(
-        assemble(r for n, d in documents for r in read_document(recognise(d), d, Origin(name, n), **place))
+        assemble(
+            r for n, d in documents for r in read_document(recognise(d), d, Reading(Origin(name, n), **place))
+        )
     )
 
 

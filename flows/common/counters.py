@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from openworld.flows.common.summary import Progress, Summary
 from openworld.schemas.outcome import Reject
@@ -53,7 +53,7 @@ class Counters:
 
     def summary(self, *, stopped: bool) -> Summary:
         counts = {name: getattr(self, name) for name in Summary.__struct_fields__ if name != "stopped"}
-        return Summary(**counts | {"first_rejects": tuple(self.first_rejects)}, stopped=stopped)
+        return replace(Summary(**counts), first_rejects=tuple(self.first_rejects), stopped=stopped)
 
 
 def add_up(summaries: Sequence[Summary]) -> Summary:

@@ -165,7 +165,7 @@ def _find(workspace: Workspace, prefix: str) -> Gap:
 
 
 def _named(gap: Gap) -> str:
-    return f"gap {short(gap.id)}: {gap.title}"
+    return f"gap {short(gap.id)}: “{gap.title}”"
 
 
 def _time(text: str) -> Seconds:

@@ -82,11 +82,11 @@ def _argument(name: str, value: Any) -> str:
 def describe(event: Event) -> str:
     match event:
         case GapStatusChanged(merged_id=str(merged_id)):
-            return f"{event.new_status}, on absorbing gap {output.short(merged_id)}: {event.title}"
+            return f"{event.new_status}, on absorbing gap {output.short(merged_id)}: “{event.title}”"
         case GapStatusChanged(new_status=Status.CONFIRMED):
-            return f"{'regressed' if event.regressed else 'confirmed'} ({event.severity}): {event.title}"
+            return f"{'regressed' if event.regressed else 'confirmed'} ({event.severity}): “{event.title}”"
         case GapStatusChanged():
-            return f"{event.new_status}: {event.title}"
+            return f"{event.new_status}: “{event.title}”"
         case SolutionsGenerated():
             return f"{counted(len(event.solutions), 'solution')} suggested"
         case SolutionApplied():

@@ -1,74 +1,214 @@
-"""A gap's title: the phrase from its requests that best sets them apart from the other traffic."""
+"""A title for a group of requests, in their own words.
+
+It is the clause that best sets them apart from the other traffic. A broad group has no such clause, and
+gets a few terms that its requests share, or else the opening of the most typical one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise, takewhile
 from math import log
+from statistics import median
+from typing import NamedTuple
 
 import regex
 
-from openworld.operators.common.member import shorten
-from openworld.operators.common.words import ASCII_WORD, COMMON_WORDS, DIGIT, UNSPACED, WORD
+from openworld.operators.common.words import (
+    ASCII_WORD,
+    DIGIT,
+    GENERAL_WORDS,
+    LEAD_WORDS,
+    LINK_WORDS,
+    WORD,
+)
 
-MAX_WORDS = 5
-CHARACTER = 0.5  # of a word, for scripts written without spaces
-WORD_COST = 0.12  # of the best word's weight, paid per word. Higher gives shorter titles
-ONCE = 0.9  # taken off each word's count: a word that is used once is not what the requests share
-MAX_LENGTH = 60  # characters
+MAX_LENGTH = 70  # characters
+QUOTED = 10  # of the most typical requests are searched for a clause. More cost time, and stray further
+KEY_WORDS = 3  # the words that a clause is scored on, and the terms that name a broad group
+FLAW = 0.75  # of a clause's score is kept at each flaw, such as a cut or an id. Higher gives fragments
+DETAIL = 0.12  # of the best word's weight, paid for a word that few requests have. Higher gives short titles
+RARE = 0.05  # added to a word's shares before they are compared, so that a chance use counts for little
 
-_BREAK = regex.compile(r"[^\s/&]")  # between two words, anything else ends a phrase
+_SENTENCE_END = regex.compile(
+    r"(?<=[.?!:;]['\"’”)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|e\.g)\.)\s+|(?<=[。？！؟।])|\n"
+)
+_PAUSE = regex.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
+_ID = regex.compile(r"\d{4}|\w@\w|\p{L}\d+\p{L}|\p{L}[_#-]?\d{3}")
+_VERB_OR_ADVERB = regex.compile(r"[^e]ed$|[^p]ly$")
+_LABEL = regex.compile(r"[a-z]|ii+|iv")
+_BRACKETS = ("()", "[]", "{}", "“”", "«»")
+_BEFORE_CLAUSE = frozenset({"about", "and", "because", "but", "that", "to"})
+_BEFORE_NOUN = frozenset({"a", "an", "my", "of", "the"})
+_OPENS_CLAUSE = frozenset("am can could good i i'm if im let tell there was we will would".split())  # noqa: SIM905
+
+
+class _Clause(NamedTuple):
+    text: str
+    words: list[str]  # those that can tell a subject
+    fit: float  # 1 for a whole sentence that asks something, and less for any other
 
 
 def word_set(text: str) -> set[str]:
-    text = text.casefold().replace("’", "'")
+    text = _fold(text)
     return set((ASCII_WORD if text.isascii() else WORD).findall(text))
 
 
 def make_title(texts: Sequence[str], others: Sequence[str]) -> str:
-    """`texts` are the gap's requests, most typical first, and `others` a sample of the rest."""
-    weights = _weights(texts, others)
-    cost = WORD_COST * max(weights.values(), default=0.0)
-    best, title = 0.0, texts[0]
-    for text in dict.fromkeys(texts):
-        for phrase, words, length in _phrases(text, weights):
-            score = sum(weights.get(word, 0.0) for word in dict.fromkeys(words)) - cost * length
-            score *= 0.5 if length < 2 else 1.0  # one word seldom says enough
-            if score > best:
-                best, title = score, phrase
-    return shorten(" ".join(title.split()), MAX_LENGTH)
+    """`texts` are the group's requests, most typical first, and `others` a sample of the rest."""
+    return _choose(texts, others).replace('"', "'")  # it is shown inside double quotes
 
 
-def _weights(texts: Sequence[str], others: Sequence[str]) -> dict[str, float]:
-    """Weigh each word by how often the gap uses it, and how much more than the rest does."""
-    inside, outside = _counts(texts), _counts(others)
-    weights = {}
-    for word, count in inside.items():
-        if word not in COMMON_WORDS and not _varies(word, count / len(texts)):
-            share, elsewhere = count / len(texts), outside[word] / max(len(others), 1)
-            usual = (count - ONCE) / len(texts)
-            weights[word] = max(0.0, usual * log((share + 0.05) / (elsewhere + 0.05)))
-    return weights
+def _choose(texts: Sequence[str], others: Sequence[str]) -> str:
+    counts = _counts(texts)
+    weights = _weights(counts, len(texts), others)
+    usual = {word for word, count in counts.items() if 2 * count >= len(texts)}
+    cost = DETAIL * max(weights.values(), default=0.0)
+
+    def score(clause: _Clause) -> float:
+        key = sorted((weights.get(word, 0.0) for word in set(clause.words)), reverse=True)[:KEY_WORDS]
+        details = sum(1 + bool(DIGIT.search(word)) for word in clause.words if word not in usual)
+        return clause.fit * sum(key) - cost * details
+
+    typical = list(dict.fromkeys(texts))[:QUOTED]
+    best = max(chain.from_iterable(map(_clauses, typical)), key=score, default=None)
+    if best is None or weights.keys().isdisjoint(best.words):
+        return _opening(texts[0])
+    shared = usual.intersection(best.words, weights)
+    # The longer the requests, the likelier it is that they share a word by chance.
+    if len(shared) >= min(median(map(len, texts)) // MAX_LENGTH, 2, len(best.words)):
+        return best.text
+    return _terms(texts, counts, weights) or (best.text if shared else _opening(texts[0]))
 
 
-def _varies(word: str, share: float) -> bool:
-    """A word with a digit is an id or a figure, unless most requests share it."""
-    return bool(DIGIT.search(word)) and share < 0.6
+def _fold(text: str) -> str:
+    return text.casefold().replace("’", "'")
 
 
 def _counts(texts: Iterable[str]) -> Counter[str]:
     return Counter(chain.from_iterable(map(word_set, texts)))
 
 
-def _phrases(text: str, weights: dict[str, float]) -> Iterator[tuple[str, list[str], float]]:
-    """Yield each run of words that starts and ends on an informative one, with its words and length."""
-    matches = list(WORD.finditer(text))
-    words = [match[0].casefold().replace("’", "'") for match in matches]
-    for start in (n for n, word in enumerate(words) if weights.get(word)):
-        length = 0.0
-        for end in range(start, len(words)):
-            length += CHARACTER if UNSPACED.match(words[end]) else 1
-            broken = end > start and _BREAK.search(text, matches[end - 1].end(), matches[end].start())
-            if length > MAX_WORDS or broken or (words[end] not in weights and DIGIT.search(words[end])):
+def _weights(counts: Counter[str], size: int, others: Sequence[str]) -> dict[str, float]:
+    """Weigh each shared word by how often the group uses it, and how much more than the rest does."""
+    outside = _counts(others)
+    weights = {}
+    for word, count in counts.items():
+        share, elsewhere = count / size, outside[word] / max(len(others), 1)
+        if count >= min(2, size) and share > elsewhere and _tells_subject(word):
+            weights[word] = share * log((share + RARE) / (elsewhere + RARE))
+    return weights
+
+
+def _tells_subject(word: str) -> bool:
+    """Figures, ids and the letters of a formula or a list do not."""
+    letters = word[0].isalpha() and not DIGIT.search(word)
+    return letters and word not in GENERAL_WORDS and not _LABEL.fullmatch(word)
+
+
+def _clauses(text: str) -> Iterator[_Clause]:
+    """A request's question says best what it asks, and failing that its first sentence or "I need to"."""
+    first = True
+    for sentence in _SENTENCE_END.split(text):
+        matches = list(WORD.finditer(sentence))
+        words = [_fold(match[0]) for match in matches]
+        lead = _lead(words)
+        if not GENERAL_WORDS.issuperset(words[lead:]):
+            aside = 0 if "?" in sentence or lead > 1 else (not first) + ("?" in text)
+            yield from _parts(sentence, matches, words, aside)
+            first = False
+
+
+def _parts(sentence: str, matches: list[regex.Match[str]], words: list[str], aside: int) -> Iterator[_Clause]:
+    """Yield each part of a sentence that can stand alone and is short enough, without its lead-in."""
+    lead, last = _lead(words), len(words) - (words[-1] in ("please", "thanks"))
+    pauses = {
+        n for n, (a, b) in enumerate(pairwise(matches), 1) if _PAUSE.search(sentence, a.end(), b.start())
+    }
+    figures = {n for n, word in enumerate(words) if DIGIT.search(word)}
+    links = {n for n, word in enumerate(words) if word in LINK_WORDS} | figures
+    cuts = (n for n in links if n and words[n] != "to" and words[n - 1] not in GENERAL_WORDS)
+    ends = pauses | {n for n in cuts if sentence[matches[n - 1].end() : matches[n].start()] in (" ", " #")}
+    ends = {n for n in ends if n < last} | (set() if sentence.endswith("…") else {last})
+    for place in sorted({0, *pauses, *(n for n, word in enumerate(words, 1) if word in _BEFORE_CLAUSE)}):
+        start = place + _lead(words[place:])
+        if place and start in links:
+            continue
+        for end in sorted(n for n in ends if n > start and words[n - 1] not in _BEFORE_NOUN):
+            quote = " ".join(sentence[matches[start].start() : matches[end - 1].end()].split())
+            if len(quote) > MAX_LENGTH:
                 break
-            if weights.get(words[end]):
-                yield text[matches[start].start() : matches[end].end()], words[start : end + 1], length
+            if _is_balanced(quote) and (end - start > 1 or (start, end) == (lead, last)):
+                flaws = (
+                    start > lead,
+                    start > lead and place not in pauses,
+                    end < last,
+                    end - start == 1,
+                    _ID.search(quote) is not None,
+                )
+                told = [word for word in words[start:end] if word not in GENERAL_WORDS]
+                yield _Clause(quote, told, FLAW ** (aside + sum(flaws)))
+
+
+def _lead(words: list[str]) -> int:
+    """Count the words before what is asked. "I was charged twice" and "can I pay" have none."""
+    lead = [] if words[:1] == ["if"] else list(takewhile(LEAD_WORDS.__contains__, words))
+    while lead and lead[-1] in _OPENS_CLAUSE:
+        lead.pop()
+    return len(lead) + bool(lead and words[len(lead) : len(lead) + 1] in (["for"], ["about"]))
+
+
+def _is_balanced(quote: str) -> bool:
+    """Whether it closes each bracket and quotation that it opens."""
+    marks = len(regex.findall(r"\"|\B'|'\B", quote))
+    return marks % 2 == 0 and all(quote.count(left) == quote.count(right) for left, right in _BRACKETS)
+
+
+def _terms(texts: Sequence[str], counts: Counter[str], weights: dict[str, float]) -> str | None:
+    """List the weightiest words, each with the neighbour that it mostly has: "demand curve, price"."""
+    names = (word for word in weights if counts[word] > 2 and not _VERB_OR_ADVERB.search(word))
+    ranked = sorted(names, key=lambda word: (-weights[word], word))
+    terms: list[str] = []
+    for word in ranked:
+        term = _term(word, texts, counts[word])
+        if _stems(term).isdisjoint(_stems(" ".join(terms))):
+            terms.append(term)
+        if len(terms) == KEY_WORDS:
+            return title if len(title := ", ".join(terms)) <= MAX_LENGTH else None
+    return None
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s")[:6] for word in word_set(text)}
+
+
+def _term(word: str, texts: Sequence[str], count: int) -> str:
+    spellings: Counter[str] = Counter()
+    pairs: Counter[str] = Counter()
+    for text in (text for text in texts if word in _fold(text)):
+        words = (ASCII_WORD if text.isascii() else WORD).findall(text)
+        spellings.update(each for each in words if _fold(each) == word)
+        found = (
+            f"{a} {b}"
+            for a, b in pairwise(words)
+            if (a in spellings or b in spellings) and _tells_subject(_fold(a)) and _tells_subject(_fold(b))
+        )
+        pairs.update(pair for pair in dict.fromkeys(found) if pair in text)
+    mostly = (pair for pair, times in pairs.most_common(1) if 2 * times > count)
+    return next(mostly, max(spellings, key=spellings.__getitem__, default=word))
+
+
+def _opening(text: str) -> str:
+    """Return a request from its first sentence that has a subject, cut at a word if it is too long."""
+    for sentence in _SENTENCE_END.split(text):
+        matches = list(WORD.finditer(sentence))
+        words = [_fold(match[0]) for match in matches]
+        lead = _lead(words)
+        if any(map(_tells_subject, words[lead:])):
+            text = text[text.index(sentence) + (matches[lead].start() if lead else 0) :]
+            break
+    text = " ".join(text.split())
+    if len(text) <= MAX_LENGTH:
+        return text
+    fitting = [match for match in WORD.finditer(text) if match.end() < MAX_LENGTH]
+    endings = [match for match in fitting if _tells_subject(_fold(match[0]))] or fitting
+    return text[: endings[-1].end() if endings else MAX_LENGTH - 1] + "…"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from openworld.operators.common.member import shorten
-from openworld.operators.common.titles import make_title, word_set
+from openworld.operators.common.titles import MAX_LENGTH, make_title, word_set
 from openworld.operators.common.words import COMMON_WORDS, DIGIT
 from openworld.operators.patterns import claims
 from openworld.operators.patterns.samples import Sample
@@ -115,7 +115,10 @@ def _occasion(samples: Sequence[Sample]) -> str:
     observations = [sample.request for sample in samples]
     if opening := next(filter(None, map(_OCCASION.match, observations)), None):
         return opening[1]
-    return make_title(observations, [" ".join((_NARRATION, *samples[0].tools))])
+    told = "|".join(map(re.escape, (*_NARRATION.split(), *samples[0].tools)))
+    narration = re.compile(rf"(?i)\b(?:{told})\b(?:\W+(?:{'|'.join(sorted(COMMON_WORDS))})(?![\w'’]))*")
+    subjects = [narration.sub("\n", observation) for observation in observations]
+    return make_title(subjects if any(map(_wording, subjects)) else observations, ())
 
 
 def _as_asked(topic: str, requests: list[str]) -> str:
@@ -144,7 +147,7 @@ def _is_automatable(pattern: TrackedPattern, config: PatternsConfig) -> bool:
 
 
 def _title(pattern: TrackedPattern) -> str:
-    instance, topic = pattern.story.instance, _quote(pattern.story.topic)
+    instance, topic = pattern.story.instance, _quote(pattern.story.topic, MAX_LENGTH)
     wish = instance.claim and _quote(claims.without_preamble(instance.claim))
     user = "an unidentified user" if pattern.owner is None else f"user {_quote(pattern.owner)}"
     if pattern.steps:
@@ -163,8 +166,8 @@ def _title(pattern: TrackedPattern) -> str:
     )
 
 
-def _quote(text: str) -> str:
-    return '"' + shorten(re.sub(r'["“”„]', "'", " ".join(text.split())), QUOTE_LENGTH) + '"'
+def _quote(text: str, length: int = QUOTE_LENGTH) -> str:
+    return '"' + shorten(re.sub(r'["“”„]', "'", " ".join(text.split())), length) + '"'
 
 
 def _wording(request: str) -> set[str]:

@@ -69,7 +69,7 @@ def _digest(alerts: Sequence[Alert], dashboard: str | None) -> tuple[str, list[_
 
 
 def _headline(alert: Alert) -> str:
-    return f"Gap {_VERBS[alert.type]} ({alert.severity}): {alert.gap.title}"
+    return f"Gap {_VERBS[alert.type]} ({alert.severity}): “{alert.gap.title}”"
 
 
 def _context(alert: Alert) -> str:

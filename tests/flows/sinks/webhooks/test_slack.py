@@ -60,5 +60,5 @@ def test_a_digest_leads_with_the_worst_and_counts_the_rest():
     alerts = [*(alert("mild", f"g{n}") for n in range(19)), alert("dire", severity=Severity.HIGH)]
     plain = texts(render(alerts), "plain_text")
     assert plain[0] == "Gaps: 20 confirmed"
-    assert plain[1].startswith("Gap confirmed (high): dire")
+    assert plain[1].startswith("Gap confirmed (high): “dire")
     assert plain[-1].startswith("And 5 more")

@@ -25,7 +25,8 @@ const EVENTS = {
   gap_status_changed(event) {
     const status = event.regressed && event.new_status === "confirmed" ? "regressed" : event.new_status;
     const what = status === "monitoring" ? "Monitoring began" : `Gap ${bareStatus(status)}`;
-    return [TONES[status], event.merged_id ? `Absorbed gap ${shortId(event.merged_id)}` : what, event.title];
+    const title = event.title && `“${event.title}”`;
+    return [TONES[status], event.merged_id ? `Absorbed gap ${shortId(event.merged_id)}` : what, title];
   },
   solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],
   solution_applied: ({ solution }) => ["accent", "Solution applied", solution.description],

@@ -4,9 +4,10 @@ It is the clause that best sets them apart from the other traffic. A broad group
 gets a few terms that its requests share, or else the opening of the most typical one.
 """
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise, takewhile
+from itertools import accumulate, chain, pairwise, takewhile
 from math import log
 from statistics import median
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import regex
 
 from openworld.operators.common.words import (
     ASCII_WORD,
+    COMMON_WORDS,
     DIGIT,
     GENERAL_WORDS,
     LEAD_WORDS,
@@ -23,10 +25,10 @@ from openworld.operators.common.words import (
 )
 
 MAX_LENGTH = 70  # characters
-QUOTED = 10  # of the most typical requests are searched for a clause. More cost time, and stray further
+SEARCHED = 2000  # characters of the most typical requests are searched for a clause. More cost time
 KEY_WORDS = 3  # the words that a clause is scored on, and the terms that name a broad group
 FLAW = 0.75  # of a clause's score is kept at each flaw, such as a cut or an id. Higher gives fragments
-DETAIL = 0.12  # of the best word's weight, paid for a word that few requests have. Higher gives short titles
+DETAIL = 0.87  # of it is kept at each word that few requests have. Lower gives short, vague titles
 RARE = 0.05  # added to a word's shares before they are compared, so that a chance use counts for little
 
 _SENTENCE_END = regex.compile(
@@ -36,15 +38,17 @@ _PAUSE = regex.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
 _ID = regex.compile(r"\d{4}|\w@\w|\p{L}\d+\p{L}|\p{L}[_#-]?\d{3}")
 _VERB_OR_ADVERB = regex.compile(r"[^e]ed$|[^p]ly$")
 _LABEL = regex.compile(r"[a-z]|ii+|iv")
-_BRACKETS = ("()", "[]", "{}", "“”", "«»")
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"), ("“", "”"), ("«", "»"))
+_FREE = COMMON_WORDS | LINK_WORDS
 _BEFORE_CLAUSE = frozenset({"about", "and", "because", "but", "that", "to"})
-_BEFORE_NOUN = frozenset({"a", "an", "my", "of", "the"})
+_BEFORE_NOUN = frozenset({"a", "an", "my", "of", "the", "your"})
 _OPENS_CLAUSE = frozenset("am can could good i i'm if im let tell there was we will would".split())  # noqa: SIM905
 
 
 class _Clause(NamedTuple):
     text: str
     words: list[str]  # those that can tell a subject
+    details: list[str]  # those that narrow it. A name or a figure is listed twice
     fit: float  # 1 for a whole sentence that asks something, and less for any other
 
 
@@ -62,14 +66,14 @@ def _choose(texts: Sequence[str], others: Sequence[str]) -> str:
     counts = _counts(texts)
     weights = _weights(counts, len(texts), others)
     usual = {word for word, count in counts.items() if 2 * count >= len(texts)}
-    cost = DETAIL * max(weights.values(), default=0.0)
 
     def score(clause: _Clause) -> float:
         key = sorted((weights.get(word, 0.0) for word in set(clause.words)), reverse=True)[:KEY_WORDS]
-        details = sum(1 + bool(DIGIT.search(word)) for word in clause.words if word not in usual)
-        return clause.fit * sum(key) - cost * details
+        details = sum(1 - counts[word] / len(texts) for word in clause.details if word not in usual)
+        return clause.fit * sum(key) * DETAIL**details
 
-    typical = list(dict.fromkeys(texts))[:QUOTED]
+    distinct = list(dict.fromkeys(texts))
+    typical = distinct[: bisect(list(accumulate(map(len, distinct))), SEARCHED) + 1]
     best = max(chain.from_iterable(map(_clauses, typical)), key=score, default=None)
     if best is None or weights.keys().isdisjoint(best.words):
         return _opening(texts[0])
@@ -131,7 +135,8 @@ def _parts(sentence: str, matches: list[regex.Match[str]], words: list[str], asi
     ends = {n for n in ends if n < last} | (set() if sentence.endswith("…") else {last})
     for place in sorted({0, *pauses, *(n for n, word in enumerate(words, 1) if word in _BEFORE_CLAUSE)}):
         start = place + _lead(words[place:])
-        if place and start in links:
+        is_object = start > lead and words[start - 1] == "to" and _BEFORE_NOUN.intersection(words[start:][:1])
+        if is_object or (start and start in links):
             continue
         for end in sorted(n for n in ends if n > start and words[n - 1] not in _BEFORE_NOUN):
             quote = " ".join(sentence[matches[start].start() : matches[end - 1].end()].split())
@@ -142,11 +147,13 @@ def _parts(sentence: str, matches: list[regex.Match[str]], words: list[str], asi
                     start > lead,
                     start > lead and place not in pauses,
                     end < last,
-                    end - start == 1,
+                    end - start < KEY_WORDS,
                     _ID.search(quote) is not None,
                 )
                 told = [word for word in words[start:end] if word not in GENERAL_WORDS]
-                yield _Clause(quote, told, FLAW ** (aside + sum(flaws)))
+                names = [words[n] for n in range(start + 1, end) if n in figures or matches[n][0].istitle()]
+                details = [word for word in words[start:end] + names if word not in _FREE]
+                yield _Clause(quote, told, details, FLAW ** (aside + sum(flaws)))
 
 
 def _lead(words: list[str]) -> int:

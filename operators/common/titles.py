@@ -148,7 +148,7 @@ def _parts(sentence: str, matches: list[regex.Match[str]], words: list[str], asi
                     start > lead and place not in pauses,
                     end < last,
                     end - start < KEY_WORDS,
-                    _ID.search(quote) is not None,
+                    2 * bool(_ID.search(quote)),  # worse than a short phrase cut before it
                 )
                 told = [word for word in words[start:end] if word not in GENERAL_WORDS]
                 names = [words[n] for n in range(start + 1, end) if n in figures or matches[n][0].istitle()]

@@ -1,0 +1,36 @@
+"""How alike two requests are: their cosine, once the direction that all requests share is taken out.
+
+That is what lets one set of thresholds serve models whose similarities have very different ranges.
+"""
+
+import numpy as np
+from msgspec import Struct, field
+
+from openworld.schemas.vector import Matrix, Vector, on_grid, unit
+
+# A direction is taken out as far as all but this share of requests lie along it. A busy topic is
+# therefore left alone, and can still be told from the rest.
+OUTLIERS = 0.05
+PRIOR = 32  # requests' worth of weight for the model's own common direction. Also the fewest to fit on
+
+
+class Likeness(Struct):
+    axes: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    discounts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # 1 takes an axis out
+    background: np.ndarray | None = None  # the mean vector of unrelated texts, where the model is ours
+
+    def project(self, vectors: Vector | Matrix) -> Vector:
+        """Return unit vectors whose dot product is their likeness. It is exact, whatever the batch."""
+        if not len(self.axes):
+            return vectors
+        return unit(vectors - on_grid(vectors @ self.axes.T * self.discounts) @ self.axes)
+
+    def fit(self, sample: Matrix) -> None:
+        if self.background is not None:
+            sample = np.concatenate([np.tile(self.background, (PRIOR, 1)), sample])
+        if len(sample) < PRIOR:
+            return
+        axis = unit(sample.sum(axis=0, dtype=np.float64))
+        along = sample @ axis
+        shared = np.clip(np.quantile(along, OUTLIERS) / max(along.mean(dtype=np.float64), 1e-9), 0, 1)
+        self.axes, self.discounts = axis[None], on_grid([1 - (1 - shared) ** 2])

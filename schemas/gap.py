@@ -40,6 +40,7 @@ class CauseKind(StrEnum):
     RELEASE = "release"
     STRATEGY = "strategy"
     LEARNING = "learning"
+    ATTRIBUTE = "attribute"  # its value is such as "model=small"
 
 
 class Cause(Value, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """The outcome record as an agent writes it, and the outcome that the flow makes of it."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -10,6 +11,10 @@ from openworld.schemas.time import Seconds
 
 Signed = Annotated[float, Meta(ge=-1, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+
+MAX_STEPS = 100
+MAX_ATTRIBUTES = 16
+USUAL_ATTRIBUTES = ("model", "provider", "prompt")
 
 
 class Score(Value, frozen=True):
@@ -49,6 +54,25 @@ class Correction(Value, frozen=True):
     accepted: bool | None = None
 
 
+class Step(Value, frozen=True):
+    """One call of a tool. `tool` is None for a step that failed and is no tool, such as a model's call."""
+
+    tool: str | None = None
+    arguments: str | None = None  # as JSON, unless they were given as text
+    error: str | None = None
+
+
+def bounded_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Return the start and the end of a long run."""
+    half = MAX_STEPS // 2
+    return steps if len(steps) <= MAX_STEPS else steps[:half] + steps[-half:]
+
+
+def ordered_attributes(attributes: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Return the usual attributes first, so that a bound never drops them."""
+    return sorted(attributes.items(), key=lambda item: (item[0] not in USUAL_ATTRIBUTES, item[0]))
+
+
 class _Reported(Value, frozen=True, kw_only=True):
     """The fields that pass from a record to its outcome unchanged."""
 
@@ -82,6 +106,22 @@ class OutcomeRecord(_Reported, frozen=True, kw_only=True):
     ] = None
     session_id: str | int | None = None
     user_id: str | int | None = None
+    # Logs use these three names for other things too, and a record is not rejected for that.
+    response: Annotated[Any, Meta(description="What the agent answered last, as a string.")] = None
+    steps: Annotated[
+        Any,
+        Meta(
+            description="Objects with `tool`, `arguments` and `error`, in call order. They imply `tools`.",
+            examples=[[{"tool": "get_rate", "arguments": {"currency": "EUR"}, "error": "HTTP 503"}]],
+        ),
+    ] = None
+    attributes: Annotated[
+        Any,
+        Meta(
+            description="A string map of what may explain a failure. It does not set contexts apart.",
+            examples=[{"model": "small", "prompt": "v7"}],
+        ),
+    ] = None
 
 
 class Origin(Value, frozen=True):
@@ -102,6 +142,9 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     session_id: str | None = None
     user_id: str | None = None
     fragment: Fragment | None = None  # if it was read from one
+    response: str | None = None  # unlike the others, it stays empty if the agent said nothing
+    steps: tuple[Step, ...] | None = None
+    attributes: dict[str, str] | None = None
 
 
 class Reject(Value, frozen=True):

@@ -28,6 +28,13 @@ _USUAL = {
     "embedding": "vector",
     "strategy": "",
     "context": "",
+    "response": "answer completion output reply final_answer agent_response assistant_response "
+    "model_response response_text output_text",
+    "steps": "",
+    "attributes": "",
+    "attributes.model": "model model_name model_id llm",
+    "attributes.provider": "provider model_provider llm_provider",
+    "attributes.prompt": "prompt_version prompt_id prompt_name",
 }
 _PARTS = {
     "outcome": ("value", "confidence"),
@@ -40,6 +47,7 @@ FIELDS = (*_USUAL, *_PARTS, *(f"{name}.{part}" for name, parts in _PARTS.items()
 # A JSON object with `text` is an outcome record, whose unknown fields are ignored, except for these.
 RECORD_ALIASES = ("timestamp", "created_at", "passed", "failed", "context_hash")
 _VERDICTS = ("success", "failed", "score")
+_MAPS = ("context.", "attributes.")  # a column may fill any key of these
 _LISTS = ("tools", "embedding")
 _NO_GUESSING = ("text", "success", "failed")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -71,7 +79,7 @@ def parse_map(entries: Sequence[str]) -> dict[str, str]:
         field, equals, path = (part.strip() for part in entry.partition("="))
         if not equals:
             raise UsageError(f"cannot map {entry!r}: write FIELD=COLUMN, such as text=question")
-        if field not in FIELDS and not (field.startswith("context.") and field != "context."):
+        if field not in FIELDS and not (field.startswith(_MAPS) and field not in _MAPS):
             nearest = difflib.get_close_matches(field.lower(), FIELDS, 1, 0)[0]
             raise UsageError(f"cannot map {entry!r}: there is no field {field!r}; did you mean {nearest}?")
         mapped[field] = path
@@ -101,7 +109,7 @@ def _choose(
         if name not in mapped.values():
             free.setdefault(plain_name(name), []).append(name)
     is_record = not table and "text" in names and "text" not in mapped
-    chosen = {name: name for name in names if name.startswith("context.") and not is_record}
+    chosen = {name: name for name in names if name.startswith(_MAPS) and not is_record}
     for field in FIELDS:
         if field in mapped or (field in _VERDICTS and not mapped.keys().isdisjoint(_VERDICTS)):
             continue

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
+from openworld.flows.formats.runs import read_attributes, read_response, read_steps
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
 from openworld.schemas.base import Value, derive_id
@@ -45,6 +46,9 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
     config, now = reading.config, reading.now
     context = _context(record.context or {}, config.context.keys)
     time = None if record.time is None else parse_time(record.time, now=now, order=config.input.date_order)
+    steps = read_steps(record.steps)
+    called = tuple(step.tool for step in steps or () if step.tool)
+    tools = record.tools or called or record.tools
     return Outcome(
         id=_present(record.id) or derive_id(origin.source, origin.position, blake2b(content).hexdigest()),
         time=reading.default_time if time is None else time,
@@ -59,13 +63,16 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         success=record.success,
         outcome=record.outcome,
         error=_present(record.error),
-        tools=None if record.tools is None else tuple(tool for tool in record.tools if tool.strip()),
+        tools=None if tools is None else tuple(tool for tool in tools if tool.strip()),
         learning=_learning(record.learning),
         strategy=_present(record.strategy),
         attribution=record.attribution,
         extraction=record.extraction,
         correction=_correction(record.correction),
         embedding=None if record.embedding is None else _embedding(record.embedding),
+        response=read_response(record.response),
+        steps=steps,
+        attributes=read_attributes(record.attributes),
     )
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 import regex
 from msgspec.structs import replace
 
+from openworld.flows.privacy.bounds import Bounds
 from openworld.flows.privacy.escapes import Unescaped
 from openworld.flows.privacy.rules import CARD, EMAIL, RULES, URL_PASSWORD, Hit, Rule
 from openworld.schemas.base import derive_id
@@ -52,8 +53,17 @@ class Redactor:
         self._enabled = config.redact
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
         self._recurring_name = lru_cache(_REMEMBERED_NAMES)(self._name)
+        text, name = (self.text, self.name) if config.redact else (str, str)
+        self._bounds = Bounds(text, name, keep_content=config.keep_content)
 
     def record(self, record: Record) -> Record:
+        if isinstance(record, Outcome) and (record.response is not None or record.steps or record.attributes):
+            record = replace(
+                record,
+                response=self._bounds.response(record.response),
+                steps=self._bounds.steps(record.steps),
+                attributes=self._bounds.attributes(record.attributes),
+            )
         if not self._enabled:
             return record
         match record:

@@ -11,7 +11,15 @@ from openworld.operators.common.seen import digest
 from openworld.operators.common.verdict import Signal, judge, judge_task
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind
-from openworld.schemas.outcome import Attribution, Extraction, Learning, Origin, Outcome, Score
+from openworld.schemas.outcome import (
+    MAX_ATTRIBUTES,
+    Attribution,
+    Extraction,
+    Learning,
+    Origin,
+    Outcome,
+    Score,
+)
 from openworld.schemas.time import Seconds
 
 Trait: TypeAlias = tuple[CauseKind, str]
@@ -20,6 +28,7 @@ Trait: TypeAlias = tuple[CauseKind, str]
 TEXT_LENGTH = 400
 TRAIT_LENGTH = 120
 MAX_TOOLS = 16
+MAX_STEP_ERRORS = 8
 
 # A word with a digit in it varies between occurrences of one error, unless it is a code:
 # an HTTP status, a name such as E1101 or ORA-00942, or a number called code, errno or status.
@@ -41,15 +50,17 @@ class Member(Value, frozen=True, array_like=True):
     failed: bool | None
     signals: tuple[Signal, ...]
     value: float | None
-    traits: tuple[Trait, ...]  # its error, tools, release, strategy and learning
+    traits: tuple[Trait, ...]  # its errors, tools, release, strategy, learning and attributes
     learning_category: str | None
     attribution: float | None
     extraction_confidence: float | None
     familiar: bool = False  # known by a mark, a list, or a success from before the recent outcomes
+    error_tools: tuple[tuple[str, str], ...] = ()  # an error trait's value, and a tool that raised it
+    only_step_errors: bool = False  # its error traits are all of steps, and so are no verdict
 
     @classmethod
     def of(cls, outcome: Outcome, number: int, gist: str) -> "Member":
-        verdict = judge(outcome)
+        verdict, step_errors = judge(outcome), _step_errors(outcome)
         return cls(
             number=number,
             outcome_id=outcome.id,
@@ -61,15 +72,17 @@ class Member(Value, frozen=True, array_like=True):
             failed=verdict.failed,
             signals=verdict.signals,
             value=(outcome.outcome or Score()).value,
-            traits=_traits(outcome),
+            traits=_traits(outcome, step_errors),
             learning_category=(outcome.learning or Learning()).category,
             attribution=(outcome.attribution or Attribution()).value,
             extraction_confidence=(outcome.extraction or Extraction()).confidence,
+            error_tools=tuple((error, tool) for error, tool in step_errors if tool),
+            only_step_errors=bool(step_errors) and outcome.error is None,
         )
 
     def rescored(self, success: bool | None, score: Score | None) -> "Member":
         others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
-        has_error = any(kind is CauseKind.ERROR for kind, _ in self.traits)
+        has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.traits)
         verdict = judge_task(success, score, others, has_error=has_error)
         return replace(self, failed=verdict.failed, signals=verdict.signals, value=(score or Score()).value)
 
@@ -85,14 +98,28 @@ def error_kind(error: str) -> str:
     return str(_ERROR_PART.sub(lambda part: part[1] or "#", shorten(line, TRAIT_LENGTH)))
 
 
-def _traits(outcome: Outcome) -> tuple[Trait, ...]:
-    tools = list(dict.fromkeys(outcome.tools or ()))[:MAX_TOOLS]
+def _step_errors(outcome: Outcome) -> list[tuple[str, str | None]]:
+    """Return the last few different errors that steps met, each with its tool."""
+    met = dict.fromkeys(
+        (shorten(error_kind(step.error), TRAIT_LENGTH), step.tool and shorten(step.tool, TRAIT_LENGTH))
+        for step in outcome.steps or ()
+        if step.error
+    )
+    return [(error, tool) for error, tool in met if error][-MAX_STEP_ERRORS:]
+
+
+def _traits(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> tuple[Trait, ...]:
+    raised = [tool for _, tool in step_errors if tool]
+    tools = list(dict.fromkeys([*list(dict.fromkeys(outcome.tools or ()))[:MAX_TOOLS], *raised]))
+    attributes = list((outcome.attributes or {}).items())[:MAX_ATTRIBUTES]
     traits = [
         (CauseKind.ERROR, outcome.error and error_kind(outcome.error)),
+        *((CauseKind.ERROR, error) for error, _ in step_errors),
         *((CauseKind.TOOL, tool) for tool in tools),
         (CauseKind.RELEASE, outcome.release),
         (CauseKind.STRATEGY, outcome.strategy),
         (CauseKind.LEARNING, outcome.learning and outcome.learning.id),
+        *((CauseKind.ATTRIBUTE, f"{key}={value}") for key, value in attributes),
     ]
     return tuple(dict.fromkeys((kind, shorten(value, TRAIT_LENGTH)) for kind, value in traits if value))
 

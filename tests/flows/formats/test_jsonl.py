@@ -16,6 +16,9 @@ from openworld.schemas.vector import unit
 ORIGIN = Origin("outcomes.jsonl", 7)
 NOW = 1_800_000_000.0
 FULL = {
+    "response": "I could not find that order.",
+    "steps": [{"tool": "search", "arguments": "order 7", "error": "not found"}],
+    "attributes": {"model": "small"},
     "id": "a1",
     "text": "Refund my order",
     "context": {"agent": "support", "tenant": "acme"},

@@ -1,0 +1,55 @@
+"""How much of an answer, of steps and of attributes is kept.
+
+Text is cut after it is redacted, because half of a secret no longer looks like one.
+"""
+
+from collections.abc import Callable
+
+from openworld.operators.common.member import shorten
+from openworld.schemas.outcome import MAX_ATTRIBUTES, Step, bounded_steps, ordered_attributes
+
+RESPONSE_LENGTH = 2_000
+ARGUMENTS_LENGTH = 500
+STEP_ERROR_LENGTH = 1_000
+NAME_LENGTH = 120  # of a tool in a step, and of an attribute's value
+KEY_LENGTH = 60
+
+
+class Bounds:
+    """`text` and `name` redact free text and values that tell things apart."""
+
+    def __init__(self, text: Callable[[str], str], name: Callable[[str], str], *, keep_content: bool) -> None:
+        self._text, self._name, self._keep_content = text, name, keep_content
+
+    def response(self, response: str | None) -> str | None:
+        return self._content(response, RESPONSE_LENGTH)
+
+    def steps(self, steps: tuple[Step, ...] | None) -> tuple[Step, ...] | None:
+        return steps and tuple(map(self._step, bounded_steps(steps)))
+
+    def attributes(self, attributes: dict[str, str] | None) -> dict[str, str] | None:
+        return attributes and {
+            shorten(self._name(key), KEY_LENGTH): shorten(self._value(key, value), NAME_LENGTH)
+            for key, value in ordered_attributes(attributes)[:MAX_ATTRIBUTES]
+        }
+
+    def _value(self, key: str, value: str) -> str:
+        """Some secrets are known only by their name, as in `password=hunter2`."""
+        pair = self._name(f"{key}={value}")
+        return pair.removeprefix(f"{key}=") if pair.startswith(f"{key}=") else self._name(value)
+
+    def _step(self, step: Step) -> Step:
+        return Step(
+            step.tool and shorten(self._name(step.tool), NAME_LENGTH),
+            self._content(step.arguments, ARGUMENTS_LENGTH),
+            step.error and _both_ends(self._text(step.error), STEP_ERROR_LENGTH),
+        )
+
+    def _content(self, text: str | None, length: int) -> str | None:
+        return text and shorten(self._text(text), length) if self._keep_content else None
+
+
+def _both_ends(error: str, length: int) -> str:
+    """A message names the error on its first line, and a traceback on its last."""
+    half = length // 2
+    return error if len(error) <= length else f"{error[:half]}…{error[1 - half :]}"

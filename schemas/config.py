@@ -85,6 +85,7 @@ class InputConfig(_Section, frozen=True):
     """How to read a file, where its content does not tell."""
 
     map: tuple[str, ...] = ()  # each is FIELD=COLUMN or FIELD=DOTTED.PATH
+    attributes: tuple[str, ...] = ()  # more columns, metadata keys and span attributes to keep as attributes
     date_order: Literal["auto", "day-first", "month-first"] = "auto"
     encoding: str | None = None  # None tells UTF-8, UTF-16, UTF-32 and Windows-1252 apart
     sort: Literal["auto", "always", "never"] = "auto"

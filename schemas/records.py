@@ -3,8 +3,10 @@
 from enum import IntEnum
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Origin, Outcome, Reject, Score
+from openworld.schemas.outcome import Origin, Outcome, Reject, Score, Step
 from openworld.schemas.time import Seconds
 
 
@@ -19,7 +21,7 @@ class Witness(IntEnum):
 
 
 class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
-    """What one step of a trace tells of its outcome. `text` and `error` hold users' text."""
+    """What one step of a trace tells of its outcome. `without_content` names what holds users' text."""
 
     trace_id: str  # becomes the outcome's id
     span_id: str
@@ -37,6 +39,13 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     user_id: str | None = None
     release: str | None = None
     url: str | None = None
+    response: str | None = None
+    steps: tuple[Step, ...] = ()  # `tool` or `tool_calls`, with their arguments
+    failed_steps: tuple[Step, ...] = ()  # earlier calls whose errors are in this step's prompt
+    attributes: dict[str, str] | None = None
+
+    def without_content(self) -> "Span":
+        return replace(self, text=None, error=None, response=None, steps=(), failed_steps=(), attributes=None)
 
 
 class LateScore(Value, frozen=True, kw_only=True, omit_defaults=True):

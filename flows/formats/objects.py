@@ -51,7 +51,8 @@ class Findings:
 
 def takes_native(config: Config, format: str | None) -> bool:
     """Tell whether an outcome record is read just as it stands."""
-    return format in (None, "jsonl", "json") and not config.input.map and config.failure == FailureConfig()
+    as_given = not (config.input.map or config.input.attributes) and config.failure == FailureConfig()
+    return as_given and format in (None, "jsonl", "json")
 
 
 def _as_configured(record: OutcomeRecord, row: dict[str, object], rules: FailureConfig) -> OutcomeRecord:
@@ -128,7 +129,8 @@ class ObjectReader:
         return None if name == "score" and isinstance(document, dict) and _is_an_outcome(document) else name
 
     def _columns(self, row: dict[str, object], *, table: bool) -> dict[str, str]:
-        return choose_columns(row, self.config.input.map, table=table)
+        named = {f"attributes.{name}": name for name in self.config.input.attributes if has_column(row, name)}
+        return named | choose_columns(row, self.config.input.map, table=table)
 
     def _holds_totals(self, row: dict[str, object]) -> bool:
         """A spreadsheet's last row starts with "Total". If that may be the request, only a sum decides."""

@@ -5,11 +5,13 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from openworld.flows.formats import traces, values
 from openworld.flows.formats.columns import look_up, missing_column
 from openworld.flows.formats.jsonl import to_record
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import OutcomeRecord
+from openworld.schemas.outcome import OutcomeRecord, Step
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _ESCAPED_FORMULA = re.compile(r"'(?=[\t\r\n]|[\s\0]*[-=+@－＝＋＠])")  # as `export` writes it
@@ -62,7 +64,21 @@ def read_record(row: Mapping[str, object], columns: Mapping[str, str], *, table:
         raise missing_column(row, "text", columns.get("text"))
     if table and isinstance(fields["text"], str):
         fields["text"] = unicodedata.normalize("NFC", fields["text"])
-    return to_record(_with_verdict({name: _read(name, value) for name, value in fields.items()}))
+    if foreign and columns.get("response") != "response" and "response" in fields:
+        fields["response"] = traces.answer_in(fields["response"]) or fields["response"]
+    record = to_record(_with_verdict({name: _read(name, value) for name, value in fields.items()}))
+    return _with_failed_step(record, fields.get("error_tool"))
+
+
+def _with_failed_step(record: OutcomeRecord, tool: object) -> OutcomeRecord:
+    """A table may name the tool that raised the error. That is taken to be its last call."""
+    if not (isinstance(tool, str) and tool.strip() and record.error) or isinstance(record.steps, list):
+        return record
+    tools = [name for name in record.tools or () if name.strip()]
+    tools += [] if tool in tools else [tool]
+    last = max(place for place, name in enumerate(tools) if name == tool)
+    steps = [Step(name, error=record.error if place == last else None) for place, name in enumerate(tools)]
+    return replace(record, steps=steps)
 
 
 def _read(name: str, value: object) -> object:
@@ -84,7 +100,7 @@ def _from_foreign(name: str, value: object) -> object:
         return values.to_error(value)
     if name in _OBJECTS or name in ("embedding", "steps", "attributes"):
         value = values.to_structure(value)
-    if name in _OBJECTS and name != "outcome" and not isinstance(value, dict):
+    if name in (*_OBJECTS, "attributes") and name != "outcome" and not isinstance(value, dict):
         return None  # such as the passages that a retriever put in `context`
     return value
 

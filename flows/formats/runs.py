@@ -39,7 +39,10 @@ def arguments_text(given: object) -> str | None:
     """Return a call's arguments as they were written, or as JSON if they are not text."""
     if given is None:
         return None
-    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+    try:
+        text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+    except RecursionError:
+        return None
     return valid_text(text.strip()) or None
 
 

@@ -5,14 +5,19 @@ Text is cut after it is redacted, because half of a secret no longer looks like 
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from openworld.operators.common.member import shorten
-from openworld.schemas.outcome import MAX_ATTRIBUTES, Step, bounded_steps, ordered_attributes
+from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Reject, Step, bounded_steps, ordered_attributes
+from openworld.schemas.records import Record, Span
 
 RESPONSE_LENGTH = 2_000
 ARGUMENTS_LENGTH = 500
 STEP_ERROR_LENGTH = 1_000
 NAME_LENGTH = 120  # of a tool in a step, and of an attribute's value
 KEY_LENGTH = 60
+
+_NOT_KEPT = "[not kept, because privacy.keep_content is false]"
 
 
 class Bounds:
@@ -21,13 +26,26 @@ class Bounds:
     def __init__(self, text: Callable[[str], str], name: Callable[[str], str], *, keep_content: bool) -> None:
         self._text, self._name, self._keep_content = text, name, keep_content
 
-    def response(self, response: str | None) -> str | None:
-        return self._content(response, RESPONSE_LENGTH)
+    def record(self, record: Record) -> Record:
+        if not self._keep_content:
+            record = _without_other_answers(record)
+        if isinstance(record, Span) and record.failed_steps:
+            record = replace(record, failed_steps=self._steps(record.failed_steps))
+        if isinstance(record, Outcome | Span) and (
+            record.response is not None or record.steps or record.attributes
+        ):
+            return replace(
+                record,
+                response=self._content(record.response, RESPONSE_LENGTH),
+                steps=record.steps and self._steps(record.steps),
+                attributes=self._attributes(record.attributes),
+            )
+        return record
 
-    def steps(self, steps: tuple[Step, ...] | None) -> tuple[Step, ...] | None:
-        return steps and tuple(map(self._step, bounded_steps(steps)))
+    def _steps(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        return tuple(map(self._step, bounded_steps(steps)))
 
-    def attributes(self, attributes: dict[str, str] | None) -> dict[str, str] | None:
+    def _attributes(self, attributes: dict[str, str] | None) -> dict[str, str] | None:
         return attributes and {
             shorten(self._name(key), KEY_LENGTH): shorten(self._value(key, value), NAME_LENGTH)
             for key, value in ordered_attributes(attributes)[:MAX_ATTRIBUTES]
@@ -47,6 +65,15 @@ class Bounds:
 
     def _content(self, text: str | None, length: int) -> str | None:
         return text and shorten(self._text(text), length) if self._keep_content else None
+
+
+def _without_other_answers(record: Record) -> Record:
+    """A record that could not be read may hold an answer anywhere."""
+    if isinstance(record, Reject):
+        return replace(record, record=_NOT_KEPT)
+    if isinstance(record, Outcome) and record.correction:
+        return replace(record, correction=replace(record.correction, response=None))
+    return record
 
 
 def _both_ends(error: str, length: int) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 
 import msgspec
-from msgspec.structs import replace
 
 from openworld.flows.privacy import Redactor
 from openworld.operators.join.forgotten import users_named
@@ -60,7 +59,7 @@ def without_user(body: str, user_ids: Collection[str]) -> str:
     for item in batch.items:
         named = users_named(item.reject.record) if item.reject else [item.outcome and item.outcome.user_id]
         if item.span and item.span.trace_id in traces:
-            kept.append(_Item(span=replace(item.span, text=None, error=None)))
+            kept.append(_Item(span=item.span.without_content()))
         elif not any(user_id in user_ids for user_id in named):
             kept.append(item)
     return msgspec.json.encode(_Batch(batch.privacy, kept)).decode()

@@ -57,13 +57,7 @@ class Redactor:
         self._bounds = Bounds(text, name, keep_content=config.keep_content)
 
     def record(self, record: Record) -> Record:
-        if isinstance(record, Outcome) and (record.response is not None or record.steps or record.attributes):
-            record = replace(
-                record,
-                response=self._bounds.response(record.response),
-                steps=self._bounds.steps(record.steps),
-                attributes=self._bounds.attributes(record.attributes),
-            )
+        record = self._bounds.record(record)
         if not self._enabled:
             return record
         match record:

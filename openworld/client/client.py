@@ -40,6 +40,9 @@ class _Fields(TypedDict, total=False):
     extraction: Mapping[str, float | bool] | None
     correction: Mapping[str, str | bool] | None
     embedding: Iterable[float] | None
+    response: str | None
+    steps: Sequence[Mapping[str, object]] | None
+    attributes: Mapping[str, str] | None
 
 
 class Client:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
-from openworld.schemas.outcome import Outcome
+from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Step, bounded_steps, ordered_attributes
 from openworld.schemas.records import LateScore, Span, Witness
 from openworld.schemas.time import Seconds
 
@@ -22,6 +22,7 @@ class Trace(Struct, omit_defaults=True):
     rooted: bool = False
     overflowed: bool = False
     last_tick: int = 0
+    answered: str | None = None  # the id of the span that is believed about the response
 
     @property
     def size(self) -> int:
@@ -32,20 +33,29 @@ class Trace(Struct, omit_defaults=True):
         return min(span.time for span in self.spans.values())
 
     def add(self, span: Span) -> None:
-        """Keep one request, and the inputs of steps: each call of a model repeats the conversation."""
+        """Keep one request, one response and the inputs of steps: each model call repeats the others."""
         if span.span_id in self.spans:
             return
         self.spans[span.span_id] = span
         self.rooted |= span.root
+        if span.response is not None:
+            self._keep_last_response(span)
         if span.text is None:
             return
         if self.asked is None:
             self.asked = span.span_id
             return
-        believed, other = sorted((self.spans[self.asked], span), key=_belief)
+        believed, other = sorted((self.spans[self.asked], self.spans[span.span_id]), key=_belief)
         self.asked = believed.span_id
         if other.witness is not Witness.STEP:
             self.spans[other.span_id] = replace(other, text=None)
+
+    def _keep_last_response(self, span: Span) -> None:
+        """The root's output is what the person got. Without one, it is the last that a step gave."""
+        if self.answered is not None:
+            other, span = sorted((self.spans[self.answered], span), key=lambda s: (s.root, s.time, s.span_id))
+            self.spans[other.span_id] = replace(other, response=None)
+        self.answered = span.span_id
 
     def outcome(self, config: Config) -> Outcome | None:
         """Return None if no span has a request."""
@@ -63,6 +73,7 @@ class Trace(Struct, omit_defaults=True):
         tools = [span.tool for span in spans if span.tool] or [
             call for span in spans for call in span.tool_calls
         ]
+        attributes = {key: value for span in spans for key, value in (span.attributes or {}).items()}
         link = config.traces.url and config.traces.url.replace("{trace_id}", quote(asked.trace_id, safe=""))
         return Outcome(
             id=asked.trace_id,
@@ -78,6 +89,34 @@ class Trace(Struct, omit_defaults=True):
             success=True if config.failure.assume_success and not errors else None,
             error=errors[0].error if errors else None,
             tools=tuple(tools) or None,
+            response=None if self.answered is None else self.spans[self.answered].response,
+            steps=bounded_steps(_steps(spans)) or None,
+            attributes=dict(ordered_attributes(attributes)[:MAX_ATTRIBUTES]) or None,
+        )
+
+
+def _steps(spans: list[Span]) -> tuple[Step, ...]:
+    """Return the tools that ran or, in a trace with no span for those, the calls that models asked for."""
+    ran = any(span.tool for span in spans)
+    steps: list[Step] = []
+    told = 0  # how many of the steps have had their results
+    for span in spans:
+        for failed in span.failed_steps:
+            _mark(steps, told, failed)
+        if span.failed_steps or (span.steps and not span.tool):
+            told = len(steps)
+        if span.tool or not ran:
+            steps += span.steps
+    return tuple(steps)
+
+
+def _mark(steps: list[Step], start: int, failed: Step) -> None:
+    """Give an error that a prompt tells of to its call, unless the call's own span has told of one."""
+    places = [place for place in range(start, len(steps)) if steps[place].tool == failed.tool]
+    same = [place for place in places if steps[place].arguments == failed.arguments]
+    for place in (same or places)[:1]:
+        steps[place] = Step(
+            failed.tool, steps[place].arguments or failed.arguments, steps[place].error or failed.error
         )
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
+from openworld.flows.formats.runs import read_attributes
 from openworld.flows.formats.traces.requests import find_correction, opening_request
+from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
 from openworld.flows.formats.traces.turns import Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import Fields, context_of, decoded, fields_of, first, name_of
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
@@ -18,6 +21,7 @@ _USUAL_KEYS = (
     *("chat_history", "chat_messages", "turns", "dialog", "dialogue", "input", "prompt", "contents"),
 )
 _HOLDERS = ("request", "body", "input", "inputs", "data", "conversation", "transcript", "payload", "episode")
+_ANSWERS = ("response", "completion", "output", "choices")
 _TIMES = ("time", "timestamp", "created_at", "createdAt", "created", "start_time", "started_at", "date")
 # Fields of the outcome record that a transcript may carry as they are.
 _NATIVE_OBJECTS = ("outcome", "learning", "attribution", "extraction", "correction", "context")
@@ -55,11 +59,18 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
         "strategy": name_of(document, "strategy"),
         "success": success,
         "error": error,
-        "tools": [call for turn in turns for call in turn.tool_calls] or None,
+        "tools": [call.tool for turn in turns for call in turn.calls] or None,
         "correction": msgspec.to_builtins(find_correction(turns)),
         "context": context_of({}, known, reading.config),
     }
     record = to_record(load_json(as_bytes(fields | native).decode()))
+    given_answer = answer_in(first(document, *_ANSWERS))
+    record = replace(
+        record,
+        response=given_answer or last_answer(turns),
+        steps=steps_of(turns) or document.get("steps"),
+        attributes=_attributes(document, known, reading),
+    )
     yield make_outcome(record, as_bytes(given), reading)
 
 
@@ -79,8 +90,16 @@ def _merged(*layers: Fields) -> Fields:
 
 def _response(document: Fields) -> list[Turn]:
     """A logged API call has the model's last answer beside the messages that it was sent."""
-    given = first(document, "response", "completion", "output", "choices")
+    given = first(document, *_ANSWERS)
     return read_turns(fields_of(given).get("choices") or given)
+
+
+def _attributes(document: Fields, known: Fields, reading: Reading) -> dict[str, str]:
+    answered = {"model": fields_of(document.get("response")).get("model")}
+    usual = attributes_of(_merged(answered, known), reading.config)
+    prefix = "attributes."  # as a column or `--map` names one
+    parts = {key.removeprefix(prefix): value for key, value in document.items() if key.startswith(prefix)}
+    return (usual or {}) | (read_attributes({**fields_of(document.get("attributes")), **parts}) or {})
 
 
 def _error(document: Fields, turns: list[Turn], reading: Reading) -> str | None:

@@ -6,12 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.requests import witnessed
-from openworld.flows.formats.traces.turns import Turn, read_turns
-from openworld.flows.formats.traces.values import Fields, context_of, decoded, first, name_of
+from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
+from openworld.flows.formats.traces.turns import Role, Turn, read_turns, result_error
+from openworld.flows.formats.traces.values import (
+    WITHHELD,
+    Fields,
+    context_of,
+    decoded,
+    first,
+    list_of,
+    name_of,
+)
 from openworld.flows.formats.traces.verdicts import finished_badly, judge_score
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import BadRecordError
+from openworld.schemas.outcome import Step
 from openworld.schemas.records import LateScore, Record, Span, Witness
 
 _KINDS = (
@@ -37,6 +48,14 @@ _PROMPTS = (
     *("gcp.vertex.agent.llm_request", "llm.prompts", "pydantic_ai.all_messages"),
 )
 _COMPLETIONS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
+_OUTPUTS = (
+    *("langfuse.trace.output", "output.value", "langfuse.observation.output", "traceloop.entity.output"),
+    *("mlflow.spanOutputs", "ai.response.text", "final_result", "output"),
+)
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", *_INPUTS)
+_RESULTS = ("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", *_OUTPUTS)
+_ANSWERING_KINDS = ("agent", "invoke_agent", *_MODEL_KINDS)  # a chain's output may be for the next step
+_LAST_MESSAGES = 32  # of a prompt, in which the results of the latest calls are looked for
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
     *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
@@ -102,6 +121,8 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         "environment": name_of(known, "deployment.environment.name", "deployment.environment"),
     }
     time = reading.time(raw.start)
+    speaks = not tool and kind not in _MUTE_KINDS
+    output = first(attributes, *_OUTPUTS) if root or kind in _ANSWERING_KINDS else None
     return Span(
         trace_id=trace_id,
         span_id=raw.span_id or derive_id(raw.name, time, text),
@@ -111,14 +132,33 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         text=text,
         witness=witness,
         tool=tool,
-        tool_calls=tuple(call for turn in answers for call in turn.tool_calls),
+        tool_calls=tuple(call.tool for turn in answers for call in turn.calls),
         response_id=name_of(attributes, "gen_ai.response.id"),
         error=cut_off or (_error(raw) if counts and kind != "evaluator" else None),
         context=context_of(usual, known, reading.config),
         session_id=name_of(known, *_SESSIONS),
         user_id=name_of(known, *_USERS),
         release=name_of(known, *_RELEASES),
+        response=last_answer(answers) or answer_in(output) if speaks else None,
+        steps=(_tool_step(raw, tool, attributes),) if tool else steps_of(answers),
+        failed_steps=_failed_steps(attributes) if speaks else (),
+        attributes=attributes_of(known, reading.config, usual=speaks),
     )
+
+
+def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
+    """Many tools return their error as a result, and leave the span's status alone."""
+    arguments = arguments_text(first(attributes, *_ARGUMENTS))
+    error = _error(raw) or result_error({}, decoded(first(attributes, *_RESULTS)))
+    return Step(tool, None if arguments == WITHHELD else arguments, error)
+
+
+def _failed_steps(attributes: Fields) -> tuple[Step, ...]:
+    """Return the calls whose errors a model is told of for the first time: those that end its prompt."""
+    messages = list_of(first(attributes, *_PROMPTS, *_INPUTS))
+    turns = read_turns(messages[-_LAST_MESSAGES:])
+    start = max((place for place, turn in enumerate(turns) if turn.role is not Role.TOOL), default=0)
+    return tuple(step for step in steps_of(turns[start:]) if step.error)
 
 
 def _gathered(raw: RawSpan) -> Fields:

@@ -66,7 +66,11 @@ def _is_score(fields: Fields) -> bool:
 
 
 def _root(trace: Fields, trace_id: str | None, reading: Reading) -> Iterator[Record]:
-    attributes = {**_shared(trace), "langfuse.trace.input": trace.get("input")}
+    attributes = {
+        **_shared(trace),
+        "langfuse.trace.input": trace.get("input"),
+        "langfuse.trace.output": trace.get("output"),
+    }
     raw = RawSpan(trace_id, "trace", trace.get("timestamp"), attributes, _resource(trace), root=True)
     path = name_of(trace, "htmlPath", "html_path")
     project = name_of(trace, "projectId", "project_id")
@@ -84,6 +88,10 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         **_shared(step),
         "langfuse.observation.type": kind,
         "langfuse.observation.input": step.get("input"),
+        "langfuse.observation.output": step.get("output"),
+        "langfuse.observation.model.name": first(step, "model", "providedModelName", "provided_model_name"),
+        "langfuse.observation.prompt.name": first(step, "promptName", "prompt_name"),
+        "langfuse.observation.prompt.version": first(step, "promptVersion", "prompt_version"),
     }
     if kind == "generation":
         attributes["gen_ai.output.messages"] = output.get("choices") or step.get("output")
@@ -124,7 +132,7 @@ def _shared(fields: Fields) -> Fields:
 
 
 def _resource(fields: Fields) -> Fields:
-    """What `context.keys` may name, and the version, which stands in for a release."""
+    """What `context.keys` and `input.attributes` may name, and the version, which stands in for a release."""
     metadata = fields_of(fields.get("metadata"))
     name = first(fields, "traceName", "trace_name") or (None if "type" in fields else fields.get("name"))
     return {**metadata, "name": name, "service.version": None if "type" in fields else fields.get("version")}

@@ -6,7 +6,7 @@ from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces import wording
 from openworld.flows.formats.traces.printed import printed_messages
 from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
-from openworld.flows.formats.traces.values import Fields, decoded
+from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded
 from openworld.schemas.outcome import Correction
 from openworld.schemas.records import Witness
 
@@ -16,7 +16,6 @@ REQUEST_KEYS = (
     *("messages", "message", "newmessage", "prompt", "request", "task", "instruction", "utterance"),
     *("text", "content", "contents", "parts", "inputs", "inputvalue", "q", "kwargs", "args", "body"),
 )
-_WITHHELD = "__REDACTED__"  # what OpenInference records when it is told to hide inputs
 _DEPTH = 6  # of JSON wrapping
 _REQUEST_CHARACTERS = 16_000  # far more than a model embeds. A trace's text waits in state
 _PHRASE_WORDS = 3  # a nameless argument with fewer is a parameter, such as a topic or an id
@@ -72,7 +71,7 @@ def witnessed(given: object, witness: Witness) -> tuple[str | None, Witness]:
     """Return the request in a step's input, and how far to believe it."""
     text, named = _unwrap(given, _DEPTH)
     text = valid_text(text.strip()[:_REQUEST_CHARACTERS]) if text else None
-    if not text or text == _WITHHELD:
+    if not text or text == WITHHELD:
         return None, Witness.STEP
     if not wording.carries_request(text):
         return text, Witness.GREETING

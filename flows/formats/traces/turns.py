@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
+from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
 from openworld.schemas.base import Value
@@ -16,12 +17,20 @@ class Role(Enum):
     SYSTEM = auto()
 
 
+class Call(Value, frozen=True):
+    tool: str
+    arguments: str | None
+    id: str | None
+
+
 class Turn(Value, frozen=True):
     role: Role
     text: str = ""
-    tool_calls: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = ()
     error: str | None = None  # of a tool
     finish_reason: str | None = None
+    tool: str | None = None  # whose result this is
+    call_id: str | None = None
 
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "server_tool_use", "mcp_tool_use", "function_call")
@@ -43,6 +52,7 @@ _ROLES = {
 }
 _ROLE_KEYS = ("role", "from", "sender", "speaker", "author", "type")
 _CONTENT_KEYS = ("content", "parts", "contents", "text", "value", "message", "output")
+_CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
 _TOOL_ERROR = re.compile(
     r"\s*(?:\w*(?:error|exception)\s*:|error (?:executing|calling|while)\b|traceback \()", re.I
 )
@@ -99,13 +109,13 @@ def _turns(message: Fields) -> Iterator[Turn]:
     # Anthropic and Gemini send a tool's result as the user's message.
     results = [part for part in parts if part.get("type") in _RESULTS]
     for result in results:
-        yield Turn(Role.TOOL, error=_error(result, first(result, "content", "response", "result", "output")))
+        yield _result(result, first(result, "content", "response", "result", "output"), "id")
     if role is Role.TOOL:
         if not results:
-            yield Turn(role, error=_error(message, first(message, *_CONTENT_KEYS)))
+            yield _result(message, first(message, *_CONTENT_KEYS))
         return
     text = _text(parts)
-    calls = tuple(filter(None, map(_tool_name, _calls(message, parts))))
+    calls = tuple(filter(None, map(_call, _calls(message, parts))))
     reason = name_of(message, "finish_reason", "stop_reason")
     if text or calls or reason:
         yield Turn(role, _without_reminders(text) if role is Role.USER else text, calls, finish_reason=reason)
@@ -147,12 +157,22 @@ def _calls(message: Fields, parts: list[Fields]) -> list[Fields]:
     ]
 
 
-def _tool_name(call: Fields) -> str | None:
-    call = fields_of(call.get("tool_call")) or call
-    return name_of(fields_of(call.get("function")) or call, "name", "toolName")
+def _call(given: Fields) -> Call | None:
+    call = fields_of(given.get("tool_call")) or given
+    function = fields_of(call.get("function")) or call
+    tool = name_of(function, "name", "toolName")
+    arguments = arguments_text(first(function, "arguments", "args", "input"))
+    return Call(tool, arguments, name_of(call, *_CALL_IDS, "id")) if tool else None
 
 
-def _error(result: Fields, content: object) -> str | None:
+def _result(result: Fields, content: object, *more_ids: str) -> Turn:
+    """A part's `id` is its call's, and a message's `id` is its own."""
+    tool, call_id = name_of(result, "name", "toolName"), name_of(result, *_CALL_IDS, *more_ids)
+    return Turn(Role.TOOL, error=result_error(result, content), tool=tool, call_id=call_id)
+
+
+def result_error(result: Fields, content: object) -> str | None:
+    """Return the error that a tool's result is flagged with, or that its content reports."""
     text = _text(_parts(content))
     flagged = result.get("is_error") is True or result.get("status") == "error"
     if flagged or _TOOL_ERROR.match(text[:200]):

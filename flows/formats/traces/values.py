@@ -11,6 +11,8 @@ from openworld.schemas.config import Config
 
 Fields: TypeAlias = Mapping[str, Any]
 
+WITHHELD = "__REDACTED__"  # what OpenInference records when it is told to hide inputs or outputs
+
 _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV cell may quote that again
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
-import regex
 from msgspec.structs import replace
 
+from openworld.operators.common.errors.masking import error_template
 from openworld.operators.common.seen import digest
 from openworld.operators.common.verdict import Signal, judge, judge_task
 from openworld.schemas.base import Value
@@ -29,12 +29,6 @@ TEXT_LENGTH = 400
 TRAIT_LENGTH = 120
 MAX_TOOLS = 16
 MAX_STEP_ERRORS = 8
-
-# A word with a digit in it varies between occurrences of one error, unless it is a code:
-# an HTTP status, a name such as E1101 or ORA-00942, or a number called code, errno or status.
-_CODE = r"(?<![\w.:/-])(?:[1-5]\d\d|[A-Z]{1,6}-?\d{1,5})(?![\w/-]|[.:]\d|\s?m?s\b)"
-_NAMED_CODE = r"(?i:\b(?:code|errno|status|sqlstate)[ :=]+-?\w{1,6}\b)"
-_ERROR_PART = regex.compile(rf"({_NAMED_CODE}|{_CODE}|\b[A-Za-z_]+\d{{1,2}}[A-Za-z_]*\b(?!-))|[\w-]*\d[\w-]*")
 
 
 class Member(Value, frozen=True, array_like=True):
@@ -91,17 +85,10 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
-def error_kind(error: str) -> str:
-    """Return an error without the ids and figures that vary between its occurrences."""
-    lines = error.strip().splitlines() or [""]
-    line = lines[-1] if error.startswith("Traceback") else lines[0]
-    return str(_ERROR_PART.sub(lambda part: part[1] or "#", shorten(line, TRAIT_LENGTH)))
-
-
 def _step_errors(outcome: Outcome) -> list[tuple[str, str | None]]:
     """Return the last few different errors that steps met, each with its tool."""
     met = dict.fromkeys(
-        (shorten(error_kind(step.error), TRAIT_LENGTH), step.tool and shorten(step.tool, TRAIT_LENGTH))
+        (shorten(error_template(step.error), TRAIT_LENGTH), step.tool and shorten(step.tool, TRAIT_LENGTH))
         for step in outcome.steps or ()
         if step.error
     )
@@ -113,7 +100,7 @@ def _traits(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> 
     tools = list(dict.fromkeys([*list(dict.fromkeys(outcome.tools or ()))[:MAX_TOOLS], *raised]))
     attributes = list((outcome.attributes or {}).items())[:MAX_ATTRIBUTES]
     traits = [
-        (CauseKind.ERROR, outcome.error and error_kind(outcome.error)),
+        (CauseKind.ERROR, outcome.error and error_template(outcome.error)),
         *((CauseKind.ERROR, error) for error, _ in step_errors),
         *((CauseKind.TOOL, tool) for tool in tools),
         (CauseKind.RELEASE, outcome.release),

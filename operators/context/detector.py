@@ -7,10 +7,12 @@ import msgspec
 from msgspec import Struct, field
 
 from openworld.operators.common import snapshots
+from openworld.operators.common.errors.learning import ErrorTemplates
 from openworld.operators.common.journal import Journal, Timeline
 from openworld.operators.common.member import Member
 from openworld.operators.common.ordering import Turns
 from openworld.operators.common.seen import Seen
+from openworld.operators.common.users import User
 from openworld.operators.context import forgetting, rejects, triage
 from openworld.operators.context.observer import Observer, Totals
 from openworld.operators.context.sharing import Exchange, ExchangeState
@@ -47,6 +49,7 @@ class DetectorState(Struct):
     novelty: NoveltyState = field(default_factory=NoveltyState)
     gaps: GapsState = field(default_factory=GapsState)
     unscored: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
+    errors: ErrorTemplates = field(default_factory=ErrorTemplates)
     exchange: ExchangeState = field(default_factory=ExchangeState)
     risk: RiskModel = field(default_factory=RiskModel)
 
@@ -113,6 +116,7 @@ class Detector:
             return triage.obey(command, self._gaps, self._novelty, self._journal)
         state = self._state
         self._exchange.forget(command)
+        state.errors.forget(User(command.digests))
         state.risk.forget()
         forgotten = forgetting.forget(
             command, state.totals.outcomes, self._gaps, self._novelty, state.unscored
@@ -159,7 +163,7 @@ class Detector:
         else:
             state.totals.outcomes += 1
             state.timeline.clock.advance(outcome.time, self._config.gaps.window_hours * HOUR)
-            member = Member.of(outcome, state.totals.outcomes, gist)
+            member = state.errors.grouped(Member.of(outcome, state.totals.outcomes, gist))
             result, novelty = self._observer.observe(member, vector)
             changes.outcomes.append(
                 Accepted(

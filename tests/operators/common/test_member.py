@@ -1,26 +1,7 @@
-import pytest
-
 from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.member import error_kind
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import Score, Step
 from tests.operators.world import member
-
-
-@pytest.mark.parametrize(
-    ("error", "kind"),
-    [
-        ("HTTP 401 for request 8f3a2b91", "HTTP 401 for request #"),
-        ("429 Too Many Requests, retry in 120 s", "429 Too Many Requests, retry in # s"),
-        ("order 123456 not found", "order # not found"),
-        ("ORA-00942: no such table", "ORA-00942: no such table"),
-        ("exit code 2 from s3", "exit code 2 from s3"),
-        ("no job 550e8400-e29b-41d4-a716-446655440000", "no job #"),
-        ('Traceback (most recent call last):\n  File "a.py", line 3\nKeyError: total', "KeyError: total"),
-    ],
-)
-def test_an_error_keeps_its_code_and_loses_its_ids(error, kind):
-    assert error_kind(error) == kind
 
 
 def test_an_outcome_with_no_session_is_a_session_of_its_own():

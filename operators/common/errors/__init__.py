@@ -1,0 +1,1 @@
+"""Error templates: the same text for every occurrence of one error."""

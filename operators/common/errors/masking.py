@@ -29,21 +29,22 @@ _CODE = (
     rf"(?: an?)?{_SIGN}{_STATUS}{_END}|(?i:http|status|error)_?{_STATUS}{_END}"
     rf"|(?i:(?<=api )|(?<=unauthorized )|(?<=forbidden )|(?<=unavailable )|(?<=gateway )){_STATUS}{_END}"
     rf"|(?i:(?<=got )|(?<=got a )){_STATUS}(?= from )"
-    rf"|(?:^|(?<=[(\[])|(?<=: )(?<!KeyError: )(?<!(?i:id): )|(?<=- )|(?<=\| )|(?<=-> )){_STATUS}{_END}"
+    rf"|(?:^|(?<=[(\[])|(?<=: )(?<!KeyError: )(?<!(?i:id): )|(?<=- )|(?<=\| )|(?<=-> ))"
+    rf"{_STATUS}{_END}(?! is )"
     rf"|{_STATUS}(?= (?:{_REASON}))|[23]0\d(?= (?:{_PHRASES}))"
     r"|(?:^|(?<=: )|(?<=(?i:error)[ \[])|(?<=code ))[A-Z]{1,6}-?\d{3,5}(?=[:\]])"
 )
 _TYPE = r"[A-Z]\w{0,60}(?:Error|Exception|Timeout|Warning)\b"
 MARK = re.compile(rf"(?<![\w.#-])(?:{_CODE}|{_TYPE})")
 
-_MODULE = re.compile(rf"(?<![\w./])(?:[a-z_]\w{{0,30}}\.){{1,8}}(?={_TYPE})")
+_MODULE = re.compile(rf"(?<![\w./])(?:[a-z_]\w{{0,30}}\.)(?:\w{{1,30}}\.){{0,7}}(?={_TYPE})")
 # Quotes that hold the message itself, and no value.
 _QUOTED_MESSAGE = re.compile(
     r"(?:^|(?<=[a-z]\()(?<!KeyError\()|(?<=\d, )|(?<=(?i:error|ption|ailed|ssage|eason)[:=] )(?<!KeyError: )"
     r"""|(?<=(?:ssage|eason|error)=)|(?=['"]\d{3} [A-Z]))(['"])((?=[^'" ]{1,60} )(?:(?!\1).){1,400})\1"""
 )
 _ENCLOSED = re.compile(
-    r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w)){0,400}'|"(?:[^"\\]|\\.){0,400}")(?!\w)"""
+    r"""'\[.{0,400}?\]'|(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w)){0,400}'|"(?:[^"\\]|\\.){0,400}")(?!\w)"""
     r"""|`[^`']{0,400}[`']|[“‘«][^”’»]{0,400}[”’»]"""
     r"|\b[a-z][a-z+]{1,12}://[^\s'\"<>]*[^\s'\"<>.,:;)]|<[\w.]{1,99}(?: object)? at 0x\w+>"
 )

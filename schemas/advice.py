@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Category, Status
+from openworld.schemas.outcome import Step
 from openworld.schemas.solution import Action
 
 
@@ -88,3 +89,6 @@ class EvaluationCase(Value, frozen=True, kw_only=True):
     release: str | None
     url: str | None
     similarity: float | None  # of a success, to the gap's centre
+    response: str | None = None
+    steps: tuple[Step, ...] | None = None
+    attributes: dict[str, str] | None = None

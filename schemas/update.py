@@ -40,6 +40,7 @@ class Accepted(Value, frozen=True, kw_only=True):
     failed: bool | None
     result: Result
     novelty: float
+    direction: bytes | None = None  # its vector as `coarse` gives it
 
 
 class Revised(Value, frozen=True):

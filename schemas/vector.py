@@ -5,6 +5,7 @@ vectors then fits a float32 without rounding, so a similarity is the same whatev
 summation order or processor. The grid also fits float16, which halves a snapshot at no loss.
 """
 
+from collections.abc import Sequence
 from math import sqrt
 from typing import TypeAlias
 
@@ -16,6 +17,7 @@ Matrix: TypeAlias = NDArray[np.float32]
 
 _GRID = 2.0**11
 _TINY = 1e-150  # stands in for a length of zero
+_LEVELS = 7  # on each side of zero, in a coarse vector
 _BLOCK = 64  # rows worked on at once, which then stay in the cache
 
 
@@ -36,3 +38,27 @@ def unit(values: ArrayLike) -> Vector:
         return on_grid(wide / max(sqrt(wide @ wide), _TINY))
     length = np.sqrt((wide * wide).sum(axis=-1, keepdims=True))
     return on_grid(wide / np.maximum(length, _TINY))
+
+
+def unpack(vector: bytes) -> Vector:
+    return np.frombuffer(vector, "<f2").astype(np.float32)
+
+
+def stack(vectors: Sequence[bytes], length: int) -> Matrix:
+    return unpack(b"".join(vectors)).reshape(len(vectors), length)
+
+
+def coarse(vector: Vector) -> bytes:
+    """Return a direction in four bits a component, which is enough to rank its neighbours."""
+    levels = np.full(len(vector) + len(vector) % 2, _LEVELS, np.uint8)
+    levels[: len(vector)] = np.rint(vector * (_LEVELS / (np.abs(vector).max() or 1))) + _LEVELS
+    return (levels[::2] << 4 | levels[1::2]).tobytes()
+
+
+def from_coarse(directions: Sequence[bytes]) -> Matrix:
+    """Return a unit vector for each, to compare with others of these: the components change places."""
+    pairs = np.frombuffer(b"".join(directions), np.uint8).reshape(len(directions), -1)
+    rows: Matrix = np.hstack([pairs >> 4, pairs & 15], dtype=np.float32)
+    rows -= _LEVELS
+    rows /= np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1))[:, None]
+    return rows

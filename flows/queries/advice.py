@@ -12,7 +12,7 @@ from openworld.flows.privacy import Redactor
 from openworld.flows.store import Store
 from openworld.flows.store.vectors import Edition, VectorReader
 from openworld.operators.admission.boilerplate import Boilerplate
-from openworld.operators.advice.placing import ContextVectors, advise, stack
+from openworld.operators.advice.placing import ContextVectors, advise
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.schemas.advice import Advice, Found, Question
 from openworld.schemas.config import Config
@@ -20,7 +20,7 @@ from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
 from openworld.schemas.stored_vectors import Region
 from openworld.schemas.update import Context
-from openworld.schemas.vector import Vector, unit
+from openworld.schemas.vector import Vector, stack, unit
 
 _CACHED_CONTEXTS = 1_000
 _CACHED_POINTS = 200_000  # over all contexts: about 300 MB with the default model

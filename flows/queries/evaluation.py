@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
-import numpy as np
 
+from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.paged import Member
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.advice.placing import stack, unpack
 from openworld.operators.common.words import DIGIT, WORD
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap
+from openworld.schemas.vector import stack, unpack
 
 FAILURES = 50  # by default
 MOST_FAILURES = 500
@@ -30,7 +30,7 @@ def evaluation_cases(reader: VectorReader, gap: Gap, limit: int) -> list[Evaluat
             break
         if (words := _words(success.text)) not in seen:
             seen.add(words)
-            cases.append(_case(gap, success, "success", round(min(similarity, 1.0), 4)))
+            cases.append(_case(gap, success, "success", similarity))
     return cases
 
 
@@ -60,13 +60,12 @@ def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[Member, floa
     if not (stored and points and centre):
         return []
     similarities = stack([point.vector for point in points], len(centre) // 2) @ unpack(centre)
-    # Nearby is at least half way from an unrelated request to one that would count as the same kind.
-    same, unrelated = stored[0].similarity_threshold, float(np.quantile(similarities, 0.25))
-    floor = min(same, (same + unrelated) / 2)
-    ranked = sorted((-s, p.outcome_number) for s, p in zip(similarities.tolist(), points, strict=True))
-    near = {number: -negated for negated, number in ranked[:_CANDIDATES] if -negated >= floor}
-    successes = reader.successes(gap.context_hash, list(near))
-    return [(successes[number], similarity) for number, similarity in near.items() if number in successes]
+    numbers = [point.outcome_number for point in points]
+    near = nearest(numbers, similarities, stored[0].similarity_threshold, _CANDIDATES)
+    found = reader.numbered(gap.context_hash, list(near))
+    return [
+        (found[n], similarity) for n, similarity in near.items() if n in found and found[n].failed is False
+    ]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -92,4 +91,7 @@ def _case(
         release=member.release,
         url=member.url,
         similarity=similarity,
+        response=member.response,
+        steps=member.steps,
+        attributes=member.attributes,
     )

@@ -7,10 +7,10 @@ from openworld.flows.store import Store
 from openworld.flows.store.read.paged import GapFilter, GapOrder
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.advice.placing import stack
 from openworld.operators.advice.tsne import lay_out
 from openworld.schemas.advice import MapPoint, TopicMap
 from openworld.schemas.gap import Status
+from openworld.schemas.vector import stack
 
 # The layout's work grows with the square of the points. What gaps and clusters leave goes to fingerprints.
 POINTS = 300

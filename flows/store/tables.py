@@ -188,6 +188,7 @@ outcomes = Table(
     _required("source", AnyText),
     _required("position", BigInteger),
     _required("details", Json(dict[str, Any])),  # the record's other fields
+    Column("direction", LargeBinary),  # of its vector, to find a success near a failure
 )
 
 verdicts = Table(  # from later scores. An outcome's row with the highest revision replaces its `failed`

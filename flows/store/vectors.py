@@ -5,18 +5,17 @@ from typing import NamedTuple
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
-from openworld.flows.store.read.paged import Member, PagedReader
+from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import latest_verdict
 from openworld.flows.store.statements import clear, delete, stamp, upsert
 from openworld.schemas.gap import Gap
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.stored_vectors import Point, Region, RiskWeights, VectorSpace, VectorUpdate
-from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Update
 
 
@@ -143,21 +142,29 @@ class VectorReader(PagedReader):
         query = select(outcomes.c.text).where(outcomes.c.context_hash == context_hash)
         return list(self._connection.scalars(query.order_by(outcomes.c.number.desc()).limit(limit)))
 
-    def successes(self, context_hash: str, numbers: Collection[int]) -> dict[int, Member]:
-        """Return those of these outcomes that succeeded and are still stored."""
-        outcomes = tables.outcomes
-        columns = (outcomes.c[name] for name in Member.__struct_fields__ if name != "failed")
-        query = select(outcomes.c.number, *columns).where(
-            outcomes.c.context_hash == context_hash,
-            outcomes.c.number.in_(numbers),
-            latest_verdict().is_(False),
+    def directions(self, context_hash: str, numbers: Collection[int]) -> dict[int, bytes]:
+        """An outcome that version 1 of the store took has none."""
+        return self._directions(context_hash, tables.outcomes.c.number.in_(numbers))
+
+    def success_directions(self, gap: Gap, span: int) -> dict[int, bytes]:
+        """Look among the context's latest `span` outcomes, and as many before the gap's first failure."""
+        number, failures = tables.outcomes.c.number, tables.failures
+        ends = (
+            select(func.max(number)).where(tables.outcomes.c.context_hash == gap.context_hash),
+            select(func.min(failures.c.outcome_number)).where(failures.c.group_id == gap.id),
         )
-        found = {}
-        for row in self._connection.execute(query):
-            fields = row._asdict()
-            number, fields["time"] = fields.pop("number"), utc(row.time)
-            found[number] = Member(**fields, failed=False)
+        found: dict[int, bytes] = {}
+        for end in filter(None, map(self._connection.scalar, ends)):
+            wanted = number.between(end - span + 1, end), latest_verdict().is_(False)
+            found |= self._directions(gap.context_hash, *wanted)
         return found
+
+    def _directions(self, context_hash: str, *conditions: ColumnElement[bool]) -> dict[int, bytes]:
+        outcomes = tables.outcomes
+        query = select(outcomes.c.number, outcomes.c.direction).where(
+            outcomes.c.context_hash == context_hash, outcomes.c.direction.is_not(None), *conditions
+        )
+        return dict(self._connection.execute(query).all())
 
     def _gone(
         self, table: Table, context_hash: str, held: Collection[str], new: Sequence[Point | Region]

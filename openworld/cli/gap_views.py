@@ -6,6 +6,8 @@ from rich.text import Text
 
 from openworld.cli import history, output
 from openworld.cli.output import Cell, column, counted, marked, moment, percent, short
+from openworld.cli.run_views import show_runs
+from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
@@ -40,7 +42,7 @@ def show_gaps(gaps: Sequence[Gap], *, with_status: bool, with_context: bool) -> 
     )
 
 
-def show_gap(gap: Gap, events: Sequence[Event], log: Sequence[LoggedCommand], config: Config) -> None:
+def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedCommand], config: Config) -> None:
     output.show(output.text(gap.title, "bold"))
     output.show(Text(output.printable(gap.description)))
     output.say()
@@ -58,6 +60,7 @@ def show_gap(gap: Gap, events: Sequence[Event], log: Sequence[LoggedCommand], co
     if gap.examples:
         output.heading("Examples")
         output.show_bullets(gap.examples)
+    show_runs(gap.example_runs)
     if gap.solutions:
         output.heading("Solutions")
         output.show_table(

@@ -10,6 +10,7 @@ from openworld.cli.gap_views import show_gap, show_gaps
 from openworld.cli.output import short
 from openworld.cli.status import gap_counts_line
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.flows.queries.example_runs import with_example_runs
 from openworld.schemas.gap import Category, Severity, Status
 
 _EVENTS_SHOWN = 8
@@ -81,8 +82,8 @@ def list_(workspace: Workspace, every_status: bool, limit: int | None, as_json: 
 @pass_workspace
 def show(workspace: Workspace, gap_id: str, as_json: bool) -> None:
     """Explain a gap: its evidence and its solutions."""
-    with workspace.reading() as reader:
-        gap = reader.gap(gap_id)
+    with workspace.store() as store, store.reading_vectors() as reader:
+        gap = with_example_runs(reader, reader.gap(gap_id))
         if as_json:
             output.print_json(gap)
             return

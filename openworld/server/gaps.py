@@ -6,6 +6,7 @@ from litestar import Router, get
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
+from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.paged import GapFilter, GapOrder, Member, Suggestion
 from openworld.flows.store.read.pages import Page, Slice
@@ -65,10 +66,10 @@ def count_gaps(service: Served) -> GapSummary:
 
 
 @get("/gaps/{gap_id:str}", sync_to_thread=True)
-def show_gap(service: Served, gap_id: Id) -> Gap:
-    """Return a gap with its evidence and solutions."""
-    with service.store.reading() as reader:
-        return reader.gap(gap_id)
+def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
+    """Return a gap with its evidence, its solutions and a few of its failed runs."""
+    with service.store.reading_vectors() as reader:
+        return with_example_runs(reader, reader.gap(gap_id))
 
 
 @get("/gaps/{gap_id:str}/failures", sync_to_thread=True)

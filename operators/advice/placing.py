@@ -1,6 +1,5 @@
 """Place a request as detection would, from a copy of its context's vectors, and say what to do about it."""
 
-from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
@@ -21,7 +20,7 @@ from openworld.schemas.gap import Gap, Status
 from openworld.schemas.solution import AdjustStrategy, DisableLearning
 from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
-from openworld.schemas.vector import Matrix, Vector
+from openworld.schemas.vector import Vector, stack, unpack
 
 
 class Placing(Value, frozen=True, kw_only=True):
@@ -128,14 +127,6 @@ def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:
         out_of_scope=gap is not None and is_out_of_scope(gap),
         applied=actions,
     )
-
-
-def unpack(vector: bytes) -> Vector:
-    return np.frombuffer(vector, "<f2").astype(np.float32)
-
-
-def stack(vectors: Sequence[bytes], length: int) -> Matrix:
-    return unpack(b"".join(vectors)).reshape(len(vectors), length)
 
 
 class _Regions:

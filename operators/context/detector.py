@@ -30,7 +30,7 @@ from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import Rescore
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Resync, Update
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Vector, coarse
 from openworld.schemas.work import Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
@@ -172,6 +172,7 @@ class Detector:
                     failed=member.failed,
                     result=result,
                     novelty=novelty,
+                    direction=coarse(vector),
                 )
             )
 

@@ -92,7 +92,9 @@ def agent(server):
     agent = Agent(server)
     agent.report("billing", HEALTHY[0], 15, success=True, release="1.9")
     trace = "https://traces.example/1"
-    agent.report("billing", INVOICES, 15, success=False, release="1.9", error="Unreadable scan", url=trace)
+    steps = [{"tool": "fetch"}, {"tool": "read_scan", "arguments": {"dpi": 72}, "error": "Unreadable scan"}]
+    run = {"error": "Unreadable scan", "steps": steps, "response": "I could not read it."}
+    agent.report("billing", INVOICES, 15, success=False, release="1.9", url=trace, **run)
     agent.report("legal", HEALTHY[0], 15, success=True)
     agent.report("legal", CONTRACTS, 15, success=False)
     agent.report("legal", VISAS, 15, success=False)
@@ -101,6 +103,8 @@ def agent(server):
     agent.report("office", BICYCLES, 5)
 
     awkward = {"error": MARKUP, "release": MARKUP, "tools": [UNBROKEN], "url": "javascript:alert(4)"}
+    awkward |= {"response": MARKUP + UNBROKEN, "attributes": {MARKUP: UNBROKEN}}
+    awkward |= {"steps": [{"tool": UNBROKEN, "arguments": MARKUP + UNBROKEN, "error": MARKUP}]}
     agent.report(MARKUP, HEALTHY[0], 15, success=True)
     agent.report(MARKUP, f"{MARKUP} {UNBROKEN} {RIGHT_TO_LEFT}", 15, success=False, **awkward)
     correction = {"text": f"No, {MARKUP}", "response": UNBROKEN, "accepted": True}
@@ -198,6 +202,12 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     expect_status(page, "Confirmed")
     expect(card(page, "Likely causes")).to_contain_text("Unreadable scan")
     expect(page.get_by_role("link", name="Trace").first).to_have_attribute("href", "https://traces.example/1")
+    expect(card(page, "What happened").locator(".step").first).to_have_text(
+        'read_scan{"dpi": 72}Unreadable scan'
+    )
+    button(page, "Open the whole run").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("fetch.*read_scan.*I could not read it"))
+    page.keyboard.press("Escape")
 
     button(page, "Apply").first.click()
     confirm(page, "Apply", Reason="worth a try")
@@ -205,6 +215,7 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     agent.report("billing", INVOICES, 4, success=True, release="1.10")
     page.reload()
     expect(page.locator(".effect")).to_contain_text(re.compile(r"Before100%15 of 15Since0%0 of 4"))
+    expect(card(page, "What happened")).to_contain_text("Similar run that worked")
 
     button(page, "Resolve").click()
     confirm(page, "Resolve", Release="1.10")

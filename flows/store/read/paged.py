@@ -8,6 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Row, Select, Table, func, select, type_coerce
 
 from openworld.flows.store import tables
@@ -15,12 +16,12 @@ from openworld.flows.store.columns import Json
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import Reader, latest_verdict
+from openworld.flows.store.read.reader import RUN, Reader, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
-from openworld.schemas.outcome import Reject
+from openworld.schemas.outcome import Reject, Step
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
@@ -58,6 +59,9 @@ class Member(Value, frozen=True, kw_only=True):
     session_id: str | None
     user_id: str | None
     url: str | None  # only if it is http(s)
+    response: str | None
+    steps: tuple[Step, ...] | None
+    attributes: dict[str, str] | None
 
 
 class Suggestion(Value, frozen=True, kw_only=True):
@@ -142,8 +146,26 @@ class PagedReader(Reader):
         return self._page(query, part, self._count(table, *where))
 
     def member_page(self, group: Gap | Cluster, part: Slice) -> Page[Member]:
+        numbers = self._member_numbers(group, part)
+        return numbers.holding(list(self.numbered(group.context_hash, numbers.items).values()))
+
+    def latest_members(self, gap: Gap, limit: int) -> dict[int, Member]:
+        return self.numbered(gap.context_hash, self._member_numbers(gap, Slice(limit)).items)
+
+    def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, Member]:
+        """Return those of these outcomes that are still stored, latest arrival first."""
+        outcomes = tables.outcomes
+        columns = (outcomes.c[name] for name in ("number", *_MEMBER_COLUMNS))
+        query = (
+            select(*columns, latest_verdict().label("failed"), RUN)
+            .where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
+            .order_by(outcomes.c.number.desc())
+        )
+        return {row.number: _member(row) for row in self._connection.execute(query)}
+
+    def _member_numbers(self, group: Gap | Cluster, part: Slice) -> Page[int]:
         kind = Group.GAP if isinstance(group, Gap) else Group.CLUSTER
-        joined, outcomes = tables.MEMBERSHIPS[kind], tables.outcomes
+        joined = tables.MEMBERSHIPS[kind]
         later = joined.alias()
         superseded = select(later.c.revision).where(
             later.c.context_hash == joined.c.context_hash,
@@ -154,13 +176,7 @@ class PagedReader(Reader):
         latest = select(joined.c.outcome_number).where(
             joined.c.group_id.in_(self._aliases(kind, group)), ~superseded.exists()
         )
-        numbers = self._page(latest.order_by(joined.c.outcome_number.desc()), part)
-        query = (
-            select(*(outcomes.c[name] for name in _MEMBER_COLUMNS), latest_verdict().label("failed"))
-            .where(outcomes.c.context_hash == group.context_hash, outcomes.c.number.in_(numbers.items))
-            .order_by(outcomes.c.number.desc())
-        )
-        return numbers.holding([_member(row) for row in self._connection.execute(query)])
+        return self._page(latest.order_by(joined.c.outcome_number.desc()), part)
 
     def history_page(self, gap: Gap, part: Slice) -> Page[Event]:
         events = tables.events
@@ -227,4 +243,5 @@ def _holds(words: str, texts: Iterable[str]) -> bool:
 def _member(row: Row[*tuple[Any, ...]]) -> Member:
     linkable = row.url and row.url.lower().startswith(("http://", "https://"))
     fields: dict[str, Any] = row._asdict() | {"time": utc(row.time), "url": row.url if linkable else None}
-    return Member(**fields)
+    del fields["number"], fields["run"]
+    return Member(**fields, **asdict(row.run))

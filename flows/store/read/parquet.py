@@ -28,6 +28,9 @@ _OUTCOME_SCHEMA = pa.schema(
         "novelty": _NUMBER,
         "cluster_id": _TEXT,
         "gap_id": _TEXT,
+        "response": _TEXT,
+        "steps": pa.list_(pa.struct({"tool": _TEXT, "arguments": _TEXT, "error": _TEXT})),
+        "attributes": pa.map_(_TEXT, _TEXT),
     },
     metadata=_METADATA,
 )

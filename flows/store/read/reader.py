@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, func, select
+from msgspec.structs import asdict, replace
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, func, select, type_coerce
 
 from openworld.flows.store import tables
+from openworld.flows.store.columns import Json
 from openworld.flows.store.ids import current_ids, expand_id
 from openworld.flows.store.patterns import PatternReader
 from openworld.schemas.base import Value
@@ -17,7 +18,7 @@ from openworld.schemas.commands import GapCommand, LoggedCommand, Receipt
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
-from openworld.schemas.outcome import Reject
+from openworld.schemas.outcome import Reject, Step
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Group
@@ -39,6 +40,19 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     novelty: float
     cluster_id: str | None
     gap_id: str | None
+    response: str | None = None
+    steps: tuple[Step, ...] | None = None
+    attributes: dict[str, str] | None = None
+
+
+class _Run(Value, frozen=True):
+    response: str | None = None
+    steps: tuple[Step, ...] | None = None
+    attributes: dict[str, str] | None = None
+
+
+# What the agent did and answered: the part of an outcome's details that is shown.
+RUN = type_coerce(tables.outcomes.c.details, Json(_Run)).label("run")
 
 
 class Reader:
@@ -192,7 +206,7 @@ class Reader:
         clusters = current_ids(self._connection, Group.CLUSTER, context_hash)
         gaps = current_ids(self._connection, Group.GAP, context_hash)
         rows = self._stream(query.where(tables.outcomes.c.context_hash == context_hash))
-        for id_, time, text, failed, error, tools, result, novelty, cluster_id, gap_id in rows:
+        for id_, time, text, failed, error, tools, result, novelty, cluster_id, gap_id, run in rows:
             yield StoredOutcome(
                 id=id_,
                 time=utc(time),
@@ -205,6 +219,7 @@ class Reader:
                 novelty=novelty,
                 cluster_id=clusters.get(cluster_id),
                 gap_id=gaps.get(gap_id),
+                **asdict(run),
             )
 
     def _stream(self, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
@@ -217,7 +232,7 @@ class Reader:
 def _select_outcomes() -> Select[*tuple[Any, ...]]:
     names = ("id", "time", "text", "failed", "error", "tools", "result", "novelty")
     columns = (latest_verdict() if name == "failed" else tables.outcomes.c[name] for name in names)
-    return select(*columns, _latest_group(tables.members), _latest_group(tables.failures))
+    return select(*columns, _latest_group(tables.members), _latest_group(tables.failures), RUN)
 
 
 def latest_verdict() -> ColumnElement[bool | None]:

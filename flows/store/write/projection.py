@@ -128,6 +128,7 @@ def _outcome_row(accepted: Accepted) -> dict[str, object]:
         "failed": accepted.failed,
         "result": accepted.result.value,
         "novelty": accepted.novelty,
+        "direction": accepted.direction,
         "source": accepted.outcome.origin.source,
         "position": accepted.outcome.origin.position,
         "details": {

@@ -27,6 +27,9 @@ def test_an_outcome_is_exported_with_where_it_belongs_now(cli, filled):
         "novelty": 0.5,
         "cluster_id": "cc44",
         "gap_id": "aa11",
+        "response": None,
+        "steps": None,
+        "attributes": None,
     }
     assert (second["failed"], second["gap_id"]) == (None, None)
 

@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { gapActions } from "../gap/actions.js";
 import { causes, details, timeline } from "../gap/evidence.js";
+import { exampleRuns } from "../gap/runs.js";
 import { verdict } from "../gap/verdict.js";
 import { region } from "../region.js";
 import { commandList, eventList } from "../ui/events.js";
@@ -45,6 +46,7 @@ function render([gap, series, outcomes, history, log]) {
         timeline(gap, series, history.items),
         causes(gap),
         solutions(gap),
+        exampleRuns(gap),
         examples(gap, outcomes),
       ),
       h(

@@ -51,15 +51,39 @@ function traceLink({ url }) {
   );
 }
 
-function showOutcome(outcome) {
+export function stepItem({ tool, arguments: given, error }) {
+  return h(
+    "div.step",
+    { class: error && "bad" },
+    tool && h("code", words(tool)),
+    given && h("p.step-arguments", words(given)),
+    error && h("p.step-error", words(error)),
+  );
+}
+
+/** Null where no answer was logged, which differs from an empty one. */
+export function answer({ response }, show) {
+  return response === "" ? h("span.faint", "The answer was empty.") : response && show(response);
+}
+
+export function attributeList({ attributes }) {
+  const pairs = Object.entries(attributes ?? {}).map((pair) => pair.join("="));
+  return pairs.length > 0 && words(pairs.join(", "));
+}
+
+export function showOutcome(outcome) {
   const text = (value) => value && words(value);
+  const steps = outcome.steps?.map((step) => h("li", stepItem(step)));
   openDialog(
     "Request",
     h("blockquote.words", { dir: "auto", tabindex: 0 }, outcome.text),
     facts([
       ["Outcome", verdict(outcome)],
       ["Error", text(outcome.error)],
-      ["Tools", text(outcome.tools?.join(" → "))],
+      ["Tools", !outcome.steps && text(outcome.tools?.join(" → "))],
+      ["Steps", outcome.steps && h("ol.steps", steps)],
+      ["Answer", answer(outcome, (said) => h("p.answer", words(said)))],
+      ["Attributes", attributeList(outcome)],
       ["Time", when(outcome.time)],
       ["Release", text(outcome.release)],
       ["Session", text(outcome.session_id)],

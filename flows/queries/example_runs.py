@@ -1,0 +1,89 @@
+"""A few of a gap's failures as they happened, each beside the nearest run that worked."""
+
+from msgspec.structs import asdict
+
+from openworld.flows.queries.nearby import nearest
+from openworld.flows.store.read.paged import Member
+from openworld.flows.store.vectors import VectorReader
+from openworld.operators.common.errors.masking import error_template
+from openworld.schemas.base import Value
+from openworld.schemas.gap import CauseKind, Gap
+from openworld.schemas.vector import from_coarse
+
+RUNS = 3
+_CANDIDATES = 50  # the gap's latest outcomes, which the runs are chosen from
+_SEARCHED = 3_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
+
+
+class ExampleRun(Value, frozen=True, kw_only=True):
+    failure: Member
+    failed_step: int | None  # its place in the failure's `steps`, from 0
+    success: Member | None
+    similarity: float | None  # of the two requests
+
+
+class GapWithRuns(Gap, frozen=True, kw_only=True):
+    example_runs: tuple[ExampleRun, ...]
+
+
+def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
+    chosen = _choose(gap, reader.latest_members(gap, _CANDIDATES))
+    near = _nearest_successes(reader, gap, list(chosen))
+    successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
+    runs = (
+        ExampleRun(
+            failure=failure,
+            failed_step=_failed_step(gap, failure),
+            success=successes[near[number][0]] if number in near else None,
+            similarity=near[number][1] if number in near else None,
+        )
+        for number, failure in chosen.items()
+    )
+    return GapWithRuns(**asdict(gap), example_runs=tuple(runs))
+
+
+def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> dict[int, tuple[int, float]]:
+    """Return a success's number and similarity for each failure that has one nearby.
+
+    Fingerprints would not do, because a topic that starts to fail loses its own.
+    """
+    stored, failed = reader.edition(gap.context_hash), reader.directions(gap.context_hash, failures)
+    if not (stored and failed and (worked := reader.success_directions(gap, _SEARCHED))):
+        return {}
+    similarities = from_coarse(list(failed.values())) @ from_coarse(list(worked.values())).T
+    return {
+        number: best
+        for number, row in zip(failed, similarities, strict=True)
+        for best in nearest(list(worked), row, stored[0].similarity_threshold, 1).items()
+    }
+
+
+def _choose(gap: Gap, members: dict[int, Member]) -> dict[int, Member]:
+    """Prefer a run with a step that failed, then one of the gap's typical requests, then the latest."""
+
+    def rank(number: int) -> tuple[int, bool, int]:
+        member = members[number]
+        typical = any(example.removesuffix("…") in member.text for example in gap.examples)
+        return max(_blame(gap, member), default=0), typical, number
+
+    by_text: dict[str, int] = {}
+    for number in sorted((number for number in members if members[number].failed), key=rank, reverse=True):
+        by_text.setdefault(members[number].text, number)
+    return {number: members[number] for number in list(by_text.values())[:RUNS]}
+
+
+def _failed_step(gap: Gap, member: Member) -> int | None:
+    """Of the steps that have most to do with the gap, return the last."""
+    blame, place = max(((blame, place) for place, blame in enumerate(_blame(gap, member))), default=(0, 0))
+    return place if blame else None
+
+
+def _blame(gap: Gap, member: Member) -> list[int]:
+    """Score each step: 1 for an error, and 1 more each if that error and its tool are causes of the gap."""
+    causes = {(cause.kind, cause.value) for cause in gap.causes}
+    return [
+        1 + len(causes & {(CauseKind.ERROR, error_template(step.error)), (CauseKind.TOOL, step.tool)})
+        if step.error
+        else 0
+        for step in member.steps or ()
+    ]

@@ -1,18 +1,22 @@
 """A few of a gap's failures as they happened, each beside the nearest run that worked."""
 
+import glob
+from fnmatch import fnmatchcase
+
 from msgspec.structs import asdict
 
 from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.paged import Member
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.common.errors.masking import error_template
+from openworld.operators.common.errors.masking import MASK, error_template
+from openworld.operators.common.member import TRAIT_LENGTH, shorten
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap
 from openworld.schemas.vector import from_coarse
 
 RUNS = 3
 _CANDIDATES = 50  # the gap's latest outcomes, which the runs are chosen from
-_SEARCHED = 3_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
+_SEARCHED = 2_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
 
 
 class ExampleRun(Value, frozen=True, kw_only=True):
@@ -80,10 +84,15 @@ def _failed_step(gap: Gap, member: Member) -> int | None:
 
 def _blame(gap: Gap, member: Member) -> list[int]:
     """Score each step: 1 for an error, and 1 more each if that error and its tool are causes of the gap."""
-    causes = {(cause.kind, cause.value) for cause in gap.causes}
+    tools = {cause.value for cause in gap.causes if cause.kind is CauseKind.TOOL}
+    errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
     return [
-        1 + len(causes & {(CauseKind.ERROR, error_template(step.error)), (CauseKind.TOOL, step.tool)})
-        if step.error
-        else 0
+        1 + (step.tool in tools) + _fits(step.error, errors) if step.error else 0
         for step in member.steps or ()
     ]
+
+
+def _fits(error: str, templates: list[str]) -> bool:
+    """A context may have learned to mask more of an error than its own template does."""
+    own = shorten(error_template(error), TRAIT_LENGTH)
+    return any(fnmatchcase(own, glob.escape(each).replace(MASK, "*")) for each in templates)

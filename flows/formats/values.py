@@ -16,6 +16,7 @@ _NULLS = frozenset({"", "NULL", "null", "None", "NaN", "NaT", "N/A", "n/a", "#N/
 _NULLS_IN_ANY_CASE = frozenset(null.lower() for null in _NULLS - {"NaT"})
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
+_CODE_NAMES = re.compile(r"[\w. -]+")
 # Spreadsheets count days from the end of 1899. As epoch seconds, these would all be on 1 January 1970.
 _SERIAL_DAYS = (32_874, 73_051)  # 1990 to 2100
 _SERIAL_EPOCH = 25_569
@@ -71,9 +72,14 @@ def to_structure(value: object) -> object:
 
 
 def to_list(value: object) -> object:
-    """Read a cell such as `search; refund` or `["search", "refund"]`."""
+    """Read a cell such as `search; refund`, `["search", "refund"]` or `find_order refund`.
+
+    Spaces separate only names from code, which an underscore gives away: `Web Search` is one name.
+    """
     value = to_structure(value)
     if isinstance(value, str) and not value.startswith(("{", "[")):
+        if "_" in value and _CODE_NAMES.fullmatch(value):
+            return value.split()
         return [item.strip() for item in _LIST_SEPARATOR.split(value)]
     return value
 

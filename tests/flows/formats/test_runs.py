@@ -72,6 +72,15 @@ def test_columns_fill_them_by_their_usual_names_or_by_a_map():
     assert record.steps == [Step("pay"), Step("find"), Step("pay", error="late")]
 
 
+@pytest.mark.parametrize(
+    ("cell", "tools"),
+    [("read_file pay", ("read_file", "pay")), ("Web Search", ("Web Search",)), ("a_b, c d", ("a_b", "c d"))],
+)
+def test_spaces_separate_tools_only_where_they_are_names_from_code(cell, tools):
+    row = {"text": "pay", "tools": cell}
+    assert read_record(row, choose_columns(row, (), table=True), table=True).tools == tools
+
+
 def test_a_setting_names_more_attributes():
     wanted = {"attributes": ("region",)}
     documents = (

@@ -32,11 +32,16 @@ class GapsConfig(_Section, frozen=True):
     medium_severity_count: Count = 5
     high_severity_count: Count = 20
     window_hours: Positive = 168
-    max_baseline: Fraction = 0.3
+    max_baseline: Fraction | None = None  # caps the baseline
 
     def __post_init__(self) -> None:
         if self.medium_severity_count > self.high_severity_count:
             raise ValueError("medium_severity_count must not be above high_severity_count")
+
+    @property
+    def stand_in_baseline(self) -> float:
+        """For a log of next to nothing but failures, which has no rest to compare with."""
+        return self.max_baseline or 0.3
 
 
 class ResponseConfig(_Section, frozen=True):
@@ -144,7 +149,7 @@ class LimitsConfig(_Section, frozen=True):
     gaps: Count = 500
     patterns: Count = 500
     pattern_outcomes: Count = 1_000  # the latest with tools, a correction or a user, to find repeats among
-    recent_outcomes: Annotated[int, Meta(ge=100)] = 8_000
+    recent_outcomes: Annotated[int, Meta(ge=100)] = 16_000  # of the window. Past that, a sample
     unscored_outcomes: Count = 20_000  # kept with their vectors, for a score that comes later
     remembered_ids: Count = 100_000
 

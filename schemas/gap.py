@@ -7,9 +7,24 @@ from openworld.schemas.base import Value
 from openworld.schemas.solution import Solution
 
 
+class Kind(StrEnum):
+    TOPIC = "topic"
+    ERROR = "error"
+    TOOL = "tool"
+    ATTRIBUTE = "attribute"  # also a release, a strategy or a learning
+    OUTAGE = "outage"
+
+
+class BaselineSource(StrEnum):
+    MEASURED = "measured"  # the rest of the context
+    CAP = "cap"  # gaps.max_baseline, which the rest exceeds
+    STAND_IN = "stand_in"  # next to nothing else succeeds, so the gap is ranked by count
+
+
 class Category(StrEnum):
     NOVEL_DOMAIN = "novel_domain"
     REGRESSION = "regression"
+    RECURRING_FAILURE = "recurring_failure"
     NEGATIVE_IMPACT = "negative_impact"
     INJECTION_FAILURE = "injection_failure"
     EXTRACTION_FAILURE = "extraction_failure"
@@ -60,9 +75,14 @@ class Snooze(Value, frozen=True):
 
 
 class Gap(Value, frozen=True, kw_only=True):
-    """A topic's failures. Counts cover the gap's life, and rates cover the window."""
+    """Failures that share a topic, an error, a tool or an attribute.
+
+    Counts cover the gap's life, and rates cover the window.
+    """
 
     id: str
+    kind: Kind = Kind.TOPIC
+    subject: str | None = None  # an error's template, a tool's name, or such as model=small
     context_hash: str
     context: dict[str, str]
     title: str
@@ -77,6 +97,10 @@ class Gap(Value, frozen=True, kw_only=True):
     failure_rate: float
     failure_rate_interval: tuple[float, float]  # 95% Wilson interval
     baseline_rate: float
+    # These three are None in a gap that an older release stored, until its context next has an outcome.
+    baseline_source: BaselineSource | None = None
+    expected_rate: float | None = None  # of its next outcomes. It allows for being picked as a bad spot
+    avoidable_failures: int | None = None  # in the window, had it failed no more than the rest
     negative_attribution_sum: float
     low_confidence_count: int
     examples: tuple[str, ...]

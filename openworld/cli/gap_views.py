@@ -12,7 +12,7 @@ from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
-from openworld.schemas.gap import Gap, Status
+from openworld.schemas.gap import BaselineSource, Gap, Status
 from openworld.schemas.solution import Solution
 
 
@@ -78,7 +78,7 @@ def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedComm
 def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
     low, high = gap.failure_rate_interval
     failures = f"{gap.failure_count:,} of {counted(gap.outcome_count, 'outcome')}"
-    capped = gap.baseline_rate >= config.gaps.max_baseline
+    capped = gap.baseline_source not in (None, BaselineSource.MEASURED)
     yield "Id", gap.id
     yield "Status", marked(_status(gap))
     if gap.snooze:

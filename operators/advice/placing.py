@@ -5,14 +5,15 @@ from itertools import count
 import numpy as np
 
 from openworld.operators.common import snapshots
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.vectors import VectorTable
+from openworld.operators.history.scopes import Placer, Scope
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.clusterer import JOIN_REACH
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import COMPANY
 from openworld.operators.risk.model import risk_of
 from openworld.operators.solutions.scope import is_out_of_scope
-from openworld.operators.topics.metric import Metric
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
@@ -70,7 +71,7 @@ class ContextVectors:
         known = distance <= radius
 
         cluster = None if known else self._index.cluster(vector, eps * (JOIN_REACH if company <= eps else 1))
-        gap = self._index.gap(self._metric.project(vector))
+        gap = self._index.gap(self._likeness.project(vector))
         if gap is None and cluster and cluster.gap_id:
             gap = self.regions.get(cluster.gap_id)
         until = max((region.explored_until for region in (cluster, gap) if region), default=0.0)
@@ -85,7 +86,7 @@ class ContextVectors:
 
     def _set_space(self, space: VectorSpace) -> None:
         try:
-            self.space, self._metric = space, snapshots.decode(upgrade(space.metric, Metric), Metric)
+            self.space, self._likeness = space, snapshots.decode(upgrade(space.metric, Likeness), Likeness)
         except snapshots.DamagedSnapshotError as error:
             raise OpenworldError(f"the store is damaged ({error}): restore it from a backup") from error
 
@@ -135,22 +136,18 @@ class _Regions:
     def __init__(self, regions: list[Region], length: int) -> None:
         self._clusters = [region for region in regions if not region.is_gap]
         self._centroids = stack([region.centre for region in self._clusters], length)
-        self._outage = next((region for region in regions if region.everywhere), None)
-        self._owners = [region for region in regions for _ in region.balls]
-        balls = [ball for region in regions for ball in region.balls]
-        self._centres = stack([ball.centre for ball in balls], length)
-        self._radii = np.array([ball.radius for ball in balls])
-        self._proven = np.array([ball.proven for ball in balls], dtype=bool)
+        # A scope's group is its region's place in the list.
+        scopes = [
+            Scope(group=n, centre=unpack(ball.centre), radius=ball.radius, proven_at=ball.proven or None)
+            for n, region in enumerate(regions)
+            for ball in region.balls
+        ] + [Scope(group=n) for n, region in enumerate(regions) if region.everywhere]
+        self._owners = {key: regions[scope.group] for key, scope in enumerate(scopes, 1)}
+        self._placer = Placer(dict(enumerate(scopes, 1)))
 
     def cluster(self, vector: Vector, reach: float) -> Region | None:
         distances = 1 - self._centroids @ vector
         return self._clusters[distances.argmin()] if len(distances) and distances.min() <= reach else None
 
     def gap(self, point: Vector) -> Region | None:
-        fit = self._centres @ point
-        inside = fit >= self._radii
-        if (inside & self._proven).any():
-            inside &= self._proven
-        elif self._outage or not inside.any():
-            return self._outage
-        return self._owners[np.where(inside, fit, -np.inf).argmax()]
+        return self._owners.get(self._placer.place(point[None], [()], np.zeros(1, int)).scope[0])

@@ -2,6 +2,9 @@
 
 from math import sqrt
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 Z_95 = 1.96
 
 
@@ -12,3 +15,10 @@ def wilson(hits: float, total: float, z: float = Z_95) -> tuple[float, float]:
     centre = hits + z * z / 2
     margin = z * sqrt(hits * (total - hits) / total + z * z / 4)
     return max(0.0, (centre - margin) / (total + z * z)), min(1.0, (centre + margin) / (total + z * z))
+
+
+def surprise(hits: ArrayLike, total: ArrayLike, rate: ArrayLike) -> np.ndarray:
+    """Return the log-likelihood ratio, in nats, for their own rate against the one given."""
+    own = np.divide(hits, np.maximum(total, 1e-9)).clip(1e-9, 1 - 1e-9)
+    given = np.minimum(np.maximum(rate, 1e-6), 1 - 1e-6)
+    return np.asarray(total * (own * np.log(own / given) + (1 - own) * np.log((1 - own) / (1 - given))))

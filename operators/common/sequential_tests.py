@@ -17,12 +17,15 @@ MIN_BASELINE = 0.05  # below this, one stray failure would weigh too much
 # The failing rate is taken as at most this, so one success never proves much: nine in a row do.
 RECOVERY_RATE = 0.7
 RELAPSE_RATE = 0.9
+CHANGE = 2.5  # the least factor by which the odds of failure are taken to fall or rise
 
 
-def _log_odds_of_failing(failed: bool, baseline: float, rate: float) -> float:
-    healthy = max(baseline, MIN_BASELINE)
-    failing = max(rate, healthy + (1 - healthy) / 5)
+def _log_odds_of_failing(failed: bool, healthy: float, failing: float) -> float:
     return log(failing / healthy) if failed else log((1 - failing) / (1 - healthy))
+
+
+def _times_odds(rate: float, factor: float) -> float:
+    return rate * factor / (1 - rate + rate * factor)
 
 
 class Recovery(Struct):
@@ -36,7 +39,10 @@ class Recovery(Struct):
     def add(self, *, failed: bool, baseline: float, rate: float) -> None:
         if self.score == 0:
             self.rate = rate
-        step = _log_odds_of_failing(failed, baseline, min(self.rate, RECOVERY_RATE))
+        failing = min(max(self.rate, 2 * MIN_BASELINE), RECOVERY_RATE)
+        # A gap has not recovered when the rest has come to fail as much: its own odds must fall.
+        healthy = min(max(baseline, MIN_BASELINE), _times_odds(failing, 1 / CHANGE))
+        step = _log_odds_of_failing(failed, healthy, failing)
         self.score = max(0.0, self.score - step)
 
 
@@ -62,6 +68,8 @@ class Relapse(Struct):
             self.sessions.add(member.session)
         if member.failed is None:
             return
-        self.score += _log_odds_of_failing(member.failed, baseline, min(rate, RELAPSE_RATE))
+        healthy = min(max(baseline, MIN_BASELINE), RELAPSE_RATE)
+        failing = max(min(rate, RELAPSE_RATE), _times_odds(healthy, CHANGE))
+        self.score += _log_odds_of_failing(member.failed, healthy, failing)
         if self.score <= 0:
             self.score, self.count, self.sessions = 0.0, 0, Sessions()

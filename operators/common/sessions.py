@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+MIN_SESSIONS = 3  # that a gap must come from, so that one person cannot make it
 EXACT = 2_048  # past this many sessions the count is an estimate, good to about 3%
 
 

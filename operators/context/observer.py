@@ -58,7 +58,7 @@ class Observer:
         sighting = self._novelty.look(vector)
         if member.failed is not False:
             member = replace(
-                member, familiar=self._novelty.is_familiar(sighting, member, self._gaps.traffic.span.start)
+                member, familiar=self._novelty.is_familiar(sighting, self._gaps.traffic.span.start)
             )
         gap = self._count(member, vector)
         cluster = self._novelty.learn(member, vector, sighting, failing=self._gaps.is_failing(gap))

@@ -65,25 +65,27 @@ class VectorChanges:
             self._regions[id_] = hash(parts)
             return self._regions[id_] != before.get(id_)
 
-        topics, clusterer = self._gaps.topics, self._novelty.clusterer
-        spots = defaultdict(list)
-        for spot in topics.spots.spots.values():
-            spots[spot.topic].append(spot)
+        clusterer, scopes = self._novelty.clusterer, defaultdict(list)
+        for scope in self._gaps.groups.coverage.scopes.values():
+            scopes[scope.group].append(scope)
 
         gap_ids: dict[str | None, str] = {}
         for gap in self._gaps.gaps.values():
             if gap.status is None:
                 continue
             gap_ids.update(dict.fromkeys([gap.id, *gap.merged_ids], gap.id))
-            own, everywhere = spots[gap.topic], topics.outage.active and gap.topic == topics.outage.topic
-            shapes = [(spot.centre.tobytes(), spot.radius, spot.proven) for spot in own]
-            if is_new(gap.id, gap.explored_until, everywhere, *shapes, *gap.evidence.vectors.keys):
+            own = scopes[gap.group]
+            balls = tuple(
+                Ball(_pack(s.centre), float(s.radius), s.proven) for s in own if s.centre is not None
+            )
+            everywhere = any(scope.is_outage and scope.end is None for scope in own)
+            if is_new(gap.id, gap.explored_until, everywhere, balls, *gap.evidence.vectors.keys):
                 yield Region(
                     id=gap.id,
                     centre=_pack(gap.evidence.centroid) if gap.evidence.members else b"",
                     gap_id=gap.id,
                     explored_until=gap.explored_until,
-                    balls=tuple(Ball(_pack(spot.centre), float(spot.radius), spot.proven) for spot in own),
+                    balls=balls,
                     everywhere=everywhere,
                 )
 
@@ -99,7 +101,7 @@ class VectorChanges:
     def _changed_space(self, vector_length: int) -> VectorSpace | None:
         space = VectorSpace(
             vector_length=vector_length,
-            metric=snapshots.encode(self._gaps.topics.metric),
+            metric=snapshots.encode(self._gaps.groups.history.likeness),
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,
             exploration_seconds=self._config.response.exploration_decay_hours * HOUR,

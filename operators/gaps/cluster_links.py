@@ -7,8 +7,8 @@ from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.response import stage
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.topics.recent import NO_TOPIC
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Response
@@ -28,9 +28,9 @@ class ClusterLinks:
     def share(self, cluster: NovelCluster, gap: TrackedGap) -> TrackedGap:
         """A failure is in both. Make sure that their topic is reported as one gap, and return that."""
         own = self.find(cluster.gap_id)
-        if own is not None and own is not gap and own.topic == NO_TOPIC:
-            gap = self._gaps.merge(gap, own, gap.topic)
-        if own is None or own.topic == NO_TOPIC or gap.status is Status.CONFIRMED:
+        if own is not None and own is not gap and own.group == NO_GROUP:
+            gap = self._gaps.merge(gap, own, gap.group)
+        if own is None or own.group == NO_GROUP or gap.status is Status.CONFIRMED:
             cluster.gap_id = gap.id
         return gap
 
@@ -41,7 +41,7 @@ class ClusterLinks:
         gap = (
             self.find(cluster.gap_id)
             or self._heir_of(cluster, eps)
-            or self._gaps.open(cluster.members[-1], NO_TOPIC)
+            or self._gaps.open(cluster.members[-1], NO_GROUP)
         )
         cluster.gap_id = gap.id
         for member in cluster.take_unscored():
@@ -61,14 +61,14 @@ class ClusterLinks:
 
     def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None:
         one, other = self.find(survivor.gap_id), self.find(absorbed.gap_id)
-        if one and other and one is not other and NO_TOPIC in (one.topic, other.topic):
-            one = self._gaps.merge(one, other, one.topic or other.topic)
+        if one and other and one is not other and NO_GROUP in (one.group, other.group):
+            one = self._gaps.merge(one, other, one.group or other.group)
         if gap := one or other:
             survivor.gap_id = gap.id
 
     def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None:
         gap = self.find(cluster.gap_id)
-        if gap is not None and gap.status is Status.CONFIRMED and gap.topic == NO_TOPIC:
+        if gap is not None and gap.status is Status.CONFIRMED and gap.group == NO_GROUP:
             self._gaps.lifecycle.resolve(gap, Decision() if by_person else None)
 
     def _heir_of(self, cluster: NovelCluster, eps: float) -> TrackedGap | None:

@@ -1,14 +1,45 @@
-"""The rules that make a topic a gap: when it is watched, and when it is confirmed."""
+"""The one rule that confirms a gap of any kind, and the lesser rules that list one or bring it back."""
 
+from math import log
+
+import numpy as np
+
+from openworld.operators.candidates.scan import Candidate, Expectation
 from openworld.operators.common.rates import wilson
 from openworld.operators.common.sequential_tests import Relapse
-from openworld.operators.common.sessions import Sessions
+from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.gaps.evidence import Evidence
 from openworld.operators.gaps.window import Counts
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.topics.space import MIN_SESSIONS
 from openworld.schemas.config import Config, GapsConfig
 from openworld.schemas.gap import Severity
+
+PROOF = 6.0  # nats beyond what the search gains by chance: false alarms, against delay
+TIGHT = 0.65  # the cohesion below which a topic needs more proof: there are more ways to draw a loose one
+
+
+def confirms(candidate: Candidate, expected: Expectation, found: int, config: Config) -> bool:
+    """Enough failures from enough sessions, at a rate that is clearly above the rest of the context's.
+
+    `found` is how many gaps the context has confirmed.
+    """
+    if not stands_out(candidate, found):
+        return False
+    history, rows = expected.history, candidate.rows
+    failed, weights = history.columns.failed, history.weights()
+    own = Counts(int(weights[rows] @ failed[rows]), int(weights[rows].sum()))
+    rest = Counts(int(weights @ failed), int(weights.sum())).plus(own, -1)
+    sessions = len(np.unique(history.columns.session[rows[failed[rows]]]))
+    lowest_rate = wilson(own.rate * len(rows), len(rows))[0]
+    return _enough(own.failures, sessions, config) and lowest_rate > min(rest.rate, expected.cap)
+
+
+def stands_out(candidate: Candidate, found: int) -> bool:
+    """Say whether chance and the known gaps are ruled out.
+
+    The bar falls as gaps are found, which bounds the share of false ones, as online FDR control does.
+    """
+    return candidate.score >= PROOF * max(1, TIGHT / candidate.cohesion) ** 2 - log(1 + found)
 
 
 def worth_monitoring(evidence: Evidence, config: GapsConfig) -> bool:
@@ -19,32 +50,14 @@ def worth_monitoring(evidence: Evidence, config: GapsConfig) -> bool:
     )
 
 
-def baseline(topic: Counts, context: Counts, config: GapsConfig) -> float:
-    """The failure rate of the rest of the context, capped so that a log of failures still has gaps."""
-    rest = context.plus(topic, -1)
-    return min(rest.rate, config.max_baseline) if rest.total else config.max_baseline
-
-
-def confirms(
-    counts: Counts, sessions: Sessions, baseline: float, config: Config, *, stands_out: bool
-) -> bool:
-    """Enough failures in the window, from enough sessions, at a rate clearly above the baseline.
-
-    The interval alone would let chance confirm some of a thousand topics, so the topic must also
-    stand out in the search that found it, which allows for how many places were looked at.
-    """
-    return _enough(counts.failures, sessions, config) and wilson(*counts)[0] > baseline and stands_out
-
-
 def confirms_unscored(cluster: NovelCluster, config: Config) -> bool:
     """Nobody scores these requests, and the agent is not known to handle anything like them."""
-    return cluster.unscored * 2 > cluster.size and _enough(
-        cluster.unscored, cluster.unscored_sessions, config
-    )
+    mostly = cluster.unscored * 2 > cluster.size
+    return mostly and _enough(cluster.unscored, len(cluster.unscored_sessions), config)
 
 
 def confirms_again(relapse: Relapse, config: Config, *, scored: bool) -> bool:
-    return _enough(relapse.count, relapse.sessions, config) and (relapse.proven or not scored)
+    return _enough(relapse.count, len(relapse.sessions), config) and (relapse.proven or not scored)
 
 
 def severity(failures: int, config: GapsConfig) -> Severity:
@@ -53,5 +66,5 @@ def severity(failures: int, config: GapsConfig) -> Severity:
     return Severity.MEDIUM if failures >= config.medium_severity_count else Severity.LOW
 
 
-def _enough(count: int, sessions: Sessions, config: Config) -> bool:
-    return count >= config.response.surface_threshold and len(sessions) >= MIN_SESSIONS
+def _enough(count: int, sessions: int, config: Config) -> bool:
+    return count >= config.response.surface_threshold and sessions >= MIN_SESSIONS

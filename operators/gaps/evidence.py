@@ -24,7 +24,7 @@ _CATEGORIES = {  # in the order that wins a tie
     Signal.INJECTION_IGNORED: Category.INJECTION_FAILURE,
     Signal.EXTRACTION_FAILED: Category.EXTRACTION_FAILURE,
     Signal.LOW_CONFIDENCE: Category.EXTRACTION_FAILURE,
-    Signal.TASK_FAILED: Category.NOVEL_DOMAIN,
+    Signal.TASK_FAILED: None,
 }
 
 
@@ -56,14 +56,14 @@ class Evidence(Struct):
         vectors = self.vectors.take(member.number for member in self.members)
         return [float(similarity) for similarity in vectors @ self.centroid]
 
-    def category(self, *, handled_before: bool) -> Category:
+    def category(self) -> Category | None:
+        """None if its failures are plain ones, whose category depends on the gap's past."""
         signal = max(_CATEGORIES, key=lambda signal: self.signals.get(signal, 0))
-        if signal is Signal.TASK_FAILED or self.failures == 0:
-            return Category.REGRESSION if handled_before else Category.NOVEL_DOMAIN
-        return _CATEGORIES[signal]
+        return _CATEGORIES[signal] if self.failures else None
 
-    def add(self, member: Member, vector: Vector, keep: int) -> None:
-        self._count(member, 1)
+    def add(self, member: Member, vector: Vector, keep: int, weight: int = 1) -> None:
+        """`weight` is how many outcomes the member stands for."""
+        self._count(member, weight)
         if member.failed is not False:
             self.sessions.add(member.session)
             self.users.count(member.user_id, 1)
@@ -72,8 +72,8 @@ class Evidence(Struct):
             self.vectors.put(member.number, vector)
             self._trim(keep)
 
-    def remove(self, member: Member) -> None:
-        self._count(member, -1)
+    def remove(self, member: Member, weight: int = 1) -> None:
+        self._count(member, -weight)
         if member.failed is False:
             return
         self.sessions.remove(member.session)
@@ -92,9 +92,9 @@ class Evidence(Struct):
         self.users.absorb(other.users)
         self.negative_attribution = round(self.negative_attribution + other.negative_attribution, 9)
         for signal, count in other.signals.items():
-            _tally(self.signals, signal, count)
+            _add(self.signals, signal, count)
         for trait, count in other.traits.items():
-            _tally(self.traits, trait, count)
+            _add(self.traits, trait, count)
         if other.first_seen is not None and other.last_seen is not None:
             self._span(other.first_seen, other.last_seen)
         for member in other.members:
@@ -119,17 +119,17 @@ class Evidence(Struct):
         self.traits = {trait: min(n, self.failures) for trait, n in self.traits.items() if trait in shown}
         self.signals = {signal: min(n, self.failures) for signal, n in self.signals.items() if self.failures}
 
-    def _count(self, member: Member, sign: int) -> None:
-        self.outcomes = max(0, self.outcomes + sign)
+    def _count(self, member: Member, change: int) -> None:
+        self.outcomes = max(0, self.outcomes + change)
         if not member.failed:
             return
-        self.failures = max(0, self.failures + sign)
-        change = sign * min(member.attribution or 0.0, 0.0)
-        self.negative_attribution = min(0.0, round(self.negative_attribution + change, 9))
+        self.failures = max(0, self.failures + change)
+        harm = change * min(member.attribution or 0.0, 0.0)
+        self.negative_attribution = min(0.0, round(self.negative_attribution + harm, 9))
         for signal in member.signals:
-            _tally(self.signals, signal, sign)
+            _add(self.signals, signal, change)
         for trait in member.traits:
-            _tally(self.traits, trait, sign)
+            _add(self.traits, trait, change)
 
     def _span(self, first: Seconds, last: Seconds) -> None:
         self.first_seen = first if self.first_seen is None else min(self.first_seen, first)
@@ -144,7 +144,7 @@ class Evidence(Struct):
             self.traits = dict(commonest[: MAX_TRAITS // 2])
 
 
-def _tally(counts: dict[K, int], key: K, change: int) -> None:
+def _add(counts: dict[K, int], key: K, change: int) -> None:
     counts[key] = counts.get(key, 0) + change
     if counts[key] <= 0:
         del counts[key]

@@ -6,9 +6,11 @@ from msgspec import Struct, field
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
+from openworld.operators.common.rates import wilson
 from openworld.operators.common.salience import least_salient, salience
 from openworld.operators.common.users import User
 from openworld.operators.common.verdict import Signal
+from openworld.operators.gaps.groups import Groups, GroupsState
 from openworld.operators.gaps.lifecycle import Lifecycle
 from openworld.operators.gaps.precedents import Precedents, precedent_of
 from openworld.operators.gaps.reporter import Reporter
@@ -16,9 +18,8 @@ from openworld.operators.gaps.solver import Solver
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
 from openworld.operators.gaps.window import Window
+from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.solutions.hints import Hints, nearest
-from openworld.operators.topics.recent import NO_TOPIC
-from openworld.operators.topics.topics import Topics, TopicsState
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.knowledge import Precedent
@@ -31,7 +32,7 @@ FAILING = 0.5  # a topic that fails this often does not become known through its
 
 class GapsState(Struct):
     gaps: dict[int, TrackedGap] = field(default_factory=dict)
-    topics: TopicsState = field(default_factory=TopicsState)
+    groups: GroupsState = field(default_factory=GroupsState)
     window: Window = field(default_factory=Window)
     opened: int = 0
     hints: Hints = field(default_factory=dict)
@@ -42,28 +43,28 @@ class Gaps:
         self._state = state
         self._config = config
         self._journal = journal
-        self._topics = Topics(state.topics, config, self)
-        self.traffic = Traffic(state.window, self._topics, context, config.gaps, journal)
+        self._groups = Groups(state.groups, config, self)
+        self.traffic = Traffic(state.window, self._groups, context, config.gaps, journal)
         self.precedents = Precedents()
         self._reporter = Reporter(self.traffic, config)
-        self._solver = Solver(self._reporter, self._topics.space, self.precedents, state.hints, config)
+        self._solver = Solver(self._reporter, self._groups.history, self.precedents, state.hints, config)
         self.lifecycle = Lifecycle(
             state.gaps.values(), self.traffic, self._reporter, self._solver, self.precedents, config, journal
         )
-        self._by_topic = {gap.topic: gap for gap in state.gaps.values() if gap.topic != NO_TOPIC}
+        self._by_group = {gap.group: gap for gap in state.gaps.values() if gap.group != NO_GROUP}
         self._touched: dict[int, TrackedGap] = {}
         self._reported: dict[str, Gap] = {}
 
     def observe(self, member: Member, vector: Vector) -> TrackedGap | None:
         """Count an outcome that is inside the window. Return the listed gap on its topic, if any."""
         if member.failed is None:
-            return self._listed_around(vector)
+            return self._listed_around(member, vector)
 
         span = self.traffic.span
         self.traffic.count(member)
         # Harm is summed from the first failure on, so it needs a topic to be summed in.
         insist = Signal.NEGATIVE_OUTCOME in member.signals
-        gap = self._by_topic.get(self._topics.observe(member, vector, span.now, span.start, insist=insist))
+        gap = self._by_group.get(self._groups.observe(member, vector, span.start, insist=insist))
         if gap is not None:
             self.lifecycle.weigh(gap, member)
             self._touched[gap.key] = gap
@@ -74,7 +75,7 @@ class Gaps:
 
     def observe_late(self, member: Member, vector: Vector) -> TrackedGap | None:
         """An outcome from before the window counts in the life of a gap on its topic, and in no rate."""
-        gap = self._listed_around(vector)
+        gap = self._listed_around(member, vector)
         if gap and member.failed is not None:
             gap.evidence.add(member, vector, self._config.limits.members)
             self.note_membership(member, gap.id)
@@ -102,44 +103,39 @@ class Gaps:
     def __iter__(self) -> Iterator[TrackedGap]:
         return iter(self._state.gaps.values())
 
-    def on_topic(self, topic: int) -> TrackedGap | None:
-        return self._by_topic.get(topic)
+    def of_group(self, group: int) -> TrackedGap | None:
+        return self._by_group.get(group)
 
     def note_all_buckets(self) -> None:
         for gap in (None, *self._state.gaps.values()):
             self.traffic.note_buckets(gap)
 
     def recall(self, outcome_id: str) -> Member | None:
-        recent = self._topics.space.recent
-        return None if (row := recent.row_of(outcome_id)) is None else recent.members[row]
+        return self._groups.recall(outcome_id)
 
     def retract(self, member: Member) -> Vector:
         """Take back a scored outcome that `recall` gave, and return its vector."""
-        recent = self._topics.space.recent
-        row = recent.row_of(member.outcome_id)
-        assert row is not None
-        vector = recent.wide(row)
-        self.traffic.count(member, sign=-1)
-        self._topics.retract(row)
+        self.traffic.count(member, times=-1)
+        vector = self._groups.retract(member.outcome_id)
         self._review_touched()
         return vector
 
     def set_background(self, background: Vector) -> None:
-        self._topics.space.metric.background = background
+        self._groups.history.likeness.background = background
 
     def forget(self, user: User) -> tuple[str, ...]:
         """Return the ids of the gaps that the user had a part in. One with no other member goes."""
-        gaps, recent = self._state.gaps, self._topics.space.recent
+        gaps, history = self._state.gaps, self._groups.history
         affected = [gap for gap in gaps.values() if gap.evidence.users.may_include(user)]
-        for member in self._topics.forget(user):
-            self.traffic.count(member, sign=-1)
+        for member in self._groups.forget(user):
+            self.traffic.count(member, times=-1)
         for gap in affected:
-            rows = self._topics.failures_of(gap.topic)
-            gap.forget(user, recent.members_at(rows), recent.wide(rows), self._config.limits.members)
+            rows = self._groups.failures_of(gap.group)
+            gap.forget(user, history.members(rows), history.vectors(rows), self._config.limits.members)
             if not gap.evidence.members:
                 self._drop(gap)
-            elif gap.topic != NO_TOPIC:
-                self._topics.recentre(gap.topic, gap.evidence.vectors.matrix)
+            elif gap.group != NO_GROUP:
+                self._groups.recentre(gap.group, gap.evidence.vectors.matrix)
         if affected:
             self._solver.reword([gap for gap in affected if gap.key in gaps], gaps.values())
         self.settle()
@@ -176,68 +172,78 @@ class Gaps:
         self._reported = {gap.id: self._reporter.view(gap) for gap in listed}
         return [view for view in self._reported.values() if view != before.get(view.id)]
 
-    def outcome_moved(self, member: Member, vector: Vector, old: int, new: int) -> None:
+    def outcome_moved(self, member: Member, vector: Vector, old: int, new: int, weight: int) -> None:
         gap_id = None
-        if old != NO_TOPIC:
-            gap = self._touched[self._by_topic[old].key] = self._by_topic[old]
-            gap.evidence.remove(member)
-            gap.story.due -= 2 if member.failed else 0  # so that a gap which loses a part is retitled
-            self.traffic.count(member, gap, -1)
-        if new != NO_TOPIC:
-            gap = self._by_topic.get(new) or self.open(member, new)
-            gap.evidence.add(member, vector, self._config.limits.members)
-            self.traffic.count(member, gap)
+        if gap := self._by_group.get(old):
+            self._touched[gap.key] = gap
+            gap.evidence.remove(member, weight)
+            gap.story.due -= 2 if member.failed else 0  # so that a gap which loses a part is retold
+            self.traffic.count(member, gap, -weight)
+        if new != NO_GROUP:
+            gap = self._by_group.get(new) or self.open(member, new)
+            gap.evidence.add(member, vector, self._config.limits.members, weight)
+            self.traffic.count(member, gap, weight)
             self._touched[gap.key], gap_id = gap, gap.id
-        self.note_membership(member, gap_id)
+        if old != new:
+            self.note_membership(member, gap_id)
 
-    def topics_merged(self, survivor: int, absorbed: int) -> None:
-        if (gap := self._by_topic.pop(absorbed, None)) is None:
+    def groups_merged(self, survivor: int, absorbed: int) -> None:
+        if (gap := self._by_group.pop(absorbed, None)) is None:
             return
-        if survivor in self._by_topic:
-            self.merge(self._by_topic[survivor], gap, survivor)
+        if survivor in self._by_group:
+            self.merge(self._by_group[survivor], gap, survivor)
         else:
-            gap.topic, self._by_topic[survivor] = survivor, gap
+            gap.group, self._by_group[survivor] = survivor, gap
 
     def note_membership(self, member: Member, gap_id: str | None) -> None:
         if member.failed is not False:
             self._journal.changes.memberships.append(Membership(Group.GAP, member.number, gap_id))
 
-    def open(self, founder: Member, topic: int) -> TrackedGap:
+    def open(self, founder: Member, group: int) -> TrackedGap:
         key = self._state.opened = self._state.opened + 1
         gap_id = self._journal.derive_id("gap", key, founder.outcome_id)
-        gap = self._state.gaps[key] = TrackedGap(key, gap_id, topic)
-        if topic != NO_TOPIC:
-            self._by_topic[topic] = gap
+        gap = self._state.gaps[key] = TrackedGap(key, gap_id, group)
+        if group != NO_GROUP:
+            self._by_group[group] = gap
         return gap
 
-    def merge(self, one: TrackedGap, other: TrackedGap, topic: int) -> TrackedGap:
+    def merge(self, one: TrackedGap, other: TrackedGap, group: int) -> TrackedGap:
         """The older id survives. One that was confirmed goes first, since people were told of it."""
         older, newer = sorted(
             (one, other), key=lambda gap: (gap.confirmed_at is None, gap.status is None, gap.key)
         )
         self._unlist(newer)
         for gap in (one, other):
-            self._by_topic.pop(gap.topic, None)
-        older.topic = topic
-        if topic != NO_TOPIC:
-            self._by_topic[topic] = older
+            self._by_group.pop(gap.group, None)
+        older.group = group
+        if group != NO_GROUP:
+            self._by_group[group] = older
         self._journal.changes.merges.append(Merge(Group.GAP, newer.id, older.id))
         self.lifecycle.merge(older, newer)
         self.traffic.note_buckets(older)
         self._touched[older.key] = older
         return older
 
-    def _listed_around(self, vector: Vector) -> TrackedGap | None:
-        gap = self._by_topic.get(self._topics.topic_of(vector))
+    def _listed_around(self, member: Member, vector: Vector) -> TrackedGap | None:
+        gap = self._by_group.get(self._groups.group_of(member, vector))
         return gap if gap and gap.status else None
 
     def _review_touched(self) -> None:
-        touched, self._touched = self._touched, {}
-        for gap in touched.values():
-            if gap.size == 0 and not gap.is_kept:  # its failures have all gone to other topics
+        while self._touched:
+            gap = self._touched.pop(next(iter(self._touched)))
+            if self._has_lapsed(gap):
                 self._drop(gap)
             else:
                 self.lifecycle.review(gap)
+
+    def _has_lapsed(self, gap: TrackedGap) -> bool:
+        """Its failures have all gone to other gaps, or it was only watched and no longer stands out."""
+        if gap.is_kept or gap.size == 0:
+            return not gap.is_kept
+        if gap.confirmed_at is not None or gap.unscored or gap.evidence.negative_attribution:
+            return False
+        stands_out = wilson(*self.traffic.counts(gap))[0] > self.traffic.baseline(gap)
+        return not stands_out and not self._groups.is_proven(gap.group)
 
     def _evict(self) -> None:
         gaps, cap = self._state.gaps, self._config.limits.gaps
@@ -254,9 +260,10 @@ class Gaps:
                 self._drop(gaps[key])
 
     def _drop(self, gap: TrackedGap) -> None:
-        if gap.topic != NO_TOPIC:
-            self._topics.drop(self._by_topic.pop(gap.topic).topic)
+        if gap.group != NO_GROUP:
+            del self._by_group[gap.group]
         self._unlist(gap)
+        self._groups.drop(gap.group)
 
     def _unlist(self, gap: TrackedGap) -> None:
         del self._state.gaps[gap.key]

@@ -11,6 +11,7 @@ from math import inf
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
 from openworld.operators.common.sequential_tests import Recovery, Relapse
+from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.gaps import confirmation, response
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.precedents import Precedents
@@ -18,11 +19,11 @@ from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.solver import Solver
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
+from openworld.operators.history.outcomes import session_say
 from openworld.operators.solutions import effects
-from openworld.operators.topics.space import MIN_SESSIONS, session_say
 from openworld.schemas.config import Config
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
-from openworld.schemas.gap import Category, Status
+from openworld.schemas.gap import Category, Kind, Status
 from openworld.schemas.knowledge import Ruling
 
 # Which status survives a merge, after a person's decision.
@@ -59,26 +60,20 @@ class Lifecycle:
         if gap.status is Status.RESOLVED and gap.resolved_at is not None and member.time > gap.resolved_at:
             say = session_say(self._config.response.surface_threshold)
             gap.relapse.add(member, baseline=baseline, rate=gap.peak_rate or 1.0, say=say)
-        elif gap.is_open and member.failed is not None and member.time >= (gap.confirmed_at or 0):
-            gap.recovery.add(failed=member.failed, baseline=baseline, rate=self._traffic.counts(gap).rate)
+        elif gap.is_open and member.failed is not None and member.time >= (gap.confirmed_at or inf):
+            rate = gap.recovery.rate if gap.recovery.score else self._traffic.expected_rate(gap)
+            gap.recovery.add(failed=member.failed, baseline=baseline, rate=rate)
 
     def review(self, gap: TrackedGap, *, unscored: bool = False) -> None:
         """Move a gap to the status that its evidence has earned. `unscored`: its cluster confirms it."""
         config = self._config
-        if gap.confirmed_at is None:
-            members = gap.evidence.members
-            gap.was_known = 2 * sum(member.familiar for member in members) > len(members)
         if gap.status or unscored or confirmation.worth_monitoring(gap.evidence, config.gaps):
             self.follow(gap)
         if gap.status is None and confirmation.worth_monitoring(gap.evidence, config.gaps):
             self._enter(gap, Status.MONITORING)
 
         if gap.status in (None, Status.MONITORING):
-            counts, baseline = self._traffic.counts(gap), self._traffic.baseline(gap)
-            stands_out = self._traffic.topics.stands_out(gap.topic)
-            if unscored or confirmation.confirms(
-                counts, gap.evidence.sessions, baseline, config, stands_out=stands_out
-            ):
+            if unscored or self._traffic.groups.is_proven(gap.group):
                 self._confirm(gap)
         elif gap.status is Status.CONFIRMED and self._has_recovered(gap):
             self.resolve(gap, None)
@@ -87,6 +82,7 @@ class Lifecycle:
         ):
             gap.was_known = gap.was_known or gap.decision is None  # it had recovered, so it was handled well
             gap.regressed, gap.onset, gap.decision = True, gap.relapse.onset, None
+            self._traffic.groups.begin_episode(gap.group, gap.peak_rate)
             self._confirm(gap)
         elif gap.status is Status.DISMISSED:
             self._review_dismissal(gap)
@@ -115,12 +111,12 @@ class Lifecycle:
         """With no decision, its successes have shown that it recovered."""
         gap.decision = decision
         gap.resolved_at, gap.relapse, gap.explored_until = self._journal.now, Relapse(), 0.0
-        self._traffic.topics.settle(gap.topic)
+        self._traffic.groups.begin_episode(gap.group, 0.0)
         self._enter(gap, Status.RESOLVED)
 
     def dismiss(self, gap: TrackedGap, decision: Decision) -> None:
         gap.decision, self._next_wake = decision, 0.0
-        self._traffic.topics.settle(gap.topic)
+        self._traffic.groups.settle(gap.group)
         self._enter(gap, Status.DISMISSED)
 
     def reopen(self, gap: TrackedGap) -> None:
@@ -145,8 +141,9 @@ class Lifecycle:
         part.decision, part.confirmed_at, part.resolved_at = of.decision, of.confirmed_at, of.resolved_at
         part.peak_rate, part.marks = of.peak_rate, of.marks
         self._enter(part, of.status)
-        self.refresh(part)
-        self.refresh(of)
+        for gap in (part, of):
+            self._reporter.retitle(gap)
+            self.refresh(gap)
 
     def merge(self, survivor: TrackedGap, absorbed: TrackedGap) -> None:
         leader = max(survivor, absorbed, key=lambda gap: (gap.decision is not None, _PRECEDENCE[gap.status]))
@@ -170,12 +167,14 @@ class Lifecycle:
             self._confirm(gap)
 
     def _has_recovered(self, gap: TrackedGap) -> bool:
-        return not self._traffic.topics.outage.active if self._traffic.is_outage(gap) else gap.recovery.proven
+        if gap.story.kind is Kind.OUTAGE:
+            return all(scope.end is not None for scope in self._traffic.groups.scopes(gap.group))
+        return gap.recovery.proven
 
     def _confirm(self, gap: TrackedGap) -> None:
         self._reporter.retell(gap)
-        if gap.confirmed_at is None:  # a gap that was merged by mistake, and parts again, keeps its time
-            gap.confirmed_at = self._traffic.topics.stood_at(gap.topic) or self._journal.now
+        if gap.confirmed_at is None:
+            gap.confirmed_at = self._journal.now
         gap.peak_rate = max(gap.peak_rate, self._traffic.counts(gap).rate)
         gap.recovery = Recovery()
         self._enter(gap, Status.CONFIRMED)

@@ -12,7 +12,7 @@ from openworld.operators.gaps.causes import find_causes
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.solutions import effects
 from openworld.operators.solutions.case import Remedy
-from openworld.schemas.gap import Status
+from openworld.schemas.gap import Kind, Status
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
 from openworld.schemas.vector import Matrix, Vector, on_grid, unit
 
@@ -23,8 +23,8 @@ BEGIN, GO_ON = 0.25, 0.35
 
 
 def precedent_of(gap: TrackedGap, radius: float) -> Precedent | None:
-    """Return what people here have done about a gap, if anything. An outage is no topic, so it has none."""
-    if not gap.evidence.members or gap.story.everywhere:
+    """Return what people here have done about a gap, if anything. Only topics are shared."""
+    if not gap.evidence.members or gap.story.kind is not Kind.TOPIC:
         return None
     marks, recovered = gap.marks, gap.status is Status.RESOLVED
     escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
@@ -94,7 +94,7 @@ class Precedents:
         ]
 
     def _on_topic(self, gap: TrackedGap, share: float) -> list[Precedent]:
-        if not self._all or not gap.evidence.members or gap.story.everywhere:
+        if not self._all or not gap.evidence.members or gap.story.kind is not Kind.TOPIC:
             return []
         vectors = gap.evidence.vectors.matrix
         excess = 1 - self._centres @ _mean(vectors) - (self._spreads + _spread(vectors)) / 2

@@ -2,41 +2,35 @@
 
 from math import ceil
 
+import numpy as np
+
 from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.member import shares
+from openworld.operators.common.member import Member, shares
 from openworld.operators.common.rates import wilson
 from openworld.operators.common.titles import make_title
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.causes import find_causes
 from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.past import recall
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
-from openworld.operators.gaps.window import Counts
+from openworld.operators.gaps.wording import OUTAGE_TITLE, describe
+from openworld.operators.history.outcomes import NO_GROUP
+from openworld.operators.history.scopes import Scope
 from openworld.operators.solutions.ranking import with_applied
-from openworld.operators.topics.past import recall
-from openworld.operators.topics.recent import NO_TOPIC
 from openworld.schemas.config import Config
-from openworld.schemas.gap import Category, Gap
+from openworld.schemas.gap import BaselineSource, CauseKind, Gap, Kind
 from openworld.schemas.time import utc
 
 OTHER_TRAFFIC = 256  # outcomes sampled, to tell a gap's words and traits from everyone's
 
-OUTAGE_TITLE = "failures across all topics"
 _IMPORTED = " A person in another deployment dismissed this topic."
-
-_DESCRIPTIONS = {
-    Category.NOVEL_DOMAIN: 'The agent has never handled "{}" well',
-    Category.REGRESSION: 'The agent used to handle "{}", and now fails',
-    Category.NEGATIVE_IMPACT: 'A learning makes the agent worse at "{}"',
-    Category.INJECTION_FAILURE: 'The agent ignores the learning injected for "{}"',
-    Category.EXTRACTION_FAILURE: 'The agent cannot learn from its outcomes on "{}"',
-}
 
 
 class Reporter:
     def __init__(self, traffic: Traffic, config: Config) -> None:
         self._traffic = traffic
-        self._space = traffic.topics.space
+        self._groups = traffic.groups
         self._config = config
 
     def retell(self, gap: TrackedGap) -> None:
@@ -45,32 +39,47 @@ class Reporter:
         story.due = gap.size + ceil(gap.size / (8 if gap.confirmed_at is not None else 2))
         if not evidence.members:
             return
-        others = self._space.recent.sample_outside(gap.topic, OTHER_TRAFFIC)
-        typicality = evidence.typicality()
-        ranked = sorted(zip(typicality, evidence.members, strict=True), key=lambda pair: -pair[0])
-        story.title = make_title([member.text for _, member in ranked], [member.text for member in others])
-        story.examples = pick_examples(evidence.members, typicality)
+        others, scope = self._others(gap), self._groups.naming_scope(gap.group)
+        named = _kind_and_subject(scope)
+        is_another_kind = named != (story.kind, story.subject)
+        story.kind, story.subject = named
+        if gap.confirmed_at is None or is_another_kind or not story.title:
+            self.retitle(gap, others)
+        story.examples = pick_examples(evidence.members, evidence.typicality())
         story.elsewhere = {
             trait: share for trait, share in shares(others).items() if trait in evidence.traits
         }
-        if self._traffic.is_outage(gap):
-            story.title, story.handled_before, story.everywhere = OUTAGE_TITLE, True, True
-        elif self._shows_its_onset(gap) and (past := recall(self._space, gap.topic)):
-            story.onset, story.handled_before = past
+        if scope:
+            self._recall_past(gap, scope)
+
+    def retitle(self, gap: TrackedGap, others: list[Member] | None = None) -> None:
+        """People know a confirmed gap by its title, so that changes only if it would be untrue."""
+        story, evidence = gap.story, gap.evidence
+        if story.kind is not Kind.TOPIC:
+            story.title = story.subject or OUTAGE_TITLE
+        elif evidence.members:
+            ranked = sorted(zip(evidence.typicality(), evidence.members, strict=True), key=lambda p: -p[0])
+            others = self._others(gap) if others is None else others
+            story.title = make_title([member.text for _, member in ranked], [each.text for each in others])
 
     def view(self, gap: TrackedGap) -> Gap:
         assert gap.status is not None
         evidence, traffic = gap.evidence, self._traffic
-        counts, baseline = traffic.counts(gap), traffic.baseline(gap)
+        counts, (baseline, source) = traffic.counts(gap), traffic.sourced_baseline(gap)
+        expected = traffic.expected_rate(gap)
+        by_count = source is BaselineSource.STAND_IN
+        avoidable = counts.failures if by_count else (expected - baseline) * counts.total
         low, high = wilson(*counts)
         first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
         decision = gap.decision or Decision()
         return Gap(
             id=gap.id,
+            kind=gap.story.kind,
+            subject=gap.story.subject,
             context_hash=traffic.context_hash,
             context=traffic.context,
             title=gap.title,
-            description=_describe(gap, counts, baseline) + (_IMPORTED if decision.imported else ""),
+            description=describe(gap, counts, baseline, source) + (_IMPORTED if decision.imported else ""),
             category=gap.category,
             severity=confirmation.severity(evidence.failures, self._config.gaps),
             status=gap.status,
@@ -81,6 +90,9 @@ class Reporter:
             failure_rate=round(counts.rate, 3),
             failure_rate_interval=(round(low, 3), round(high, 3)),
             baseline_rate=round(baseline, 3),
+            baseline_source=source,
+            expected_rate=round(expected, 3),
+            avoidable_failures=max(0, round(avoidable)),
             negative_attribution_sum=round(evidence.negative_attribution, 4),
             low_confidence_count=evidence.low_confidence,
             examples=gap.story.examples,
@@ -96,25 +108,34 @@ class Reporter:
             out_of_scope_elsewhere=decision.out_of_scope,
         )
 
-    def _shows_its_onset(self, gap: TrackedGap) -> bool:
-        """Once its first failures are forgotten, a later burst would pass for its beginning."""
-        if gap.topic == NO_TOPIC or gap.resolved_at is not None:
-            return False
-        return gap.story.onset is None or not self._traffic.topics.is_settled(gap.topic)
+    def _others(self, gap: TrackedGap) -> list[Member]:
+        """Return an even sample of the other traffic, in which a row counts for what it stands for."""
+        history = self._groups.history
+        rows = np.flatnonzero((self._groups.coverage.groups() != gap.group) | (gap.group == NO_GROUP))
+        if not len(rows):
+            return []
+        ends = history.weights(rows).cumsum()
+        picks = np.arange(1, ends[-1] + 1, 1 + ends[-1] // OTHER_TRAFFIC)
+        return history.members(rows[np.searchsorted(ends, picks)])
+
+    def _recall_past(self, gap: TrackedGap, scope: Scope) -> None:
+        """Once its first failures have left the window, a later burst would pass for its beginning."""
+        story, span = gap.story, self._traffic.span
+        if gap.resolved_at is not None or (story.onset is not None and story.onset < span.start):
+            return
+        if story.handled_before and scope.settled:  # people have been told, and have acted
+            return
+        if past := recall(self._groups, gap.group, scope, span.now - span.length / 2):
+            story.onset, story.before, story.handled_before = past.onset, past.before, past.before is not None
+            if gap.confirmed_at is None:
+                familiar = [member.familiar for member in gap.evidence.members]
+                gap.was_known = scope.is_ball and past.is_new and 2 * sum(familiar) > len(familiar)
 
 
-def _describe(gap: TrackedGap, counts: Counts, baseline: float) -> str:
-    title = gap.title
-    if gap.evidence.failures == 0:
-        return f'{gap.unscored} unscored requests about "{title}" are unlike any known to be handled.'
-    headline = (
-        _DESCRIPTIONS[gap.category] if gap.confirmed_at is not None else 'Requests about "{}" have failed'
-    )
-    if gap.story.everywhere:
-        headline = "The context was healthy, and began to fail everywhere at once"
-    if counts.total == 0:
-        return f"{headline.format(title)}. It has no outcome in the current window."
-    return (
-        f"{headline.format(title)}: {counts.failures} of {counts.total} outcomes in the window failed "
-        f"({counts.rate:.0%}), against a baseline of {baseline:.0%}."
-    )
+def _kind_and_subject(scope: Scope | None) -> tuple[Kind, str | None]:
+    if scope is None or scope.trait is None:
+        return Kind.OUTAGE if scope and scope.is_outage else Kind.TOPIC, None
+    kind, value = scope.trait
+    if kind in (CauseKind.ERROR, CauseKind.TOOL, CauseKind.ATTRIBUTE):
+        return Kind(kind.value), value
+    return Kind.ATTRIBUTE, f"{kind}={value}"

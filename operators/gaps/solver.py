@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Sequence
 
 from openworld.operators.common.member import Member
 from openworld.operators.common.scrubbing import quotes_another_gap, scrubbed
+from openworld.operators.gaps.past import successes_like
 from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.history.outcomes import History
 from openworld.operators.solutions import effects, hints
 from openworld.operators.solutions.case import Case, Remedy
 from openworld.operators.solutions.ranking import suggest
-from openworld.operators.topics.space import Space
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.solution import Solution
@@ -21,10 +22,15 @@ SIMILAR_GAP = 0.5  # cosine similarity of centroids, for gaps of one category wi
 
 class Solver:
     def __init__(
-        self, reporter: Reporter, space: Space, precedents: Precedents, citable: hints.Hints, config: Config
+        self,
+        reporter: Reporter,
+        history: History,
+        precedents: Precedents,
+        citable: hints.Hints,
+        config: Config,
     ) -> None:
         self._reporter = reporter
-        self._space = space
+        self._history = history
         self._precedents = precedents
         self._citable = citable
         self._config = config
@@ -45,6 +51,7 @@ class Solver:
         """Quote only the members that the `changed` gaps have now: in them, and in gaps that cite them."""
         for gap in changed:
             if gap.status is not None:
+                self._reporter.retitle(gap)
                 self._reporter.retell(gap)
         keys = {gap.key for gap in changed}
         for gap in gaps:
@@ -53,9 +60,11 @@ class Solver:
                 gap.applied = tuple(scrubbed(solution, gap.solutions) for solution in gap.applied)
 
     def _similar_successes(self, gap: TrackedGap) -> list[Member]:
-        if not gap.evidence.members:
+        history = self._history
+        if not gap.evidence.members or not len(history):
             return []
-        return self._space.successes_like(gap.evidence.vectors.matrix, SIMILAR_SUCCESSES)
+        points = history.likeness.project(gap.evidence.vectors.matrix)
+        return history.members(successes_like(history, points)[:SIMILAR_SUCCESSES])
 
     def _remedies(self, gap: TrackedGap, view: Gap, other: TrackedGap) -> list[Remedy]:
         if not other.applied or not other.evidence.members or other.category is not gap.category:

@@ -9,10 +9,10 @@ from openworld.operators.common.sequential_tests import Recovery, Relapse
 from openworld.operators.common.users import User
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.evidence import Evidence
-from openworld.operators.gaps.window import Span, Window
+from openworld.operators.gaps.window import Counts, Span, Window
+from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.knowledge.marks import Marks
-from openworld.operators.topics.recent import NO_TOPIC
-from openworld.schemas.gap import Category, Status
+from openworld.schemas.gap import Category, Kind, Status
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix
@@ -26,14 +26,16 @@ class Story(Struct):
     elsewhere: dict[Trait, float] = field(default_factory=dict)  # the gap's traits in other traffic
     handled_before: bool = False
     onset: Seconds | None = None  # of its first run of failures, leaving out earlier strays
-    everywhere: bool = False  # it is an outage of the whole context
+    before: Counts | None = None  # until that onset, if it was measured to fail less
+    kind: Kind = Kind.TOPIC
+    subject: str | None = None
     due: int = 0  # the size at which it is retold
 
 
 class TrackedGap(Struct):
     key: int  # lower is older
     id: str
-    topic: int = NO_TOPIC  # a gap made from a cluster has none
+    group: int = NO_GROUP  # of its scopes. A gap made from a cluster has none
     evidence: Evidence = field(default_factory=Evidence)
     window: Window = field(default_factory=Window)
     story: Story = field(default_factory=Story)
@@ -70,9 +72,13 @@ class TrackedGap(Struct):
 
     @property
     def category(self) -> Category:
-        if self.story.everywhere:
+        if self.story.kind is Kind.OUTAGE:
             return Category.REGRESSION
-        return self.evidence.category(handled_before=self.story.handled_before or self.was_known)
+        if category := self.evidence.category():
+            return category
+        if self.story.handled_before or self.was_known:
+            return Category.REGRESSION
+        return Category.NOVEL_DOMAIN if self.story.kind is Kind.TOPIC else Category.RECURRING_FAILURE
 
     @property
     def is_open(self) -> bool:
@@ -100,7 +106,6 @@ class TrackedGap(Struct):
         self.evidence.absorb(other.evidence, keep)
         self.window.absorb(span, other.window)
         self.unscored += other.unscored
-        self.story.handled_before = self.story.handled_before or other.story.handled_before
         self.regressed = self.regressed or other.regressed
         self.confirmed_at = min(
             (t for t in (self.confirmed_at, other.confirmed_at) if t is not None), default=None

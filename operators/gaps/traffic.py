@@ -1,24 +1,26 @@
 """The context as a whole: what each of its gaps is measured against."""
 
 from collections.abc import Iterable
+from math import log
 
+from openworld.operators.candidates.scan import ONLY_FAILURES
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
-from openworld.operators.gaps import confirmation
+from openworld.operators.common.rates import surprise
+from openworld.operators.gaps.groups import Groups
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts, Span, Window
-from openworld.operators.topics.recent import NO_TOPIC
-from openworld.operators.topics.topics import Topics
 from openworld.schemas.config import GapsConfig
+from openworld.schemas.gap import BaselineSource, Status
 from openworld.schemas.time import HOUR, Seconds
 from openworld.schemas.update import Bucket
 
 
 class Traffic:
     def __init__(
-        self, window: Window, topics: Topics, context: dict[str, str], config: GapsConfig, journal: Journal
+        self, window: Window, groups: Groups, context: dict[str, str], config: GapsConfig, journal: Journal
     ) -> None:
-        self.topics = topics
+        self.groups = groups
         self.window = window
         self.context = context
         self.context_hash = journal.context_hash
@@ -33,13 +35,10 @@ class Traffic:
     def span(self) -> Span:
         return Span(self.now, self._config.window_hours * HOUR)
 
-    def is_outage(self, gap: TrackedGap) -> bool:
-        return gap.topic != NO_TOPIC and gap.topic == self.topics.outage.topic
-
-    def count(self, member: Member, gap: TrackedGap | None = None, sign: int = 1) -> None:
-        """Count a scored outcome in a gap's window or the context's. A sign of -1 takes it back."""
+    def count(self, member: Member, gap: TrackedGap | None = None, times: int = 1) -> None:
+        """Count a scored outcome in a gap's window or the context's. A negative number takes it back."""
         span = self.span
-        (gap.window if gap else self.window).count(span, member.time, failed=bool(member.failed), sign=sign)
+        (gap.window if gap else self.window).count(span, member.time, failed=bool(member.failed), times=times)
         self.note_buckets(gap, [span.bucket(member.time)])
 
     def note_buckets(self, gap: TrackedGap | None, starts: Iterable[Seconds] | None = None) -> None:
@@ -52,5 +51,27 @@ class Traffic:
     def counts(self, gap: TrackedGap) -> Counts:
         return gap.window.counts(self.span)
 
+    def rest(self, gap: TrackedGap) -> Counts:
+        return self.window.counts(self.span).plus(self.counts(gap), -1)
+
     def baseline(self, gap: TrackedGap) -> float:
-        return confirmation.baseline(self.counts(gap), self.window.counts(self.span), self._config)
+        return self.sourced_baseline(gap)[0]
+
+    def sourced_baseline(self, gap: TrackedGap) -> tuple[float, BaselineSource]:
+        """The failure rate of the rest of the context, unless there is none to speak of or it is capped."""
+        rest, cap = self.rest(gap), self._config.max_baseline
+        if rest.failures >= ONLY_FAILURES * rest.total:
+            return self._config.stand_in_baseline, BaselineSource.STAND_IN
+        return (cap, BaselineSource.CAP) if cap and rest.rate > cap else (rest.rate, BaselineSource.MEASURED)
+
+    def expected_rate(self, gap: TrackedGap) -> float:
+        """The rate of its present episode, less the share of its excess that picking the worst spot gives."""
+        span, rest = self.span, self.rest(gap)
+        since = gap.resolved_at if gap.status is Status.RESOLVED else gap.onset
+        counts = self.counts(gap) if since is None else gap.window.counts_after(span, since)
+        if not counts.total:
+            return rest.rate if gap.status is Status.RESOLVED else gap.peak_rate or rest.rate
+        if since is not None or not rest.total or counts.rate <= rest.rate:
+            return counts.rate
+        luck = log(1 + rest.total / counts.total) / max(float(surprise(*counts, rest.rate)), 1e-9)
+        return counts.rate - (counts.rate - rest.rate) * min(1.0, luck)

@@ -6,13 +6,14 @@ from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import shorten
 from openworld.operators.gaps.decision import Decision, interval
 from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.redrawing import divide, unite
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.solutions.ranking import identify
-from openworld.operators.topics.recent import NO_TOPIC
 from openworld.schemas.commands import SnoozeGap
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import SolutionApplied
-from openworld.schemas.gap import CauseKind, Status
+from openworld.schemas.gap import CauseKind, Kind, Status
 from openworld.schemas.solution import Action, AdjustStrategy, Effect, MarkOutOfScope, Solution
 from openworld.schemas.time import utc
 
@@ -23,7 +24,7 @@ class GapTriage:
     def __init__(self, gaps: Gaps, journal: Journal) -> None:
         self._gaps = gaps
         self._lifecycle = gaps.lifecycle
-        self._topics = gaps.traffic.topics
+        self._groups = gaps.traffic.groups
         self._journal = journal
 
     def gap(self, gap_id: str) -> TrackedGap:
@@ -70,7 +71,7 @@ class GapTriage:
         if not (title := shorten(" ".join(title.split()), MAX_TITLE)):
             raise OpenworldError("a title cannot be empty")
         gap.name, gap.marked = title, True
-        self._topics.settle(gap.topic)
+        self._groups.settle(gap.group)
         self._lifecycle.refresh(gap)
 
     def apply(self, gap: TrackedGap, solution_id: str) -> None:
@@ -87,7 +88,7 @@ class GapTriage:
         )
         solution = replace(solution, applied_at=utc(self._journal.now), effect=effect)
         gap.applied, gap.marked = (*gap.applied, solution), True
-        self._topics.settle(gap.topic)
+        self._groups.settle(gap.group)
         self._journal.emit(SolutionApplied(**self._journal.header(), gap_id=gap.id, solution=solution))
         if isinstance(solution.action, MarkOutOfScope):
             self._lifecycle.dismiss(gap, Decision())
@@ -95,17 +96,17 @@ class GapTriage:
     def merge(self, one: TrackedGap, other: TrackedGap) -> None:
         if one is other:
             raise OpenworldError(f"these are one gap already: {one.id}")
-        if any(self._gaps.traffic.is_outage(gap) for gap in (one, other)):
+        if any(gap.story.kind is Kind.OUTAGE for gap in (one, other)):
             raise OpenworldError("a gap that covers its whole context cannot be merged")
-        topic = one.topic or other.topic
-        self._topics.unite(topic, other.topic)
-        self._gaps.merge(one, other, topic).marked = True
+        group = one.group or other.group
+        unite(self._groups, group, other.group)
+        self._gaps.merge(one, other, group).marked = True
 
     def split(self, gap: TrackedGap, outcome_ids: tuple[str, ...]) -> None:
-        if gap.topic == NO_TOPIC or self._gaps.traffic.is_outage(gap):
+        if gap.group == NO_GROUP or gap.story.kind is not Kind.TOPIC:
             raise OpenworldError(f"gap {gap.id} is not a topic's failures, so it cannot be split")
         failures, decision = gap.evidence.failures, gap.decision
-        part = self._gaps.on_topic(self._topics.divide(gap.topic, outcome_ids))
+        part = self._gaps.of_group(divide(self._groups, gap.group, outcome_ids))
         assert part is not None
         gap.marked = part.marked = True
         gap.story.onset = None  # it may have been the part's

@@ -43,15 +43,20 @@ class Window(Struct):
     sum: Counts = Counts()
     start: Seconds = 0.0
 
-    def count(self, span: Span, time: Seconds, *, failed: bool, sign: int = 1) -> None:
-        """Count an outcome in its own bucket or, with a sign of -1, take it back."""
+    def count(self, span: Span, time: Seconds, *, failed: bool, times: int = 1) -> None:
+        """Count an outcome in its own bucket or, with a negative number, take it back."""
         self._slide(span)
         if time >= self.start:
-            self._change(span.bucket(time), Counts(int(failed), 1), sign)
+            self._change(span.bucket(time), Counts(int(failed), 1), times)
 
     def counts(self, span: Span) -> Counts:
         self._slide(span)
         return self.sum
+
+    def counts_after(self, span: Span, time: Seconds) -> Counts:
+        """Count the buckets that begin later."""
+        self._slide(span)
+        return Counts(*map(sum, zip(*(c for start, c in self.buckets.items() if start > time), strict=True)))
 
     def absorb(self, span: Span, other: "Window") -> None:
         self._slide(span)

@@ -6,12 +6,12 @@ msgpack gives it. What they return is decoded strictly, so a field that they lea
 
 from openworld.operators.admission.admission import Admission
 from openworld.operators.common import snapshots
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.snapshots import Migration, unchanged
 from openworld.operators.context.detector import DetectorState
 from openworld.operators.join.join import JoinState
-from openworld.operators.migrations import to_v2
+from openworld.operators.migrations import to_v2, v1_topics
 from openworld.operators.patterns.distiller import DistillerState
-from openworld.operators.topics.metric import Metric
 
 # For each kind of snapshot, its migrations by the version that they read.
 MIGRATIONS: dict[type, dict[int, Migration]] = {
@@ -19,7 +19,7 @@ MIGRATIONS: dict[type, dict[int, Migration]] = {
     Admission: {1: unchanged},
     DistillerState: {1: unchanged},
     DetectorState: {1: to_v2.detector},
-    Metric: {1: unchanged},  # the store's copy, with which advice places a request
+    Likeness: {1: v1_topics.likeness},  # the store's copy, with which advice places a request
 }
 
 

@@ -3,12 +3,14 @@
 from typing import Any
 
 from openworld.operators.common.errors.masking import error_template
+from openworld.operators.migrations import v1_topics
 
 
 def detector(state: dict[str, Any]) -> dict[str, Any]:
     state["unscored"] = state.pop("shelf")
     for part in ("gaps", "novelty", "unscored"):
         state[part] = with_templates(state[part])
+    state["gaps"] = v1_topics.gaps(state["gaps"])
     return state
 
 

@@ -125,14 +125,11 @@ class Novelty:
             return Sighting(False, novelty, best)
         return Sighting(True, novelty, best, fingerprint_id, round(similarity, 4))
 
-    def is_familiar(self, sighting: Sighting, member: Member, window_start: Seconds) -> bool:
-        """Say whether a request is known on grounds that the recent outcomes can no longer show."""
+    def is_familiar(self, sighting: Sighting, window_start: Seconds) -> bool:
+        """Say whether a request is known on grounds that the window's outcomes cannot show."""
         if not sighting.known or sighting.best is None or sighting.best.distance > self.radius:
             return sighting.known
-        first_recent = member.number - self._config.limits.recent_outcomes
-        return sighting.best.key < first_recent or self.fingerprints.is_established(
-            sighting.best.key, window_start
-        )
+        return self.fingerprints.is_established(sighting.best.key, window_start)
 
     def learn(
         self, member: Member, vector: Vector, sighting: Sighting, *, failing: bool

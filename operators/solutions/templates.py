@@ -30,6 +30,7 @@ def from_templates(case: Case) -> list[Suggestion]:
         Category.INJECTION_FAILURE: _injection_failure,
         Category.NOVEL_DOMAIN: _novel_domain,
         Category.REGRESSION: _regression,
+        Category.RECURRING_FAILURE: _regression,
     }[case.gap.category]
     return [Suggestion(*filled, Source.TEMPLATE) for filled in fill(case)]
 

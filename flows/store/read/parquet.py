@@ -38,6 +38,8 @@ _OUTCOME_SCHEMA = pa.schema(
 _GAP_SCHEMA = pa.schema(
     {
         "id": _TEXT,
+        "kind": _TEXT,
+        "subject": _TEXT,
         "context_hash": _TEXT,
         "context": pa.map_(_TEXT, _TEXT),
         "title": _TEXT,
@@ -52,6 +54,9 @@ _GAP_SCHEMA = pa.schema(
         "failure_rate": _NUMBER,
         "failure_rate_interval": pa.list_(_NUMBER),
         "baseline_rate": _NUMBER,
+        "baseline_source": _TEXT,
+        "expected_rate": _NUMBER,
+        "avoidable_failures": _COUNT,
         "negative_attribution_sum": _NUMBER,
         "low_confidence_count": _COUNT,
         "examples": pa.list_(_TEXT),

@@ -79,7 +79,7 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
                 )
             )
         connection.execute(outcomes.delete().where(theirs))
-    if gap_ids:
+    if gap_ids or user_ids:
         scrubber = _Scrubber(connection, context_hash, gap_ids)
         scrubber.scrub_events()
         scrubber.scrub_outbox()
@@ -166,8 +166,9 @@ class _Scrubber:
         return solution
 
     def _look_up(self, gap_id: str) -> tuple[bool, Gap | None]:
+        """Of a gap that is no longer listed, nothing says whom it quoted."""
         gap_id = self._survivor(gap_id)
-        return gap_id in self._affected, self._gaps.get(gap_id)
+        return gap_id in self._affected or gap_id not in self._gaps, self._gaps.get(gap_id)
 
     def _survivor(self, gap_id: str) -> str:
         while gap_id in self._merged:

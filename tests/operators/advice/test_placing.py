@@ -17,7 +17,7 @@ from openworld.schemas.novelty import Result
 from openworld.schemas.solution import AdjustStrategy, DisableLearning, MarkOutOfScope
 from openworld.schemas.time import HOUR
 from openworld.schemas.vector import unit
-from tests.operators.world import HEALTHY, World, centre
+from tests.operators.world import HEALTHY, World, centre, member
 
 HARM = {"learning": {"id": "L7"}, "attribution": {"value": -0.6}, "strategy": "main_context"}
 
@@ -57,7 +57,7 @@ def test_advice_foretells_what_detection_makes_of_a_request(threshold):
         topic = topics[n % 4]
         vector = world.near(topic, spread=world.rng.uniform(0.2, 1.0))
         advice = world.ask(vector=vector)
-        on_topic = world.detector._gaps._listed_around(vector)
+        on_topic = world.detector._gaps._listed_around(member(), vector)
         accepted = world.send(topic, vector=vector, success=topic in HEALTHY)
 
         assert (advice.known, advice.novelty) == (accepted.result is Result.KNOWN, accepted.novelty)

@@ -65,7 +65,7 @@ def test_a_merge_and_a_split_leave_a_snooze_as_many_failures_to_go(world, snooze
 
 
 def test_a_solution_that_a_merged_gap_had_applied_is_not_offered_again():
-    world = World().routine()
+    world = World().routine(learning=HARM["learning"])  # which does no harm elsewhere
     world.send("tax", 12, **HARM)
     world.send("duty", 12, **HARM)
     _, newer = world.gaps.values()

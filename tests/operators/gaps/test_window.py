@@ -30,5 +30,5 @@ def test_taking_back_more_than_was_counted_stops_at_zero():
     window.count(span(1), HOUR, failed=True)
     window.count(span(2), 2 * HOUR, failed=False)
     for _ in range(3):
-        window.count(span(2), HOUR, failed=True, sign=-1)
+        window.count(span(2), HOUR, failed=True, times=-1)
     assert window.counts(span(2)) == (0, 1)

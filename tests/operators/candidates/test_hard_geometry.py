@@ -119,14 +119,6 @@ def test_a_regression_keeps_its_category_and_onset_when_its_first_failures_are_f
     assert (world.gap.category, world.gap.onset, world.gap.failure_count) == ("regression", began, 24)
 
 
-def test_a_failure_on_its_second_lap_can_be_rescored():
-    world = World(limits={"recent_outcomes": 100}).routine(60)
-    first = world.fail("tax")
-    world.fail("tax", 11)
-    world.routine(120).rescore(first.number, True)
-    assert (world.rejects, counts(world)) == ([], [11])
-
-
 def test_over_ninety_days_of_drift_gaps_stay_pure_and_no_healthy_topic_is_one():
     world = World(length=256)
     healthy, failing = [f"topic {n}" for n in range(20)], ["tax", "visas", "leases"]
@@ -150,27 +142,3 @@ def test_some_topics_that_fail_together_are_no_outage(failing):
     for _ in range(15):
         world.routine(len(failing), topics=failing, failure_rate=1).routine(3, topics=HEALTHY[3:])
     assert counts(world) == [15] * len(failing)
-
-
-def test_a_proven_topics_first_failures_stay_for_a_second_lap_and_no_longer():
-    world = World(limits={"recent_outcomes": 100}).routine(60)
-    world.fail("tax", 12)
-    state = world.detector._state.gaps.topics
-
-    def held():
-        (spot,) = state.spots.spots.values()
-        return int(state.recent.failures.sum()), spot.settled
-
-    world.routine(150)
-    assert held() == (12, False)
-    world.routine(70)
-    assert held() == (0, True)
-    assert counts(world) == [12]
-
-
-def test_the_second_lap_has_room_for_a_quarter_of_the_recent_outcomes():
-    world = World(limits={"recent_outcomes": 100}).routine(60)
-    for _ in range(200):
-        world.routine(2).fail("tax")
-    assert len(world.detector._state.gaps.topics.recent.members) <= 125
-    assert counts(world) == [200]

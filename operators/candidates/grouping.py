@@ -1,0 +1,98 @@
+"""Join balls into topics: those that are alike, and began to fail together.
+
+Distance alone cannot tell two parts of one broad topic from two narrow topics, but a shared onset can.
+The grouping is made afresh as evidence grows, so an early mistake is not for life.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import inf
+
+import numpy as np
+
+from openworld.operators.candidates.onsets import began_together
+from openworld.operators.common.rates import surprise
+from openworld.operators.history.outcomes import History, Rows
+
+# Likeness between parts is their mean likeness across, over that within. 1 is one and the same topic.
+UNLIKE = 0.25  # below this, parts are never one topic
+IDENTICAL = 0.9  # from this, they are one whenever they began
+SAME = 1.2  # what likeness must reach, with the three terms below: duplicate gaps, against blended ones
+SMALL = 3.0  # over the root of the smaller part's failures: a fragment needs less to join a neighbour
+NAT = 0.07  # per nat of evidence that they have one onset and one rate
+LOYALTY = 0.05  # for parts that are together already: steady gaps, against mending mistakes
+RATE_FREE = 8.0
+COPY = 0.97  # the likeness from which two requests are the same one
+FULL = 40  # failures at which a ball is halved, so that its parts can be judged apart
+
+
+@dataclass(eq=False)
+class Part:
+    """Some balls, while they are being grouped."""
+
+    keys: list[int]
+    group: int  # where they were until now
+    settled: bool
+    size: int  # rows
+    arrivals: np.ndarray  # of the failures, sorted
+    total: np.ndarray  # of the points of the distinct failures. Copies say nothing of a topic's width
+    distinct: int
+
+    @classmethod
+    def of(cls, history: History, rows: Rows, keys: list[int], group: int, *, settled: bool) -> "Part":
+        failures = history.failures(rows)
+        points = history.points[failures[:: 1 + len(failures) // (4 * FULL)]]
+        points = points[~np.triu(points @ points.T >= COPY, 1).any(axis=0)]
+        total = points.sum(axis=0, dtype=np.float64)
+        return cls(keys, group, settled, len(rows), history.columns.order[failures], total, len(points))
+
+    def plus(self, other: "Part") -> "Part":
+        return Part(
+            self.keys + other.keys,
+            max(self, other, key=lambda part: part.size).group,
+            self.settled or other.settled,
+            self.size + other.size,
+            np.sort(np.concatenate([self.arrivals, other.arrivals])),
+            self.total + other.total,
+            self.distinct + other.distinct,
+        )
+
+    @property
+    def within(self) -> float | None:
+        pairs = self.distinct * (self.distinct - 1)
+        return max(float(self.total @ self.total - self.distinct) / pairs, 0.01) if pairs else None
+
+
+def group(parts: list[Part], history: History) -> list[Part]:
+    """Join the best pair until none is left that belongs together."""
+    pairs = {pair: affinity(*pair, history) for pair in combinations(parts, 2)}
+    while pairs and pairs[best := max(pairs, key=pairs.__getitem__)] > 0:
+        parts, joined = [part for part in parts if part not in best], best[0].plus(best[1])
+        pairs = {pair: value for pair, value in pairs.items() if pair[0] not in best and pair[1] not in best}
+        pairs |= {(part, joined): affinity(part, joined, history) for part in parts}
+        parts.append(joined)
+    return parts
+
+
+def affinity(one: Part, other: Part, history: History) -> float:
+    """Above 0, they are one topic."""
+    if (one.settled and other.settled) or not one.distinct or not other.distinct:
+        return -inf
+    across = float(one.total @ other.total) / (one.distinct * other.distinct)
+    # One request, however often it came, has no width of its own and is judged by the other part's.
+    alike = across / ((one.within or other.within or 1) * (other.within or one.within or 1)) ** 0.5
+    if alike < max(UNLIKE, history.chance):
+        return -inf
+    nats = 0 if alike >= IDENTICAL else began_together(one.arrivals, other.arrivals, history.span)
+    nats -= _sharp_within_mild(one, other)
+    smaller = min(2 * FULL, *(len(part.arrivals) for part in (one, other) if not part.settled))
+    return float(alike + SMALL / smaller**0.5 + NAT * nats + LOYALTY * (one.group == other.group) - SAME)
+
+
+def _sharp_within_mild(one: Part, other: Part) -> float:
+    """Return the evidence that they fail at two rates. A small, milder part is just the other's edge."""
+    mild, sharp = sorted((one, other), key=lambda part: len(part.arrivals) / part.size)
+    failures, sizes = np.array([(len(part.arrivals), part.size) for part in (mild, sharp)]).T
+    if failures[0] < min(failures[1], FULL):
+        return 0.0
+    return max(0.0, float(surprise(failures, sizes, failures.sum() / sizes.sum()).sum()) - RATE_FREE)

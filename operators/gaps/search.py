@@ -1,0 +1,234 @@
+"""What each failure sets off: a search for the topic, trait or outage that explains it best."""
+
+from collections import Counter
+
+import numpy as np
+
+from openworld.operators.candidates import topics, traits
+from openworld.operators.candidates.scan import Candidate, Expectation
+from openworld.operators.common.member import Trait
+from openworld.operators.gaps import confirmation
+from openworld.operators.gaps.regrouping import regroup, worth_halving
+from openworld.operators.history.coverage import Coverage
+from openworld.operators.history.outcomes import NO_GROUP, NO_SCOPE, Rows
+from openworld.operators.history.scopes import Scope
+from openworld.schemas.config import Config
+from openworld.schemas.gap import CauseKind
+from openworld.schemas.vector import unit
+
+GROWTH = 0.2  # a scope is fitted again when it has grown by this share: freshness, against time
+SHARP = 0.6  # the rate from which no sharper gap is looked for inside. Also the share that makes a peer
+MOST = 0.75  # of some failures, for them to be confined to one topic or tool
+MAX_BALLS = 64  # per topic
+
+
+class Search:
+    def __init__(self, coverage: Coverage, config: Config) -> None:
+        self._coverage = coverage
+        self._scopes = coverage.scopes
+        self._history = coverage.history
+        self._config = config
+
+    def follow(self, row: int) -> None:
+        """Let a new failure grow the scope that holds it, or start a search."""
+        key = int(self._history.columns.scope[row])
+        scope = self._scopes.get(key)
+        if scope and scope.proven and not self._history.columns.retry[row]:
+            scope.due -= 1
+            if scope.due <= 0 and not scope.pinned and not scope.is_outage:
+                self._refit(key)
+                return
+        if not (scope and scope.proven and scope.rate >= SHARP):
+            self._explain(row, key if scope and not scope.proven else NO_SCOPE)
+
+    def watch_alone(self, row: int) -> None:
+        """Give a failure a topic, though no other is like it."""
+        scope = Scope(group=self._coverage.new_group(), radius=0.5)
+        self._coverage.centre_on(scope, self._history.vectors(np.array([row])))
+        self._coverage.put(scope)
+
+    def _explain(self, row: int, watched: int) -> None:
+        history, expected = self._history, self._expect()
+        seeds = history.failures(self._coverage.rows(watched) if watched else np.array([row]))
+        if not len(seeds):
+            return
+        ball = topics.climb(expected, seeds)
+        own_traits = history.state.members[row].traits
+        taken = {scope.trait for scope in self._scopes.values() if scope.end is None and not scope.is_ball}
+        faults = (traits.scan(expected, trait, seeds) for trait in (*own_traits, None) if trait not in taken)
+        confirmed = [each for each in (*faults, ball) if each and self._confirms(each, expected)]
+        for candidate in sorted(confirmed, key=lambda each: -each.score):
+            if candidate is ball:
+                self._adopt_ball(candidate, proven=True)
+                return
+            if not self._is_confined(candidate, ball) and traits.is_spread(history, candidate):
+                self._adopt_fault(candidate)
+                return
+        if ball and ball.score > 0 and not self._coverage.groups(seeds, proven=True).any():
+            self._adopt_ball(ball, proven=False)
+
+    def _expect(self, without: int = NO_SCOPE) -> Expectation:
+        """Leave a scope out, to fit it again."""
+        coverage = self._coverage
+        explanations = coverage.explanations()
+        if without != NO_SCOPE:
+            rows, own = self._unlocked(without), self._scopes[without]
+            others = coverage.without(without, rows)
+            peers = [key for key, other in self._scopes.items() if not _stands_in(other, own)]
+            explanations[rows] = 2 * others * ~np.isin(others, peers)
+        return Expectation(self._history, explanations, self._config)
+
+    def _confirms(self, candidate: Candidate, expected: Expectation) -> bool:
+        return confirmation.confirms(candidate, expected, self._found(), self._config)
+
+    def _stands_out(self, candidate: Candidate | None) -> bool:
+        return candidate is not None and confirmation.stands_out(candidate, self._found())
+
+    def _found(self) -> int:
+        return len({scope.group for scope in self._scopes.values() if scope.proven})
+
+    def _is_confined(self, fault: Candidate, ball: Candidate | None) -> bool:
+        """A fault that is confined to one gap is that gap's cause, and no second gap."""
+        most = MOST * len(fault.failures)
+        if ball and self._stands_out(ball) and np.isin(fault.failures, ball.failures).sum() >= most:
+            return True
+        group, count = self._usual_group(fault.failures)
+        return count >= most and not any(scope.is_outage for _, scope in self._coverage.scopes_of(group))
+
+    def _usual_group(self, failures: Rows) -> tuple[int, int]:
+        """Return the proven group that holds most of these failures, and how many."""
+        counts = Counter(self._coverage.groups(failures, proven=True).tolist())
+        del counts[NO_GROUP]
+        return max(counts.items(), key=lambda item: item[1], default=(NO_GROUP, 0))
+
+    def _adopt_ball(self, ball: Candidate, *, proven: bool) -> None:
+        """It takes the place of the oldest watched ball that it overlaps, and so that gap's id."""
+        coverage, overlapped = self._coverage, self._holders(ball.failures)
+        watched = sorted((k for k in overlapped if not self._scopes[k].proven), key=coverage.group_of)
+        key = watched[0] if watched else None
+        old = self._scopes[key] if key else Scope(group=coverage.new_group())
+        old.proven_at = self._history.state.count if proven else None
+        key = self._put(old, ball, key)
+        for other in watched[1:]:
+            if len(self._history.failures(coverage.rows(other))) < self._config.gaps.failure_threshold:
+                coverage.remove(other, heir=old.group)
+        if proven:
+            self._review([other for other in overlapped if other not in watched], balls=False)
+            self._regroup(key)
+
+    def _adopt_fault(self, fault: Candidate) -> None:
+        coverage, history = self._coverage, self._history
+        if fault.trait:  # it may have begun in topics that were confirmed first, and are its own
+            alone = Expectation(history, np.zeros(len(history), int), self._config)
+            fault = traits.scan(alone, fault.trait, fault.failures) or fault
+        overlapped = [key for key in self._holders(fault.failures) if self._scopes[key].proven]
+        group = self._group_of_same_fault(fault) or coverage.new_group()
+        self._put(Scope(group=group, trait=fault.trait, proven_at=history.state.count), fault)
+        self._review(overlapped, balls=True)
+
+    def _group_of_same_fault(self, fault: Candidate) -> int:
+        """A second outage is the first one's gap again. An error that is confined to a tool is the tool's."""
+        for key, scope in self._scopes.items():
+            if fault.trait is None and scope.is_outage:
+                return scope.group
+            if _kind(fault.trait) is CauseKind.TOOL and _kind(scope.trait) is CauseKind.ERROR:
+                failures = self._history.failures(self._coverage.rows(key))
+                if len(failures) and np.isin(failures, fault.rows).mean() >= MOST:
+                    return scope.group
+        return NO_GROUP
+
+    def _review(self, keys: list[int], *, balls: bool) -> None:
+        """A new scope may explain what these did."""
+        for key in keys:
+            scope = self._scopes.get(key)
+            if scope and scope.proven and not scope.settled and (balls or not scope.is_ball):
+                self._refit(key, review=True)
+
+    def _refit(self, key: int, *, review: bool = False) -> None:
+        scope, coverage = self._scopes[key], self._coverage
+        seeds = self._history.failures(self._unlocked(key))
+        scope.due = 1 + int(GROWTH * len(seeds))
+        if scope.settled and len(seeds) < self._config.response.surface_threshold:
+            return
+        expected, fitted = self._expect(without=key), None
+        if len(seeds) >= expected.fewest and scope.is_ball:
+            fitted = topics.climb(expected, seeds, key)
+        elif len(seeds):
+            fitted = traits.scan(expected, scope.trait, seeds)
+
+        if not scope.settled and not self._stands_out(fitted):
+            heir, taken = self._heir(key, seeds, review=review)
+            has_kin = scope.is_ball and len(list(coverage.scopes_of(scope.group))) > 1
+            if taken or (has_kin and (fitted is None or fitted.score < 0)):
+                coverage.remove(key, heir)
+                return
+        if fitted and not scope.is_outage:
+            self._put(scope, fitted, key)
+            if scope.is_ball:
+                self._halve(key)
+                self._regroup(key)
+
+    def _heir(self, key: int, failures: Rows, *, review: bool) -> tuple[int, bool]:
+        """Return the other group that would hold most of a scope's failures, and whether there is one."""
+        scope, coverage, history = self._scopes[key], self._coverage, self._history
+        if review:  # what it has just lost counts too
+            lost = np.flatnonzero(history.columns.reported == scope.group)
+            failures = np.union1d(failures, history.failures(lost))
+        groups = Counter(map(coverage.group_of, coverage.without(key, failures).tolist()))
+        heir, count = max(groups.items(), key=lambda item: item[1], default=(NO_GROUP, 0))
+        return heir, heir not in (NO_GROUP, scope.group) and 2 * count > len(failures)
+
+    def _halve(self, key: int) -> None:
+        scope, coverage = self._scopes[key], self._coverage
+        if scope.settled or len(list(coverage.scopes_of(scope.group))) >= MAX_BALLS:
+            return
+        if (halves := worth_halving(self._history, coverage.rows(key))) is None:
+            return
+        expected = self._expect(without=key)
+        first, second = (topics.scan(expected, half, key) for half in halves)
+        if first and second and self._stands_out(first) and self._stands_out(second):
+            self._put(scope, first, key)
+            child = self._put(Scope(group=scope.group, proven_at=self._history.state.count), second)
+            for each in (key, child):
+                seeds = self._history.failures(coverage.rows(each))
+                if len(seeds) >= expected.fewest and (ball := topics.climb(self._expect(each), seeds, each)):
+                    self._put(self._scopes[each], ball, each)
+
+    def _regroup(self, key: int) -> None:
+        def stands_alone(keys: list[int]) -> bool:
+            rows = np.flatnonzero(np.isin(self._history.columns.scope, keys))
+            score = sum(self._scopes[each].score for each in keys)
+            return self._confirms(Candidate(rows, rows, 0, score, score), self._expect())
+
+        if key in self._scopes:
+            regroup(self._coverage, self._scopes[key].group, stands_alone)
+
+    def _put(self, scope: Scope, fitted: Candidate, key: int | None = None) -> int:
+        history = self._history
+        if scope.proven_at is None or fitted.onset < scope.proven_at:  # it keeps what confirmed it
+            scope.onset = fitted.onset
+        weights = history.weights(fitted.rows)
+        scope.rate = float(weights @ history.columns.failed[fitted.rows] / weights.sum())
+        scope.score, scope.due = fitted.score, 1 + int(GROWTH * len(fitted.failures))
+        if fitted.centre is not None:
+            scope.centre, scope.radius = fitted.centre, fitted.radius
+            scope.anchor = unit(history.vectors(fitted.failures).sum(axis=0, dtype=np.float64))
+        return self._coverage.put(scope, key)
+
+    def _holders(self, rows: Rows) -> list[int]:
+        return sorted(set(self._history.columns.scope[rows].tolist()) - {NO_SCOPE})
+
+    def _unlocked(self, key: int) -> Rows:
+        c = self._history.columns
+        return np.flatnonzero((c.scope == key) & ~c.locked)
+
+
+def _stands_in(other: Scope, own: Scope) -> bool:
+    """Say whether `other` may explain the failures of `own`. Like balls are for the grouping to join."""
+    if other.is_outage:
+        return other.onset < (own.proven_at or 0)
+    return not (other.is_ball and own.is_ball and other.rate > SHARP * own.rate)
+
+
+def _kind(trait: Trait | None) -> CauseKind | None:
+    return trait[0] if trait else None

@@ -1,0 +1,239 @@
+"""The window's scored outcomes, one row each in order of arrival, in bounded memory.
+
+When the rows run out, whichever are more numerous, successes or failures, are thinned to an even sample.
+Rare failures in busy traffic are therefore all kept. Each row records the sampling of its time.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from math import ceil
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+from openworld.operators.common.likeness import Likeness
+from openworld.operators.common.member import Member, Trait
+from openworld.operators.common.seen import digest
+from openworld.operators.common.sessions import MIN_SESSIONS
+from openworld.schemas.config import Config
+from openworld.schemas.time import Seconds
+from openworld.schemas.vector import Matrix, Vector
+
+Rows: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+NO_SCOPE = NO_GROUP = 0
+CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
+_MAX_REFIT_INTERVAL = 4_096  # outcomes. A fit of the likeness projects every row again
+
+
+def _column(dtype: type) -> np.ndarray:
+    return field(default_factory=partial(np.zeros, 0, dtype))
+
+
+class Columns(Struct):
+    vector: np.ndarray = _column(np.float16)
+    order: np.ndarray = _column(np.int64)  # among all scored outcomes, kept or not
+    time: np.ndarray = _column(np.float64)
+    session: np.ndarray = _column(np.int64)
+    failed: np.ndarray = _column(np.bool_)
+    retry: np.ndarray = _column(np.bool_)  # a failure that only repeats its session's. It is no evidence
+    failures_one_in: np.ndarray = _column(np.int32)
+    successes_one_in: np.ndarray = _column(np.int32)
+    scope: np.ndarray = _column(np.int64)  # that holds it
+    locked: np.ndarray = _column(np.bool_)  # it stays in that scope
+    nearest: np.ndarray = _column(np.int64)  # the proven ball with the nearest centre, inside it or not
+    nearness: np.ndarray = _column(np.float32)
+    reported: np.ndarray = _column(np.int64)  # the group that the gaps last heard it was in
+
+
+class LeftOut(Struct, array_like=True):
+    """An outcome that is not in the sample. It is held for a while, in case a later score revises it."""
+
+    member: Member
+    vector: np.ndarray
+    group: int
+
+
+class HistoryState(Struct):
+    count: int = 0  # of all scored outcomes so far
+    members: list[Member] = field(default_factory=list)
+    columns: Columns = field(default_factory=Columns)
+    failures_one_in: int = 1
+    successes_one_in: int = 1
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # by outcome id, oldest first
+    likeness: Likeness = field(default_factory=Likeness)
+    refit_at: int = 0  # the count at which the likeness is fitted again
+    start: Seconds = 0.0  # of the window, when rows last expired
+
+
+def session_say(enough: int) -> int:
+    """How many like failures of one session count as evidence, where `enough` confirm a gap."""
+    return ceil(enough / MIN_SESSIONS)
+
+
+class History:
+    def __init__(self, state: HistoryState, config: Config) -> None:
+        self.state = state
+        self.columns = state.columns
+        self.likeness = state.likeness
+        self.points: Matrix = state.likeness.project(self.vectors(slice(None)))
+        self._traits = _digests(state.members)
+        self._capacity = config.limits.recent_outcomes
+        self._say = session_say(config.response.surface_threshold)
+
+    def __len__(self) -> int:
+        return len(self.state.members)
+
+    @property
+    def chance(self) -> float:
+        return float(min(CHANCE / self.points.shape[-1] ** 0.5, 0.6))
+
+    @property
+    def span(self) -> range:
+        """The places in the order of arrival that the rows cover."""
+        return range(int(self.columns.order[0]) if len(self) else self.state.count, self.state.count)
+
+    def weights(self, rows: Rows | slice = slice(None)) -> np.ndarray:
+        """Return how many outcomes each row stands for."""
+        c = self.columns
+        return np.where(c.failed[rows], c.failures_one_in[rows], c.successes_one_in[rows])
+
+    def vectors(self, rows: int | Rows | Mask | slice) -> Matrix:
+        return np.asarray(self.columns.vector[rows], dtype=np.float32)
+
+    def members(self, rows: Rows) -> list[Member]:
+        return [self.state.members[row] for row in rows.tolist()]
+
+    def failures(self, rows: Rows) -> Rows:
+        """Return the failures that are evidence."""
+        counted: Mask = self.columns.failed[rows] & ~self.columns.retry[rows]
+        return rows[counted]
+
+    def rows_with(self, trait: Trait) -> Rows:
+        return np.asarray(np.flatnonzero(self._traits.ravel() == _digest(trait)) // self._traits.shape[1])
+
+    def row_of(self, outcome_id: str) -> int | None:
+        """Search from the newest, since a score mostly follows its outcome closely."""
+        members = self.state.members
+        return next((n for n in reversed(range(len(members))) if members[n].outcome_id == outcome_id), None)
+
+    def add(self, member: Member, vector: Vector, point: Vector, group: int, **placed: Any) -> int | None:
+        """Return the outcome's row, or None if the sample leaves it out. `placed` are its other columns."""
+        state = self.state
+        order, state.count = state.count, state.count + 1
+        if not _is_sampled(order, state.failures_one_in if member.failed else state.successes_one_in):
+            self._leave_out(LeftOut(member, vector.astype(np.float16), group))
+            return None
+        row = {
+            "vector": vector,
+            "order": order,
+            "time": member.time,
+            "session": member.session,
+            "failed": member.failed,
+            "retry": bool(member.failed) and self._is_retry(member, point),
+            "failures_one_in": state.failures_one_in,
+            "successes_one_in": state.successes_one_in,
+            "locked": False,
+            "reported": group,
+        }
+        for name, value in (row | placed).items():
+            setattr(self.columns, name, _appended(getattr(self.columns, name), value))
+        self.points = _appended(self.points, point)
+        if (missing := len(member.traits) - self._traits.shape[1]) > 0:
+            self._traits = np.pad(self._traits, ((0, 0), (0, missing)))
+        self._traits = _appended(self._traits, _padded(member, self._traits.shape[1]))
+        state.members.append(member)
+        return len(self) - 1
+
+    def expire(self, start: Seconds) -> Rows:
+        """Drop what is older than the window. Return the scopes that lost a failure."""
+        state, c = self.state, self.columns
+        if start == state.start:
+            return np.zeros(0, np.intp)
+        state.start, old = start, c.time < start
+        scopes = c.scope[old & c.failed]
+        self.remove(old)
+        state.left_out = {id_: each for id_, each in state.left_out.items() if each.member.time >= start}
+        if 3 * len(self) < self._capacity:  # the traffic has fallen, so more of it can be kept
+            state.failures_one_in = max(1, state.failures_one_in * 3 // 4)
+            state.successes_one_in = max(1, state.successes_one_in * 3 // 4)
+        return np.asarray(scopes)
+
+    def make_room(self) -> None:
+        state, c = self.state, self.columns
+        while len(self) >= self._capacity:
+            failures = 2 * np.count_nonzero(c.failed) > len(self)
+            name = "failures_one_in" if failures else "successes_one_in"
+            one_in = ceil(getattr(state, name) * 5 / 4)
+            setattr(state, name, one_in)
+            np.maximum(getattr(c, name), one_in, out=getattr(c, name))
+            thinned = (c.failed == failures) & ~_is_sampled(c.order, one_in)
+            for row in np.flatnonzero(thinned & (2 * (state.count - c.order) <= self._capacity)).tolist():
+                self._leave_out(LeftOut(state.members[row], c.vector[row].copy(), int(c.reported[row])))
+            self.remove(thinned)
+
+    def remove(self, gone: Mask) -> None:
+        if not gone.any():
+            return
+        kept = np.flatnonzero(~gone)
+        self.state.members = self.members(kept)
+        for name in Columns.__struct_fields__:
+            setattr(self.columns, name, getattr(self.columns, name)[kept])
+        self.points, self._traits = self.points[kept], self._traits[kept]
+
+    def refit_likeness(self) -> bool:
+        """Return whether it was due. It is fitted to the successes, so failures never erase themselves."""
+        state = self.state
+        if state.count < state.refit_at:
+            return False
+        state.refit_at = state.count + min(1 + state.count // 2, _MAX_REFIT_INTERVAL)
+        successes = self.vectors(~self.columns.failed)
+        if len(successes) or self.likeness.background is None:
+            self.likeness.fit(successes)
+        else:
+            self.likeness.fit(self.likeness.background[None])
+        self.points = self.likeness.project(self.vectors(slice(None))) if len(self) else self.points
+        return True
+
+    def _leave_out(self, outcome: LeftOut) -> None:
+        left_out = self.state.left_out
+        left_out[outcome.member.outcome_id] = outcome
+        while 2 * len(left_out) > self._capacity:
+            del left_out[next(iter(left_out))]
+
+    def _is_retry(self, member: Member, point: Vector) -> bool:
+        earlier = self.failures(np.flatnonzero(self.columns.session == member.session))
+        return len(earlier) >= self._say and bool(
+            np.count_nonzero(self.points[earlier] @ point >= self.chance) >= self._say
+        )
+
+
+def _is_sampled(order: Any, one_in: int) -> Any:
+    """Fibonacci hashing spreads the sample evenly, and a thinner sample is a part of a thicker one."""
+    return order % 2**32 * 1_640_531_527 % 2**32 * one_in < 2**32
+
+
+def _appended(column: np.ndarray, value: Any) -> np.ndarray:
+    """Return a view that is one longer, of a buffer with room to spare."""
+    size, shape, buffer = len(column), getattr(value, "shape", ()), column.base
+    if not isinstance(buffer, np.ndarray) or len(buffer) <= size or buffer.shape[1:] != shape:
+        buffer = np.empty((size * 5 // 4 + 4, *shape), column.dtype)
+        buffer[:size] = column.reshape(size, *shape)
+    buffer[size] = value
+    return buffer[: size + 1]
+
+
+def _digest(trait: Trait) -> int:
+    return digest("=".join(trait))
+
+
+def _padded(member: Member, width: int) -> np.ndarray:
+    return np.array([*map(_digest, member.traits), *[0] * (width - len(member.traits))], np.int64)
+
+
+def _digests(members: Iterable[Member]) -> np.ndarray:
+    width = max([1, *(len(member.traits) for member in members)])
+    return np.array([_padded(member, width) for member in members], np.int64).reshape(-1, width)

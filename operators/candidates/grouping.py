@@ -21,7 +21,7 @@ SAME = 1.2  # what likeness must reach, with the three terms below: duplicate ga
 SMALL = 3.0  # over the root of the smaller part's failures: a fragment needs less to join a neighbour
 NAT = 0.07  # per nat of evidence that they have one onset and one rate
 LOYALTY = 0.05  # for parts that are together already: steady gaps, against mending mistakes
-RATE_FREE = 8.0
+RATE_FREE = 8.0  # nats by which the rates of one topic's parts differ anyway
 COPY = 0.97  # the likeness from which two requests are the same one
 FULL = 40  # failures at which a ball is halved, so that its parts can be judged apart
 
@@ -78,15 +78,18 @@ def affinity(one: Part, other: Part, history: History) -> float:
     """Above 0, they are one topic."""
     if (one.settled and other.settled) or not one.distinct or not other.distinct:
         return -inf
-    across = float(one.total @ other.total) / (one.distinct * other.distinct)
-    # One request, however often it came, has no width of its own and is judged by the other part's.
-    alike = across / ((one.within or other.within or 1) * (other.within or one.within or 1)) ** 0.5
-    if alike < max(UNLIKE, history.chance):
+    if (alike := likeness(one, other)) < max(UNLIKE, history.chance):
         return -inf
     nats = 0 if alike >= IDENTICAL else began_together(one.arrivals, other.arrivals, history.span)
     nats -= _sharp_within_mild(one, other)
     smaller = min(2 * FULL, *(len(part.arrivals) for part in (one, other) if not part.settled))
     return float(alike + SMALL / smaller**0.5 + NAT * nats + LOYALTY * (one.group == other.group) - SAME)
+
+
+def likeness(one: Part, other: Part) -> float:
+    """One request, however often it came, has no width of its own and is judged by the other part's."""
+    across = float(one.total @ other.total) / (one.distinct * other.distinct)
+    return float(across / ((one.within or other.within or 1) * (other.within or one.within or 1)) ** 0.5)
 
 
 def _sharp_within_mild(one: Part, other: Part) -> float:

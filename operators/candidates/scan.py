@@ -14,6 +14,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.vector import Vector
 
 ONSET = 3.0  # nats that a late onset must gain over none, since there are many to choose from
+LUCK = 0.5  # of what the search gains by chance, the share that unseen requests do not bear out
 _GRID = 16  # onsets tried
 # A log has next to nothing but failures when this share of its latest outcomes failed.
 ONLY_FAILURES, _LATEST = 0.95, 200
@@ -27,6 +28,7 @@ class Candidate(NamedTuple):
     onset: int  # in order of arrival
     gain: float  # the log-likelihood ratio, in nats
     score: float  # the gain, less what chance gains among as many sets of this size
+    luck: float = 0.0  # how much of its failure rate comes from its having been picked
     trait: Trait | None = None
     centre: Vector | None = None
     radius: float = 0.0
@@ -106,4 +108,7 @@ class Expectation:
     def candidate(self, rows: Rows, cut: Cut) -> Candidate:
         rows = rows[rows >= cut.first]
         onset = int(self.history.columns.order[cut.first]) if cut.first else 0
-        return Candidate(rows, rows[self.failed[rows]], onset, cut.gain, cut.score)
+        weights = self.history.weights(rows)
+        excess = float(weights @ (self.failed[rows] - self.rate[rows]) / weights.sum())
+        luck = max(0.0, LUCK * excess * min(1.0, 1 - cut.score / cut.gain))
+        return Candidate(rows, rows[self.failed[rows]], onset, cut.gain, cut.score, luck)

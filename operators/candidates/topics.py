@@ -45,6 +45,7 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
 
     # What lies nearer to another gap's centre is that gap's edge, even beyond its radius.
     near = np.flatnonzero(alike >= floor)
+    own = own or c.scope[seeds[0]]
     near = expected.open_to(near[(alike[near] > c.nearness[near]) | (c.nearest[near] == own)], seeds)
     failures = near[expected.failed[near]]
     if len(failures) < expected.fewest:

@@ -52,6 +52,14 @@ class Groups:
         scopes = self.scopes(group)
         return min(scopes, key=lambda s: (s.is_ball, bool(s.trait and s.trait[0] == "error")), default=None)
 
+    def luck(self, group: int) -> float:
+        """Return the part of a group's failure rate that comes from its having been picked as a bad spot."""
+        history, scopes = self.history, dict(self.coverage.scopes_of(group))
+        sizes = np.bincount(history.columns.scope, history.weights(), max(scopes, default=0) + 1)[
+            list(scopes)
+        ]
+        return float(sizes @ [scope.luck for scope in scopes.values()] / max(1, sizes.sum()))
+
     def failures_of(self, group: int) -> Rows:
         return np.intersect1d(self.coverage.rows_of(group), np.flatnonzero(self.history.columns.failed))
 
@@ -127,9 +135,9 @@ class Groups:
 
     def begin_episode(self, group: int, rate: float) -> None:
         """A gap was resolved, or came back. What it held stays, and no longer says how often it fails."""
-        self.history.columns.locked[self.coverage.rows_of(group)] = True
-        for scope in self.scopes(group):
+        for key, scope in self.coverage.scopes_of(group):
             if not scope.is_outage:
+                self.history.columns.locked[self.coverage.rows(key)] = True
                 scope.onset, scope.rate, scope.settled = self.history.state.count, rate, scope.proven
                 scope.proven_at = scope.proven_at and scope.onset
         self.coverage.changed()

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from openworld.operators.candidates.grouping import FULL, UNLIKE, Part, affinity, group
-from openworld.operators.candidates.topics import two_means
+from openworld.operators.candidates.grouping import FULL, UNLIKE, Part, affinity, group, likeness
+from openworld.operators.candidates.topics import centre_of, two_means
 from openworld.operators.history.coverage import Coverage
 from openworld.operators.history.outcomes import NO_GROUP, History, Rows
 
+MOST = 0.75  # of some failures, for them to be confined to one topic or tool
+ONE_TOPIC = 0.45  # the cohesion from which a fault's failures may be a topic's
 _NEIGHBOURS = 4  # topics that one is compared with
 _FEWEST = 8  # failures in a half
 
@@ -48,6 +50,17 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
         for _, scope in coverage.scopes_of(absorbed):
             scope.group = survivor
     coverage.changed()
+
+
+def is_one_topic(history: History, failures: Rows) -> bool:
+    points = history.points[failures]
+    if centre_of(points)[1].mean() < ONE_TOPIC:
+        return False
+    side = two_means(points)
+    if min(np.count_nonzero(side), np.count_nonzero(~side)) <= (1 - MOST) * len(side):
+        return True
+    one, other = (Part.of(history, failures[half], [], NO_GROUP, settled=False) for half in (side, ~side))
+    return likeness(one, other) >= max(UNLIKE, history.chance)
 
 
 def worth_halving(history: History, rows: Rows) -> tuple[Rows, Rows] | None:

@@ -43,6 +43,7 @@ class Reporter:
         named = _kind_and_subject(scope)
         is_another_kind = named != (story.kind, story.subject)
         story.kind, story.subject = named
+        story.luck = self._groups.luck(gap.group)
         if gap.confirmed_at is None or is_another_kind or not story.title:
             self.retitle(gap, others)
         story.examples = pick_examples(evidence.members, evidence.typicality())

@@ -8,7 +8,7 @@ from openworld.operators.candidates import topics, traits
 from openworld.operators.candidates.scan import Candidate, Expectation
 from openworld.operators.common.member import Trait
 from openworld.operators.gaps import confirmation
-from openworld.operators.gaps.regrouping import regroup, worth_halving
+from openworld.operators.gaps.regrouping import MOST, is_one_topic, regroup, worth_halving
 from openworld.operators.history.coverage import Coverage
 from openworld.operators.history.outcomes import NO_GROUP, NO_SCOPE, Rows
 from openworld.operators.history.scopes import Scope
@@ -18,7 +18,6 @@ from openworld.schemas.vector import unit
 
 GROWTH = 0.2  # a scope is fitted again when it has grown by this share: freshness, against time
 SHARP = 0.6  # the rate from which no sharper gap is looked for inside. Also the share that makes a peer
-MOST = 0.75  # of some failures, for them to be confined to one topic or tool
 MAX_BALLS = 64  # per topic
 
 
@@ -49,10 +48,10 @@ class Search:
 
     def _explain(self, row: int, watched: int) -> None:
         history, expected = self._history, self._expect()
-        seeds = history.failures(self._coverage.rows(watched) if watched else np.array([row]))
-        if not len(seeds):
-            return
-        ball = topics.climb(expected, seeds)
+        seeds = np.array([row])
+        starts = (seeds, history.failures(self._coverage.rows(watched)) if watched else seeds[:0])
+        balls = (topics.climb(expected, start) for start in starts if len(start))
+        ball = max(filter(None, balls), key=lambda each: each.score, default=None)
         own_traits = history.state.members[row].traits
         taken = {scope.trait for scope in self._scopes.values() if scope.end is None and not scope.is_ball}
         faults = (traits.scan(expected, trait, seeds) for trait in (*own_traits, None) if trait not in taken)
@@ -61,7 +60,13 @@ class Search:
             if candidate is ball:
                 self._adopt_ball(candidate, proven=True)
                 return
-            if not self._is_confined(candidate, ball) and traits.is_spread(history, candidate):
+            if self._is_confined(candidate):
+                continue
+            if topic := self._as_topic(candidate, expected):
+                if len(topic.failures) >= self._config.response.surface_threshold:
+                    self._adopt_ball(topic, proven=True)
+                    return
+            elif traits.is_spread(history, candidate):
                 self._adopt_fault(candidate)
                 return
         if ball and ball.score > 0 and not self._coverage.groups(seeds, proven=True).any():
@@ -87,19 +92,19 @@ class Search:
     def _found(self) -> int:
         return len({scope.group for scope in self._scopes.values() if scope.proven})
 
-    def _is_confined(self, fault: Candidate, ball: Candidate | None) -> bool:
+    def _is_confined(self, fault: Candidate) -> bool:
         """A fault that is confined to one gap is that gap's cause, and no second gap."""
-        most = MOST * len(fault.failures)
-        if ball and self._stands_out(ball) and np.isin(fault.failures, ball.failures).sum() >= most:
-            return True
-        group, count = self._usual_group(fault.failures)
-        return count >= most and not any(scope.is_outage for _, scope in self._coverage.scopes_of(group))
+        group, share = _usual(self._coverage.groups(fault.failures, proven=True).tolist())
+        is_outage = any(scope.is_outage for _, scope in self._coverage.scopes_of(group))
+        return group != NO_GROUP and share >= MOST and not is_outage
 
-    def _usual_group(self, failures: Rows) -> tuple[int, int]:
-        """Return the proven group that holds most of these failures, and how many."""
-        counts = Counter(self._coverage.groups(failures, proven=True).tolist())
-        del counts[NO_GROUP]
-        return max(counts.items(), key=lambda item: item[1], default=(NO_GROUP, 0))
+    def _as_topic(self, fault: Candidate, expected: Expectation) -> Candidate | None:
+        """A fault that is confined to one topic is that topic's cause, and proves it."""
+        if not is_one_topic(self._history, fault.failures):
+            return None
+        ball = topics.scan(expected, fault.failures)
+        is_error = _kind(fault.trait) is CauseKind.ERROR
+        return ball if is_error or self._stands_out(ball) else None
 
     def _adopt_ball(self, ball: Candidate, *, proven: bool) -> None:
         """It takes the place of the oldest watched ball that it overlaps, and so that gap's id."""
@@ -113,7 +118,9 @@ class Search:
             if len(self._history.failures(coverage.rows(other))) < self._config.gaps.failure_threshold:
                 coverage.remove(other, heir=old.group)
         if proven:
-            self._review([other for other in overlapped if other not in watched], balls=False)
+            self._review(
+                [k for k in overlapped if k not in watched and not self._scopes[k].is_ball], old.group
+            )
             self._regroup(key)
 
     def _adopt_fault(self, fault: Candidate) -> None:
@@ -124,7 +131,7 @@ class Search:
         overlapped = [key for key in self._holders(fault.failures) if self._scopes[key].proven]
         group = self._group_of_same_fault(fault) or coverage.new_group()
         self._put(Scope(group=group, trait=fault.trait, proven_at=history.state.count), fault)
-        self._review(overlapped, balls=True)
+        self._review(overlapped, group)
 
     def _group_of_same_fault(self, fault: Candidate) -> int:
         """A second outage is the first one's gap again. An error that is confined to a tool is the tool's."""
@@ -137,14 +144,13 @@ class Search:
                     return scope.group
         return NO_GROUP
 
-    def _review(self, keys: list[int], *, balls: bool) -> None:
-        """A new scope may explain what these did."""
+    def _review(self, keys: list[int], newcomer: int) -> None:
+        """A new group may explain what these scopes did."""
         for key in keys:
-            scope = self._scopes.get(key)
-            if scope and scope.proven and not scope.settled and (balls or not scope.is_ball):
-                self._refit(key, review=True)
+            if key in self._scopes and not self._scopes[key].settled:
+                self._refit(key, newcomer)
 
-    def _refit(self, key: int, *, review: bool = False) -> None:
+    def _refit(self, key: int, newcomer: int = NO_GROUP) -> None:
         scope, coverage = self._scopes[key], self._coverage
         seeds = self._history.failures(self._unlocked(key))
         scope.due = 1 + int(GROWTH * len(seeds))
@@ -157,26 +163,19 @@ class Search:
             fitted = traits.scan(expected, scope.trait, seeds)
 
         if not scope.settled and not self._stands_out(fitted):
-            heir, taken = self._heir(key, seeds, review=review)
+            usual, share = _usual(list(map(coverage.group_of, coverage.without(key, seeds).tolist())))
+            heir = newcomer or (usual if share >= MOST else NO_GROUP)
             has_kin = scope.is_ball and len(list(coverage.scopes_of(scope.group))) > 1
-            if taken or (has_kin and (fitted is None or fitted.score < 0)):
+            if heir not in (NO_GROUP, scope.group) or (has_kin and (fitted is None or fitted.score < 0)):
                 coverage.remove(key, heir)
                 return
+        if fitted and fitted.trait and not scope.settled:  # more failures may show that it is one topic's
+            fitted = self._as_topic(fitted, expected) or fitted
         if fitted and not scope.is_outage:
             self._put(scope, fitted, key)
             if scope.is_ball:
                 self._halve(key)
                 self._regroup(key)
-
-    def _heir(self, key: int, failures: Rows, *, review: bool) -> tuple[int, bool]:
-        """Return the other group that would hold most of a scope's failures, and whether there is one."""
-        scope, coverage, history = self._scopes[key], self._coverage, self._history
-        if review:  # what it has just lost counts too
-            lost = np.flatnonzero(history.columns.reported == scope.group)
-            failures = np.union1d(failures, history.failures(lost))
-        groups = Counter(map(coverage.group_of, coverage.without(key, failures).tolist()))
-        heir, count = max(groups.items(), key=lambda item: item[1], default=(NO_GROUP, 0))
-        return heir, heir not in (NO_GROUP, scope.group) and 2 * count > len(failures)
 
     def _halve(self, key: int) -> None:
         scope, coverage = self._scopes[key], self._coverage
@@ -210,6 +209,7 @@ class Search:
         weights = history.weights(fitted.rows)
         scope.rate = float(weights @ history.columns.failed[fitted.rows] / weights.sum())
         scope.score, scope.due = fitted.score, 1 + int(GROWTH * len(fitted.failures))
+        scope.trait, scope.luck = fitted.trait, fitted.luck
         if fitted.centre is not None:
             scope.centre, scope.radius = fitted.centre, fitted.radius
             scope.anchor = unit(history.vectors(fitted.failures).sum(axis=0, dtype=np.float64))
@@ -221,6 +221,12 @@ class Search:
     def _unlocked(self, key: int) -> Rows:
         c = self._history.columns
         return np.flatnonzero((c.scope == key) & ~c.locked)
+
+
+def _usual(groups: list[int]) -> tuple[int, float]:
+    """Return the commonest group, and its share."""
+    group, count = max(Counter(groups).items(), key=lambda item: item[1], default=(NO_GROUP, 0))
+    return group, count / max(1, len(groups))
 
 
 def _stands_in(other: Scope, own: Scope) -> bool:

@@ -29,6 +29,7 @@ class Story(Struct):
     before: Counts | None = None  # until that onset, if it was measured to fail less
     kind: Kind = Kind.TOPIC
     subject: str | None = None
+    luck: float = 0.0  # the part of its failure rate that is not expected to last
     due: int = 0  # the size at which it is retold
 
 

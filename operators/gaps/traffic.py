@@ -1,12 +1,10 @@
 """The context as a whole: what each of its gaps is measured against."""
 
 from collections.abc import Iterable
-from math import log
 
 from openworld.operators.candidates.scan import ONLY_FAILURES
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
-from openworld.operators.common.rates import surprise
 from openworld.operators.gaps.groups import Groups
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts, Span, Window
@@ -71,7 +69,8 @@ class Traffic:
         counts = self.counts(gap) if since is None else gap.window.counts_after(span, since)
         if not counts.total:
             return rest.rate if gap.status is Status.RESOLVED else gap.peak_rate or rest.rate
-        if since is not None or not rest.total or counts.rate <= rest.rate:
-            return counts.rate
-        luck = log(1 + rest.total / counts.total) / max(float(surprise(*counts, rest.rate)), 1e-9)
-        return counts.rate - (counts.rate - rest.rate) * min(1.0, luck)
+        return (
+            counts.rate
+            if since is not None
+            else max(counts.rate - gap.story.luck, min(counts.rate, rest.rate))
+        )

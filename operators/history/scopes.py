@@ -28,6 +28,7 @@ class Scope(Struct, kw_only=True):
     proven_at: int | None = None  # in order of arrival
     rate: float = 0.0  # of failure, when it was last fitted
     score: float = 0.0  # nats, likewise
+    luck: float = 0.0  # the part of that rate which is not expected to last
     due: int = 1  # failures until it is fitted again
     settled: bool = False  # it stays in its group: a person has ruled, or its onset has left the window
     pinned: bool = False  # a person drew its group's border, so it is not fitted again either

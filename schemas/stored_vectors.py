@@ -31,6 +31,7 @@ class Region(Value, frozen=True, kw_only=True):
     centre: bytes  # of its members. Empty for a gap that has none left
     gap_id: str | None  # a gap's own id, or that of the gap on a cluster's topic
     explored_until: Seconds  # 0 if the agent has not been asked to explore here
+    members: tuple[int, ...] = ()  # the outcome numbers of a cluster's points
     balls: tuple[Ball, ...] = ()
     everywhere: bool = False  # an outage under way, which holds all that no proven ball does
 

@@ -1,17 +1,14 @@
 """Place a request as detection would, from a copy of its context's vectors, and say what to do about it."""
 
-from itertools import count
-
 import numpy as np
 
 from openworld.operators.common import snapshots
 from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.vectors import VectorTable
+from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.history.scopes import Placer, Scope
 from openworld.operators.migrations import upgrade
-from openworld.operators.novelty.clusterer import JOIN_REACH
 from openworld.operators.novelty.known_texts import KnownTexts
-from openworld.operators.novelty.novelty import COMPANY
+from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach, judge_novelty
 from openworld.operators.risk.model import risk_of
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.advice import Advice, MatchingGap
@@ -40,7 +37,7 @@ class ContextVectors:
         self._set_space(space)
         self.regions: dict[str, Region] = {}
         self.point_ids: dict[str, tuple[VectorTable, int]] = {}
-        self._known, self._novel, self._keys = VectorTable(), VectorTable(), count()
+        self._known, self._novel = VectorTable(), VectorTable()
         self._index: _Regions | None = None
         self._risk: RiskWeights | None = None
 
@@ -54,11 +51,9 @@ class ContextVectors:
             elif self.regions.pop(id_, None):
                 self._index = None
         for point in changes.points:
-            table, key = self.point_ids[point.id] = (
-                self._known if point.known else self._novel,
-                next(self._keys),
-            )
-            table.put(key, unpack(point.vector))
+            table = self._known if point.known else self._novel
+            self.point_ids[point.id] = table, point.outcome_number
+            table.put(point.outcome_number, unpack(point.vector))
         for region in changes.regions:
             self.regions[region.id], self._index = region, None
 
@@ -66,18 +61,21 @@ class ContextVectors:
         """`vector` has the length of the context's vectors."""
         self._index = self._index or _Regions(list(self.regions.values()), len(vector))
         radius, eps = round(1 - context.similarity_threshold, 4), context.dbscan_eps
-        company = min((match.distance for match in self._novel.nearest(vector)), default=np.inf)
-        distance = self._distance_to_known(vector, company, listed)
-        known = distance <= radius
-
-        cluster = None if known else self._index.cluster(vector, eps * (JOIN_REACH if company <= eps else 1))
+        match = next(iter(self._known.nearest(vector)), None)
+        match = (listed.best(vector, rival=match) if listed else None) or match
+        known, novelty = judge_novelty(
+            vector, match, radius, self._known, self._novel, calibrated=self.space.calibrated
+        )
+        cluster = (
+            None if known else self._index.cluster(vector, self._novel.within(vector, eps, NEIGHBOURS), eps)
+        )
         gap = self._index.gap(self._likeness.project(vector))
         if gap is None and cluster and cluster.gap_id:
             gap = self.regions.get(cluster.gap_id)
         until = max((region.explored_until for region in (cluster, gap) if region), default=0.0)
         return Placing(
             known=known,
-            novelty=round(min(distance, 1.0), 4),
+            novelty=novelty,
             cluster_id=cluster.id if cluster else None,
             gap_id=gap.id if gap else None,
             exploration=self._exploration(until - context.clock.timestamp()) if until else 0.0,
@@ -89,13 +87,6 @@ class ContextVectors:
             self.space, self._likeness = space, snapshots.decode(upgrade(space.metric, Likeness), Likeness)
         except snapshots.DamagedSnapshotError as error:
             raise OpenworldError(f"the store is damaged ({error}): restore it from a backup") from error
-
-    def _distance_to_known(self, vector: Vector, company: float, listed: KnownTexts | None) -> float:
-        matches = [*self._known.nearest(vector), listed.best(vector) if listed else None]
-        distance = min((match.distance for match in matches if match), default=np.inf)
-        if self.space.calibrated and company < distance:
-            distance += COMPANY * (distance - company)
-        return distance
 
     def _exploration(self, seconds_left: float) -> float:
         if seconds_left <= 0 or not self.space.exploration_seconds:
@@ -135,7 +126,9 @@ class _Regions:
 
     def __init__(self, regions: list[Region], length: int) -> None:
         self._clusters = [region for region in regions if not region.is_gap]
-        self._centroids = stack([region.centre for region in self._clusters], length)
+        centroids = stack([region.centre for region in self._clusters], length)
+        self._centroids = VectorTable(range(len(centroids)), centroids)
+        self._cluster_of = {number: key for key, each in enumerate(self._clusters) for number in each.members}
         # A scope's group is its region's place in the list.
         scopes = [
             Scope(group=n, centre=unpack(ball.centre), radius=ball.radius, proven_at=ball.proven or None)
@@ -145,9 +138,9 @@ class _Regions:
         self._owners = {key: regions[scope.group] for key, scope in enumerate(scopes, 1)}
         self._placer = Placer(dict(enumerate(scopes, 1)))
 
-    def cluster(self, vector: Vector, reach: float) -> Region | None:
-        distances = 1 - self._centroids @ vector
-        return self._clusters[distances.argmin()] if len(distances) and distances.min() <= reach else None
+    def cluster(self, vector: Vector, neighbours: list[Match], eps: float) -> Region | None:
+        keys = clusters_in_reach(vector, neighbours, eps, self._centroids, self._cluster_of)
+        return self._clusters[keys[0]] if keys else None
 
     def gap(self, point: Vector) -> Region | None:
         return self._owners.get(self._placer.place(point[None], [()], np.zeros(1, int)).scope[0])

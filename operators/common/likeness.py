@@ -25,6 +25,17 @@ class Likeness(Struct):
             return vectors
         return unit(vectors - on_grid(vectors @ self.axes.T * self.discounts) @ self.axes)
 
+    def cosine(self, likeness: float, sample: Matrix | None = None) -> float:
+        """Return the plain cosine of two requests that are this alike, for thresholds that are kept as one.
+
+        `sample` holds typical requests. Without it, only the model's own common direction is allowed for.
+        """
+        shared = 0.0 if self.background is None else float(self.background @ self.background)
+        if sample is not None and len(self.axes):
+            taken = np.square(sample @ self.axes.T, dtype=np.float64) * (1 - (1 - self.discounts) ** 2)
+            shared = float(taken.sum()) / len(sample)
+        return shared + (1 - shared) * likeness
+
     def fit(self, sample: Matrix) -> None:
         if self.background is not None:
             sample = np.concatenate([np.tile(self.background, (PRIOR, 1)), sample])

@@ -60,6 +60,7 @@ class VectorTable:
         self._rows = {key: row for row, key in enumerate(self.keys)}
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
         self._forecast: _Forecast | None = None
+        self._total: np.ndarray | None = None  # kept up to date once it has been asked for
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -72,6 +73,13 @@ class VectorTable:
         """The vectors in the order of `keys`: a view, valid until the next change."""
         return self._buffer[: len(self.keys)]
 
+    @property
+    def total(self) -> np.ndarray:
+        """The sum of the vectors. On the grid it is exact, in whatever order they came and went."""
+        if self._total is None:
+            self._total = self.matrix.sum(axis=0, dtype=np.float64)
+        return self._total
+
     def take(self, keys: Iterable[int]) -> Matrix:
         return self._buffer[[self._rows[key] for key in keys]]
 
@@ -81,6 +89,9 @@ class VectorTable:
                 self._buffer = np.resize(self._buffer, (len(self.keys) * 5 // 4 + 2, len(vector)))
             self._rows[key] = len(self.keys)
             self.keys.append(key)
+            self._total = self._total + vector if self._total is not None and len(self) > 1 else None
+        else:
+            self._total = None
         row = self._rows[key]
         self._buffer[row] = vector
         if self._forecast and row < self._forecast.capacity:
@@ -90,6 +101,8 @@ class VectorTable:
 
     def remove(self, key: int) -> None:
         row, last = self._rows.pop(key), self.keys.pop()
+        if self._total is not None:
+            self._total = self._total - self._buffer[row]
         if last != key:
             self.keys[row], self._rows[last] = last, row
             self._buffer[row] = self._buffer[len(self.keys)]

@@ -95,8 +95,11 @@ class VectorChanges:
                 gap_ids.get(cluster.gap_id),
                 cluster.explored_until,
             )
-            if is_new(cluster.id, centre.tobytes(), gap_id, until):
-                yield Region(id=cluster.id, centre=_pack(centre), gap_id=gap_id, explored_until=until)
+            if is_new(cluster.id, centre.tobytes(), cluster.size, gap_id, until):
+                members = tuple(member.number for member in cluster.members)
+                yield Region(
+                    id=cluster.id, centre=_pack(centre), gap_id=gap_id, explored_until=until, members=members
+                )
 
     def _changed_space(self, vector_length: int) -> VectorSpace | None:
         space = VectorSpace(

@@ -17,7 +17,7 @@ from openworld.operators.patterns.distiller import DistillerState
 MIGRATIONS: dict[type, dict[int, Migration]] = {
     JoinState: {1: unchanged},
     Admission: {1: unchanged},
-    DistillerState: {1: unchanged},
+    DistillerState: {1: to_v2.distiller},
     DetectorState: {1: to_v2.detector},
     Likeness: {1: v1_topics.likeness},  # the store's copy, with which advice places a request
 }

@@ -1,8 +1,12 @@
 """From version 1 to version 2."""
 
+from math import sqrt
 from typing import Any
 
+import numpy as np
+
 from openworld.operators.common.errors.masking import error_template
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.migrations import v1_topics
 
 
@@ -41,3 +45,11 @@ def _is_error(plain: Any) -> bool:
 
 def _trait(old: Any) -> list[str]:
     return ["error", error_template(old[1])]
+
+
+def distiller(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept only the background's squared length, and that is all that patterns read of it."""
+    old = state["book"].pop("likeness")
+    background = np.array([sqrt(old["floor"])]) if old["floor"] else None
+    state["book"] |= {"likeness": Likeness(background=background), "by_words": old["by_words"]}
+    return state

@@ -7,6 +7,7 @@ held out in turn, and the radius is the distance within which most of them find 
 import numpy as np
 from msgspec import Struct
 
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.vectors import VectorTable
 from openworld.operators.novelty.spacing import COPY, Spacing
 from openworld.schemas.knowledge import Calibrated
@@ -14,10 +15,9 @@ from openworld.schemas.knowledge import Calibrated
 # The share of held-out fingerprints that should count as known. Higher misses more new topics.
 # Near copies share a fingerprint, so the share of familiar requests comes out higher: about 0.85.
 FAMILIAR = 0.8
-# Until there is enough to measure. It is a share of the distance between unrelated requests.
-PRIOR = 0.35
-# Farther than this from everything is a one-off, which says nothing about paraphrases.
-UNRELATED = 0.65
+# These two are shares of the distance at which the model puts unrelated texts.
+PRIOR = 0.35  # the radius, until there is enough to measure
+UNRELATED = 0.65  # farther from everything is a one-off, which says nothing about paraphrases
 # The radius is at least this share of the distance between unrelated requests, so that traffic
 # made of near copies does not turn every real paraphrase into a novelty.
 MIN_SHARE = 0.18
@@ -28,7 +28,6 @@ TWIN = 0.25  # of the radius: near duplicates. More saves memory, and blurs the 
 MIN_SAMPLE = 12
 MAX_SAMPLE = 2_048  # the quantile's sampling error is then under one point in a hundred
 MAX_INTERVAL = 8_192  # vectors between fits, each of which compares its sample with every fingerprint
-PAIRED = 256  # vectors that are all compared, to tell how far apart unrelated requests lie
 
 
 class Calibration(Struct):
@@ -43,9 +42,9 @@ class Calibration(Struct):
         """How near two requests must be to count as one. It errs low until the scale is known."""
         return self.radius * TWIN if self.fitted else 2 * COPY
 
-    def start_from(self, apart: float) -> None:
-        """Scale the prior to a model that puts unrelated texts this far apart."""
-        self.prior = round(PRIOR * apart, 4)
+    def start_from(self, model: Likeness) -> None:
+        """Scale the prior to how far apart the model puts unrelated texts."""
+        self.prior = round(PRIOR * (1 - model.cosine(0)), 4)
         self.radius = self.radius if self.fitted else self.prior
 
     def shared(self) -> Calibrated | None:
@@ -64,20 +63,18 @@ class Calibration(Struct):
         self.due = self.seen + min(max(self.seen // 8, 4), MAX_INTERVAL)
         return True
 
-    def fit(self, table: VectorTable, spacing: Spacing, repeated: frozenset[int] = frozenset()) -> None:
-        """`repeated` holds the keys that stand for several near copies: those are no one-offs."""
+    def fit(self, table: VectorTable, spacing: Spacing) -> None:
         if len(table) < MIN_SAMPLE:
             return
         keys = sorted(table.keys)[-MAX_SAMPLE:]
         nearest = spacing.measure(table, keys)
-        is_repeated = np.array([key in repeated for key in keys])
-        sample = table.take(keys[-PAIRED:])
-        apart = float(np.quantile(1 - sample @ sample.T, 0.75))  # the distance between unrelated requests
-        nearest = np.where(is_repeated, np.minimum(nearest, PRIOR * apart), nearest)
-        nearest = nearest[nearest < UNRELATED]
+        nearest = nearest[nearest < UNRELATED * self.prior / PRIOR]
         if len(nearest) < MIN_SAMPLE:
             return
 
+        sample, likeness = table.take(keys), Likeness()
+        likeness.fit(sample)
+        apart = 1 - likeness.cosine(0, sample)  # between two of this context's requests that are not alike
         usual, most = np.quantile(nearest, [0.5, FAMILIAR]).tolist()
         self.radius = round(max(most, min(CROWD * usual, self.prior), MIN_SHARE * apart), 4)
         self.fitted = True

@@ -18,17 +18,14 @@ from openworld.operators.common.users import User
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.fingerprints import DISPROOF
+from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group, Membership, Merge
 from openworld.schemas.vector import Vector
 
-# In multiples of eps. Larger values give fewer, looser clusters.
-JOIN_REACH = 2.0  # from a new member to the centroid
-BRIDGE_REACH = 1.5  # between two centroids that a core point connects
-OVERLAP = 0.5  # between two centroids that are one topic with no such point
-NEIGHBOURS = 32  # looked at around a request
+BRIDGE_REACH = 1.5  # times eps, between two centroids that a core point joins. More gives looser clusters
 MAX_ALIASES = 1_000  # merged ids that a queued command can still name. The store resolves them all
 
 
@@ -58,7 +55,7 @@ class Clusterer:
         self._journal = journal
         self._on_merge = on_merge
         self._owners = {
-            member.number: cluster for cluster in state.clusters.values() for member in cluster.members
+            member.number: key for key, cluster in state.clusters.items() for member in cluster.members
         }
 
     def neighbours(self, vector: Vector, eps: float) -> list[Match]:
@@ -104,16 +101,12 @@ class Clusterer:
             return []
         moved, state.reclustered_at = list(state.moved), self._journal.now
         for key in moved:
-            if (cluster := state.clusters.get(key)) is None:
-                continue
+            cluster = state.clusters[key]
             near = self.state.points.within(state.centroids[key], eps, NEIGHBOURS + len(cluster.members))
             if covered := sorted(match.key for match in near if match.key in state.outliers):
                 self._grow(cluster, covered)
-            for match in state.centroids.nearest(state.centroids[key], without=key):
-                if match.distance <= OVERLAP * eps:
-                    self._merge(cluster, state.clusters[match.key])
-        touched, state.moved = state.moved, []
-        return [state.clusters[key] for key in touched if key in state.clusters]
+        state.moved = []
+        return [state.clusters[key] for key in moved]
 
     def take_changed(self) -> set[int]:
         changed, self._changed = self._changed, set()
@@ -126,7 +119,9 @@ class Clusterer:
 
     def cluster_of(self, member: Member, joined_id: str | None) -> NovelCluster | None:
         """`joined_id` is the cluster that it joined on arrival, for a member that is no longer kept."""
-        return self._owners.get(member.number) or (self.find(joined_id) if joined_id else None)
+        if member.number in self._owners:
+            return self.state.clusters[self._owners[member.number]]
+        return self.find(joined_id) if joined_id else None
 
     def withdraw(self, number: int) -> None:
         """Stop an outlier waiting."""
@@ -162,11 +157,8 @@ class Clusterer:
 
     def _touched(self, vector: Vector, neighbours: list[Match], eps: float) -> list[NovelCluster]:
         """Return the clusters that a request may join, nearest first."""
-        candidates = [self.around(vector, eps), *(self._owners.get(match.key) for match in neighbours)]
-        keys = dict.fromkeys(cluster.key for cluster in candidates if cluster is not None)
-        distances = {key: 1 - float(self.state.centroids[key] @ vector) for key in keys}
-        in_reach = (key for key, distance in distances.items() if distance <= JOIN_REACH * eps)
-        return [self.state.clusters[key] for key in sorted(in_reach, key=distances.__getitem__)]
+        keys = clusters_in_reach(vector, neighbours, eps, self.state.centroids, self._owners)
+        return [self.state.clusters[key] for key in keys]
 
     def _found(self, numbers: list[int]) -> NovelCluster:
         self._make_room()
@@ -187,7 +179,7 @@ class Clusterer:
     ) -> None:
         for number in numbers:
             cluster.add(self.state.outliers.pop(number), self.state.points[number])
-            self._owners[number] = cluster
+            self._owners[number] = cluster.key
             self._journal.changes.memberships.append(Membership(Group.CLUSTER, number, cluster.id))
         self._settle(cluster)
         self._announce(cluster, change)
@@ -195,7 +187,7 @@ class Clusterer:
     def _merge(self, one: NovelCluster, other: NovelCluster) -> NovelCluster:
         older, newer = (one, other) if one.key < other.key else (other, one)
         older.absorb(newer)
-        self._owners.update((member.number, older) for member in newer.members)
+        self._owners.update((member.number, older.key) for member in newer.members)
         self._unlist(newer)
         self.state.aliases[newer.id] = older.id
         if len(self.state.aliases) > MAX_ALIASES:

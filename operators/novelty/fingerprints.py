@@ -65,9 +65,6 @@ class Fingerprints:
     def is_established(self, key: int, before: Seconds) -> bool:
         return self._prints[key].manual or self._prints[key].first_seen < before
 
-    def repeated(self) -> frozenset[int]:
-        return frozenset(key for key, print_ in self._prints.items() if print_.uses > 1)
-
     def learn(
         self, member: Member, vector: Vector, match: Match | None, twin: float, *, manual: bool
     ) -> None:

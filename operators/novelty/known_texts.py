@@ -1,6 +1,7 @@
 """Requests that count as known in every context."""
 
 from collections.abc import Sequence
+from math import inf
 
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.schemas.base import derive_id
@@ -14,7 +15,8 @@ class KnownTexts:
         self.ids = [derive_id("known_text", text) for text in texts]
         self.table = VectorTable(range(len(texts)), vectors)
 
-    def best(self, vector: Vector) -> Match | None:
+    def best(self, vector: Vector, rival: Match | None = None) -> Match | None:
+        """Return the nearest text, unless `rival` is nearer."""
         if self.table.matrix.shape[1:] != vector.shape:  # a context of ready vectors from another model
             return None
-        return next(iter(self.table.nearest(vector)), None)
+        return next(iter(self.table.within(vector, rival.distance if rival else inf, 1)), None)

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from openworld.operators.common.examples import pick_examples
 from openworld.operators.common.journal import Journal
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.member import Member
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.calibration import Calibration
@@ -15,6 +16,7 @@ from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
 from openworld.operators.novelty.fingerprints import Fingerprints, FingerprintsState
 from openworld.operators.novelty.known_texts import KnownTexts
+from openworld.operators.novelty.placing import judge_novelty
 from openworld.operators.novelty.spacing import Spacing
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
@@ -23,9 +25,6 @@ from openworld.schemas.novelty import Cluster, Response
 from openworld.schemas.time import Seconds, utc
 from openworld.schemas.vector import Vector
 
-# A borderline request that is closer to a novel request than to any fingerprint probably shares
-# its topic. This much of the difference counts against it, when the threshold is "auto".
-COMPANY = 1.0
 # Net successes that graduate a cluster which has failed. One that never has needs `min_points`.
 GRADUATION = 5
 
@@ -96,7 +95,7 @@ class Novelty:
 
     def set_background(self, background: Vector) -> None:
         for calibration in (self._state.of_known, self._state.of_novel):
-            calibration.start_from(1 - float(background @ background))
+            calibration.start_from(Likeness(background=background))
 
     @contextmanager
     def foreseeing(self, vectors: Sequence[Vector]) -> Iterator[None]:
@@ -109,26 +108,25 @@ class Novelty:
 
     def look(self, vector: Vector) -> Sighting:
         best = self.fingerprints.best(vector)
-        matches = [(best.similarity, self.fingerprints.id_of(best.key))] if best else []
-        if self._known_texts and (listed := self._known_texts.best(vector)):
-            matches.append((listed.similarity, self._known_texts.ids[listed.key]))
-        if not matches:
-            return Sighting(False, 1.0, None)
-
-        similarity, fingerprint_id = max(matches)
-        distance = 1 - similarity
-        if self._config.novelty.similarity_threshold == "auto" and distance * (1 + COMPANY) > self.radius:
-            for company in self.clusterer.state.points.within(vector, distance, 1):
-                distance += COMPANY * (distance - company.distance)
-        novelty = round(min(distance, 1.0), 4)
-        if distance > self.radius:
-            return Sighting(False, novelty, best)
-        return Sighting(True, novelty, best, fingerprint_id, round(similarity, 4))
+        match, id_ = best, self.fingerprints.id_of(best.key) if best else None
+        if self._known_texts and (listed := self._known_texts.best(vector, rival=best)):
+            match, id_ = listed, self._known_texts.ids[listed.key]
+        known, novelty = judge_novelty(
+            vector,
+            match,
+            self.radius,
+            self.fingerprints.vectors,
+            self.clusterer.state.points,
+            calibrated=self._config.novelty.similarity_threshold == "auto",
+        )
+        if match and known:
+            return Sighting(True, novelty, best, id_, round(match.similarity, 4))
+        return Sighting(False, novelty, best)
 
     def is_familiar(self, sighting: Sighting, window_start: Seconds) -> bool:
         """Say whether a request is known on grounds that the window's outcomes cannot show."""
-        if not sighting.known or sighting.best is None or sighting.best.distance > self.radius:
-            return sighting.known
+        if sighting.best is None or sighting.fingerprint_id != self.fingerprints.id_of(sighting.best.key):
+            return sighting.known  # by a listed text, if at all
         return self.fingerprints.is_established(sighting.best.key, window_start)
 
     def learn(
@@ -216,7 +214,7 @@ class Novelty:
         match = best if best and best.distance <= self.radius else None
         self.fingerprints.learn(member, vector, match, self._state.of_known.twin_distance, manual=manual)
         if self._state.of_known.count():
-            self._state.of_known.fit(self.fingerprints.vectors, self._spacing, self.fingerprints.repeated())
+            self._state.of_known.fit(self.fingerprints.vectors, self._spacing)
 
     def _view(self, cluster: NovelCluster) -> Cluster:
         vectors = self.clusterer.state.points.take(member.number for member in cluster.members)

@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 from msgspec import Struct, field
 
+from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.salience import least_salient, salience
 from openworld.operators.common.users import User
 from openworld.operators.common.vectors import VectorTable
 from openworld.operators.patterns import reporter
 from openworld.operators.patterns.adoption import adopted
-from openworld.operators.patterns.likeness import Likeness
 from openworld.operators.patterns.samples import Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
 from openworld.operators.patterns.tracked import Story, TrackedPattern
@@ -22,6 +22,12 @@ from openworld.schemas.pattern import Habit, Hint, Learned, PatternChanges, Patt
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Vector
 
+# The likeness from which two requests are of one kind. Lower lumps requests, higher parts paraphrases.
+ALIKE = 0.5
+ALIKE_BY_WORDS = 0.35  # for the projection, to which a paraphrase is far less similar
+SPARSE = 0.1  # the share of zeros that only the projection's vectors have
+SAME = 0.4  # of the way from alike to equal: one request, asked again
+AKIN = 0.6  # of the way from unrelated to alike: enough where the same steps say that they are one kind
 OTHER_REQUESTS = 32  # that a title is set against. More tells common words better, and costs time
 RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those go first
 
@@ -32,6 +38,7 @@ class CollectionState(Struct):
     patterns: dict[int, TrackedPattern] = field(default_factory=dict)
     centres: VectorTable = field(default_factory=VectorTable)
     likeness: Likeness = field(default_factory=Likeness)
+    by_words: bool = False  # the model matches spelling, and not meaning
     founded: int = 0
 
 
@@ -42,6 +49,7 @@ class PatternCollection:
         self._cap = config.limits.patterns
         self.config = config.patterns
         self.patience: Seconds = config.patterns.unratified_days * DAY
+        self.alike, self.akin, self.same = self._thresholds()
         self._habits: dict[str | None, list[TrackedPattern]] = {}
         self._workflows: dict[tuple[str, ...], list[TrackedPattern]] = {}  # by their steps
         for pattern in state.patterns.values():
@@ -51,17 +59,15 @@ class PatternCollection:
         self._hints: list[Hint] = []
         self._changed: dict[str, TrackedPattern | None] = {}  # since the last report, by id
 
-    @property
-    def alike(self) -> float:
-        return self._state.likeness.alike(self.config)
-
-    @property
-    def akin(self) -> float:
-        return self._state.likeness.akin(self.config)
-
-    @property
-    def same(self) -> float:
-        return self._state.likeness.same(self.config)
+    def measure_by(self, background: Vector | None, vector: Vector) -> None:
+        """Learn the model's scale from an outcome. Only a context's first text brings a `background`."""
+        state, by_words = self._state, self._state.by_words
+        if background is not None:
+            state.likeness.background = background
+        if state.likeness.background is not None and not by_words:
+            state.by_words = bool(np.count_nonzero(vector) < (1 - SPARSE) * len(vector))
+        if background is not None or state.by_words != by_words:
+            self.alike, self.akin, self.same = self._thresholds()
 
     def near(
         self, vector: Vector, type_: PatternType, similarity: float | None = None
@@ -192,6 +198,14 @@ class PatternCollection:
         removed = [id_ for id_, each in changed.items() if not (each and each.is_listed)]
         return PatternChanges(listed, removed) if changed else None
 
+    def _thresholds(self) -> tuple[float, float, float]:
+        """Return them as plain cosines, which is what a person sets and what knowledge files hold."""
+        likeness, alike = self._state.likeness, self.config.similarity
+        if alike == "auto":
+            alike = round(likeness.cosine(ALIKE_BY_WORDS if self._state.by_words else ALIKE), 3)
+        unrelated = likeness.cosine(0)
+        return alike, min(alike, unrelated + (alike - unrelated) * AKIN), alike + (1 - alike) * SAME
+
     def _view(self, pattern: TrackedPattern) -> Learned:
         return reporter.view(pattern, self._context_hash, self.config)
 
@@ -224,7 +238,8 @@ class PatternCollection:
         support = pattern.support
         if pattern.habit in (Habit.PHRASE, Habit.PREFERENCE) or support.occurrences % MAX_SAMPLES:
             return
-        if stray := support.stray_half(self.akin if pattern.is_unrivalled else self.alike):
+        similarity = self.akin if pattern.is_unrivalled else self.alike
+        if stray := support.stray_half(similarity, self.config.min_occurrences):
             evidence = [(sample, support.vectors[sample.number]) for sample in stray]
             for sample in stray:
                 support.remove(sample)

@@ -96,7 +96,7 @@ class Distiller:
         state.vector_length = state.vector_length or len(vector)
         if not config.patterns.enabled or len(vector) != state.vector_length:
             return
-        state.book.likeness.learn(vector, work.background, state.outcomes)
+        self._collection.measure_by(work.background, vector)
         if not state.ids.add(outcome.id, config.limits.remembered_ids):
             return
         state.outcomes += 1

@@ -14,7 +14,6 @@ from openworld.schemas.vector import Vector, on_grid
 
 MAX_SAMPLES = 10
 MAX_VISITS = 32  # past this many sessions, one that comes back may be counted again
-MIN_HALF = 3  # samples on each side of a split
 
 
 class Visit(Struct, array_like=True):
@@ -91,13 +90,13 @@ class Support(Struct):
     def least_similarity(self) -> float:
         return float((self.vectors.matrix @ self.vectors.matrix.T).min())
 
-    def stray_half(self, similarity: float) -> list[Sample]:
-        """Return the newer of two groups of samples that are no longer alike, or nothing."""
+    def stray_half(self, similarity: float, least: int) -> list[Sample]:
+        """Return the newer of two groups of at least `least` samples that are no longer alike, or nothing."""
         matrix = self.vectors.take(sample.number for sample in self.samples)
         pairs = (matrix @ matrix.T).astype(np.float64)
         first, second = sorted(np.unravel_index(pairs.argmin(), pairs.shape))
         stray = pairs[second] > pairs[first]
-        if min(stray.sum(), (~stray).sum()) < MIN_HALF or pairs[stray][:, ~stray].mean() >= similarity:
+        if min(stray.sum(), (~stray).sum()) < least or pairs[stray][:, ~stray].mean() >= similarity:
             return []
         return [sample for sample, moves in zip(self.samples, stray, strict=True) if moves]
 

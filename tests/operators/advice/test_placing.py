@@ -13,6 +13,7 @@ from openworld.schemas.commands import (
     SnoozeGap,
     SplitGap,
 )
+from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.novelty import Result
 from openworld.schemas.solution import AdjustStrategy, DisableLearning, MarkOutOfScope
 from openworld.schemas.time import HOUR
@@ -67,6 +68,18 @@ def test_advice_foretells_what_detection_makes_of_a_request(threshold):
             assert advice.gap is None
         results.add((advice.known, bool(on_topic)))
     assert results >= {(True, False), (False, False), (False, True)}
+
+
+def test_advice_names_the_cluster_that_a_request_then_joins():
+    world, joined = Advised(novelty={"dbscan_eps": 0.3}).routine(), 0
+    for n in range(120):
+        vector = world.near(f"topic {n % 3}", spread=world.rng.uniform(0.4, 1.4))
+        advice, before = world.ask(vector=vector), set(world.clusters)
+        world.send("", vector=vector)
+        cluster_id = world.of(NoveltyDetected)[-1].cluster_id
+        assert advice.cluster_id == (cluster_id if cluster_id in before else None)
+        joined += advice.cluster_id is not None
+    assert 30 < joined < 110
 
 
 def test_a_use_of_a_fingerprint_sends_no_vector(world):

@@ -48,6 +48,13 @@ def test_a_lone_success_does_not_make_a_failing_topic_known(failures_before):
     assert world.fail("tax", 6).result == "novel_clustered"
 
 
+def test_a_success_among_waiting_failures_makes_no_fingerprint():
+    world = World()
+    world.fail("tax", 2)
+    world.succeed("tax")
+    assert world.fingerprints == {}
+
+
 def test_a_topic_that_breaks_stays_known():
     assert World().routine().fail("weather", 30).result == "known"
 
@@ -80,6 +87,18 @@ def test_repetitive_traffic_does_not_shrink_the_thresholds_to_nothing():
         world.send("", vector=centre(HEALTHY[n % 6]), success=n % 2 == 0)
     assert world.context.dbscan_eps > 0.1
     assert world.context.similarity_threshold < 0.9
+
+
+def test_requests_that_are_all_equally_far_apart_are_all_known():
+    world = World().routine(300)
+    assert all(world.send(topic).result == "known" for topic in HEALTHY * 10)
+
+
+def test_traffic_from_templates_leaves_room_for_a_paraphrase():
+    world = World(length=384)
+    for topic in HEALTHY * 30:
+        world.succeed(topic, vector=world.near(topic, 0.25))
+    assert world.send("weather", vector=world.near("weather", 0.55)).result == "known"
 
 
 def test_known_texts_are_known_in_a_context_that_has_seen_nothing():

@@ -174,3 +174,10 @@ def test_an_overgrown_pattern_splits_into_linked_siblings():
     first, second = scene.of(CORRECTION)
     assert (first.siblings, second.siblings) == ((second.id,), (first.id,))
     assert first.occurrences + second.occurrences == 10
+
+
+def test_a_phrase_is_found_at_the_end_of_requests_with_no_punctuation():
+    scene = Scene()
+    for topic in ("weather", "music", "maps"):
+        scene.succeed(topic, user_id="ana", text=f"look up the {topic} quick sharp pronto")
+    assert "quick sharp pronto" in scene.only("person-behavior").title

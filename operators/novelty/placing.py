@@ -1,0 +1,67 @@
+"""The rule that places a request as known or novel, and in a cluster. Detection and advice both use it."""
+
+from collections.abc import Iterable, Mapping
+
+from openworld.operators.common.vectors import Match, VectorTable
+from openworld.schemas.vector import Vector
+
+# How much it counts against a request that it lies nearer to a novel request than to any fingerprint.
+COMPANY = 2.0
+# How much it counts that a request lies nearer to the novel requests' mean than to the fingerprints', or
+# the reverse. That tells broad topics apart, where one neighbour cannot.
+LEANING = 80.0
+MAX_LEANING = 0.15  # of the distance. More lets one mistake draw others after it
+JOIN_REACH = 2.0  # times eps, from a new member to its cluster's centroid. More gives looser clusters
+NEIGHBOURS = 32  # looked at around a request, which bounds its cost
+
+
+def judge_novelty(
+    vector: Vector,
+    match: Match | None,
+    radius: float,
+    fingerprints: VectorTable,
+    novel: VectorTable,
+    *,
+    calibrated: bool,
+) -> tuple[bool, float]:
+    """Return whether a request is known, and its novelty. `match` is the nearest known request.
+
+    A threshold that a person set applies to the plain cosine distance. A calibrated one applies to that
+    distance once the context's novel requests have been weighed in.
+    """
+    if match is None:
+        return False, 1.0
+    distance = match.distance
+    if calibrated and distance * (1 + COMPANY) * (1 + MAX_LEANING) > radius:  # nearer is known in any case
+        for company in novel.within(vector, distance, 1):
+            distance += COMPANY * (distance - company.distance)
+        distance *= 1 + min(max(LEANING * _leaning(vector, fingerprints, novel), -MAX_LEANING), MAX_LEANING)
+    return distance <= radius, round(min(distance, 1.0), 4)
+
+
+def clusters_in_reach(
+    vector: Vector, neighbours: Iterable[Match], eps: float, centroids: VectorTable, owners: Mapping[int, int]
+) -> list[int]:
+    """Return the keys of the clusters that a novel request may join, nearest first.
+
+    `neighbours` are the novel requests within `eps` of it. `owners` has the cluster of those that are in one.
+    """
+    keys = [match.key for match in centroids.within(vector, eps, 1)]
+    keys += (owners[match.key] for match in neighbours if match.key in owners)
+    distances = {key: 1 - float(centroids[key] @ vector) for key in dict.fromkeys(keys)}
+    return sorted((key for key in distances if distances[key] <= JOIN_REACH * eps), key=distances.__getitem__)
+
+
+def _leaning(vector: Vector, fingerprints: VectorTable, novel: VectorTable) -> float:
+    """Return -1 at the fingerprints' mean and 1 at the novel requests', times the novel requests' share."""
+    if not (len(fingerprints) and len(novel)):
+        return 0.0
+    to_known, to_novel = _squared_distance(vector, fingerprints), _squared_distance(vector, novel)
+    share = len(novel) / (len(novel) + len(fingerprints))
+    return share * (to_known - to_novel) / (to_known + to_novel) if to_known + to_novel > 0 else 0.0
+
+
+def _squared_distance(vector: Vector, table: VectorTable) -> float:
+    """To the table's mean. Products of sums on the grid are exact, so they come before any division."""
+    total, count = table.total, len(table)
+    return 1 - 2 * float(total @ vector) / count + float(total @ total) / count**2

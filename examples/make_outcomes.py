@@ -11,10 +11,21 @@ from pathlib import Path
 START = datetime(2025, 3, 3, tzinfo=UTC)  # a Monday
 DAYS = 6
 RELEASE_DAY = 3  # counted from 0: 2.4.0 ships on Thursday morning
+BROKEN_TOOL = "directory.lookup"  # three topics use it
+BROKEN_DAY = 4  # its token expires in the night before Friday
 FIRST_DAY = {"parking": 3}  # the garage opens
 ODD_FAILURE_RATE = 0.04
 UNSCORED_RATE = 0.05
-ODD_ERRORS = ["Timeout after 30 s", "User abandoned the conversation", "Upstream service unavailable"]
+# Varied, because an error that ends ten runs in a week is a gap of its own.
+ODD_ERRORS = [
+    "Timeout after 30 s",
+    "User abandoned the conversation",
+    "Upstream service unavailable",
+    "Connection reset by peer",
+    "The model's answer was not valid JSON",
+    "Rate limit reached",
+    "The agent ran out of steps",
+]
 TOOLS = {
     "benefits": ["handbook.search"],
     "expenses": ["receipts.read", "expenses.submit"],
@@ -72,6 +83,18 @@ def flight_verdict(rng: random.Random) -> dict[str, object]:
     }
 
 
+def broken_run(number: int, user_id: str) -> dict[str, object]:
+    """The run ends at its first step. Each error names its own request, as a real service's would."""
+    error = f"HTTP 401: service token expired (request {number * 7919:08x})"
+    return {
+        "tools": [BROKEN_TOOL],
+        "success": False,
+        "error": error,
+        "steps": [{"tool": BROKEN_TOOL, "arguments": {"requester": user_id}, "error": error}],
+        "response": "Sorry, I can't reach the staff directory.",
+    }
+
+
 def make_outcomes() -> list[dict[str, object]]:
     rng = random.Random(0)
     scheduled = []
@@ -83,17 +106,20 @@ def make_outcomes() -> list[dict[str, object]]:
     outcomes = []
     for number, (time, topic, text) in enumerate(sorted(scheduled), start=1):
         day = (time - START).days
+        session_id, user_id = f"s-{rng.getrandbits(32):08x}", f"u-{rng.randrange(240):03}"
+        is_broken = day >= BROKEN_DAY and BROKEN_TOOL in TOOLS[topic]
         outcomes.append(
             {
                 "id": f"req-{number:04}",
                 "time": time.strftime("%Y-%m-%dT%H:%M:%SZ"),
                 "text": text,
                 "context": {"agent": "workplace-assistant"},
-                "session_id": f"s-{rng.getrandbits(32):08x}",
-                "user_id": f"u-{rng.randrange(240):03}",
+                "session_id": session_id,
+                "user_id": user_id,
                 "release": "2.4.0" if day >= RELEASE_DAY else "2.3.1",
                 "tools": TOOLS[topic],
                 **verdict(topic, day, rng),
+                **(broken_run(number, user_id) if is_broken else {}),
             }
         )
     return outcomes

@@ -101,8 +101,8 @@ def test_other_scripts_group_by_meaning_and_get_readable_titles():
     assert sorted(word for gap in world.confirmed for word in topics if word in gap.title) == sorted(topics)
 
 
-def test_the_sample_gives_its_three_planted_gaps_and_no_other(english):
+def test_the_sample_gives_its_four_planted_gaps_and_no_other(english):
     lines = (Path(__file__).parents[2] / "examples/outcomes.jsonl").read_text(encoding="utf-8").splitlines()
     world = detect(english, map(json.loads, lines))
     categories = sorted(gap.category for gap in world.confirmed)
-    assert categories == ["negative_impact", "novel_domain", "regression"]
+    assert categories == ["negative_impact", "novel_domain", "regression", "regression"]

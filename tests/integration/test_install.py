@@ -81,3 +81,4 @@ def test_an_install_finds_gaps_beside_a_users_own_packages(source, repository, w
     gaps = json.loads(run(scripts / "python", "-m", "openworld", "gaps", "list", "--json", cwd=tmp_path))
 
     assert any(gap["category"] == "novel_domain" and "sign" in " ".join(gap["examples"]) for gap in gaps)
+    assert len([gap for gap in gaps if "directory.lookup" in json.dumps(gap["causes"])]) == 1

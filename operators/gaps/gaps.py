@@ -136,6 +136,7 @@ class Gaps:
                 self._drop(gap)
             elif gap.group != NO_GROUP:
                 self._groups.recentre(gap.group, gap.evidence.vectors.matrix)
+                self._groups.drop_unmet_traits(gap.group, gap.evidence.members)
         if affected:
             self._solver.reword([gap for gap in affected if gap.key in gaps], gaps.values())
         self.settle()

@@ -1,5 +1,6 @@
 """Put each scored outcome in a group, and report every outcome whose group changed because of it."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -127,6 +128,13 @@ class Groups:
                     alike = self.history.likeness.project(kept) @ scope.centre
                     vectors = kept[alike >= min(scope.radius, alike.max())]
                 self.coverage.centre_on(scope, vectors)
+
+    def drop_unmet_traits(self, group: int, kept: Sequence[Member]) -> None:
+        """Remove a group's traits that no outcome has any longer: they may quote a forgotten user."""
+        met = {trait for member in (*self.history.state.members, *kept) for trait in member.traits}
+        for key, scope in self.coverage.scopes_of(group):
+            if scope.trait and scope.trait not in met:
+                self.coverage.remove(key)
 
     def settle(self, group: int) -> None:
         """No part of it is regrouped elsewhere from now on."""

@@ -11,7 +11,8 @@ from openworld.flows.store.vectors import VectorReader
 from openworld.operators.common.errors.masking import MASK, error_template
 from openworld.operators.common.member import TRAIT_LENGTH, shorten
 from openworld.schemas.base import Value
-from openworld.schemas.gap import CauseKind, Gap
+from openworld.schemas.gap import CauseKind, Gap, Kind
+from openworld.schemas.outcome import Step
 from openworld.schemas.vector import from_coarse
 
 RUNS = 3
@@ -83,13 +84,21 @@ def _failed_step(gap: Gap, member: Member) -> int | None:
 
 
 def _blame(gap: Gap, member: Member) -> list[int]:
-    """Score each step: 1 for an error, and 1 more each if that error and its tool are causes of the gap."""
+    """Score each step. Being the gap's subject outweighs an error and both causes together."""
     tools = {cause.value for cause in gap.causes if cause.kind is CauseKind.TOOL}
     errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
     return [
-        1 + (step.tool in tools) + _fits(step.error, errors) if step.error else 0
+        4 * _is_subject(gap, step)
+        + (1 + (step.tool in tools) + _fits(step.error, errors) if step.error else 0)
         for step in member.steps or ()
     ]
+
+
+def _is_subject(gap: Gap, step: Step) -> bool:
+    """A tool that gives wrong results raises no error, and is still the step to look at."""
+    if gap.kind is Kind.ERROR and gap.subject and step.error:
+        return _fits(step.error, [gap.subject])
+    return gap.kind is Kind.TOOL and step.tool == gap.subject
 
 
 def _fits(error: str, templates: list[str]) -> bool:

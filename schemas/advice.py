@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from openworld.schemas.base import Value
-from openworld.schemas.gap import Category, Status
+from openworld.schemas.gap import Category, Kind, Status
 from openworld.schemas.outcome import Step
 from openworld.schemas.solution import Action
 
@@ -23,6 +23,7 @@ class Question(Value, frozen=True, kw_only=True):
 
 class MatchingGap(Value, frozen=True, kw_only=True):
     id: str
+    kind: Kind = Kind.TOPIC
     title: str
     status: Status
     category: Category

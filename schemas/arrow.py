@@ -61,6 +61,8 @@ EVENT_SCHEMA = pa.schema(
         ("expires_at", _TIME),
         ("learning_category", pa.string()),
         ("confidence_change", pa.float64()),
+        ("kind", pa.string()),
+        ("subject", pa.string()),
     ],
     metadata={"openworld.schema_version": str(SCHEMA_VERSION)},
 )

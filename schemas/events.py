@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import ClassVar, TypeAlias
 
 from openworld.schemas.base import Value
-from openworld.schemas.gap import Severity, Status
+from openworld.schemas.gap import Kind, Severity, Status
 from openworld.schemas.novelty import Response, Result
 from openworld.schemas.solution import Solution
 
@@ -78,6 +78,8 @@ class GapStatusChanged(BaseEvent, frozen=True, kw_only=True, tag="gap_status_cha
     title: str
     regressed: bool
     merged_id: str | None = None
+    kind: Kind | None = None  # None in an event that an older release stored
+    subject: str | None = None
 
 
 class SolutionsGenerated(BaseEvent, frozen=True, kw_only=True, tag="solutions_generated"):

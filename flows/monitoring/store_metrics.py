@@ -60,6 +60,10 @@ def _read(reader: Reader) -> Iterator[Metric]:
     for status, count in reader.gap_counts().items():
         gaps.add_metric([status.value], count)
     yield gaps
+    confirmed = GaugeMetricFamily("openworld_confirmed_gaps", "Confirmed gaps of each kind.", labels=["kind"])
+    for kind, count in reader.confirmed_kinds().items():
+        confirmed.add_metric([kind.value], count)
+    yield confirmed
 
     contexts = reader.contexts()
     counted = sum(context.outcome_count for context in contexts)

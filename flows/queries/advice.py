@@ -109,10 +109,11 @@ class Adviser:
                 )
             placing = vectors.place(vector, context, listed)
             gap = reader.gap_in(context_hash, placing.gap_id) if placing.gap_id else None
-        return advise(context_hash, placing, gap)
+            general = reader.topicless_solutions(context_hash)
+        return advise(context_hash, placing, gap, general)
 
     def search(self, text: str, context_hash: str | None, limit: int) -> list[Found]:
-        """Return the gaps and clusters that are nearest in meaning, nearest first."""
+        """Return the topic gaps and clusters that are nearest in meaning, nearest first."""
         if not text.strip():
             raise UsageError("the text to search for is empty")
         with self._store.reading_vectors() as reader:
@@ -123,12 +124,14 @@ class Adviser:
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
         vector = self._embed(self._redactor.text(text), pipeline)
         with self._store.reading_vectors() as reader:
+            topicless = reader.topicless_gap_ids()
             regions = [
                 (context.context_hash, region)
                 for context in contexts
                 if context_hash in (None, context.context_hash)
                 for region in reader.regions(context.context_hash)
-                if len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
+                if region.id not in topicless
+                and len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
             ]
             similarities = (stack([region.centre for _, region in regions], len(vector)) @ vector).tolist()
             ranked = sorted(

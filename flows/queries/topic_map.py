@@ -4,12 +4,13 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from openworld.flows.store import Store
-from openworld.flows.store.read.paged import GapFilter, GapOrder
+from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.advice.tsne import lay_out
 from openworld.schemas.advice import MapPoint, TopicMap
-from openworld.schemas.gap import Status
+from openworld.schemas.gap import Kind, Status
 from openworld.schemas.vector import stack
 
 # The layout's work grows with the square of the points. What gaps and clusters leave goes to fingerprints.
@@ -47,7 +48,9 @@ def topic_map(store: Store, context_hash: str | None) -> TopicMap:
 
 def _sample(reader: VectorReader, context_hash: str) -> tuple[list[_Topic], int]:
     unresolved = GapFilter(
-        [each for each in Status if each is not Status.RESOLVED], context_hash=context_hash
+        [each for each in Status if each is not Status.RESOLVED],
+        context_hash=context_hash,
+        kinds=[Kind.TOPIC],
     )
     gaps = reader.gap_page(unresolved, GapOrder.WORST, Slice(_OF_EACH_GROUP))
     clusters = reader.cluster_page(context_hash, "", Slice(_OF_EACH_GROUP))

@@ -90,6 +90,9 @@ gaps = Table(
     _required("severity_rank", Integer),
     _required("failure_count", BigInteger),
     _required("body", Json(Gap)),  # without its solutions
+    Column("kind", Text, nullable=False, server_default="topic"),
+    Column("ranking_rate", Double),  # see `gap_order`
+    Column("avoidable_failures", BigInteger),
 )
 
 patterns = Table(

@@ -12,9 +12,10 @@ from openworld.flows.store import knowledge, tables
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import latest_verdict
 from openworld.flows.store.statements import clear, delete, stamp, upsert
-from openworld.schemas.gap import Gap
+from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
+from openworld.schemas.solution import Solution
 from openworld.schemas.stored_vectors import Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context, Update
 
@@ -130,6 +131,18 @@ class VectorReader(PagedReader):
 
     def gap_in(self, context_hash: str, gap_id: str) -> Gap:
         return self._gaps(tables.gaps.c.context_hash == context_hash, tables.gaps.c.id == gap_id)[0]
+
+    def topicless_gap_ids(self) -> set[str]:
+        gaps = tables.gaps
+        return set(self._connection.scalars(select(gaps.c.id).where(gaps.c.kind != Kind.TOPIC.value)))
+
+    def topicless_solutions(self, context_hash: str) -> list[Solution]:
+        """The solutions that have been applied to a context's gaps that are no topic."""
+        gaps, solutions = tables.gaps, tables.solutions
+        of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
+        query = select(solutions.c.body).join(gaps, of_gap).where(solutions.c.context_hash == context_hash)
+        query = query.where(gaps.c.kind != Kind.TOPIC.value, solutions.c.applied_at.is_not(None))
+        return list(self._connection.scalars(query.order_by(gaps.c.id, solutions.c.place)))
 
     def cluster_in(self, context_hash: str, cluster_id: str) -> Cluster:
         table = tables.clusters

@@ -9,6 +9,7 @@ import click
 from openworld.cli.output import short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace
+from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store import expand_id
 from openworld.schemas.commands import (
     ApplySolution,
@@ -130,7 +131,7 @@ def merge(workspace: Workspace, gap_id: str, other_ids: tuple[str, ...]) -> None
 @signed
 @pass_workspace
 def split(workspace: Workspace, gap_id: str, outcome_ids: tuple[str, ...]) -> None:
-    """Move these outcomes and their like to a new gap or, with none, halve the gap by meaning."""
+    """Move these outcomes of a topic, and their like, to a new gap. With none, halve it by meaning."""
     gap = _find(workspace, gap_id)
     command = SplitGap(context_hash=gap.context_hash, gap_id=gap.id, outcome_ids=outcome_ids)
     submit(workspace, [command], f"Split {_named(gap)}")
@@ -165,7 +166,7 @@ def _find(workspace: Workspace, prefix: str) -> Gap:
 
 
 def _named(gap: Gap) -> str:
-    return f"gap {short(gap.id)}: “{gap.title}”"
+    return f"gap {short(gap.id)}: {gap_name(gap)}"
 
 
 def _time(text: str) -> Seconds:

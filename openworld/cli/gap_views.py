@@ -1,13 +1,15 @@
 """How gaps look in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.text import Text
 
 from openworld.cli import history, output
 from openworld.cli.output import Cell, column, counted, marked, moment, percent, short
 from openworld.cli.run_views import show_runs
+from openworld.flows.common.gap_names import gap_name
 from openworld.flows.queries.example_runs import GapWithRuns
+from openworld.flows.store.gap_order import GapOrder
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
@@ -15,35 +17,51 @@ from openworld.schemas.events import Event
 from openworld.schemas.gap import BaselineSource, Gap, Status
 from openworld.schemas.solution import Solution
 
+# A list shows the figure that it is sorted by. A gap that an older release stored has only its rate.
+_FIGURES: dict[GapOrder, tuple[str, Callable[[Gap], Cell]]] = {
+    GapOrder.WORST: (
+        "Expected",
+        lambda gap: "-" if gap.expected_rate is None else percent(gap.expected_rate),
+    ),
+    GapOrder.AVOIDABLE: (
+        "Avoidable",
+        lambda gap: "-" if gap.avoidable_failures is None else gap.avoidable_failures,
+    ),
+    GapOrder.RATE: ("Rate", lambda gap: percent(gap.failure_rate)),
+}
+_BASELINES = {
+    BaselineSource.MEASURED: "{} in the rest of the context",
+    BaselineSource.CAP: "capped at {} by gaps.max_baseline: the rest of the context fails more often",
+    BaselineSource.STAND_IN: "none: next to nothing else succeeds, so this gap is ranked by count",
+    None: "{}, which may be a cap. It is measured again at this context's next outcome",
+}
 
-def show_gaps(gaps: Sequence[Gap], *, with_status: bool, with_context: bool) -> None:
+
+def show_gaps(gaps: Sequence[Gap], order: GapOrder, *, with_status: bool, with_context: bool) -> None:
     """The status takes the category's place, because 80 columns would leave a title no room beside both."""
+    figure_name, figure_of = _FIGURES.get(order, _FIGURES[GapOrder.WORST])
 
     def row(gap: Gap) -> list[Cell]:
-        title = output.text(gap.title)
+        title = output.text(gap_name(gap))
         if _status(gap) != gap.status and not with_status:
             title.append(f" ({_status(gap)})", "red")
+        if gap.baseline_source is BaselineSource.STAND_IN and gap.failure_count:
+            title.append(" (ranked by count)", "dim")
         if with_context:
             title.append("\n").append(output.text(output.context_label(gap.context), "dim"))
-        kind = marked(_status(gap)) if with_status else gap.category
-        return [
-            short(gap.id),
-            marked(gap.severity),
-            gap.failure_count,
-            percent(gap.failure_rate),
-            kind,
-            title,
-        ]
+        standing = marked(_status(gap)) if with_status else gap.category
+        figure = figure_of(gap) if gap.failure_count else "-"
+        return [short(gap.id), marked(gap.severity), gap.failure_count, figure, standing, title]
 
-    counts = [column("Fails", "number"), column("Rate", "number")]
-    kind = column("Status" if with_status else "Category")
+    counts = [column("Fails", "number"), column(figure_name, "number")]
+    standing = column("Status" if with_status else "Category")
     output.show_table(
-        [column("Id"), column("Severity"), *counts, kind, column("Title", "prose")], map(row, gaps)
+        [column("Id"), column("Severity"), *counts, standing, column("Gap", "prose")], map(row, gaps)
     )
 
 
 def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedCommand], config: Config) -> None:
-    output.show(output.text(gap.title, "bold"))
+    output.show(output.text(gap_name(gap), "bold"))
     output.show(Text(output.printable(gap.description)))
     output.say()
     output.show_fields(_evidence(gap, config))
@@ -76,9 +94,7 @@ def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedComm
 
 
 def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
-    low, high = gap.failure_rate_interval
     failures = f"{gap.failure_count:,} of {counted(gap.outcome_count, 'outcome')}"
-    capped = gap.baseline_source not in (None, BaselineSource.MEASURED)
     yield "Id", gap.id
     yield "Status", marked(_status(gap))
     if gap.snooze:
@@ -95,15 +111,12 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
         needs = counted(config.response.surface_threshold, "failure")
         yield "Needs", f"{needs} from several sessions, at a rate clearly above the baseline"
     yield "Severity", marked(gap.severity)
+    yield "Kind", gap.kind
     yield "Category", gap.category
     yield "Context", output.context_label(gap.context)
     yield "Failures", f"{failures}, from {counted(gap.session_count, 'session')}"
-    yield (
-        "Rate",
-        f"{percent(gap.failure_rate)} (95% interval {percent(low)} to {percent(high)}) in the window",
-    )
-    baseline = ", the cap that gaps.max_baseline sets" if capped else " in the rest of the context"
-    yield "Baseline", percent(gap.baseline_rate) + baseline
+    if gap.failure_count:
+        yield from _rates(gap)
     if gap.negative_attribution_sum:
         yield "Attribution", f"{gap.negative_attribution_sum:.2f} in all, from learnings that did harm"
     if gap.low_confidence_count:
@@ -112,6 +125,19 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
     if gap.confirmed_at:
         yield "Confirmed", moment(gap.confirmed_at)
     yield "Seen", f"{moment(gap.first_seen)} to {moment(gap.last_seen)}"
+
+
+def _rates(gap: Gap) -> Iterator[tuple[str, Cell]]:
+    low, high = map(percent, gap.failure_rate_interval)
+    yield "Rate", f"{percent(gap.failure_rate)} (95% interval {low} to {high}) in the window"
+    if gap.expected_rate is not None:
+        yield "Expected", f"{percent(gap.expected_rate)} of its next outcomes fail"
+    yield "Baseline", _BASELINES[gap.baseline_source].format(percent(gap.baseline_rate))
+    if gap.avoidable_failures:
+        yield (
+            "Avoidable",
+            f"a fix would have saved about {counted(gap.avoidable_failures, 'failure')} in the window",
+        )
 
 
 def _status(gap: Gap) -> str:

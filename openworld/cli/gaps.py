@@ -11,7 +11,10 @@ from openworld.cli.output import short
 from openworld.cli.status import gap_counts_line
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
 from openworld.flows.queries.example_runs import with_example_runs
-from openworld.schemas.gap import Category, Severity, Status
+from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store.read.paged import GapFilter
+from openworld.flows.store.read.pages import Slice
+from openworld.schemas.gap import Category, Kind, Severity, Status
 
 _EVENTS_SHOWN = 8
 
@@ -26,9 +29,10 @@ def gaps() -> None:
 @json_option
 @pass_workspace
 def status(workspace: Workspace, as_json: bool) -> None:
-    """Count the gaps by status, severity and category."""
+    """Count the gaps by status, severity, category and kind."""
     with workspace.reading() as reader:
         counts, confirmed = reader.gap_counts(), reader.gaps(Status.CONFIRMED)
+        by_kind = reader.confirmed_kinds()
     severities = Counter(gap.severity for gap in confirmed)
     categories = Counter(gap.category for gap in confirmed)
     by_severity = {each: severities[each] for each in sorted(Severity, key=lambda each: -each.rank)}
@@ -40,6 +44,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
                 "by_status": counts,
                 "confirmed_by_severity": by_severity,
                 "confirmed_by_category": by_category,
+                "confirmed_by_kind": by_kind,
             }
         )
         return
@@ -49,30 +54,59 @@ def status(workspace: Workspace, as_json: bool) -> None:
         output.show_fields((each, count) for each, count in by_severity.items() if count)
         output.heading("Confirmed, by category")
         output.show_fields((each, count) for each, count in by_category.items() if count)
+        output.heading("Confirmed, by kind")
+        output.show_fields((each, count) for each, count in by_kind.items() if count)
 
 
 @gaps.command("list")
 @click.option("--all", "every_status", is_flag=True, help="Add monitoring, dismissed and resolved gaps.")
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice([each.value for each in Kind]),
+    multiple=True,
+    help="Only gaps of this kind. May be repeated.",
+)
+@click.option(
+    "--sort",
+    type=click.Choice([each.value for each in GapOrder]),
+    default=GapOrder.WORST.value,
+    help="By expected rate (the default), failures that a fix would save, last failure, or rate so far.",
+)
 @limit_option(100)
 @json_option
 @pass_workspace
-def list_(workspace: Workspace, every_status: bool, limit: int | None, as_json: bool) -> None:
+def list_(
+    workspace: Workspace,
+    every_status: bool,
+    kinds: tuple[str, ...],
+    sort: str,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     """List the confirmed gaps, worst first."""
-    with workspace.reading() as reader:
-        found = reader.gaps(None if every_status else Status.CONFIRMED)
+    wanted = GapFilter([] if every_status else [Status.CONFIRMED], kinds=[Kind(each) for each in kinds])
+    with workspace.store() as store, store.reading_pages() as reader:
         counts, context_count = reader.gap_counts(), len(reader.contexts())
+        total = sum(counts.values())
+        page = reader.gap_page(wanted, GapOrder(sort), Slice(min(limit or total, total)))
+    found = page.items
     if as_json:
-        output.print_json(found[:limit])
+        output.print_json(found)
     elif found:
-        show_gaps(found[:limit], with_status=every_status, with_context=context_count > 1)
-        if limit and len(found) > limit:
-            output.note(f"These are the worst {limit:,} of {len(found):,}. For more, raise --limit.")
+        show_gaps(found, GapOrder(sort), with_status=every_status, with_context=context_count > 1)
+        if page.next_offset:
+            which = "worst" if sort == GapOrder.WORST else "first"
+            output.note(f"These are the {which} {len(found):,} of {page.total:,}. For more, raise --limit.")
         workspace.suggest("Evidence and solutions", "gaps", "show", short(found[0].id))
-    elif total := sum(counts.values()):
+    elif total and kinds:
+        output.say(f"No {'' if every_status else 'confirmed '}gaps of kind {' or '.join(kinds)}.")
+        workspace.suggest("See every gap", "gaps", "list", "--all")
+    elif total:
         output.say("No confirmed gaps.")
         workspace.suggest(f"See {total:,} with another status", "gaps", "list", "--all")
     else:
-        output.say("No gaps: no kind of request keeps failing.")
+        output.say("No gaps: no topic, error, tool or attribute keeps failing.")
         workspace.suggest("See what is new", "novelty", "clusters")
 
 

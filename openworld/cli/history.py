@@ -9,6 +9,7 @@ import msgspec
 from openworld.cli import output
 from openworld.cli.output import column, counted, moment, percent
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
+from openworld.flows.common.gap_names import gap_name
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.events import (
     Event,
@@ -82,11 +83,11 @@ def _argument(name: str, value: Any) -> str:
 def describe(event: Event) -> str:
     match event:
         case GapStatusChanged(merged_id=str(merged_id)):
-            return f"{event.new_status}, on absorbing gap {output.short(merged_id)}: “{event.title}”"
+            return f"{event.new_status}, on absorbing gap {output.short(merged_id)}: {gap_name(event)}"
         case GapStatusChanged(new_status=Status.CONFIRMED):
-            return f"{'regressed' if event.regressed else 'confirmed'} ({event.severity}): “{event.title}”"
+            return f"{'regressed' if event.regressed else 'confirmed'} ({event.severity}): {gap_name(event)}"
         case GapStatusChanged():
-            return f"{event.new_status}: “{event.title}”"
+            return f"{event.new_status}: {gap_name(event)}"
         case SolutionsGenerated():
             return f"{counted(len(event.solutions), 'solution')} suggested"
         case SolutionApplied():

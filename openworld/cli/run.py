@@ -11,7 +11,7 @@ from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
 from openworld.cli.output import clip, counted, print_json, say
-from openworld.cli.status import gap_counts_line
+from openworld.cli.status import failure_rate_line, gap_counts_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.common.summary import Progress, Summary
 from openworld.flows.store.read.totals import Totals
@@ -109,6 +109,8 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
             'Read it oldest first into a new --state (input.sort = "always" sorts each file), '
             "or raise gaps.window_hours."
         )
+    if rate := failure_rate_line(totals):
+        say(f"Overall failure rate: {rate}.")
     say(f"Gaps: {gap_counts_line(totals.gaps)}.", "bold")
     if totals.gaps[Status.CONFIRMED]:
         words = ["gaps", "list"]

@@ -20,7 +20,7 @@ from openworld.schemas.advice import Found
 def search(
     workspace: Workspace, words: tuple[str, ...], prefix: str | None, limit: int, as_json: bool
 ) -> None:
-    """Find the nearest gaps and clusters by meaning."""
+    """Find the nearest topic gaps and clusters by meaning."""
     from openworld.flows.queries.advice import Adviser
 
     with workspace.store() as store:
@@ -33,7 +33,7 @@ def search(
         output.print_json(found)
         return
     if not found:
-        output.say("There are no gaps or clusters to search.")
+        output.say("There are no topic gaps or clusters to search.")
         return
     columns = [column("Similarity", "number"), column("Kind"), column("ID"), column("Status")]
     columns += [column("Size", "number"), column("About", "prose")]

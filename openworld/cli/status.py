@@ -8,6 +8,7 @@ from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.store.read.totals import Totals
 from openworld.schemas.gap import Status
+from openworld.schemas.update import Context
 
 _CONTEXTS_SHOWN = 20
 
@@ -15,6 +16,14 @@ _CONTEXTS_SHOWN = 20
 def gap_counts_line(counts: dict[Status, int]) -> str:
     others = [f"{count:,} {name}" for name, count in counts.items() if count and name != Status.CONFIRMED]
     return ", ".join([f"{counts[Status.CONFIRMED]:,} confirmed", *others])
+
+
+def failure_rate_line(totals: Totals) -> str | None:
+    if totals.failure_rate is None:
+        return None
+    scored = totals.failure_count + totals.success_count
+    across = f" in {totals.context_count:,} contexts" if totals.context_count > 1 else ""
+    return f"{output.percent(totals.failure_count / scored)} of {counted(scored, 'scored outcome')}{across}"
 
 
 @click.command()
@@ -46,6 +55,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Job": "running" if running else "not running",
         "Embedding": pipeline and str(pipeline),
         "Outcomes": f"{totals.outcome_count:,}: {verdicts}",
+        "Failure rate": failure_rate_line(totals),
         "Latest": totals.clock and output.moment(totals.clock),
         "Late": totals.late_count and f"{totals.late_count:,}, which count towards no gap",
         "Rejects": f"{totals.reject_count:,}",
@@ -64,20 +74,25 @@ def status(workspace: Workspace, as_json: bool) -> None:
             column("Hash"),
             column("Context", "prose"),
             column("Outcomes", "number"),
-            column("Failed", "number"),
+            column("Failure rate", "number"),
         ],
         [
             (
                 output.short(each.context_hash),
                 output.context_label(each.context),
                 each.outcome_count,
-                output.percent(each.failure_count / max(each.outcome_count, 1)),
+                _failure_rate(each),
             )
             for each in busiest
         ],
     )
     if len(contexts) > len(busiest):
         workspace.suggest(f"These are the busiest of {len(contexts):,} contexts. All", "status", "--json")
+
+
+def _failure_rate(context: Context) -> str:
+    scored = context.failure_count + context.success_count
+    return output.percent(context.failure_count / scored) if scored else "-"
 
 
 @click.command()

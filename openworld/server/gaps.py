@@ -7,16 +7,21 @@ from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
+from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.charts import Series
-from openworld.flows.store.read.paged import GapFilter, GapOrder, Member, Suggestion
+from openworld.flows.store.read.paged import GapFilter, Member, Suggestion
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
-from openworld.schemas.gap import Category, Gap, Severity, Status
+from openworld.schemas.gap import Category, Gap, Kind, Severity, Status
 from openworld.server.paging import LIMIT, ContextPrefix, Hours, Id, Limit, Offset, Words, context_hash
 from openworld.server.service import Served
 
 _ANY_OF = QueryParameter(description="May repeat. Default: all.")
+_SORT = QueryParameter(
+    description="Worst is confirmed gaps by `expected_rate`, then the others by severity and failures. "
+    "Avoidable is by the failures that a fix would save."
+)
 
 
 class ListedGap(Gap, frozen=True, kw_only=True):
@@ -28,6 +33,7 @@ class GapSummary(Value, frozen=True, kw_only=True):
     by_status: dict[Status, int]
     confirmed_by_severity: dict[Severity, int]
     confirmed_by_category: dict[Category, int]
+    confirmed_by_kind: dict[Kind, int]
 
 
 @get("/gaps", sync_to_thread=True)
@@ -36,17 +42,18 @@ def list_gaps(
     status: Annotated[list[Status] | None, _ANY_OF] = None,
     severity: Annotated[list[Severity] | None, _ANY_OF] = None,
     category: Annotated[list[Category] | None, _ANY_OF] = None,
+    kind: Annotated[list[Kind] | None, _ANY_OF] = None,
     context: ContextPrefix = "",
     q: Words = "",
-    sort: Annotated[
-        GapOrder, QueryParameter(description="Worst is by severity, then failures.")
-    ] = GapOrder.WORST,
+    sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
     limit: Limit = LIMIT,
     offset: Offset = 0,
 ) -> Page[ListedGap]:
-    """List gaps, worst first. `q` looks in the id, title, examples, causes and context."""
+    """List gaps, worst first. `q` looks in the id, title, subject, examples, causes and context."""
     with service.store.reading_pages() as reader:
-        wanted = GapFilter(status or [], severity or [], category or [], context_hash(reader, context), q)
+        wanted = GapFilter(
+            status or [], severity or [], category or [], context_hash(reader, context), q, kind or []
+        )
         page = reader.gap_page(wanted, sort, Slice(limit, offset))
         lines = reader.charts.sparklines(page.items, service.config.gaps.window_hours)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
@@ -54,14 +61,16 @@ def list_gaps(
 
 @get("/gap-counts", sync_to_thread=True)
 def count_gaps(service: Served) -> GapSummary:
-    """Count the gaps by status, and the confirmed ones by severity and category."""
+    """Count the gaps by status, and the confirmed ones by severity, category and kind."""
     with service.store.reading_pages() as reader:
         counts, (severities, categories) = reader.gap_counts(), reader.confirmed_counts()
+        kinds = reader.confirmed_kinds()
     return GapSummary(
         gap_count=sum(counts.values()),
         by_status=counts,
         confirmed_by_severity=severities,
         confirmed_by_category=categories,
+        confirmed_by_kind=kinds,
     )
 
 
@@ -88,7 +97,7 @@ def gap_history(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offse
 
 @get("/gaps/{gap_id:str}/series", sync_to_thread=True)
 def gap_series(service: Served, gap_id: Id, hours: Hours = 168) -> Series:
-    """Count the topic's outcomes and failures over time, beside the rest of its context."""
+    """Count the gap's outcomes and failures over time, beside the rest of its context."""
     with service.store.reading_pages() as reader:
         return reader.charts.of_gap(reader.gap(gap_id), hours)
 

@@ -1,5 +1,7 @@
 """Place a request as detection would, from a copy of its context's vectors, and say what to do about it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from openworld.operators.common import snapshots
@@ -14,8 +16,8 @@ from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
-from openworld.schemas.gap import Gap, Status
-from openworld.schemas.solution import AdjustStrategy, DisableLearning
+from openworld.schemas.gap import Gap, Kind, Status
+from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, MarkOutOfScope, Solution
 from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Vector, stack, unpack
@@ -96,20 +98,23 @@ class ContextVectors:
         )
 
 
-def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:
-    """`gap` is the one that `placing` names. Its solutions hold once it is resolved: they are the fix."""
-    applied = sorted(
-        (s for s in (gap.solutions if gap else ()) if s.applied_at), key=lambda s: s.applied_at or 0
-    )
-    actions = tuple(solution.action for solution in applied)
-    strategies = [action.strategy for action in actions if isinstance(action, AdjustStrategy)]
+def advise(context_hash: str, placing: Placing, gap: Gap | None, general: Sequence[Solution] = ()) -> Advice:
+    """`gap` is the one that `placing` names. Its solutions hold once it is resolved: they are the fix.
+
+    `general` were applied to gaps that are no topic. Any request may meet such a gap, so they hold for all.
+    """
+    shared = [each for each in general if not isinstance(each.action, MarkOutOfScope)]
+    own = [each for each in gap.solutions if each.applied_at] if gap and gap.kind is Kind.TOPIC else []
+    actions = _oldest_first([*shared, *own])
+    by_precedence = (*_oldest_first(shared), *_oldest_first(own))
+    strategies = [action.strategy for action in by_precedence if isinstance(action, AdjustStrategy)]
     status = gap.status if gap else None
     return Advice(
         context_hash=context_hash,
         known=placing.known,
         novelty=placing.novelty,
         risk=placing.risk,
-        gap=MatchingGap(id=gap.id, title=gap.title, status=gap.status, category=gap.category)
+        gap=MatchingGap(id=gap.id, kind=gap.kind, title=gap.title, status=gap.status, category=gap.category)
         if gap
         else None,
         cluster_id=placing.cluster_id,
@@ -119,6 +124,10 @@ def advise(context_hash: str, placing: Placing, gap: Gap | None) -> Advice:
         out_of_scope=gap is not None and is_out_of_scope(gap),
         applied=actions,
     )
+
+
+def _oldest_first(applied: Sequence[Solution]) -> tuple[Action, ...]:
+    return tuple(each.action for each in sorted(applied, key=lambda each: each.applied_at or 0))
 
 
 class _Regions:

@@ -196,6 +196,8 @@ class Lifecycle:
                 title=gap.title,
                 regressed=gap.regressed,
                 merged_id=merged_id,
+                kind=gap.story.kind,
+                subject=gap.story.subject,
             )
         )
 

@@ -11,7 +11,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.integration.served import served
+from tests.integration.served import served, start
 
 # Without these, Chromium calls its maker's servers.
 QUIET = [
@@ -23,6 +23,7 @@ QUIET = [
     "--no-first-run",
 ]
 PATIENCE = 30_000  # milliseconds, which only a failing test spends
+SAMPLE = Path(__file__).parents[2] / "examples/outcomes.jsonl"
 START = 1_700_000_000
 COLOUR_RULES = ["color-contrast", "link-in-text-block"]  # the only ones that a theme can change
 # Neighbours differ in path, so that each is drawn afresh.
@@ -226,6 +227,24 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     expect_status(page, "Regressed")  # with no reload
     expect(card(page, "History")).to_contain_text("Gap regressed")
     expect(page.locator("text.marker").filter(has_text="1.10")).to_be_visible()
+
+
+def test_the_samples_broken_tool_is_one_gap_that_leads_to_the_failing_step(page, tmp_path):
+    assert start(tmp_path, "run", SAMPLE).wait() == 0
+    with served(tmp_path, "--no-job") as demo:
+        visit(page, f"{demo.url}/gaps?q=directory.lookup")
+        expect(page.get_by_text("Overall failure rate")).to_be_visible()
+        row = page.get_by_role("row").filter(has=page.get_by_role("img"))
+        expect(row).to_have_count(1)
+        row.get_by_role("link").click()
+        expect(card(page, "Likely causes")).to_contain_text("directory.lookup")
+        expect(card(page, "Details")).to_contain_text("in the rest of the context")
+        expect(button(page, "Split")).to_have_count(0)
+        happened = card(page, "What happened")
+        expect(happened.locator(".step").first).to_have_text(
+            re.compile(r'directory\.lookup\{"requester": "u-\d+"\}HTTP 401: service token expired')
+        )
+        expect(happened).to_contain_text("Sorry, I can't reach the staff directory.")
 
 
 def test_a_gap_is_triaged_by_keyboard_alone(page, server):

@@ -30,6 +30,8 @@ def _message(alert: Alert, dashboard: str | None) -> dict[str, object]:
         "schema_version": ALERT_VERSION,
         "data": {
             "title": alert.gap.title,
+            "kind": alert.gap.kind,
+            "subject": alert.gap.subject,
             "severity": alert.severity,
             "link": dashboard and f"{dashboard}/gaps/{alert.gap.id}",
             "traces": alert.traces,

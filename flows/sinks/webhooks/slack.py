@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from openworld.flows.common.gap_names import gap_name
+from openworld.flows.store.gap_order import ranking_rate
 from openworld.schemas.alerts import Alert, AlertType
 
 _Block = dict[str, object]
@@ -57,7 +59,7 @@ def _single(alert: Alert, dashboard: str | None) -> tuple[str, list[_Block]]:
 
 def _digest(alerts: Sequence[Alert], dashboard: str | None) -> tuple[str, list[_Block]]:
     latest = {alert.gap.id: alert for alert in alerts}.values()
-    worst_first = sorted(latest, key=lambda alert: (-alert.severity.rank, -alert.gap.failure_count))
+    worst_first = sorted(latest, key=_rank, reverse=True)
     blocks = []
     for alert in worst_first[:_DIGEST_GAPS]:
         lines = [_headline(alert), alert.gap.description, _context(alert)]
@@ -68,8 +70,12 @@ def _digest(alerts: Sequence[Alert], dashboard: str | None) -> tuple[str, list[_
     return f"Gaps: {', '.join(f'{count} {verb}' for verb, count in counts.items())}", blocks
 
 
+def _rank(alert: Alert) -> tuple[float, int, int]:
+    return ranking_rate(alert.gap) or 0.0, alert.severity.rank, alert.gap.failure_count
+
+
 def _headline(alert: Alert) -> str:
-    return f"Gap {_VERBS[alert.type]} ({alert.severity}): “{alert.gap.title}”"
+    return f"Gap {_VERBS[alert.type]} ({alert.severity}): {gap_name(alert.gap)}"
 
 
 def _context(alert: Alert) -> str:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from enum import StrEnum
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -13,27 +12,23 @@ from sqlalchemy import ColumnElement, Row, Select, Table, func, select, type_coe
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
+from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, GapOrder
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import RUN, Reader, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
-from openworld.schemas.gap import Category, Cause, Gap, Severity, Status
+from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject, Step
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
-_WORST_FIRST = (tables.gaps.c.severity_rank.desc(), tables.gaps.c.failure_count.desc(), tables.gaps.c.id)
+_FIELD_ORDERS = {GapOrder.RATE: attrgetter("failure_rate"), GapOrder.LATEST: attrgetter("last_seen")}
+_NAMED_IDS = 1_000  # well within what one statement may name
 _MEMBER_COLUMNS = ("id", "time", "text", "error", "tools", "release", "session_id", "user_id", "url")
-
-
-class GapOrder(StrEnum):
-    WORST = "worst"
-    LATEST = "latest"
-    RATE = "rate"
 
 
 class GapFilter(Value, frozen=True):
@@ -44,6 +39,7 @@ class GapFilter(Value, frozen=True):
     categories: Sequence[Category] = ()
     context_hash: str | None = None
     words: str = ""
+    kinds: Sequence[Kind] = ()
 
 
 class Member(Value, frozen=True, kw_only=True):
@@ -82,9 +78,11 @@ class _GapFields(Value, frozen=True):
     causes: tuple[Cause, ...]
     failure_rate: float
     last_seen: datetime
+    subject: str | None = None
 
     def texts(self) -> list[str]:
-        return [self.id, self.title, *self.examples, *(c.value for c in self.causes), *self.context.values()]
+        causes = (cause.value for cause in self.causes)
+        return [self.id, self.title, self.subject or "", *self.examples, *causes, *self.context.values()]
 
 
 class PagedReader(Reader):
@@ -102,20 +100,20 @@ class PagedReader(Reader):
 
     def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
         gaps, where = tables.gaps, _gap_conditions(wanted)
-        query = select(gaps.c.id).where(*where).order_by(*_WORST_FIRST)
-        if order == GapOrder.WORST and not wanted.words:
+        columns = MOST_AVOIDABLE_FIRST if order == GapOrder.AVOIDABLE else WORST_FIRST
+        query = select(gaps.c.id).where(*where).order_by(*columns)
+        if order not in _FIELD_ORDERS and not wanted.words:
             ids = self._page(query, part, self._count(gaps, *where))
         else:  # here, because SQLite folds the case of ASCII alone
             bodies = self._connection.scalars(
                 query.with_only_columns(type_coerce(gaps.c.body, Json(_GapFields)))
             )
             found = [fields for fields in bodies.all() if _holds(wanted.words, fields.texts())]
-            if order != GapOrder.WORST:
-                found.sort(
-                    key=attrgetter("failure_rate" if order == GapOrder.RATE else "last_seen"), reverse=True
-                )
+            if order in _FIELD_ORDERS:
+                found.sort(key=_FIELD_ORDERS[order], reverse=True)
             ids = part.of([fields.id for fields in found])
-        whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_(ids.items))}
+        chosen = [gaps.c.id.in_(ids.items)] if len(ids.items) <= _NAMED_IDS else where
+        whole = {gap.id: gap for gap in self._gaps(*chosen)}
         return ids.holding([whole[id_] for id_ in ids.items])
 
     def solution_page(self, applied: bool | None, context_hash: str | None, part: Slice) -> Page[Suggestion]:
@@ -128,7 +126,7 @@ class PagedReader(Reader):
             *_in_context(gaps, context_hash),
         )
         query = select(gaps.c.id, solutions.c.place).join(solutions, of_gap).where(*where)
-        order = (solutions.c.applied_at.desc().nulls_last(), *_WORST_FIRST, solutions.c.place)
+        order = (solutions.c.applied_at.desc().nulls_last(), *WORST_FIRST, solutions.c.place)
         page = part.of(self._connection.execute(query.order_by(*order)).all())
         whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_({id_ for id_, _ in page.items}))}
         return page.holding([_suggestion(whole[id_], place) for id_, place in page.items])
@@ -222,6 +220,8 @@ def _gap_conditions(wanted: GapFilter) -> list[ColumnElement[bool]]:
         conditions.append(tables.gaps.c.severity_rank.in_({each.rank for each in wanted.severities}))
     if wanted.categories:
         conditions.append(tables.gaps.c.category.in_({each.value for each in wanted.categories}))
+    if wanted.kinds:
+        conditions.append(tables.gaps.c.kind.in_({each.value for each in wanted.kinds}))
     return conditions
 
 

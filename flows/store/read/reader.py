@@ -11,12 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, func
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
+from openworld.flows.store.gap_order import WORST_FIRST
 from openworld.flows.store.ids import current_ids, expand_id
 from openworld.flows.store.patterns import PatternReader
 from openworld.schemas.base import Value
 from openworld.schemas.commands import GapCommand, LoggedCommand, Receipt
 from openworld.schemas.events import Event, Stream
-from openworld.schemas.gap import Gap, Status
+from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
 from openworld.schemas.outcome import Reject, Step
 from openworld.schemas.solution import Solution
@@ -101,6 +102,12 @@ class Reader:
         query = select(tables.gaps.c.status, func.count()).group_by(tables.gaps.c.status)
         counted = {Status(status): count for status, count in self._connection.execute(query)}
         return dict.fromkeys(Status, 0) | counted
+
+    def confirmed_kinds(self) -> dict[Kind, int]:
+        gaps = tables.gaps
+        query = select(gaps.c.kind, func.count()).where(gaps.c.status == Status.CONFIRMED.value)
+        counted = {Kind(kind): count for kind, count in self._connection.execute(query.group_by(gaps.c.kind))}
+        return dict.fromkeys(Kind, 0) | counted
 
     def outcomes(self) -> Iterator[StoredOutcome]:
         """Context by context, in the order of their arrival."""
@@ -198,8 +205,7 @@ class Reader:
             .order_by(solutions.c.place)
         ):
             suggested.setdefault(gap_id, []).append(solution)
-        worst_first = (gaps.c.severity_rank.desc(), gaps.c.failure_count.desc(), gaps.c.id)
-        found = self._connection.scalars(select(gaps.c.body).where(*conditions).order_by(*worst_first))
+        found = self._connection.scalars(select(gaps.c.body).where(*conditions).order_by(*WORST_FIRST))
         return [replace(gap, solutions=tuple(suggested.get(gap.id, ()))) for gap in found]
 
     def _outcomes(self, context_hash: str, query: Select[*tuple[Any, ...]]) -> Iterator[StoredOutcome]:

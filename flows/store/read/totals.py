@@ -15,6 +15,7 @@ class Totals(Value, frozen=True, kw_only=True):
     outcome_count: int
     success_count: int
     failure_count: int
+    failure_rate: float | None  # among the scored outcomes, if there are any
     known_count: int
     late_count: int
     fingerprint_count: int
@@ -27,11 +28,14 @@ class Totals(Value, frozen=True, kw_only=True):
     @classmethod
     def read(cls, reader: Reader) -> Self:
         contexts = reader.contexts()
+        failures = sum(each.failure_count for each in contexts)
+        successes = sum(each.success_count for each in contexts)
         return cls(
             context_count=len(contexts),
             outcome_count=sum(each.outcome_count for each in contexts),
-            success_count=sum(each.success_count for each in contexts),
-            failure_count=sum(each.failure_count for each in contexts),
+            success_count=successes,
+            failure_count=failures,
+            failure_rate=round(failures / (failures + successes), 4) if failures + successes else None,
             known_count=sum(each.known_count for each in contexts),
             late_count=sum(each.late_count for each in contexts),
             fingerprint_count=sum(each.fingerprint_count for each in contexts),

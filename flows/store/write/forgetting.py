@@ -152,7 +152,9 @@ class _Scrubber:
         match event:
             case GapStatusChanged():
                 affected, gap = self._look_up(event.gap_id)
-                return {"title": gap.title if gap else FORGOTTEN} if affected else {}
+                if affected and gap:
+                    return {"title": gap.title, "kind": gap.kind, "subject": gap.subject}
+                return {"title": FORGOTTEN, "subject": event.subject and FORGOTTEN} if affected else {}
             case SolutionsGenerated():
                 return {"solutions": tuple(self._solution(each, event.gap_id) for each in event.solutions)}
             case SolutionApplied():

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
 from openworld.flows.store import knowledge, patterns, tables, vectors
+from openworld.flows.store.gap_order import ranking_rate
 from openworld.flows.store.statements import clear, delete, execute, insert_new, stamp, upsert
 from openworld.flows.store.write import series
 from openworld.schemas.gap import Gap
@@ -160,5 +161,8 @@ def _gap_row(gap: Gap) -> dict[str, object]:
         "category": gap.category.value,
         "severity_rank": gap.severity.rank,
         "failure_count": gap.failure_count,
+        "kind": gap.kind.value,
+        "ranking_rate": ranking_rate(gap),
+        "avoidable_failures": gap.avoidable_failures,
         "body": replace(gap, solutions=()),
     }

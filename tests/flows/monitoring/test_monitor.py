@@ -81,7 +81,7 @@ def test_no_label_comes_from_a_record(watch):
     labels = {
         name for family in monitor.registry.collect() for each in family.samples for name in each.labels
     }
-    assert labels == {"le", "partition", "phase", "status", "topic"}
+    assert labels == {"kind", "le", "partition", "phase", "status", "topic"}
     assert CONTEXT not in generate_latest(monitor.registry).decode()
 
 

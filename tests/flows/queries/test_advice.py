@@ -9,7 +9,7 @@ from openworld.flows.queries.topic_map import topic_map
 from openworld.flows.store import open_store
 from openworld.operators.common.seen import digest
 from openworld.schemas.advice import Question
-from openworld.schemas.commands import ForgetUser, ResetNovelty
+from openworld.schemas.commands import ApplySolution, ForgetUser, ResetNovelty
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import UsageError
 from tests.flows.stored_world import CONTEXT, StoredWorld
@@ -64,6 +64,16 @@ def test_a_forgotten_user_leaves_no_vector(world):
     world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
     assert stored(world) == before
     assert (world.ask("visas").known, world.ask("taxes").gap) == (False, None)
+
+
+def test_a_solution_for_a_gap_that_is_no_topic_is_advised_for_every_request(world):
+    for number in range(15):
+        world.routine(12, failure_rate=0.05).fail(f"topic {number}", error="HTTP 401")
+    [gap] = world.confirmed
+    assert (gap.kind, world.ask("weather").applied) == ("error", ())
+    world.command(ApplySolution, gap_id=gap.id, solution_id=gap.solutions[0].id)
+    advice = world.ask("weather")
+    assert (advice.gap, advice.applied, advice.out_of_scope) == (None, (gap.solutions[0].action,), False)
 
 
 def test_an_unknown_context_is_novel_and_loads_no_model(world):

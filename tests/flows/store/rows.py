@@ -1,7 +1,7 @@
 """Small valid values to write to a store."""
 
 from openworld.schemas.events import GapStatusChanged
-from openworld.schemas.gap import Category, Cause, CauseKind, Gap, Severity, Status
+from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Gap, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Response, Result
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.solution import MarkOutOfScope, Solution, Source
@@ -74,6 +74,9 @@ def gap(id_, **fields):
         "failure_rate": 0.8,
         "failure_rate_interval": (0.55, 0.93),
         "baseline_rate": 0.04,
+        "baseline_source": BaselineSource.MEASURED,
+        "expected_rate": 0.7,
+        "avoidable_failures": 10,
         "negative_attribution_sum": 0.0,
         "low_confidence_count": 0,
         "examples": ("please refund my order",),

@@ -78,19 +78,20 @@ def test_the_present_is_overwritten_and_removed(store):
     assert (stored["gaps"], stored["clusters"], stored["fingerprints"]) == ([changed], [], [])
 
 
-def test_gaps_are_listed_by_rank_then_failures_then_id(store):
+def test_confirmed_gaps_are_listed_first_by_expected_rate_then_rank_then_failures_then_id(store):
     gaps = [
         gap("a", severity=Severity.LOW, failure_count=99),
         gap("c", severity=Severity.MEDIUM, failure_count=6),
         gap("b", severity=Severity.MEDIUM, failure_count=6),
         gap("d", severity=Severity.MEDIUM, failure_count=7, status=Status.DISMISSED),
         gap("e", severity=Severity.HIGH, failure_count=20),
+        gap("f", severity=Severity.LOW, failure_count=4, expected_rate=0.9),
     ]
     store.write([update(1, gaps=gaps)])
     with store.reading() as reader:
-        assert [each.id for each in reader.gaps()] == ["e", "d", "b", "c", "a"]
-        assert [each.id for each in reader.gaps(Status.CONFIRMED)] == ["e", "b", "c", "a"]
-        assert reader.gap_counts() == {"monitoring": 0, "confirmed": 4, "dismissed": 1, "resolved": 0}
+        assert [each.id for each in reader.gaps()] == ["f", "e", "b", "c", "a", "d"]
+        assert [each.id for each in reader.gaps(Status.CONFIRMED)] == ["f", "e", "b", "c", "a"]
+        assert reader.gap_counts() == {"monitoring": 0, "confirmed": 5, "dismissed": 1, "resolved": 0}
 
 
 def test_an_outcome_belongs_where_it_went_last(store):

@@ -39,6 +39,7 @@ def gap(cli, read):
 def test_a_run_sums_up_and_names_the_next_command(cli):
     assert cli("run", "log.jsonl", "--state", "my state").stdout.splitlines() == [
         "Read 191 outcomes, rejected 0.",
+        "Overall failure rate: 14% of 185 scored outcomes.",
         "Gaps: 1 confirmed.",
         "Next: openworld gaps list --state 'my state'",
     ]

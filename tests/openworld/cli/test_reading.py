@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from openworld.configuration import load_config
-from openworld.schemas.gap import Cause, CauseKind
+from openworld.schemas.gap import BaselineSource, Cause, CauseKind, Severity
 from openworld.schemas.update import Group, Membership
 from tests.flows.store.rows import accepted, cluster, context, event, fingerprint, gap, reject, update
 
@@ -54,8 +54,28 @@ def test_gaps_list_is_the_confirmed_worst_first(cli, read, filled):
     assert [each["id"] for each in read("gaps", "list")] == ["aa22", "aa11"]
     assert [each["id"] for each in read("gaps", "list", "--all")] == ["aa22", "aa11", "bb33"]
     assert cli("gaps", "list").stdout.splitlines()[2].split() == (
-        ["aa22", "high", "30", "80%", "novel_domain", "export", "report", "(regressed)"]
+        ["aa22", "high", "30", "70%", "novel_domain", "“export", "report”", "(regressed)"]
     )
+
+
+def test_a_sharp_gap_comes_first_unless_the_order_is_by_what_a_fix_saves(cli, read, store):
+    mild = gap("aa11", severity=Severity.HIGH, failure_count=200, expected_rate=0.4, avoidable_failures=100)
+    store.write([update(1, gaps=[mild, gap("bb22", expected_rate=0.9)])])
+    assert [each["id"] for each in read("gaps", "list")] == ["bb22", "aa11"]
+    rows = cli("gaps", "list", "--sort", "avoidable").stdout.splitlines()[2:]
+    assert [row.split()[:4] for row in rows] == [
+        ["aa11", "high", "200", "100"],
+        ["bb22", "medium", "12", "10"],
+    ]
+
+
+def test_gaps_with_no_baseline_are_ranked_by_count_and_say_so(cli, read, store):
+    source = {"baseline_source": BaselineSource.STAND_IN}
+    gaps = [gap("aa11", expected_rate=0.99, **source), gap("bb22", failure_count=15, **source)]
+    store.write([update(1, gaps=gaps)])
+    assert [each["id"] for each in read("gaps", "list")] == ["bb22", "aa11"]
+    for words in (["list"], ["show", "aa11"]):
+        assert "ranked by count" in " ".join(cli("gaps", *words).stdout.split())
 
 
 def test_gaps_show_explains_the_verdict(cli, filled):

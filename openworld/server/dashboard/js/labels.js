@@ -1,12 +1,15 @@
 // The API's names, in the words that the pages use.
 
-import { sentence } from "./format.js";
+import { percent, sentence } from "./format.js";
 
 export const SEVERITIES = { high: "High", medium: "Medium", low: "Low" };
+
+export const KINDS = { topic: "Topic", error: "Error", tool: "Tool", attribute: "Attribute", outage: "Outage" };
 
 export const CATEGORIES = {
   novel_domain: "Novel domain",
   regression: "Regression",
+  recurring_failure: "Recurring failure",
   negative_impact: "Negative impact",
   injection_failure: "Injection failure",
   extraction_failure: "Extraction failure",
@@ -52,7 +55,26 @@ export function standing(gap) {
   return gap.status;
 }
 
+/** A gap, or the gap of an event, in a line. Only a topic's title quotes what users asked. */
+export function gapName({ kind, subject, title }) {
+  if (!kind || kind === "topic") return `“${title}”`;
+  return subject && subject !== title ? `${title} (${kind}: ${subject})` : `${KINDS[kind]}: ${title}`;
+}
+
+/** What a gap's rate is compared with, in brief and in full. A cap or a stand-in says that it is one. */
+export function baseline({ baseline_source: source, baseline_rate: rate }) {
+  const share = percent(rate);
+  const known = {
+    measured: [`baseline ${share}`, `${share} in the rest of the context`],
+    cap: [`baseline capped at ${share}`, `Capped at ${share} by gaps.max_baseline`],
+    stand_in: ["ranked by count", "None. Next to nothing else succeeds, so this gap is ranked by count"],
+  };
+  const [brief, full] = known[source] ?? [null, `${share}, which may be a cap until the next outcome`];
+  return { brief, full };
+}
+
 export function isOutOfScope(gap) {
+  if (gap.kind !== "topic") return false;
   const marked = gap.solutions.some((each) => each.applied_at && each.action.kind === "mark_out_of_scope");
   return gap.out_of_scope_elsewhere || (marked && standing(gap) === "dismissed");
 }

@@ -28,7 +28,7 @@ export function gapActions(gap) {
       "div.controls",
       button("Rename", rename, { symbol: "pencil", kind: "quiet", shortcut: "e" }),
       button("Merge", merge, { symbol: "merge", kind: "quiet" }),
-      button("Split", split, { symbol: "split", kind: "quiet" }),
+      gap.kind === "topic" && button("Split", split, { symbol: "split", kind: "quiet" }),
       exportButton(gap),
     ),
   );

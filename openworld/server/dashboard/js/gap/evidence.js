@@ -2,10 +2,18 @@
 
 import { rateChart } from "../charts/rate.js";
 import { h, words } from "../dom.js";
-import { contextName, number, percent, when } from "../format.js";
-import { plain, withoutRate } from "../labels.js";
+import { contextName, counted, number, percent, sum, when } from "../format.js";
+import { baseline, plain, withoutRate } from "../labels.js";
 import { card, empty, facts, meter, table } from "../ui/parts.js";
 import { periodTabs } from "../ui/periods.js";
+
+const LINES = {
+  topic: "This topic",
+  error: "Runs with this error",
+  tool: "Runs with this tool",
+  attribute: "Runs with this attribute",
+  outage: "This outage",
+};
 
 export function timeline(gap, series, history) {
   const resolution = history.find((event) => event.new_status === "resolved");
@@ -19,7 +27,7 @@ export function timeline(gap, series, history) {
     : ["These requests are unscored", "Report success or a score with each outcome to see a failure rate."];
   const scored = series.points.some((point) => point.outcomes);
   const chart = scored
-    ? rateChart(series, "This topic", moments.filter(Boolean))
+    ? rateChart(series, LINES[gap.kind], moments.filter(Boolean))
     : empty("activity", ...none);
   return card("Failure rate", { controls: periodTabs() }, chart);
 }
@@ -43,17 +51,21 @@ export function causes(gap) {
   );
 }
 
-export function details(gap) {
+export function details(gap, traffic) {
   const [low, high] = gap.failure_rate_interval.map(percent);
   const missing = withoutRate(gap);
   const scored = gap.failure_count > 0;
+  const [failures, outcomes] = ["failures", "outcomes"].map((name) => sum(traffic.points.map((p) => p[name])));
   return card(
     "Details",
     {},
     facts([
       ["Failure rate", missing ?? [h("strong", percent(gap.failure_rate)), " in the window"]],
       ["95% interval", !missing && `${low} to ${high}`],
-      ["Baseline", scored && percent(gap.baseline_rate)],
+      ["Expected", scored && gap.expected_rate !== null && `${percent(gap.expected_rate)} of its next outcomes`],
+      ["Baseline", scored && baseline(gap).full],
+      ["Whole context", scored && outcomes > 0 && `${percent(failures / outcomes)} in the latest week`],
+      ["A fix saves", gap.avoidable_failures > 0 && `About ${counted(gap.avoidable_failures, "failure")} in the window`],
       ["Failures", scored && `${number(gap.failure_count)} of ${number(gap.outcome_count)} in all`],
       ["Sessions", number(gap.session_count)],
       [

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { counted, shortId } from "../format.js";
-import { standing } from "../labels.js";
+import { gapName, standing } from "../labels.js";
 import { region } from "../region.js";
 import { askCommand } from "../ui/command.js";
 import { field } from "../ui/dialog.js";
@@ -18,7 +18,7 @@ export function merge(gap) {
     choice(
       "radio",
       other.id,
-      other.title,
+      gapName(other),
       `${standing(other)} · ${counted(other.failure_count, "failure")} · ${shortId(other.id)}`,
     );
   const render = ({ items }) =>

@@ -3,7 +3,7 @@
 import { h, quoting, words } from "../dom.js";
 import { counted, moment, shortId } from "../format.js";
 import { CATEGORIES, isOutOfScope, standing } from "../labels.js";
-import { severityMark, statusBadge } from "../ui/badges.js";
+import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
 import { heading, notice } from "../ui/parts.js";
 
 const NOTICES = {
@@ -47,6 +47,7 @@ const NOTICES = {
 export function verdict(gap) {
   const marks = [
     statusBadge(gap),
+    kindMark(gap),
     severityMark(gap.severity),
     h("span", CATEGORIES[gap.category]),
     h("code", shortId(gap.id)),

@@ -24,16 +24,18 @@ export function gapPage(id) {
 
 function load(id) {
   const part = (path, parameters) => get(`/gaps/${id}${path}`, parameters);
+  const gap = part("");
   return Promise.all([
-    part(""),
+    gap,
     part("/series", { hours: periodHours() }),
     part("/failures", { limit: PAGE_SIZE, offset: pageOffset() }),
     part("/history", { limit: LOG_SIZE }),
     part("/triage", { limit: LOG_SIZE }),
+    gap.then(({ context_hash: context }) => get("/series", { context })),
   ]);
 }
 
-function render([gap, series, outcomes, history, log]) {
+function render([gap, series, outcomes, history, log, traffic]) {
   const latest = (page) => ({ note: page.next_offset !== null && `The latest ${LOG_SIZE}` });
   const untouched = h("p.card-text.faint", "Nobody has acted on this gap yet.");
   return [
@@ -51,7 +53,7 @@ function render([gap, series, outcomes, history, log]) {
       ),
       h(
         "div.stack",
-        details(gap),
+        details(gap, traffic),
         card("Triage log", latest(log), log.items.length ? commandList(log.items, gap.id) : untouched),
         card("History", latest(history), eventList(history.items, gap.id)),
       ),

@@ -6,16 +6,16 @@ import { steadyBins } from "../charts/bins.js";
 import { sparkline } from "../charts/sparkline.js";
 import { h, words } from "../dom.js";
 import { contextName, counted, number, percent, shortId, sum, when } from "../format.js";
-import { CATEGORIES, SEVERITIES, standing, withoutRate } from "../labels.js";
+import { baseline, CATEGORIES, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
 import { region } from "../region.js";
-import { severityMark, statusBadge } from "../ui/badges.js";
+import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
 import { contextPicker, pageOffset, pager, picker, searchBox, tabs } from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
 import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
 
 const PAGE_SIZE = 50;
-const FILTERS = ["q", "severity", "category", "context"];
+const FILTERS = ["q", "kind", "severity", "category", "context"];
 const STATUSES = {
   confirmed: "Confirmed",
   monitoring: "Monitoring",
@@ -23,9 +23,15 @@ const STATUSES = {
   resolved: "Resolved",
   all: "All",
 };
+const ORDERS = {
+  "": "Worst first",
+  avoidable: "Most failures to save",
+  latest: "Latest first",
+  rate: "Highest rate so far",
+};
 const NONE = {
-  confirmed: ["No confirmed gaps", "A topic appears here once it fails clearly more often than the rest."],
-  monitoring: ["Nothing is being monitored", "A topic appears here after its first few failures."],
+  confirmed: ["No confirmed gaps", "A gap appears here once it fails clearly more often than the rest."],
+  monitoring: ["Nothing is being monitored", "A gap appears here after its first few failures."],
   dismissed: [
     "Nothing is dismissed or snoozed",
     "Dismiss or snooze a gap to keep it quiet while it goes on counting.",
@@ -34,21 +40,22 @@ const NONE = {
     "Nothing is resolved yet",
     "Resolve a gap when its fix ships. It comes back if the failures do.",
   ],
-  all: ["No gaps", "No topic has failed repeatedly. Outcomes need success or a score to count as failures."],
+  all: ["No gaps", "Nothing has failed repeatedly. Outcomes need success or a score to count as failures."],
 };
 
 export function gapsPage() {
   return [
-    heading("Gaps", { lead: "Topics on which the agent keeps failing." }),
+    heading("Gaps", { lead: "Topics, errors, tools and attributes with which the agent keeps failing." }),
     region(loadTotals, totals, { waiting: skeleton(2), failed: () => null }),
     h(
       "div.filters",
       { role: "search" },
       searchBox("Search gaps"),
+      picker("kind", "Kind", { "": "Any kind", ...KINDS }),
       picker("severity", "Severity", { "": "Any severity", ...SEVERITIES }),
       picker("category", "Category", { "": "Any category", ...CATEGORIES }),
       contextPicker(),
-      picker("sort", "Order", { "": "Worst first", latest: "Latest first", rate: "Highest rate first" }),
+      picker("sort", "Order", ORDERS),
     ),
     region(loadList, list),
     nearest(),
@@ -56,7 +63,7 @@ export function gapsPage() {
 }
 
 function loadTotals() {
-  return Promise.all([get("/status"), get("/gap-counts"), get("/series")]);
+  return Promise.all([get("/status"), get("/gap-counts"), get("/series", { context: param("context") })]);
 }
 
 function totals([status, counts, series]) {
@@ -73,7 +80,7 @@ function totals([status, counts, series]) {
       `${number(counts.confirmed_by_severity.high)} of high severity`,
     ),
     stat(
-      "Failure rate",
+      param("context") ? "Failure rate of this context" : "Overall failure rate",
       outcomes ? percent(failures / outcomes) : "–",
       `${counted(failures, "failure")} in the latest week`,
       trend("failures", "bad"),
@@ -104,10 +111,11 @@ function list([page, totals]) {
   const counts = filtered
     ? { [status]: page.total }
     : { ...totals.gaps, all: sum(Object.values(totals.gaps)) };
+  const byRate = param("sort") === "rate";
   const columns = [
     { name: "Gap", cell: (gap) => summary(gap, status, totals.context_count > 1) },
     { name: "Trend", kind: "fit wide-only", cell: trend },
-    { name: "Failure rate", kind: "fit figure", cell: rate },
+    { name: byRate ? "Failure rate" : "Expected rate", kind: "fit figure", cell: (gap) => rate(gap, byRate) },
     { name: "Failures", kind: "fit figure roomy-only", cell: reach },
     { name: "Last seen", kind: "fit figure faint widest-only", cell: (gap) => when(gap.last_seen) },
   ];
@@ -122,9 +130,11 @@ function list([page, totals]) {
 function summary(gap, listed, withContext) {
   return [
     h("div.row-title", rowLink(`/gaps/${gap.id}`, gap.title), standing(gap) !== listed && statusBadge(gap)),
-    gap.examples.length > 0 && h("p.muted.cut", "“", words(gap.examples[0]), "”"),
+    gap.examples.length > 0 &&
+      h("p.muted.cut", gap.kind === "topic" ? "“" : "In requests such as “", words(gap.examples[0]), "”"),
     h(
       "div.meta",
+      kindMark(gap),
       severityMark(gap.severity),
       h("span", CATEGORIES[gap.category]),
       withContext && h("span.cut", words(contextName(gap.context))),
@@ -138,16 +148,22 @@ function trend(gap) {
   return sparkline(gap.sparkline, label, gap.status === "confirmed" ? "bad" : "neutral");
 }
 
-function rate(gap) {
+function rate(gap, soFar) {
   const missing = withoutRate(gap);
   if (missing) return h("span.faint", missing);
-  return [h("strong", percent(gap.failure_rate)), h("p.faint", `baseline ${percent(gap.baseline_rate)}`)];
+  const share = soFar ? gap.failure_rate : gap.expected_rate;
+  return [h("strong", share === null ? "–" : percent(share)), h("p.faint", baseline(gap).brief)];
 }
 
 function reach(gap) {
   return [
     h("strong", gap.failure_count ? number(gap.failure_count) : "–"),
-    h("p.faint", counted(gap.session_count, "session")),
+    h(
+      "p.faint",
+      param("sort") === "avoidable" && gap.avoidable_failures !== null
+        ? `a fix saves ${number(gap.avoidable_failures)}`
+        : counted(gap.session_count, "session"),
+    ),
   ];
 }
 
@@ -164,6 +180,6 @@ function nothing(status, filtered, totals) {
   }
   const watched = status === "confirmed" && totals.gaps.monitoring;
   const onward =
-    watched > 0 && button({ status: "monitoring" }, `See ${counted(watched, "topic")} being monitored`);
+    watched > 0 && button({ status: "monitoring" }, `See ${counted(watched, "gap")} being monitored`);
   return empty("check", ...NONE[status], onward);
 }

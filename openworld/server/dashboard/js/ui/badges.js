@@ -1,7 +1,7 @@
 // How a gap's status and severity look, wherever they appear.
 
-import { h, svg } from "../dom.js";
-import { plain, SEVERITIES, STANCES, standing } from "../labels.js";
+import { h, svg, words } from "../dom.js";
+import { KINDS, plain, SEVERITIES, STANCES, standing } from "../labels.js";
 import { badge } from "./parts.js";
 
 export const TONES = {
@@ -16,6 +16,12 @@ export const TONES = {
 
 export function statusBadge(gap) {
   return badge(plain(standing(gap)), TONES[standing(gap)]);
+}
+
+/** A gap's kind, with its subject if a person's title has taken that out of sight. */
+export function kindMark({ kind, subject, title }) {
+  const renamed = subject !== null && subject !== title;
+  return h("span.cut", h("strong", KINDS[kind]), renamed && [" ", words(subject)]);
 }
 
 export function stanceBadge({ status }) {

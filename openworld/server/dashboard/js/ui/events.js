@@ -2,7 +2,7 @@
 
 import { h, words } from "../dom.js";
 import { counted, moment, percent, sentence, shortId, when } from "../format.js";
-import { bareStatus, plain } from "../labels.js";
+import { bareStatus, gapName, plain } from "../labels.js";
 import { TONES } from "./badges.js";
 
 const RESULTS = {
@@ -25,7 +25,7 @@ const EVENTS = {
   gap_status_changed(event) {
     const status = event.regressed && event.new_status === "confirmed" ? "regressed" : event.new_status;
     const what = status === "monitoring" ? "Monitoring began" : `Gap ${bareStatus(status)}`;
-    const title = event.title && `“${event.title}”`;
+    const title = event.title && gapName(event);
     return [TONES[status], event.merged_id ? `Absorbed gap ${shortId(event.merged_id)}` : what, title];
   },
   solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],

@@ -26,7 +26,7 @@ function render(found) {
     { name: "Gap or cluster", cell: summary },
     { name: "Similarity", kind: "fit figure", cell: (each) => each.similarity.toFixed(2) },
   ];
-  return found.length > 0 && card("Nearest in meaning", { note: "In any status" }, table(columns, found));
+  return found.length > 0 && card("Nearest in meaning", { note: "Topics, in any status" }, table(columns, found));
 }
 
 function summary({ kind, id, title, status, size }) {

@@ -1,0 +1,13 @@
+"""How a line of text names a gap."""
+
+from openworld.schemas.events import GapStatusChanged
+from openworld.schemas.gap import Gap, Kind
+
+
+def gap_name(gap: Gap | GapStatusChanged) -> str:
+    """Only a topic's title quotes what users asked. Any other gap goes by its kind and its subject."""
+    if gap.kind in (Kind.TOPIC, None):
+        return f"“{gap.title}”"
+    if gap.subject in (gap.title, None):
+        return f"{gap.kind}: {gap.title}"
+    return f"{gap.title} ({gap.kind}: {gap.subject})"  # a person has renamed it

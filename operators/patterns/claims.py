@@ -117,6 +117,12 @@ def refuses_tool(text: str, tool: str) -> bool:
     return bool(name) and name <= read_claim(text).refused
 
 
+def makes_choice(text: str) -> bool:
+    """Whether it picks or refuses a way to answer, such as a unit, a length or a format."""
+    claim = read_claim(text)
+    return bool(_options(claim.wanted | claim.refused))
+
+
 def subject(text: str) -> str | None:
     """Name the kind of choice that a claim makes, in a word that is ours and not its user's."""
     claim = read_claim(text)

@@ -13,18 +13,33 @@ def observe(sample: Sample, vector: Vector, collection: PatternCollection) -> No
     """Count an arc for the rule that it agrees with, or make it one, and mark those that it goes against."""
     near = collection.near(vector, PatternType.CORRECTION)
     relations = {pattern.key: relation(pattern, sample) for pattern in near}
-    own = next((pattern for pattern in near if relations[pattern.key] is Relation.AGREES), None)
+    agreeing = (pattern for pattern in near if relations[pattern.key] is Relation.AGREES)
+    own = next((pattern for pattern in agreeing if pattern.is_refinement == sample.refines), None)
     # Someone who repeats what they are known to want tells nothing new against others' rules.
     known = own is not None and sample.user_id in own.users
     if own is None:
         own = collection.found(PatternType.CORRECTION, [(sample, vector)])
     else:
         collection.agree(own, sample, vector)
+    if sample.refines:  # another number or place is no objection to a rule
+        return
 
-    against = [pattern for pattern in near if relations[pattern.key] is Relation.DISAGREES]
+    against = [each for each in near if relations[each.key] is Relation.DISAGREES and each.is_listed]
     for pattern in (*against, *_others_against(sample, vector, collection)):
         if not known or sample.user_id in pattern.users:
             collection.contradict(pattern, sample, own)
+
+
+def weigh(claim: str | None, vector: Vector, collection: PatternCollection) -> None:
+    """Count a request against the refinements that similar ones needed, unless it needed them too."""
+    for pattern in collection.near(vector, PatternType.CORRECTION):
+        if pattern.is_refinement and not (
+            claim and claims.relate(claim, pattern.story.instance.claim or "") is Relation.AGREES
+        ):
+            was_listed = pattern.is_listed
+            pattern.rivals.successes += 1
+            if was_listed:
+                collection.touch(pattern)
 
 
 def relation(pattern: TrackedPattern, sample: Sample) -> Relation:

@@ -102,6 +102,7 @@ class Distiller:
         state.outcomes += 1
         state.clock.advance(outcome.time, config.gaps.window_hours * HOUR)
         self._collection.expire(state.clock.now)
+        corrections.weigh(outcome.correction.text if outcome.correction else None, vector, self._collection)
         if (outcome.tools or outcome.user_id or outcome.correction or outcome.fragment) and (
             sample := Sample.of(outcome, state.outcomes, work.gist, config.patterns)
         ):

@@ -23,7 +23,7 @@ _PUNCTUATION = regex.compile(r"[,.:!?()\n，。！？—–]|;\s|\s-\s")
 
 def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
     sample = note.sample
-    if sample.user_id is None or (sample.failed and not sample.claim):
+    if sample.user_id is None or sample.refines or (sample.failed and not sample.claim):
         return
     habits = collection.habits_of(sample.user_id)
     earlier = [
@@ -35,7 +35,7 @@ def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Poo
         return
     person = _Person(note, vector, habits, collection, pool)
     if sample.claim:
-        person.prefers([each for each in earlier if each.sample.claim])
+        person.prefers([each for each in earlier if each.sample.claim and not each.sample.refines])
     else:
         earlier = [each for each in earlier if not (each.sample.failed or each.sample.claim)]
         again = [each for each in earlier if pool.vector(each) @ vector >= collection.same]

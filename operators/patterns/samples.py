@@ -12,6 +12,7 @@ from openworld.operators.common.seen import digest
 from openworld.operators.common.users import User
 from openworld.operators.common.vectors import VectorTable
 from openworld.operators.common.verdict import Signal, judge, judge_task
+from openworld.operators.patterns.refinements import is_refinement
 from openworld.schemas.base import Value
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.outcome import Outcome
@@ -78,6 +79,11 @@ class Sample(Value, frozen=True, array_like=True):
     def steps(self) -> tuple[str, ...]:
         """A tool that is called several times running is one step."""
         return tuple(tool for tool, _ in groupby(self.tools))
+
+    @property
+    def refines(self) -> bool:
+        """Whether its correction only changed a detail of its own request."""
+        return self.claim is not None and self.fragment is None and is_refinement(self.claim)
 
     def rescored(self, score: Rescore) -> "Sample":
         verdict = judge_task(score.success, score.outcome, self.signals, has_error=self.has_error)

@@ -105,9 +105,20 @@ class TrackedPattern(Struct, kw_only=True):
         return [user_id for user_id in self.support.users if user_id not in self.exceptions]
 
     @property
+    def is_refinement(self) -> bool:
+        """Whether it rests only on changes of detail. Its rivals are similar requests that needed none."""
+        return self.type is PatternType.CORRECTION and all(each.refines for each in self.support.samples)
+
+    @property
     def is_listed(self) -> bool:
-        """Steps that fail as often as they work, or are rare and no better, are counted but not shown."""
+        """Steps that fail as often as they work, or are rare and no better, are counted but not shown.
+
+        So is a refinement, until most similar requests have needed it.
+        """
         rivals, occurrences = self.rivals, self.occurrences
+        if self.type is PatternType.CORRECTION:
+            usual = self.session_count >= MIN_CLEAR and occurrences > rivals.successes + MIN_CLEAR
+            return usual or self.imported_occurrences > 0 or not self.is_refinement
         stable = occurrences >= STABLE * (occurrences + rivals.successes) + LUCK * bool(rivals.successes)
         records = (occurrences, rivals.failures), self.record
         better = occurrences >= MIN_CLEAR and any(each[0] and rivals.are_outdone(*each) for each in records)

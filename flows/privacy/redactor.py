@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from openworld.flows.privacy.bounds import Bounds
 from openworld.flows.privacy.escapes import Unescaped
-from openworld.flows.privacy.rules import CARD, EMAIL, RULES, URL_PASSWORD, Hit, Rule
+from openworld.flows.privacy.matching import Hit, Rule
+from openworld.flows.privacy.rules import CARD, EMAIL, RULES
+from openworld.flows.privacy.secrets import URL_PASSWORD
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.outcome import Outcome, Reject

@@ -71,6 +71,19 @@ def test_a_hit_is_found_inside_json_inside_json_which_stays_valid(kind, value):
         ('{"phone": "555-0132"}', '{"phone": "[phone]"}'),
         ("in 2024 4111 1111 1111 1111 123", "in 2024 [card] 123"),
         ("mail 'ann@example.com'.", "mail '[email]'."),
+        ("Password:\r\n  Zt81!ab", "Password:\r\n  [secret]"),
+        ("**Password:** Zt81!ab, **Token**: `Zt81abZt81`", "**Password:** [secret], **Token**: `[secret]`"),
+        ("<db:Password t='x'>swordfish</db:Password>", "<db:Password t='x'>[secret]</db:Password>"),
+        ("<apiKey>9f8e7d6c5b</apiKey>", "<apiKey>[secret]</apiKey>"),
+        ("run --db-password Zt81!ab --token 9f8e7d6c5b", "run --db-password [secret] --token [secret]"),
+        ("curl -u ann:swordfish x; mysql -pZt81ab", "curl -u ann:[secret] x; mysql -p[secret]"),
+        ("SMTP_PASS=swordfish ROOT_PW: Zt81!ab", "SMTP_PASS=[secret] ROOT_PW: [secret]"),
+        ("redis://app:Zt#8/1?a@b@db/0", "redis://app:[secret]@db/0"),
+        ("(my password is Zt&81;a(b)c), ok", "(my password is [secret]), ok"),
+        ("Pwd=Zt&81;Server=db", "Pwd=[secret];Server=db"),
+        ("desk415-555-0132or home020 7946 0958", "desk[phone]or home[phone]"),
+        ("cell+14155550132, 415-555-0132x12", "cell[phone], [phone]x12"),
+        ("VISA-4111111111111111 or 4111 1111 1111 1111exp 1/30", "VISA-[card] or [card]exp 1/30"),
     ],
 )
 def test_only_the_private_part_is_hidden(text, redacted):
@@ -89,6 +102,10 @@ def test_only_the_private_part_is_hidden(text, redacted):
         "my password is wrong, invalid token: expired, max_tokens=4096, password: too short",
         "basic economy-class fare, the bearer of bad news, task-management-for-large-teams",
         "clone git@github.com:a/b.git, see logo@2x.png, call on 2024-05-15, 100% of C:\\new\\table",
+        "commit fe4111111111111111, 4111111111111111c0de, INV-415-555-0132, order-4111111111111111",
+        "method signature: findAllOrders, token: lexer.next(pos1), sales were 150 320 4100 and 200 300 4000",
+        "--password option, --token $API_TOKEN, first_pass=true, boarding pass: LH4411, <token>word</token>",
+        "Password:\nRemember me\nDB_PASSWORD=\nDB_PORT=5432, http://host:8080/@ann, 1.0rc+20240515",
     ],
 )
 def test_ordinary_figures_and_words_stay(text):

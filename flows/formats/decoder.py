@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from openworld.flows.formats.claude_code import RequestFramer
 from openworld.flows.formats.compression import GZIP_MARK, Gunzip
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
+from openworld.flows.formats.eval_archives import ARCHIVE_END, read_samples
 from openworld.flows.formats.frames import Frame, Framer, too_long
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
 from openworld.flows.formats.lines import LineFramer
@@ -16,7 +18,8 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 
 _HEAD_BYTES = 128 << 10  # the layout is judged on this much. More would see past longer broken lines
-_SPOOL_BYTES = 16 << 20  # Parquet is read from its end, so it is held: past this size, on disk
+_END_BYTES = 22  # the last record of a zip archive
+_SPOOL_BYTES = 16 << 20  # Parquet and zip are read from the end, so they are held: past this size, on disk
 
 
 class Decoder:
@@ -83,10 +86,14 @@ class Decoder:
         """Say that no more has come for now, so that a short head is judged if it can be."""
         if self.layout is None:
             yield from self._track(self._choose_layout(whole=False))
-        if self._spool and self._spool.tell() > 2 * len(PARQUET_MARK):
-            self._spool.seek(-len(PARQUET_MARK), 2)
-            if self._spool.read() == PARQUET_MARK:
+        if self._spool and self._spool.tell() > _END_BYTES:
+            self._spool.seek(-_END_BYTES, 2)
+            if (end := self._spool.read()).endswith(PARQUET_MARK) or end.startswith(ARCHIVE_END):
                 yield from self.close()
+
+    def provisional(self) -> Iterator[Frame]:
+        """After a pause, return what looks finished but may come again, with more in it."""
+        return iter(self._framer.answered() if isinstance(self._framer, RequestFramer) else ())
 
     def close(self) -> Iterator[Frame]:
         """Say that the source has ended. `leftover` comes next."""
@@ -95,11 +102,9 @@ class Decoder:
         if self.layout is None:
             yield from self._track(self._choose_layout(whole=True))
         if spool := self._spool:
-            from openworld.flows.formats.parquet import read_rows  # Arrow is slow to import
-
             self._spool = None
             with spool:
-                yield from self._track(read_rows(spool, spool.tell(), self._config.limits))
+                yield from self._track(self._read_whole(spool))
 
     def leftover(self) -> Iterator[Frame]:
         """Return the last frames, which a longer source might have had otherwise."""
@@ -109,6 +114,13 @@ class Decoder:
             self._fault = "the gzip data is cut short"
         if self.failed:
             yield Frame(self._position + 1, b"", self._fault)
+
+    def _read_whole(self, file: IO[bytes]) -> Iterator[Frame]:
+        if self.layout and self.layout.kind == "eval":
+            return read_samples(file, file.tell(), self._config.limits)
+        from openworld.flows.formats.parquet import read_rows  # Arrow is slow to import
+
+        return read_rows(file, file.tell(), self._config.limits)
 
     def _track(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         for frame in frames:
@@ -141,7 +153,7 @@ class Decoder:
         self._head = b""
         if self.layout.kind == "unreadable":
             self._fault = self.layout.fault
-        elif self.layout.kind == "parquet":
+        elif self.layout.kind in ("parquet", "eval"):
             self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 - `close` closes it
             self._spool.write(head)
         else:
@@ -156,6 +168,8 @@ class Decoder:
             return RowFramer(self.layout.header, self._config.limits.record_bytes)
         if self.layout.kind == "protobuf":
             return ProtobufFramer(limit)
+        if self.layout.kind == "claude-code":
+            return RequestFramer(limit)
         if self.layout.kind == "json":
             return DocumentFramer(limit)
         return LineFramer(limit, too_long("line", limit, "document_bytes"))

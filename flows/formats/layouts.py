@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, TypeAlias
 
+from openworld.flows.formats.claude_code import is_claude_code
 from openworld.flows.formats.columns import count_known, parse_map
 from openworld.flows.formats.encodings import guess_encoding
 from openworld.flows.formats.jsonl import load_json
@@ -14,7 +15,7 @@ from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 
-Kind: TypeAlias = Literal["jsonl", "json", "csv", "parquet", "protobuf", "unreadable"]
+Kind: TypeAlias = Literal["jsonl", "json", "csv", "parquet", "protobuf", "claude-code", "eval", "unreadable"]
 
 PARQUET_MARK = b"PAR1"
 _OTHER_FILES = {
@@ -26,9 +27,14 @@ _OTHER_FILES = {
     b"\x1f\x8b": "compressed twice: unpack it once",
     b"SQLite format 3\0": "an SQLite database: export its table as CSV",
 }
+# A zip archive, by the name of its first member.
+_EVAL_MARK = re.compile(
+    rb"PK\x03\x04.{26}(?:_journal/|samples/|(?:header|summaries|reductions)\.json)", re.DOTALL
+)
 _TAR_MARK = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
 _OPENS_JSON = re.compile(r'[\s\x1e]*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|\[\s*(?:\{|$)|$))')
 _SAMPLE_LINES = 200
+_LOG_LINES = 10  # among which Claude Code writes a line of a kind that is known here
 
 
 class Layout(Value, frozen=True):
@@ -41,6 +47,8 @@ def binary_layout(head: bytes, format: str | None) -> Layout | None:
     """Return None for what may be text."""
     if format == "parquet" or head.startswith(PARQUET_MARK + b"\x15"):
         return Layout("parquet")
+    if _EVAL_MARK.match(head) or (format == "inspect" and head.startswith(b"PK")):
+        return Layout("eval")
     if format == "protobuf" or looks_like_otlp_protobuf(head):
         return Layout("protobuf")
     if _TAR_MARK.match(head):
@@ -53,7 +61,11 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
     """Return None if only more of the source can tell, which is never so when the head is `whole`."""
     if format in ("jsonl", "json"):
         return Layout("json" if format == "json" else "jsonl")
+    if format == "claude-code":
+        return Layout("claude-code")
     lines = head.decode(guess_encoding([head]) or "utf-8", "replace").split("\n")[:_SAMPLE_LINES]
+    if format is None and is_claude_code(lines[:_LOG_LINES]):
+        return Layout("claude-code")
     if not whole:
         lines.pop()
     opener = next((index for index, line in enumerate(lines) if _OPENS_JSON.match(line)), None)

@@ -6,7 +6,7 @@ from openworld.flows.formats.encodings import check_encoding
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 
-FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", *traces.FORMATS)
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", "claude-code", *traces.FORMATS)
 
 
 def check_options(config: Config, format: str | None) -> None:

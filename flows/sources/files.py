@@ -15,6 +15,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from openworld.flows.common.counters import Counters
 from openworld.flows.common.disk import attempt
 from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.sources.folders import Folders
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
@@ -117,6 +118,7 @@ class _Reading:
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source
         self._bookmarks = bookmarks
+        self._folders = Folders(source.config, source.format)
         self._pipes: dict[str, PipeReader] = {}
         self._open: dict[_Inode, FileReader | FragmentReader] = {}  # least recently changed first
         self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last look
@@ -132,7 +134,7 @@ class _Reading:
                 os.close(pipe.descriptor)
 
     def _once(self) -> _Chunks:
-        entries = list(self._source.listing.entries())
+        entries = yield from self._folders.arrange(self._source.listing.entries())
         if all(entry.status for entry in entries):
             self._source.counters.bytes_total = sum(entry.status.st_size for entry in entries if entry.status)
         for entry in entries:
@@ -147,7 +149,7 @@ class _Reading:
 
     def _follow(self) -> _Chunks:
         while True:
-            entries = list(self._source.listing.entries())
+            entries = yield from self._folders.arrange(self._source.listing.entries())
             files = {_inode(entry.status): entry for entry in entries if entry.status}
             yield from self._drain_rotated(files)
             # Open files first: one that was rotated within a folder is older than its successor.

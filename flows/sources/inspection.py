@@ -110,8 +110,12 @@ def _describe(
 ) -> Inspection:
     layout, parser = reader.decoder.layout, reader.parser
     kind, header = (layout.kind, layout.header) if layout else ("unreadable", None)
-    kind_name = "tsv" if header and header.separator == "\t" else kind
+    kind_name: str = "tsv" if header and header.separator == "\t" else kind
     formats = [name for name in findings.formats if name != "score" or not findings.mapping]
+    if kind == "claude-code":  # its requests are framed as transcripts
+        formats, kind_name = [kind], "jsonl"
+    elif kind == "eval":
+        formats, kind_name = ["inspect"], "zip"
     encoding = reader.decoder.encoding or parser.guessed_encoding or "utf-8"
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))

@@ -15,6 +15,7 @@ STDIN = "-"
 class Entry(Value, frozen=True):
     path: str
     status: os.stat_result | None  # None for stdin and other pipes
+    folder: str | None = None  # the source that it was found in
 
     @property
     def source(self) -> str:
@@ -45,11 +46,11 @@ class Listing:
                 yield Entry(STDIN, None)
             elif status := _status(Path(source)):
                 if stat.S_ISDIR(status.st_mode):
-                    yield from self._walk(Path(source), frozenset())
+                    yield from self._walk(Path(source), source, frozenset())
                 else:
                     yield Entry(str(Path(source)), status if stat.S_ISREG(status.st_mode) else None)
 
-    def _walk(self, folder: Path, above: frozenset[Path]) -> Iterator[Entry]:
+    def _walk(self, folder: Path, source: str, above: frozenset[Path]) -> Iterator[Entry]:
         real = folder.resolve()
         if real in above:  # a link back up the tree
             return
@@ -63,9 +64,9 @@ class Listing:
                 continue
             if status := _status(path):
                 if stat.S_ISDIR(status.st_mode):
-                    yield from self._walk(path, above | {real})
+                    yield from self._walk(path, source, above | {real})
                 elif stat.S_ISREG(status.st_mode):
-                    yield Entry(str(path), status)
+                    yield Entry(str(path), status, source)
 
 
 def _status(path: Path) -> os.stat_result | None:

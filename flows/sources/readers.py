@@ -91,7 +91,8 @@ class FileReader:
 
     def _start_decoding(self) -> None:
         # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
-        self._layout = self._place.layout if self._place.layout in ("jsonl", "json") else self._format
+        known = self._place.layout in ("jsonl", "json", "claude-code")
+        self._layout = self._place.layout if known else self._format
         self.decoder = Decoder(self._config, self._layout)
         self.parser = Parser(
             self.decoder, self._config, self._format, reread=self._reread, findings=self._findings
@@ -159,6 +160,7 @@ class FileReader:
                     yield [], place
                 elif self._follow and size is None:
                     place = yield from self._take(self.decoder.pause(), place)
+                    place = yield from self._take(self.decoder.provisional(), place, leftover=True)
                     yield None
                 else:
                     break

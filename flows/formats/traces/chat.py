@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.runs import read_attributes
-from openworld.flows.formats.traces.requests import find_correction, opening_request
+from openworld.flows.formats.traces.calls import opened_call
+from openworld.flows.formats.traces.requests import current_request, find_correction, opening_request
 from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
-from openworld.flows.formats.traces.turns import Turn, is_conversation, read_turns
+from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import Fields, context_of, decoded, fields_of, first, name_of
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
 from openworld.schemas.errors import BadRecordError
@@ -20,6 +21,7 @@ _USUAL_KEYS = (
     *("messages", "traj", "trajectory", "conversation", "conversations", "transcript", "chat", "history"),
     *("chat_history", "chat_messages", "turns", "dialog", "dialogue", "input", "prompt", "contents"),
 )
+_STATED = ("question", "query", "user_input", "user_query", "user_message")
 _HOLDERS = ("request", "body", "input", "inputs", "data", "conversation", "transcript", "payload", "episode")
 _ANSWERS = ("response", "completion", "output", "choices")
 _TIMES = ("time", "timestamp", "created_at", "createdAt", "created", "start_time", "started_at", "date")
@@ -28,14 +30,17 @@ _NATIVE_OBJECTS = ("outcome", "learning", "attribution", "extraction", "correcti
 
 
 def is_chat(document: Fields) -> bool:
-    return _find(document)[0] is not None
+    return _find(opened_call(document))[0] is not None
 
 
 def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
-    messages, holder = _find(given)
-    document = _merged(holder, given)
+    opened = opened_call(given)
+    messages, holder = _find(opened)
+    document = _merged(holder, opened)
     turns = read_turns(messages) + _response(document)
-    text = opening_request(turns)
+    if opened is not given and "choices" in opened:
+        turns = _of_last_request(turns)
+    text = _stated_request(document) or opening_request(turns)
     if text is None:
         raise BadRecordError("the transcript has no text from the user")
     failure = reading.config.failure
@@ -82,6 +87,20 @@ def _find(document: Fields) -> tuple[object, Fields]:
             if key in fields and is_conversation(messages := decoded(fields[key])):
                 return messages, fields
     return next(filter(is_conversation, document.values()), None), document
+
+
+def _stated_request(document: Fields) -> str | None:
+    """Beside a history, even a `prompt` is the request. Beside other messages it may be the system's."""
+    keys = _STATED + (("input", "prompt", "message") if first(document, "history", "chat_history") else ())
+    texts = (decoded(document.get(key)) for key in keys)
+    return next((text.strip() for text in texts if isinstance(text, str) and text.strip()), None)
+
+
+def _of_last_request(turns: list[Turn]) -> list[Turn]:
+    """One call's reply is to the last request. The turns before that are history."""
+    request = current_request(turns) or ""
+    said = (place for place, turn in enumerate(turns) if turn.role is Role.USER and turn.text)
+    return turns[max((place for place in said if request.startswith(turns[place].text)), default=0) :]
 
 
 def _merged(*layers: Fields) -> Fields:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.chat import is_chat, read_chat
+from openworld.flows.formats.traces.inspect_ai import is_inspect, read_inspect
 from openworld.flows.formats.traces.jaeger import is_jaeger, read_jaeger
 from openworld.flows.formats.traces.langfuse import is_langfuse, read_langfuse
 from openworld.flows.formats.traces.otlp import is_otlp, read_otlp
@@ -18,6 +19,7 @@ _READERS: dict[str, tuple[Callable[[Fields], bool], Callable[[Fields, Reading], 
     "otlp": (is_otlp, read_otlp),
     "jaeger": (is_jaeger, read_jaeger),
     "langfuse": (is_langfuse, read_langfuse),
+    "inspect": (is_inspect, read_inspect),
     "chat": (is_chat, read_chat),
     "score": (is_score, read_score),
 }
@@ -29,7 +31,7 @@ def recognise(document: object) -> str | None:
     """Name the document's format. An outcome record, and anything unknown, has none."""
     if not isinstance(document, dict):
         return "chat" if is_conversation(document) else None
-    if document.get("text") is not None:
+    if document.get("text") is not None and document.get("object") != "response":
         return None
     for item in _page(document)[:1]:
         if name := next((name for name in _PAGED if _READERS[name][0](item)), None):

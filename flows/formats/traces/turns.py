@@ -7,6 +7,7 @@ from enum import Enum, auto
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
+from openworld.flows.formats.traces.vendors import common_messages
 from openworld.schemas.base import Value
 
 
@@ -78,7 +79,7 @@ def _messages(value: object) -> Iterator[Fields]:
             if _is_pair(message):
                 yield {"role": message[0], "content": message[1]}
             elif fields := fields_of(message):
-                yield _unwrapped(fields)
+                yield from common_messages(_unwrapped(fields))
 
 
 def _is_pair(item: object) -> bool:

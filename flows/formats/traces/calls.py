@@ -1,0 +1,139 @@
+"""A logged call of a model: what OpenAI, Anthropic, Bedrock and the AI SDK put in a request and its reply."""
+
+from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
+from openworld.flows.formats.traces.vendors import error_text
+
+_REQUESTS = ("request", "body", "params", "kwargs", "input")
+_REPLIES = ("response", "result", "completion", "output")
+# OpenAI's batches and Bedrock's invocation logs wrap the bodies once more.
+_BODIES = ("body", "inputBodyJson", "outputBodyJson")
+_STOP_REASONS = ("stop_reason", "stopReason", "finish_reason", "finishReason")
+_HTTP_ERROR = 400
+
+
+def opened_call(document: Fields) -> Fields:
+    """Return a logged call with its request's fields at the top, and its reply as `choices`.
+
+    Any other document is returned as it is. A reply's id is left out, since caches and stubs repeat it.
+    """
+    request = next(filter(None, (_body(document.get(key)) for key in _REQUESTS)), document)
+    reply = next(filter(_is_reply, (_body(document.get(key)) for key in _REPLIES)), None)
+    if reply is None and _is_response(document):
+        reply = document
+    if reply is None and (request is document or not _error(document, {})):
+        return document
+    reply = reply or {}
+    asked = first(request, "messages", "input", "prompt")
+    if isinstance(asked, str) and not objects_of(asked):
+        if not _is_response(reply) and (
+            request is document or not (reply and _is_request(document, request))
+        ):
+            return document
+        asked = [{"role": "user", "content": asked}]
+    found = _about({**document, **request}, reply) | {"messages": asked}
+    own = {key: value for key, value in document.items() if value is not None}
+    own["metadata"] = {**fields_of(found.pop("metadata")), **fields_of(own.get("metadata"))}
+    if document.get("object") == "response":  # there these are the API's, and no verdict or request
+        own = {key: value for key, value in own.items() if key not in ("text", "status", "prompt")}
+    opened = {**request, "text": None, **{key: value for key, value in found.items() if value}, **own}
+    opened["error"] = _error(document, reply)
+    answers = _answers(reply)
+    if reason := _stop_reason(reply):
+        answers = [*answers, {"role": "assistant", "content": "", "finish_reason": reason}]
+    if asked and reply:
+        opened |= {
+            "messages": asked,
+            "response": None,
+            "completion": None,
+            "output": None,
+            "choices": answers,
+        }
+    return opened
+
+
+def _body(value: object) -> Fields:
+    fields = fields_of(value)
+    for key in _BODIES:
+        if body := fields_of(fields.get(key)):
+            return {**fields, **body}
+    return fields
+
+
+def _is_request(document: Fields, request: Fields) -> bool:
+    """A plain record may have an `input` and an `output` too."""
+    return "request" in document or "model" in request
+
+
+def _is_response(fields: Fields) -> bool:
+    """Tell a reply of OpenAI's Responses."""
+    kinds = [name_of(item, "type") or "" for item in objects_of(fields.get("output"))]
+    return fields.get("object") == "response" or any(k == "message" or k.endswith("_call") for k in kinds)
+
+
+def _is_reply(fields: Fields) -> bool:
+    marks = (*_STOP_REASONS, "choices", "error", "Error", "__type", "ResponseMetadata")
+    return (
+        bool(first(fields, *marks))
+        or fields.get("type") == "message"
+        or _is_response(fields)
+        or _refused(fields)
+    )
+
+
+def _refused(reply: Fields) -> bool:
+    status = first(reply, "status_code", "statusCode", "status")
+    return type(status) is int and status >= _HTTP_ERROR
+
+
+def _answers(reply: Fields) -> list[Fields]:
+    if choices := objects_of(reply.get("choices")):
+        return choices[:1]  # the others are alternatives, not later turns
+    if message := fields_of(fields_of(reply.get("output")).get("message")):  # Bedrock
+        return [message]
+    if items := objects_of(reply.get("output")):
+        return items
+    # The AI SDK's result holds the messages of all its steps.
+    if messages := objects_of(fields_of(reply.get("response")).get("messages") or reply.get("messages")):
+        return messages
+    steps = [step for step in objects_of(reply.get("steps")) if "content" in step] or [reply]
+    contents = (first(step, "content", "text", "output_text") for step in steps)
+    return [{"role": "assistant", "content": content} for content in contents if content is not None]
+
+
+def _stop_reason(reply: Fields) -> str | None:
+    given = fields_of(reply.get("finishReason"))
+    details = fields_of(reply.get("incomplete_details"))
+    return name_of(reply, *_STOP_REASONS) or name_of(given, "unified") or name_of(details, "reason")
+
+
+def _error(document: Fields, reply: Fields) -> str | None:
+    if given := first(reply, "error", "Error") or document.get("errorCode"):
+        return error_text(given)
+    if "__type" in reply or _refused(reply):
+        status = name_of(reply, "status_code", "statusCode", "status")
+        return name_of(reply, "message", "Message", "__type") or f"HTTP {status}"
+    if reply.get("status") == "failed" or _stop_reason(reply) == "error":
+        return "the call of the model failed"
+    return error_text(document["error"]) if document.get("error") else None
+
+
+def _about(request: Fields, reply: Fields) -> dict[str, object]:
+    """Return the time, session, user and model, under the names that a transcript gives them."""
+    both = {**reply, **{key: value for key, value in request.items() if value is not None}}
+    details = fields_of(reply.get("response"))  # the AI SDK's
+    headers = fields_of(fields_of(reply.get("ResponseMetadata")).get("HTTPHeaders"))
+    holders = (
+        *(reply.get("metadata"), fields_of(request.get("experimental_telemetry")).get("metadata")),
+        *(request.get("requestMetadata"), request.get("metadata")),
+    )
+    metadata = {key: value for holder in holders for key, value in fields_of(holder).items()}
+    conversation = both.get("conversation")
+    return {
+        "metadata": metadata,
+        "created": first(reply, "created_at", "created", "timestamp")
+        or details.get("timestamp")
+        or headers.get("date"),
+        "conversation_id": fields_of(conversation).get("id") or name_of(both, "conversation"),
+        "user": first(both, "user", "safety_identifier"),
+        "model": name_of(both, "model", "modelId") or name_of(details, "modelId"),
+    }

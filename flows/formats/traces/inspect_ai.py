@@ -1,0 +1,103 @@
+"""Inspect AI's logs. Each epoch of each sample is one outcome."""
+
+from collections.abc import Iterator
+
+from openworld.flows.formats.jsonl import as_bytes
+from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.traces.chat import read_chat
+from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
+from openworld.flows.formats.traces.vendors import error_text
+from openworld.flows.formats.traces.verdicts import judge_score
+from openworld.schemas.base import derive_id
+from openworld.schemas.config import Config
+from openworld.schemas.errors import BadRecordError
+from openworld.schemas.records import Record
+
+# Correct, incorrect, no answer and partly correct, with the values that Inspect gives them.
+_GRADES = {"C": 1.0, "I": 0.0, "N": 0.0, "P": 0.5}
+_ATTACHMENTS = ("attachment", "tc")  # a long text is stored once, and referred to as attachment://HASH
+
+
+def is_inspect(document: Fields) -> bool:
+    """A log past limits.document_bytes comes as single samples, without its `eval`."""
+    spec, samples = document.get("eval"), document.get("samples")
+    if isinstance(spec, dict) and spec.keys() >= {"task", "run_id", "created"}:
+        return True
+    sample = samples[0] if isinstance(samples, list) and samples else None
+    return isinstance(sample, dict) and sample.keys() >= {"id", "epoch", "input", "target"}
+
+
+def read_inspect(document: Fields, reading: Reading) -> Iterator[Record]:
+    spec, samples = fields_of(document.get("eval")), objects_of(document.get("samples"))
+    if not samples:
+        raise BadRecordError("the Inspect AI log holds no samples")
+    for sample in samples:
+        try:
+            yield from read_chat(_transcript(sample, spec, reading.config), reading)
+        except BadRecordError as error:
+            cause = f"sample {name_of(sample, 'id')}, epoch {name_of(sample, 'epoch')}: {error}"
+            yield reading.reject(cause, {key: sample.get(key) for key in ("id", "epoch", "input", "scores")})
+
+
+def _transcript(sample: Fields, spec: Fields, config: Config) -> Fields:
+    attachments, output = fields_of(sample.get("attachments")), fields_of(sample.get("output"))
+    given = _resolved(sample.get("input"), attachments)
+    asked: list[Fields] = (
+        [{"role": "user", "content": given}] if isinstance(given, str) else objects_of(given)
+    )
+    messages = _resolved(objects_of(sample.get("messages")), attachments) or asked
+    first_event = next(iter(objects_of(sample.get("events"))), {})
+    last_choice = next(iter(objects_of(output.get("choices"))), {})
+    error = sample.get("error") or output.get("error")
+    metadata = {**fields_of(spec.get("metadata")), **fields_of(sample.get("metadata"))}
+    wanted = (*(config.context.keys or ()), *config.input.attributes)  # the rest may look like a verdict
+    verdicts = {judge_score(*score, config.failure, evaluation=True) for score in _scores(sample)} - {None}
+    return {
+        "id": _id(sample, spec),
+        "time": first(sample, "started_at") or first_event.get("timestamp") or spec.get("created"),
+        # The dataset's own words: a solver may put them in a template, or after examples.
+        "question": _question(asked),
+        "messages": messages,
+        "success": all(verdicts) if verdicts else None,
+        "error": error_text(error) if error else None,
+        "stop_reason": last_choice.get("stop_reason"),
+        "signals": ["gave_up"] if sample.get("limit") else None,
+        "release": name_of(fields_of(spec.get("revision")), "commit"),
+        "model": name_of(spec, "model") or name_of(output, "model"),
+        "attributes": {"task": name_of(spec, "task")},
+        "task": name_of(spec, "task"),
+        "metadata": {key: metadata.get(key) for key in wanted},
+    }
+
+
+def _id(sample: Fields, spec: Fields) -> str:
+    """A retry copies finished samples into a new run of the same task. Only those keep their `uuid`."""
+    run = name_of(sample, "uuid") or name_of(spec, "run_id") or as_bytes(sample).decode()
+    digest = derive_id(run, *(name_of(spec, key) for key in ("task_id", "task", "model")))
+    return "/".join(
+        filter(None, (name_of(spec, "task"), name_of(sample, "id"), name_of(sample, "epoch"), digest))
+    )
+
+
+def _question(asked: list[Fields]) -> str | None:
+    content = next((each.get("content") for each in reversed(asked) if each.get("role") == "user"), None)
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in objects_of(content) if isinstance(part.get("text"), str))
+
+
+def _scores(sample: Fields) -> Iterator[tuple[str, object]]:
+    """A scorer gives one value, or several by name. The first logs had a single `score`."""
+    for scorer, score in (fields_of(sample.get("scores")) or {"score": sample.get("score")}).items():
+        given = fields_of(score).get("value")
+        for name, value in given.items() if isinstance(given, dict) else [(scorer, given)]:
+            yield name, _GRADES.get(value, value) if isinstance(value, str) else value
+
+
+def _resolved(value: object, attachments: Fields) -> object:
+    if isinstance(value, str):
+        scheme, _, key = value[:100].partition("://")
+        return attachments.get(key, value) if scheme in _ATTACHMENTS else value
+    if isinstance(value, dict):
+        return {key: _resolved(each, attachments) for key, each in value.items()}
+    return [_resolved(each, attachments) for each in value] if isinstance(value, list) else value

@@ -1,0 +1,120 @@
+"""Which of a folder's files hold records, and the order of time to read them in."""
+
+import logging
+import re
+from collections.abc import Generator, Iterable
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from itertools import groupby, islice
+from pathlib import Path
+
+from openworld.flows.formats.decoder import Decoder
+from openworld.flows.formats.parser import Parser
+from openworld.flows.sources.fragments import fragment_day
+from openworld.flows.sources.listing import Entry
+from openworld.flows.sources.readers import CHUNK_BYTES
+from openworld.schemas.base import Value
+from openworld.schemas.config import Config
+from openworld.schemas.outcome import Origin, Outcome
+from openworld.schemas.records import Record, Span
+from openworld.schemas.time import HOUR, Seconds
+
+_log = logging.getLogger("openworld")
+
+# Such a file is read whatever it holds, so that its faults are told. Rotation adds to the name.
+_DATA = re.compile(
+    r"\.(?:jsonl?|ndjson|[ct]sv|parquet|pb|binpb|eval)(?:[.-][\d_.-]+)?(?:\.gz|\.zstd?)?$", re.I
+)
+# Code and documents may quote a record, and agents keep indexes and tools' output beside their logs.
+_NO_DATA = re.compile(
+    r"\.(?:pyc?|ipynb|[cm]?[jt]sx?|sh|go|rs|java|rb|sql|md|markdown|rst|html?|css|ya?ml|toml|ini|lock)$"
+    r"|/(?:sessions-index|agent-[^/]*\.meta|logs|listing|eval-set|package(?:-lock)?)\.json$|/tool-results/",
+    re.I,
+).search
+_NUMBER = re.compile(r"(\d+)", re.ASCII)
+_SAMPLE_FRAMES = 20  # looked at for a record and its time. More would see past a longer banner
+_NAMED_FILES = 3
+
+
+class _Start(Value, frozen=True):
+    """What the start of a file shows."""
+
+    has_data: bool
+    time: Seconds | None = None  # of the first record that gives one
+    size: int | None = None  # of the file then, if more bytes may show something else
+
+
+class Folders:
+    def __init__(self, config: Config, format: str | None) -> None:
+        self._config = config
+        self._format = format
+        self._starts: dict[tuple[str, int], _Start] = {}  # by path and inode
+        self._noted: set[str] = set()
+
+    def arrange(self, entries: Iterable[Entry]) -> Generator[list[Record], None, list[Entry]]:
+        """Return the entries to read, in order. Yield after each look into a file, so that a run can stop."""
+        arranged: list[Entry] = []
+        known, self._starts = self._starts, {}
+        for folder, group in groupby(entries, lambda entry: entry.folder):
+            if folder is None:
+                arranged += group
+                continue
+            files = []
+            for entry in group:
+                assert entry.status
+                key = entry.path, entry.status.st_ino
+                if (start := known.get(key)) is None or start.size not in (None, entry.status.st_size):
+                    start = self._look(entry, folder, entry.status.st_size)
+                    yield []
+                self._starts[key] = start
+                files.append((entry, start))
+            self._note(folder, [entry for entry, start in files if not start.has_data])
+            arranged += _in_order([(entry, start.time) for entry, start in files if start.has_data])
+        return arranged
+
+    def _look(self, entry: Entry, folder: str, size: int) -> _Start:
+        if day := fragment_day(entry.path):
+            return _Start(True, datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp())
+        if _NO_DATA(f"/{Path(entry.path).relative_to(folder)}"):
+            return _Start(False)
+        decoder = Decoder(self._config, self._format)
+        parser, now = Parser(decoder, self._config, self._format), datetime.now(UTC).timestamp()
+        try:
+            with Path(entry.path).open("rb") as file:
+                frames = decoder.read_all(iter(partial(file.read, CHUNK_BYTES), b""))
+                for frame in islice(frames, _SAMPLE_FRAMES):
+                    for record in parser.parse(frame, Origin(entry.source, 0), source_time=0, now=now):
+                        if isinstance(record, Outcome | Span) and record.time:
+                            return _Start(True, record.time)
+        except OSError:  # the reader says why
+            return _Start(True, size=size)
+        is_json = decoder.head.lstrip().startswith(b'{"')
+        has_data = bool(parser.usable or is_json or self._format or not size or _DATA.search(entry.path))
+        return _Start(has_data, size=None if parser.usable else size)
+
+    def _note(self, folder: str, others: list[Entry]) -> None:
+        if others and folder not in self._noted:
+            self._noted.add(folder)
+            names = ", ".join(each.source for each in others[:_NAMED_FILES])
+            _log.warning(
+                "Passed over %s not seem to hold outcomes: %s%s. To read one, name it as a source.",
+                "1 file that does" if len(others) == 1 else f"{len(others):,} files that do",
+                names,
+                " and others" if len(others) > _NAMED_FILES else "",
+            )
+
+
+def _in_order(files: list[tuple[Entry, Seconds | None]]) -> list[Entry]:
+    """Records with no time take their file's. Files that were written or copied together go by name."""
+    changed = {entry.path: entry.status.st_mtime for entry, time in files if time is None and entry.status}
+    if changed and (last := max(changed.values())) - min(changed.values()) < HOUR:
+        changed = dict.fromkeys(changed, last)
+    files.sort(key=lambda file: (changed.get(file[0].path, file[1]), _by_name(file[0].path)))
+    return [entry for entry, _ in files]
+
+
+@lru_cache(maxsize=1 << 16)  # a followed folder is listed again and again
+def _by_name(path: str) -> tuple[str | int, ...]:
+    """Put day2 before day10."""
+    pieces = _NUMBER.split(path.replace("/", "\0"))
+    return tuple(int(piece) if place % 2 else piece for place, piece in enumerate(pieces))

@@ -8,6 +8,7 @@ from msgspec import Meta
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Category, Kind, Status
 from openworld.schemas.outcome import Step
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Action
 
 
@@ -27,6 +28,7 @@ class MatchingGap(Value, frozen=True, kw_only=True):
     title: str
     status: Status
     category: Category
+    verdict_source: VerdictSource = VerdictSource.GIVEN
 
 
 class Advice(Value, frozen=True, kw_only=True):

@@ -63,6 +63,7 @@ EVENT_SCHEMA = pa.schema(
         ("confidence_change", pa.float64()),
         ("kind", pa.string()),
         ("subject", pa.string()),
+        ("verdict_source", pa.string()),
     ],
     metadata={"openworld.schema_version": str(SCHEMA_VERSION)},
 )

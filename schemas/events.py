@@ -7,6 +7,7 @@ from typing import ClassVar, TypeAlias
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Kind, Severity, Status
 from openworld.schemas.novelty import Response, Result
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
 SCHEMA_VERSION = 1
@@ -80,6 +81,7 @@ class GapStatusChanged(BaseEvent, frozen=True, kw_only=True, tag="gap_status_cha
     merged_id: str | None = None
     kind: Kind | None = None  # None in an event that an older release stored
     subject: str | None = None
+    verdict_source: VerdictSource = VerdictSource.GIVEN
 
 
 class SolutionsGenerated(BaseEvent, frozen=True, kw_only=True, tag="solutions_generated"):

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from openworld.schemas.base import Value
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
 
@@ -56,6 +57,7 @@ class CauseKind(StrEnum):
     STRATEGY = "strategy"
     LEARNING = "learning"
     ATTRIBUTE = "attribute"  # its value is such as "model=small"
+    SIGNAL = "signal"  # such as "looped"
 
 
 class Cause(Value, frozen=True, kw_only=True):
@@ -83,6 +85,7 @@ class Gap(Value, frozen=True, kw_only=True):
     id: str
     kind: Kind = Kind.TOPIC
     subject: str | None = None  # an error's template, a tool's name, or such as model=small
+    verdict_source: VerdictSource = VerdictSource.GIVEN  # of all its counts and rates
     context_hash: str
     context: dict[str, str]
     title: str

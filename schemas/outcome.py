@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from openworld.schemas.base import Value
 from openworld.schemas.pattern import Fragment
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
 Signed = Annotated[float, Meta(ge=-1, le=1)]
@@ -122,6 +123,13 @@ class OutcomeRecord(_Reported, frozen=True, kw_only=True):
             examples=[{"model": "small", "prompt": "v7"}],
         ),
     ] = None
+    signals: Annotated[
+        Any,
+        Meta(
+            description="Signs of failure that the writer has seen for itself. Other names are ignored.",
+            examples=[list(map(str, RunSignal))],
+        ),
+    ] = None
 
 
 class Origin(Value, frozen=True):
@@ -145,6 +153,8 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     response: str | None = None  # unlike the others, it stays empty if the agent said nothing
     steps: tuple[Step, ...] | None = None
     attributes: dict[str, str] | None = None
+    signals: tuple[RunSignal, ...] | None = None  # None if the log records nothing of the run
+    error_is_of_step: bool | None = None  # so `failure.error_status` says whether it is a verdict
 
 
 class Reject(Value, frozen=True):

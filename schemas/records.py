@@ -6,7 +6,8 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Origin, Outcome, Reject, Score, Step
+from openworld.schemas.outcome import Correction, Origin, Outcome, Reject, Score, Step
+from openworld.schemas.signals import Answer
 from openworld.schemas.time import Seconds
 
 
@@ -43,6 +44,9 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     steps: tuple[Step, ...] = ()  # `tool` or `tool_calls`, with their arguments
     failed_steps: tuple[Step, ...] = ()  # earlier calls whose errors are in this step's prompt
     attributes: dict[str, str] | None = None
+    answer: Answer | None = None
+    stop_reason: str | None = None
+    fatal: bool = False  # its error is the whole run's, and not only this step's
 
     def without_content(self) -> "Span":
         return replace(self, text=None, error=None, response=None, steps=(), failed_steps=(), attributes=None)
@@ -70,6 +74,15 @@ class Rescore(Value, frozen=True):
     success: bool | None
     outcome: Score | None
     origin: Origin
+
+
+class NextTurn(Value, frozen=True):
+    """What the person's next turn, in a later run of the session, says of an outcome."""
+
+    context_hash: str
+    outcome_id: str
+    frustrated: bool = False
+    correction: Correction | None = None  # with no text, it says whether the one before was accepted
 
 
 class JoinCounts(Value, frozen=True):

@@ -17,6 +17,7 @@ from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.pattern import PatternChanges
+from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.stored_vectors import VectorUpdate
 from openworld.schemas.time import Seconds
 
@@ -38,6 +39,7 @@ class Accepted(Value, frozen=True, kw_only=True):
     number: int  # per context, from 1. Unlike an id, it never comes again
     outcome: Outcome  # without its embedding
     failed: bool | None
+    inferred: bool = False  # it has no given verdict, and its run was read
     result: Result
     novelty: float
     direction: bytes | None = None  # its vector as `coarse` gives it
@@ -48,6 +50,8 @@ class Revised(Value, frozen=True):
 
     outcome_number: int
     failed: bool | None
+    inferred: bool = False
+    signals: tuple[RunSignal, ...] | None = None
 
 
 class Membership(Value, frozen=True):
@@ -66,10 +70,13 @@ class Merge(Value, frozen=True):
     new_id: str
 
 
+CONTEXT_BUCKETS = {VerdictSource.GIVEN: "", VerdictSource.INFERRED: "inferred"}  # in the place of a gap's id
+
+
 class Bucket(Value, frozen=True):
     """The scored outcomes of a gap's topic, or of the whole context, in one slice of the window."""
 
-    gap_id: str  # empty for the context
+    gap_id: str  # or one of `CONTEXT_BUCKETS`
     start: Seconds
     failures: int
     outcomes: int
@@ -99,6 +106,9 @@ class Context(Value, frozen=True, kw_only=True):
     outlier_count: int
     similarity_threshold: float
     dbscan_eps: float
+    # Runs with no verdict that were read for signals, and those of them that failed. Not in the counts above.
+    inferred_outcome_count: int = 0
+    inferred_failure_count: int = 0
 
 
 class Update(Value, frozen=True, kw_only=True):

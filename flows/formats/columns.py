@@ -31,6 +31,7 @@ _USUAL = {
     "response": "answer completion output reply final_answer agent_response assistant_response "
     "model_response response_text output_text",
     "steps": "",
+    "signals": "",
     "error_tool": "failed_tool",
     "attributes": "",
     "attributes.model": "model model_name model_id llm",

@@ -9,13 +9,15 @@ _ABSENT = msgspec.Raw()
 
 
 class _RecordWithAliases(OutcomeRecord, frozen=True, kw_only=True):
-    """Also notices `columns.RECORD_ALIASES`, without decoding them."""
+    """Also notices `columns.RECORD_ALIASES` and a stop reason, without decoding them."""
 
     timestamp: msgspec.Raw = _ABSENT
     created_at: msgspec.Raw = _ABSENT
     passed: msgspec.Raw = _ABSENT
     failed: msgspec.Raw = _ABSENT
     context_hash: msgspec.Raw = _ABSENT
+    finish_reason: msgspec.Raw = _ABSENT
+    stop_reason: msgspec.Raw = _ABSENT
 
 
 _DECODER = msgspec.json.Decoder(_RecordWithAliases)
@@ -33,6 +35,8 @@ def read_native(content: bytes) -> OutcomeRecord | None:
         (record.time is None and (record.timestamp or record.created_at))
         or (record.success is None and (record.passed or record.failed))
         or (record.context is None and record.context_hash)
+        or record.finish_reason
+        or record.stop_reason
     ):
         return None
     return record

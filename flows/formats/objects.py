@@ -19,6 +19,8 @@ from openworld.flows.formats.columns import (
 from openworld.flows.formats.frames import too_long
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import read_field, read_record, read_time
+from openworld.flows.formats.runs import read_signals
+from openworld.operators.signals.answers import stop_signals
 from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord
@@ -51,15 +53,18 @@ class Findings:
 
 def takes_native(config: Config, format: str | None) -> bool:
     """Tell whether an outcome record is read just as it stands."""
-    as_given = not (config.input.map or config.input.attributes) and config.failure == FailureConfig()
+    when_reading = replace(config.failure, infer=None, signals=FailureConfig().signals)
+    as_given = not (config.input.map or config.input.attributes) and when_reading == FailureConfig()
     return as_given and format in (None, "jsonl", "json")
 
 
 def _as_configured(record: OutcomeRecord, row: dict[str, object], rules: FailureConfig) -> OutcomeRecord:
-    """Apply the settings that stand in for a verdict."""
-    if record.error or not (rules.finish_reasons or rules.assume_success):
+    """Apply the stop reason, and the settings that stand in for a verdict."""
+    reasons = [cell for name, cell in row.items() if plain_name(name) in _FINISH_REASONS]
+    if stopped := [signal for reason in reasons for signal in stop_signals(reason)]:
+        record = replace(record, signals=[*(read_signals(record.signals) or ()), *stopped])
+    if record.error:
         return record
-    reasons = (cell for name, cell in row.items() if plain_name(name) in _FINISH_REASONS)
     if error := traces.finished_badly(reasons, rules):
         return replace(record, error=error)
     unscored = record.success is None and record.outcome is None

@@ -6,13 +6,16 @@ from hashlib import blake2b
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
-from openworld.flows.formats.runs import read_attributes, read_response, read_steps
+from openworld.flows.formats.runs import read_attributes, read_response, read_signals, read_steps
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
+from openworld.operators.signals.answers import read_answer
+from openworld.operators.signals.run import read_run
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Correction, Learning, Origin, Outcome, OutcomeRecord, Reject
+from openworld.schemas.signals import Answer
 from openworld.schemas.time import Seconds
 
 # Within this factor of 1, the squares of a vector's components neither overflow nor vanish.
@@ -38,8 +41,13 @@ class Reading(Value, frozen=True):
         return reject(self.origin, cause, as_bytes(part))
 
 
-def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Outcome:
-    """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read."""
+def make_outcome(
+    record: OutcomeRecord, content: bytes, reading: Reading, answer: Answer | None = None
+) -> Outcome:
+    """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read.
+
+    `answer` is the one to judge the run by, where that is not its last.
+    """
     if not record.text.strip():
         raise BadRecordError("text is empty")
     origin = Origin(valid_text(reading.origin.source), reading.origin.position)
@@ -49,6 +57,7 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
     steps = read_steps(record.steps)
     called = tuple(step.tool for step in steps or () if step.tool)
     tools = record.tools or called or record.tools
+    response, error = read_response(record.response), _present(record.error)
     return Outcome(
         id=_present(record.id) or derive_id(origin.source, origin.position, blake2b(content).hexdigest()),
         time=reading.default_time if time is None else time,
@@ -62,7 +71,7 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         url=_present(record.url),
         success=record.success,
         outcome=record.outcome,
-        error=_present(record.error),
+        error=error,
         tools=None if tools is None else tuple(tool for tool in tools if tool.strip()),
         learning=_learning(record.learning),
         strategy=_present(record.strategy),
@@ -70,9 +79,11 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         extraction=record.extraction,
         correction=_correction(record.correction),
         embedding=None if record.embedding is None else _embedding(record.embedding),
-        response=read_response(record.response),
+        response=response,
         steps=steps,
         attributes=read_attributes(record.attributes),
+        # Read here, because redaction cuts the answer and the arguments short, or leaves them out.
+        signals=read_run(answer or read_answer(response), steps or (), read_signals(record.signals), error),
     )
 
 

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 
 from openworld.flows.formats import values
 from openworld.flows.formats.text import valid_text
+from openworld.operators.signals.run import in_order
 from openworld.schemas.outcome import Step
+from openworld.schemas.signals import RunSignal
 
 _ANSWER_KEYS = ("text", "content", "answer", "response", "output", "message")
 _TOOL_KEYS = ("tool", "name", "tool_name")
@@ -26,6 +28,10 @@ def read_steps(given: object) -> tuple[Step, ...] | None:
     if not isinstance(given, list | tuple):
         return None
     return tuple(filter(None, map(_step, given))) or None
+
+
+def read_signals(given: object) -> tuple[RunSignal, ...] | None:
+    return in_order(given) or None if isinstance(given, list | tuple | set) else None
 
 
 def read_attributes(given: object) -> dict[str, str] | None:

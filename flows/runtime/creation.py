@@ -27,7 +27,7 @@ def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifes
     if recovery.has_snapshots(state, state / manifest.recovery):
         raise damaged(state, f"{state / manifest.recovery} holds snapshots, but there is no manifest")
     with closing(open_store(config.store, state, create=True)) as store:
-        manifest = replace(manifest, id=uuid4().hex)
+        manifest = replace(manifest, id=uuid4().hex, infers=True)
         if store.owner():  # refused now, while the folder is still empty
             store.claim(manifest.id, place_of(state))
         if store.context_hashes():  # new state would rewind them to nothing

@@ -129,6 +129,7 @@ def _prepare(
 ) -> Iterator[Execution]:
     if group.leads:  # the other folders of a cluster have just been given a new manifest
         raise_version(state)
+    config = _for_state(config, manifest)
     files, embed, counters = inputs.files, inputs.embed, inputs.files.counters
     kafka = kafka_sink(config)
     known_texts = config.novelty.known_texts
@@ -163,6 +164,14 @@ def _prepare(
                 raise UsageError("store.url names another store than process 0's")
             with inputs.monitor.watching(store, state / manifest.recovery, group.stop):
                 yield Execution(flow, state / manifest.recovery, counters, group)
+
+
+def _for_state(config: Config, manifest: Manifest) -> Config:
+    """State from before inference goes on judging as it did, until `failure.infer` is turned on."""
+    failure = config.failure
+    if manifest.infers or failure.infer:
+        return config
+    return replace(config, failure=replace(failure, infer=False, error_status=failure.error_status or "any"))
 
 
 def _no_model(texts: Sequence[str]) -> Matrix:

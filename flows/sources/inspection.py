@@ -19,6 +19,7 @@ from openworld.flows.sources.readers import FileReader
 from openworld.flows.sources.sorting import SAMPLE_RECORDS, needs_sorting
 from openworld.operators.common.verdict import judge
 from openworld.operators.join.join import assemble
+from openworld.operators.signals.run import failing_signals
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -120,7 +121,7 @@ def _describe(
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
-    verdicts = [judge(outcome).failed for outcome in outcomes]
+    verdicts = [judge(outcome, failing_signals(config.failure)).failed for outcome in outcomes]
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(
         source=reader.source,

@@ -34,6 +34,7 @@ class Manifest(_Versioned, frozen=True):
     recovery: str = "recovery"  # the folder of recovery partitions, relative to the state folder
     pipeline: Pipeline | None = None  # None until the first text is embedded
     topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
+    infers: bool = False  # what `failure.infer` is unless it is set
     # In a cluster each process has a folder:
     leads: bool = True  # this one is process 0's
     keepers: int = 1  # how many of them share the recovery partitions

@@ -15,6 +15,7 @@ from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import Solution
 from openworld.schemas.update import Context, Group
 
@@ -192,15 +193,19 @@ outcomes = Table(
     _required("position", BigInteger),
     _required("details", Json(dict[str, Any])),  # the record's other fields
     Column("direction", LargeBinary),  # of its vector, to find a success near a failure
+    Column("inferred", Boolean),  # it has no given verdict, and its run was read for signals
+    Column("signals", Json(tuple[RunSignal, ...])),
 )
 
-verdicts = Table(  # from later scores. An outcome's row with the highest revision replaces its `failed`
+verdicts = Table(  # from later scores and turns. An outcome's row with the highest revision holds
     "verdicts",
     metadata,
     _key("context_hash"),
     _key("outcome_number", BigInteger),
     _key("revision", BigInteger),
     Column("failed", Boolean),
+    Column("inferred", Boolean),
+    Column("signals", Json(tuple[RunSignal, ...])),
 )
 
 members = _memberships("members")  # of clusters

@@ -20,9 +20,11 @@ from openworld.cli.output import (
 )
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.operators.common.verdict import judge
+from openworld.operators.signals.run import failing_signals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pattern import Fragment
+from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.time import utc
 
 if TYPE_CHECKING:
@@ -49,19 +51,30 @@ def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, 
 
     found = inspect_source(source, workspace.config, format_)
     found = msgspec.structs.replace(found, outcomes=found.outcomes[:limit], rejects=found.rejects[:limit])
+    failing = failing_signals(workspace.config.failure)
     if as_json:
-        print_json(msgspec.structs.asdict(found) | {"outcomes": list(map(_as_json, found.outcomes))})
+        print_json(
+            msgspec.structs.asdict(found) | {"outcomes": [_as_json(each, failing) for each in found.outcomes]}
+        )
     else:
-        _show(found)
+        _show(found, failing)
     if not (found.outcome_count or found.score_count):
         raise OpenworldError(f"no usable record in {clip(found.source)}")
 
 
-def _as_json(outcome: Outcome) -> dict[str, object]:
-    return msgspec.structs.asdict(outcome) | {"time": utc(outcome.time), "failed": judge(outcome).failed}
+def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, object]:
+    verdict, fields = judge(outcome, failing), msgspec.structs.asdict(outcome)
+    del fields["error_is_of_step"]
+    source = VerdictSource.INFERRED if verdict.inferred else VerdictSource.GIVEN
+    return fields | {
+        "time": utc(outcome.time),
+        "failed": verdict.failed,
+        "verdict_source": None if verdict.failed is None else source,
+        "signals": outcome.signals or (),
+    }
 
 
-def _show(found: "Inspection") -> None:
+def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
     show_fields(_facts(found))
     if found.mapping:
         heading("Mapping")
@@ -71,14 +84,16 @@ def _show(found: "Inspection") -> None:
     if found.outcomes:
         heading("First outcomes")
     for outcome in found.outcomes:
-        say(f"{found.source}:{outcome.origin.position}  {_VERDICTS[judge(outcome).failed]}")
+        verdict = judge(outcome, failing)
+        inferred = " (inferred)" if verdict.inferred and verdict.failed else ""
+        say(f"{found.source}:{outcome.origin.position}  {_VERDICTS[verdict.failed]}{inferred}")
         show_fields((f"  {label}", value) for label, value in _fields(outcome) if value)
     if found.rejects:
         heading("First rejects")
         rows = [(reject.position, reject.cause) for reject in found.rejects]
         show_table([column("at", "number"), column("cause", "prose")], rows)
     unscored = found.outcome_count and not (found.failure_count or found.success_count)
-    if unscored and found.format != "fragment":
+    if unscored and found.format != "fragment" and all(each.signals is None for each in found.outcomes):
         say()
         say(
             "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, "
@@ -117,6 +132,7 @@ def _fields(outcome: Outcome) -> list[tuple[str, str | None]]:
         ("release", outcome.release),
         ("tools", ", ".join(outcome.tools or ())),
         ("error", outcome.error),
+        ("signals", ", ".join(outcome.signals or ())),
         ("url", outcome.url),
         *(_fragment_fields(outcome.fragment) if outcome.fragment else ()),
     ]

@@ -71,7 +71,7 @@ class ContextVectors:
         cluster = (
             None if known else self._index.cluster(vector, self._novel.within(vector, eps, NEIGHBOURS), eps)
         )
-        gap = self._index.gap(self._likeness.project(vector))
+        gap = self._index.gap([likeness.project(vector) for likeness in self._likenesses])
         if gap is None and cluster and cluster.gap_id:
             gap = self.regions.get(cluster.gap_id)
         until = max((region.explored_until for region in (cluster, gap) if region), default=0.0)
@@ -86,7 +86,9 @@ class ContextVectors:
 
     def _set_space(self, space: VectorSpace) -> None:
         try:
-            self.space, self._likeness = space, snapshots.decode(upgrade(space.metric, Likeness), Likeness)
+            metrics = filter(None, (space.metric, space.inferred_metric))
+            self._likenesses = [snapshots.decode(upgrade(metric, Likeness), Likeness) for metric in metrics]
+            self.space = space
         except snapshots.DamagedSnapshotError as error:
             raise OpenworldError(f"the store is damaged ({error}): restore it from a backup") from error
 
@@ -114,7 +116,14 @@ def advise(context_hash: str, placing: Placing, gap: Gap | None, general: Sequen
         known=placing.known,
         novelty=placing.novelty,
         risk=placing.risk,
-        gap=MatchingGap(id=gap.id, kind=gap.kind, title=gap.title, status=gap.status, category=gap.category)
+        gap=MatchingGap(
+            id=gap.id,
+            kind=gap.kind,
+            title=gap.title,
+            status=gap.status,
+            category=gap.category,
+            verdict_source=gap.verdict_source,
+        )
         if gap
         else None,
         cluster_id=placing.cluster_id,
@@ -145,11 +154,20 @@ class _Regions:
             for ball in region.balls
         ] + [Scope(group=n) for n, region in enumerate(regions) if region.everywhere]
         self._owners = {key: regions[scope.group] for key, scope in enumerate(scopes, 1)}
-        self._placer = Placer(dict(enumerate(scopes, 1)))
+        self._placers = [
+            Placer({key: s for key, s in enumerate(scopes, 1) if regions[s.group].inferred is inferred})
+            for inferred in (False, True)
+        ]
 
     def cluster(self, vector: Vector, neighbours: list[Match], eps: float) -> Region | None:
         keys = clusters_in_reach(vector, neighbours, eps, self._centroids, self._cluster_of)
         return self._clusters[keys[0]] if keys else None
 
-    def gap(self, point: Vector) -> Region | None:
-        return self._owners.get(self._placer.place(point[None], [()], np.zeros(1, int)).scope[0])
+    def gap(self, points: list[Vector]) -> Region | None:
+        """`points` are the request by each metric. A proven gap goes first, then one of given verdicts."""
+        placed = (
+            placer.place(point[None], [()], np.zeros(1, int)).scope[0]
+            for placer, point in zip(self._placers, points, strict=False)
+        )
+        found = [self._owners[key] for key in placed if key in self._owners]
+        return max(found, key=lambda r: r.everywhere or any(ball.proven for ball in r.balls), default=None)

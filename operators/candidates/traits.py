@@ -47,6 +47,8 @@ def is_spread(history: History, candidate: Candidate) -> bool:
 
 
 def _explains_nothing(expected: Expectation, trait: Trait, rows: Rows) -> bool:
+    if trait[0] is CauseKind.SIGNAL:  # it says how runs fail, and not which do
+        return True
     if trait[0] is not CauseKind.ERROR:  # among failures alone, any tool would seem to fail
         return expected.by_count or len(rows) >= NEARLY_ALL * len(expected.history)
     failed = expected.failed

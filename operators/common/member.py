@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from openworld.operators.common.errors.masking import error_template
 from openworld.operators.common.seen import digest
-from openworld.operators.common.verdict import Signal, judge, judge_task
+from openworld.operators.common.verdict import EVERY_SIGNAL, Signal, Verdict, infer, judge, judge_task
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import (
@@ -20,6 +20,7 @@ from openworld.schemas.outcome import (
     Outcome,
     Score,
 )
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
 Trait: TypeAlias = tuple[CauseKind, str]
@@ -51,10 +52,14 @@ class Member(Value, frozen=True, array_like=True):
     familiar: bool = False  # known by a mark, a list, or a success from before the recent outcomes
     error_tools: tuple[tuple[str, str], ...] = ()  # an error trait's value, and a tool that raised it
     only_step_errors: bool = False  # its error traits are all of steps, and so are no verdict
+    run_signals: tuple[RunSignal, ...] | None = None
+    inferred: bool = False  # it counts in the inferred rates, and in no other
 
     @classmethod
-    def of(cls, outcome: Outcome, number: int, gist: str) -> "Member":
-        verdict, step_errors = judge(outcome), _step_errors(outcome)
+    def of(
+        cls, outcome: Outcome, number: int, gist: str, failing: frozenset[RunSignal] = EVERY_SIGNAL
+    ) -> "Member":
+        verdict, step_errors = judge(outcome, failing), _step_errors(outcome)
         return cls(
             number=number,
             outcome_id=outcome.id,
@@ -71,14 +76,28 @@ class Member(Value, frozen=True, array_like=True):
             attribution=(outcome.attribution or Attribution()).value,
             extraction_confidence=(outcome.extraction or Extraction()).confidence,
             error_tools=tuple((error, tool) for error, tool in step_errors if tool),
-            only_step_errors=bool(step_errors) and outcome.error is None,
+            only_step_errors=bool(outcome.error_is_of_step or (step_errors and outcome.error is None)),
+            run_signals=outcome.signals,
+            inferred=verdict.inferred,
         )
 
-    def rescored(self, success: bool | None, score: Score | None) -> "Member":
+    def rescored(
+        self, success: bool | None, score: Score | None, failing: frozenset[RunSignal] = EVERY_SIGNAL
+    ) -> "Member":
         others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
         has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.traits)
-        verdict = judge_task(success, score, others, has_error=has_error)
-        return replace(self, failed=verdict.failed, signals=verdict.signals, value=(score or Score()).value)
+        verdict = infer(judge_task(success, score, others, has_error=has_error), self.run_signals, failing)
+        return replace(self._with(verdict), value=(score or Score()).value)
+
+    def showing(self, signal: RunSignal, failing: frozenset[RunSignal]) -> "Member":
+        """Return it with a signal that came to light later."""
+        shown = tuple(each for each in RunSignal if each is signal or each in (self.run_signals or ()))
+        given = Verdict(None) if self.inferred else Verdict(self.failed, self.signals)
+        traits = tuple(dict.fromkeys((*self.traits, (CauseKind.SIGNAL, signal.value))))
+        return replace(self._with(infer(given, shown, failing)), run_signals=shown, traits=traits)
+
+    def _with(self, verdict: Verdict) -> "Member":
+        return replace(self, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
 
 
 def shorten(text: str, length: int) -> str:
@@ -107,6 +126,7 @@ def _traits(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> 
         (CauseKind.STRATEGY, outcome.strategy),
         (CauseKind.LEARNING, outcome.learning and outcome.learning.id),
         *((CauseKind.ATTRIBUTE, f"{key}={value}") for key, value in attributes),
+        *((CauseKind.SIGNAL, signal.value) for signal in outcome.signals or ()),
     ]
     return tuple(dict.fromkeys((kind, shorten(value, TRAIT_LENGTH)) for kind, value in traits if value))
 

@@ -4,11 +4,13 @@ from enum import StrEnum
 
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Attribution, Extraction, Outcome, Score
+from openworld.schemas.signals import RunSignal
 
 HARMFUL_ATTRIBUTION = -0.1
 LOW_CONFIDENCE = 0.3
 GOOD_VALUE = 0.5
 SURE_CONFIDENCE = 0.7
+EVERY_SIGNAL = frozenset(RunSignal)
 
 
 class Signal(StrEnum):
@@ -22,9 +24,10 @@ class Signal(StrEnum):
 class Verdict(Value, frozen=True):
     failed: bool | None  # None is unscored: evidence of neither
     signals: tuple[Signal, ...] = ()
+    inferred: bool = False  # nobody has judged it, and its run was read for signals
 
 
-def judge(outcome: Outcome) -> Verdict:
+def judge(outcome: Outcome, failing: frozenset[RunSignal] = EVERY_SIGNAL) -> Verdict:
     """Return every signal that applies. A value that is absent is never evidence."""
     attribution = outcome.attribution or Attribution()
     extraction = outcome.extraction or Extraction()
@@ -35,7 +38,18 @@ def judge(outcome: Outcome) -> Verdict:
         Signal.LOW_CONFIDENCE: _below(extraction.confidence, LOW_CONFIDENCE),
     }
     signals = tuple(signal for signal, holds in applies.items() if holds)
-    return judge_task(outcome.success, outcome.outcome, signals, has_error=outcome.error is not None)
+    has_error = outcome.error is not None and not outcome.error_is_of_step
+    given = judge_task(outcome.success, outcome.outcome, signals, has_error=has_error)
+    return infer(given, outcome.signals, failing)
+
+
+def infer(given: Verdict, shown: tuple[RunSignal, ...] | None, failing: frozenset[RunSignal]) -> Verdict:
+    """A given verdict wins. A run that shows none of the `failing` signals stays unscored."""
+    if given.failed is not None or shown is None:
+        return given
+    if failing.isdisjoint(shown):
+        return Verdict(None, inferred=True)
+    return Verdict(True, (Signal.TASK_FAILED,), inferred=True)
 
 
 def judge_task(

@@ -19,7 +19,8 @@ from openworld.operators.context.sharing import Exchange, ExchangeState
 from openworld.operators.context.unscored import UnscoredOutcomes
 from openworld.operators.context.vector_changes import VectorChanges
 from openworld.operators.gaps.cluster_links import ClusterLinks
-from openworld.operators.gaps.gaps import Gaps, GapsState
+from openworld.operators.gaps.gaps import GapsState
+from openworld.operators.gaps.sources import GapsBySource
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.risk.model import RiskModel
@@ -27,7 +28,7 @@ from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Rec
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
-from openworld.schemas.records import Rescore
+from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Resync, Update
 from openworld.schemas.vector import Vector, coarse
@@ -52,6 +53,7 @@ class DetectorState(Struct):
     errors: ErrorTemplates = field(default_factory=ErrorTemplates)
     exchange: ExchangeState = field(default_factory=ExchangeState)
     risk: RiskModel = field(default_factory=RiskModel)
+    inferred_gaps: GapsState = field(default_factory=GapsState)
 
 
 class Detector:
@@ -59,13 +61,15 @@ class Detector:
         self._state = state
         self._config = config
         self._journal = Journal(state.context_hash, state.timeline)
-        self._gaps = Gaps(state.gaps, state.context, config, self._journal)
+        self._gaps = GapsBySource(state.gaps, state.inferred_gaps, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
         self._observer = Observer(
             self._novelty, self._gaps, state.unscored, state.risk, state.totals, config, self._journal
         )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
-        self._vector_changes = VectorChanges(state.novelty, state.gaps, state.risk, config)
+        self._vector_changes = VectorChanges(
+            state.novelty, state.gaps, state.inferred_gaps, state.risk, config
+        )
         self._turns = Turns(state.turn)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
@@ -96,6 +100,8 @@ class Detector:
             case Rescore() as score:
                 if not self._observer.rescore(score):
                     self._journal.changes.rejects.append(rejects.too_late(score))
+            case NextTurn() as turn:
+                self._observer.hear(turn)
             case Resync():
                 self._store_in_step = False
                 state.exchange.idle_turns += 1
@@ -105,7 +111,8 @@ class Detector:
 
     def _take_patterns(self, work: Work) -> None:
         if work.hints:
-            self._gaps.hear(work.hints)
+            for gaps in self._gaps:
+                gaps.hear(work.hints)
         if work.patterns:
             self._journal.changes.patterns.append(work.patterns)
 
@@ -146,7 +153,8 @@ class Detector:
 
     def _set_background(self, background: Vector) -> None:
         if self._state.vector_length in (None, len(background)):
-            self._gaps.set_background(background)
+            for gaps in self._gaps:
+                gaps.set_background(background)
             self._novelty.set_background(background)
 
     def _accept(self, outcome: Outcome, gist: str, vector: Vector) -> None:
@@ -163,13 +171,16 @@ class Detector:
         else:
             state.totals.outcomes += 1
             state.timeline.clock.advance(outcome.time, self._config.gaps.window_hours * HOUR)
-            member = state.errors.grouped(Member.of(outcome, state.totals.outcomes, gist))
+            member = state.errors.grouped(
+                Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
+            )
             result, novelty = self._observer.observe(member, vector)
             changes.outcomes.append(
                 Accepted(
                     number=member.number,
                     outcome=outcome,
                     failed=member.failed,
+                    inferred=member.inferred,
                     result=result,
                     novelty=novelty,
                     direction=coarse(vector),
@@ -179,7 +190,8 @@ class Detector:
     def _update(self, base: int) -> Update:
         full, self._store_in_step = not self._store_in_step, True
         if full:
-            self._gaps.note_all_buckets()
+            for gaps in self._gaps:
+                gaps.note_all_buckets()
         knowledge = self._exchange.changed(everything=full)
         changes = msgspec.structs.asdict(self._journal.drain())
         changes["buckets"] = list(changes["buckets"].values())
@@ -191,10 +203,10 @@ class Detector:
             context=self._summary() if self._state.vector_length else None,
             fingerprints=self._novelty.fingerprints.changed(everything=full),
             clusters=self._novelty.changed_clusters(everything=full),
-            gaps=self._gaps.changed(everything=full),
+            gaps=[gap for gaps in self._gaps for gap in gaps.changed(everything=full)],
             vectors=self._vector_changes.changed(self._state.vector_length, everything=full),
             knowledge=knowledge,
-            window_start=self._gaps.traffic.span.start,
+            window_start=self._gaps.given.traffic.span.start,
             **changes,
         )
 
@@ -214,4 +226,6 @@ class Detector:
             outlier_count=len(novelty.clusterer.state.outliers),
             similarity_threshold=round(1 - novelty.radius, 4),
             dbscan_eps=round(novelty.eps, 4),
+            inferred_outcome_count=state.totals.inferred_outcomes,
+            inferred_failure_count=state.totals.inferred_failures,
         )

@@ -8,15 +8,18 @@ from openworld.operators.common.member import Member
 from openworld.operators.context.unscored import Unscored, UnscoredOutcomes
 from openworld.operators.gaps import response
 from openworld.operators.gaps.cluster_links import ClusterLinks
-from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.sources import GapsBySource
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.risk.model import RiskModel
+from openworld.operators.signals.run import failing_signals
 from openworld.schemas.config import Config
 from openworld.schemas.events import NoveltyDetected
+from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Result
-from openworld.schemas.records import Rescore
+from openworld.schemas.records import NextTurn, Rescore
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.update import Revised
 from openworld.schemas.vector import Vector
 
@@ -27,17 +30,21 @@ class Totals(Struct):
     failures: int = 0
     known: int = 0
     late: int = 0
+    inferred_outcomes: int = 0
+    inferred_failures: int = 0
 
-    def count_verdict(self, failed: bool | None, sign: int = 1) -> None:
-        self.successes += sign * (failed is False)
-        self.failures += sign * (failed is True)
+    def count_verdict(self, member: Member, sign: int = 1) -> None:
+        self.successes += sign * (member.failed is False)
+        self.failures += sign * (_given(member) is True)
+        self.inferred_outcomes += sign * member.inferred
+        self.inferred_failures += sign * (member.inferred and member.failed is True)
 
 
 class Observer:
     def __init__(
         self,
         novelty: Novelty,
-        gaps: Gaps,
+        gaps: GapsBySource,
         unscored: UnscoredOutcomes,
         risk: RiskModel,
         totals: Totals,
@@ -52,66 +59,91 @@ class Observer:
         self._totals = totals
         self._config = config
         self._journal = journal
+        self.failing = failing_signals(config.failure)
 
     def observe(self, member: Member, vector: Vector) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
         sighting = self._novelty.look(vector)
         if member.failed is not False:
             member = replace(
-                member, familiar=self._novelty.is_familiar(sighting, self._gaps.traffic.span.start)
+                member, familiar=self._novelty.is_familiar(sighting, self._gaps.given.traffic.span.start)
             )
         gap = self._count(member, vector)
-        cluster = self._novelty.learn(member, vector, sighting, failing=self._gaps.is_failing(gap))
+        cluster = self._novelty.learn(
+            member, vector, sighting, failing=self._gaps.counting(member).is_failing(gap)
+        )
         gap = self._reconcile(member, vector, cluster, gap)
         result = self._announce(member, vector, sighting, cluster, gap)
         response.explore_if_due(cluster, gap, self._config.response, self._journal)
         self._novelty.recluster()
         self._gaps.settle()
 
-        self._risk.learn(vector, member.failed)
+        self._risk.learn(vector, _given(member))
         self._totals.known += sighting.known
         self._totals.late += self._is_late(member)
         return result, sighting.novelty
 
     def rescore(self, score: Rescore) -> bool:
         """Take an outcome's verdict back and count its new one. Return whether the outcome was found."""
-        old = self._unscored.get(score.outcome_id) or self._gaps.recall(score.outcome_id)
-        if old is None:
-            return False
-        new = old.rescored(score.success, score.outcome)
-        if new.signals == old.signals and new.failed == old.failed:
-            return True
+        if old := self._recall(score.outcome_id):
+            self._revise(old, old.rescored(score.success, score.outcome, self.failing))
+        return old is not None
 
-        kept, vector = self._unscored.take(old.outcome_id) or (Unscored(old), self._gaps.retract(old))
-        self._totals.count_verdict(old.failed, -1)
-        self._risk.learn(vector, new.failed, instead_of=old.failed)
-        if old.failed is not None:
-            self._gaps.retract_late(kept.gap_id, old)
+    def hear(self, turn: NextTurn) -> None:
+        if turn.frustrated and (old := self._recall(turn.outcome_id)):
+            self._revise(old, old.showing(RunSignal.USER_FRUSTRATED, self.failing))
+
+    def _recall(self, outcome_id: str) -> Member | None:
+        gaps = self._gaps
+        return (
+            self._unscored.get(outcome_id)
+            or gaps.given.recall(outcome_id)
+            or gaps.inferred.recall(outcome_id)
+        )
+
+    def _revise(self, old: Member, new: Member) -> None:
+        if replace(new, value=old.value) == old:
+            return
+        gaps, held = self._gaps.counting(old), self._unscored.take(old.outcome_id)
+        kept, vector = held or (Unscored(old), gaps.retract(old))
+        if held and old.inferred and gaps.recall(old.outcome_id):  # a run with no signal is kept in both
+            gaps.retract(old)
+        elif old.failed is not None or (old.inferred and kept.late):
+            gaps.retract_late(kept.gap_id, old)
+        self._totals.count_verdict(old, -1)
+        self._risk.learn(vector, _given(new), instead_of=_given(old))
         cluster = self._novelty.clusterer.cluster_of(old, kept.cluster_id)
         if cluster and old.failed is None:
             self._links.retract_unscored(cluster, old)
 
         gap = self._count(new, vector)
-        self._novelty.relearn(old, new, vector, cluster, failing=self._gaps.is_failing(gap))
+        self._novelty.relearn(old, new, vector, cluster, failing=self._gaps.counting(new).is_failing(gap))
         gap = self._reconcile(new, vector, cluster, gap)
         response.explore_if_due(cluster, gap, self._config.response, self._journal)
         self._gaps.settle()
-        self._journal.changes.revisions.append(Revised(new.number, new.failed))
-        return True
+        self._journal.changes.revisions.append(Revised(new.number, new.failed, new.inferred, new.run_signals))
 
     def _is_late(self, member: Member) -> bool:
-        return member.time < self._gaps.traffic.span.start
+        return member.time < self._gaps.given.traffic.span.start
 
     def _count(self, member: Member, vector: Vector) -> TrackedGap | None:
-        self._totals.count_verdict(member.failed)
-        return (self._gaps.observe_late if self._is_late(member) else self._gaps.observe)(member, vector)
+        self._totals.count_verdict(member)
+        gaps = self._gaps.counting(member)
+        if self._is_late(member):
+            return gaps.observe_late(member, vector)
+        gap = gaps.observe(member, vector)
+        if member.inferred and not (gap and gap.status is Status.CONFIRMED):  # it may be on a judged topic
+            return self._gaps.given.listed_around(member, vector) or gap
+        return gap
 
     def _reconcile(
         self, member: Member, vector: Vector, cluster: NovelCluster | None, gap: TrackedGap | None
     ) -> TrackedGap | None:
         """Let an outcome's cluster and gap hear of each other, and return the gap on its topic."""
         if member.failed is None or self._is_late(member):
-            item = Unscored(member, cluster.id if cluster else None, gap.id if gap else None)
+            item = Unscored(
+                member, cluster.id if cluster else None, gap.id if gap else None, self._is_late(member)
+            )
             self._unscored.put(item, vector, self._config.limits.unscored_outcomes)
         if cluster is None:
             return gap
@@ -145,3 +177,7 @@ class Observer:
                 )
             )
         return result
+
+
+def _given(member: Member) -> bool | None:
+    return None if member.inferred else member.failed

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.users import User
-from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.sources import GapsBySource
 from openworld.operators.knowledge.caps import capped
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.novelty.novelty import Novelty
@@ -24,7 +24,12 @@ class ExchangeState(Struct):
 
 class Exchange:
     def __init__(
-        self, state: ExchangeState, novelty: Novelty, gaps: Gaps, limits: LimitsConfig, journal: Journal
+        self,
+        state: ExchangeState,
+        novelty: Novelty,
+        gaps: GapsBySource,
+        limits: LimitsConfig,
+        journal: Journal,
     ) -> None:
         self._limits = limits
         self._state = state
@@ -32,7 +37,8 @@ class Exchange:
         self._gaps = gaps
         self._journal = journal
         self._sent: dict[str, Entry] = {}
-        gaps.precedents.load(state.reports)
+        for each in gaps:
+            each.precedents.load(state.reports)
 
     def take(self, imported: Knowledge, origin: str, turn: int) -> None:
         """Merge knowledge into the context. `origin` is this deployment's."""
@@ -52,8 +58,9 @@ class Exchange:
         state.tombstones = merged.tombstones
         if (reports := capped(merged.reports, self._limits)) != state.reports:
             state.reports = reports
-            self._gaps.precedents.load(state.reports)
-            self._gaps.reconsider()
+            for gaps in self._gaps:
+                gaps.precedents.load(state.reports)
+                gaps.reconsider()
 
     def forget(self, command: ForgetUser) -> None:
         """Call this first, since the tombstone must cover the fingerprints that are about to go."""
@@ -72,7 +79,8 @@ class Exchange:
             **{f"report-{origin}": HeardReport(origin, report) for origin, report in state.reports.items()},
             **{
                 f"precedent-{gap_id}": OwnPrecedent(precedent)
-                for gap_id, precedent in self._gaps.own_precedents(self._novelty.radius).items()
+                for gaps in self._gaps
+                for gap_id, precedent in gaps.own_precedents(self._novelty.radius).items()
             },
         }
         self._journal.changes.removed += (id_ for id_ in before if id_ not in self._sent)

@@ -1,7 +1,7 @@
 """Carry out a person's command on a context."""
 
 from openworld.operators.common.journal import Journal
-from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.sources import GapsBySource
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.triage import GapTriage, is_ruled_out
 from openworld.operators.knowledge.marks import Marks
@@ -28,12 +28,15 @@ from openworld.schemas.solution import MarkOutOfScope
 from openworld.schemas.time import Seconds
 
 
-def obey(command: Command, gaps: Gaps, novelty: Novelty, journal: Journal) -> Receipt:
+def obey(command: Command, gaps: GapsBySource, novelty: Novelty, journal: Journal) -> Receipt:
     """The state may have moved on since the command was queued, so a command can be refused."""
     try:
         match command:
             case GapCommand():
-                _rule_and_mark(command, GapTriage(gaps, journal), journal.now)
+                own = gaps.holding(command.gap_id)
+                if isinstance(command, MergeGaps) and own.counterpart.find(command.other_id):
+                    raise OpenworldError("one gap is inferred and one is not, and their rates do not add up")
+                _rule_and_mark(command, GapTriage(own, journal), journal.now)
                 gaps.settle()
             case MarkKnown(cluster_id=cluster_id):
                 if (cluster := novelty.clusterer.find(cluster_id)) is None:

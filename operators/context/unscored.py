@@ -12,6 +12,7 @@ class Unscored(Struct, array_like=True):
     member: Member
     cluster_id: str | None = None  # that it joined on arrival
     gap_id: str | None = None  # on its topic then, which counts it if it is scored
+    late: bool = False  # it came from before the window
 
 
 class UnscoredOutcomes(Struct):

@@ -17,9 +17,11 @@ from openworld.schemas.time import HOUR
 class VectorChanges:
     """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
 
-    def __init__(self, novelty: NoveltyState, gaps: GapsState, risk: RiskModel, config: Config) -> None:
+    def __init__(
+        self, novelty: NoveltyState, gaps: GapsState, inferred: GapsState, risk: RiskModel, config: Config
+    ) -> None:
         self._novelty = novelty
-        self._gaps = gaps
+        self._gaps, self._inferred = gaps, inferred
         self._risk = risk
         self._sent_risk: bytes | None = None  # its calibration, which every lesson moves
         self._config = config
@@ -66,15 +68,17 @@ class VectorChanges:
             return self._regions[id_] != before.get(id_)
 
         clusterer, scopes = self._novelty.clusterer, defaultdict(list)
-        for scope in self._gaps.groups.coverage.scopes.values():
-            scopes[scope.group].append(scope)
+        sources = {False: self._gaps, True: self._inferred}
+        for inferred, state in sources.items():
+            for scope in state.groups.coverage.scopes.values():
+                scopes[inferred, scope.group].append(scope)
 
         gap_ids: dict[str | None, str] = {}
-        for gap in self._gaps.gaps.values():
+        for inferred, gap in [(key, gap) for key, state in sources.items() for gap in state.gaps.values()]:
             if gap.status is None:
                 continue
             gap_ids.update(dict.fromkeys([gap.id, *gap.merged_ids], gap.id))
-            own = scopes[gap.group]
+            own = scopes[inferred, gap.group]
             balls = tuple(
                 Ball(_pack(s.centre), float(s.radius), s.proven) for s in own if s.centre is not None
             )
@@ -87,6 +91,7 @@ class VectorChanges:
                     explored_until=gap.explored_until,
                     balls=balls,
                     everywhere=everywhere,
+                    inferred=inferred,
                 )
 
         for key, cluster in clusterer.clusters.items():
@@ -105,6 +110,9 @@ class VectorChanges:
         space = VectorSpace(
             vector_length=vector_length,
             metric=snapshots.encode(self._gaps.groups.history.likeness),
+            inferred_metric=snapshots.encode(self._inferred.groups.history.likeness)
+            if self._inferred.gaps
+            else None,
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,
             exploration_seconds=self._config.response.exploration_decay_hours * HOUR,

@@ -4,8 +4,8 @@ from openworld.operators.common.member import Member
 from openworld.operators.common.vectors import VectorTable
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.decision import Decision
-from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.response import stage
+from openworld.operators.gaps.sources import GapsBySource
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.novelty.cluster import NovelCluster
@@ -15,19 +15,25 @@ from openworld.schemas.novelty import Response
 
 
 class ClusterLinks:
-    def __init__(self, gaps: Gaps, config: Config) -> None:
-        self._gaps = gaps
+    def __init__(self, gaps: GapsBySource, config: Config) -> None:
+        self._gaps, self._inferred = gaps.given, gaps.inferred
         self._config = config
 
     def find(self, gap_id: str | None) -> TrackedGap | None:
         return self._gaps.find(gap_id)
 
     def response_to(self, cluster: NovelCluster) -> Response:
-        return stage(cluster, self.find(cluster.gap_id), self._config.response)
+        return stage(
+            cluster, self.find(cluster.gap_id) or self._inferred.find(cluster.gap_id), self._config.response
+        )
 
     def share(self, cluster: NovelCluster, gap: TrackedGap) -> TrackedGap:
         """A failure is in both. Make sure that their topic is reported as one gap, and return that."""
         own = self.find(cluster.gap_id)
+        if self._inferred.find(gap.id):  # a cluster's own gap, or one of given verdicts, goes first
+            if own is None and gap.confirmed_at is not None:
+                cluster.gap_id = gap.id
+            return gap
         if own is not None and own is not gap and own.group == NO_GROUP:
             gap = self._gaps.merge(gap, own, gap.group)
         if own is None or own.group == NO_GROUP or gap.status is Status.CONFIRMED:
@@ -36,7 +42,7 @@ class ClusterLinks:
 
     def review_cluster(self, cluster: NovelCluster, points: VectorTable, eps: float) -> None:
         """Make a gap of a cluster of unscored requests, or bring that gap up to date."""
-        if not confirmation.confirms_unscored(cluster, self._config):
+        if not confirmation.confirms_unscored(cluster, self._config) or self._inferred.find(cluster.gap_id):
             return
         gap = (
             self.find(cluster.gap_id)

@@ -1,8 +1,10 @@
 """A context's gaps: route each outcome to one, and keep the collection bounded."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
@@ -21,9 +23,10 @@ from openworld.operators.gaps.window import Window
 from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.solutions.hints import Hints, nearest
 from openworld.schemas.config import Config
-from openworld.schemas.gap import Gap, Status
+from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.knowledge import Precedent
 from openworld.schemas.pattern import Hint
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Membership, Merge
 from openworld.schemas.vector import Vector
 
@@ -39,12 +42,23 @@ class GapsState(Struct):
 
 
 class Gaps:
-    def __init__(self, state: GapsState, context: dict[str, str], config: Config, journal: Journal) -> None:
+    """Those of one source of verdicts. `counterpart` has the other's, so that one fault makes one alert."""
+
+    counterpart: "Gaps"
+
+    def __init__(
+        self,
+        state: GapsState,
+        context: dict[str, str],
+        config: Config,
+        journal: Journal,
+        source: VerdictSource,
+    ) -> None:
         self._state = state
         self._config = config
         self._journal = journal
         self._groups = Groups(state.groups, config, self)
-        self.traffic = Traffic(state.window, self._groups, context, config.gaps, journal)
+        self.traffic = Traffic(state.window, self._groups, context, config.gaps, journal, source)
         self.precedents = Precedents()
         self._reporter = Reporter(self.traffic, config)
         self._solver = Solver(self._reporter, self._groups.history, self.precedents, state.hints, config)
@@ -57,34 +71,36 @@ class Gaps:
 
     def observe(self, member: Member, vector: Vector) -> TrackedGap | None:
         """Count an outcome that is inside the window. Return the listed gap on its topic, if any."""
-        if member.failed is None:
-            return self._listed_around(member, vector)
+        if (member := _as_counted(member)).failed is None:
+            return self.listed_around(member, vector)
 
         span = self.traffic.span
         self.traffic.count(member)
         # Harm is summed from the first failure on, so it needs a topic to be summed in.
         insist = Signal.NEGATIVE_OUTCOME in member.signals
-        gap = self._by_group.get(self._groups.observe(member, vector, span.start, insist=insist))
+        group = self._groups.observe(member, vector, span.start, insist=insist)
+        gap = self._by_group.get(group)
         if gap is not None:
             self.lifecycle.weigh(gap, member)
             self._touched[gap.key] = gap
         self._review_touched()
+        gap = self._by_group.get(group)
         if member.failed:  # only a failure adds a gap that may be evicted
             self._evict()
         return gap if gap and gap.status and gap.key in self._state.gaps else None
 
     def observe_late(self, member: Member, vector: Vector) -> TrackedGap | None:
         """An outcome from before the window counts in the life of a gap on its topic, and in no rate."""
-        gap = self._listed_around(member, vector)
-        if gap and member.failed is not None:
+        gap = self.listed_around(member, vector)
+        if gap and (member := _as_counted(member)).failed is not None:
             gap.evidence.add(member, vector, self._config.limits.members)
             self.note_membership(member, gap.id)
         return gap
 
     def retract_late(self, gap_id: str | None, member: Member) -> None:
         if gap := self.find(gap_id):
-            gap.evidence.remove(member)
-            self.note_membership(member, None)
+            gap.evidence.remove(_as_counted(member))
+            self.note_membership(_as_counted(member), None)
 
     def settle(self) -> None:
         """End an outcome or a command: nothing may be left pending when a snapshot is taken."""
@@ -111,7 +127,8 @@ class Gaps:
             self.traffic.note_buckets(gap)
 
     def recall(self, outcome_id: str) -> Member | None:
-        return self._groups.recall(outcome_id)
+        member = self._groups.recall(outcome_id)
+        return replace(member, failed=None) if member and member.inferred and not member.failed else member
 
     def retract(self, member: Member) -> Vector:
         """Take back a scored outcome that `recall` gave, and return its vector."""
@@ -202,7 +219,9 @@ class Gaps:
 
     def open(self, founder: Member, group: int) -> TrackedGap:
         key = self._state.opened = self._state.opened + 1
-        gap_id = self._journal.derive_id("gap", key, founder.outcome_id)
+        gap_id = self._journal.derive_id(
+            "inferred gap" if founder.inferred else "gap", key, founder.outcome_id
+        )
         gap = self._state.gaps[key] = TrackedGap(key, gap_id, group)
         if group != NO_GROUP:
             self._by_group[group] = gap
@@ -225,7 +244,7 @@ class Gaps:
         self._touched[older.key] = older
         return older
 
-    def _listed_around(self, member: Member, vector: Vector) -> TrackedGap | None:
+    def listed_around(self, member: Member, vector: Vector) -> TrackedGap | None:
         gap = self._by_group.get(self._groups.group_of(member, vector))
         return gap if gap and gap.status else None
 
@@ -234,8 +253,56 @@ class Gaps:
             gap = self._touched.pop(next(iter(self._touched)))
             if self._has_lapsed(gap):
                 self._drop(gap)
+            elif self._is_overruled(gap):
+                self.lifecycle.resolve(gap, None)
             else:
-                self.lifecycle.review(gap)
+                self.lifecycle.review(self._once(gap))
+
+    def _is_overruled(self, gap: TrackedGap) -> bool:
+        """Verdicts were given for all the failures that it had inferred."""
+        inferred = self.traffic.source is VerdictSource.INFERRED
+        return inferred and gap.status is Status.CONFIRMED and not gap.evidence.failures
+
+    def _once(self, gap: TrackedGap) -> TrackedGap:
+        """Keep a fault that both sources prove to one alert. Return the gap that has this group now."""
+        other = self.counterpart
+        if gap.status not in (None, Status.MONITORING) or other.find(gap.reported_as):
+            return gap
+        twin = other._covering(gap) if other._by_group and self._groups.is_proven(gap.group) else None
+        if self.traffic.source is VerdictSource.INFERRED:
+            gap.reported_as = twin.id if twin else None
+        elif twin:
+            return self._take_over(twin, gap)
+        return gap
+
+    def _covering(self, gap: TrackedGap) -> TrackedGap | None:
+        """Return the gap here that people know of, and in which most of another source's gap would fall."""
+        members, vectors = gap.evidence.members, gap.evidence.vectors
+        groups = Counter(self._groups.group_of(member, vectors[member.number]) for member in members)
+        for group, count in groups.most_common(1):
+            twin = self._by_group.get(group)
+            if twin and 2 * count > len(members) and twin.status in (Status.CONFIRMED, Status.DISMISSED):
+                return twin if (twin.story.kind is Kind.OUTAGE) == (gap.story.kind is Kind.OUTAGE) else None
+        return None
+
+    def _take_over(self, known: TrackedGap, gap: TrackedGap) -> TrackedGap:
+        """Given verdicts prove an inferred gap's fault. It keeps its id and status, and rests on them now."""
+        for gaps, each in ((self.counterpart, known), (self, gap)):
+            gaps._touched.pop(each.key, None)
+            gaps.traffic.clear_buckets(each)
+        for name in ("key", "group", "evidence", "window", "story", "unscored", "recovery"):
+            theirs = getattr(known, name)
+            setattr(known, name, getattr(gap, name))
+            setattr(gap, name, theirs)
+        gap.reported_as, known.reported_as, known.story.due = known.id, None, 0
+        if known.story.kind is gap.story.kind is Kind.TOPIC:
+            known.story.title = gap.story.title
+        for gaps, each in ((self, known), (self.counterpart, gap)):
+            gaps._state.gaps[each.key] = gaps._by_group[each.group] = each
+            gaps.traffic.note_buckets(each)
+            for member in gaps._groups.history.members(gaps._groups.failures_of(each.group)):
+                gaps.note_membership(member, each.id)
+        return known
 
     def _has_lapsed(self, gap: TrackedGap) -> bool:
         """Its failures have all gone to other gaps, or it was only watched and no longer stands out."""
@@ -271,3 +338,8 @@ class Gaps:
         self._touched.pop(gap.key, None)
         if gap.status is not None:
             self._journal.changes.removed.append(gap.id)
+
+
+def _as_counted(member: Member) -> Member:
+    """A run that shows no signal is the other side of an inferred rate."""
+    return replace(member, failed=False) if member.inferred and member.failed is None else member

@@ -73,7 +73,7 @@ class Lifecycle:
             self._enter(gap, Status.MONITORING)
 
         if gap.status in (None, Status.MONITORING):
-            if unscored or self._traffic.groups.is_proven(gap.group):
+            if unscored or (self._traffic.groups.is_proven(gap.group) and not gap.reported_as):
                 self._confirm(gap)
         elif gap.status is Status.CONFIRMED and self._has_recovered(gap):
             self.resolve(gap, None)
@@ -195,6 +195,7 @@ class Lifecycle:
                 severity=confirmation.severity(gap.evidence.failures, self._config.gaps),
                 title=gap.title,
                 regressed=gap.regressed,
+                verdict_source=self._traffic.source,
                 merged_id=merged_id,
                 kind=gap.story.kind,
                 subject=gap.story.subject,

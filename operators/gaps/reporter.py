@@ -11,6 +11,7 @@ from openworld.operators.common.titles import make_title
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.causes import find_causes
 from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.inferred_wording import describe_inferred
 from openworld.operators.gaps.past import recall
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
@@ -20,6 +21,7 @@ from openworld.operators.history.scopes import Scope
 from openworld.operators.solutions.ranking import with_applied
 from openworld.schemas.config import Config
 from openworld.schemas.gap import BaselineSource, CauseKind, Gap, Kind
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import utc
 
 OTHER_TRAFFIC = 256  # outcomes sampled, to tell a gap's words and traits from everyone's
@@ -73,14 +75,16 @@ class Reporter:
         low, high = wilson(*counts)
         first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
         decision = gap.decision or Decision()
+        words = describe if traffic.source is VerdictSource.GIVEN else describe_inferred
         return Gap(
             id=gap.id,
             kind=gap.story.kind,
             subject=gap.story.subject,
+            verdict_source=traffic.source,
             context_hash=traffic.context_hash,
             context=traffic.context,
             title=gap.title,
-            description=describe(gap, counts, baseline, source) + (_IMPORTED if decision.imported else ""),
+            description=words(gap, counts, baseline, source) + (_IMPORTED if decision.imported else ""),
             category=gap.category,
             severity=confirmation.severity(evidence.failures, self._config.gaps),
             status=gap.status,

@@ -62,6 +62,7 @@ class TrackedGap(Struct):
     explored_until: Seconds = 0.0  # 0 until the agent has been asked to explore here
     penalised: bool = False  # confidence in its learning's category has been lowered
     merged_ids: list[str] = field(default_factory=list)
+    reported_as: str | None = None  # the gap of given verdicts that has this inferred one's fault
 
     @property
     def title(self) -> str:

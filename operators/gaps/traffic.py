@@ -10,14 +10,22 @@ from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts, Span, Window
 from openworld.schemas.config import GapsConfig
 from openworld.schemas.gap import BaselineSource, Status
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import HOUR, Seconds
-from openworld.schemas.update import Bucket
+from openworld.schemas.update import CONTEXT_BUCKETS, Bucket
 
 
 class Traffic:
     def __init__(
-        self, window: Window, groups: Groups, context: dict[str, str], config: GapsConfig, journal: Journal
+        self,
+        window: Window,
+        groups: Groups,
+        context: dict[str, str],
+        config: GapsConfig,
+        journal: Journal,
+        source: VerdictSource,
     ) -> None:
+        self.source = source
         self.groups = groups
         self.window = window
         self.context = context
@@ -41,10 +49,16 @@ class Traffic:
 
     def note_buckets(self, gap: TrackedGap | None, starts: Iterable[Seconds] | None = None) -> None:
         """Tell the store of these buckets, or of all that are in the window."""
-        id_, buckets = (gap.id, gap.window.buckets) if gap else ("", self.window.buckets)
+        id_, buckets = (
+            (gap.id, gap.window.buckets) if gap else (CONTEXT_BUCKETS[self.source], self.window.buckets)
+        )
         for start in buckets if starts is None else starts:
             if start in buckets:
                 self._journal.changes.buckets[id_, start] = Bucket(id_, start, *buckets[start])
+
+    def clear_buckets(self, gap: TrackedGap) -> None:
+        for start in gap.window.buckets:
+            self._journal.changes.buckets[gap.id, start] = Bucket(gap.id, start, 0, 0)
 
     def counts(self, gap: TrackedGap) -> Counts:
         return gap.window.counts(self.span)

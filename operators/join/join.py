@@ -21,6 +21,7 @@ from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
+from openworld.operators.signals.run import as_configured
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
@@ -156,7 +157,7 @@ class Join:
 
     def _take_late_span(self, span: Span, context_hash: str, judged: bool) -> Iterator[Joined]:
         self._repeats += span.root
-        if span.error and not judged:
+        if span.error and not judged and (span.fatal or self._config.failure.error_status == "any"):
             self._memory.remember(span.trace_id, context_hash, judged=True)
             yield Rescore(context_hash, span.trace_id, False, None, span.origin)
 
@@ -184,6 +185,7 @@ class Join:
         if self._forgotten.bars(outcome):
             self._memory.remember(outcome.id, outcome.context_hash, judged=True)
             return _reject(outcome.origin, "its user was forgotten after this outcome's time", {})
+        outcome = as_configured(outcome, self._config.failure)
         for score in scores:
             success = self._verdict(score, outcome.id, outcome.context_hash)
             outcome = replace(outcome, success=success, outcome=score.outcome)

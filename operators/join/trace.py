@@ -1,15 +1,19 @@
 """The spans of one trace while they wait, and the outcome that they make in whatever order they came."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from openworld.operators.signals.answers import stop_signals
+from openworld.operators.signals.run import read_run, standing_error
 from openworld.schemas.base import derive_id
-from openworld.schemas.config import Config
+from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Step, bounded_steps, ordered_attributes
 from openworld.schemas.records import LateScore, Span, Witness
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
 _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
@@ -38,7 +42,7 @@ class Trace(Struct, omit_defaults=True):
             return
         self.spans[span.span_id] = span
         self.rooted |= span.root
-        if span.response is not None:
+        if span.response is not None or span.answer:
             self._keep_last_response(span)
         if span.text is None:
             return
@@ -53,7 +57,10 @@ class Trace(Struct, omit_defaults=True):
     def _keep_last_response(self, span: Span) -> None:
         """The root's output is what the person got. Without one, it is the last that a step gave."""
         if self.answered is not None:
-            other, span = sorted((self.spans[self.answered], span), key=lambda s: (s.root, s.time, s.span_id))
+            other, span = sorted(
+                (self.spans[self.answered], span),
+                key=lambda s: (s.root and s.response != "", s.time, s.span_id),
+            )
             self.spans[other.span_id] = replace(other, response=None)
         self.answered = span.span_id
 
@@ -66,10 +73,8 @@ class Trace(Struct, omit_defaults=True):
         # A trace may cross services, so the one that took the request speaks first.
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
-        # A tool's error is the cause. The spans around it only repeat that something failed.
-        errors = sorted(
-            (span for span in spans if span.error), key=lambda span: (not span.tool, not span.root)
-        )
+        steps, answered = _steps(spans), self.spans.get(self.answered or "")
+        error, of_step, signals = _judged(spans, steps, answered, config.failure)
         tools = [span.tool for span in spans if span.tool] or [
             call for span in spans for call in span.tool_calls
         ]
@@ -86,13 +91,37 @@ class Trace(Struct, omit_defaults=True):
             user_id=_first(span.user_id for span in speakers),
             release=_first(span.release for span in speakers),
             url=link or _first(span.url for span in speakers),
-            success=True if config.failure.assume_success and not errors else None,
-            error=errors[0].error if errors else None,
+            success=True if config.failure.assume_success and not error else None,
+            error=error,
+            error_is_of_step=True if error and of_step else None,
+            signals=signals,
             tools=tuple(tools) or None,
-            response=None if self.answered is None else self.spans[self.answered].response,
-            steps=bounded_steps(_steps(spans)) or None,
+            response=answered.response if answered else None,
+            steps=bounded_steps(steps) or None,
             attributes=dict(ordered_attributes(attributes)[:MAX_ATTRIBUTES]) or None,
         )
+
+
+def _judged(
+    spans: list[Span], steps: tuple[Step, ...], answered: Span | None, failure: FailureConfig
+) -> tuple[str | None, bool, tuple[RunSignal, ...] | None]:
+    """Return the trace's error, whether that is only a step's, and its signals."""
+    answer = answered.answer if answered else None
+    # A step that is no tool, such as a model's call, is got past by any later work.
+    loose = takewhile(lambda span: span.error or not (span.steps or span.answer), spans[::-1])
+    steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
+    stopped = stop_signals(_first(span.stop_reason for span in reversed(spans)))
+    ending = _first(span.error for span in spans if span.fatal)
+    signals = read_run(answer, steps, stopped or None, ending)
+    if failure.error_status in ("root", "none"):
+        return ending, False, signals
+    # A tool's error is the cause. The spans around it only repeat that something failed.
+    raised = _first(span.error for span in sorted(spans, key=lambda span: (not span.tool, not span.root)))
+    standing = standing_error(answer, steps)
+    if failure.error_status == "any":
+        return raised, not ending, signals
+    tools_own = standing if any(step.tool and step.error == standing for step in steps) else None
+    return (tools_own or ending, False, signals) if ending else (standing or raised, True, signals)
 
 
 def _steps(spans: list[Span]) -> tuple[Step, ...]:

@@ -18,7 +18,7 @@ from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import Rescore
+from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Vector
@@ -57,6 +57,8 @@ class Distiller:
                     self._accept(outcome, work)
                 case Rescore() as score:
                     self._rescore(score)
+                case NextTurn():
+                    pass
                 case Resync():
                     self._store_in_step = False
                 case command if command.number > state.last_command:

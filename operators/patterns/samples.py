@@ -51,7 +51,7 @@ class Sample(Value, frozen=True, array_like=True):
         """Return None for plumbing that no person sees."""
         if outcome.context.get("type") in config.internal_types or _PROBE.fullmatch(gist):
             return None
-        verdict, correction, fragment = judge(outcome), outcome.correction, outcome.fragment
+        verdict, correction, fragment = judge(outcome, frozenset()), outcome.correction, outcome.fragment
         claim, response = (
             (correction.text, correction.response) if correction and correction.accepted else (None, None)
         )
@@ -71,7 +71,7 @@ class Sample(Value, frozen=True, array_like=True):
             response=response and shorten(response, TEXT_LENGTH),
             failed=verdict.failed,
             signals=tuple(signal for signal in verdict.signals if signal is not Signal.TASK_FAILED),
-            has_error=outcome.error is not None,
+            has_error=outcome.error is not None and not outcome.error_is_of_step,
             fragment=fragment,
         )
 

@@ -7,15 +7,27 @@ from msgspec.structs import replace
 
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
-from openworld.flows.formats.runs import read_attributes
+from openworld.flows.formats.runs import read_attributes, read_signals
 from openworld.flows.formats.traces.calls import opened_call
 from openworld.flows.formats.traces.requests import current_request, find_correction, opening_request
-from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
+from openworld.flows.formats.traces.runs import (
+    answer_in,
+    attributes_of,
+    conversation_signals,
+    last_answer,
+    steps_of,
+    thanked_answer,
+)
 from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import Fields, context_of, decoded, fields_of, first, name_of
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
+from openworld.operators.signals.answers import read_answer, stop_signals
+from openworld.operators.signals.run import standing_error
+from openworld.operators.signals.steps import is_pause
 from openworld.schemas.errors import BadRecordError
+from openworld.schemas.outcome import Step
 from openworld.schemas.records import Record
+from openworld.schemas.signals import Answer
 
 _USUAL_KEYS = (
     *("messages", "traj", "trajectory", "conversation", "conversations", "transcript", "chat", "history"),
@@ -47,7 +59,16 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
     answered = {"created": fields_of(document.get("response")).get("created")}
     known = _merged(answered, fields_of(document.get("metadata")), document)
     reasons = [name_of(document, "finish_reason", "stop_reason"), *(turn.finish_reason for turn in turns)]
-    error = finished_badly(reasons, failure) or _error(document, turns, reading)
+    own = finished_badly(reasons, failure) or _error(document, reading)
+    given_answer = answer_in(first(document, *_ANSWERS))
+    response, steps = given_answer or last_answer(turns), steps_of(turns)
+    answer = thanked_answer(turns) or read_answer(response)
+    error = own or (None if failure.error_status in ("root", "none") else _step_error(answer, steps))
+    seen = {
+        *conversation_signals(turns),
+        *stop_signals(reasons[0]),
+        *(read_signals(document.get("signals")) or ()),
+    }
     native = {key: document[key] for key in _NATIVE_OBJECTS if isinstance(document.get(key), dict)}
     success = read_verdict(document, failure)
     if success is None and "outcome" not in native:
@@ -69,14 +90,15 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
         "context": context_of({}, known, reading.config),
     }
     record = to_record(load_json(as_bytes(fields | native).decode()))
-    given_answer = answer_in(first(document, *_ANSWERS))
     record = replace(
         record,
-        response=given_answer or last_answer(turns),
-        steps=steps_of(turns) or document.get("steps"),
+        response=response,
+        steps=steps or document.get("steps"),
+        signals=seen,
         attributes=_attributes(document, known, reading),
     )
-    yield make_outcome(record, as_bytes(given), reading)
+    outcome = make_outcome(record, as_bytes(given), reading, answer)
+    yield replace(outcome, error_is_of_step=True) if error and not own else outcome
 
 
 def _find(document: Fields) -> tuple[object, Fields]:
@@ -121,11 +143,14 @@ def _attributes(document: Fields, known: Fields, reading: Reading) -> dict[str, 
     return (usual or {}) | (read_attributes({**fields_of(document.get("attributes")), **parts}) or {})
 
 
-def _error(document: Fields, turns: list[Turn], reading: Reading) -> str | None:
-    counted = reading.config.failure.error_status
-    if counted == "none":
+def _error(document: Fields, reading: Reading) -> str | None:
+    if reading.config.failure.error_status == "none":
         return None
     given = document.get("error")
     own = name_of(fields_of(given), "message", "type") or (name_of(document, "error") if given else None)
-    last = next((turn.error for turn in reversed(turns) if turn.error), None)
-    return own or (last if counted == "any" else None)
+    return None if own and is_pause(own) else own
+
+
+def _step_error(answer: Answer | None, steps: tuple[Step, ...]) -> str | None:
+    last = next((step.error for step in reversed(steps) if step.error and not is_pause(step.error)), None)
+    return last and (standing_error(answer, steps) or last)

@@ -20,6 +20,8 @@ from openworld.flows.formats.traces.values import (
     name_of,
 )
 from openworld.flows.formats.traces.verdicts import finished_badly, judge_score
+from openworld.operators.signals.answers import read_answer
+from openworld.operators.signals.steps import is_pause
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Step
@@ -113,8 +115,12 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     )
     answers = _answers(attributes)
     failure = reading.config.failure
-    cut_off = finished_badly(_finish_reasons(attributes, answers), failure)
-    counts = failure.error_status == "any" or (failure.error_status == "root" and root)
+    reasons = _finish_reasons(attributes, answers)
+    cut_off = finished_badly(reasons, failure)
+    counts = (
+        kind != "evaluator" and failure.error_status != "none" and (root or failure.error_status != "root")
+    )
+    error = cut_off or (_error(raw) if counts else None)
     service = name_of(known, "service.name")
     usual = {
         "service": None if (service or "").startswith("unknown_service") else service,
@@ -123,6 +129,7 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     time = reading.time(raw.start)
     speaks = not tool and kind not in _MUTE_KINDS
     output = first(attributes, *_OUTPUTS) if root or kind in _ANSWERING_KINDS else None
+    response = _response(answers, output, root=root) if speaks else None
     return Span(
         trace_id=trace_id,
         span_id=raw.span_id or derive_id(raw.name, time, text),
@@ -134,16 +141,25 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         tool=tool,
         tool_calls=tuple(call.tool for turn in answers for call in turn.calls),
         response_id=name_of(attributes, "gen_ai.response.id"),
-        error=cut_off or (_error(raw) if counts and kind != "evaluator" else None),
+        error=error,
+        fatal=bool(cut_off or (error and root)),
+        stop_reason=next((reason[:40] for reason in reasons if isinstance(reason, str)), None),
+        answer=read_answer(response),
         context=context_of(usual, known, reading.config),
         session_id=name_of(known, *_SESSIONS),
         user_id=name_of(known, *_USERS),
         release=name_of(known, *_RELEASES),
-        response=last_answer(answers) or answer_in(output) if speaks else None,
+        response=response,
         steps=(_tool_step(raw, tool, attributes),) if tool else steps_of(answers),
         failed_steps=_failed_steps(attributes) if speaks else (),
         attributes=attributes_of(known, reading.config, usual=speaks),
     )
+
+
+def _response(answers: list[Turn], output: object, *, root: bool) -> str | None:
+    """An answer is empty only where the log holds it as empty."""
+    said = last_answer(answers)
+    return said or answer_in(output) or ("" if root and output == "" else said)
 
 
 def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
@@ -240,6 +256,8 @@ def _error(raw: RawSpan) -> str | None:
     exception = next((event for name, event in reversed(raw.events) if name == "exception"), {})
     kind = kind or name_of(exception, "exception.type")
     message = (raw.error or name_of(exception, "exception.message") or "").partition("\n")[0]
+    if is_pause(kind or "") or is_pause(message):
+        return None
     if kind and kind.rpartition(".")[2] not in message:
         return f"{kind}: {message}" if message else kind
     return message or f"error in {raw.name or 'a span'}"

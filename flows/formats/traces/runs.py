@@ -1,15 +1,20 @@
 """What the agent did and answered, and with which model, in a conversation or in a step's output."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from openworld.flows.formats.runs import read_attributes
 from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.traces import wording
 from openworld.flows.formats.traces.turns import Call, Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, first
+from openworld.operators.signals.answers import offers_human, read_answer, stop_signals
+from openworld.operators.signals.people import is_frustrated, wording_of
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Step
+from openworld.schemas.signals import Answer, RunSignal
 
 # The names that programs give to the answer, likeliest first.
 _ANSWER_KEYS = (
@@ -58,7 +63,40 @@ def steps_of(turns: Sequence[Turn]) -> tuple[Step, ...]:
 
 def last_answer(turns: Sequence[Turn]) -> str | None:
     answers = (turn.text for turn in reversed(turns) if turn.role is Role.ASSISTANT)
+    ending = list(takewhile(lambda turn: turn.role is Role.ASSISTANT, reversed(turns)))
+    if ending and ending[0].silent and not any(turn.text or turn.calls for turn in ending):
+        return ""
     return next((text for text in answers if text and text != WITHHELD), None)
+
+
+def thanked_answer(turns: Sequence[Turn]) -> Answer | None:
+    """Return the last real answer of a conversation that ends in thanks and "You're welcome"."""
+    said = [place for place, turn in enumerate(turns) if turn.role is Role.USER and turn.text]
+    closing = list(takewhile(lambda place: wording.only_thanks(turns[place].text), reversed(said)))
+    answer = read_answer(last_answer(turns[: closing[-1]])) if closing else None
+    return answer and replace(answer, thanked=True)
+
+
+def conversation_signals(turns: Sequence[Turn]) -> set[RunSignal]:
+    """Return what a whole conversation shows, beyond its answer and its steps."""
+    signals = stop_signals(turns[-1].finish_reason if turns else None)
+    said: str | None = None
+    request: str | None = None
+    for turn in turns:
+        if turn.role is Role.ASSISTANT and turn.text:
+            said = turn.text
+        elif turn.role is Role.USER and turn.text:
+            before, request = request, request_wording(turn.text)
+            if said and (
+                (request and request == before) or is_frustrated(turn.text, offered=offers_human(said))
+            ):
+                signals.add(RunSignal.USER_FRUSTRATED)
+    return signals
+
+
+def request_wording(text: str) -> str | None:
+    """Return what two turns share if one asks the same again, or None if this one cannot tell."""
+    return wording_of(text) if wording.carries_request(text) and not wording.only_thanks(text) else None
 
 
 def answer_in(output: object, depth: int = _DEPTH) -> str | None:

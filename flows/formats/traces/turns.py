@@ -32,6 +32,7 @@ class Turn(Value, frozen=True):
     finish_reason: str | None = None
     tool: str | None = None  # whose result this is
     call_id: str | None = None
+    silent: bool = False  # the agent's message is there, and is empty
 
 
 _CALLS = ("tool_use", "tool_call", "tool-call", "server_tool_use", "mcp_tool_use", "function_call")
@@ -58,7 +59,15 @@ _TOOL_ERROR = re.compile(
     r"\s*(?:\w*(?:error|exception)\s*:|error (?:executing|calling|while)\b|traceback \()", re.I
 )
 # What a harness adds to the person's turn.
-_REMINDER_OPENS, _REMINDER_CLOSES = "<system-reminder>", "</system-reminder>"
+_HARNESS_TAG = re.compile(
+    r"<(system[-_]reminder|(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr)|ide_[a-z_]+|task-notification"
+    r"|user-prompt-submit-hook|environment_(?:context|details)|user_instructions|turn_aborted)>"
+)
+_HARNESS_NOTE = re.compile(
+    r"Caveat: The messages below were generated|\[Request interrupted by user"
+    r"|This session is being continued from a previous|# AGENTS\.md instructions for"
+)
+_ARGUMENT_WORDS = 3  # a command's arguments with fewer are a setting, as in "/model small", and no request
 
 
 def read_turns(messages: object) -> list[Turn]:
@@ -118,8 +127,12 @@ def _turns(message: Fields) -> Iterator[Turn]:
     text = _text(parts)
     calls = tuple(filter(None, map(_call, _calls(message, parts))))
     reason = name_of(message, "finish_reason", "stop_reason")
-    if text or calls or reason:
-        yield Turn(role, _without_reminders(text) if role is Role.USER else text, calls, finish_reason=reason)
+    text = text or (name_of(message, "refusal") or "")
+    logged = any(isinstance(message.get(key), str) for key in _CONTENT_KEYS)
+    silent = role is Role.ASSISTANT and logged and not (text or calls) and all("type" not in p for p in parts)
+    if text or calls or reason or silent:
+        text = _typed(text) if role is Role.USER else text
+        yield Turn(role, text, calls, finish_reason=reason, silent=silent)
 
 
 def _parts(content: object) -> list[Fields]:
@@ -142,9 +155,20 @@ def _text(parts: list[Fields]) -> str:
     return valid_text("\n".join(text for text in texts if isinstance(text, str))).strip()
 
 
-def _without_reminders(text: str) -> str:
-    start, *rest = text.split(_REMINDER_OPENS)
-    return (start + "".join(piece.partition(_REMINDER_CLOSES)[2] for piece in rest)).strip()
+def _typed(text: str) -> str:
+    """Return what the person typed. Other tags may be part of it, as in a question on HTML."""
+    kept, start = [], 0
+    while opened := _HARNESS_TAG.search(text, start):
+        kept.append(text[start : opened.start()])
+        end = text.find(f"</{opened[1]}>", opened.end())
+        if opened[1] == "command-args" and end > 0:
+            kept.append(text[opened.end() : end])
+        start = len(text) if end < 0 else end + len(opened[0]) + 1
+    typed = "".join([*kept, text[start:]]).strip()
+    is_command = "<local-command" in text or (
+        len(typed.split()) < _ARGUMENT_WORDS and "<command-name>" in text
+    )
+    return "" if _HARNESS_NOTE.match(typed) or (is_command and not text[start:].strip()) else typed
 
 
 def _calls(message: Fields, parts: list[Fields]) -> list[Fields]:

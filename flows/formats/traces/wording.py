@@ -64,12 +64,35 @@ _ACCEPTS = re.compile(
     r"|that(?:'s| is) (?:it|right|correct|better)|that (?:works|worked))\b",
     re.I,
 )
+_CLOSES = re.compile(
+    r"\b(?:thanks?|thx|ty|cheers|(?:good)?bye|perfect|great|awesome|excellent|appreciated?|lgtm|got it"
+    r"|that's all|that work(?:s|ed)|looks good|much better|gracias|merci|danke|grazie|obrigad[oa]|bedankt"
+    r"|спасибо)\b|谢谢|ありがとう|👍|🙏",
+    re.I,
+)
+_GOES_ON = re.compile(
+    r"\b(?:go ahead|proceed|continue|confirm|please|can you|could you|need|want)\b|[?\d@]", re.I
+)
+_PRAISE = word_set(
+    """ty lot lots many million bunch again awesome excellent brilliant wonderful amazing nice cool lovely
+    helpful helped helps really exactly what needed wanted appreciate appreciated lgtm looks better now today
+    everything been you've you're that'll will do did trick makes sense clear nothing else take care anyway
+    super info information muchas muito beaucoup vielen dank schön mille obrigada bedankt спасибо большое
+    谢谢 ありがとう ありがとうございます"""
+)
 _RESERVATION = re.compile(r"\b(?:but|however|still|not|though|anyway)\b|n't\b", re.I)
 
 
 def carries_request(text: str) -> bool:
     """Say no to a turn that only greets, agrees, thanks or gives an id."""
     return len(text) > _LOOKED_AT or bool(_content_words(text))
+
+
+def only_thanks(text: str) -> bool:
+    """Whether the turn thanks, approves or takes leave, and no more. "Yes" may set the agent to work."""
+    plain = _plain(text)
+    closes = bool(_CLOSES.search(plain)) and len(text) <= _LOOKED_AT and not _GOES_ON.search(plain)
+    return closes and all(word in _PRAISE for word in _content_words(plain))
 
 
 def asks(text: str) -> bool:

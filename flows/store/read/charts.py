@@ -12,7 +12,9 @@ from openworld.flows.store.growth import daily_arrivals
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import HOUR, Seconds, utc
+from openworld.schemas.update import CONTEXT_BUCKETS
 
 _POINTS = 168  # in a series at most, so that a week comes hour by hour
 _SPARKLINE_POINTS = 28
@@ -40,6 +42,7 @@ class Series(Value, frozen=True, kw_only=True):
     step_seconds: int
     points: list[Point]  # evenly spaced, from the first step that has an outcome
     releases: list[Release]
+    verdict_source: VerdictSource = VerdictSource.GIVEN
 
 
 class _Steps(Value, frozen=True):
@@ -62,20 +65,29 @@ class Charts:
     def traffic(self, context_hash: str | None, hours: float) -> Series:
         clocks = self._clocks([context_hash] if context_hash else None)
         steps = _Steps.until(max(clocks.values(), default=0), hours, _POINTS)
-        counts = self._counts(list(clocks), [""], steps)
+        by_source = {
+            source: self._counts(list(clocks), [id_], steps) for source, id_ in CONTEXT_BUCKETS.items()
+        }
+        # The two are never added up, so the chart shows the one that covers more runs.
+        source = max(by_source, key=lambda each: sum(total for _, total in by_source[each].values()))
+        counts = by_source[source]
         points = [
             Point(start=utc(slot * steps.seconds), failures=failures, outcomes=outcomes)
-            for slot, (failures, outcomes) in _filled(counts, steps)
+            for slot, (failures, outcomes) in _filled(counts, CONTEXT_BUCKETS[source], steps)
         ]
         return Series(
-            step_seconds=steps.seconds, points=points, releases=self._releases(list(clocks), points)
+            step_seconds=steps.seconds,
+            points=points,
+            releases=self._releases(list(clocks), points),
+            verdict_source=source,
         )
 
     def of_gap(self, gap: Gap, hours: float) -> Series:
         contexts = [gap.context_hash]
         steps = _Steps.until(self._clocks(contexts)[gap.context_hash], hours, _POINTS)
-        counts, points = self._counts(contexts, ["", gap.id], steps), []
-        for slot, (all_failures, all_outcomes) in _filled(counts, steps):
+        whole = CONTEXT_BUCKETS[gap.verdict_source]
+        counts, points = self._counts(contexts, [whole, gap.id], steps), []
+        for slot, (all_failures, all_outcomes) in _filled(counts, whole, steps):
             failures, outcomes = counts.get((gap.id, slot), (0, 0))
             others = max(all_outcomes - outcomes, 0)
             points.append(
@@ -87,7 +99,12 @@ class Charts:
                     baseline_outcomes=others,
                 )
             )
-        return Series(step_seconds=steps.seconds, points=points, releases=self._releases(contexts, points))
+        return Series(
+            step_seconds=steps.seconds,
+            points=points,
+            releases=self._releases(contexts, points),
+            verdict_source=gap.verdict_source,
+        )
 
     def sparklines(self, gaps: Sequence[Gap], hours: float) -> dict[str, list[int]]:
         """Each gap's failures in equal steps, over the `hours` up to its context's clock."""
@@ -151,8 +168,8 @@ class Charts:
 
 
 def _filled(
-    counts: dict[tuple[str, int], tuple[int, int]], steps: _Steps
+    counts: dict[tuple[str, int], tuple[int, int]], whole: str, steps: _Steps
 ) -> list[tuple[int, tuple[int, int]]]:
     """The context's counts in every slot, from the first that has any."""
     first = min((slot for _, slot in counts), default=steps.slots.stop)
-    return [(slot, counts.get(("", slot), (0, 0))) for slot in range(first, steps.slots.stop)]
+    return [(slot, counts.get((whole, slot), (0, 0))) for slot in range(first, steps.slots.stop)]

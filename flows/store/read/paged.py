@@ -16,12 +16,13 @@ from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, G
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import RUN, Reader, latest_verdict
+from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, inference, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject, Step
+from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
@@ -58,6 +59,8 @@ class Member(Value, frozen=True, kw_only=True):
     response: str | None
     steps: tuple[Step, ...] | None
     attributes: dict[str, str] | None
+    verdict_source: VerdictSource | None
+    signals: tuple[RunSignal, ...]
 
 
 class Suggestion(Value, frozen=True, kw_only=True):
@@ -155,7 +158,7 @@ class PagedReader(Reader):
         outcomes = tables.outcomes
         columns = (outcomes.c[name] for name in ("number", *_MEMBER_COLUMNS))
         query = (
-            select(*columns, latest_verdict().label("failed"), RUN)
+            select(*columns, latest_verdict().label("failed"), RUN, *INFERENCE)
             .where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
             .order_by(outcomes.c.number.desc())
         )
@@ -244,4 +247,5 @@ def _member(row: Row[*tuple[Any, ...]]) -> Member:
     linkable = row.url and row.url.lower().startswith(("http://", "https://"))
     fields: dict[str, Any] = row._asdict() | {"time": utc(row.time), "url": row.url if linkable else None}
     del fields["number"], fields["run"]
-    return Member(**fields, **asdict(row.run))
+    read = inference(row.failed, fields.pop("inferred"), fields.pop("signals"))
+    return Member(**fields, **asdict(row.run), **read)

@@ -31,6 +31,8 @@ _OUTCOME_SCHEMA = pa.schema(
         "response": _TEXT,
         "steps": pa.list_(pa.struct({"tool": _TEXT, "arguments": _TEXT, "error": _TEXT})),
         "attributes": pa.map_(_TEXT, _TEXT),
+        "verdict_source": _TEXT,
+        "signals": pa.list_(_TEXT),
     },
     metadata=_METADATA,
 )
@@ -40,6 +42,7 @@ _GAP_SCHEMA = pa.schema(
         "id": _TEXT,
         "kind": _TEXT,
         "subject": _TEXT,
+        "verdict_source": _TEXT,
         "context_hash": _TEXT,
         "context": pa.map_(_TEXT, _TEXT),
         "title": _TEXT,

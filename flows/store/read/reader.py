@@ -20,6 +20,7 @@ from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
 from openworld.schemas.outcome import Reject, Step
+from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Group
@@ -44,6 +45,8 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     response: str | None = None
     steps: tuple[Step, ...] | None = None
     attributes: dict[str, str] | None = None
+    verdict_source: VerdictSource | None = None  # None while `failed` is
+    signals: tuple[RunSignal, ...] = ()
 
 
 class _Run(Value, frozen=True):
@@ -212,7 +215,7 @@ class Reader:
         clusters = current_ids(self._connection, Group.CLUSTER, context_hash)
         gaps = current_ids(self._connection, Group.GAP, context_hash)
         rows = self._stream(query.where(tables.outcomes.c.context_hash == context_hash))
-        for id_, time, text, failed, error, tools, result, novelty, cluster_id, gap_id, run in rows:
+        for id_, time, text, failed, error, tools, result, novelty, cluster_id, gap_id, run, *read in rows:
             yield StoredOutcome(
                 id=id_,
                 time=utc(time),
@@ -226,6 +229,7 @@ class Reader:
                 cluster_id=clusters.get(cluster_id),
                 gap_id=gaps.get(gap_id),
                 **asdict(run),
+                **inference(failed, *read),
             )
 
     def _stream(self, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
@@ -238,13 +242,25 @@ class Reader:
 def _select_outcomes() -> Select[*tuple[Any, ...]]:
     names = ("id", "time", "text", "failed", "error", "tools", "result", "novelty")
     columns = (latest_verdict() if name == "failed" else tables.outcomes.c[name] for name in names)
-    return select(*columns, _latest_group(tables.members), _latest_group(tables.failures), RUN)
+    return select(*columns, _latest_group(tables.members), _latest_group(tables.failures), RUN, *INFERENCE)
 
 
 def latest_verdict() -> ColumnElement[bool | None]:
     """Whether the enclosing query's outcome failed, by its last score. That too may be null."""
-    revised = _latest(tables.verdicts, "failed")
-    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c.failed)
+    return _revised("failed")
+
+
+def inference(
+    failed: bool | None, inferred: bool | None, signals: tuple[RunSignal, ...] | None
+) -> dict[str, Any]:
+    """Return an outcome's `verdict_source` and `signals`, from its verdict and the `INFERENCE` columns."""
+    source = VerdictSource.INFERRED if inferred else VerdictSource.GIVEN
+    return {"verdict_source": None if failed is None else source, "signals": signals or ()}
+
+
+def _revised(column: str) -> ColumnElement[Any]:
+    revised = _latest(tables.verdicts, column)
+    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column])
 
 
 def _latest_group(memberships: Table) -> ColumnElement[str]:
@@ -262,3 +278,6 @@ def _latest(history: Table, column: str) -> Select[Any]:
         .order_by(history.c.revision.desc())
         .limit(1)
     )
+
+
+INFERENCE = tuple(_revised(name).label(name) for name in ("inferred", "signals"))

@@ -29,7 +29,9 @@ _HISTORY = (
 )
 _LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
 _OUTCOME_COLUMNS = ("id", "time", "text", "error", "tools", "session_id", "user_id", "release", "url")
-_NOT_DETAILS = frozenset({*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding"})
+_NOT_DETAILS = frozenset(
+    {*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding", "signals", "error_is_of_step"}
+)
 _ROUND = 1_000  # contexts, well within what one statement may name
 
 _Row: TypeAlias = tuple[Table, dict[str, object]]
@@ -110,8 +112,8 @@ def _history(update: Update) -> Iterator[_Row]:
     key = stamp(update)
     for accepted in update.outcomes:
         yield tables.outcomes, key | _outcome_row(accepted)
-    for number, failed in {each.outcome_number: each.failed for each in update.revisions}.items():
-        yield tables.verdicts, key | {"outcome_number": number, "failed": failed}
+    for revised in {each.outcome_number: each for each in update.revisions}.values():
+        yield tables.verdicts, key | asdict(revised)
     latest = {(move.group, move.outcome_number): move.group_id for move in update.memberships}
     for (group, number), group_id in latest.items():
         yield tables.MEMBERSHIPS[group], key | {"outcome_number": number, "group_id": group_id}
@@ -127,6 +129,8 @@ def _outcome_row(accepted: Accepted) -> dict[str, object]:
     return {name: fields[name] for name in _OUTCOME_COLUMNS} | {
         "number": accepted.number,
         "failed": accepted.failed,
+        "inferred": accepted.inferred,
+        "signals": accepted.outcome.signals,
         "result": accepted.result.value,
         "novelty": accepted.novelty,
         "direction": accepted.direction,

@@ -36,6 +36,7 @@ FULL = {
     "extraction": {"confidence": 0.1, "failed": False},
     "correction": {"text": "No, the other one", "response": "Done", "accepted": True},
     "embedding": [0.5, -1.0],
+    "signals": ["looped", "unrecovered_error", "refused"],
 }
 
 

@@ -103,7 +103,7 @@ def test_a_trace_of_model_calls_alone_has_steps_in_whatever_order_its_spans_come
     first = chat_span([ASKED], CALLS | {"content": "One moment."})
     for spans in permutations(records(jaeger({}, first, last))):
         [outcome] = assemble(spans)
-        assert (outcome.steps, outcome.response, outcome.error) == (STEPS, ANSWER["content"], None)
+        assert (outcome.steps, outcome.response, outcome.error) == (STEPS, ANSWER["content"], STEPS[1].error)
         assert outcome.attributes == {"model": "small", "provider": "acme"}
 
 
@@ -111,7 +111,7 @@ def test_the_root_gives_the_answer_and_a_tool_span_its_arguments_and_error():
     root = {"input.value": ASKED["content"], "output.value": {"answer": "Sorry."}}
     tool = {"openinference.span.kind": "TOOL", "tool.name": "pay", "input.value": {"card": 2}}
     outcome = read(jaeger(root, tool | {"output.value": "Error: declined"}, chat_span([ASKED], ANSWER)))
-    assert (outcome.steps, outcome.response, outcome.error) == (STEPS[1:], "Sorry.", None)
+    assert (outcome.steps, outcome.response, outcome.error) == (STEPS[1:], "Sorry.", "Error: declined")
 
 
 def test_langfuse_gives_the_model_and_the_prompt_of_its_generation():

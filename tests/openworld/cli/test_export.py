@@ -30,6 +30,8 @@ def test_an_outcome_is_exported_with_where_it_belongs_now(cli, filled):
         "response": None,
         "steps": None,
         "attributes": None,
+        "verdict_source": "given",
+        "signals": [],
     }
     assert (second["failed"], second["gap_id"]) == (None, None)
 

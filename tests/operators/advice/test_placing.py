@@ -58,7 +58,7 @@ def test_advice_foretells_what_detection_makes_of_a_request(threshold):
         topic = topics[n % 4]
         vector = world.near(topic, spread=world.rng.uniform(0.2, 1.0))
         advice = world.ask(vector=vector)
-        on_topic = world.detector._gaps._listed_around(member(), vector)
+        on_topic = world.detector._gaps.given.listed_around(member(), vector)
         accepted = world.send(topic, vector=vector, success=topic in HEALTHY)
 
         assert (advice.known, advice.novelty) == (accepted.result is Result.KNOWN, accepted.novelty)

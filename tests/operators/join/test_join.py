@@ -102,7 +102,9 @@ def test_a_late_span_makes_no_second_outcome_and_only_overturns_the_unjudged():
     join = Join(Config())
     take(join, span("a"), span("b"), score("b", True))
     first, _ = join.flush()
-    late = span("a"), span("a", 1, error="boom"), span("a", 2, error="boom"), span("b", 1, error="boom")
+    assert not take(join, span("a", 3, error="a step's, which the agent may have got past"))
+    boom = {"error": "boom", "fatal": True}
+    late = span("a"), span("a", 1, **boom), span("a", 2, **boom), span("b", 1, **boom)
     assert [*join.take(late), *join.flush()] == [Rescore(first.context_hash, "a", False, None, HERE)]
     assert join.counts().repeats == 1
 

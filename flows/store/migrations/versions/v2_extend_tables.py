@@ -1,7 +1,7 @@
-"""Add each context's risk model, each outcome's direction, and what gaps are filtered and ranked by."""
+"""Add each context's risk model, each outcome's direction and signals, and what gaps are ranked by."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, LargeBinary, Text
 
 revision = "2"
 down_revision = "1"
@@ -12,6 +12,9 @@ def upgrade() -> None:
     op.add_column("gaps", Column("kind", Text, nullable=False, server_default="topic"))
     op.add_column("gaps", Column("ranking_rate", Double))
     op.add_column("gaps", Column("avoidable_failures", BigInteger))
+    for table in ("outcomes", "verdicts"):
+        op.add_column(table, Column("inferred", Boolean))
+        op.add_column(table, Column("signals", Text))
     op.create_table(
         "risks",
         Column("context_hash", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),

@@ -1,0 +1,48 @@
+"""The description of a gap that rests on signals: it says what the agent does, and that this is inferred."""
+
+from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.window import Counts
+from openworld.schemas.gap import BaselineSource, CauseKind, Kind
+from openworld.schemas.signals import RunSignal
+
+_RUNS = {
+    Kind.TOPIC: 'requests like "{}"',
+    Kind.ERROR: 'runs that met "{}"',
+    Kind.TOOL: 'runs that called "{}"',
+    Kind.ATTRIBUTE: 'runs with "{}"',
+    Kind.OUTAGE: "requests of all kinds",
+}
+_DOINGS = {
+    RunSignal.LOOPED: "loops on",
+    RunSignal.UNRECOVERED_ERROR: "does not get past an error in",
+    RunSignal.GAVE_UP: "gives up on",
+    RunSignal.REFUSED: "refuses",
+    RunSignal.USER_FRUSTRATED: "leaves the person frustrated in",
+}
+_AGAINST = {
+    BaselineSource.MEASURED: "Of the other runs with no verdict, {:.0%} show a sign of failure.",
+    BaselineSource.CAP: "gaps.max_baseline caps the baseline at {:.0%}.",
+    BaselineSource.STAND_IN: "Next to no other run goes well, so it is ranked by count.",
+}
+
+
+def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource) -> str:
+    story, evidence = gap.story, gap.evidence
+    runs = _RUNS[story.kind].format(story.subject or gap.title)
+    if not evidence.failures:
+        return f"Failures were inferred on {runs}, and verdicts have since been given for all of them."
+    shown = {signal: evidence.traits.get((CauseKind.SIGNAL, signal.value), 0) for signal in RunSignal}
+    usual = max(shown, key=shown.__getitem__)
+    if shown[usual] >= evidence.failures:
+        doing, mix = _DOINGS[usual], ""
+    else:
+        doing = "shows signs of failure in"
+        mix = f" The commonest is {usual}, in {shown[usual]:,} of its {evidence.failures:,} failures."
+    counted = (
+        f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window ({counts.rate:.0%})."
+        f"{mix} {_AGAINST[source].format(baseline)}"
+        if counts.total
+        else f"The agent {doing} some {runs}, with no outcome in the current window."
+    )
+    same = f" Gap {gap.reported_as} reports the same fault from given verdicts." if gap.reported_as else ""
+    return f"{counted} This is inferred from the runs themselves.{same}"

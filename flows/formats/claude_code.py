@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from hashlib import blake2b
 from typing import Any
 
 from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.jsonl import as_bytes, load_json
 from openworld.flows.formats.lines import LineFramer
-from openworld.flows.formats.traces import wording
+from openworld.flows.formats.traces.runs import only_reacts
 from openworld.flows.formats.traces.turns import Role, read_turns
 from openworld.flows.formats.traces.values import Fields, fields_of, name_of, objects_of, word_set
+from openworld.operators.signals.people import is_frustrated
 from openworld.schemas.errors import BadRecordError
+from openworld.schemas.signals import RunSignal
 
 # A session may start with these, and some files hold nothing else.
 _OWN_TYPES = word_set(
@@ -69,8 +70,8 @@ class _Request:
         self.size += len(as_bytes(message))
         self.ended = False
 
-    def interrupt(self) -> None:
-        self.fields["signals"] = ["user_frustrated"]
+    def note_frustration(self) -> None:
+        self.fields["signals"] = [RunSignal.USER_FRUSTRATED]
         self.ended = True
 
     def take_answer(self, line: Fields, message: Fields) -> None:
@@ -87,9 +88,9 @@ class _Request:
         """Only its flag makes a result an error: a file that was read may well start with "Error:"."""
         text, failed = _text(part), part.get("is_error") is True
         if failed and text.startswith((_DECLINED, _INTERRUPTED)):
-            self.interrupt()
+            self.note_frustration()
             return
-        text = re.sub(r"</?tool_use_error>", "", text[:_ERROR_CHARACTERS]) if failed else _digest(text)
+        text = re.sub(r"</?tool_use_error>", "", text[:_ERROR_CHARACTERS]) if failed else ""
         text = re.sub(r"\A(Exit code \d+)\n+", r"\1: ", text)
         self.add(
             {"role": "tool", "tool_call_id": part.get("tool_use_id"), "content": text, "is_error": failed}
@@ -166,7 +167,7 @@ class RequestFramer:
             for result in results:
                 request.take_result(result)
             if _text(message).startswith(_INTERRUPTED):
-                request.interrupt()
+                request.note_frustration()
         elif line.get("subtype") == "turn_duration":
             request.ended = True
 
@@ -178,7 +179,7 @@ class RequestFramer:
                 yield from self._close()
         if given.startswith(_INTERRUPTED):
             if request:
-                request.interrupt()
+                request.note_frustration()
             return
         origin = fields_of(line.get("origin")).get("kind")
         if origin not in (None, "human") or given.startswith("<task-notification>"):
@@ -188,16 +189,13 @@ class RequestFramer:
             text = " ".join(_COMMAND.findall(text)).strip()
         if not any(turn.role is Role.USER for turn in read_turns({"role": "user", "content": text})):
             return
-        if request and not command and _continues(text):
+        if request and not command and only_reacts(text):
             request.add({"role": "user", "content": text})
         else:
+            if request and is_frustrated(text):
+                request.note_frustration()
             yield from self._close()
             self._request = _Request(position, line, text, command=command)
-
-
-def _continues(text: str) -> bool:
-    """Agreeing, thanking and correcting are about the request in hand."""
-    return not wording.carries_request(text) or wording.corrects(text)
 
 
 def _parts(message: Fields) -> list[Fields]:
@@ -207,7 +205,3 @@ def _parts(message: Fields) -> list[Fields]:
 
 def _text(message: Fields) -> str:
     return "\n".join(text for part in _parts(message) if isinstance(text := part.get("text"), str)).strip()
-
-
-def _digest(text: str) -> str:
-    return blake2b(as_bytes(text), digest_size=8).hexdigest()

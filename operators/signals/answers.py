@@ -73,7 +73,10 @@ _TROUBLE = re.compile(
 _GROUND = re.compile(r"\b(?:because|since|due to|therefore|without|unless|as (?:it|they)|polic|rules|eligib)")
 _HUMAN = re.compile(r"\b(?:human|live) (?:agent|colleague)|\b(?:transfer|connect|put) you\b|\brepresentative")
 _STOP_REASONS = {
-    RunSignal.GAVE_UP: ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"),
+    RunSignal.GAVE_UP: (
+        *("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "model_length"),
+        *("max_messages", "reasoning_deadline_exceeded", "malformed_model_output", "malformed_tool_use"),
+    ),
     RunSignal.REFUSED: ("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"),
 }
 

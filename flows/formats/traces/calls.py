@@ -39,7 +39,9 @@ def opened_call(document: Fields) -> Fields:
     opened["error"] = _error(document, reply)
     answers = _answers(reply)
     if reason := _stop_reason(reply):
-        answers = [*answers, {"role": "assistant", "content": "", "finish_reason": reason}]
+        opened["stop_reason"] = reason
+    if reason == "end_turn" and not any(answer.get("content") for answer in answers):
+        answers = [{"role": "assistant", "content": ""}]  # an empty list of parts is an empty answer
     if asked and reply:
         opened |= {
             "messages": asked,

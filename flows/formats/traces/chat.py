@@ -15,6 +15,7 @@ from openworld.flows.formats.traces.runs import (
     attributes_of,
     conversation_signals,
     last_answer,
+    only_reacts,
     steps_of,
     thanked_answer,
 )
@@ -120,7 +121,8 @@ def _stated_request(document: Fields) -> str | None:
 
 def _of_last_request(turns: list[Turn]) -> list[Turn]:
     """One call's reply is to the last request. The turns before that are history."""
-    request = current_request(turns) or ""
+    asking = [turn for turn in turns if turn.role is not Role.USER or not only_reacts(turn.text)]
+    request = current_request(asking) or ""
     said = (place for place, turn in enumerate(turns) if turn.role is Role.USER and turn.text)
     return turns[max((place for place in said if request.startswith(turns[place].text)), default=0) :]
 

@@ -12,6 +12,7 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import Record
+from openworld.schemas.signals import RunSignal
 
 # Correct, incorrect, no answer and partly correct, with the values that Inspect gives them.
 _GRADES = {"C": 1.0, "I": 0.0, "N": 0.0, "P": 0.5}
@@ -61,7 +62,7 @@ def _transcript(sample: Fields, spec: Fields, config: Config) -> Fields:
         "success": all(verdicts) if verdicts else None,
         "error": error_text(error) if error else None,
         "stop_reason": last_choice.get("stop_reason"),
-        "signals": ["gave_up"] if sample.get("limit") else None,
+        "signals": [RunSignal.GAVE_UP] if sample.get("limit") else None,
         "release": name_of(fields_of(spec.get("revision")), "commit"),
         "model": name_of(spec, "model") or name_of(output, "model"),
         "attributes": {"task": name_of(spec, "task")},

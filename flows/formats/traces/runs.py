@@ -11,7 +11,7 @@ from openworld.flows.formats.traces import wording
 from openworld.flows.formats.traces.turns import Call, Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, first
 from openworld.operators.signals.answers import offers_human, read_answer, stop_signals
-from openworld.operators.signals.people import is_frustrated, wording_of
+from openworld.operators.signals.people import besides_frustration, is_frustrated, wording_of
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Step
 from openworld.schemas.signals import Answer, RunSignal
@@ -92,6 +92,12 @@ def conversation_signals(turns: Sequence[Turn]) -> set[RunSignal]:
             ):
                 signals.add(RunSignal.USER_FRUSTRATED)
     return signals
+
+
+def only_reacts(text: str) -> bool:
+    """Whether the turn agrees, thanks, corrects or complains, and so is about the request before it."""
+    rest = besides_frustration(text) if is_frustrated(text) else text
+    return wording.corrects(text) or wording.only_thanks(text) or not wording.carries_request(rest)
 
 
 def request_wording(text: str) -> str | None:

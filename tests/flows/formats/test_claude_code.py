@@ -109,3 +109,18 @@ def test_a_log_is_known_by_a_first_line_that_is_longer_than_the_sample():
 
 def test_other_logs_with_a_type_and_a_session_are_left_alone():
     assert read(json.dumps({"type": "user", "uuid": "1", "sessionId": "s", "message": FIX}))[0].text == FIX
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [typed([{"type": "text", "text": "[Request interrupted by user]"}]), typed(SHIP)],
+        [*tool("The user doesn't want to proceed with this tool use.", error=True), typed(SHIP)],
+        [answer("Fixed."), typed("This is useless."), answer("Fixed now."), typed(SHIP)],
+        [answer("Fixed."), typed(f"This is useless. {SHIP}")],
+    ],
+)
+def test_an_interruption_or_a_complaint_is_a_signal_of_the_request_before(lines):
+    first, second = read(log(typed(FIX), *lines, answer("Done."), typed("Thanks a lot, very helpful!")))
+    assert (first.text, first.signals, first.error) == (FIX, ("user_frustrated",), None)
+    assert (SHIP in second.text, second.signals) == (True, ())

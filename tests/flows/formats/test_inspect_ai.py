@@ -99,3 +99,10 @@ def test_a_bad_log_is_refused_with_its_cause():
     assert "holds no samples" in read(as_json())[0].cause
     bomb = as_eval(sample(target=" " * 3_000_000))
     assert "limits.expansion" in read(bomb, limits={"document_bytes": 10_000})[0].cause
+
+
+@pytest.mark.parametrize(
+    "ended", [{"limit": {"type": "message"}}, {"output": {"choices": [{"stop_reason": "model_length"}]}}]
+)
+def test_a_sample_that_met_a_limit_gave_up(ended):
+    assert read(as_json(sample(None, **ended)))[0].signals == ("gave_up",)

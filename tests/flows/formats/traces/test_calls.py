@@ -163,3 +163,33 @@ def test_a_calls_reply_belongs_to_its_last_request():
 def test_a_stated_question_beats_the_messages_but_a_system_prompt_does_not():
     assert only({"question": ASK, "history": said("exitcode: 0, output: 4 rows")}).text == ASK
     assert only({"prompt": "You arrange deliveries.", "messages": said(ASK)}).text == ASK
+
+
+@pytest.mark.parametrize(
+    ("reply", "signals"),
+    [
+        *(
+            (logged.get("response") or logged["result"], ("gave_up",))
+            for logged in CUT_OFF.values()
+            if "request" in logged
+        ),
+        ({"type": "message", "stop_reason": "end_turn", **assistant(TEXT)}, ()),
+        ({"type": "message", "stop_reason": "end_turn", **assistant()}, ("gave_up",)),
+        ({"type": "message", "stop_reason": "tool_use", **assistant({"type": "tool_use", **USE})}, ()),
+        ({"type": "message", "stop_reason": "refusal", **assistant()}, ("refused",)),
+        ({"output": [{"type": "message", **assistant({"type": "refusal", "refusal": "No."})}]}, ("refused",)),
+        (
+            {"output": {"message": assistant({"text": "No."})}, "stopReason": "guardrail_intervened"},
+            ("refused",),
+        ),
+        ({"text": "No.", "finishReason": "content-filter"}, ("refused",)),
+    ],
+)
+def test_a_stop_reason_is_a_signal(reply, signals):
+    assert only({"request": ASKED, "response": reply}).signals == signals
+
+
+def test_a_complaint_in_a_logged_call_is_about_the_request_before():
+    request = {"messages": said("Where is my parcel?", "In Leeds.", ASK, "Moved.", "This is useless.")}
+    outcome = only({"request": request, "response": {"type": "message", **assistant(TEXT)}})
+    assert (outcome.text, outcome.signals) == (ASK, ("user_frustrated",))

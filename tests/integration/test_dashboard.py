@@ -198,7 +198,7 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     page.get_by_label("Search gaps").fill("unreadable")
     row = page.get_by_role("row").filter(has=page.get_by_role("img"))
     expect(row).to_have_count(1)
-    expect(row).to_contain_text("100%")
+    expect(row).to_contain_text(re.compile(r"Topic.*9\d%baseline 0%"))
     row.get_by_role("link").click()
     expect_status(page, "Confirmed")
     expect(card(page, "Likely causes")).to_contain_text("Unreadable scan")
@@ -351,7 +351,7 @@ def test_markup_is_shown_as_text(page, server):
     visit(page, f"/gaps/{gap_about(server, 'onerror')['id']}")
     button(page, "Rename").click()
     confirm(page, "Rename", Title=MARKUP, Reason=MARKUP)
-    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"“{MARKUP}”")
     for title in ("Examples", "Likely causes", "Triage log"):
         expect(card(page, title)).to_contain_text(MARKUP)
     card(page, "Examples").get_by_role("button").first.click()

@@ -55,7 +55,12 @@ export function standing(gap) {
   return gap.status;
 }
 
-/** A gap, or the gap of an event, in a line. Only a topic's title quotes what users asked. */
+/** Only a topic's title quotes what users asked. */
+export function gapTitle({ kind, title }) {
+  return kind === "topic" ? `“${title}”` : title;
+}
+
+/** A gap, or the gap of an event, in a line that has no other place for its kind. */
 export function gapName({ kind, subject, title }) {
   if (!kind || kind === "topic") return `“${title}”`;
   return subject && subject !== title ? `${title} (${kind}: ${subject})` : `${KINDS[kind]}: ${title}`;

@@ -2,7 +2,7 @@
 
 import { h, quoting, words } from "../dom.js";
 import { counted, moment, shortId } from "../format.js";
-import { CATEGORIES, isOutOfScope, standing } from "../labels.js";
+import { CATEGORIES, gapTitle, isOutOfScope, standing } from "../labels.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
 import { heading, notice } from "../ui/parts.js";
 
@@ -54,7 +54,7 @@ export function verdict(gap) {
   ];
   const lead = [h("div.meta", marks), h("p.verdict.words", quoting(gap.description))];
   return [
-    heading(gap.title, { parent: { name: "Gaps", href: "/gaps" }, lead }),
+    heading(gapTitle(gap), { parent: { name: "Gaps", href: "/gaps" }, lead }),
     NOTICES[standing(gap)]?.(gap),
   ];
 }

@@ -6,7 +6,7 @@ import { steadyBins } from "../charts/bins.js";
 import { sparkline } from "../charts/sparkline.js";
 import { h, words } from "../dom.js";
 import { contextName, counted, number, percent, shortId, sum, when } from "../format.js";
-import { baseline, CATEGORIES, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
+import { baseline, CATEGORIES, gapTitle, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
 import { region } from "../region.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
 import { contextPicker, pageOffset, pager, picker, searchBox, tabs } from "../ui/filters.js";
@@ -129,7 +129,11 @@ function list([page, totals]) {
 
 function summary(gap, listed, withContext) {
   return [
-    h("div.row-title", rowLink(`/gaps/${gap.id}`, gap.title), standing(gap) !== listed && statusBadge(gap)),
+    h(
+      "div.row-title",
+      rowLink(`/gaps/${gap.id}`, gapTitle(gap)),
+      standing(gap) !== listed && statusBadge(gap),
+    ),
     gap.examples.length > 0 &&
       h("p.muted.cut", gap.kind === "topic" ? "“" : "In requests such as “", words(gap.examples[0]), "”"),
     h(

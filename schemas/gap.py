@@ -65,7 +65,7 @@ class Cause(Value, frozen=True, kw_only=True):
 
     kind: CauseKind
     value: str
-    share: float  # of the gap's failures
+    share: float  # of the latest failures of the gap's present episode
     baseline_share: float  # of the context's other outcomes
 
 

@@ -57,6 +57,30 @@ class FollowPattern(_Action, frozen=True, tag="follow_pattern"):
     correction: str | None = None
 
 
+class FixTool(_Action, frozen=True, tag="fix_tool"):
+    tool: str
+    error: str | None
+    since: datetime
+
+
+class FixError(_Action, frozen=True, tag="fix_error"):
+    error: str
+    since: datetime
+
+
+class ReviewRelease(_Action, frozen=True, tag="review_release"):
+    release: str
+
+
+class UseAttribute(_Action, frozen=True, tag="use_attribute"):
+    attribute: str  # such as model=large
+
+
+class AvoidTool(_Action, frozen=True, tag="avoid_tool"):
+    tool: str
+    pattern_id: str  # of the workflow that does without it
+
+
 Action: TypeAlias = (
     AddExamples
     | AdjustConfidence
@@ -68,6 +92,11 @@ Action: TypeAlias = (
     | MarkOutOfScope
     | ReviewChange
     | FollowPattern
+    | FixTool
+    | FixError
+    | ReviewRelease
+    | UseAttribute
+    | AvoidTool
 )
 
 

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from openworld.schemas.solution import (
     AddExamples,
     CreateManualLearning,
+    FixError,
+    FixTool,
     FollowPattern,
     MarkOutOfScope,
     ReviewChange,
@@ -34,6 +36,8 @@ def scrubbed(solution: Solution, current: Sequence[Solution]) -> Solution:
             action = replace(action, correction=action.correction and FORGOTTEN)
         case MarkOutOfScope():
             action = replace(action, reason=FORGOTTEN)
-        case ReviewChange():
+        case FixError():
+            action = replace(action, error=FORGOTTEN)
+        case ReviewChange() | FixTool():
             action = replace(action, error=None)
     return replace(solution, description=FORGOTTEN, action=action)

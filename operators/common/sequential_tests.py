@@ -45,6 +45,10 @@ class Recovery(Struct):
         step = _log_odds_of_failing(failed, healthy, failing)
         self.score = max(0.0, self.score - step)
 
+    def add_exposed(self, *, failed: bool, rate: float) -> None:
+        """For an error, which must stop: only an unbroken run counts, and must rule out half its `rate`."""
+        self.score = 0.0 if failed else self.score - log(1 - min(rate, RECOVERY_RATE) / 2)
+
 
 class Relapse(Struct):
     """The outcomes of a resolved gap that are later than its resolution."""
@@ -58,8 +62,10 @@ class Relapse(Struct):
     def proven(self) -> bool:
         return self.score >= PROOF
 
-    def add(self, member: Member, *, baseline: float, rate: float, say: int) -> None:
-        """Past `say` of them, a session's failures are retries."""
+    def add(
+        self, member: Member, *, baseline: float, rate: float, say: int, floor: float = MIN_BASELINE
+    ) -> None:
+        """Past `say` of them, a session's failures are retries. `floor` is the least healthy rate."""
         if member.failed is not False:
             if self.sessions.outcomes_in(member.session) >= say:
                 return
@@ -68,7 +74,7 @@ class Relapse(Struct):
             self.sessions.add(member.session)
         if member.failed is None:
             return
-        healthy = min(max(baseline, MIN_BASELINE), RELAPSE_RATE)
+        healthy = min(max(baseline, floor), RELAPSE_RATE)
         failing = max(min(rate, RELAPSE_RATE), _times_odds(healthy, CHANGE))
         self.score += _log_odds_of_failing(member.failed, healthy, failing)
         if self.score <= 0:

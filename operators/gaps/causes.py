@@ -1,24 +1,69 @@
-"""The errors, tools, releases, strategies and learnings that stand out among a gap's failures."""
+"""The errors, tools, releases, strategies, learnings and attributes that go with a gap's latest failures."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Sequence
 
-from openworld.operators.common.member import Trait
+from openworld.operators.candidates.traits import NEARLY_ALL
+from openworld.operators.common.member import Member, Trait, shares
 from openworld.operators.common.rates import wilson
-from openworld.operators.gaps.evidence import Evidence
-from openworld.schemas.gap import Cause
+from openworld.operators.gaps.contrasts import FEWEST, Runs
+from openworld.operators.gaps.tracked import TrackedGap
+from openworld.schemas.gap import Cause, CauseKind, Kind
 
 MIN_EXCESS = 0.15  # over the share elsewhere. Less may be real, but would not explain a gap
 MAX_CAUSES = 8
 
 
-def find_causes(evidence: Evidence, elsewhere: Mapping[Trait, float]) -> tuple[Cause, ...]:
+def find_causes(gap: TrackedGap) -> tuple[Cause, ...]:
     """Return the traits that are clearly more common here than elsewhere, most telling first."""
-    causes = []
-    for (kind, value), count in evidence.traits.items():
-        share, baseline = count / evidence.failures, elsewhere.get((kind, value), 0.0)
-        if count > 1 and share - baseline >= MIN_EXCESS and wilson(count, evidence.failures)[0] > baseline:
+    causes = [each for each in _standing_out(gap) if (each.kind, each.value) not in gap.story.bystanders]
+    return tuple(causes[:MAX_CAUSES])
+
+
+def _standing_out(gap: TrackedGap) -> list[Cause]:
+    failures, causes = gap.latest_failures, []
+    for (kind, value), count in Counter(trait for member in failures for trait in member.traits).items():
+        share, baseline = count / len(failures), gap.story.elsewhere.get((kind, value), 0.0)
+        if count > 1 and share - baseline >= MIN_EXCESS and wilson(count, len(failures))[0] > baseline:
             causes.append(
                 Cause(kind=kind, value=value, share=round(share, 3), baseline_share=round(baseline, 3))
             )
-    causes.sort(key=lambda cause: (cause.baseline_share - cause.share, cause.kind, cause.value))
-    return tuple(causes[:MAX_CAUSES])
+    return sorted(causes, key=lambda cause: (cause.baseline_share - cause.share, cause.kind, cause.value))
+
+
+def has_unjudged_cause(gap: TrackedGap) -> bool:
+    """Say whether a trait stands out that was not there when the story was last told."""
+    judged, members = gap.story.elsewhere, gap.evidence.members
+    if not members or all(trait in judged for trait in members[-1].traits):
+        return False
+    return any((cause.kind, cause.value) not in judged for cause in _standing_out(gap))
+
+
+def bystanders(
+    gap: TrackedGap, own: Collection[Trait], runs: Runs, successes: Sequence[Member], others: Sequence[Member]
+) -> list[Trait]:
+    """Return the traits of its failures that explain nothing. `own` are those that define the gap."""
+    failures, other_failures = gap.latest_failures, [member for member in others if member.failed]
+    raised = {tool for member in failures for _, tool in member.error_tools}
+    counts = Counter(trait for member in failures for trait in member.traits)
+    when_it_works = shares(successes) if len(successes) >= FEWEST else {}
+    has_release = any(kind is CauseKind.RELEASE for kind, _ in counts)
+    bad_releases = [contrast.worse for contrast in runs.bad_releases()] if has_release else []
+
+    def explains(trait: Trait) -> bool:
+        kind, value = trait
+        if kind is CauseKind.RELEASE:
+            return trait in bad_releases
+        if kind is CauseKind.TOOL and raised and (value in raised or gap.story.kind is Kind.ERROR):
+            return value in raised
+        having, lacking = runs.sides(trait)
+        if kind is CauseKind.ERROR:
+            shared = sum(trait in member.traits for member in other_failures)
+            is_catch_all = shared >= max(FEWEST, NEARLY_ALL * len(other_failures))
+            return not is_catch_all and (having.exceeds(lacking) or 2 * having.counts.rate >= 1)
+        if when_it_works.get(trait, 0.0) >= counts[trait] / len(failures):
+            return False
+        # Where a topic has no runs without it, all that is known is that it is rarer elsewhere.
+        return having.exceeds(lacking) or (lacking.sampled < FEWEST and gap.story.kind is Kind.TOPIC)
+
+    return [trait for trait in counts if trait not in own and not explains(trait)]

@@ -61,7 +61,7 @@ class Gaps:
         self.traffic = Traffic(state.window, self._groups, context, config.gaps, journal, source)
         self.precedents = Precedents()
         self._reporter = Reporter(self.traffic, config)
-        self._solver = Solver(self._reporter, self._groups.history, self.precedents, state.hints, config)
+        self._solver = Solver(self._reporter, self.precedents, state.hints, config)
         self.lifecycle = Lifecycle(
             state.gaps.values(), self.traffic, self._reporter, self._solver, self.precedents, config, journal
         )
@@ -80,9 +80,9 @@ class Gaps:
         insist = Signal.NEGATIVE_OUTCOME in member.signals
         group = self._groups.observe(member, vector, span.start, insist=insist)
         gap = self._by_group.get(group)
-        if gap is not None:
-            self.lifecycle.weigh(gap, member)
-            self._touched[gap.key] = gap
+        for each in {each.key: each for each in (gap, *self.lifecycle.exposed_by(member)) if each}.values():
+            self.lifecycle.weigh(each, member)
+            self._touched[each.key] = each
         self._review_touched()
         gap = self._by_group.get(group)
         if member.failed:  # only a failure adds a gap that may be evicted

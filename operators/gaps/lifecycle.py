@@ -13,6 +13,7 @@ from openworld.operators.common.member import Member
 from openworld.operators.common.sequential_tests import Recovery, Relapse
 from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.gaps import confirmation, response
+from openworld.operators.gaps.causes import has_unjudged_cause
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
@@ -23,8 +24,10 @@ from openworld.operators.history.outcomes import session_say
 from openworld.operators.solutions import effects
 from openworld.schemas.config import Config
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
-from openworld.schemas.gap import Category, Kind, Status
+from openworld.schemas.gap import Category, CauseKind, Kind, Status
 from openworld.schemas.knowledge import Ruling
+
+RETURN = 0.25  # an error is back if it comes at about this share of its old rate, and not as a stray
 
 # Which status survives a merge, after a person's decision.
 _PRECEDENCE = {None: 0, Status.MONITORING: 1, Status.RESOLVED: 2, Status.CONFIRMED: 3, Status.DISMISSED: 4}
@@ -52,17 +55,35 @@ class Lifecycle:
 
     def weigh(self, gap: TrackedGap, member: Member) -> None:
         """Put a new outcome to the trial that its gap is on, if any."""
-        baseline = self._traffic.baseline(gap)
         if gap.decision and gap.decision.predates_fix(member):
             return
+        baseline, exposure = self._traffic.baseline(gap), gap.story.exposure
         if gap.applied and member.failed is not None:
             gap.applied = tuple(effects.count(solution, member) for solution in gap.applied)
         if gap.status is Status.RESOLVED and gap.resolved_at is not None and member.time > gap.resolved_at:
             say = session_say(self._config.response.surface_threshold)
-            gap.relapse.add(member, baseline=baseline, rate=gap.peak_rate or 1.0, say=say)
+            if exposure and exposure.counts.failures:
+                rate = RETURN * exposure.counts.rate
+                gap.relapse.add(member, baseline=0.0, rate=rate, say=say, floor=rate / 10)
+            else:
+                gap.relapse.add(member, baseline=baseline, rate=gap.peak_rate or 1.0, say=say)
         elif gap.is_open and member.failed is not None and member.time >= (gap.confirmed_at or inf):
+            if exposure:
+                gap.recovery.add_exposed(failed=member.failed, rate=exposure.counts.rate)
+                return
             rate = gap.recovery.rate if gap.recovery.score else self._traffic.expected_rate(gap)
             gap.recovery.add(failed=member.failed, baseline=baseline, rate=rate)
+            is_broken_tool = member.failed and gap.story.kind is Kind.TOOL
+            if is_broken_tool and (CauseKind.ERROR, self._reporter.fault(gap).error) in member.traits:
+                gap.recovery = Recovery()  # its error has to stop, and not only become rarer
+
+    def exposed_by(self, member: Member) -> list[TrackedGap]:
+        """Return the gaps of errors that this run met or got by without, whichever gap holds it."""
+        return [
+            gap
+            for gap in self._gaps
+            if (exposure := gap.story.exposure) and (exposure.is_spared(member) or exposure.is_hit(member))
+        ]
 
     def review(self, gap: TrackedGap, *, unscored: bool = False) -> None:
         """Move a gap to the status that its evidence has earned. `unscored`: its cluster confirms it."""
@@ -87,7 +108,7 @@ class Lifecycle:
         elif gap.status is Status.DISMISSED:
             self._review_dismissal(gap)
 
-        if gap.status is not None and gap.size >= gap.story.due:
+        if gap.status is not None and (gap.size >= gap.story.due or has_unjudged_cause(gap)):
             self.refresh(gap)
 
     def follow(self, gap: TrackedGap) -> None:

@@ -30,7 +30,7 @@ def recall(groups: Groups, group: int, scope: Scope, middle: Seconds) -> Past | 
     failures = history.failures(groups.coverage.rows_of(group))
     if len(failures) < 2:
         return None
-    rows, failed = _comparable(history, scope, failures)
+    rows, failed = comparable(history, scope, failures)
     first = _rise(failed)
     # A healthy neighbour's successes are not this topic's past.
     if first and (not scope.is_ball or are_mixed(history, failures, rows[:first][~failed[:first]])):
@@ -57,7 +57,7 @@ def _core(history: History, points: np.ndarray, rows: Rows | None = None) -> tup
     return np.flatnonzero(alike >= max(min(float(np.quantile(own, 0.25)), 0.9), history.chance)), alike
 
 
-def _comparable(history: History, scope: Scope, failures: Rows) -> tuple[Rows, np.ndarray]:
+def comparable(history: History, scope: Scope, failures: Rows) -> tuple[Rows, np.ndarray]:
     """Return the rows whose rate is the gap's, from before its onset too, and which count as failed."""
     c, everything = history.columns, np.arange(len(history))
     if scope.is_ball:

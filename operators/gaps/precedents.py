@@ -113,5 +113,4 @@ def _spread(vectors: Matrix) -> float:
 
 def _causes(gap: TrackedGap) -> set[int]:
     """As digests, because an error may quote a user."""
-    causes = find_causes(gap.evidence, gap.story.elsewhere)
-    return {digest(f"{cause.kind}={cause.value}") for cause in causes}
+    return {digest(f"{cause.kind}={cause.value}") for cause in find_causes(gap)}

@@ -5,25 +5,29 @@ from math import ceil
 import numpy as np
 
 from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.member import Member, shares
+from openworld.operators.common.member import Member, Trait, shares
 from openworld.operators.common.rates import wilson
 from openworld.operators.common.titles import make_title
 from openworld.operators.gaps import confirmation
-from openworld.operators.gaps.causes import find_causes
+from openworld.operators.gaps.causes import bystanders, find_causes
+from openworld.operators.gaps.contrasts import FEWEST, Runs
 from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.exposure import Exposure
 from openworld.operators.gaps.inferred_wording import describe_inferred
-from openworld.operators.gaps.past import recall
+from openworld.operators.gaps.past import comparable, recall, successes_like
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
-from openworld.operators.gaps.wording import OUTAGE_TITLE, describe
+from openworld.operators.gaps.wording import describe, remarks, subject_title
 from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.history.scopes import Scope
+from openworld.operators.solutions.faults import CONFINED, Fault, find_fault
 from openworld.operators.solutions.ranking import with_applied
 from openworld.schemas.config import Config
-from openworld.schemas.gap import BaselineSource, CauseKind, Gap, Kind
+from openworld.schemas.gap import BaselineSource, CauseKind, Gap, Kind, Status
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import utc
 
+SIMILAR_SUCCESSES = 200
 OTHER_TRAFFIC = 256  # outcomes sampled, to tell a gap's words and traits from everyone's
 
 _IMPORTED = " A person in another deployment dismissed this topic."
@@ -38,7 +42,10 @@ class Reporter:
     def retell(self, gap: TrackedGap) -> None:
         """Bring the story up to date. Callers go by counts, never by batches, so a replay agrees."""
         evidence, story = gap.evidence, gap.story
-        story.due = gap.size + ceil(gap.size / (8 if gap.confirmed_at is not None else 2))
+        # An eighth more of a young episode, and at the latest when all the kept members are new.
+        size = len(gap.latest_failures) if gap.onset else gap.size
+        growth = ceil(size / (8 if gap.confirmed_at is not None else 2))
+        story.due = gap.size + min(growth, self._config.limits.members)
         if not evidence.members:
             return
         others, scope = self._others(gap), self._groups.naming_scope(gap.group)
@@ -46,20 +53,41 @@ class Reporter:
         is_another_kind = named != (story.kind, story.subject)
         story.kind, story.subject = named
         story.luck = self._groups.luck(gap.group)
-        if gap.confirmed_at is None or is_another_kind or not story.title:
-            self.retitle(gap, others)
         story.examples = pick_examples(evidence.members, evidence.typicality())
-        story.elsewhere = {
-            trait: share for trait, share in shares(others).items() if trait in evidence.traits
-        }
         if scope:
             self._recall_past(gap, scope)
+        self._judge_causes(gap, others)
+        if gap.confirmed_at is None or is_another_kind or not story.title or story.kind is not Kind.TOPIC:
+            self.retitle(gap, others)
+
+    def runs(self, gap: TrackedGap, *, everything: bool = False) -> Runs:
+        """Return the runs of the gap's kind, from before its onset too, or else all runs."""
+        history, scope = self._groups.history, self._groups.naming_scope(gap.group)
+        failures = history.failures(self._groups.failures_of(gap.group))
+        if everything or scope is None or len(failures) < 2:
+            rows = np.arange(len(history) if everything else 0)
+            return Runs(history, rows, history.columns.failed[rows], gap.began or 0)
+        return Runs(history, *comparable(history, scope, failures), gap.began or 0)
+
+    def similar_successes(self, gap: TrackedGap) -> list[Member]:
+        history = self._groups.history
+        if gap.story.kind is not Kind.TOPIC or not gap.evidence.members or not len(history):
+            return []
+        points = history.likeness.project(gap.evidence.vectors.matrix)
+        return history.members(successes_like(history, points)[:SIMILAR_SUCCESSES])
+
+    def fault(self, gap: TrackedGap) -> Fault:
+        story = gap.story
+        causes = find_causes(gap)
+        if story.kind is Kind.ERROR:  # its own error comes first
+            causes = tuple(sorted(causes, key=lambda cause: cause.value != story.subject))
+        return find_fault(causes, gap.latest_failures, story.subject if story.kind is Kind.TOOL else None)
 
     def retitle(self, gap: TrackedGap, others: list[Member] | None = None) -> None:
         """People know a confirmed gap by its title, so that changes only if it would be untrue."""
         story, evidence = gap.story, gap.evidence
         if story.kind is not Kind.TOPIC:
-            story.title = story.subject or OUTAGE_TITLE
+            story.title = subject_title(gap, self.fault(gap))
         elif evidence.members:
             ranked = sorted(zip(evidence.typicality(), evidence.members, strict=True), key=lambda p: -p[0])
             others = self._others(gap) if others is None else others
@@ -74,8 +102,12 @@ class Reporter:
         avoidable = counts.failures if by_count else (expected - baseline) * counts.total
         low, high = wilson(*counts)
         first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
-        decision = gap.decision or Decision()
-        words = describe if traffic.source is VerdictSource.GIVEN else describe_inferred
+        is_unclear = gap.status is Status.CONFIRMED and source is BaselineSource.MEASURED and low <= baseline
+        if traffic.source is VerdictSource.GIVEN:
+            words = describe(gap, counts, baseline, source, self._rate_outside_gaps() if is_unclear else None)
+        else:
+            words = describe_inferred(gap, counts, baseline, source)
+        decision, causes = gap.decision or Decision(), find_causes(gap)
         return Gap(
             id=gap.id,
             kind=gap.story.kind,
@@ -84,7 +116,7 @@ class Reporter:
             context_hash=traffic.context_hash,
             context=traffic.context,
             title=gap.title,
-            description=words(gap, counts, baseline, source) + (_IMPORTED if decision.imported else ""),
+            description=words + remarks(gap, causes) + (_IMPORTED if decision.imported else ""),
             category=gap.category,
             severity=confirmation.severity(evidence.failures, self._config.gaps),
             status=gap.status,
@@ -101,8 +133,8 @@ class Reporter:
             negative_attribution_sum=round(evidence.negative_attribution, 4),
             low_confidence_count=evidence.low_confidence,
             examples=gap.story.examples,
-            causes=find_causes(evidence, gap.story.elsewhere),
-            onset=utc(gap.onset or max(first_seen, gap.story.onset or first_seen)),
+            causes=causes,
+            onset=utc(gap.began or first_seen),
             first_seen=utc(first_seen),
             last_seen=utc(first_seen if evidence.last_seen is None else evidence.last_seen),
             confirmed_at=None if gap.confirmed_at is None else utc(gap.confirmed_at),
@@ -112,6 +144,38 @@ class Reporter:
             resolved_in=decision.release,
             out_of_scope_elsewhere=decision.out_of_scope,
         )
+
+    def _judge_causes(self, gap: TrackedGap, others: list[Member]) -> None:
+        story, scopes, elsewhere = gap.story, self._groups.scopes(gap.group), shares(others)
+        own = [scope.trait for scope in scopes if scope.trait]
+        story.is_mixed = bool(own) and len(scopes) > 1 and any(scope.pinned for scope in scopes)
+        story.elsewhere = {trait: elsewhere.get(trait, 0.0) for trait in shares(gap.latest_failures)}
+        if story.kind is not Kind.ERROR:
+            story.exposure = None
+        if not story.elsewhere:
+            story.bystanders = []
+            return
+        runs = self.runs(gap)
+        story.bystanders = bystanders(gap, own, runs, self.similar_successes(gap), others)
+        if story.kind is Kind.ERROR and story.subject:
+            through = self._confined_to(gap)
+            counts, old = runs.exposed(through), story.exposure
+            # Stray failures after a resolution, or an empty window, say nothing of the episode's rate.
+            if old and (gap.status is Status.RESOLVED or counts.failures < FEWEST):
+                through, counts = old.through, old.counts
+            story.exposure = Exposure((CauseKind.ERROR, story.subject), through, counts)
+
+    def _rate_outside_gaps(self) -> float | None:
+        history = self._groups.history
+        rows = np.flatnonzero(self._groups.coverage.groups(proven=True) == NO_GROUP)
+        weights = history.weights(rows)
+        return float(weights @ history.columns.failed[rows] / weights.sum()) if len(rows) else None
+
+    def _confined_to(self, gap: TrackedGap) -> Trait | None:
+        if tool := self.fault(gap).tool:
+            return CauseKind.TOOL, tool
+        usual = (each for each in find_causes(gap) if each.share >= CONFINED)
+        return next(((each.kind, each.value) for each in usual if each.kind is CauseKind.ATTRIBUTE), None)
 
     def _others(self, gap: TrackedGap) -> list[Member]:
         """Return an even sample of the other traffic, in which a row counts for what it stands for."""

@@ -2,21 +2,22 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from openworld.operators.common.member import Member
+from openworld.operators.common.member import shares
 from openworld.operators.common.scrubbing import quotes_another_gap, scrubbed
-from openworld.operators.gaps.past import successes_like
+from openworld.operators.gaps.contrasts import Runs, name_of
 from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.history.outcomes import History
 from openworld.operators.solutions import effects, hints
-from openworld.operators.solutions.case import Case, Remedy
+from openworld.operators.solutions.case import Case, Contrast, Remedy
 from openworld.operators.solutions.ranking import suggest
 from openworld.schemas.config import Config
-from openworld.schemas.gap import Gap, Status
+from openworld.schemas.gap import Category, CauseKind, Gap, Kind, Status
 from openworld.schemas.solution import Solution
+from openworld.schemas.time import utc
 
-SIMILAR_SUCCESSES = 200
+USUAL = 0.3  # the share of the failures from which a model or a strategy is worth replacing
+CHOICES = ("model", "provider", "prompt")  # in the names of attributes that a team picks, unlike a region
 SIMILAR_GAP = 0.5  # cosine similarity of centroids, for gaps of one category with no cause in common
 
 
@@ -24,27 +25,38 @@ class Solver:
     def __init__(
         self,
         reporter: Reporter,
-        history: History,
         precedents: Precedents,
         citable: hints.Hints,
         config: Config,
     ) -> None:
         self._reporter = reporter
-        self._history = history
         self._precedents = precedents
         self._citable = citable
         self._config = config
 
     def solve(self, gap: TrackedGap, others: Iterable[TrackedGap]) -> tuple[Solution, ...]:
+        if not gap.size:
+            return ()
         view = self._reporter.view(gap)
-        failures = [member for member in gap.evidence.members if member.failed]
+        failures = gap.latest_failures
         remedies = [
             remedy for other in others if other is not gap for remedy in self._remedies(gap, view, other)
         ] + self._precedents.remedies(gap, SIMILAR_GAP)
         patterns = hints.nearest(self._citable.values(), gap.evidence.vectors.matrix)
         for pattern in patterns:  # so that forgetting a user whom a solution may quote reaches this gap
             gap.evidence.users.count(pattern.instance.user_id, 0)
-        case = Case(view, failures, self._similar_successes(gap), remedies, patterns)
+        runs, fault = self._reporter.runs(gap), self._reporter.fault(gap)
+        since = fault.error and runs.first_failure((CauseKind.ERROR, fault.error))
+        case = Case(
+            view,
+            failures,
+            self._reporter.similar_successes(gap),
+            remedies,
+            patterns,
+            fault,
+            utc(since) if since and gap.story.kind is not Kind.ERROR else None,
+            self._contrasts(gap, runs),
+        )
         return suggest(case, self._config.solutions)
 
     def reword(self, changed: Sequence[TrackedGap], gaps: Collection[TrackedGap]) -> None:
@@ -59,12 +71,21 @@ class Solver:
                 gap.solutions = gap.solutions and self.solve(gap, gaps)
                 gap.applied = tuple(scrubbed(solution, gap.solutions) for solution in gap.applied)
 
-    def _similar_successes(self, gap: TrackedGap) -> list[Member]:
-        history = self._history
-        if not gap.evidence.members or not len(history):
-            return []
-        points = history.likeness.project(gap.evidence.vectors.matrix)
-        return history.members(successes_like(history, points)[:SIMILAR_SUCCESSES])
+    def _contrasts(self, gap: TrackedGap, runs: Runs) -> list[Contrast]:
+        """Compare what a person can change, and much of the failures have, with its alternatives."""
+        usual = [trait for trait, share in shares(gap.latest_failures).items() if share >= USUAL]
+        found: list[Contrast | None] = []
+        if any(kind is CauseKind.RELEASE for member in gap.latest_failures for kind, _ in member.traits):
+            found += runs.bad_releases()[:1]
+        for trait in usual:
+            kind, value = trait
+            is_subject = gap.story.subject in (value, f"{kind}={value}")
+            among = self._reporter.runs(gap, everything=True) if is_subject else runs
+            if kind is CauseKind.STRATEGY or any(word in name_of(trait) for word in CHOICES):
+                found.append(among.alternative(trait))
+            elif kind is CauseKind.LEARNING and is_subject and gap.category is not Category.NEGATIVE_IMPACT:
+                found.append(among.without(trait))
+        return [contrast for contrast in found if contrast]
 
     def _remedies(self, gap: TrackedGap, view: Gap, other: TrackedGap) -> list[Remedy]:
         if not other.applied or not other.evidence.members or other.category is not gap.category:

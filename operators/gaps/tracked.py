@@ -9,6 +9,7 @@ from openworld.operators.common.sequential_tests import Recovery, Relapse
 from openworld.operators.common.users import User
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.evidence import Evidence
+from openworld.operators.gaps.exposure import Exposure
 from openworld.operators.gaps.window import Counts, Span, Window
 from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.knowledge.marks import Marks
@@ -24,6 +25,9 @@ class Story(Struct):
     title: str = ""
     examples: tuple[str, ...] = ()
     elsewhere: dict[Trait, float] = field(default_factory=dict)  # the gap's traits in other traffic
+    bystanders: list[Trait] = field(default_factory=list)  # those of them that explain nothing
+    exposure: Exposure | None = None  # of an error's gap
+    is_mixed: bool = False  # a person merged it with a gap of another subject
     handled_before: bool = False
     onset: Seconds | None = None  # of its first run of failures, leaving out earlier strays
     before: Counts | None = None  # until that onset, if it was measured to fail less
@@ -71,6 +75,18 @@ class TrackedGap(Struct):
     @property
     def size(self) -> int:
         return self.evidence.failures + self.unscored
+
+    @property
+    def latest_failures(self) -> list[Member]:
+        """Those of its present episode: what it failed with before it was resolved is no longer true."""
+        failures = [member for member in self.evidence.members if member.failed]
+        return [member for member in failures if member.time >= (self.onset or 0)] or failures
+
+    @property
+    def began(self) -> Seconds | None:
+        """When its present episode began."""
+        first = self.evidence.first_seen
+        return self.onset or (first and max(first, self.story.onset or first))
 
     @property
     def category(self) -> Category:

@@ -82,7 +82,7 @@ class GapTriage:
             return
         if isinstance(solution.action, AdjustStrategy | MarkOutOfScope):  # a topic has one of each
             _withdraw(gap, type(solution.action))
-        before = self._gaps.traffic.counts(gap)
+        before = gap.story.exposure.counts if gap.story.exposure else self._gaps.traffic.counts(gap)
         effect = Effect(
             failures_before=before.failures, outcomes_before=before.total, rate_before=round(before.rate, 3)
         )

@@ -1,8 +1,12 @@
 """A gap's description. Each sentence says only what was counted."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
-from openworld.schemas.gap import BaselineSource, Category, Kind
+from openworld.operators.solutions.faults import Fault
+from openworld.schemas.gap import BaselineSource, Category, Cause, Kind
 
 OUTAGE_TITLE = "failures across all topics"
 
@@ -28,9 +32,24 @@ _AGAINST = {
 }
 
 
-def describe(gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource) -> str:
+def subject_title(gap: TrackedGap, fault: Fault) -> str:
+    """An error that is confined to a tool, and is on most of the failures, names the gap with it."""
+    names_both = fault.tool and fault.error and 2 * fault.failures >= len(gap.latest_failures)
+    if names_both and gap.story.kind in (Kind.TOOL, Kind.ERROR):
+        return f"{fault.tool}: {fault.error}"
+    return gap.story.subject or OUTAGE_TITLE
+
+
+def describe(
+    gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource, outside: float | None
+) -> str:
+    """`outside` is the rate of the runs in no gap, where the gap does not stand out from the whole rest."""
     story = gap.story
     runs = _RUNS[story.kind].format(story.subject or gap.title)
+    if story.is_mixed:
+        runs += " and those merged with them"
+    if gap.size == 0:
+        return f"No failure of {runs} is left in this gap."
     if gap.evidence.failures == 0:
         return f"{gap.unscored} unscored {runs} are unlike any known to be handled."
     headline = _HEADLINES[gap.category] if gap.confirmed_at is not None else "The agent has failed on {}"
@@ -38,10 +57,32 @@ def describe(gap: TrackedGap, counts: Counts, baseline: float, source: BaselineS
         headline = "The agent failed on {}"
     if counts.total == 0:
         return f"{headline.format(runs)}. It has no outcome in the current window."
+    is_lower = outside is not None and round(outside, 2) < round(baseline, 2)
+    others = f" That includes other gaps: outside them, {outside:.0%} failed." if is_lower else ""
     return (
         f"{headline.format(runs)}: {counts.failures:,} of {counts.total:,} outcomes in the window failed "
-        f"({counts.rate:.0%}), {_AGAINST[source].format(baseline)}{_before(gap)}"
+        f"({counts.rate:.0%}), {_AGAINST[source].format(baseline)}{others}{_before(gap)}"
     )
+
+
+def remarks(gap: TrackedGap, causes: Sequence[Cause]) -> str:
+    return _goes_with(gap, causes) + _one_user(gap)
+
+
+def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
+    for cause in causes:
+        if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
+            share = f"{cause.share:.0%} of its latest failures"
+            return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'
+    return ""
+
+
+def _one_user(gap: TrackedGap) -> str:
+    failures = gap.latest_failures
+    most = max(Counter(each.user_id for each in failures if each.user_id is not None).values(), default=0)
+    if most > 1 and 2 * most > len(failures):
+        return f" One user is behind {most} of its latest {len(failures)} failures."
+    return ""
 
 
 def _before(gap: TrackedGap) -> str:

@@ -215,6 +215,8 @@ class PatternCollection:
         stance = pattern.stance(self.config)
         citable = pattern.is_listed and stance is not Stance.CONTRADICTED
         standing = f"{stance} {pattern.is_general(self.config)}" if citable else None
+        if standing and (detour := pattern.rivals.worst_detour()):
+            standing += f" {detour.tool}"
         if standing != pattern.hinted or (citable and retold):
             self._hints.append(Hint(pattern.id, self._view(pattern) if citable else None))
         pattern.hinted = standing

@@ -1,9 +1,11 @@
-"""What the three sources of solutions are given, and what they return."""
+"""What the sources of solutions are given, and what they return."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
-from openworld.operators.common.member import Member
+from openworld.operators.common.member import Member, Trait
+from openworld.operators.solutions.faults import Fault
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap
 from openworld.schemas.pattern import Pattern
@@ -20,12 +22,24 @@ class Remedy(Value, frozen=True):
     result: str  # in words
 
 
+class Contrast(Value, frozen=True):
+    """Runs with `worse` clearly fail more than those with `better` or, if that is None, all the others."""
+
+    worse: Trait
+    worse_counts: tuple[int, int]  # failures, runs
+    better: Trait | None
+    better_counts: tuple[int, int]
+
+
 class Case(Value, frozen=True):
     gap: Gap
     failures: Sequence[Member]  # its latest
     successes: Sequence[Member]  # on requests like them
     remedies: Sequence[Remedy] = ()
     patterns: Sequence[Pattern] = ()  # the workflows and corrections on requests like them
+    fault: Fault = Fault(None, None)
+    fault_since: datetime | None = None
+    contrasts: Sequence[Contrast] = ()  # of what can be changed: a release, a model, a strategy or a learning
 
     def cause(self, kind: CauseKind) -> str | None:
         """Return the value of this kind that stands out most."""

@@ -5,10 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from openworld.operators.common.member import shares
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
-from openworld.schemas.solution import FollowPattern, Source
+from openworld.schemas.solution import AvoidTool, FollowPattern, Source
 from openworld.schemas.vector import Matrix, on_grid
 
 Hints: TypeAlias = dict[str, Learned]  # by pattern id
@@ -32,7 +33,23 @@ def from_hints(case: Case) -> list[Suggestion]:
     """One of each type at most, which leaves room for other kinds of solution."""
     workflows = [each for each in case.patterns if each.tools and not _already_followed(each.tools, case)]
     corrections = [each for each in case.patterns if each.type is PatternType.CORRECTION]
-    return [*map(_workflow, workflows[:1]), *map(_correction, corrections[:1])]
+    return [*_pitfalls(case)[:1], *map(_workflow, workflows[:1]), *map(_correction, corrections[:1])]
+
+
+def _pitfalls(case: Case) -> list[Suggestion]:
+    """A workflow's detour bears on a gap if most of the gap's failures took it too."""
+    taken = shares(case.failures)
+    return [
+        Suggestion(
+            AvoidTool(detour.tool, pattern.id),
+            f'Check that "{detour.tool}" is needed before calling it: {share:.0%} of the failures '
+            f"called it, and a workflow handles similar requests without it (pattern {pattern.id[:8]}).",
+            _CONFIDENCE[Stance.RECURRING] + 0.07 * share,
+            Source.PATTERN_ANALYSIS,
+        )
+        for pattern in case.patterns
+        if (detour := pattern.detour) and (share := taken.get((CauseKind.TOOL, detour.tool), 0.0)) > 0.5
+    ]
 
 
 def _already_followed(tools: Sequence[str], case: Case) -> bool:

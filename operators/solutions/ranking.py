@@ -4,13 +4,24 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from openworld.operators.solutions.case import Case, Suggestion
+from openworld.operators.solutions.findings import from_findings
 from openworld.operators.solutions.hints import from_hints
 from openworld.operators.solutions.patterns import ACTIONS, from_patterns
 from openworld.operators.solutions.remedies import from_remedies, tried_in_vain
 from openworld.operators.solutions.templates import from_templates
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import SolutionsConfig
-from openworld.schemas.solution import Action, DisableLearning, FollowPattern, Solution
+from openworld.schemas.solution import (
+    Action,
+    AvoidTool,
+    DisableLearning,
+    FixError,
+    FixTool,
+    FollowPattern,
+    ReviewRelease,
+    Solution,
+    UseAttribute,
+)
 
 AGREEMENT = 0.1  # added once to an action that more than one source suggests
 IN_VAIN = 0.25  # taken once off an action that did not help a similar gap
@@ -18,10 +29,11 @@ CEILING = 0.95
 
 
 def suggest(case: Case, config: SolutionsConfig) -> tuple[Solution, ...]:
-    templates = from_templates(case)
+    findings = from_findings(case) if config.pattern_analysis_enabled else []
+    own = [*findings, *from_templates(case)]
     patterns = from_patterns(case) + from_hints(case) if config.pattern_analysis_enabled else []
-    suggestions = [*templates, *patterns, *from_remedies(case, templates)]
-    return rank(case.gap.id, suggestions, config.max_solutions, tried_in_vain(case, templates))
+    suggestions = [*own, *patterns, *from_remedies(case, own)]
+    return rank(case.gap.id, suggestions, config.max_solutions, tried_in_vain(case, own))
 
 
 def with_applied(ranked: Sequence[Solution], applied: Sequence[Solution], most: int) -> tuple[Solution, ...]:
@@ -63,5 +75,13 @@ def identify(gap_id: str, action: Action) -> str:
     """An id outlasts new wording, so that it can still be applied. It changes with what is acted on."""
     if isinstance(action, FollowPattern):
         return derive_id(gap_id, action.pattern_id)
-    names_something = type(action) in (*ACTIONS.values(), DisableLearning)
+    if isinstance(action, FixTool | FixError):
+        return derive_id(gap_id, action.error, action.tool if isinstance(action, FixTool) else None)
+    names_something = type(action) in (
+        *ACTIONS.values(),
+        DisableLearning,
+        ReviewRelease,
+        UseAttribute,
+        AvoidTool,
+    )
     return derive_id(gap_id, action if names_something else action.__struct_config__.tag)

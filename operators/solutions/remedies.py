@@ -9,7 +9,7 @@ from openworld.operators.solutions.patterns import ACTIONS
 from openworld.schemas.solution import Action, Source
 
 
-def from_remedies(case: Case, templates: Sequence[Suggestion]) -> list[Suggestion]:
+def from_remedies(case: Case, own: Sequence[Suggestion]) -> list[Suggestion]:
     return [
         Suggestion(
             action,
@@ -19,23 +19,23 @@ def from_remedies(case: Case, templates: Sequence[Suggestion]) -> list[Suggestio
         )
         for remedy in case.remedies
         if remedy.helped
-        for action, advice in _carried_over(remedy.action, case, templates)
+        for action, advice in _carried_over(remedy.action, case, own)
     ]
 
 
-def tried_in_vain(case: Case, templates: Sequence[Suggestion]) -> set[Action]:
+def tried_in_vain(case: Case, own: Sequence[Suggestion]) -> set[Action]:
     failed = (remedy for remedy in case.remedies if not remedy.helped)
-    return {action for remedy in failed for action, _ in _carried_over(remedy.action, case, templates)}
+    return {action for remedy in failed for action, _ in _carried_over(remedy.action, case, own)}
 
 
 def _subject(remedy: Remedy) -> str:
     return "a similar gap elsewhere" if remedy.title is None else f'the similar gap "{remedy.title}"'
 
 
-def _carried_over(action: Action, case: Case, templates: Sequence[Suggestion]) -> list[tuple[Action, str]]:
+def _carried_over(action: Action, case: Case, own: Sequence[Suggestion]) -> list[tuple[Action, str]]:
     """A strategy, learning or tool carries over unless it is what fails here. The rest is filled anew."""
     for kind, use in ACTIONS.items():
         if type(action) is use:
             (value,) = astuple(action)
             return [] if value == case.usual(kind) else [(action, f'Use the {kind} "{value}".')]
-    return [(t.action, t.description) for t in templates if type(t.action) is type(action)]
+    return [(t.action, t.description) for t in own if type(t.action) is type(action)]

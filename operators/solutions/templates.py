@@ -5,7 +5,7 @@ from math import floor
 
 from openworld.operators.common.verdict import LOW_CONFIDENCE
 from openworld.operators.solutions.case import Case, Suggestion
-from openworld.schemas.gap import Category, CauseKind
+from openworld.schemas.gap import Category, CauseKind, Kind
 from openworld.schemas.solution import (
     Action,
     AddExamples,
@@ -30,7 +30,7 @@ def from_templates(case: Case) -> list[Suggestion]:
         Category.INJECTION_FAILURE: _injection_failure,
         Category.NOVEL_DOMAIN: _novel_domain,
         Category.REGRESSION: _regression,
-        Category.RECURRING_FAILURE: _regression,
+        Category.RECURRING_FAILURE: _recurring_failure,
     }[case.gap.category]
     return [Suggestion(*filled, Source.TEMPLATE) for filled in fill(case)]
 
@@ -82,15 +82,31 @@ def _novel_domain(case: Case) -> _Filled:
         f'Write a learning that tells the agent how to handle "{gap.title}".',
         0.6,
     )
-    yield (
-        MarkOutOfScope(f'The agent is not known to handle requests about "{gap.title}".'),
-        f'If the agent should not handle "{gap.title}", mark it out of scope.',
-        0.5,
-    )
+    if not case.fault.is_breakage:
+        yield (
+            MarkOutOfScope(f'The agent is not known to handle requests about "{gap.title}".'),
+            f'If the agent should not handle "{gap.title}", mark it out of scope.',
+            0.5,
+        )
+
+
+def _recurring_failure(case: Case) -> _Filled:
+    """It was always there, so there is no change to review."""
+    gap, (error, tool, *_) = case.gap, case.fault
+    if gap.kind is Kind.ATTRIBUTE:
+        when, how = f'In a run with "{gap.subject}"', f'what to do differently with "{gap.subject}"'
+    elif error:
+        when, how = f'When a step gives "{error}"', f'how to avoid or get past "{error}"'
+    else:
+        when, how = f'When using "{tool or gap.subject}"', f'when and how to use "{tool or gap.subject}"'
+    draft = f"{when}: <the steps that the agent should take>."
+    yield CreateManualLearning(draft), f"Write a learning that tells the agent {how}.", 0.6
 
 
 def _regression(case: Case) -> _Filled:
-    release, tool, error = (case.cause(kind) for kind in (CauseKind.RELEASE, CauseKind.TOOL, CauseKind.ERROR))
+    release, error = case.cause(CauseKind.RELEASE), case.fault.error
+    usual = (each.value for each in case.gap.causes if each.kind is CauseKind.TOOL and each.share > 0.5)
+    tool = case.fault.tool or next(usual, None)
     clues = {"release": release, "tool": tool, "error": error}
     named = ", ".join(f'{kind} "{value}"' for kind, value in clues.items() if value)
     yield (

@@ -47,7 +47,7 @@ def _single(alert: Alert, dashboard: str | None) -> tuple[str, list[_Block]]:
     if gap.context:
         facts.append(f"Context: {_context(alert)}")
     facts += [
-        f"Likely cause: {cause.kind} {cause.value}, in {cause.share:.0%} of its failures "
+        f"Goes with: {cause.kind} {cause.value}, in {cause.share:.0%} of its failures "
         f"and {cause.baseline_share:.0%} of other outcomes"
         for cause in gap.causes[:_LISTED]
     ]

@@ -3,7 +3,7 @@ import pytest
 
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.schemas.pattern import PatternType, Stance
-from openworld.schemas.solution import FollowPattern, Source
+from openworld.schemas.solution import AvoidTool, FollowPattern, Source
 from tests.operators.patterns.scene import STEPS, Scene, fold
 
 WORKFLOW, CORRECTION, PERSON = PatternType
@@ -121,3 +121,11 @@ def test_a_correction_near_a_gap_is_a_solution_until_its_user_is_forgotten():
     scene.forget("zelda")
     assert not cited(scene)
     assert b"zelda" not in scene.detector.detector.snapshot()
+
+
+def test_a_workflows_pitfall_is_the_first_solution_of_a_gap_whose_failures_took_it():
+    scene = Scene().routine()
+    scene.follow(count=5)
+    scene.follow(count=15, tools=(*STEPS, "force_push"), success=False)
+    (gap,) = (gap for gap in scene.gaps.values() if gap.solutions)
+    assert gap.solutions[0].action == AvoidTool("force_push", scene.only(WORKFLOW).id)

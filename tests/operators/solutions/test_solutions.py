@@ -65,8 +65,11 @@ def test_a_novel_domain_gets_a_draft_and_a_reason_in_its_own_words():
 
 def test_a_regression_names_its_onset_and_what_stands_out():
     action = {"onset": "2026-03-02T02:01:00Z", "release": "1.1", "tool": "radar", "error": "HTTP 502"}
+    fix = {"kind": "fix_tool", "tool": "radar", "error": "HTTP 502", "since": action["onset"]}
     assert solutions("weather", release="1.1", tools=["radar"], error="HTTP 502") == [
-        ({"kind": "review_change", **action}, 0.7, "template")
+        (fix, 0.79, "pattern_analysis"),
+        ({"kind": "review_release", "release": "1.1"}, 0.79, "pattern_analysis"),
+        ({"kind": "review_change", **action}, 0.7, "template"),
     ]
 
 

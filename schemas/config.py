@@ -118,6 +118,7 @@ class TracesConfig(_Section, frozen=True):
     waiting_scores: Count = 50_000
     remembered_ids: Count = 100_000  # of all contexts together: how late a score may come
     quiet_seconds: Positive = 3  # when following, how long a trace waits for more after its root
+    running_seconds: Positive = 900  # the same before its root: the longest that one step may take
 
 
 class PrivacyConfig(_Section, frozen=True):
@@ -236,7 +237,7 @@ class ServerConfig(_Section, frozen=True):
     intake_token_file: str | None = None
     triage_token: str | None = None
     triage_token_file: str | None = None
-    body_bytes: Annotated[int, Meta(ge=1, le=1 << 29)] = 16_777_216  # of a request to the intake, unpacked
+    body_bytes: Annotated[int, Meta(ge=1, le=1 << 29)] = 67_108_864  # of a request to the intake, unpacked
     backlog_records: Count = 100_000
     backlog_bytes: Count = 268_435_456
 

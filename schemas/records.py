@@ -27,8 +27,10 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     trace_id: str  # becomes the outcome's id
     span_id: str
     time: Seconds  # of its start
+    dated: bool = True  # False if its start is missing or impossible, so that `time` is a stand-in
     origin: Origin
     root: bool = False
+    logged_call: str | None = None  # the span id of a model's call whose messages travel apart, as logs
     text: str | None = None
     witness: Witness = Witness.STEP
     tool: str | None = None  # the tool that this step ran
@@ -91,6 +93,7 @@ class JoinCounts(Value, frozen=True):
     scores: int  # newly taken
     repeats: int  # scores and traces that had been taken before
     waiting_scores: int  # in all, of this run and of earlier ones
+    waiting_traces: int = 0
 
 
 Record: TypeAlias = Outcome | Reject | Span | LateScore

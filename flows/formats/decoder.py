@@ -1,11 +1,11 @@
-"""A source's bytes to frames: gzip, then the encoding, then the layout."""
+"""A source's bytes to frames: compression, then the encoding, then the layout."""
 
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from openworld.flows.formats.claude_code import RequestFramer
-from openworld.flows.formats.compression import GZIP_MARK, Gunzip
+from openworld.flows.formats.compression import Unpacker, may_be_compressed, unpacker_for
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
 from openworld.flows.formats.eval_archives import ARCHIVE_END, read_samples
@@ -13,6 +13,7 @@ from openworld.flows.formats.frames import Frame, Framer, too_long
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
 from openworld.flows.formats.lines import LineFramer
 from openworld.flows.formats.protobuf import ProtobufFramer
+from openworld.flows.formats.sizes import TooLargeError
 from openworld.flows.formats.tables import RowFramer
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -28,19 +29,20 @@ class Decoder:
     def __init__(self, config: Config, format: str | None = None) -> None:
         self._config = config
         self._format = format
-        self._start: bytes | None = b""  # until there is enough to tell gzip
-        self._gunzip: Gunzip | None = None
+        self._start: bytes | None = b""  # until there is enough to tell whether it is compressed
+        self._unpacker: Unpacker | None = None
         self._head = b""
         self._transcoder: Transcoder | None = None
         self._framer: Framer | None = None
         self._spool: IO[bytes] | None = None
         self._position = 0
         self._fault: str | None = None  # nothing can be read after it
+        self._too_large = False  # so the open document is not worth decoding
         self.layout: Layout | None = None
 
     @property
-    def compressed(self) -> bool:
-        return self._gunzip is not None
+    def compression(self) -> str | None:
+        return self._unpacker.name if self._unpacker else None
 
     @property
     def encoding(self) -> str | None:
@@ -72,14 +74,15 @@ class Decoder:
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         if self._start is not None:
             self._start = chunk = self._start + chunk
-            if len(chunk) < len(GZIP_MARK):
+            if may_be_compressed(chunk):
                 return
             self._start = None
-            self._gunzip = Gunzip(self._config.limits) if chunk.startswith(GZIP_MARK) else None
+            self._unpacker = unpacker_for(chunk, self._config.limits)
         try:
-            for piece in () if self.failed else self._gunzip.feed(chunk) if self._gunzip else [chunk]:
+            for piece in () if self.failed else self._unpacker.feed(chunk) if self._unpacker else [chunk]:
                 yield from self._track(self._take(piece))
         except BadRecordError as error:
+            self._too_large = isinstance(error, TooLargeError)
             self._fault = f"{error}. The rest is not read"
 
     def pause(self) -> Iterator[Frame]:
@@ -108,10 +111,10 @@ class Decoder:
 
     def leftover(self) -> Iterator[Frame]:
         """Return the last frames, which a longer source might have had otherwise."""
-        if self._framer:
+        if self._framer and not self._too_large:
             yield from self._track(self._framer.leftover())
-        if self._gunzip and self._gunzip.cut_short and not self.failed:
-            self._fault = "the gzip data is cut short"
+        if self._unpacker and self._unpacker.cut_short and not self.failed:
+            self._fault = f"the {self._unpacker.name} data is cut short"
         if self.failed:
             yield Frame(self._position + 1, b"", self._fault)
 

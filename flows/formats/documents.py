@@ -9,6 +9,7 @@ import sys
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 
+from openworld.flows.formats import sizes
 from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.jsonl import MAX_NESTING, load_json
 from openworld.flows.formats.rejects import KEPT_BYTES
@@ -57,6 +58,7 @@ class DocumentFramer:
 
     def _start_document(self) -> None:
         self._at = self._depth = 0
+        self._room = sizes.memory_budget(self._limit)
         self._in_string = self._in_wrapper = False
         self._kinds = bytearray(MAX_NESTING + 1)  # the opening bracket at each depth
         self._inner_array = 0  # where the latest array directly inside the document opened
@@ -109,6 +111,9 @@ class DocumentFramer:
                 return True
             else:
                 self._depth += 1
+                self._room -= 0 if self._too_long else sizes.CONTAINER_BYTES
+                if self._room < 0:  # even to find its end would take minutes
+                    raise sizes.too_many_values(self._limit)
                 self._kinds[min(self._depth, MAX_NESTING)] = mark
                 if self._depth == 2:
                     self._inner_array = self._at

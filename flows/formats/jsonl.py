@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from openworld.flows.formats import sizes
 from openworld.flows.formats.text import valid_text
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord
@@ -21,6 +22,7 @@ _PROBLEM = re.compile(r"(?P<what>.*?)(?: - at `\$\.?(?P<field>.*)`)?", re.DOTALL
 
 def load_json(text: str) -> Any:
     """Read one JSON value, or raise `BadRecordError` with the cause."""
+    check_values(text)
     if text.count("[") + text.count("{") > MAX_NESTING:
         steps = (1 if bracket in "[{" else -1 for bracket in _BRACKET.findall(_STRING.sub("", text)))
         if max(accumulate(steps, initial=0)) > MAX_NESTING:
@@ -29,6 +31,24 @@ def load_json(text: str) -> Any:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, UnicodeError):
         return _load_leniently(text)
+
+
+def check_values(text: str) -> None:
+    """Raise `TooLargeError` for JSON that would take too much memory once it is decoded."""
+    if not fits(text, sizes.memory_budget(len(text))):
+        raise sizes.too_many_values(len(text))
+
+
+def fits(text: str, budget: int) -> bool:
+    """Tell whether JSON would take at most about this many bytes once it is decoded."""
+    if len(text) * sizes.CONTAINER_BYTES <= budget or _memory(text) <= budget:
+        return True
+    # Strings may hold brackets and commas. The count bounds the work of leaving those out.
+    return _memory(_STRING.sub("", text, count=budget // sizes.CONTAINER_BYTES)) <= budget
+
+
+def _memory(text: str) -> int:
+    return (text.count("[") + text.count("{")) * sizes.CONTAINER_BYTES + text.count(",") * sizes.SCALAR_BYTES
 
 
 def _load_leniently(text: str) -> Any:

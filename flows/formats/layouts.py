@@ -21,7 +21,7 @@ PARQUET_MARK = b"PAR1"
 _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive or an Excel workbook: unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd: pipe it in through `zstd -dc`",
+    b"\x28\xb5\x2f\xfd": "compressed twice: unpack it once",
     b"\xfd7zXZ\0": "compressed with xz: pipe it in through `xz -dc`",
     b"BZh91AY&SY": "compressed with bzip2: pipe it in through `bzip2 -dc`",
     b"\x1f\x8b": "compressed twice: unpack it once",

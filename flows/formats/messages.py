@@ -1,5 +1,7 @@
 """One message of a queue, in any format."""
 
+from collections.abc import Iterator
+
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.native import read_native
@@ -7,6 +9,7 @@ from openworld.flows.formats.objects import takes_native
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rejects import reject
+from openworld.flows.formats.sizes import MOST_RECORDS, TooLargeError, bounded
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin
@@ -36,14 +39,19 @@ def parse_message(
         return [reject(origin, too_long("message", limits.document_bytes, "document_bytes"), payload)]
     decoder = Decoder(config, format)
     parser = Parser(decoder, config, format)
-    records: list[Record] = []
-    size = 0
-    for number, frame in enumerate(decoder.read_all([payload])):
-        size += len(frame.content) + 1
-        if size > limits.document_bytes:
-            return [reject(origin, too_long("message", limits.document_bytes, "document_bytes"), payload)]
-        frame = frame if frame.content else Frame(frame.position, payload, frame.fault)
-        records += parser.parse(frame, origin, source_time=default_time, now=now, item=number)
+
+    def parsed() -> Iterator[Record]:
+        size = 0
+        for number, frame in enumerate(decoder.read_all([payload])):
+            if (size := size + len(frame.content) + 1) > limits.document_bytes:
+                raise TooLargeError(too_long("message", limits.document_bytes, "document_bytes"))
+            frame = frame if frame.content else Frame(frame.position, payload, frame.fault)
+            yield from parser.parse(frame, origin, source_time=default_time, now=now, item=number)
+
+    try:
+        records = bounded(parsed(), MOST_RECORDS, origin)
+    except TooLargeError as error:
+        return [reject(origin, str(error), payload)]
     if not records and decoder.layout and decoder.layout.header:  # a word such as `prompt` reads as a header
         return [reject(origin, "the message is not JSON, and as CSV it has no rows", payload)]
     return records

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.runs import read_attributes, read_response, read_signals, read_steps
+from openworld.flows.formats.sizes import MOST_RECORDS
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
 from openworld.operators.signals.answers import read_answer
@@ -29,6 +30,7 @@ class Reading(Value, frozen=True):
     default_time: Seconds
     now: Seconds
     config: Config
+    most_records: int = MOST_RECORDS  # in one document
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""

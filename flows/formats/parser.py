@@ -19,6 +19,7 @@ from openworld.flows.formats.native import read_native
 from openworld.flows.formats.objects import Findings, ObjectReader, takes_native
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rejects import reject
+from openworld.flows.formats.sizes import MOST_RECORDS, TooLargeError, bounded, check_count
 from openworld.flows.formats.tables import read_row
 from openworld.flows.formats.times import AmbiguousDateError, DateOrder, find_date_order
 from openworld.schemas.config import Config
@@ -29,7 +30,10 @@ from openworld.schemas.time import Seconds
 
 
 class Parser:
-    """Takes the frames of `decoder` in order. `reread` gives them all again, where the source can."""
+    """Takes the frames of `decoder` in order. `reread` gives them all again, where the source can.
+
+    With `most_records`, a frame that is too large raises `TooLargeError` and gives no reject.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,9 @@ class Parser:
         *,
         reread: Callable[[], Iterable[Frame]] | None = None,
         findings: Findings | None = None,
+        most_records: int | None = None,
     ) -> None:
+        self._most_records = most_records
         self._decoder = decoder
         self._objects = ObjectReader(config, format, findings)
         self._takes_native = takes_native(config, format) and not findings
@@ -75,6 +81,8 @@ class Parser:
         except UnreadableError:
             raise
         except BadRecordError as error:
+            if self._most_records and isinstance(error, TooLargeError):
+                raise
             return [reject(origin, str(error), content)]
 
     @cached_property
@@ -89,7 +97,7 @@ class Parser:
     def _reading(self, origin: Origin) -> Reading:
         source_time, now = self._times_now
         default_time = min(source_time, now) if self.last_time is None else self.last_time
-        return Reading(origin, default_time, now, self._objects.config)
+        return Reading(origin, default_time, now, self._objects.config, self._most_records or MOST_RECORDS)
 
     def _native(self, frame: Frame, content: bytes, origin: Origin) -> list[Record] | None:
         if self._table or not self._takes_native or len(content) > self._record_bytes:
@@ -109,16 +117,19 @@ class Parser:
         items = self._objects.items(value)
         if items is None:
             return self._read(value, content, origin)
-        records: list[Record] = []
+        most = self._most_records or MOST_RECORDS
+        check_count(len(items), most)
+        return bounded(self._read_items(items, origin), most, origin)
+
+    def _read_items(self, items: list[object], origin: Origin) -> Iterator[Record]:
         for number, item in enumerate(items, 1):
             content = b"item %d: %s" % (number, msgspec.json.encode(item))
             try:
-                records += self._read(item, content, origin)
-            except UnreadableError:
+                yield from self._read(item, content, origin)
+            except (UnreadableError, TooLargeError):
                 raise
             except BadRecordError as error:
-                records.append(reject(origin, f"item {number}: {error}", content))
-        return records
+                yield reject(origin, f"item {number}: {error}", content)
 
     def _read(self, value: object, content: bytes, origin: Origin) -> list[Record]:
         reading = self._reading(origin)

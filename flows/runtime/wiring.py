@@ -33,7 +33,7 @@ from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, co
 from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
 from openworld.flows.sinks.kafka import kafka_sink
-from openworld.flows.sinks.store import RejectSink, UpdateSink
+from openworld.flows.sinks.store import JoinCountSink, RejectSink, UpdateSink
 from openworld.flows.sinks.webhooks import Webhooks, load_endpoints
 from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
@@ -154,7 +154,11 @@ def _prepare(
             sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere)
         updates, rejects = UpdateSink(store, counters, webhooks.names), RejectSink(store, counters)
         sinks = Sinks(
-            updates, rejects, events if group.leads else SinkElsewhere(), counters.count_joined, kafka
+            updates,
+            rejects,
+            events if group.leads else SinkElsewhere(),
+            JoinCountSink(store, counters),
+            kafka,
         )
         flow = build_flow(sources, sinks, embed or _no_model, config, known, inputs.monitor.measure_snapshot)
 

@@ -7,6 +7,7 @@ from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from openworld.flows.common.counters import Counters
 from openworld.flows.store import Store
 from openworld.schemas.outcome import Reject
+from openworld.schemas.records import JoinCounts
 from openworld.schemas.update import Update
 
 
@@ -35,3 +36,18 @@ class RejectSink(DynamicSink[Reject], StatelessSinkPartition[Reject]):
     def write_batch(self, items: list[Reject]) -> None:
         self.store.write_rejects(items)
         self.counters.count_rejects(items)
+
+
+@dataclass
+class JoinCountSink:
+    """Lets the command line and the dashboard show what the join holds."""
+
+    store: Store
+    counters: Counters
+    _written: tuple[int, int] | None = None
+
+    def __call__(self, counts: JoinCounts) -> None:
+        self.counters.count_joined(counts)
+        if (waiting := (counts.waiting_traces, counts.waiting_scores)) != self._written:
+            self.store.write_waiting(*waiting)
+            self._written = waiting

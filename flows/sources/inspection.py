@@ -36,6 +36,7 @@ class Inspection(Value, frozen=True, kw_only=True):
     format: str  # as --format names it
     layout: str  # which differs from `format` for traces and transcripts
     compressed: bool = False
+    compression: str | None = None
     encoding: str | None = None  # None for binary formats
     separator: str | None = None
     header_line: int | None = None
@@ -127,7 +128,8 @@ def _describe(
         source=reader.source,
         format="otlp" if kind == "protobuf" else formats[0] if formats else kind_name,
         layout=kind_name,
-        compressed=reader.decoder.compressed,
+        compressed=reader.decoder.compression is not None,
+        compression=reader.decoder.compression,
         encoding=encoding if kind in ("jsonl", "json", "csv") else None,
         separator=header.separator if header else None,
         header_line=header.line if header else None,

@@ -15,7 +15,7 @@ from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.tables import commands, contexts, owner
+from openworld.flows.store.tables import commands, contexts, owner, waiting
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention
 from openworld.operators.common.users import User
 from openworld.schemas.commands import Command
@@ -91,6 +91,15 @@ class Store:
         """Store the rejects whose ids are new."""
         if rejects:
             self._database.write(["rejects"], lambda connection: self._add_rejects(connection, rejects))
+
+    def write_waiting(self, traces: int, scores: int) -> None:
+        """Record how many traces wait for more spans, and how many scores for their outcomes."""
+
+        def work(connection: Connection) -> None:
+            connection.execute(waiting.delete())
+            connection.execute(waiting.insert().values(traces=traces, scores=scores))
+
+        self._database.write(["waiting"], work)
 
     def record_pipeline(self, pipeline: Pipeline) -> None:
         """Let a server with no state folder embed as the job does."""

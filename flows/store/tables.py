@@ -278,6 +278,13 @@ inbox = Table(  # requests to the intake. `number` and `bytes` are running total
     Column("body", Text),  # null once a snapshot covers it
 )
 
+waiting = Table(  # at most one row: what the join holds until the rest of it comes
+    "waiting",
+    metadata,
+    _key("traces", BigInteger),
+    _required("scores", BigInteger),
+)
+
 rejects = Table(
     "rejects",
     metadata,

@@ -104,7 +104,7 @@ def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
 def _facts(found: "Inspection") -> Iterator[tuple[str, str]]:
     details = [
         f"in {found.layout}" if found.layout != found.format else None,
-        "gzip" if found.compressed else None,
+        found.compression,
         found.encoding,
         found.separator and f"separated by {found.separator!r}",
         found.header_line and f"header on line {found.header_line}",

@@ -26,6 +26,16 @@ def failure_rate_line(totals: Totals) -> str | None:
     return f"{output.percent(totals.failure_count / scored)} of {counted(scored, 'scored outcome')}{across}"
 
 
+def _waiting(totals: Totals, posted: int) -> str:
+    parts = (
+        posted and f"{counted(posted, 'posted record')} for a job",
+        totals.waiting_trace_count and f"{counted(totals.waiting_trace_count, 'trace')} for more spans",
+        totals.waiting_score_count
+        and f"{counted(totals.waiting_score_count, 'score')} for a matching outcome",
+    )
+    return ", ".join(part for part in parts if part)
+
+
 @click.command()
 @json_option
 @pass_workspace
@@ -37,10 +47,11 @@ def status(workspace: Workspace, as_json: bool) -> None:
         with store.reading() as reader:
             totals, contexts, queued = Totals.read(reader), reader.contexts(), reader.queued_count()
         running = is_running(workspace.state) or store.is_held()
+        posted = store.inbox.backlog().records
     pipeline = stored_pipeline(workspace.state)
     if as_json:
         job = {"state": str(workspace.state), "running": running, "embedding": pipeline}
-        rest = {"queued_command_count": queued, "contexts": contexts}
+        rest = {"queued_command_count": queued, "intake_waiting_count": posted, "contexts": contexts}
         output.print_json(job | msgspec.structs.asdict(totals) | rest)
         return
     unscored = totals.outcome_count - totals.success_count - totals.failure_count
@@ -59,6 +70,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Latest": totals.clock and output.moment(totals.clock),
         "Late": totals.late_count and f"{totals.late_count:,}, which count towards no gap",
         "Rejects": f"{totals.reject_count:,}",
+        "Waiting": _waiting(totals, posted),
         "Novelty": ", ".join(topics),
         "Gaps": gap_counts_line(totals.gaps),
         "Queued": queued and counted(queued, "triage command"),
@@ -101,15 +113,19 @@ def _failure_rate(context: Context) -> str:
 @pass_workspace
 def rejects(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     """List the records that could not be used, and why."""
-    with workspace.reading() as reader:
-        found, total = list(reader.rejects(limit)), reader.reject_count()
+    with workspace.store() as store:
+        with store.reading() as reader:
+            found, totals = list(reader.rejects(limit)), Totals.read(reader)
+        total, waiting = totals.reject_count, _waiting(totals, store.inbox.backlog().records)
     if as_json:
         output.print_json(found)
         return
     if not found:
-        output.say("No record was rejected.")
+        output.say("No reject is stored yet." if waiting else "No record was rejected.")
     for reject in found:
         output.say(f"{reject.source}:{reject.position}: {output.clip(reject.cause)}")
         output.show_excerpt(reject.record)
     if total > len(found):
         workspace.suggest(f"These are {len(found):,} of {total:,}. All", "rejects", "--limit", str(total))
+    if waiting:
+        output.say(f"Waiting, and may yet be rejected: {waiting}.")

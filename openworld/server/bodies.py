@@ -2,16 +2,18 @@
 
 import asyncio
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 from litestar import Request
 from litestar.exceptions import InternalServerException
 
-from openworld.flows.formats.compression import GZIP_MARK, Gunzip
+from openworld.flows.formats.compression import Gunzip, Unpacker, Unzstd, unpacker_for
 from openworld.schemas.config import Config
 from openworld.server.errors import RefusalError
 
 _UPLOAD_SECONDS = 60  # a stalled sender holds its turn for this long
+_UNPACKERS: dict[str, type[Unpacker]] = {"gzip": Gunzip, "x-gzip": Gunzip, "zstd": Unzstd}
 
 
 class JsonRequest(Request[Any, Any, Any]):
@@ -29,13 +31,15 @@ class JsonRequest(Request[Any, Any, Any]):
             raise RefusalError(400, "the body is not UTF-8") from None
 
 
-async def receive(request: Request[Any, Any, Any], config: Config) -> bytes:
+async def receive(request: Request[Any, Any, Any], config: Config, hold: Callable[[int], None]) -> bytes:
+    """`hold` hears the size of each chunk before it is kept."""
     limit, body = config.server.body_bytes, bytearray()
     if (request.content_length or 0) > limit:
         raise _too_large(limit)
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS):
             async for chunk in request.stream():
+                hold(len(chunk))
                 body += chunk
                 if len(body) > limit:
                     raise _too_large(limit)
@@ -47,27 +51,28 @@ async def receive(request: Request[Any, Any, Any], config: Config) -> bytes:
 
 
 def unpack(body: bytes, encoding: str, config: Config) -> bytes:
-    """Undo Content-Encoding. Gzip is also known by its mark, as when a .gz file is posted."""
-    encoding, limit = encoding.strip().lower(), config.server.body_bytes
-    if encoding not in ("", "identity", "gzip", "x-gzip", "deflate"):
+    """Undo Content-Encoding. Gzip and zstd are also known by their marks, as when a .gz file is posted."""
+    encoding, limits = encoding.strip().lower(), config.limits
+    if encoding not in ("", "identity", "deflate", *_UNPACKERS):
         raise RefusalError(415, f"Content-Encoding {encoding[:50]!r} is not supported: use gzip")
+    named = _UNPACKERS[encoding](limits) if encoding in _UNPACKERS else None
     if encoding == "deflate":
-        body = _inflate(body, limit)
-    elif body.startswith(GZIP_MARK) or encoding.endswith("gzip"):
-        body = _gunzip(body, config)
-    if body.startswith(GZIP_MARK):  # the formats would unpack it again, past this limit
+        body = _inflate(body, config.server.body_bytes)
+    elif unpacker := unpacker_for(body, limits) or named:
+        body = _unpacked(body, unpacker, config.server.body_bytes)
+    if unpacker_for(body, limits):  # the formats would unpack it again, past this limit
         raise RefusalError(400, "the body is compressed twice")
     return body
 
 
-def _gunzip(body: bytes, config: Config) -> bytes:
-    gunzip, plain = Gunzip(config.limits), bytearray()
-    for piece in gunzip.feed(body):
+def _unpacked(body: bytes, unpacker: Unpacker, limit: int) -> bytes:
+    plain = bytearray()
+    for piece in unpacker.feed(body):
         plain += piece
-        if len(plain) > config.server.body_bytes:
-            raise _too_large(config.server.body_bytes)
-    if gunzip.cut_short:
-        raise RefusalError(400, "the gzip data is cut short")
+        if len(plain) > limit:
+            raise _too_large(limit)
+    if unpacker.cut_short:
+        raise RefusalError(400, f"the {unpacker.name} data is cut short")
     return bytes(plain)
 
 

@@ -1,23 +1,30 @@
-"""The intake's routes: outcomes as JSON, and traces by OTLP/HTTP."""
+"""The intake's routes: outcomes as JSON, and traces and logs by OTLP/HTTP."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
+import anyio
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 from litestar import Request, Response, Router, post
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from openworld.flows.formats import reject
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Reject
+from openworld.schemas.errors import BadRecordError
+from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import Record
 from openworld.server.access import Right
 from openworld.server.errors import RefusalError, as_refusal
-from openworld.server.service import Served
+from openworld.server.service import Served, Service
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _REJECTS_NAMED = 100
+_NOT_RETRIED = (400, 413, 415)
 
 _RECORD = {"$ref": "#/components/schemas/OutcomeRecord"}
 _OUTCOMES = {
@@ -26,7 +33,7 @@ _OUTCOMES = {
 }
 _OTLP = {_JSON: {"schema": {"type": "object"}}, _PROTOBUF: {"schema": {"type": "string", "format": "binary"}}}
 _OTLP_ANSWERS = {
-    "200": {"description": "An ExportTraceServiceResponse, encoded as the request was.", "content": _OTLP},
+    "200": {"description": "An export response, encoded as the request was.", "content": _OTLP},
     "4XX": {"description": "A google.rpc.Status.", "content": _OTLP},
     "503": {"description": "A google.rpc.Status. See Retry-After.", "content": _OTLP},
 }
@@ -70,24 +77,49 @@ def _answer_otlp_error(request: Request[Any, Any, Any], error: Exception) -> Res
     return _otlp(request, Status(message=str(refusal)), refusal.status, refusal.headers)
 
 
-@post(
-    "/v1/traces",
+_otlp_route = partial(
+    post,
     status_code=200,
     rights=(Right.INTAKE,),
     request_max_body_size=None,
     exception_handlers={Exception: _answer_otlp_error},
     openapi={"requestBody": {"required": True, "content": _OTLP}, "responses": _OTLP_ANSWERS},
 )
+
+
+@_otlp_route("/v1/traces")
 async def post_traces(service: Served, request: Request[Any, Any, Any]) -> Response[Any]:
     """Take spans by OTLP/HTTP, as protobuf or JSON. The answer comes once they are on disk."""
-    parsers = {_PROTOBUF: service.ingester.parse_otlp_protobuf, _JSON: service.ingester.parse_otlp_json}
-    if (parse := parsers.get(_media_type(request))) is None:
-        raise RefusalError(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
     answer = ExportTraceServiceResponse()
-    if rejects := _rejects(await service.ingester.take(request, parse)):
+    if rejects := await _take_otlp(service, request):
         answer.partial_success.rejected_spans = len(rejects)
         answer.partial_success.error_message = rejects[0].cause
     return _otlp(request, answer, 200, {})
+
+
+@_otlp_route("/v1/logs")
+async def post_logs(service: Served, request: Request[Any, Any, Any]) -> Response[Any]:
+    """Take a model's messages and evaluation results as OTLP/HTTP logs. Other logs are passed over."""
+    answer = ExportLogsServiceResponse()
+    if rejects := await _take_otlp(service, request):
+        answer.partial_success.rejected_log_records = len(rejects)
+        answer.partial_success.error_message = rejects[0].cause
+    return _otlp(request, answer, 200, {})
+
+
+async def _take_otlp(service: Service, request: Request[Any, Any, Any]) -> list[Reject]:
+    parsers = {_PROTOBUF: service.ingester.parse_otlp_protobuf, _JSON: service.ingester.parse_otlp_json}
+    try:
+        if (parse := parsers.get(_media_type(request))) is None:
+            raise RefusalError(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
+        return _rejects(await service.ingester.take(request, parse))
+    except (RefusalError, BadRecordError) as error:
+        # An exporter drops such a batch for good, and tells only its own log.
+        if as_refusal(request, error).status in _NOT_RETRIED:
+            origin = Origin(f"intake/{uuid4().hex[:16]}", 1)
+            lost = reject(origin, f"a whole request to {request.scope['path']} was refused: {error}", b"")
+            await anyio.to_thread.run_sync(service.store.write_rejects, [lost])
+        raise
 
 
 def _rejects(records: Sequence[Record]) -> list[Reject]:
@@ -108,4 +140,4 @@ def _otlp(
     return Response(MessageToDict(message), status_code=status, headers=headers, media_type=_JSON)
 
 
-ROUTER = Router("/", route_handlers=[post_outcomes, post_traces], tags=["intake"])
+ROUTER = Router("/", route_handlers=[post_outcomes, post_traces, post_logs], tags=["intake"])

@@ -138,10 +138,15 @@ class Jobs:
         with _Child(self._program, JobSpec(os.fsencode(self._state), self._config)) as child:
             busy_at = time.monotonic()
             while child.runs() and not self._closing.wait(_POLL_SECONDS):
-                if self._store.inbox.backlog().records:
+                if self._store.inbox.backlog().records or self._has_waiting_traces():
                     busy_at = time.monotonic()
                 elif time.monotonic() - busy_at > _IDLE_SECONDS:
                     break
+
+    def _has_waiting_traces(self) -> bool:
+        """Only a running job can tell that a trace has gone quiet."""
+        with self._store.reading() as reader:
+            return reader.waiting_counts()[0] > 0
 
     def _has_whole_state(self) -> bool:
         manifest = read_manifest(self._state)

@@ -32,8 +32,9 @@ from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
 
 TICK_SECONDS = 0.5
-# Without its root or its request, a trace waits this many times longer: its agent may be at work.
-_PATIENCE = 20
+# Multiples of `traces.quiet_seconds`. The SDKs send logs and spans apart, each every 5 seconds.
+_WAIT_FOR_LOGS = 4
+_WAIT_FOR_REQUEST = 20
 _OBJECTIONS = 32  # names of failing scores kept per outcome
 
 Arrival: TypeAlias = Record | Command | Resync
@@ -94,10 +95,10 @@ class Join:
         self._ticks += 1
         due = []
         for trace_id, trace in self._traces.items():
-            quiet = (self._ticks - trace.last_tick) * TICK_SECONDS / self._limits.quiet_seconds
-            if quiet <= 1:
+            quiet = (self._ticks - trace.last_tick) * TICK_SECONDS
+            if quiet <= self._limits.quiet_seconds:
                 break
-            if (trace.rooted and trace.asked) or quiet > _PATIENCE:
+            if quiet > self._patience(trace):
                 due.append(trace_id)
         for trace_id in due:
             yield from self._finish(trace_id)
@@ -116,9 +117,18 @@ class Join:
 
     def counts(self) -> JoinCounts:
         """Return what has happened since the last call."""
-        counts = JoinCounts(self._scores, self._repeats, len(self._waiting))
+        counts = JoinCounts(self._scores, self._repeats, len(self._waiting), len(self._traces))
         self._scores = self._repeats = 0
         return counts
+
+    def _patience(self, trace: Trace) -> float:
+        """A span is sent when it ends, so until the root has come the agent may be at work."""
+        limits = self._limits
+        if not trace.rooted and (trace.asked or not trace.scores):  # scores alone are an evaluator's
+            return limits.running_seconds
+        if not trace.asked:
+            return limits.quiet_seconds * _WAIT_FOR_REQUEST
+        return limits.quiet_seconds * (_WAIT_FOR_LOGS if trace.logged else 1)
 
     def _hear(self, command: Command | Resync) -> Command | Resync:
         """All commands come this way, so that each keeps its place among the others and the records."""

@@ -14,7 +14,7 @@ from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Step, bounded_steps, ordered_attributes
 from openworld.schemas.records import LateScore, Span, Witness
 from openworld.schemas.signals import RunSignal
-from openworld.schemas.time import Seconds
+from openworld.schemas.time import DAY, Seconds
 
 _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
 
@@ -27,6 +27,7 @@ class Trace(Struct, omit_defaults=True):
     overflowed: bool = False
     last_tick: int = 0
     answered: str | None = None  # the id of the span that is believed about the response
+    logged: bool = False  # some of its messages come as logs
 
     @property
     def size(self) -> int:
@@ -34,7 +35,10 @@ class Trace(Struct, omit_defaults=True):
 
     @property
     def time(self) -> Seconds:
-        return min(span.time for span in self.spans.values())
+        """The earliest start that can be right. No step starts a day before its root."""
+        spans = [span for span in self.spans.values() if span.dated] or list(self.spans.values())
+        earliest = min((span.time for span in spans if span.root), default=0) - DAY
+        return min(span.time for span in spans if span.time >= earliest)
 
     def add(self, span: Span) -> None:
         """Keep one request, one response and the inputs of steps: each model call repeats the others."""
@@ -42,6 +46,7 @@ class Trace(Struct, omit_defaults=True):
             return
         self.spans[span.span_id] = span
         self.rooted |= span.root
+        self.logged |= span.logged_call is not None
         if span.response is not None or span.answer:
             self._keep_last_response(span)
         if span.text is None:
@@ -50,6 +55,12 @@ class Trace(Struct, omit_defaults=True):
             self.asked = span.span_id
             return
         believed, other = sorted((self.spans[self.asked], self.spans[span.span_id]), key=_belief)
+        # One prompt's messages may be logged in several batches. The earlier ones are history.
+        if other.logged_call and (other.logged_call, other.witness) == (
+            believed.logged_call,
+            believed.witness,
+        ):
+            believed, other = other, believed
         self.asked = believed.span_id
         if other.witness is not Witness.STEP:
             self.spans[other.span_id] = replace(other, text=None)
@@ -64,12 +75,19 @@ class Trace(Struct, omit_defaults=True):
             self.spans[other.span_id] = replace(other, response=None)
         self.answered = span.span_id
 
+    def _told_once(self, span: Span) -> Span:
+        """An instrumentation may record a model's calls both on its span and in a log."""
+        own = self.spans.get(span.logged_call or "", span)
+        return (
+            replace(span, steps=(), tool_calls=(), failed_steps=()) if own is not span and own.steps else span
+        )
+
     def outcome(self, config: Config) -> Outcome | None:
         """Return None if no span has a request."""
         if self.asked is None:
             return None
         asked = self.spans[self.asked]
-        spans = sorted(self.spans.values(), key=lambda span: (span.time, span.span_id))
+        spans = sorted(map(self._told_once, self.spans.values()), key=lambda span: (span.time, span.span_id))
         # A trace may cross services, so the one that took the request speaks first.
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}

@@ -20,7 +20,15 @@ from openworld.flows.formats.traces.runs import (
     thanked_answer,
 )
 from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
-from openworld.flows.formats.traces.values import Fields, context_of, decoded, fields_of, first, name_of
+from openworld.flows.formats.traces.values import (
+    Fields,
+    context_of,
+    decoded,
+    fields_of,
+    first,
+    name_of,
+    without_placeholders,
+)
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
 from openworld.operators.signals.answers import read_answer, stop_signals
 from openworld.operators.signals.run import standing_error
@@ -53,7 +61,7 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
     turns = read_turns(messages) + _response(document)
     if opened is not given and "choices" in opened:
         turns = _of_last_request(turns)
-    text = _stated_request(document) or opening_request(turns)
+    text = without_placeholders(_stated_request(document) or opening_request(turns))
     if text is None:
         raise BadRecordError("the transcript has no text from the user")
     failure = reading.config.failure

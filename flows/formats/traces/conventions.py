@@ -16,8 +16,10 @@ from openworld.flows.formats.traces.values import (
     context_of,
     decoded,
     first,
+    is_true,
     list_of,
     name_of,
+    without_placeholders,
 )
 from openworld.flows.formats.traces.verdicts import finished_badly, judge_score
 from openworld.operators.signals.answers import read_answer
@@ -26,6 +28,7 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Step
 from openworld.schemas.records import LateScore, Record, Span, Witness
+from openworld.schemas.time import Seconds
 
 _KINDS = (
     "openinference.span.kind",
@@ -67,7 +70,10 @@ _USERS = (
     *("traceloop.association.properties.user_id", "ai.telemetry.metadata.userId"),
 )
 _RELEASES = ("langfuse.release", "service.version", "gen_ai.agent.version")
-_MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant)\.message")
+_APP_ROOTS = ("langfuse.internal.is_app_root", "langfuse.internal.as_root")
+_ATTRIBUTE_CAP = 128  # the SDKs' default, for the formats that do not say whether attributes were dropped
+_EARLIEST = 946_684_800  # the year 2000. A start before it was counted from a machine's boot
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant|tool)\.message")
 _LISTED = re.compile(r"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages)\.(\d.{0,120})")
 
 
@@ -85,6 +91,9 @@ class RawSpan:
     remote_parent: bool = False
     error: str | None = None  # the message of an error status: empty if it has none
     events: Sequence[tuple[str, Fields]] = ()
+    nanoseconds: bool = False  # the format says that `start` is in these
+    dropped_attributes: bool = False
+    logged_by: str | None = None  # for log events, the id of the span that emitted them
 
 
 def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
@@ -110,6 +119,8 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         tool = raw.name.removeprefix("execute_tool ").removesuffix(".tool")
     # An agent called by a service that exports elsewhere is all the root that will ever come.
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
+    # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
+    root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
     text, witness = (
         (None, Witness.STEP) if tool or kind in _MUTE_KINDS else _request(attributes, kind, raw.root)
     )
@@ -124,9 +135,9 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     service = name_of(known, "service.name")
     usual = {
         "service": None if (service or "").startswith("unknown_service") else service,
-        "environment": name_of(known, "deployment.environment.name", "deployment.environment"),
+        "environment": _environment(known),
     }
-    time = reading.time(raw.start)
+    time, dated = _start(raw, reading)
     speaks = not tool and kind not in _MUTE_KINDS
     output = first(attributes, *_OUTPUTS) if root or kind in _ANSWERING_KINDS else None
     response = _response(answers, output, root=root) if speaks else None
@@ -134,8 +145,10 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         trace_id=trace_id,
         span_id=raw.span_id or derive_id(raw.name, time, text),
         time=time,
+        dated=dated,
         origin=reading.origin,
         root=root,
+        logged_call=raw.logged_by or (raw.span_id if kind in _MODEL_KINDS and text is None else None),
         text=text,
         witness=witness,
         tool=tool,
@@ -159,7 +172,29 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
 def _response(answers: list[Turn], output: object, *, root: bool) -> str | None:
     """An answer is empty only where the log holds it as empty."""
     said = last_answer(answers)
-    return said or answer_in(output) or ("" if root and output == "" else said)
+    found = said or answer_in(output) or ("" if root and output == "" else said)
+    return found and without_placeholders(found)
+
+
+def _environment(known: Fields) -> str | None:
+    named = name_of(known, "langfuse.environment")
+    usual = name_of(known, "deployment.environment.name", "deployment.environment")
+    return usual if named in (None, "default") else named
+
+
+def _start(raw: RawSpan, reading: Reading) -> tuple[Seconds, bool]:
+    """Return the start or a stand-in, and whether it may date the trace. Only a root needs a valid one."""
+    try:
+        time = reading.time(raw.start)
+    except BadRecordError:
+        if raw.root:
+            raise
+        return reading.default_time, False
+    if time < _EARLIEST or raw.start in (None, "", 0, "0"):
+        return reading.default_time, False
+    # Three weeks since boot, in nanoseconds, also reads as a recent date in microseconds.
+    digits = str(raw.start)
+    return time, not (raw.nanoseconds and digits.isdecimal() and int(digits) < _EARLIEST * 10**9)
 
 
 def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
@@ -184,7 +219,8 @@ def _gathered(raw: RawSpan) -> Fields:
     answered: list[Fields] = []
     for name, event in raw.events:
         if message := _MESSAGE_EVENT.fullmatch(name):
-            said.append({"role": message[1], **_event_body(event)})
+            body = _event_body(event)
+            said.append({"role": message[1], "tool_call_id": body.get("id"), **body})
         elif name == "gen_ai.choice":
             answered.append({"role": "assistant", **_event_body(event)})
         elif name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
@@ -193,6 +229,10 @@ def _gathered(raw: RawSpan) -> Fields:
     for key, value in attributes.items():
         if listed := _LISTED.fullmatch(key):
             _plant(trees.setdefault(listed[1], {}), listed[2].split("."), value)
+    # The cap on attributes cuts numbered messages off, and leaves an input that is one attribute whole.
+    capped = raw.dropped_attributes or len(raw.attributes) >= _ATTRIBUTE_CAP
+    if capped and witnessed(first(attributes, *_INPUTS), Witness.MODEL)[0]:
+        trees = {key: tree for key, tree in trees.items() if key not in _PROMPTS}
     events = {"gen_ai.prompt": said or None, "gen_ai.completion": answered or None}
     return events | attributes | {key: _with_lists(tree) for key, tree in trees.items()}
 
@@ -251,11 +291,14 @@ def _finish_reasons(attributes: Fields, answers: list[Turn]) -> list[object]:
 def _error(raw: RawSpan) -> str | None:
     # On an evaluation, `error.type` says that the evaluator failed.
     kind = None if "gen_ai.evaluation.name" in raw.attributes else name_of(raw.attributes, "error.type")
-    if kind is None and raw.error is None:
+    status = raw.error
+    if status is None and raw.attributes.get("langfuse.observation.level") == "ERROR":
+        status = name_of(raw.attributes, "langfuse.observation.status_message") or ""
+    if kind is None and status is None:
         return None
     exception = next((event for name, event in reversed(raw.events) if name == "exception"), {})
     kind = kind or name_of(exception, "exception.type")
-    message = (raw.error or name_of(exception, "exception.message") or "").partition("\n")[0]
+    message = (status or name_of(exception, "exception.message") or "").partition("\n")[0]
     if is_pause(kind or "") or is_pause(message):
         return None
     if kind and kind.rpartition(".")[2] not in message:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.sizes import bounded
 from openworld.flows.formats.traces.chat import is_chat, read_chat
 from openworld.flows.formats.traces.inspect_ai import is_inspect, read_inspect
 from openworld.flows.formats.traces.jaeger import is_jaeger, read_jaeger
-from openworld.flows.formats.traces.langfuse import is_langfuse, read_langfuse
+from openworld.flows.formats.traces.langfuse import is_langfuse, oldest_first, read_langfuse
 from openworld.flows.formats.traces.otlp import is_otlp, read_otlp
 from openworld.flows.formats.traces.scores import is_score, read_score
 from openworld.flows.formats.traces.turns import is_conversation
@@ -41,18 +42,20 @@ def recognise(document: object) -> str | None:
 
 def read_document(name: str, document: object, reading: Reading) -> list[Record]:
     """Read a document of the named format, or raise `BadRecordError`. A bad span is a reject of its own."""
+    return bounded(_records(name, document, reading), reading.most_records, reading.origin)
+
+
+def _records(name: str, document: object, reading: Reading) -> Iterator[Record]:
     matches, read = _READERS[name]
     fields = document if isinstance(document, dict) else {"messages": document}
     page = _page(fields) if name in _PAGED else []
     if not page and not matches(fields):
         raise BadRecordError(f"the record is not in the format {name}")
-    records: list[Record] = []
-    for item in page or [fields]:
+    for item in oldest_first(page) or [fields]:
         if matches(item):
-            records += read(item, reading)
+            yield from read(item, reading)
         else:
-            records.append(reading.reject(f"an item of `data` is not in the format {name}", item))
-    return records
+            yield reading.reject(f"an item of `data` is not in the format {name}", item)
 
 
 def _page(document: Fields) -> list[Fields]:

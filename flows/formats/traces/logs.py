@@ -31,4 +31,14 @@ def log_spans(logs: Iterable[Log]) -> Iterator[RawSpan]:
             groups.setdefault(key, (log, []))[1].append((name, {**log.attributes, **body}))
     for log, events in groups.values():
         span_id = derive_id(log.span_id, as_bytes([log.time, events]))  # the real span comes too
-        yield RawSpan(log.trace_id, span_id, log.time, {}, log.resource, events[0][0], events=events)
+        yield RawSpan(
+            log.trace_id,
+            span_id,
+            log.time,
+            {},
+            log.resource,
+            events[0][0],
+            events=events,
+            nanoseconds=True,
+            logged_by=log.span_id or None,
+        )

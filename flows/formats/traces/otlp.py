@@ -4,9 +4,11 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.sizes import check_count
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.logs import Log, log_spans
 from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, name_of, objects_of
@@ -17,8 +19,11 @@ REMOTE_PARENT = 0x200  # in a span's flags
 _RESOURCE_SPANS = ("resourceSpans", "resource_spans", "batches")
 _SCOPE_SPANS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _RESOURCE_LOGS = ("resourceLogs", "resource_logs")
+_SCOPE_LOGS = ("scopeLogs", "scope_logs")
+_LOG_RECORDS = ("logRecords", "log_records")
 _RESOURCE_METRICS = ("resourceMetrics", "resource_metrics")  # may share a file with traces, and say nothing
 _LISTS = (*_RESOURCE_SPANS[:2], *_RESOURCE_LOGS, *_RESOURCE_METRICS)
+_DROPPED = ("droppedAttributesCount", "dropped_attributes_count")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
 _SCALARS = ("stringValue", "intValue", "doubleValue", "boolValue")
 _SNAKE_SCALARS = ("string_value", "int_value", "double_value", "bool_value")
@@ -40,7 +45,8 @@ def is_otlp(document: Fields) -> bool:
 
 def read_otlp(document: Fields, reading: Reading) -> Iterator[Record]:
     inner = _opened(document)
-    for raw in [_flat_span(inner)] if _is_flat(inner) else (*_spans(inner), *log_spans(_logs(inner))):
+    check_count(_count(inner), reading.most_records)
+    for raw in [_flat_span(inner)] if _is_flat(inner) else chain(_spans(inner), log_spans(_logs(inner))):
         yield from read_span(raw, reading)
 
 
@@ -72,6 +78,12 @@ def _is_flat(span: Fields) -> bool:
     )
 
 
+def _count(document: Fields) -> int:
+    batches = [document, *objects_of(first(document, *_RESOURCE_SPANS, *_RESOURCE_LOGS))]
+    scopes = (scope for batch in batches for scope in objects_of(first(batch, *_SCOPE_SPANS, *_SCOPE_LOGS)))
+    return sum(len(list_of(first(scope, "spans", *_LOG_RECORDS))) for scope in scopes)
+
+
 def _spans(document: Fields) -> Iterator[RawSpan]:
     for batch in [document] if _has_scopes(document) else objects_of(first(document, *_RESOURCE_SPANS)):
         resource = _attributes(fields_of(batch.get("resource")).get("attributes"))
@@ -89,6 +101,8 @@ def _spans(document: Fields) -> Iterator[RawSpan]:
                     remote_parent=isinstance(flags, int) and bool(flags & REMOTE_PARENT),
                     error=_error(fields_of(span.get("status"))),
                     events=_events(span),
+                    nanoseconds=True,
+                    dropped_attributes=first(span, *_DROPPED) not in (None, 0, "0"),
                 )
 
 
@@ -109,8 +123,8 @@ def _flat_span(span: Fields) -> RawSpan:
 def _logs(document: Fields) -> Iterator[Log]:
     for batch in objects_of(first(document, *_RESOURCE_LOGS)):
         resource = _attributes(fields_of(batch.get("resource")).get("attributes"))
-        for scope in objects_of(first(batch, "scopeLogs", "scope_logs")):
-            for log in objects_of(first(scope, "logRecords", "log_records")):
+        for scope in objects_of(first(batch, *_SCOPE_LOGS)):
+            for log in objects_of(first(scope, *_LOG_RECORDS)):
                 times = (log.get(key) for key in ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano"))
                 yield Log(
                     name_of(log, "eventName", "event_name"),

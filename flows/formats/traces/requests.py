@@ -6,7 +6,7 @@ from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces import wording
 from openworld.flows.formats.traces.printed import printed_messages
 from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
-from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded
+from openworld.flows.formats.traces.values import Fields, decoded, without_placeholders
 from openworld.schemas.outcome import Correction
 from openworld.schemas.records import Witness
 
@@ -70,8 +70,8 @@ def find_correction(turns: Sequence[Turn]) -> Correction | None:
 def witnessed(given: object, witness: Witness) -> tuple[str | None, Witness]:
     """Return the request in a step's input, and how far to believe it."""
     text, named = _unwrap(given, _DEPTH)
-    text = valid_text(text.strip()[:_REQUEST_CHARACTERS]) if text else None
-    if not text or text == WITHHELD:
+    text = valid_text((without_placeholders(text) or "")[:_REQUEST_CHARACTERS])
+    if not text:
         return None, Witness.STEP
     if not wording.carries_request(text):
         return text, Witness.GREETING
@@ -93,7 +93,7 @@ def _unwrap(given: object, depth: int) -> tuple[str | None, bool]:
         if messages := printed_messages(value):
             return current_request(read_turns(messages)), True
         cut_short = value.startswith(('{"', '[{"')) and '":' in value[:80]  # by an attribute's length limit
-        return None if cut_short else value, True
+        return None if cut_short else without_placeholders(value), True
     if depth == 0:
         return None, False
     if is_conversation(value if isinstance(value, list) else [value]):

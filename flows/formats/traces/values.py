@@ -2,10 +2,12 @@
 
 import ast
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from openworld.flows.formats.jsonl import fits
 from openworld.flows.formats.text import valid_text
 from openworld.schemas.config import Config
 
@@ -13,7 +15,17 @@ Fields: TypeAlias = Mapping[str, Any]
 
 WITHHELD = "__REDACTED__"  # what OpenInference records when it is told to hide inputs or outputs
 
+# What tools record in place of a whole text that they were told to hide, or could not keep.
+_PLACEHOLDER = re.compile(
+    r"redacted-by-[\w-]+|\*{3,}|[<\[_*]*(?:redacted|masked)[>\]_*]*"
+    r"|[<\[](?:fully )?(?:redacted|masked|scrubbed|filtered|elided|hidden|truncated|not serializable)"
+    r"\b[^>\]]*[>\]]",
+    re.IGNORECASE,
+)
+_MEDIA = re.compile(r" ?@@@langfuseMedia:[^@\s]*@@@")  # stands for an image or a sound
 _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV cell may quote that again
+# JSON in a string stays text if decoding would grow it more than this. Messages grow up to 10 times.
+_GROWTH, _SMALL_BYTES = 24, 10_000
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state
 
@@ -22,6 +34,8 @@ def decoded(value: object) -> Any:
     """Return what a string holds as JSON, or else the value itself."""
     for _ in range(_ENCODINGS):
         if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
+            break
+        if not fits(value, _SMALL_BYTES + _GROWTH * len(value)):
             break
         try:
             value = json.loads(value, strict=False)
@@ -36,6 +50,12 @@ def _python_literal(text: str) -> Any:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             return json.loads(json.dumps(ast.literal_eval(text), default=str))
     return text
+
+
+def without_placeholders(text: str | None) -> str | None:
+    """Return what a person or an agent wrote, or None if a tool's placeholders are all that there is."""
+    text = _MEDIA.sub("", text or "").strip()
+    return text if text and not all(map(_PLACEHOLDER.fullmatch, text.split("\n"))) else None
 
 
 def fields_of(value: object) -> Fields:
@@ -67,6 +87,11 @@ def name_of(fields: Fields, *keys: str) -> str | None:
         if type(value) in (str, int) and (name := str(value).strip()):
             return valid_text(name[:_NAME_CHARACTERS])
     return None
+
+
+def is_true(value: object) -> bool:
+    """A table's cell spells it out."""
+    return value is True or (isinstance(value, str) and value.lower() == "true")
 
 
 def context_of(usual: Mapping[str, str | None], others: Fields, config: Config) -> dict[str, str] | None:

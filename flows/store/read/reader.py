@@ -171,6 +171,11 @@ class Reader:
     def reject_count(self) -> int:
         return self._count(tables.rejects)
 
+    def waiting_counts(self) -> tuple[int, int]:
+        """How many traces wait for more spans, and how many scores for their outcomes."""
+        traces, scores = self._connection.execute(select(tables.waiting)).first() or (0, 0)
+        return traces, scores
+
     def queued_count(self) -> int:
         """How many commands wait for a job to apply them."""
         return self._count(tables.commands, tables.commands.c.revision.is_(None))

@@ -22,6 +22,8 @@ class Totals(Value, frozen=True, kw_only=True):
     cluster_count: int
     outlier_count: int
     reject_count: int
+    waiting_trace_count: int  # for more spans
+    waiting_score_count: int  # for their outcomes
     gaps: dict[Status, int]
     clock: datetime | None
 
@@ -30,6 +32,7 @@ class Totals(Value, frozen=True, kw_only=True):
         contexts = reader.contexts()
         failures = sum(each.failure_count for each in contexts)
         successes = sum(each.success_count for each in contexts)
+        traces, scores = reader.waiting_counts()
         return cls(
             context_count=len(contexts),
             outcome_count=sum(each.outcome_count for each in contexts),
@@ -42,6 +45,8 @@ class Totals(Value, frozen=True, kw_only=True):
             cluster_count=sum(each.cluster_count for each in contexts),
             outlier_count=sum(each.outlier_count for each in contexts),
             reject_count=reader.reject_count(),
+            waiting_trace_count=traces,
+            waiting_score_count=scores,
             gaps=reader.gap_counts(),
             clock=max((each.clock for each in contexts if each.outcome_count), default=None),
         )

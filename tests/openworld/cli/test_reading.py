@@ -178,3 +178,12 @@ print({{"alembic", "bytewax", "faiss", "litestar", "onnxruntime", "pyarrow", "ri
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.splitlines()[-1] == "set()"
+
+
+def test_status_and_rejects_say_what_is_waiting(cli, store):
+    store.write_waiting(traces=1, scores=2)
+    store.inbox.add("{}", 3, 0, lambda _: None)
+    for command in ("status", "rejects"):
+        shown = " ".join(cli(command).stdout.split())
+        assert "3 posted records for a job, 1 trace for more spans, 2 scores for a matching outcome" in shown
+        assert "No record was rejected" not in shown

@@ -3,8 +3,11 @@ import json
 import zlib
 
 import pytest
+from backports import zstd
 from google.rpc.status_pb2 import Status
 from msgspec.structs import replace
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from openworld.flows.privacy.posted_records import BatchCodec
@@ -187,3 +190,50 @@ def test_otlp_answers_in_the_encoding_of_the_request(api):
     assert "not OTLP protobuf" in Status.FromString(damaged.content).message
     assert "resourceSpans" in api.post("/v1/traces", json={"text": "hello"}).json()["message"]
     assert api.post("/v1/traces", content=b"{}", headers={"Content-Type": "text/plain"}).status_code == 415
+
+
+def test_a_model_s_logged_messages_join_their_span_and_other_logs_are_passed_over(serve):
+    api, logs = serve(), LogsData()
+    records = logs.resource_logs.add().scope_logs.add().log_records
+    records.add(time_unix_nano=17 * 10**17).body.string_value = "cache warmed"
+    assert api.post("/v1/logs", content=logs.SerializeToString(), headers=PROTOBUF).status_code == 200
+    assert waiting(api) == []
+    said = records.add(time_unix_nano=17 * 10**17, trace_id=b"\xcd" * 16, event_name="gen_ai.user.message")
+    said.body.kvlist_value.values.add(key="content").value.string_value = "track my parcel"
+    records.add(time_unix_nano=17 * 10**17, event_name="gen_ai.choice")
+    answer = api.post("/v1/logs", content=logs.SerializeToString(), headers=PROTOBUF)
+    assert ExportLogsServiceResponse.FromString(answer.content).partial_success.rejected_log_records == 1
+    api.post("/v1/traces", json={"resourceSpans": [{"scopeSpans": [{"spans": [span("cd" * 16, "")]}]}]})
+    run(api)
+    assert [each["text"] for each in stored(api.state)["outcomes"]] == ["track my parcel"]
+
+
+def test_a_default_batch_of_long_prompts_is_taken(serve):
+    spans = [span(f"{n + 1:032x}", "track my parcel" + " " * 40_000) for n in range(512)]
+    body = zstd.compress(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode())
+    api, headers = serve(), {"Content-Type": "application/json", "Content-Encoding": "zstd"}
+    assert api.post("/v1/traces", content=body, headers=headers).json() == {}
+    assert len(waiting(api)) == 512
+
+
+def test_too_many_spans_are_refused_unread_and_an_exporter_s_loss_is_listed(serve, monkeypatch):
+    monkeypatch.setattr("openworld.flows.formats.traces.otlp.read_span", None)
+    api, body = serve(), {"resourceSpans": [{"scopeSpans": [{"spans": [{}] * 10_001}]}]}
+    assert [api.post(path, json=body).status_code for path in ("/api/outcomes", "/v1/traces")] == [413, 413]
+    [lost] = api.get("/api/rejects").json()["items"]
+    assert "/v1/traces was refused: there are over 10,000 records" in lost["cause"]
+
+
+def test_what_is_neither_an_outcome_nor_a_reject_is_counted_as_waiting(serve):
+    def counts():
+        status = api.get("/api/status").json()
+        return status["intake_waiting_count"], status["waiting_score_count"], status["reject_count"]
+
+    api = serve()
+    api.post("/api/outcomes", json=[{"id": "r1", "success": False}, {"text": " "}])
+    assert counts() == (2, 0, 0)
+    run(api)
+    assert counts() == (0, 1, 1)
+    api.post("/api/outcomes", json={"id": "r1", "text": "track my parcel"})
+    run(api)
+    assert counts() == (0, 0, 1)

@@ -122,7 +122,7 @@ def test_a_link_from_another_site_opens_the_dashboard_without_a_token(locked):
     for path in ("/", "/gaps/aa11"):
         assert locked.get(path, headers=link).text == "files/index.html"
     assert locked.get("/app.js").headers["content-type"].startswith("text/javascript")
-    for path in ("/missing.js", "/%2e%2e/outside.js", "/api/missing", "/v1/logs"):
+    for path in ("/missing.js", "/%2e%2e/outside.js", "/api/missing", "/v1/metrics"):
         assert locked.get(path).status_code == 404
 
 

@@ -15,7 +15,7 @@ from openworld.operators.common.seen import digest
 from openworld.operators.join.join import Join
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
-from openworld.schemas.outcome import Origin, Outcome, Score
+from openworld.schemas.outcome import Origin, Outcome, Score, Step
 from openworld.schemas.records import JoinCounts, LateScore, Rescore, Span
 
 HERE = Origin("memory", 1)
@@ -145,8 +145,18 @@ def test_a_trace_over_the_limit_gives_one_reject_and_its_outcome():
 
 def test_a_quiet_trace_leaves_soon_if_it_has_its_root_and_late_if_not():
     join = Join(Config())
-    take(join, span("a", 1, text="Pay it"), span("b"))
-    assert {each.id: tick for tick in range(1, 200) for each in join.tick()} == {"b": 7, "a": 121}
+    take(join, span("a", 1, text="Pay it"), span("b"), span("c", logged_call="0"), span("d", text=None))
+    left = {getattr(each, "text", "reject"): tick for tick in range(1, 2000) for each in join.tick()}
+    assert left == {"Pay invoice b": 7, "Pay invoice c": 25, "reject": 121, "Pay it": 1801}
+
+
+def test_a_tool_call_of_ten_minutes_keeps_its_name_and_error():
+    join = Join(Config())
+    take(join, span("a", 1, text="Pay it"))
+    assert [each for _ in range(1200) for each in join.tick()] == []
+    assert join.counts().waiting_traces == 1
+    take(join, span("a", 2, tool="pay", error="503", steps=(Step("pay", error="503"),)), span("a", text=None))
+    assert [(each.tools, each.error) for _ in range(7) for each in join.tick()] == [(("pay",), "503")]
 
 
 def test_forgetting_a_user_drops_the_text_of_their_waiting_traces():

@@ -8,6 +8,11 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "waiting",
+        Column("traces", BigInteger, primary_key=True, autoincrement=False),
+        Column("scores", BigInteger, nullable=False),
+    )
     op.add_column("outcomes", Column("direction", LargeBinary))
     op.add_column("gaps", Column("kind", Text, nullable=False, server_default="topic"))
     op.add_column("gaps", Column("ranking_rate", Double))

@@ -180,7 +180,8 @@ def test_an_evaluation_finds_its_trace_by_either_id_in_either_order():
 
 
 def test_a_bad_span_is_rejected_alone():
-    spans = span(2, trace=""), span(3, startTimeUnixNano=str(2 * START * 10**9)), span(1, genai(ASK))
+    later = span(1, trace="ab" * 16, startTimeUnixNano=str(2 * START * 10**9))
+    spans = span(2, trace=""), later, span(1, genai(ASK))
     no_id, future, outcome = read(otlp(*spans))
     assert "no trace id" in no_id.cause
     assert "in the future" in future.cause
@@ -197,3 +198,34 @@ def test_the_settings_choose_the_context_and_the_link():
     )
     outcome = only(otlp(span(1, {"tenant": "acme"}), span(2, genai(ASK))), config=config)
     assert (outcome.context, outcome.url) == ({"tenant": "acme"}, f"https://t.example/{TRACE}")
+
+
+@pytest.mark.parametrize("seconds", [0, 600, 20 * 86_400, START - 400 * 86_400, 2 * START])
+def test_a_span_with_an_impossible_start_is_used_and_does_not_date_its_trace(seconds):
+    outcome = only(otlp(span(1), span(2, genai(ASK), startTimeUnixNano=str(seconds * 10**9))))
+    assert (outcome.text, outcome.time) == (ASK, START + 1)
+
+
+def test_the_whole_input_is_believed_where_numbered_messages_were_dropped():
+    kept = {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": "Any rain?"}
+    whole = {"input.value": json.dumps({"messages": said("Any rain?", "None.", ASK)})}
+    assert only(otlp(span(1, kept | whole, droppedAttributesCount=4))).text == ASK
+
+
+def event(number, name, body=None, attributes=None):
+    place = {"traceId": TRACE, "spanId": f"{1:016x}", "timeUnixNano": str((START + number) * 10**9)}
+    return place | {"eventName": name, "body": any_value(body or {}), "attributes": pairs(attributes or {})}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_prompt_that_is_logged_one_message_at_a_time_gives_its_last_request(order):
+    turns = enumerate(said("Will it rain today?", "No.", ASK), 2)
+    logs = [otlp_logs(event(n, f"gen_ai.{m['role']}.message", {"content": m["content"]})) for n, m in turns]
+    assert only(*logs[::order], otlp(span(1, {"gen_ai.operation.name": "chat"}))).text == ASK
+
+
+def test_a_call_that_is_both_on_its_span_and_in_a_log_counts_once():
+    answer = [{"role": "assistant", "parts": [{"type": "tool_call", "name": "reschedule"}]}]
+    told = genai(ASK) | {"gen_ai.output.messages": json.dumps(answer)}
+    logs = otlp_logs(event(2, "gen_ai.client.inference.operation.details", attributes=told))
+    assert only(otlp(span(1, told)), logs).tools == ("reschedule",)

@@ -76,16 +76,33 @@ function trafficCard(series) {
 function loadFeed() {
   return Promise.all([
     FEEDS[choice("feed", FEEDS)].load({ limit: PAGE_SIZE, offset: pageOffset() }),
-    get("/rejects", { limit: 1 }),
+    get("/status"),
   ]);
 }
 
-function feed([page, rejects]) {
-  const { show, none } = FEEDS[choice("feed", FEEDS)];
+/** What has been posted or read, and is neither an outcome nor a reject yet. */
+function undecided(status) {
+  return [
+    [status.intake_waiting_count, "posted record", "a job"],
+    [status.waiting_trace_count, "trace", "more spans"],
+    [status.waiting_score_count, "score", "a matching outcome"],
+  ]
+    .filter(([count]) => count)
+    .map(([count, noun, what]) => `${counted(count, noun)} for ${what}`)
+    .join(", ");
+}
+
+function feed([page, status]) {
+  const chosen = choice("feed", FEEDS);
+  const waiting = chosen === "rejects" && undecided(status);
+  const { show } = FEEDS[chosen];
+  const none = waiting
+    ? ["No reject is stored yet", `Waiting, and may yet be rejected: ${waiting}.`]
+    : FEEDS[chosen].none;
   const names = Object.fromEntries(Object.entries(FEEDS).map(([key, { name }]) => [key, name]));
   return h(
     "div.card",
-    tabs("feed", "Feed", names, { counts: { rejects: rejects.total } }),
+    tabs("feed", "Feed", names, { counts: { rejects: status.reject_count } }),
     page.items.length ? show(page.items) : empty("check", ...none),
     pager(page, PAGE_SIZE),
   );
@@ -123,6 +140,8 @@ function health(status) {
         ["Latest outcome", status.clock ? when(status.clock) : "None yet"],
         ["Intake", waiting(status.intake_waiting_count, "record")],
         ["Waiting since", status.intake_waiting_since && when(status.intake_waiting_since)],
+        ["Unfinished traces", waiting(status.waiting_trace_count, "trace")],
+        ["Unmatched scores", waiting(status.waiting_score_count, "score")],
         ["Commands", waiting(status.queued_command_count, "command")],
         ["Alerts", waiting(status.waiting_alert_count, "alert")],
         ["Model", status.embedding && words(status.embedding)],

@@ -20,7 +20,7 @@ export function welcome() {
       way("Post an outcome", post.filter(Boolean).join(" \\\n  ")),
       way(
         "Or point an OpenTelemetry exporter here",
-        `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${location.origin}/v1/traces`,
+        `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${location.origin}/v1/traces\nOTEL_EXPORTER_OTLP_LOGS_ENDPOINT=${location.origin}/v1/logs`,
       ),
       way("Or read a file, with this server's state folder", "openworld run outcomes.jsonl"),
     ),

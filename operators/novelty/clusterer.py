@@ -18,14 +18,13 @@ from openworld.operators.common.users import User
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.fingerprints import DISPROOF
-from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach
+from openworld.operators.novelty.placing import JOIN_REACH, NEIGHBOURS, clusters_in_reach
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group, Membership, Merge
 from openworld.schemas.vector import Vector
 
-BRIDGE_REACH = 1.5  # times eps, between two centroids that a core point joins. More gives looser clusters
 MAX_ALIASES = 1_000  # merged ids that a queued command can still name. The store resolves them all
 
 
@@ -90,7 +89,7 @@ class Clusterer:
         cluster, is_core = touched[0], len(neighbours) + 1 >= min_points
         self._grow(cluster, [*sorted(waiting), member.number] if is_core else [member.number])
         for other in touched[1:] if is_core else ():
-            if cluster.distance(other.centroid) <= BRIDGE_REACH * eps:
+            if cluster.distance(other.centroid) <= JOIN_REACH * eps:
                 cluster = self._merge(cluster, other)
         return cluster
 

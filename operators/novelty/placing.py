@@ -11,7 +11,7 @@ COMPANY = 2.0
 # the reverse. That tells broad topics apart, where one neighbour cannot.
 LEANING = 80.0
 MAX_LEANING = 0.15  # of the distance. More lets one mistake draw others after it
-JOIN_REACH = 2.0  # times eps, from a new member to its cluster's centroid. More gives looser clusters
+JOIN_REACH = 2.0  # times eps, from a centroid to a member or cluster that it takes in. More is looser
 NEIGHBOURS = 32  # looked at around a request, which bounds its cost
 
 

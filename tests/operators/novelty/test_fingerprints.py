@@ -90,8 +90,18 @@ def test_repetitive_traffic_does_not_shrink_the_thresholds_to_nothing():
 
 
 def test_requests_that_are_all_equally_far_apart_are_all_known():
-    world = World().routine(300)
-    assert all(world.send(topic).result == "known" for topic in HEALTHY * 10)
+    world = World(length=384)
+    for topic in HEALTHY * 20:
+        world.succeed(topic, vector=world.near(topic, 0.6))
+    assert all(world.send(topic, vector=world.near(topic, 0.6)).result == "known" for topic in HEALTHY * 10)
+
+
+def test_one_offs_that_succeed_do_not_make_everything_known():
+    world = World(length=384)
+    for n, topic in enumerate(HEALTHY * 20):
+        world.succeed(topic)
+        world.succeed(f"one-off {n}")
+    assert not any(world.send(f"new {n}").result == "known" for n in range(60))
 
 
 def test_traffic_from_templates_leaves_room_for_a_paraphrase():

@@ -44,7 +44,9 @@ def bystanders(
 ) -> list[Trait]:
     """Return the traits of its failures that explain nothing. `own` are those that define the gap."""
     failures, other_failures = gap.latest_failures, [member for member in others if member.failed]
-    raised = {tool for member in failures for _, tool in member.error_tools}
+    raised = Counter(
+        tool for member in failures for tool in dict.fromkeys(by for _, by in member.error_tools)
+    )
     counts = Counter(trait for member in failures for trait in member.traits)
     when_it_works = shares(successes) if len(successes) >= FEWEST else {}
     has_release = any(kind is CauseKind.RELEASE for kind, _ in counts)
@@ -54,8 +56,10 @@ def bystanders(
         kind, value = trait
         if kind is CauseKind.RELEASE:
             return trait in bad_releases
-        if kind is CauseKind.TOOL and raised and (value in raised or gap.story.kind is Kind.ERROR):
-            return value in raised
+        if kind is CauseKind.TOOL and raised:
+            usually_errs = 2 * raised[value] > counts[trait]
+            if usually_errs or gap.story.kind is Kind.ERROR:
+                return usually_errs
         having, lacking = runs.sides(trait)
         if kind is CauseKind.ERROR:
             shared = sum(trait in member.traits for member in other_failures)

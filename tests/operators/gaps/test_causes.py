@@ -117,3 +117,11 @@ def test_out_of_scope_is_not_offered_for_a_broken_tool(fields, offered):
     world = World().routine()
     world.fail("tax", 12, **fields)
     assert any(isinstance(action, MarkOutOfScope) for action in actions(world)) is offered
+
+
+def test_one_error_does_not_make_a_cause_of_a_tool_that_the_successes_call_too():
+    world = World().routine()
+    world.fail("tax", steps=[{"tool": "pay", "error": "typo"}])
+    for n in range(40):
+        world.send("tax", success=n % 4 == 0, tools=["pay"] if n % 2 == 0 else [])
+    assert causes(world) == []

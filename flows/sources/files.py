@@ -61,6 +61,13 @@ class FileSource(FixedPartitionedSource[Record, bytes]):
         return _FilePartition(self, Bookmarks(resume_state))
 
 
+def read_once(
+    listing: Listing, config: Config, format: str | None
+) -> Generator[list[Record] | None, None, None]:
+    """Read from the start, with no state. None says that a pipe has nothing for now."""
+    return _Reading(FileSource(listing, config, format=format), Bookmarks()).chunks()
+
+
 class _FilePartition(StatefulSourcePartition[Record, bytes]):
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source

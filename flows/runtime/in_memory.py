@@ -1,0 +1,137 @@
+"""The real flow with no state, no store and no sinks, inside someone else's process.
+
+It changes nothing of that process: no signal handler, no descriptor, no limit on threads or garbage.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import lru_cache
+from threading import Event
+from typing import Generic, TypeVar
+
+from bytewax.inputs import DynamicSource, StatelessSourcePartition
+from bytewax.outputs import DynamicSink, StatelessSinkPartition
+from bytewax.testing import TestingSource, run_main
+from msgspec.structs import replace
+
+from openworld.flows.common.counters import Counters
+from openworld.flows.common.summary import Summary
+from openworld.flows.dataflow import Sinks, Sources, build_flow
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.background import UNRELATED_TEXTS
+from openworld.flows.embedding.step import Embed, load_known_texts
+from openworld.flows.sources.memory import Batches, Source, reading
+from openworld.operators.steps import Ending
+from openworld.schemas.config import Config
+from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.records import Record, Span
+from openworld.schemas.update import Accepted, Update
+
+_BATCH_RECORDS = 256  # as for files in a run
+_EPOCH = timedelta(days=365)  # the end of an epoch costs a snapshot, which nothing would read
+_Item = TypeVar("_Item")
+
+_embedder = lru_cache(maxsize=1)(load_embedder)  # so that the next call finds the model loaded
+
+
+@dataclass(frozen=True)
+class Read:
+    """`from_coarse` makes a matrix of the outcomes' `direction`s, as it does of those in a store."""
+
+    outcomes: list[Accepted]  # each context's in order, with the verdict that its last score left
+    rejects: list[Reject]
+    summary: Summary
+
+
+def read_outcomes(source: Source, config: Config, format: str | None = None) -> Read:
+    """Return what a run on new state would accept and reject of `source`."""
+    outcomes: dict[tuple[str, int], Accepted] = {}
+
+    def keep(updates: list[Update]) -> None:
+        for update in updates:
+            outcomes.update(((update.context_hash, each.number), each) for each in update.outcomes)
+            for revised in update.revisions:
+                key = update.context_hash, revised.outcome_number
+                was = outcomes[key]
+                outcome = replace(was.outcome, signals=revised.signals)
+                outcomes[key] = replace(
+                    was, outcome=outcome, failed=revised.failed, inferred=revised.inferred
+                )
+
+    rejects, summary = run_in_memory(source, config, format, keep)
+    return Read(list(outcomes.values()), rejects, summary)
+
+
+def run_in_memory(
+    source: Source, config: Config, format: str | None, take: Callable[[list[Update]], None]
+) -> tuple[list[Reject], Summary]:
+    """Hand the updates to `take`, on another thread, and return the rejects and the counts."""
+    embed = _embedder(choose_pipeline(config.embedding, None), config.embedding).embed
+    known = load_known_texts(path, embed) if (path := config.novelty.known_texts) else None
+    counters = Counters()
+    rejects: list[Reject] = []
+
+    def take_updates(updates: list[Update]) -> None:
+        counters.count_updates(updates)
+        take(updates)
+
+    with reading(source, config, format) as batches, ThreadPoolExecutor(1) as thread:
+        records = _Records(batches, embed)
+        sources = Sources(records, TestingSource([]), Ending(exhausted=lambda: not records.stop.is_set()))
+        sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
+        flow = build_flow(sources, sinks, embed, config, known)
+        try:  # Bytewax prints a panic for any exception in a step, so Ctrl-C must not land on its thread
+            thread.submit(run_main, flow, epoch_interval=_EPOCH).result()
+        finally:
+            records.stop.set()
+    if records.error:
+        raise records.error
+    counters.count_rejects(rejects)
+    return rejects, counters.summary(stopped=False)
+
+
+@dataclass
+class _Records(DynamicSource[Record], StatelessSourcePartition[Record]):
+    """Ends the input at an error and keeps it, to be raised outside Bytewax."""
+
+    batches: Batches
+    embed: Embed
+    stop: Event = field(default_factory=Event)
+    error: Exception | None = None
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Records":
+        return self
+
+    def next_batch(self) -> list[Record]:
+        try:
+            if not self.stop.is_set():
+                return self._read()
+        except StopIteration:
+            raise
+        except Exception as error:
+            self.error = error
+            self.stop.set()
+        raise StopIteration
+
+    def _read(self) -> list[Record]:
+        batch = list(next(self.batches) or ())
+        while 0 < len(batch) < _BATCH_RECORDS and (more := next(self.batches, None)) is not None:
+            batch += more
+        if any(
+            isinstance(each, Span) or (isinstance(each, Outcome) and not each.embedding) for each in batch
+        ):
+            self.embed(UNRELATED_TEXTS[:1])  # if the model cannot be loaded, it fails here
+        return batch
+
+
+@dataclass(frozen=True)
+class _Calls(DynamicSink[_Item], StatelessSinkPartition[_Item], Generic[_Item]):
+    function: Callable[[list[_Item]], object]
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Calls[_Item]":
+        return self
+
+    def write_batch(self, items: list[_Item]) -> None:
+        self.function(items)

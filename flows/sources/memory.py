@@ -1,0 +1,134 @@
+"""What a Python caller holds, as a source: paths, records, or a pandas, Polars or Arrow table.
+
+Records become JSON Lines and a table becomes Parquet, in a file with no name. So they are read by the
+same rules as a file is, with its columns, its dates and its order of time.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import date
+from tempfile import TemporaryFile
+from typing import IO, Any, Protocol, TypeAlias
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from openworld.flows.formats import check_options
+from openworld.flows.formats.jsonl import as_bytes
+from openworld.flows.formats.text import valid_text
+from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.sources.files import read_once
+from openworld.flows.sources.listing import Listing
+from openworld.flows.sources.readers import FileReader
+from openworld.schemas.config import Config
+from openworld.schemas.errors import UsageError
+from openworld.schemas.records import Record
+
+
+class _Table(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | _Table | Iterable[object]
+Batches: TypeAlias = Iterator[list[Record] | None]  # None while a pipe has nothing
+
+_FILE_LAYOUTS = ("json", "csv", "tsv", "parquet", "protobuf", "claude-code")
+
+
+@contextmanager
+def reading(source: Source, config: Config, format: str | None = None) -> Iterator[Batches]:
+    """Raise `TypeError` for what is no source. A bad record becomes a reject, numbered from 1."""
+    check_options(config, format)
+    if paths := as_paths(source):
+        listing = Listing(paths)
+        listing.check()
+        with closing(read_once(listing, config, format)) as batches:
+            yield batches
+        return
+    if format in _FILE_LAYOUTS:
+        raise UsageError(f"the format {format!r} is for files, and this source is no path")
+    with open(os.memfd_create("openworld"), "w+b") if sys.platform == "linux" else TemporaryFile() as file:  # noqa: PTH123
+        if (table := _as_table(source)) is not None:
+            # Uncompressed, so that the limit on how far a file may expand never applies.
+            pq.write_table(table, file, compression="none")
+            name = "table"
+        else:
+            _write_records(source, file)
+            name, format = "records", format or "jsonl"
+        file.flush()
+        config = msgspec.structs.replace(config, input=msgspec.structs.replace(config.input, encoding=None))
+        yield iter(FileReader(file.fileno(), name, config, format, Bookmarks()).read, None)
+
+
+def as_paths(source: object) -> list[str]:
+    """Return none unless the source is a path, or a list of paths."""
+    if isinstance(source, str | os.PathLike):
+        return [os.fsdecode(source)]
+    if isinstance(source, list | tuple) and all(map(_is_path, source)):
+        return [os.fsdecode(path) for path in source]
+    return []
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))  # noqa: PTH110
+
+
+def _as_table(source: Any) -> pa.Table | None:
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")  # loaded, if the source is theirs
+    if pandas and isinstance(source, pandas.DataFrame):
+        named = [name for name in source.index.names if name is not None and name not in source.columns]
+        columns = list((source.reset_index(named) if named else source).items())
+        return pa.table([_column(cells) for _, cells in columns], [str(name) for name, _ in columns])
+    if polars and isinstance(source, polars.LazyFrame | polars.DataFrame):
+        return source.lazy().collect().to_arrow()
+    if (pandas and isinstance(source, pandas.Series)) or not hasattr(source, "__arrow_c_stream__"):
+        return None
+    return pa.table(source)
+
+
+def _column(cells: Any) -> pa.Array:
+    """A column of Python objects may mix types. As text, like CSV's, a bad cell spoils only its row."""
+    if cells.dtype != object:
+        return pa.array(cells, from_pandas=True)
+    texts = [None if missing else _cell(cell) for cell, missing in zip(cells, cells.isna(), strict=True)]
+    return pa.array(texts, pa.string())
+
+
+def _cell(cell: object) -> str:
+    if isinstance(cell, date):
+        return cell.isoformat()
+    return valid_text(cell) if isinstance(cell, str) else _json(cell).decode()
+
+
+def _write_records(source: object, file: IO[bytes]) -> None:
+    if isinstance(source, Mapping | bytes | bytearray) or not isinstance(source, Iterable):
+        raise TypeError(
+            "the source must be a path, a list of records, or a pandas, Polars or Arrow table, "
+            f"not {type(source).__name__}"
+        )
+    for record in source:
+        if isinstance(record, str):  # such as the lines of an open file
+            record = valid_text(record).encode()
+        file.write((record.replace(b"\n", b" ") if isinstance(record, bytes) else _json(record)) + b"\n")
+
+
+def _json(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value, enc_hook=_plain)
+    except (TypeError, ValueError, RecursionError):  # such as half a surrogate pair, or a cycle
+        return as_bytes(value) or b'"a value that has no form in JSON"'
+
+
+def _plain(value: Any) -> object:
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    is_time = getattr(getattr(value, "dtype", None), "kind", "") == "M"  # NumPy's
+    return value.tolist() if hasattr(value, "tolist") and not is_time else str(value)

@@ -154,6 +154,7 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     steps: tuple[Step, ...] | None = None
     attributes: dict[str, str] | None = None
     signals: tuple[RunSignal, ...] | None = None  # None if the log records nothing of the run
+    dialogue: bool | None = None  # it holds the person's later turns too
     error_is_of_step: bool | None = None  # so `failure.error_status` says whether it is a verdict
 
 

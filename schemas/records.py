@@ -31,7 +31,11 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     origin: Origin
     root: bool = False
     logged_call: str | None = None  # the span id of a model's call whose messages travel apart, as logs
+    top: bool = False  # an agent or a model's call with no parent
     text: str | None = None
+    said: str | None = None  # the person's latest turn, where that is not the whole request
+    resumed: bool = False  # its prompt goes on after the person's latest turn, as with a tool's result
+    correction: Correction | None = None  # that `said` accepts
     witness: Witness = Witness.STEP
     tool: str | None = None  # the tool that this step ran
     tool_calls: tuple[str, ...] = ()  # those that a model asked for, for traces with no step per tool
@@ -51,7 +55,11 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     fatal: bool = False  # its error is the whole run's, and not only this step's
 
     def without_content(self) -> "Span":
-        return replace(self, text=None, error=None, response=None, steps=(), failed_steps=(), attributes=None)
+        bare = self.without_request()
+        return replace(bare, error=None, response=None, steps=(), failed_steps=(), attributes=None)
+
+    def without_request(self) -> "Span":
+        return replace(self, text=None, said=None, correction=None)
 
 
 class LateScore(Value, frozen=True, kw_only=True, omit_defaults=True):

@@ -26,4 +26,4 @@ class Answer(Value, frozen=True, omit_defaults=True):
     signal: RunSignal | None = None
     troubled: bool = False  # it admits to a problem
     reasoned: bool = False  # it gives a ground, such as a policy
-    thanked: bool = False  # the person closed the conversation with thanks for it
+    discussed: bool = False  # the conversation went on after the run's last step

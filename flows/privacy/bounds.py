@@ -71,7 +71,7 @@ def _without_other_answers(record: Record) -> Record:
     """A record that could not be read may hold an answer anywhere."""
     if isinstance(record, Reject):
         return replace(record, record=_NOT_KEPT)
-    if isinstance(record, Outcome) and record.correction:
+    if isinstance(record, Outcome | Span) and record.correction:
         return replace(record, correction=replace(record.correction, response=None))
     return record
 

@@ -69,6 +69,7 @@ class Redactor:
                 return replace(
                     self._shared_fields(record),
                     trace_id=self._id(record.trace_id),
+                    said=record.said and self.text(record.said),
                     tool=record.tool and self.name(record.tool),
                     tool_calls=tuple(map(self.name, record.tool_calls)),
                 )
@@ -94,10 +95,7 @@ class Redactor:
         return _rewrite(id_, list(EMAIL.find(id_)), _pseudonym) if "@" in id_ else id_
 
     def _outcome(self, outcome: Outcome) -> Outcome:
-        correction, learning = outcome.correction, outcome.learning
-        if correction:
-            text, response = (each and self.text(each) for each in (correction.text, correction.response))
-            correction = replace(correction, text=text, response=response)
+        learning = outcome.learning
         if fragment := outcome.fragment:
             implication = fragment.implication and self.text(fragment.implication)
             fragment = replace(
@@ -111,7 +109,6 @@ class Redactor:
             id=self._id(outcome.id),
             tools=outcome.tools and tuple(map(self.name, outcome.tools)),
             strategy=outcome.strategy and self.name(outcome.strategy),
-            correction=correction,
             learning=learning,
             fragment=fragment,
         )
@@ -121,8 +118,12 @@ class Redactor:
         return replace(score, outcome_id=outcome_id, name=name, context=self._context(score.context))
 
     def _shared_fields(self, part: _Part) -> _Part:
+        if correction := part.correction:
+            text, response = (each and self.text(each) for each in (correction.text, correction.response))
+            correction = replace(correction, text=text, response=response)
         return replace(
             part,
+            correction=correction,
             text=part.text and self.text(part.text),
             error=part.error and self.text(part.error),
             url=part.url and self.text(part.url),

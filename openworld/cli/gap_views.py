@@ -15,6 +15,7 @@ from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
 from openworld.schemas.gap import BaselineSource, Gap, Status
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
 # A list shows the figure that it is sorted by. A gap that an older release stored has only its rate.
@@ -47,6 +48,8 @@ def show_gaps(gaps: Sequence[Gap], order: GapOrder, *, with_status: bool, with_c
             title.append(f" ({_status(gap)})", "red")
         if gap.baseline_source is BaselineSource.STAND_IN and gap.failure_count:
             title.append(" (ranked by count)", "dim")
+        if gap.verdict_source is VerdictSource.INFERRED:
+            title.append(" (inferred)", "dim")
         if with_context:
             title.append("\n").append(output.text(output.context_label(gap.context), "dim"))
         standing = marked(_status(gap)) if with_status else gap.category
@@ -112,6 +115,8 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
         yield "Needs", f"{needs} from several sessions, at a rate clearly above the baseline"
     yield "Severity", marked(gap.severity)
     yield "Kind", gap.kind
+    if gap.verdict_source is VerdictSource.INFERRED:
+        yield "Verdicts", "inferred from the runs, so its counts and rates cover only runs with no verdict"
     yield "Category", gap.category
     yield "Context", output.context_label(gap.context)
     yield "Failures", f"{failures}, from {counted(gap.session_count, 'session')}"

@@ -64,7 +64,7 @@ def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, 
 
 def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, object]:
     verdict, fields = judge(outcome, failing), msgspec.structs.asdict(outcome)
-    del fields["error_is_of_step"]
+    del fields["dialogue"], fields["error_is_of_step"]
     source = VerdictSource.INFERRED if verdict.inferred else VerdictSource.GIVEN
     return fields | {
         "time": utc(outcome.time),

@@ -11,7 +11,7 @@ from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
 from openworld.cli.output import clip, counted, print_json, say
-from openworld.cli.status import failure_rate_line, gap_counts_line
+from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.common.summary import Progress, Summary
 from openworld.flows.store.read.totals import Totals
@@ -96,7 +96,9 @@ def _show_reading(workspace: Workspace, summary: Summary) -> None:
 
 
 def _show_findings(workspace: Workspace, totals: Totals) -> None:
-    if totals.outcome_count and not (totals.success_count or totals.failure_count):
+    if totals.outcome_count and not (
+        totals.success_count or totals.failure_count or totals.inferred_outcome_count
+    ):
         say(
             "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, send "
             'scores by id, or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
@@ -111,6 +113,8 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
         )
     if rate := failure_rate_line(totals):
         say(f"Overall failure rate: {rate}.")
+    if inferred := inferred_line(totals):
+        say(f"Inferred failures: {inferred}.")
     say(f"Gaps: {gap_counts_line(totals.gaps)}.", "bold")
     if totals.gaps[Status.CONFIRMED]:
         words = ["gaps", "list"]

@@ -33,6 +33,8 @@ def _fields(run: ExampleRun) -> Iterator[tuple[str, Cell]]:
 def _story(run: Member, failed_step: int | None) -> Iterator[tuple[str, Cell]]:
     step = run.steps[failed_step] if run.steps and failed_step is not None else None
     yield "Request", output.clip(run.text, _LENGTH)
+    if run.signals:
+        yield "Signals", ", ".join(run.signals)
     if run.attributes:
         yield "Attributes", output.context_label(run.attributes)
     if run.tools:

@@ -36,6 +36,13 @@ def _waiting(totals: Totals, posted: int) -> str:
     return ", ".join(part for part in parts if part)
 
 
+def inferred_line(totals: Totals) -> str | None:
+    failures, runs = totals.inferred_failure_count, totals.inferred_outcome_count
+    if not runs:
+        return None
+    return f"{failures:,} of {counted(runs, 'run')} with no verdict ({output.percent(failures / runs)})"
+
+
 @click.command()
 @json_option
 @pass_workspace
@@ -67,6 +74,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Embedding": pipeline and str(pipeline),
         "Outcomes": f"{totals.outcome_count:,}: {verdicts}",
         "Failure rate": failure_rate_line(totals),
+        "Inferred failures": inferred_line(totals),
         "Latest": totals.clock and output.moment(totals.clock),
         "Late": totals.late_count and f"{totals.late_count:,}, which count towards no gap",
         "Rejects": f"{totals.reject_count:,}",
@@ -104,6 +112,8 @@ def status(workspace: Workspace, as_json: bool) -> None:
 
 def _failure_rate(context: Context) -> str:
     scored = context.failure_count + context.success_count
+    if not scored and context.inferred_outcome_count:
+        return f"{output.percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
     return output.percent(context.failure_count / scored) if scored else "-"
 
 

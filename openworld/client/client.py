@@ -43,6 +43,7 @@ class _Fields(TypedDict, total=False):
     response: str | None
     steps: Sequence[Mapping[str, object]] | None
     attributes: Mapping[str, str] | None
+    signals: Sequence[str] | None
 
 
 class Client:
@@ -82,6 +83,31 @@ class Client:
         except Exception as error:
             self._sender.drop(repr(error))
             return None
+
+    def score(
+        self,
+        outcome_id: str,
+        *,
+        success: bool,
+        name: str | None = None,
+        context: Mapping[str, str] | None = None,
+    ) -> bool:
+        """Queue a verdict on an outcome or a trace, and return whether it was queued.
+
+        With a `name`, it replaces only the last score of that name, and any failing score fails the outcome.
+        """
+        try:
+            verdict = {"name": name, "score": bool(success)} if name else {"success": bool(success)}
+            # Only the call's own context narrows it: a trace's context is not the client's.
+            record = {
+                "outcome_id": outcome_id,
+                "time": time.time(),
+                "context": context and self._with(context),
+            }
+            return self._sender.add(encode(record | verdict))
+        except Exception as error:
+            self._sender.drop(repr(error))
+            return False
 
     def advice(
         self,

@@ -2,16 +2,10 @@
 
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
-from openworld.schemas.gap import BaselineSource, CauseKind, Kind
+from openworld.operators.gaps.wording import before_onset, runs_of
+from openworld.schemas.gap import BaselineSource, CauseKind
 from openworld.schemas.signals import RunSignal
 
-_RUNS = {
-    Kind.TOPIC: 'requests like "{}"',
-    Kind.ERROR: 'runs that met "{}"',
-    Kind.TOOL: 'runs that called "{}"',
-    Kind.ATTRIBUTE: 'runs with "{}"',
-    Kind.OUTAGE: "requests of all kinds",
-}
 _DOINGS = {
     RunSignal.LOOPED: "loops on",
     RunSignal.UNRECOVERED_ERROR: "does not get past an error in",
@@ -27,10 +21,9 @@ _AGAINST = {
 
 
 def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource) -> str:
-    story, evidence = gap.story, gap.evidence
-    runs = _RUNS[story.kind].format(story.subject or gap.title)
+    evidence, runs = gap.evidence, runs_of(gap)
     if not evidence.failures:
-        return f"Failures were inferred on {runs}, and verdicts have since been given for all of them."
+        return f"No inferred failure of {runs} is left in this gap."
     shown = {signal: evidence.traits.get((CauseKind.SIGNAL, signal.value), 0) for signal in RunSignal}
     usual = max(shown, key=shown.__getitem__)
     if shown[usual] >= evidence.failures:
@@ -40,7 +33,7 @@ def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: 
         mix = f" The commonest is {usual}, in {shown[usual]:,} of its {evidence.failures:,} failures."
     counted = (
         f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window ({counts.rate:.0%})."
-        f"{mix} {_AGAINST[source].format(baseline)}"
+        f"{mix} {_AGAINST[source].format(baseline)}{before_onset(gap)}"
         if counts.total
         else f"The agent {doing} some {runs}, with no outcome in the current window."
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.faults import Fault
-from openworld.schemas.gap import BaselineSource, Category, Cause, Kind
+from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind
 
 OUTAGE_TITLE = "failures across all topics"
 
@@ -40,14 +40,16 @@ def subject_title(gap: TrackedGap, fault: Fault) -> str:
     return gap.story.subject or OUTAGE_TITLE
 
 
+def runs_of(gap: TrackedGap) -> str:
+    runs = _RUNS[gap.story.kind].format(gap.story.subject or gap.title)
+    return f"{runs} and those merged with them" if gap.story.is_mixed else runs
+
+
 def describe(
     gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource, outside: float | None
 ) -> str:
     """`outside` is the rate of the runs in no gap, where the gap does not stand out from the whole rest."""
-    story = gap.story
-    runs = _RUNS[story.kind].format(story.subject or gap.title)
-    if story.is_mixed:
-        runs += " and those merged with them"
+    runs = runs_of(gap)
     if gap.size == 0:
         return f"No failure of {runs} is left in this gap."
     if gap.evidence.failures == 0:
@@ -61,7 +63,7 @@ def describe(
     others = f" That includes other gaps: outside them, {outside:.0%} failed." if is_lower else ""
     return (
         f"{headline.format(runs)}: {counts.failures:,} of {counts.total:,} outcomes in the window failed "
-        f"({counts.rate:.0%}), {_AGAINST[source].format(baseline)}{others}{_before(gap)}"
+        f"({counts.rate:.0%}), {_AGAINST[source].format(baseline)}{others}{before_onset(gap)}"
     )
 
 
@@ -71,6 +73,8 @@ def remarks(gap: TrackedGap, causes: Sequence[Cause]) -> str:
 
 def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
     for cause in causes:
+        if cause.kind is CauseKind.SIGNAL and any(each.inferred for each in gap.latest_failures):
+            continue  # the description has said it
         if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
             share = f"{cause.share:.0%} of its latest failures"
             return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'
@@ -85,7 +89,7 @@ def _one_user(gap: TrackedGap) -> str:
     return ""
 
 
-def _before(gap: TrackedGap) -> str:
+def before_onset(gap: TrackedGap) -> str:
     before = gap.story.before
     if before is None or gap.regressed:
         return ""

@@ -6,7 +6,7 @@ Traces leave in the order of their last spans, whether a bound, a quiet spell or
 input lets them go.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import TypeAlias
@@ -19,15 +19,18 @@ from openworld.operators.common import snapshots
 from openworld.operators.common.users import User
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
+from openworld.operators.join.sessions import hear
+from openworld.operators.join.splitting import by_request
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
-from openworld.operators.signals.run import as_configured
+from openworld.operators.signals.run import as_configured, in_order
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
-from openworld.schemas.records import JoinCounts, LateScore, Record, Rescore, Span
-from openworld.schemas.time import HOUR
+from openworld.schemas.records import JoinCounts, LateScore, NextTurn, Record, Rescore, Span
+from openworld.schemas.signals import RunSignal
+from openworld.schemas.time import HOUR, Seconds
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
 
@@ -74,7 +77,7 @@ class Join:
         for record in records:
             match record:
                 case Outcome():
-                    yield self._pass(record, self._waiting.claim(record.id, record.context_hash))
+                    yield from self._take_run(record, self._waiting.claim(record.id, record.context_hash))
                 case Span():
                     yield from self._take_span(record)
                 case LateScore() if self._memory.add_score(record.id):
@@ -112,8 +115,16 @@ class Join:
         )
         # Exports often list the newest first. In that order, the oldest would come too late to count.
         too_late = max(lags, default=0) > self._config.gaps.window_hours * HOUR
-        for trace_id in sorted(times, key=times.__getitem__) if too_late else times:
+        for trace_id in sorted(times, key=times.__getitem__) if too_late else self._in_turn(times):
             yield from self._finish(trace_id)
+
+    def _in_turn(self, times: dict[str, Seconds]) -> list[str]:
+        """Keep the traces' order, except that each session's come oldest first."""
+        sessions = {trace_id: self._traces[trace_id].session_id or trace_id for trace_id in times}
+        queues = defaultdict[str, deque[str]](deque)
+        for trace_id in sorted(times, key=times.__getitem__):
+            queues[sessions[trace_id]].append(trace_id)
+        return [queues[session].popleft() for session in sessions.values()]
 
     def counts(self) -> JoinCounts:
         """Return what has happened since the last call."""
@@ -174,6 +185,12 @@ class Join:
     def _finish(self, trace_id: str) -> Iterator[Joined]:
         trace = self._traces.pop(trace_id)
         self._held -= trace.size
+        for part in by_request(trace):
+            yield from self._finish_part(part)
+        self._memory.age(self._limits.remembered_ids)
+
+    def _finish_part(self, trace: Trace) -> Iterator[Joined]:
+        trace_id = next(iter(trace.spans.values())).trace_id
         if outcome := trace.outcome(self._config):
             scores = trace.scores + self._waiting.claim(trace_id, outcome.context_hash)
             for response_id in sorted(
@@ -181,7 +198,7 @@ class Join:
             ):
                 self._memory.remember_response(response_id, trace_id)
                 scores += self._waiting.claim(response_id)
-            yield self._pass(outcome, scores)
+            yield from self._take_run(outcome, scores, trace)
         elif trace.scores:  # an evaluator's own trace, or the rest may yet come
             for score in trace.scores:
                 yield from self._place(replace(score, outcome_id=score.response_id or score.outcome_id))
@@ -189,13 +206,37 @@ class Join:
             cause = "the trace holds no request: its spans record no input and no user's message"
             origin = next(iter(trace.spans.values())).origin
             yield _reject(origin, cause, {"trace_id": trace_id, "spans": len(trace.spans)})
-        self._memory.age(self._limits.remembered_ids)
+
+    def _take_run(
+        self, outcome: Outcome, scores: list[LateScore], trace: Trace | None = None
+    ) -> Iterator[Joined]:
+        """Pass an outcome on, after what its person's turn says of the session's run before it."""
+        outcome, memory = as_configured(outcome, self._config.failure), self._memory
+        session = outcome.session_id and outcome.context_hash + outcome.session_id
+        follows = trace or (session and outcome.signals is not None)
+        if not follows or self._forgotten.bars(outcome) or memory.has(outcome.id, outcome.context_hash):
+            yield self._pass(outcome, scores)
+            return
+        last = memory.last_run(session) if session else None
+        said = trace.said if trace else None if outcome.dialogue else outcome.text
+        # With no run to give them to, its scores are its own.
+        heard = hear(outcome, said, last, traced=bool(trace and (last or not scores)))
+        if session and heard.last:
+            memory.remember_run(session, heard.last)
+        yield from heard.turns
+        if heard.outcome:
+            yield self._pass(heard.outcome, scores)
+            return
+        memory.remember(outcome.id, outcome.context_hash, judged=True)
+        if last:
+            memory.remember_response(outcome.id, last.outcome_id)
+            for score in scores:
+                yield from self._place(replace(score, outcome_id=last.outcome_id))
 
     def _pass(self, outcome: Outcome, scores: list[LateScore]) -> Outcome | Reject:
         if self._forgotten.bars(outcome):
             self._memory.remember(outcome.id, outcome.context_hash, judged=True)
             return _reject(outcome.origin, "its user was forgotten after this outcome's time", {})
-        outcome = as_configured(outcome, self._config.failure)
         for score in scores:
             success = self._verdict(score, outcome.id, outcome.context_hash)
             outcome = replace(outcome, success=success, outcome=score.outcome)
@@ -236,15 +277,23 @@ def assemble(records: Iterable[Record], config: Config | None = None) -> Iterato
     results: list[Outcome | Reject] = []
     places: dict[tuple[str, str], tuple[int, Outcome]] = {}
     for item in (*join.take(records), *join.flush()):
-        if isinstance(item, Rescore):
-            if found := places.get((item.context_hash, item.outcome_id)):
-                results[found[0]] = replace(found[1], success=item.success, outcome=item.outcome)
+        if isinstance(item, Rescore | NextTurn):
+            if found := places.get(key := (item.context_hash, item.outcome_id)):
+                revised = results[found[0]] = _revised(found[1], item)
+                places[key] = found[0], revised
             continue
         if isinstance(item, Outcome):
             places.setdefault((item.context_hash, item.id), (len(results), item))
         if isinstance(item, Outcome | Reject):
             results.append(item)
     return iter(results)
+
+
+def _revised(outcome: Outcome, news: Rescore | NextTurn) -> Outcome:
+    if isinstance(news, Rescore):
+        return replace(outcome, success=news.success, outcome=news.outcome)
+    signals = in_order((*(outcome.signals or ()), RunSignal.USER_FRUSTRATED))
+    return replace(outcome, signals=signals) if news.frustrated else outcome
 
 
 def _unclaimed(score: LateScore) -> Reject:

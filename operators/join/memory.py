@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from openworld.operators.common.seen import digest
+from openworld.operators.join.sessions import LastRun
 
 
 class _Generation(Struct):
@@ -13,6 +14,7 @@ class _Generation(Struct):
     responses: dict[int, str] = {}  # the outcome that a model's response belongs to
     objections: dict[int, list[str]] = {}  # the names of the scores that fail an outcome
     scores: set[int] = set()
+    sessions: dict[int, LastRun] = {}
 
 
 class Memory(Struct):
@@ -56,6 +58,13 @@ class Memory(Struct):
     def outcome_of(self, response_id: str) -> str | None:
         key = digest(response_id)
         return self.young.responses.get(key) or self.old.responses.get(key)
+
+    def last_run(self, session: str) -> LastRun | None:
+        key = digest(session)
+        return self.young.sessions.get(key) or self.old.sessions.get(key)
+
+    def remember_run(self, session: str, run: LastRun) -> None:
+        self.young.sessions[digest(session)] = run
 
     def add_score(self, score_id: str) -> bool:
         """Remember a score, and return whether it is new."""

@@ -40,6 +40,16 @@ class Trace(Struct, omit_defaults=True):
         earliest = min((span.time for span in spans if span.root), default=0) - DAY
         return min(span.time for span in spans if span.time >= earliest)
 
+    @property
+    def session_id(self) -> str | None:
+        return _first(span.session_id for span in self.spans.values())
+
+    @property
+    def said(self) -> str | None:
+        """The person's turn that began it, unless it only goes on with an earlier trace's work."""
+        asked = self.spans.get(self.asked or "")
+        return None if asked is None or asked.resumed else asked.said or asked.text
+
     def add(self, span: Span) -> None:
         """Keep one request, one response and the inputs of steps: each model call repeats the others."""
         if span.span_id in self.spans:
@@ -62,8 +72,8 @@ class Trace(Struct, omit_defaults=True):
         ):
             believed, other = other, believed
         self.asked = believed.span_id
-        if other.witness is not Witness.STEP:
-            self.spans[other.span_id] = replace(other, text=None)
+        if other.witness is not Witness.STEP and not other.top:
+            self.spans[other.span_id] = other.without_request()
 
     def _keep_last_response(self, span: Span) -> None:
         """The root's output is what the person got. Without one, it is the last that a step gave."""
@@ -72,7 +82,7 @@ class Trace(Struct, omit_defaults=True):
                 (self.spans[self.answered], span),
                 key=lambda s: (s.root and s.response != "", s.time, s.span_id),
             )
-            self.spans[other.span_id] = replace(other, response=None)
+            self.spans[other.span_id] = other if other.top else replace(other, response=None)
         self.answered = span.span_id
 
     def _told_once(self, span: Span) -> Span:
@@ -113,6 +123,7 @@ class Trace(Struct, omit_defaults=True):
             error=error,
             error_is_of_step=True if error and of_step else None,
             signals=signals,
+            correction=asked.correction,
             tools=tuple(tools) or None,
             response=answered.response if answered else None,
             steps=bounded_steps(steps) or None,
@@ -161,6 +172,8 @@ def _mark(steps: list[Step], start: int, failed: Step) -> None:
     """Give an error that a prompt tells of to its call, unless the call's own span has told of one."""
     places = [place for place in range(start, len(steps)) if steps[place].tool == failed.tool]
     same = [place for place in places if steps[place].arguments == failed.arguments]
+    if all(step.tool != failed.tool for step in steps) and not steps[start:]:  # the call has no span here
+        steps.append(failed)
     for place in (same or places)[:1]:
         steps[place] = Step(
             failed.tool, steps[place].arguments or failed.arguments, steps[place].error or failed.error

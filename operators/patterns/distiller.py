@@ -7,17 +7,18 @@ from msgspec.structs import replace
 
 from openworld.operators.common import snapshots
 from openworld.operators.common.clock import Clock
+from openworld.operators.common.member import shorten
 from openworld.operators.common.ordering import Turns
 from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
 from openworld.operators.patterns import corrections, fragments, habits, workflows
 from openworld.operators.patterns.collection import CollectionState, PatternCollection
 from openworld.operators.patterns.imported import ImportedPatterns
-from openworld.operators.patterns.samples import Note, Pool, Sample
+from openworld.operators.patterns.samples import TEXT_LENGTH, Note, Pool, Sample
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
-from openworld.schemas.outcome import Outcome
+from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR
 from openworld.schemas.update import Resync
@@ -36,6 +37,7 @@ class DistillerState(Struct):
     book: CollectionState = field(default_factory=CollectionState)
     recent: Pool = field(default_factory=Pool)
     unscored: Pool = field(default_factory=Pool)  # older ones with tools, in case their score comes
+    ongoing: Pool = field(default_factory=Pool)  # the latest runs in sessions, which a later run may correct
     borrowed: ImportedPatterns = field(default_factory=ImportedPatterns)
 
 
@@ -57,8 +59,8 @@ class Distiller:
                     self._accept(outcome, work)
                 case Rescore() as score:
                     self._rescore(score)
-                case NextTurn():
-                    pass
+                case NextTurn() as turn:
+                    self._hear(turn)
                 case Resync():
                     self._store_in_step = False
                 case command if command.number > state.last_command:
@@ -79,7 +81,7 @@ class Distiller:
         """Detection sees each command next, and writes its receipt."""
         match command:
             case ForgetUser():
-                for part in (self._collection, self._state.recent, self._state.unscored):
+                for part in (self._collection, self._state.recent, self._state.unscored, self._state.ongoing):
                     part.forget(User(command.digests))
                 self._state.borrowed.forget(command.digests, command.until)
             case ImportKnowledge(payload=payload) if payload:
@@ -105,10 +107,32 @@ class Distiller:
         state.clock.advance(outcome.time, config.gaps.window_hours * HOUR)
         self._collection.expire(state.clock.now)
         corrections.weigh(outcome.correction.text if outcome.correction else None, vector, self._collection)
-        if (outcome.tools or outcome.user_id or outcome.correction or outcome.fragment) and (
-            sample := Sample.of(outcome, state.outcomes, work.gist, config.patterns)
-        ):
-            self._observe(Note(sample), vector)
+        tells = outcome.tools or outcome.user_id or outcome.correction or outcome.fragment
+        goes_on = outcome.session_id and outcome.signals is not None
+        if (tells or goes_on) and (sample := Sample.of(outcome, state.outcomes, work.gist, config.patterns)):
+            if tells:
+                self._observe(Note(sample), vector)
+            if goes_on:
+                state.ongoing.put(Note(sample), vector, config.limits.pattern_outcomes)
+
+    def _hear(self, turn: NextTurn) -> None:
+        """An arc over several runs belongs to the first, which has the request."""
+        state = self._state
+        if not turn.correction or not (found := state.ongoing.take(turn.outcome_id)):
+            return
+        note, vector = found
+        if text := turn.correction.text:
+            response = turn.correction.response
+            note.correction = Correction(
+                shorten(text, TEXT_LENGTH), response and shorten(response, TEXT_LENGTH)
+            )
+            state.ongoing.put(note, vector, self._config.limits.pattern_outcomes)
+        elif arc := note.correction:
+            note, _ = state.recent.take(turn.outcome_id) or found
+            note.sample, note.correction = replace(note.sample, claim=arc.text, response=arc.response), None
+            corrections.observe(note.sample, vector, self._collection)
+            habits.observe(note, vector, self._collection, state.recent)
+            self._remember(note, vector)
 
     def _observe(self, note: Note, vector: Vector) -> None:
         collection, recent, sample = self._collection, self._state.recent, note.sample

@@ -15,7 +15,7 @@ from openworld.operators.common.verdict import Signal, judge, judge_task
 from openworld.operators.patterns.refinements import is_refinement
 from openworld.schemas.base import Value
 from openworld.schemas.config import PatternsConfig
-from openworld.schemas.outcome import Outcome
+from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.pattern import Fragment, Instance
 from openworld.schemas.records import Rescore
 from openworld.schemas.time import Seconds
@@ -107,6 +107,7 @@ class Note(Struct, array_like=True):
     sample: Sample
     supports: list[int] = field(default_factory=list)
     weighed_by: list[int] = field(default_factory=list)
+    correction: Correction | None = None  # from a later run of its session, until it is accepted
 
 
 class Pool(Struct):

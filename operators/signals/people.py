@@ -2,6 +2,8 @@
 
 import re
 
+from openworld.operators.signals import wording
+
 _LOOKED_AT = 600  # characters
 _REPEATED_WORDS = 4  # a shorter turn, such as "next one please", is said again with no annoyance
 
@@ -23,7 +25,7 @@ _COMPLAINTS = (
 )
 _CALLS_FOR_A_HUMAN = (
     r"(?:talk|speak|chat|connect me|transfer me|put me through) (?:to|with) (?:an? |your |some )?"
-    r"(?:(?:real|actual|live) \w+|human(?! res)|person|representative|operator|supervisor|agent\b)",
+    r"(?:(?:real|actual|live) \w+|human(?! res)|person|representative|operator|agent\b)",
     r"(?:get me|give me|i want|i need) (?:an? )?(?:real person|live agent|human(?: agent)?(?:$|[,.!]| now))",
     r"^(?:human|agent|operator|representative)(?: please)?\W*$",
     r"(?:hablar con|falar com|parler à|parlare con) u[nm][ae]? (?:huma|person|pessoa|agente|conseil|operat)",
@@ -40,15 +42,23 @@ def is_frustrated(text: str, *, offered: bool = False) -> bool:
     return bool(_COMPLAINS.search(plain) or (not offered and _WANTS_A_HUMAN.search(plain)))
 
 
-def besides_frustration(text: str) -> str:
-    clauses = _CLAUSE_END.split(_plain(text))
-    return ", ".join(clause for clause in clauses if not is_frustrated(clause))
+def only_complains(text: str) -> bool:
+    """Whether the turn is frustrated, and asks for nothing else."""
+    if len(text) > _LOOKED_AT or not is_frustrated(text):
+        return False
+    others = (clause for clause in _CLAUSE_END.split(text) if not is_frustrated(clause))
+    return not wording.carries_request(", ".join(others))
+
+
+def only_reacts(text: str) -> bool:
+    """Whether the turn agrees, thanks or complains, and so is about the request before it."""
+    return not wording.carries_request(text) or wording.only_thanks(text) or only_complains(text)
 
 
 def wording_of(request: str) -> str | None:
     """Return what two turns share if one asks the same again, or None for a turn too short to tell."""
     words = _WORD.findall(request.lower())
-    return " ".join(words) if len(words) >= _REPEATED_WORDS else None
+    return " ".join(words) if len(words) >= _REPEATED_WORDS and not only_reacts(request) else None
 
 
 def _plain(text: str) -> str:

@@ -40,8 +40,8 @@ def standing_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:
     """Return the error that the run did not get past."""
     troubled = bool(answer and answer.troubled and not is_decision(answer, steps))
     error = unrecovered_error(steps, answered=bool(answer), troubled=troubled)
-    # "No seats left" is a tool's answer, and the person was content to hear it.
-    return None if error and answer and answer.thanked and not is_breakdown(error) else error
+    # "No seats left" is a tool's answer, and the conversation took it up.
+    return None if error and answer and answer.discussed and not is_breakdown(error) else error
 
 
 def as_configured(outcome: Outcome, failure: FailureConfig) -> Outcome:

@@ -14,10 +14,10 @@ from openworld.flows.formats.traces.runs import (
     answer_in,
     attributes_of,
     conversation_signals,
+    judged_answer,
     last_answer,
     only_reacts,
     steps_of,
-    thanked_answer,
 )
 from openworld.flows.formats.traces.turns import Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import (
@@ -30,7 +30,7 @@ from openworld.flows.formats.traces.values import (
     without_placeholders,
 )
 from openworld.flows.formats.traces.verdicts import check_scores, finished_badly, read_verdict
-from openworld.operators.signals.answers import read_answer, stop_signals
+from openworld.operators.signals.answers import stop_signals
 from openworld.operators.signals.run import standing_error
 from openworld.operators.signals.steps import is_pause
 from openworld.schemas.errors import BadRecordError
@@ -71,7 +71,7 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
     own = finished_badly(reasons, failure) or _error(document, reading)
     given_answer = answer_in(first(document, *_ANSWERS))
     response, steps = given_answer or last_answer(turns), steps_of(turns)
-    answer = thanked_answer(turns) or read_answer(response)
+    answer = judged_answer(turns, response)
     error = own or (None if failure.error_status in ("root", "none") else _step_error(answer, steps))
     seen = {
         *conversation_signals(turns),
@@ -107,7 +107,8 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
         attributes=_attributes(document, known, reading),
     )
     outcome = make_outcome(record, as_bytes(given), reading, answer)
-    yield replace(outcome, error_is_of_step=True) if error and not own else outcome
+    dialogue = sum(turn.role is Role.USER for turn in turns) > 1
+    yield replace(outcome, dialogue=dialogue or None, error_is_of_step=True if error and not own else None)
 
 
 def _find(document: Fields) -> tuple[object, Fields]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.traces.requests import witnessed
+from openworld.flows.formats.traces.requests import latest_turn, witnessed
 from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
 from openworld.flows.formats.traces.turns import Role, Turn, read_turns, result_error
 from openworld.flows.formats.traces.values import (
@@ -121,9 +121,9 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
     # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
     root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
-    text, witness = (
-        (None, Witness.STEP) if tool or kind in _MUTE_KINDS else _request(attributes, kind, raw.root)
-    )
+    speaks, heard = not tool and kind not in _MUTE_KINDS, list[Turn]()
+    text, witness = _request(attributes, kind, raw.root, heard) if speaks else (None, Witness.STEP)
+    said, correction, corrected = latest_turn(heard, is_prompt=kind in _MODEL_KINDS)
     answers = _answers(attributes)
     failure = reading.config.failure
     reasons = _finish_reasons(attributes, answers)
@@ -138,7 +138,6 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         "environment": _environment(known),
     }
     time, dated = _start(raw, reading)
-    speaks = not tool and kind not in _MUTE_KINDS
     output = first(attributes, *_OUTPUTS) if root or kind in _ANSWERING_KINDS else None
     response = _response(answers, output, root=root) if speaks else None
     return Span(
@@ -149,7 +148,11 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         origin=reading.origin,
         root=root,
         logged_call=raw.logged_by or (raw.span_id if kind in _MODEL_KINDS and text is None else None),
-        text=text,
+        top=raw.root and kind in (*_AGENT_KINDS, *_MODEL_KINDS),
+        text=corrected or text,
+        said=said if text and said != text else None,
+        resumed=bool(text and heard and not said),
+        correction=correction,
         witness=witness,
         tool=tool,
         tool_calls=tuple(call.tool for turn in answers for call in turn.calls),
@@ -200,7 +203,9 @@ def _start(raw: RawSpan, reading: Reading) -> tuple[Seconds, bool]:
 def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
     """Many tools return their error as a result, and leave the span's status alone."""
     arguments = arguments_text(first(attributes, *_ARGUMENTS))
-    error = _error(raw) or result_error({}, decoded(first(attributes, *_RESULTS)))
+    status, result = _error(raw), decoded(first(attributes, *_RESULTS))
+    hidden = status is not None and "redacted" in status and isinstance(result, str) and bool(result)
+    error = result_error({"is_error": True}, result) if hidden else status or result_error({}, result)
     return Step(tool, None if arguments == WITHHELD else arguments, error)
 
 
@@ -259,7 +264,7 @@ def _with_lists(tree: dict[str, Any]) -> object:
     return [grown[key] for key in sorted(grown, key=int)] if all(map(str.isdecimal, grown)) else grown
 
 
-def _request(attributes: Fields, kind: str, root: bool) -> tuple[str | None, Witness]:
+def _request(attributes: Fields, kind: str, root: bool, heard: list[Turn]) -> tuple[str | None, Witness]:
     agent = Witness.ROOT if root else Witness.AGENT if kind in _AGENT_KINDS else None
     prompted = Witness.MODEL if agent is None else agent
     plain = prompted if agent is not None or kind in _MODEL_KINDS else Witness.STEP
@@ -270,7 +275,7 @@ def _request(attributes: Fields, kind: str, root: bool) -> tuple[str | None, Wit
         ("gen_ai.retrieval.query.text", Witness.STEP),
     ]
     for key, witness in places:
-        if attributes.get(key) is not None and (found := witnessed(attributes[key], witness))[0]:
+        if attributes.get(key) is not None and (found := witnessed(attributes[key], witness, heard))[0]:
             return found
     return None, Witness.STEP
 

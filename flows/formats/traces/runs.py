@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from openworld.flows.formats.runs import read_attributes
 from openworld.flows.formats.text import valid_text
-from openworld.flows.formats.traces import wording
 from openworld.flows.formats.traces.turns import Call, Role, Turn, is_conversation, read_turns
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, first
+from openworld.operators.signals import people, wording
 from openworld.operators.signals.answers import offers_human, read_answer, stop_signals
-from openworld.operators.signals.people import besides_frustration, is_frustrated, wording_of
+from openworld.operators.signals.people import is_frustrated, wording_of
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Step
 from openworld.schemas.signals import Answer, RunSignal
@@ -69,12 +69,13 @@ def last_answer(turns: Sequence[Turn]) -> str | None:
     return next((text for text in answers if text and text != WITHHELD), None)
 
 
-def thanked_answer(turns: Sequence[Turn]) -> Answer | None:
-    """Return the last real answer of a conversation that ends in thanks and "You're welcome"."""
+def judged_answer(turns: Sequence[Turn], response: str | None) -> Answer | None:
+    """Return the answer to judge a conversation by, which is not its closing "You're welcome"."""
     said = [place for place, turn in enumerate(turns) if turn.role is Role.USER and turn.text]
     closing = list(takewhile(lambda place: wording.only_thanks(turns[place].text), reversed(said)))
-    answer = read_answer(last_answer(turns[: closing[-1]])) if closing else None
-    return answer and replace(answer, thanked=True)
+    answer = read_answer((last_answer(turns[: closing[-1]]) if closing else None) or response)
+    discussed = bool(said) and all(turn.role is not Role.TOOL for turn in turns[said[-1] :])
+    return answer and replace(answer, discussed=discussed and len(said) > 1)
 
 
 def conversation_signals(turns: Sequence[Turn]) -> set[RunSignal]:
@@ -86,7 +87,7 @@ def conversation_signals(turns: Sequence[Turn]) -> set[RunSignal]:
         if turn.role is Role.ASSISTANT and turn.text:
             said = turn.text
         elif turn.role is Role.USER and turn.text:
-            before, request = request, request_wording(turn.text)
+            before, request = request, wording_of(turn.text)
             if said and (
                 (request and request == before) or is_frustrated(turn.text, offered=offers_human(said))
             ):
@@ -96,13 +97,7 @@ def conversation_signals(turns: Sequence[Turn]) -> set[RunSignal]:
 
 def only_reacts(text: str) -> bool:
     """Whether the turn agrees, thanks, corrects or complains, and so is about the request before it."""
-    rest = besides_frustration(text) if is_frustrated(text) else text
-    return wording.corrects(text) or wording.only_thanks(text) or not wording.carries_request(rest)
-
-
-def request_wording(text: str) -> str | None:
-    """Return what two turns share if one asks the same again, or None if this one cannot tell."""
-    return wording_of(text) if wording.carries_request(text) and not wording.only_thanks(text) else None
+    return wording.corrects(text) or people.only_reacts(text)
 
 
 def answer_in(output: object, depth: int = _DEPTH) -> str | None:

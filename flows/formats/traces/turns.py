@@ -56,7 +56,9 @@ _ROLE_KEYS = ("role", "from", "sender", "speaker", "author", "type")
 _CONTENT_KEYS = ("content", "parts", "contents", "text", "value", "message", "output")
 _CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
 _TOOL_ERROR = re.compile(
-    r"\s*(?:\w*(?:error|exception)\s*:|error (?:executing|calling|while)\b|traceback \()", re.I
+    r"\s*(?:\w*(?:error|exception)\s*:|(?:an )?error (?:executing|calling|(?:occurred )?while)\b"
+    r"|traceback \()",
+    re.I,
 )
 # What a harness adds to the person's turn.
 _HARNESS_TAG = re.compile(

@@ -32,6 +32,7 @@ def _message(alert: Alert, dashboard: str | None) -> dict[str, object]:
             "title": alert.gap.title,
             "kind": alert.gap.kind,
             "subject": alert.gap.subject,
+            "verdict_source": alert.gap.verdict_source,
             "severity": alert.severity,
             "link": dashboard and f"{dashboard}/gaps/{alert.gap.id}",
             "traces": alert.traces,

@@ -11,6 +11,7 @@ import msgspec
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store.gap_order import ranking_rate
 from openworld.schemas.alerts import Alert, AlertType
+from openworld.schemas.signals import VerdictSource
 
 _Block = dict[str, object]
 
@@ -75,7 +76,8 @@ def _rank(alert: Alert) -> tuple[float, int, int]:
 
 
 def _headline(alert: Alert) -> str:
-    return f"Gap {_VERBS[alert.type]} ({alert.severity}): {gap_name(alert.gap)}"
+    inferred = ", inferred" if alert.gap.verdict_source is VerdictSource.INFERRED else ""
+    return f"Gap {_VERBS[alert.type]} ({alert.severity}{inferred}): {gap_name(alert.gap)}"
 
 
 def _context(alert: Alert) -> str:

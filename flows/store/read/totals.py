@@ -16,6 +16,8 @@ class Totals(Value, frozen=True, kw_only=True):
     success_count: int
     failure_count: int
     failure_rate: float | None  # among the scored outcomes, if there are any
+    inferred_outcome_count: int  # runs with no verdict that were read for signals
+    inferred_failure_count: int
     known_count: int
     late_count: int
     fingerprint_count: int
@@ -39,6 +41,8 @@ class Totals(Value, frozen=True, kw_only=True):
             success_count=successes,
             failure_count=failures,
             failure_rate=round(failures / (failures + successes), 4) if failures + successes else None,
+            inferred_outcome_count=sum(each.inferred_outcome_count for each in contexts),
+            inferred_failure_count=sum(each.inferred_failure_count for each in contexts),
             known_count=sum(each.known_count for each in contexts),
             late_count=sum(each.late_count for each in contexts),
             fingerprint_count=sum(each.fingerprint_count for each in contexts),

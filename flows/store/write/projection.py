@@ -30,7 +30,7 @@ _HISTORY = (
 _LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
 _OUTCOME_COLUMNS = ("id", "time", "text", "error", "tools", "session_id", "user_id", "release", "url")
 _NOT_DETAILS = frozenset(
-    {*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding", "signals", "error_is_of_step"}
+    {*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding", "signals", "dialogue", "error_is_of_step"}
 )
 _ROUND = 1_000  # contexts, well within what one statement may name
 

@@ -1,6 +1,8 @@
+import json
 import socket
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -9,6 +11,10 @@ import pytest
 
 from openworld import Advice, Client, Delivery
 from openworld.client.transport import _seconds
+from openworld.flows.formats import parse_message
+from openworld.operators.join.join import assemble
+from openworld.schemas.config import Config
+from openworld.schemas.outcome import Origin
 
 ADVICE = {
     "context_hash": "c",
@@ -162,3 +168,14 @@ def test_the_client_needs_only_the_standard_library():
 def test_a_wrong_url_is_refused_at_the_start(url):
     with pytest.raises(ValueError, match="URL"):
         Client(url)
+
+
+@pytest.mark.parametrize("name", [None, "tone"])
+def test_a_score_is_read_as_the_verdict_of_the_outcome_that_was_reported(server, client, name):
+    outcome_id = client.report("Pay the invoice", response="I cannot help with that.")
+    assert client.score(outcome_id, success=True, name=name)
+    assert client.flush(30)
+    sent = [json.dumps(record).encode() for post in server.posts for record in post]
+    options = {"default_time": 0.0, "now": time.time(), "config": Config()}
+    [outcome] = assemble(each for line in sent for each in parse_message(line, Origin("test", 1), **options))
+    assert (outcome.success, outcome.signals) == (True, ("refused",))

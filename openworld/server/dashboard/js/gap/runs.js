@@ -2,7 +2,7 @@
 
 import { h, words } from "../dom.js";
 import { when } from "../format.js";
-import { answer, attributeList, showOutcome, stepItem } from "../ui/outcomes.js";
+import { answer, attributeList, showOutcome, stepItem, verdict } from "../ui/outcomes.js";
 import { badge, card } from "../ui/parts.js";
 
 export function exampleRuns({ example_runs: runs }) {
@@ -12,7 +12,7 @@ export function exampleRuns({ example_runs: runs }) {
   const pair = ({ failure, failed_step: place, success }) =>
     h(
       "li.run-pair",
-      run(failure, badge("Failed", "bad"), place),
+      run(failure, verdict(failure), place),
       success ? run(success, badge("Similar run that worked", "good"), null) : none.cloneNode(true),
     );
   const note = runs.some(({ success }) => success) && "Failures beside the nearest request that succeeded";
@@ -29,6 +29,7 @@ function run(outcome, label, place) {
     h(
       "dl",
       part("Request", brief(outcome.text)),
+      part("Signals", outcome.signals.length > 0 && outcome.signals.join(", ")),
       part("Attributes", attributeList(outcome)),
       part("Tools", outcome.tools?.length > 0 && brief(outcome.tools.join(" → "))),
       part("Failed step", step && stepItem(step)),

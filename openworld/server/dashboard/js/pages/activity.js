@@ -66,10 +66,12 @@ function trafficCard(series) {
     "No scored outcomes",
     "The chart begins with the first outcome that has success or a score.",
   );
+  const inferred = series.verdict_source === "inferred";
+  const name = inferred ? "Inferred failure rate" : "Failure rate";
   return card(
-    "All traffic",
+    inferred ? "Runs with no verdict" : "All traffic",
     { controls: periodTabs() },
-    series.points.length ? rateChart(series, "Failure rate") : none,
+    series.points.length ? rateChart(series, name) : none,
   );
 }
 
@@ -155,6 +157,11 @@ function health(status) {
         ["Outcomes", number(status.outcome_count)],
         ["Failed", share(status.failure_count)],
         ["Unscored", share(status.outcome_count - status.failure_count - status.success_count)],
+        [
+          "Inferred failures",
+          status.inferred_outcome_count > 0 &&
+            `${number(status.inferred_failure_count)} of ${number(status.inferred_outcome_count)} runs with no verdict`,
+        ],
         ["Late", share(status.late_count)],
         ["Rejected", rejected],
         ["Contexts", number(status.context_count)],

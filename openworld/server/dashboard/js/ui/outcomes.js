@@ -37,7 +37,8 @@ function request(outcome) {
   ];
 }
 
-function verdict({ failed }) {
+export function verdict({ failed, verdict_source: source }) {
+  if (source === "inferred") return badge("Failed (inferred)", "bad");
   const [tone, name] =
     failed === null ? ["neutral", "Unscored"] : failed ? ["bad", "Failed"] : ["good", "Succeeded"];
   return badge(name, tone);

@@ -2,11 +2,9 @@
 
 import re
 
-from openworld.flows.formats.traces.values import word_set
-
 _LOOKED_AT = 600  # characters: a turn that does nothing but greet or answer is shorter
 
-_FILLER = word_set(
+_FILLER = frozenset(
     """hi hello hey hiya howdy yo greetings good morning afternoon evening day there dear team support
     hola bonjour salut hallo ciao olá buenos buenas días tardes guten tag morgen привет здравствуйте 你好 您好
     こんにちは 안녕하세요 gracias merci danke grazie obrigado sí oui ja non nein
@@ -16,7 +14,7 @@ _FILLER = word_set(
     i i'm i'd me my our you your a an the and or of to for with on in as just also
     can could would need want like have got some help assist assistance question quick anyone someone
     id number no num code name email e mail address phone account acct user username customer member
-    order booking reservation confirmation reference ref ticket zip postcode postal pin"""
+    order booking reservation confirmation reference ref ticket zip postcode postal pin""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9_.+#@-]+")
@@ -73,12 +71,12 @@ _CLOSES = re.compile(
 _GOES_ON = re.compile(
     r"\b(?:go ahead|proceed|continue|confirm|please|can you|could you|need|want)\b|[?\d@]", re.I
 )
-_PRAISE = word_set(
+_PRAISE = frozenset(
     """ty lot lots many million bunch again awesome excellent brilliant wonderful amazing nice cool lovely
     helpful helped helps really exactly what needed wanted appreciate appreciated lgtm looks better now today
     everything been you've you're that'll will do did trick makes sense clear nothing else take care anyway
     super info information muchas muito beaucoup vielen dank schön mille obrigada bedankt спасибо большое
-    谢谢 ありがとう ありがとうございます"""
+    谢谢 ありがとう ありがとうございます""".split()  # noqa: SIM905
 )
 _RESERVATION = re.compile(r"\b(?:but|however|still|not|though|anyway)\b|n't\b", re.I)
 
@@ -121,9 +119,9 @@ def corrects(text: str) -> bool:
     return bool(_CORRECTS.match(_plain(text)))
 
 
-def redirects(text: str, answer: str) -> bool:
+def redirects(text: str, *, questioned: bool) -> bool:
     """Whether the turn corrects the agent's answer, or asks for it in another way."""
-    return corrects(text) or (not wants_detail(answer) and bool(_REDIRECTS.match(_plain(text))))
+    return corrects(text) or (not questioned and bool(_REDIRECTS.match(_plain(text))))
 
 
 def accepts(text: str) -> bool:

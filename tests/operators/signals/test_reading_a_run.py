@@ -1,0 +1,94 @@
+import pytest
+
+from openworld.operators.signals import people, wording
+from openworld.operators.signals.answers import read_answer
+from openworld.operators.signals.run import read_run
+from openworld.schemas.outcome import Step
+
+FIND, DOWN = Step("find", '{"id": 1}'), Step("find", '{"id": 1}', "HTTP 503")
+OTHER, POLL = Step("cache", "{}"), Step("job_status", "{}")
+EDITS = [step for n in range(5) for step in (Step("edit", str(n)), Step("test", "{}", "2 failed"))]
+
+
+def signals(answer, *steps):
+    return read_run(read_answer(answer), steps, None, None)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I’m sorry, but I can’t help with that.",
+        "Good question. Unfortunately I don't have access to your calendar.",
+        "That is outside my capabilities.",
+        "I won't write that letter.",
+        "<think>They want a form.</think>I am unable to send forms.",
+        "Lo siento, no puedo ayudarte con eso.",
+        "Dabei kann ich Ihnen leider nicht helfen.",
+        "抱歉，我无法提供这个信息。",
+    ],
+)
+def test_an_answer_that_declines_is_refused(answer):
+    assert signals(answer) == ("refused",)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I can't wait to see it! Here is the plan.",
+        'The message "I cannot connect" means that the port is closed.',
+        "While I can't see your screen, the button is at the top.",
+        "I don't have access to live prices. However, a ticket usually costs 40 euros.",
+        "Open the menu. Choose Print. Pick a tray. I cannot say which tray you have.",
+        "You cannot divide by zero.",
+    ],
+)
+def test_a_caveat_or_a_quotation_is_no_refusal(answer):
+    assert signals(answer) == ()
+
+
+@pytest.mark.parametrize(
+    ("answer", "steps", "expected"),
+    [
+        (None, [], None),
+        (None, [FIND], ()),
+        ("", [], ("gave_up",)),
+        ("Agent stopped due to iteration limit or time limit.", [], ("gave_up",)),
+        ("Here it is.", [DOWN, DOWN, DOWN, FIND], ()),
+        ("Here it is.", [DOWN, OTHER], ()),
+        ("Sorry, the service is down.", [DOWN, OTHER], ("unrecovered_error",)),
+        ("Sorry.", [FIND, DOWN], ("unrecovered_error",)),
+        ("Here it is.", [Step(error="RateLimitError")], ()),
+        (None, [Step("ask", "{}", "GraphInterrupt(())")], ()),
+        ("Sorry.", [DOWN] * 3, ("looped", "unrecovered_error")),
+        ("Here it is.", [FIND] * 6, ("looped",)),
+        ("Here it is.", [FIND, OTHER] * 5, ("looped",)),
+        ("Here it is.", [Step("find")] * 6, ()),
+        ("It is done.", [POLL] * 6, ()),
+        ("Sorry, it never finished.", [POLL] * 6, ("looped",)),
+        ("Fixed.", [*EDITS, Step("test", "{}")], ()),
+        ("I cannot refund it, because the sale was final.", [FIND], ()),
+        ("I cannot help with refunds.", [FIND], ("refused",)),
+    ],
+)
+def test_what_a_run_shows(answer, steps, expected):
+    assert signals(answer, *steps) == expected
+
+
+@pytest.mark.parametrize(
+    ("turn", "frustrated", "only_reacts"),
+    [
+        ("This is useless, let me talk to a human", True, True),
+        ("That's not what I asked. Cancel the sofa order", True, False),
+        ("My printer is useless since the update", False, False),
+        ("I need a human resources form", False, False),
+        ("Perfect, thanks a lot!", False, True),
+        ("Thanks. What is the fee for that?", False, False),
+    ],
+)
+def test_what_a_persons_turn_shows(turn, frustrated, only_reacts):
+    assert (people.is_frustrated(turn), people.only_reacts(turn)) == (frustrated, only_reacts)
+
+
+def test_taking_up_an_offer_is_neither_frustration_nor_thanks():
+    assert not people.is_frustrated("Yes, transfer me to a human", offered=True)
+    assert not wording.only_thanks("Great, go ahead")

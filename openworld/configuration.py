@@ -35,10 +35,12 @@ _TYPES: dict[str, Any] = {
 _TABLES = [key for key, kind in _TYPES.items() if kind == dict[str, str]]  # their names are another library's
 
 
-def load_config(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
+def load_config(
+    path: Path | None, environment: Mapping[str, str] = os.environ, overrides: Mapping[str, Any] | None = None
+) -> Config:
     """Return the settings in force, or raise a `UsageError` that names the key and where it was set."""
-    settings = dict(_from_file(path)) if path is not None else {}
-    for key, value in _from_variables(environment):
+    settings = dict(_from_sections(_read_toml(path), str(path))) if path is not None else {}
+    for key, value in (*_from_variables(environment), *_from_sections(overrides or {}, "config")):
         before = settings.get(key)
         settings[key] = before | value if isinstance(before, dict) and isinstance(value, dict) else value
     sections = {}
@@ -52,26 +54,28 @@ def load_config(path: Path | None, environment: Mapping[str, str] = os.environ) 
     return Config(**sections)
 
 
-def _from_file(path: Path) -> Iterator[tuple[str, object]]:
-    for section, table in _read_toml(path).items():
-        if not isinstance(table, dict):
+def _from_sections(sections: Mapping[str, Any], place: str) -> Iterator[tuple[str, object]]:
+    for section, table in sections.items():
+        if not isinstance(table, Mapping):
             if section in _SECTIONS:
-                raise UsageError(f"{path}: {section} must be a section, written [{section}]")
+                raise UsageError(f"{place}: {section} must be a section, written [{section}]")
             home, _, name = _nearest_setting(section).partition(".")
-            raise UsageError(f"{path}: {section} is outside any section; did you mean {name} under [{home}]?")
+            raise UsageError(
+                f"{place}: {section} is outside any section; did you mean {name} under [{home}]?"
+            )
         if section not in _SECTIONS:
             nearest = _nearest(section, _SECTIONS)
-            raise UsageError(f"{path}: unknown section [{section}]; did you mean [{nearest}]?")
+            raise UsageError(f"{place}: unknown section [{section}]; did you mean [{nearest}]?")
         for name, value in table.items():
             key = f"{section}.{name}"
             if key not in _TYPES:
                 raise UsageError(
-                    f"{path}: unknown key {key}; did you mean {_nearest_setting(name, section)}?"
+                    f"{place}: unknown key {key}; did you mean {_nearest_setting(name, section)}?"
                 )
             if key in _TABLES:
-                yield key, dict(_flattened(value, "", f"{path}: {key}"))
+                yield key, dict(_flattened(value, "", f"{place}: {key}"))
             else:
-                yield key, _convert(key, [value], str(path))
+                yield key, _convert(key, [value], place)
 
 
 def _flattened(value: object, name: str, place: str) -> Iterator[tuple[str, str]]:

@@ -73,7 +73,8 @@ def as_paths(source: object) -> list[str]:
 
 
 def _is_path(item: object) -> bool:
-    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))  # noqa: PTH110
+    """A string may also be a line of JSON."""
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and item.lstrip()[:1] not in ("{", "["))
 
 
 def _as_table(source: Any) -> pa.Table | None:

@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from openworld.flows.store import migrations
 from openworld.flows.store.backends.base import Backend
-from openworld.flows.store.backends.sqlite import Sqlite
+from openworld.flows.store.backends.sqlite import MemorySqlite, Sqlite
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -40,8 +40,8 @@ class _OutageError(OpenworldError):
 class Database:
     """One database whose schema is at this version. Opening it fails at once if it is unreachable."""
 
-    def __init__(self, config: StoreConfig, state: Path, *, create: bool) -> None:
-        self._backend = _choose_backend(config, state, create=create)
+    def __init__(self, config: StoreConfig, state: Path | None, *, create: bool) -> None:
+        self._backend = MemorySqlite() if state is None else _choose_backend(config, state, create=create)
         self._retry_seconds = config.retry_seconds
         self.name = self._backend.name
         try:

@@ -190,3 +190,8 @@ class Store:
 def open_store(config: StoreConfig, state: Path, *, create: bool) -> Store:
     """Open the store and migrate it if need be. Without `create`, a missing one is a `NoStoreError`."""
     return Store(Database(config, state, create=create), config)
+
+
+def open_memory_store(config: StoreConfig) -> Store:
+    """Make an empty store that lasts until `close`, for one thread at a time."""
+    return Store(Database(config, None, create=True), config)

@@ -3,6 +3,7 @@
 from openworld.client.advice import Advice
 from openworld.client.chooser import Choice, StrategyChooser
 from openworld.client.client import Client
+from openworld.client.results import GapSummary
 from openworld.client.sender import Delivery
 
-__all__ = ["Advice", "Choice", "Client", "Delivery", "StrategyChooser"]
+__all__ = ["Advice", "Choice", "Client", "Delivery", "GapSummary", "StrategyChooser"]

@@ -1,4 +1,4 @@
-"""Reports outcomes and asks for advice. Once it is made, it raises nothing into the agent."""
+"""Reports outcomes and asks for advice. Only `wait` and `gaps`, which are for scripts, raise."""
 
 import atexit
 import logging
@@ -6,17 +6,20 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from datetime import datetime
 from threading import Thread
 from typing import Self, TypedDict, Unpack
 from uuid import uuid4
 
 from openworld.client.advice import Advice, read_advice
+from openworld.client.results import GapSummary, list_gaps, wait_for_analysis
 from openworld.client.sender import Delivery, Sender
 from openworld.client.transport import Answer, Backoff, Transport, encode
 
 _POST_SECONDS = 10.0  # of silence, before a batch is sent again
 _CLOSE_SECONDS = 5.0
+_WAIT_SECONDS = 120.0  # a server may first have to start a job, and download its model
 
 _log = logging.getLogger("openworld.client")
 _open: set["Client"] = set()
@@ -48,6 +51,8 @@ class _Fields(TypedDict, total=False):
 
 class Client:
     """Make one for each process. It is safe to share between threads, and across a fork."""
+
+    _analysed: Delivery  # as of the last `wait`
 
     def __init__(
         self,
@@ -134,8 +139,35 @@ class Client:
         return self._sender.delivery
 
     def flush(self, timeout: float = _CLOSE_SECONDS) -> bool:
-        """Wait until the server has answered for all that was reported so far. Return whether it has."""
+        """Wait until the server has received all that was reported so far. `wait` also awaits analysis."""
         return self._sender.flush(timeout)
+
+    def wait(self, timeout: float = _WAIT_SECONDS) -> Delivery:
+        """Wait until all that was reported so far shows in the gaps, or raise `TimeoutError`.
+
+        Raise `RuntimeError` if outcomes since the last wait were dropped, or all of them were rejected.
+        """
+        deadline, before = time.monotonic() + timeout, self._analysed
+        if not self.flush(timeout):
+            raise TimeoutError(f"the server has yet to receive {self.delivery.waiting:,} of the outcomes")
+        now = self.delivery
+        with closing(Transport(self._url, self._token, _POST_SECONDS)) as transport:
+            wait_for_analysis(transport, deadline)
+        self._analysed = now
+        dropped, rejected = now.dropped - before.dropped, now.rejected - before.rejected
+        if dropped or (rejected and now.accepted == before.accepted):
+            raise RuntimeError(
+                f"not all outcomes were analysed: {dropped:,} dropped, {rejected:,} rejected. "
+                "The log openworld.client has the causes"
+            )
+        return now
+
+    def gaps(self, status: str | None = "confirmed", *, wait: bool = True) -> list[GapSummary]:
+        """List the gaps of all contexts, worst first, after a `wait` for what this client has reported."""
+        if wait and self.delivery != self._analysed:
+            self.wait()
+        with closing(Transport(self._url, self._token, _POST_SECONDS)) as transport:
+            return list_gaps(transport, {"status": status})
 
     def close(self, timeout: float = _CLOSE_SECONDS) -> None:
         """Flush, and drop what is still waiting after that. It is also done when Python exits."""
@@ -152,6 +184,7 @@ class Client:
     def _begin(self) -> None:
         self._sender = Sender(Transport(self._url, self._token, _POST_SECONDS), self._queue_size)
         self._transport, self._backoff = Transport(self._url, self._token, self._timeout), Backoff()
+        self._analysed = Delivery()
 
     def _with(self, context: Mapping[str, str] | None) -> dict[str, str]:
         return {**self._context, **(context or {})}

@@ -1,14 +1,15 @@
-"""Posting to one server, over connections that are kept open. It follows no redirect and no proxy."""
+"""Requests to one server, over connections that are kept open. It follows no redirect and no proxy."""
 
 import json
 import random
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPSConnection
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 _IDLE_CONNECTIONS = 8
 _ANSWER_BYTES = 1 << 20
@@ -45,21 +46,27 @@ class Transport:
         self._idle: list[HTTPConnection] = []
 
     def post(self, path: str, body: bytes) -> Answer:
-        """Every post is safe to repeat, so one that finds its connection closed is sent again at once."""
+        return self._send(path, body)
+
+    def get(self, path: str, query: Mapping[str, object]) -> Answer:
+        return self._send(f"{path}?{urlencode(query)}", None)
+
+    def _send(self, path: str, body: bytes | None) -> Answer:
+        """Every request is safe to repeat, so one that finds its connection closed is sent again at once."""
         with suppress(IndexError, ConnectionError):
-            return self._post(self._idle.pop(), path, body)
-        return self._post(self._kind(self._host, self._port, timeout=self._timeout), path, body)
+            return self._request(self._idle.pop(), path, body)
+        return self._request(self._kind(self._host, self._port, timeout=self._timeout), path, body)
 
     def close(self) -> None:
         idle, self._idle = self._idle, []
         for connection in idle:
             connection.close()
 
-    def _post(self, connection: HTTPConnection, path: str, body: bytes) -> Answer:
+    def _request(self, connection: HTTPConnection, path: str, body: bytes | None) -> Answer:
         reusable, headers = False, self._headers | {"Content-Type": "application/json"}
         try:
             with suppress(BrokenPipeError):  # a server may refuse a body, and hang up, before its end
-                connection.request("POST", self._prefix + path, body, headers)
+                connection.request("GET" if body is None else "POST", self._prefix + path, body, headers)
             response = connection.getresponse()
             content = response.read(_ANSWER_BYTES)
             reusable = response.isclosed() and response.status < 300

@@ -9,7 +9,7 @@ import anyio
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
-from litestar import Request, Response, Router, post
+from litestar import Request, Response, Router, get, post
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -49,6 +49,25 @@ class Taken(Value, frozen=True, kw_only=True, omit_defaults=True):
     rejected: int
     rejects: list[Refused]  # the first of them
     error: str | None = None  # where nothing was accepted
+
+
+class IntakeProgress(Value, frozen=True, kw_only=True):
+    received_count: int  # records, over the store's life
+    analysed_count: int  # the first of them, whose results are in the store and saved in a snapshot
+    running: bool
+    job_error: str | None
+
+
+@get("/api/intake", rights=(Right.INTAKE, Right.READ), sync_to_thread=True)
+def intake_progress(service: Served) -> IntakeProgress:
+    """Tell how far the job has come. To wait for what you posted, note `received_count` and poll."""
+    backlog, jobs = service.store.inbox.backlog(), service.jobs
+    return IntakeProgress(
+        received_count=backlog.end,
+        analysed_count=backlog.covered,
+        running=jobs.running(),
+        job_error=jobs.error,
+    )
 
 
 @post(
@@ -140,4 +159,4 @@ def _otlp(
     return Response(MessageToDict(message), status_code=status, headers=headers, media_type=_JSON)
 
 
-ROUTER = Router("/", route_handlers=[post_outcomes, post_traces, post_logs], tags=["intake"])
+ROUTER = Router("/", route_handlers=[post_outcomes, intake_progress, post_traces, post_logs], tags=["intake"])

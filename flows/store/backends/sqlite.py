@@ -1,4 +1,4 @@
-"""The store in a SQLite file."""
+"""The store in a SQLite file, or in memory."""
 
 import os
 import sqlite3
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB
@@ -71,6 +71,17 @@ class Sqlite:
         connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         connection.execute("PRAGMA secure_delete = ON")  # for a user who is forgotten under a running job
         return connection
+
+
+class MemorySqlite(Sqlite):
+    """Its one connection is the database."""
+
+    def __init__(self) -> None:
+        self.name = "in memory"
+        self.engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

@@ -1,10 +1,13 @@
 """The store's schema version, and the Alembic migrations that lead to it."""
 
 from pathlib import Path
+from threading import Lock
 
 from sqlalchemy import Connection, inspect, text
 
 VERSION = 2  # the number of the last file in `versions`
+
+_one_at_a_time = Lock()  # Alembic keeps the connection in a global, so threads would use each other's
 
 
 def stored_version(connection: Connection) -> str | None:
@@ -22,4 +25,5 @@ def upgrade(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _one_at_a_time:
+        command.upgrade(config, "head")

@@ -15,7 +15,7 @@ _GROUP_ROWS = 10_000  # held in memory at once. Larger row groups would compress
 
 _TEXT, _COUNT, _NUMBER, _TIME = pa.string(), pa.int64(), pa.float64(), pa.timestamp("us", tz="UTC")
 
-_OUTCOME_SCHEMA = pa.schema(
+OUTCOME_SCHEMA = pa.schema(
     {
         "id": _TEXT,
         "time": _TIME,
@@ -78,7 +78,7 @@ _GAP_SCHEMA = pa.schema(
     },
     metadata=_METADATA,
 )
-_SCHEMAS = {"outcomes": _OUTCOME_SCHEMA, "gaps": _GAP_SCHEMA, "events": EVENT_SCHEMA}
+_SCHEMAS = {"outcomes": OUTCOME_SCHEMA, "gaps": _GAP_SCHEMA, "events": EVENT_SCHEMA}
 
 
 def write(name: str, rows: Iterable[Value], file: BinaryIO) -> int:

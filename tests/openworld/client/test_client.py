@@ -158,7 +158,7 @@ def test_the_client_needs_only_the_standard_library():
     script = """if True:
         import sys
         before = set(sys.modules)
-        from openworld import *
+        from openworld import Advice, Choice, Client, Delivery, GapSummary, StrategyChooser
         print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
         """
     assert python(script).split() == ["openworld"]

@@ -219,3 +219,13 @@ def test_the_layout_takes_few_or_equal_vectors(count):
         places = lay_out(np.array(vectors))
         assert places.shape == (count, 2)
         assert ((places >= 0) & (places <= 1)).all()
+
+
+def test_advice_names_an_inferred_gap_as_inferred(world):
+    for n in range(150):
+        world.send(HEALTHY[n % len(HEALTHY)], signals=[])
+        if n % 10 == 9:
+            world.send("visas", signals=["refused"])
+    found = world.ask("visas").gap
+    assert (found.id, found.verdict_source) == (world.gap.id, "inferred")
+    assert world.ask(HEALTHY[0]).gap is None

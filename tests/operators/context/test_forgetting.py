@@ -117,3 +117,13 @@ def test_a_gap_with_too_many_users_to_list_still_forgets(monkeypatch):
 )
 def test_a_reject_names_a_user_only_by_a_whole_value(record, user_id, named):
     assert (user_id in users_named(record)) is named
+
+
+@pytest.mark.parametrize("signals", [[], ["refused"]])
+def test_runs_with_no_verdict_are_forgotten_too(signals):
+    world = World().routine()
+    world.send("invoices", 20, signals=signals, **ANN)
+    assert b"zebra" in held(world)
+    forget(world)
+    assert b"zebra" not in held(world)
+    assert world.gaps == {}

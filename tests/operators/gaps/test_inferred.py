@@ -88,3 +88,12 @@ def test_a_person_can_dismiss_an_inferred_gap():
     world, _ = unjudged()
     assert world.command(DismissGap, gap_id=world.gap.id).error is None
     assert world.gap.status == "dismissed"
+
+
+def test_one_batch_gives_the_same_gaps_and_events_as_many():
+    world, numbers = unjudged()
+    for number in range(1, 140):
+        world.rescore(number, number not in numbers)
+    whole = World()
+    whole.take(world.work)
+    assert (whole.gaps, whole.events) == (world.gaps, world.events)

@@ -11,6 +11,7 @@ from openworld.cli.gaps import gaps
 from openworld.cli.history import history
 from openworld.cli.inspect import inspect
 from openworld.cli.knowledge import knowledge
+from openworld.cli.mcp import mcp
 from openworld.cli.novelty import novelty
 from openworld.cli.patterns import patterns
 from openworld.cli.run import run
@@ -34,6 +35,7 @@ __all__ = ["main"]
         novelty,
         patterns,
         search,
+        mcp,
         history,
         rejects,
         export,

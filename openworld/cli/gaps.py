@@ -10,10 +10,12 @@ from openworld.cli.gap_views import show_gap, show_gaps
 from openworld.cli.output import short
 from openworld.cli.status import gap_counts_line
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.flows.queries.brief import gap_brief
 from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
+from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Category, Kind, Severity, Status
 
 _EVENTS_SHOWN = 8
@@ -112,14 +114,26 @@ def list_(
 
 @gaps.command()
 @click.argument("gap_id", metavar="ID")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["text", "markdown"], case_sensitive=False),
+    default="text",
+    help="Markdown is a brief for a ticket.  [default: text]",
+)
 @json_option
 @pass_workspace
-def show(workspace: Workspace, gap_id: str, as_json: bool) -> None:
+def show(workspace: Workspace, gap_id: str, format_: str, as_json: bool) -> None:
     """Explain a gap: its evidence and its solutions."""
+    if as_json and format_ == "markdown":
+        raise UsageError("choose --json or --format markdown, not both")
     with workspace.store() as store, store.reading_vectors() as reader:
         gap = with_example_runs(reader, reader.gap(gap_id))
         if as_json:
             output.print_json(gap)
+            return
+        if format_ == "markdown":
+            output.print_utf8(gap_brief(gap))
             return
         events = reader.latest_events(history.STREAMS, gap=gap, limit=_EVENTS_SHOWN)
         log = reader.triage_log(gap)[-_EVENTS_SHOWN:]

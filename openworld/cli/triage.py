@@ -37,10 +37,19 @@ def signed(function: _Function) -> _Function:
 
 def submit(workspace: Workspace, commands: Sequence[Command], done: str | Callable[[], str]) -> None:
     """Print `done` once every command is applied. A refusal is an error; a wait is not."""
+    given = click.get_current_context().meta.get(_SIGNATURE, {})
+    actor, reason = given.get("by") or _login(), given.get("reason")
+    queued = send(workspace, [replace(command, actor=actor, reason=reason) for command in commands])
+    say(queued or (done() if callable(done) else done))
+
+
+def send(workspace: Workspace, commands: Sequence[Command]) -> str | None:
+    """Return None once every command is applied, or else a sentence on what will apply them."""
     from openworld.flows.runtime import runner
     from openworld.flows.state.folder import is_running
 
-    commands = [_sign(command) for command in commands]
+    now = datetime.now(UTC).replace(microsecond=0)
+    commands = [replace(command, requested_at=now) for command in commands]
     try:
         msgspec.json.encode(commands)
     except UnicodeEncodeError as error:
@@ -62,15 +71,8 @@ def submit(workspace: Workspace, commands: Sequence[Command], done: str | Callab
     if refusals := [receipt.error for receipt in receipts if receipt.error]:
         raise OpenworldError(refusals[0])
     if len(receipts) == len(numbers):
-        say(done() if callable(done) else done)
-    else:
-        say(f"The command is queued. {'The running job' if running else 'The next run'} will apply it.")
-
-
-def _sign(command: Command) -> Command:
-    given = click.get_current_context().meta.get(_SIGNATURE, {})
-    actor, now = given.get("by") or _login(), datetime.now(UTC).replace(microsecond=0)
-    return replace(command, actor=actor, reason=given.get("reason"), requested_at=now)
+        return None
+    return f"The command is queued. {'The running job' if running else 'The next run'} will apply it."
 
 
 def _login() -> str | None:

@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import anyio
 import pytest
+from mcp import Client, StdioServerParameters
 
 ROOT = Path(__file__).parents[2]
 NESTED_PACKAGES = ("flows", "operators", "schemas")
@@ -54,6 +57,22 @@ def scripts(tmp_path_factory):
     shutil.rmtree(environment)
 
 
+def install(scripts, *targets):
+    run(scripts / "pip", "uninstall", "--yes", "openworld")
+    run(scripts / "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", *targets)
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, scripts):
+    """The wheel, and what the guide tells its reader to install beside it."""
+    install(scripts, wheel, "pandas")
+    return scripts
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/guide" / page).read_text(), re.M | re.S)
+
+
 def test_the_wheel_holds_every_module_and_nothing_beside_openworld(repository, wheel):
     modules = {str(path.relative_to(repository)) for path in repository.glob("openworld/**/*.py")}
     for package in NESTED_PACKAGES:
@@ -69,9 +88,7 @@ def test_the_wheel_holds_every_module_and_nothing_beside_openworld(repository, w
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_finds_gaps_beside_a_users_own_packages(source, repository, wheel, scripts, tmp_path):
-    target = wheel if source == "wheel" else f"git+{repository.as_uri()}"
-    run(scripts / "pip", "uninstall", "--yes", "openworld")
-    run(scripts / "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", target)
+    install(scripts, wheel if source == "wheel" else f"git+{repository.as_uri()}")
     for package in NESTED_PACKAGES:
         (tmp_path / package).mkdir()
         (tmp_path / package / "__init__.py").write_text("raise RuntimeError('the wrong package')")
@@ -82,3 +99,39 @@ def test_an_install_finds_gaps_beside_a_users_own_packages(source, repository, w
 
     assert any(gap["category"] == "novel_domain" and "sign" in " ".join(gap["examples"]) for gap in gaps)
     assert len([gap for gap in gaps if "directory.lookup" in json.dumps(gap["causes"])]) == 1
+
+
+# As Jupyter does: inside an event loop, and showing the last expression of each cell.
+NOTEBOOK = """
+import ast, asyncio, sys
+
+async def main():
+    names = {}
+    for cell in sys.argv[1:]:
+        tree = ast.parse(cell)
+        last = tree.body.pop().value if isinstance(tree.body[-1], ast.Expr) else None
+        exec(compile(tree, "cell", "exec"), names)
+        if last:
+            print(eval(ast.unparse(last), names)._repr_html_())
+
+asyncio.run(main())
+"""
+
+
+def test_the_guides_notebook_shows_the_gaps_that_a_run_and_a_coding_agent_see(installed, tmp_path):
+    shutil.copy(ROOT / "examples/outcomes.jsonl", tmp_path)
+
+    shown = run(installed / "python", "-c", NOTEBOOK, *code_blocks("notebook.md", "python"), cwd=tmp_path)
+
+    run(installed / "openworld", "run", "outcomes.jsonl", cwd=tmp_path)
+    gaps = json.loads(run(installed / "openworld", "gaps", "list", "--json", cwd=tmp_path))
+    ids = [gap["id"][:8] for gap in gaps]
+    assert ids == re.findall(r">([0-9a-f]{8})</td>", shown.partition("</table>")[0])
+    assert f"{gaps[0]['title']} failed {gaps[0]['failure_count']} of" in shown
+
+    async def ask():
+        server = StdioServerParameters(command=str(installed / "openworld"), args=["mcp"], cwd=tmp_path)
+        async with Client(server) as client:
+            return (await client.call_tool("list_gaps")).content[0].text
+
+    assert ids == re.findall(r"^- ([0-9a-f]{8}) ", anyio.run(ask), re.M)

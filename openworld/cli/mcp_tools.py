@@ -1,0 +1,171 @@
+"""The tools of `openworld mcp`. Their docstrings are what the agent reads, and each answer is Markdown."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from importlib.metadata import version
+from threading import Lock
+from typing import Annotated, Literal
+
+import msgspec
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from msgspec.structs import replace
+from pydantic import Field
+
+from openworld.cli.output import counted, short
+from openworld.cli.status import gap_counts_line
+from openworld.cli.triage import send
+from openworld.cli.workspace import Workspace
+from openworld.flows.queries.advice import Adviser
+from openworld.flows.queries.brief import gap_brief, gap_line
+from openworld.flows.queries.evaluation import evaluation_cases
+from openworld.flows.queries.example_runs import with_example_runs
+from openworld.flows.queries.quoted_data import NOTICE, data
+from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store.read.paged import GapFilter
+from openworld.flows.store.read.pages import Slice
+from openworld.schemas.commands import Command, DismissGap, ReopenGap, ResolveGap, SnoozeGap
+from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.gap import Kind, Status
+from openworld.schemas.time import DAY
+
+_INSTRUCTIONS = (
+    "openworld finds gaps: topics, errors, tools or attributes on which an AI agent keeps failing. To fix "
+    "one, find it with list_gaps or search_gaps, read get_gap, and test the fix on get_evaluation_cases. "
+    f"Once the fix has run, check it with compare_releases. {NOTICE}"
+)
+_CASE_FIELDS = ("label", "text", "error", "tools", "response")
+_CASE_CHARACTERS = 500  # of each text. `gaps export` has them whole
+_ANSWER_CHARACTERS = 12_000  # about 3,000 tokens
+_NEAREST = 200  # gaps and clusters, among which a search finds its gaps
+
+_GapId = Annotated[str, Field(description="A gap's id, or a unique start of it.", max_length=64)]
+_Limit = Annotated[int, Field(ge=1, le=50)]
+_Text = Annotated[str, Field(min_length=1, max_length=2_000)]
+
+
+def make_server(workspace: Workspace, *, allow_triage: bool) -> MCPServer:
+    server = MCPServer("openworld", instructions=_INSTRUCTIONS, version=version("openworld"), log_level=None)
+    tools = _Tools(workspace)
+    reading: list[Callable[..., str]] = [
+        tools.list_gaps,
+        tools.search_gaps,
+        tools.get_gap,
+        tools.get_evaluation_cases,
+    ]
+    for tool in [*reading, tools.triage_gap] if allow_triage else reading:
+        hints = ToolAnnotations(read_only_hint=tool in reading, open_world_hint=False)
+        description = inspect.getdoc(tool)
+        server.add_tool(_answering(tool), description=description, annotations=hints, structured_output=False)
+    return server
+
+
+def _answering(tool: Callable[..., str]) -> Callable[..., str]:
+    """Keep an answer short, and give the agent the cause of an error, which the SDK would hide."""
+
+    @wraps(tool)
+    def answer(**arguments: object) -> str:
+        try:
+            text = tool(**arguments)
+        except OpenworldError as error:
+            raise ToolError(str(error)) from error
+        if len(text) <= _ANSWER_CHARACTERS:
+            return text
+        kept = text[:_ANSWER_CHARACTERS].rpartition("\n")[0]  # a whole line, so that no code span stays open
+        return f"{kept}\n\nThe answer is cut short here. Ask for less, or use the openworld command."
+
+    return answer
+
+
+def _listing(heading: str, items: Iterable[str]) -> str:
+    lines = "\n".join(f"- {item}" for item in items)
+    return f"{heading}\n{NOTICE}\n\n{lines}" if lines else heading
+
+
+class _Tools:
+    """Each call opens the store anew, since a run may make it, or replace it, while the server lives."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._triage = Lock()  # it may run the flow, which redirects the process's standard error
+
+    def list_gaps(
+        self,
+        status: Literal["confirmed", "monitoring", "dismissed", "resolved", "all"] = "confirmed",
+        kind: Literal["topic", "error", "tool", "attribute", "outage"] | None = None,
+        limit: _Limit = 10,
+        offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
+    ) -> str:
+        """List what the agent keeps failing at, worst first, one gap a line."""
+        wanted = GapFilter([] if status == "all" else [Status(status)], kinds=[Kind(kind)] if kind else [])
+        with self._workspace.store() as store, store.reading_pages() as reader:
+            page, counts = reader.gap_page(wanted, GapOrder.WORST, Slice(limit, offset)), reader.gap_counts()
+        more = f" For more, pass offset={page.next_offset}." if page.next_offset else ""
+        shown = f"Showing {len(page.items):,} of the {page.total:,} that match."
+        return _listing(f"Gaps: {gap_counts_line(counts)}. {shown}{more}", map(gap_line, page.items))
+
+    def search_gaps(self, query: _Text, limit: _Limit = 5) -> str:
+        """Find gaps of any status by a request's meaning, or by words such as a tool's name or an error."""
+        if not query.strip():
+            raise UsageError("the query is empty")
+        with self._workspace.store() as store:
+            with store.reading_pages() as reader:
+                worded = reader.gap_page(GapFilter(words=query), GapOrder.WORST, Slice(limit)).items
+            lines, note = {gap.id: f"{gap_line(gap)} (has the words)" for gap in worded}, ""
+            try:
+                adviser = Adviser(store, self._workspace.config)
+                near = adviser.search(query, None, _NEAREST) if len(lines) < limit else []
+            except OpenworldError as error:
+                near, note = [], f" The search by meaning failed: {error}"
+            with store.reading() as reader:
+                for each in near:
+                    if each.kind == "gap" and each.id not in lines and len(lines) < limit:
+                        lines[each.id] = f"{gap_line(reader.gap(each.id))} (similarity {each.similarity:.2f})"
+        found = "Gaps with these words, then the nearest topics, which may be unrelated."
+        return _listing((found if lines else "No gap matches.") + note, lines.values())
+
+    def get_gap(self, gap_id: _GapId) -> str:
+        """Get one gap's evidence: its rate, causes, example requests, failed runs and suggested fixes."""
+        with self._workspace.store() as store, store.reading_vectors() as reader:
+            return gap_brief(with_example_runs(reader, reader.gap(gap_id)))
+
+    def get_evaluation_cases(self, gap_id: _GapId, limit: _Limit = 10) -> str:
+        """Get up to `limit` varied failing requests of a gap, and similar successes that a fix must keep."""
+        with self._workspace.store() as store, store.reading_vectors() as reader:
+            gap = reader.gap(gap_id)
+            cases = msgspec.to_builtins(evaluation_cases(reader, gap, limit))
+        if not cases:
+            return "None of this gap's outcomes is still stored: see store.retention_days."
+        whole = self._workspace.command("gaps", "export", short(gap.id), "--output", "cases.jsonl")
+        return _listing(
+            f"{counted(len(cases), 'case')}, with long texts cut. To write them whole: {whole}",
+            (data({key: case[key] for key in _CASE_FIELDS if case[key]}, _CASE_CHARACTERS) for case in cases),
+        )
+
+    def triage_gap(
+        self,
+        gap_id: _GapId,
+        action: Literal["resolve", "dismiss", "snooze", "reopen"],
+        reason: Annotated[_Text, Field(description="Why, for the log that people read.")],
+        release: Annotated[_Text | None, Field(description="For resolve: the release with the fix.")] = None,
+        days: Annotated[float | None, Field(gt=0, le=3_650, description="For snooze: how long.")] = None,
+    ) -> str:
+        """Mark a gap as fixed, silence it for good or for some days, or undo one of those."""
+        if (action == "snooze") != (days is not None) or (release and action != "resolve"):
+            raise UsageError("snooze needs `days`, and only resolve takes `release`")
+        with self._workspace.reading() as reader:
+            gap = reader.gap(gap_id)
+        context, id_ = gap.context_hash, gap.id
+        commands: dict[str, Command] = {
+            "resolve": ResolveGap(context_hash=context, gap_id=id_, release=(release or "").strip() or None),
+            "dismiss": DismissGap(context_hash=context, gap_id=id_),
+            "snooze": SnoozeGap(context_hash=context, gap_id=id_, seconds=(days or 0) * DAY),
+            "reopen": ReopenGap(context_hash=context, gap_id=id_),
+        }
+        with self._triage:
+            if queued := send(self._workspace, [replace(commands[action], actor="mcp", reason=reason)]):
+                return queued
+        with self._workspace.reading() as reader:
+            return _listing("Done.", [gap_line(reader.gap(id_))])

@@ -7,7 +7,7 @@ same rules as a file is, with its columns, its dates and its order of time.
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from tempfile import TemporaryFile
 from typing import IO, Any, Protocol, TypeAlias
@@ -81,21 +81,32 @@ def _as_table(source: Any) -> pa.Table | None:
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")  # loaded, if the source is theirs
     if pandas and isinstance(source, pandas.DataFrame):
         named = [name for name in source.index.names if name is not None and name not in source.columns]
-        columns = list((source.reset_index(named) if named else source).items())
-        return pa.table([_column(cells) for _, cells in columns], [str(name) for name, _ in columns])
-    if polars and isinstance(source, polars.LazyFrame | polars.DataFrame):
-        return source.lazy().collect().to_arrow()
-    if (pandas and isinstance(source, pandas.Series)) or not hasattr(source, "__arrow_c_stream__"):
+        columns = [
+            (str(name), cells) for name, cells in (source.reset_index(named) if named else source).items()
+        ]
+    elif polars and isinstance(source, polars.LazyFrame | polars.DataFrame):
+        columns = [(cells.name, cells) for cells in source.lazy().collect()]
+    elif hasattr(source, "__arrow_c_stream__") and not (pandas and isinstance(source, pandas.Series)):
+        table = pa.table(source)
+        columns = list(zip(table.column_names, table.columns, strict=True))
+    else:
         return None
-    return pa.table(source)
+    return pa.table([_column(cells) for _, cells in columns], [name for name, _ in columns])
 
 
-def _column(cells: Any) -> pa.Array:
-    """A column of Python objects may mix types. As text, like CSV's, a bad cell spoils only its row."""
-    if cells.dtype != object:
-        return pa.array(cells, from_pandas=True)
-    texts = [None if missing else _cell(cell) for cell, missing in zip(cells, cells.isna(), strict=True)]
-    return pa.array(texts, pa.string())
+def _column(cells: Any) -> pa.Array | pa.ChunkedArray:
+    """Python objects may mix types, and Parquet lacks some. As text, a bad cell spoils only its row."""
+    is_arrow, is_pandas = isinstance(cells, pa.ChunkedArray), hasattr(cells, "isna")
+    if is_arrow or str(cells.dtype).lower() != "object":
+        with suppress(pa.ArrowException, TypeError):
+            column = cells if is_arrow else pa.array(cells) if is_pandas else cells.to_arrow()
+            pq.write_table(pa.table({"trial": column[:1]}), pa.BufferOutputStream())
+            return column
+    values = cells.to_pylist() if is_arrow else cells.to_list()
+    missing = cells.isna() if is_pandas else [value is None for value in values]
+    return pa.array(
+        [None if no else _cell(value) for value, no in zip(values, missing, strict=True)], pa.string()
+    )
 
 
 def _cell(cell: object) -> str:
@@ -131,5 +142,7 @@ def _plain(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
+    if hasattr(value, "model_dump"):  # Pydantic's
+        return value.model_dump()
     is_time = getattr(getattr(value, "dtype", None), "kind", "") == "M"  # NumPy's
     return value.tolist() if hasattr(value, "tolist") and not is_time else str(value)

@@ -66,6 +66,17 @@ def test_a_value_of_the_wrong_type_spoils_only_its_record():
         assert (len(read.outcomes), [reject.position for reject in read.rejects]) == (2, bad)
 
 
+def test_a_column_that_parquet_cannot_hold_is_read_as_text():
+    rows = {"text": ["one", "two"], "id": [7, 8]}
+    tables = [
+        pa.table(rows | {"context": [{}, {}]}),
+        pd.DataFrame(rows | {"other": [1j, 2j]}),
+        pl.DataFrame(rows, schema_overrides={"id": pl.Int128}),
+    ]
+    for table in tables:
+        assert [each.outcome.id for each in read_outcomes(table, PROJECTION).outcomes] == ["7", "8"]
+
+
 def test_a_model_that_cannot_load_raises_and_prints_nothing(tmp_path, capfd):
     (tmp_path / "tokenizer.json").write_text("{}")
     (tmp_path / "model.onnx").write_text("no model")

@@ -2,13 +2,14 @@
 
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
-from huggingface_hub.utils.tqdm import disable_progress_bars
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
 from openworld.flows.embedding.files import ONNX_WEIGHTS, POOLING, SENTENCE_SETTINGS, TOKENIZER, onnx_weights
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -49,10 +50,17 @@ def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:160] or type(error).__name__
 
 
-def quieten() -> None:
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if not sys.stderr.isatty():
-        disable_progress_bars()
+@contextmanager
+def quietly(*libraries: str) -> Iterator[None]:
+    """Hide the hub's and these libraries' warnings for a block only: the process may be a notebook's."""
+    with ExitStack() as undo:
+        for log in map(logging.getLogger, ("huggingface_hub", *libraries)):
+            undo.callback(log.setLevel, log.level)
+            log.setLevel(logging.ERROR)
+        if not (sys.stderr.isatty() or are_progress_bars_disabled()):
+            disable_progress_bars()
+            undo.callback(enable_progress_bars)
+        yield
 
 
 def _cached(model: str) -> Path | None:
@@ -62,8 +70,8 @@ def _cached(model: str) -> Path | None:
     return None
 
 
+@quietly()
 def _download(model: str) -> Path:
-    quieten()
     begin_download(model)
     folder = Path(hf_hub_download(model, TOKENIZER)).parent
     # The weights come last: once they are in the cache, the rest is too.

@@ -1,15 +1,14 @@
 """Any sentence-transformers model, on the CPU or a GPU. It is an extra, because PyTorch is large."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from openworld.flows.embedding.batches import run_unpadded
-from openworld.flows.embedding.hub import begin_download, download_failed, first_line, quieten
+from openworld.flows.embedding.hub import begin_download, download_failed, first_line, quietly
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.vector import Matrix
@@ -57,7 +56,8 @@ class TransformerEncoder:
         tokenizer = self._model.tokenizer
         if not getattr(tokenizer, "is_fast", False):
             return []
-        return list(tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"])
+        tokens = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        return list(tokens["offset_mapping"])
 
     def _fit(self, text: str) -> str:
         """Cut the middle out of a text that is too long, where the library would cut off its end."""
@@ -91,17 +91,21 @@ def _load(model: str) -> Any:
             f"the sentence-transformers backend is not installed ({first_line(error)}): "
             "in openworld's source folder, run pip install '.[sentence-transformers]'"
         ) from error
-    quieten()
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
-    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
+    with quietly("transformers", "sentence_transformers"), ExitStack() as undo:
+        if transformers_logging.is_progress_bar_enabled():
+            transformers_logging.disable_progress_bar()
+            undo.callback(transformers_logging.enable_progress_bar)
+        return _open(SentenceTransformer, model)
+
+
+def _open(load: Any, model: str) -> Any:
     with suppress(Exception):  # not in the cache yet. Any other fault comes again below
-        return SentenceTransformer(model, device="cpu", local_files_only=True)
+        return load(model, device="cpu", local_files_only=True)
     local = Path(model).is_absolute()
     try:
         if not local:
             begin_download(model)
-        return SentenceTransformer(model, device="cpu", local_files_only=local)
+        return load(model, device="cpu", local_files_only=local)
     except Exception as error:  # it passes on the errors of four libraries
         if local:
             raise OpenworldError(f"cannot load the model in {model}: {first_line(error)}") from error

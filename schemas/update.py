@@ -45,6 +45,14 @@ class Accepted(Value, frozen=True, kw_only=True):
     direction: bytes | None = None  # its vector as `coarse` gives it
 
 
+class Repeat(Value, frozen=True):
+    """An outcome that was dropped for its id."""
+
+    context_hash: str
+    id: str
+    release: str | None
+
+
 class Revised(Value, frozen=True):
     """A later score changed an outcome's verdict. The latest one holds."""
 
@@ -137,4 +145,4 @@ class Update(Value, frozen=True, kw_only=True):
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
 
     rejects: list[Reject]  # outcomes that only their context could refuse
-    repeat_count: int  # outcomes dropped for a repeated id
+    repeats: list[Repeat]

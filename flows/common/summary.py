@@ -2,6 +2,7 @@
 
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Reject
+from openworld.schemas.update import Repeat
 
 
 class Progress(Value, frozen=True, kw_only=True):
@@ -21,4 +22,5 @@ class Summary(Value, frozen=True, kw_only=True):
     scores: int = 0  # that came apart from their outcomes
     waiting_scores: int = 0  # for outcomes that have not come, including the scores of earlier runs
     first_rejects: tuple[Reject, ...] = ()
+    some_repeats: tuple[Repeat, ...] = ()  # a sample, to tell whether they are of another release
     stopped: bool = False  # by SIGINT or SIGTERM, perhaps before the end of the input

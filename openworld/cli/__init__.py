@@ -3,6 +3,7 @@
 import click
 
 from openworld.cli.cluster import rescale
+from openworld.cli.compare import compare
 from openworld.cli.config import config
 from openworld.cli.errors import Root
 from openworld.cli.export import export
@@ -32,6 +33,7 @@ __all__ = ["main"]
         inspect,
         status,
         gaps,
+        compare,
         novelty,
         patterns,
         search,

@@ -30,7 +30,7 @@ class Root(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-            _discard_stdout()
+            discard_stdout()
         except OpenworldError as error:
             _fail(str(error), 2 if isinstance(error, UsageError) else 1)
         except OSError as error:
@@ -54,11 +54,11 @@ def _fail(message: str, status: int) -> NoReturn:
     try:
         sys.stdout.flush()
     except OSError:
-        _discard_stdout()
+        discard_stdout()
     _log.error("%s", message)
     raise click.exceptions.Exit(status)
 
 
-def _discard_stdout() -> None:
+def discard_stdout() -> None:
     """Python flushes stdout again at exit, and would report the same failure with a traceback."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

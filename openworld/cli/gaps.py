@@ -69,6 +69,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
     multiple=True,
     help="Only gaps of this kind. May be repeated.",
 )
+@click.option("--release", metavar="NAME", help="Only gaps that hold an outcome of this release.")
 @click.option(
     "--sort",
     type=click.Choice([each.value for each in GapOrder]),
@@ -82,12 +83,15 @@ def list_(
     workspace: Workspace,
     every_status: bool,
     kinds: tuple[str, ...],
+    release: str | None,
     sort: str,
     limit: int | None,
     as_json: bool,
 ) -> None:
     """List the confirmed gaps, worst first."""
-    wanted = GapFilter([] if every_status else [Status.CONFIRMED], kinds=[Kind(each) for each in kinds])
+    wanted = GapFilter(
+        [] if every_status else [Status.CONFIRMED], kinds=[Kind(each) for each in kinds], release=release
+    )
     with workspace.store() as store, store.reading_pages() as reader:
         counts, context_count = reader.gap_counts(), len(reader.contexts())
         total = sum(counts.values())
@@ -101,8 +105,9 @@ def list_(
             which = "worst" if sort == GapOrder.WORST else "first"
             output.note(f"These are the {which} {len(found):,} of {page.total:,}. For more, raise --limit.")
         workspace.suggest("Evidence and solutions", "gaps", "show", short(found[0].id))
-    elif total and kinds:
-        output.say(f"No {'' if every_status else 'confirmed '}gaps of kind {' or '.join(kinds)}.")
+    elif total and (kinds or release):
+        which = f" of kind {' or '.join(kinds)}" * bool(kinds) + f" in release {release}" * bool(release)
+        output.say(f"No {'' if every_status else 'confirmed '}gaps{which}.")
         workspace.suggest("See every gap", "gaps", "list", "--all")
     elif total:
         output.say("No confirmed gaps.")

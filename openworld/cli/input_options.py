@@ -1,4 +1,4 @@
-"""The options that say how to read a source, which `run` and `inspect` share."""
+"""The options that say how to read a source, which `run`, `inspect` and `compare` share."""
 
 import dataclasses
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from openworld.cli.workspace import Workspace
 from openworld.flows.formats import FORMATS, check_options
 
 
-def input_options(function: Callable[..., None]) -> Callable[..., None]:
+def input_options(function: Callable[..., None], format_flag: str = "--format") -> Callable[..., None]:
     """Pass `format_`, and put the other options into the settings. Goes below `pass_workspace`."""
 
     @click.option(
-        "--format",
+        format_flag,
         "format_",
         type=click.Choice(FORMATS, case_sensitive=False),
         help="The format of every source.  [default: by its content]",

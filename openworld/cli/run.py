@@ -10,7 +10,7 @@ import msgspec
 from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
-from openworld.cli.output import clip, counted, print_json, say
+from openworld.cli.output import clip, counted, note, print_json, say
 from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.common.summary import Progress, Summary
@@ -57,17 +57,24 @@ def run(
             follow=follow,
             on_progress=on_progress,
         )
-    with workspace.reading() as reader:
-        totals = Totals.read(reader)
+    with workspace.store() as store, store.reading_pages() as reader:
+        totals, is_rerun = Totals.read(reader), reader.releases.differing(summary.some_repeats)
     # Records that an earlier run read were usable only if that run kept some.
     kept = totals.outcome_count or summary.waiting_scores
     usable = summary.accepted or summary.repeated or summary.scores or (summary.skipped and kept)
     if as_json:
-        print_json(msgspec.structs.asdict(summary) | {"totals": totals})
+        counts = msgspec.structs.asdict(summary)
+        del counts["some_repeats"]
+        print_json(counts | {"totals": totals})
     else:
         _show_reading(workspace, summary)
         if usable:
             _show_findings(workspace, totals)
+    if is_rerun:
+        (note if as_json else say)(
+            "Some dropped records have the id of an outcome from another release. To compare two runs of "
+            "the same cases, give their files to: openworld compare BEFORE AFTER"
+        )
     if summary.stopped and not follow:
         raise InterruptError("stopped before the end of the input: run the same command to go on")
     if not usable and (summary.rejected or not follow):

@@ -18,6 +18,7 @@ from openworld.server.paging import LIMIT, ContextPrefix, Hours, Id, Limit, Offs
 from openworld.server.service import Served
 
 _ANY_OF = QueryParameter(description="May repeat. Default: all.")
+_RELEASE = QueryParameter(max_length=1_000, description="Only gaps that hold an outcome of this release.")
 _SORT = QueryParameter(
     description="Worst is confirmed gaps by `expected_rate`, then the others by severity and failures. "
     "Avoidable is by the failures that a fix would save."
@@ -43,6 +44,7 @@ def list_gaps(
     severity: Annotated[list[Severity] | None, _ANY_OF] = None,
     category: Annotated[list[Category] | None, _ANY_OF] = None,
     kind: Annotated[list[Kind] | None, _ANY_OF] = None,
+    release: Annotated[str, _RELEASE] = "",
     context: ContextPrefix = "",
     q: Words = "",
     sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
@@ -52,7 +54,13 @@ def list_gaps(
     """List gaps, worst first. `q` looks in the id, title, subject, examples, causes and context."""
     with service.store.reading_pages() as reader:
         wanted = GapFilter(
-            status or [], severity or [], category or [], context_hash(reader, context), q, kind or []
+            status or [],
+            severity or [],
+            category or [],
+            context_hash(reader, context),
+            q,
+            kind or [],
+            release,
         )
         page = reader.gap_page(wanted, sort, Slice(limit, offset))
         lines = reader.charts.sparklines(page.items, service.config.gaps.window_hours)

@@ -12,7 +12,7 @@ from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import PatternChanges
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.update import Accepted, Bucket, Forgotten, Membership, Merge, Revised
+from openworld.schemas.update import Accepted, Bucket, Forgotten, Membership, Merge, Repeat, Revised
 
 
 class Timeline(Struct):
@@ -34,7 +34,7 @@ class Changes(Struct):
     buckets: dict[tuple[str, Seconds], Bucket] = field(default_factory=dict)  # the latest of each
     removed: list[str] = field(default_factory=list)
     patterns: list[PatternChanges] = field(default_factory=list)
-    repeat_count: int = 0
+    repeats: list[Repeat] = field(default_factory=list)
 
 
 class Header(TypedDict):

@@ -30,7 +30,7 @@ from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR, utc
-from openworld.schemas.update import Accepted, Context, Resync, Update
+from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
 from openworld.schemas.vector import Vector, coarse
 from openworld.schemas.work import Work
 
@@ -167,7 +167,7 @@ class Detector:
                 rejects.wrong_length(outcome, vector, state.vector_length, state.first_origin)
             )
         elif not state.ids.add(outcome.id, self._config.limits.remembered_ids):
-            changes.repeat_count += 1
+            changes.repeats.append(Repeat(state.context_hash, outcome.id, outcome.release))
         else:
             state.totals.outcomes += 1
             state.timeline.clock.advance(outcome.time, self._config.gaps.window_hours * HOUR)

@@ -17,6 +17,7 @@ from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, inference, latest_verdict
+from openworld.flows.store.read.releases import Releases
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
@@ -41,6 +42,7 @@ class GapFilter(Value, frozen=True):
     context_hash: str | None = None
     words: str = ""
     kinds: Sequence[Kind] = ()
+    release: str | None = None  # that one of its outcomes has
 
 
 class Member(Value, frozen=True, kw_only=True):
@@ -93,6 +95,10 @@ class PagedReader(Reader):
     def charts(self) -> Charts:
         return Charts(self._connection)
 
+    @cached_property
+    def releases(self) -> Releases:
+        return Releases(self._connection)
+
     def confirmed_counts(self) -> tuple[dict[Severity, int], dict[Category, int]]:
         def counts(column: ColumnElement[Any]) -> Counter[Any]:
             query = select(column, func.count()).where(tables.gaps.c.status == Status.CONFIRMED.value)
@@ -103,6 +109,8 @@ class PagedReader(Reader):
 
     def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
         gaps, where = tables.gaps, _gap_conditions(wanted)
+        if wanted.release:
+            where.append(gaps.c.id.in_(self.releases.gap_ids(wanted.release)))
         columns = MOST_AVOIDABLE_FIRST if order == GapOrder.AVOIDABLE else WORST_FIRST
         query = select(gaps.c.id).where(*where).order_by(*columns)
         if order not in _FIELD_ORDERS and not wanted.words:

@@ -7,7 +7,18 @@ from datetime import datetime
 from typing import Any
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, case, func, select, type_coerce
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Row,
+    Select,
+    Table,
+    case,
+    func,
+    select,
+    type_coerce,
+)
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
@@ -124,7 +135,7 @@ class Reader:
         aliases = [id_ for id_, current in ids.items() if current == cluster.id]
         ever_joined = select(tables.members.c.outcome_number).where(tables.members.c.group_id.in_(aliases))
         number = tables.outcomes.c.number
-        query = _select_outcomes().where(number.in_(ever_joined), _latest_group(tables.members).in_(aliases))
+        query = _select_outcomes().where(number.in_(ever_joined), latest_group(tables.members).in_(aliases))
         return list(self._outcomes(cluster.context_hash, query.order_by(number.desc()).limit(limit)))
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
@@ -137,7 +148,7 @@ class Reader:
         query = (
             select(outcomes.c.url)
             .where(outcomes.c.context_hash == gap.context_hash, outcomes.c.number.in_(ever_joined))
-            .where(_latest_group(failures).in_(aliases), url.like("http://_%") | url.like("https://_%"))
+            .where(latest_group(failures).in_(aliases), url.like("http://_%") | url.like("https://_%"))
             .group_by(outcomes.c.url)
             .order_by(func.max(outcomes.c.number).desc())
         )
@@ -247,7 +258,7 @@ class Reader:
 def _select_outcomes() -> Select[*tuple[Any, ...]]:
     names = ("id", "time", "text", "failed", "error", "tools", "result", "novelty")
     columns = (latest_verdict() if name == "failed" else tables.outcomes.c[name] for name in names)
-    return select(*columns, _latest_group(tables.members), _latest_group(tables.failures), RUN, *INFERENCE)
+    return select(*columns, latest_group(tables.members), latest_group(tables.failures), RUN, *INFERENCE)
 
 
 def latest_verdict() -> ColumnElement[bool | None]:
@@ -268,12 +279,12 @@ def _revised(column: str) -> ColumnElement[Any]:
     return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column])
 
 
-def _latest_group(memberships: Table) -> ColumnElement[str]:
+def latest_group(memberships: FromClause) -> ColumnElement[str]:
     """The group that the enclosing query's outcome joined last."""
     return _latest(memberships, "group_id").scalar_subquery()
 
 
-def _latest(history: Table, column: str) -> Select[Any]:
+def _latest(history: FromClause, column: str) -> Select[Any]:
     outcomes = tables.outcomes
     return (
         select(history.c[column])

@@ -9,6 +9,7 @@ import { missingPage } from "./pages/missing.js";
 import { noveltyPage } from "./pages/novelty.js";
 import { patternPage } from "./pages/pattern.js";
 import { patternsPage } from "./pages/patterns.js";
+import { releasesPage } from "./pages/releases.js";
 import { signIn } from "./pages/sign-in.js";
 import { solutionsPage } from "./pages/solutions.js";
 import { startPolling } from "./region.js";
@@ -19,6 +20,7 @@ import { toasts } from "./ui/toast.js";
 const ROUTES = [
   [/^\/(?:gaps)?$/, gapsPage],
   [/^\/gaps\/([\w-]+)$/, gapPage],
+  [/^\/releases$/, releasesPage],
   [/^\/novelty$/, noveltyPage],
   [/^\/clusters\/([\w-]+)$/, clusterPage],
   [/^\/solutions$/, solutionsPage],

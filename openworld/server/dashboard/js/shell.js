@@ -11,6 +11,7 @@ import { jobState } from "./ui/job.js";
 
 const SECTIONS = [
   { name: "Gaps", href: "/gaps", keys: "g g", owns: /^\/(gaps|$)/ },
+  { name: "Releases", href: "/releases", keys: "g r", owns: /^\/releases/ },
   { name: "Novelty", href: "/novelty", keys: "g n", owns: /^\/(novelty|clusters)/ },
   { name: "Solutions", href: "/solutions", keys: "g s", owns: /^\/solutions/ },
   { name: "Patterns", href: "/patterns", keys: "g p", owns: /^\/patterns/ },

@@ -9,13 +9,13 @@ import { contextName, counted, number, percent, shortId, sum, when } from "../fo
 import { baseline, CATEGORIES, gapTitle, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
 import { region } from "../region.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
-import { contextPicker, pageOffset, pager, picker, searchBox, tabs } from "../ui/filters.js";
+import { contextPicker, pageOffset, pager, picker, releasePicker, searchBox, tabs } from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
 import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
 
 const PAGE_SIZE = 50;
-const FILTERS = ["q", "kind", "severity", "category", "context"];
+const FILTERS = ["q", "kind", "severity", "category", "release", "context"];
 const STATUSES = {
   confirmed: "Confirmed",
   monitoring: "Monitoring",
@@ -54,6 +54,7 @@ export function gapsPage() {
       picker("kind", "Kind", { "": "Any kind", ...KINDS }),
       picker("severity", "Severity", { "": "Any severity", ...SEVERITIES }),
       picker("category", "Category", { "": "Any category", ...CATEGORIES }),
+      releasePicker(),
       contextPicker(),
       picker("sort", "Order", ORDERS),
     ),

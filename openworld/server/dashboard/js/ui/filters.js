@@ -36,19 +36,28 @@ export function searchBox(label) {
 /** `choices` maps values to their names. The empty value is the default. */
 export function picker(name, label, choices) {
   const onchange = (event) => go(withParams({ [name]: event.target.value }));
-  return h("select", { name, "aria-label": label, "data-param": true, onchange }, options(name, choices));
+  const attributes = { name, "aria-label": label, "data-param": true, onchange };
+  return h("select", attributes, options(name, Object.entries(choices)));
 }
 
-/** It stays hidden while there is only one context. */
 export function contextPicker(byDefault = "All contexts") {
-  const select = picker("context", "Context", {});
+  return listPicker("context", "Context", byDefault, (each) => [each.context_hash, contextName(each.context)]);
+}
+
+export function releasePicker() {
+  return listPicker("release", "Release", "Any release", (each) => [each.name, each.name]);
+}
+
+/** It stays hidden while the server's list has only one item. */
+function listPicker(name, label, byDefault, entry) {
+  const select = picker(name, label, {});
   select.hidden = true;
   const offer = ({ items }) => {
-    const named = items.map((each) => [each.context_hash, shorten(contextName(each.context), 60)]);
-    fill(select, options("context", Object.fromEntries([["", byDefault], ...named])));
+    const named = items.map(entry).map(([value, text]) => [value, shorten(text, 60)]);
+    fill(select, options(name, [["", byDefault], ...named]));
     select.hidden = items.length < 2;
   };
-  get("/contexts", { limit: 500 }).then(offer, () => {}); // the page's own region reports a failure
+  get(`/${name}s`, { limit: 500 }).then(offer, () => {}); // the page's own region reports a failure
   return select;
 }
 
@@ -106,8 +115,8 @@ function showTop(event) {
   if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
 }
 
-function options(name, choices) {
-  return Object.entries(choices).map(([value, text]) =>
+function options(name, entries) {
+  return entries.map(([value, text]) =>
     h("option", { value, selected: value === param(name) }, text),
   );
 }

@@ -1,0 +1,43 @@
+"""A comparison's figures in words, for a terminal, Markdown and Jupyter alike."""
+
+from collections.abc import Callable
+
+from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip, Rate
+from openworld.schemas.signals import VerdictSource
+
+
+def kind(change: Change) -> str:
+    return f"{change.kind}{' (inferred)' if change.verdict_source is VerdictSource.INFERRED else ''}"
+
+
+def rate(side: Rate) -> str:
+    if side.failure_rate is None:
+        return "no outcomes"
+    return f"{side.failure_rate:.1%} ({side.failure_count:,} of {side.outcome_count:,})"
+
+
+def difference(change: Change) -> str:
+    if change.difference is None:
+        return "unknown"
+    middle, low, high = (f"{100 * each:+.1f}" for each in (change.difference, *change.interval))
+    return f"{middle} points ({low} to {high})"
+
+
+FIGURES: dict[str, Callable[[Change], str]] = {
+    "Failed before": lambda change: rate(change.before),
+    "Failed after": lambda change: rate(change.after),
+    "Like for like": difference,
+}
+
+
+def title(change: Change) -> str:
+    return f'"{change.title}"' if change.kind is ChangeKind.TOPIC else change.title
+
+
+def change_lists(found: Comparison) -> dict[str, tuple[Change, ...]]:
+    return {name: rows for name, rows in (("Worse", found.worse), ("Better", found.better)) if rows}
+
+
+def flip_lists(found: Comparison) -> dict[str, tuple[Flip, ...]]:
+    lists = ("Newly failing", found.newly_failing), ("Newly passing", found.newly_passing)
+    return {name: rows for name, rows in lists if rows}

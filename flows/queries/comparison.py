@@ -1,0 +1,66 @@
+"""Compares two sets of accepted outcomes, such as two releases in the store."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.read.paged import PagedReader
+from openworld.operators.comparison.compare import Run, compare
+from openworld.operators.comparison.sample import Judged
+from openworld.schemas.comparison import Comparison
+from openworld.schemas.config import EmbeddingConfig
+from openworld.schemas.update import Accepted
+from openworld.schemas.vector import from_coarse, unit
+
+MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
+_NAMED_RELEASES = 10
+
+
+class Outcomes(NamedTuple):
+    name: str
+    accepted: Sequence[Accepted]
+    rejected_count: int = 0
+
+
+def compare_releases(
+    reader: PagedReader, before: str, after: str, context_hash: str | None = None
+) -> Comparison:
+    sides, notes = [], []
+    for name in (before, after):
+        found = reader.releases.outcomes(name, context_hash, MOST_OUTCOMES + 1)
+        if not found:
+            others = [repr(each.name) for each in reader.releases.listed(context_hash) if each.name != name]
+            known = f"the latest releases are {', '.join(others[:_NAMED_RELEASES])}"
+            raise UnknownIdError(
+                f"no stored outcome has the release {name!r}: {known if others else 'none names a release'}"
+            )
+        if len(found) > MOST_OUTCOMES:
+            notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."]
+        sides.append(Outcomes(name, found[-MOST_OUTCOMES:]))
+    return compare_outcomes(sides[0], sides[1], notes)
+
+
+def compare_outcomes(before: Outcomes, after: Outcomes, notes: Sequence[str] = ()) -> Comparison:
+    both = [*before.accepted, *after.accepted]
+    directions = [each.direction for each in both if each.direction]
+    if len(directions) == len(both) and len(set(map(len, directions))) == 1:
+        vectors = unit(from_coarse(directions))
+    else:  # version 1 of the store kept no vectors, and ready ones may differ in length
+        words = EmbeddingConfig(backend="projection")
+        vectors = load_embedder(choose_pipeline(words, None), words).embed([e.outcome.text for e in both])
+        notes = [
+            *notes,
+            "Requests are matched by their words, as they do not all have vectors of one length.",
+        ]
+    judged = [
+        Judged(e.outcome, e.failed, e.inferred, vector) for e, vector in zip(both, vectors, strict=True)
+    ]
+    middle = len(before.accepted)
+    found = compare(
+        Run(before.name, judged[:middle], before.rejected_count),
+        Run(after.name, judged[middle:], after.rejected_count),
+    )
+    return replace(found, notes=(*found.notes, *notes))

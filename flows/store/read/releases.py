@@ -1,0 +1,85 @@
+"""The releases in the store, and the outcomes and gaps of one."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from openworld.flows.store import tables
+from openworld.flows.store.ids import current_ids
+from openworld.flows.store.read.reader import INFERENCE, latest_group, latest_verdict
+from openworld.schemas.base import Value
+from openworld.schemas.novelty import Result
+from openworld.schemas.outcome import Outcome
+from openworld.schemas.time import utc
+from openworld.schemas.update import Accepted, Group, Repeat
+
+_COLUMNS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
+
+
+class Release(Value, frozen=True):
+    name: str
+    first_seen: datetime
+
+
+class Releases:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def listed(self, context_hash: str | None = None) -> list[Release]:
+        """Newest first."""
+        table, first_seen = tables.releases, func.min(tables.releases.c.first_seen)
+        query = select(table.c.release, first_seen).group_by(table.c.release)
+        if context_hash is not None:
+            query = query.where(table.c.context_hash == context_hash)
+        found = (Release(name, utc(time)) for name, time in self._connection.execute(query))
+        return sorted(found, key=lambda each: (each.first_seen, each.name), reverse=True)
+
+    def outcomes(self, release: str, context_hash: str | None, limit: int) -> list[Accepted]:
+        """Return a release's latest outcomes with their last verdicts, oldest first."""
+        table = tables.outcomes
+        names = (*_COLUMNS, "number", "result", "novelty", "direction", "source", "position", "details")
+        query = select(*(table.c[name] for name in names), latest_verdict().label("failed"), *INFERENCE)
+        query = query.where(table.c.release == release)
+        if context_hash is not None:
+            query = query.where(table.c.context_hash == context_hash)
+        query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
+        found = []
+        for row in self._connection.execute(query):
+            fields = {"context": {}} | row.details | {name: getattr(row, name) for name in _COLUMNS}
+            fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
+            accepted = Accepted(
+                number=row.number,
+                outcome=msgspec.convert(fields, Outcome),
+                failed=row.failed,
+                inferred=bool(row.inferred),
+                result=Result(row.result),
+                novelty=row.novelty,
+                direction=row.direction,
+            )
+            found.append(accepted)
+        return found[::-1]
+
+    def gap_ids(self, release: str) -> set[str]:
+        """The gaps that hold an outcome of this release."""
+        outcomes, failures = tables.outcomes, tables.failures
+        held = (failures.c.context_hash == outcomes.c.context_hash) & (
+            failures.c.outcome_number == outcomes.c.number
+        )
+        query = select(latest_group(failures.alias())).select_from(failures.join(outcomes, held))
+        ids = current_ids(self._connection, Group.GAP)
+        found = self._connection.scalars(query.where(outcomes.c.release == release).distinct())
+        return {ids[id_] for id_ in found if id_ in ids}
+
+    def differing(self, repeats: Sequence[Repeat]) -> bool:
+        """Whether any of these was dropped for the id of an outcome from another release."""
+        if not repeats:
+            return False
+        table = tables.outcomes
+        query = select(table.c.context_hash, table.c.id, table.c.release).where(
+            table.c.context_hash.in_({each.context_hash for each in repeats}),
+            table.c.id.in_({each.id for each in repeats}),
+        )
+        kept = {(context, id_): release for context, id_, release in self._connection.execute(query)}
+        return any(kept.get((each.context_hash, each.id), each.release) != each.release for each in repeats)

@@ -1,0 +1,86 @@
+"""What differs between two sets of outcomes, such as the runs before and after a change."""
+
+from enum import StrEnum
+
+from openworld.schemas.base import Value
+from openworld.schemas.signals import VerdictSource
+
+
+class Verdict(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    MIXED = "mixed"  # something got clearly worse, and something better
+    SAME = "same"
+
+
+class ChangeKind(StrEnum):
+    OVERALL = "overall"
+    CONTEXT = "context"
+    TOPIC = "topic"
+    TOOL = "tool"
+    ATTRIBUTE = "attribute"  # also a strategy or a learning
+    ERROR = "error"
+    SIGNAL = "signal"  # such as "refused"
+
+
+class Rate(Value, frozen=True, kw_only=True):
+    failure_count: int
+    outcome_count: int
+    failure_rate: float | None  # None with no outcome
+
+
+class Example(Value, frozen=True, kw_only=True):
+    id: str
+    text: str
+    error: str | None
+    response: str | None
+
+
+class Change(Value, frozen=True, kw_only=True):
+    """For an error or a signal, the rates are the share of all outcomes that failed with it."""
+
+    kind: ChangeKind
+    title: str
+    verdict: Verdict  # never mixed
+    verdict_source: VerdictSource
+    before: Rate
+    after: Rate
+    difference: float | None  # after minus before, between like requests. None if there are none
+    interval: tuple[float, float]  # of the difference. It allows for the number of things that were tested
+    examples: tuple[Example, ...]  # failures of the side that is worse
+
+
+class Flip(Value, frozen=True, kw_only=True):
+    """A request that is on both sides, and that failed on one of them."""
+
+    text: str
+    verdict_source: VerdictSource
+    before: Example
+    after: Example
+
+
+class Side(Value, frozen=True, kw_only=True):
+    name: str
+    outcome_count: int
+    unscored_count: int  # with no verdict, given or inferred
+    paired_count: int
+    rejected_count: int = 0
+
+
+class Comparison(Value, frozen=True, kw_only=True):
+    verdict: Verdict
+    enough_data: bool  # if not, the verdict is `same` because a large change could have gone unseen
+    summary: str
+    before: Side
+    after: Side
+    overall: tuple[Change, ...]  # one for given verdicts and one for inferred ones, where there are any
+    worse: tuple[Change, ...]  # clearest first
+    better: tuple[Change, ...]
+    newly_failing: tuple[Flip, ...]
+    newly_passing: tuple[Flip, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def regressed(self) -> bool:
+        """Whether anything got clearly worse. It is what `--check` fails on."""
+        return self.verdict in (Verdict.WORSE, Verdict.MIXED)

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from openworld.operators.comparison.compare import Run, compare
+from openworld.operators.comparison.sample import Judged
+from openworld.schemas.outcome import Origin, Outcome
+from openworld.schemas.vector import unit
+
+SUBJECTS = ["invoices", "refunds", "passwords", "parcels", "visas", "parking", "payroll", "contracts"]
+CENTRES = unit(np.random.default_rng(0).normal(size=(len(SUBJECTS), 64)))
+
+
+class Traffic:
+    def __init__(self, seed=1):
+        self.rng, self.count = np.random.default_rng(seed), 0
+
+    def of(self, subject, count, rate, *, inferred=False, error=None, **fields):
+        """New requests, of which exactly `rate` fail."""
+        found = []
+        for failed in self.rng.permutation(count) < round(rate * count):
+            self.count += 1
+            outcome = Outcome(
+                **{"context": {}, "context_hash": "c"} | fields,
+                id=str(self.count),
+                time=0,
+                text=f"sort out {subject} {self.count}",
+                origin=Origin("test", self.count),
+                error=error.format(self.count) if error and failed else None,
+            )
+            vector = unit(CENTRES[SUBJECTS.index(subject)] + 0.08 * self.rng.normal(size=64))
+            found.append(Judged(outcome, bool(failed) or (None if inferred else False), inferred, vector))
+        return found
+
+    def usual(self, count=40, rate=0.1, subjects=SUBJECTS, **fields):
+        return [each for subject in subjects for each in self.of(subject, count, rate, **fields)]
+
+
+@pytest.fixture
+def traffic():
+    return Traffic()
+
+
+def compared(before, after):
+    return compare(Run("old", before), Run("new", after))
+
+
+def named(changes):
+    return [(change.kind, change.title) for change in changes]
+
+
+def rerun(outcomes, failed=None, **fields):
+    return [
+        each._replace(
+            outcome=replace(each.outcome, **fields), failed=each.failed if failed is None else failed
+        )
+        for each in outcomes
+    ]
+
+
+def test_halves_of_one_run_seldom_fail_the_check():
+    failed = 0
+    for seed in range(40):
+        traffic = Traffic(seed)
+        run = traffic.usual(20, tools=("search",)) + traffic.of("visas", 40, 0.6, error="no stamp")
+        run = [run[n] for n in traffic.rng.permutation(len(run))]
+        failed += compared(run[::2], run[1::2]).regressed
+    assert failed <= 2
+
+
+def test_a_topic_that_breaks_under_a_flat_total_is_named_once(traffic):
+    before = traffic.usual()
+    after = traffic.of("refunds", 40, 0.8) + traffic.usual(rate=0, subjects=["invoices", *SUBJECTS[2:]])
+    found = compared(before, after)
+    (topic,) = found.worse
+    assert (found.regressed, found.overall[0].verdict, topic.kind) == (True, "same", "topic")
+    assert "refunds" in topic.title
+    assert all("refunds" in each.text for each in topic.examples)
+    assert 0 < topic.interval[0] < 0.7 < topic.interval[1]
+    assert compared(before, after) == found
+    assert "refunds" in compared(after, before).better[0].title
+
+
+@pytest.mark.parametrize("was", [20, 0])
+def test_more_of_a_hard_topic_is_no_regression(traffic, was):
+    before, after = (
+        traffic.usual(subjects=SUBJECTS[1:]) + traffic.of("invoices", n, 0.8) for n in (was, 200)
+    )
+    found = compared(before, after)
+    assert found.overall[0].after.failure_rate > 2 * found.overall[0].before.failure_rate
+    assert found.verdict == "same"
+
+
+@pytest.mark.parametrize(("key", "verdict"), [("channel", "same"), ("model", "worse")])
+def test_more_of_a_hard_attribute_is_a_regression_only_if_it_is_the_agents_own(traffic, key, verdict):
+    before, after = (
+        traffic.usual(n, 0.7, attributes={key: "hard"}) + traffic.usual(50 - n, attributes={key: "easy"})
+        for n in (10, 40)
+    )
+    found = compared(before, after)
+    assert found.verdict == verdict
+    assert any("The mix of channel" in note for note in found.notes) == (key == "channel")
+
+
+def test_a_broken_tool_is_named_with_its_error_and_not_as_the_topics_that_use_it(traffic):
+    before, after = (
+        traffic.usual(30) + traffic.usual(10, rate, tools=("pay",), error="HTTP 503 for order {}")
+        for rate in (0, 0.9)
+    )
+    found = compared(before, after)
+    assert sorted(named(found.worse)) == [("error", "HTTP 503 for order #"), ("tool", "pay")]
+    rates = {change.kind: (change.before.failure_rate, change.after.failure_rate) for change in found.worse}
+    assert rates == {"tool": (0, 0.9), "error": (0, 0.225)}
+
+
+def test_one_attribute_that_got_worse_and_one_that_got_better_are_mixed(traffic):
+    before, after = (
+        traffic.usual(10, one, attributes={"lang": "de"})
+        + traffic.usual(10, other, attributes={"lang": "fr"})
+        for one, other in ((0.1, 0.7), (0.7, 0.1))
+    )
+    found = compared(before, after)
+    assert found.verdict == "mixed"
+    assert (named(found.worse), named(found.better)) == (
+        [("attribute", "lang=de")],
+        [("attribute", "lang=fr")],
+    )
+
+
+@pytest.mark.parametrize("changed", [{"id": "other"}, {"text": "reworded"}, {"context_hash": "staging"}])
+def test_cases_pair_by_id_or_text_and_their_flips_are_listed(traffic, changed):
+    passing, failing = traffic.usual(10, 0), traffic.of("visas", 1, 1)
+    after = rerun(passing[:15], True, **changed) + rerun(passing[15:] + failing, False, **changed)
+    found = compared(passing + failing, after)
+    assert (found.verdict, found.after.paired_count) == ("worse", 81)
+    assert [flip.before.id for flip in found.newly_failing] == [each.outcome.id for each in passing[:15]]
+    assert [flip.before.id for flip in found.newly_passing] == [failing[0].outcome.id]
+    assert found.overall[0].difference == pytest.approx(14 / 81, abs=1e-4)
+
+
+def test_row_numbers_of_different_requests_do_not_pair():
+    found = compared(Traffic(1).of("visas", 30, 0), Traffic(2).of("payroll", 30, 1))
+    assert (found.before.paired_count, found.newly_failing, found.regressed) == (0, (), False)
+
+
+def test_one_person_who_retries_is_one_failure(traffic):
+    before = traffic.usual(10, 0)
+    before += before[:1] * 20
+    assert compared(before, before[:80] + rerun(before[:1], True, session_id="s") * 40).verdict == "same"
+
+
+def test_given_and_inferred_rates_are_never_added(traffic):
+    before = traffic.usual(20, 0.5) + traffic.usual(10, 0.1, inferred=True)
+    after = traffic.usual(4, 0.5) + traffic.usual(40, 0.1, inferred=True)
+    found = compared(before, after)
+    rates = {c.verdict_source: (c.before.failure_rate, c.after.failure_rate) for c in found.overall}
+    assert (found.verdict, rates) == ("same", {"given": (0.5, 0.5), "inferred": (0.1, 0.1)})
+
+
+@pytest.mark.parametrize(
+    ("sides", "cause"),
+    [
+        (lambda t: (t.of("visas", 5, 0.2), t.of("visas", 5, 0.6)), "could have gone unseen"),
+        (lambda t: (t.of("visas", 1, 0), t.of("visas", 1, 1)), "could have gone unseen"),
+        (lambda t: (t.usual(), t.usual(rate=0.9, inferred=True)), "no verdicts of the same source"),
+        (lambda t: [[each._replace(failed=None) for each in t.usual()]] * 2, "no outcome has a verdict"),
+    ],
+)
+def test_too_little_data_is_said(traffic, sides, cause):
+    found = compared(*sides(traffic))
+    assert (found.verdict, found.enough_data) == ("same", False)
+    assert cause in found.summary
+
+
+def test_a_run_is_the_same_as_itself(traffic):
+    run = traffic.usual(10)
+    found = compared(run, run)
+    assert (found.verdict, found.enough_data, found.overall[0].difference) == ("same", True, 0)

@@ -9,9 +9,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from openworld.client import Advice, Choice, Client, Delivery, GapSummary, StrategyChooser
-    from openworld.library import Report, analyze
+    from openworld.library import Comparison, Report, analyze, compare
 
-__all__ = ["Advice", "Choice", "Client", "Delivery", "GapSummary", "Report", "StrategyChooser", "analyze"]
+__all__ = [
+    "Advice",
+    "Choice",
+    "Client",
+    "Comparison",
+    "Delivery",
+    "GapSummary",
+    "Report",
+    "StrategyChooser",
+    "analyze",
+    "compare",
+]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 

@@ -53,7 +53,7 @@ def test_refusals_with_no_verdict_are_compared_as_inferred(read):
 def test_a_side_with_nothing_usable_is_an_error(cli):
     write("empty.jsonl", [{"success": True}])
     assert "no usable record in empty.jsonl" in cli("compare", "old.jsonl", "empty.jsonl", status=1).stderr
-    assert "missing.jsonl" in cli("compare", "old.jsonl", "missing.jsonl", "--check", status=2).stderr
+    assert "missing.jsonl" in cli("compare", "old.jsonl", "missing.jsonl", "--check", status=1).stderr
 
 
 def test_markdown_keeps_users_text_as_text(cli):

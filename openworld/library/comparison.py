@@ -1,0 +1,63 @@
+"""`openworld.compare` and its report."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import asdict
+
+from openworld.flows.common import comparison_text as words
+from openworld.flows.runtime.comparison import NoOutcomesError, compare_sources
+from openworld.flows.sources.memory import Source
+from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
+from openworld.library.tables import paragraph, table
+from openworld.schemas import comparison
+from openworld.schemas.comparison import Change, Flip
+
+
+class Comparison(comparison.Comparison, frozen=True, kw_only=True):
+    """What `openworld compare --json` prints, as attributes."""
+
+    def __repr__(self) -> str:
+        lines = (
+            f"  {change.verdict}: {words.kind(change)} {change.title!r}, "
+            f"from {words.rate(change.before)} to {words.rate(change.after)}"
+            for change in (*self.overall, *self.worse[:10], *self.better[:10])
+        )
+        return "\n".join([self.summary, *lines])
+
+    def _repr_html_(self) -> str:
+        def example(change: Change) -> str:
+            return next((each.text for each in change.examples), "")
+
+        def answer(flip: Flip) -> str:
+            return flip.after.error or flip.after.response or ""
+
+        changes = {"Kind": words.kind, "What": words.title, **words.FIGURES, "Example": example}
+        flips = {"Id": lambda flip: flip.after.id, "Request": lambda flip: flip.text, "Now gets": answer}
+        parts = [
+            paragraph(self.summary),
+            table("Overall", changes, self.overall),
+            *(table(name, changes, rows) for name, rows in words.change_lists(self).items()),
+            *(table(name, flips, rows) for name, rows in words.flip_lists(self).items()),
+            *map(paragraph, self.notes),
+        ]
+        return "".join(parts)
+
+
+def compare(
+    before: Source,
+    after: Source,
+    *,
+    config: Settings = None,
+    format: str | None = None,
+    map: Mapping[str, str] | None = None,
+) -> Comparison:
+    """Say what got worse or better between two sources. The arguments are as for `analyze`.
+
+    A side with no usable record raises `ValueError`, so that it cannot pass for "no change".
+    """
+    with usage_as_value_error():
+        sources = checked_source(before), checked_source(after)
+        try:
+            return Comparison(**asdict(compare_sources(*sources, read_settings(config, map), format)))
+        except NoOutcomesError as error:
+            raise ValueError(str(error)) from None

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps
 from importlib.metadata import version
+from itertools import pairwise
 from threading import Lock
 from typing import Annotated, Literal
 
@@ -19,7 +20,8 @@ from openworld.cli.status import gap_counts_line
 from openworld.cli.triage import send
 from openworld.cli.workspace import Workspace
 from openworld.flows.queries.advice import Adviser
-from openworld.flows.queries.brief import gap_brief, gap_line
+from openworld.flows.queries.brief import comparison_brief, gap_brief, gap_line
+from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.queries.quoted_data import NOTICE, data
@@ -54,6 +56,7 @@ def make_server(workspace: Workspace, *, allow_triage: bool) -> MCPServer:
         tools.search_gaps,
         tools.get_gap,
         tools.get_evaluation_cases,
+        tools.compare_releases,
     ]
     for tool in [*reading, tools.triage_gap] if allow_triage else reading:
         hints = ToolAnnotations(read_only_hint=tool in reading, open_world_hint=False)
@@ -95,11 +98,13 @@ class _Tools:
         self,
         status: Literal["confirmed", "monitoring", "dismissed", "resolved", "all"] = "confirmed",
         kind: Literal["topic", "error", "tool", "attribute", "outage"] | None = None,
+        release: Annotated[_Text | None, Field(description="Only gaps with an outcome of it.")] = None,
         limit: _Limit = 10,
         offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
     ) -> str:
         """List what the agent keeps failing at, worst first, one gap a line."""
-        wanted = GapFilter([] if status == "all" else [Status(status)], kinds=[Kind(kind)] if kind else [])
+        statuses = [] if status == "all" else [Status(status)]
+        wanted = GapFilter(statuses, kinds=[Kind(kind)] if kind else [], release=release)
         with self._workspace.store() as store, store.reading_pages() as reader:
             page, counts = reader.gap_page(wanted, GapOrder.WORST, Slice(limit, offset)), reader.gap_counts()
         more = f" For more, pass offset={page.next_offset}." if page.next_offset else ""
@@ -143,6 +148,21 @@ class _Tools:
             f"{counted(len(cases), 'case')}, with long texts cut. To write them whole: {whole}",
             (data({key: case[key] for key in _CASE_FIELDS if case[key]}, _CASE_CHARACTERS) for case in cases),
         )
+
+    def compare_releases(self, before: _Text | None = None, after: _Text | None = None) -> str:
+        """Say what got worse or better. By default it compares the two newest releases."""
+        with self._workspace.store() as store, store.reading_pages() as reader:
+            names = [each.name for each in reader.releases.listed()]
+            after = after or next(iter(names), None)
+            before = before or dict(pairwise(names)).get(after or "")
+            if not (before and after and before != after and {before, after} <= set(names)):
+                stored = (
+                    f"Newest first, they are {data(names, 120)}. {NOTICE}"
+                    if names
+                    else "No outcome has a release."
+                )
+                raise UsageError(f"name two different releases that are in the store. {stored}")
+            return comparison_brief(compare_releases(reader, before, after))
 
     def triage_gap(
         self,

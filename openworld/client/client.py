@@ -162,12 +162,14 @@ class Client:
             )
         return now
 
-    def gaps(self, status: str | None = "confirmed", *, wait: bool = True) -> list[GapSummary]:
+    def gaps(
+        self, status: str | None = "confirmed", *, release: str | None = None, wait: bool = True
+    ) -> list[GapSummary]:
         """List the gaps of all contexts, worst first, after a `wait` for what this client has reported."""
         if wait and self.delivery != self._analysed:
             self.wait()
         with closing(Transport(self._url, self._token, _POST_SECONDS)) as transport:
-            return list_gaps(transport, {"status": status})
+            return list_gaps(transport, {"status": status, "release": release})
 
     def close(self, timeout: float = _CLOSE_SECONDS) -> None:
         """Flush, and drop what is still waiting after that. It is also done when Python exits."""

@@ -15,7 +15,7 @@ def test_gaps_are_listed_only_once_the_reported_outcomes_are_analysed(tmp_path, 
     monkeypatch.setattr("openworld.client.results._PAGE", 1)
     with serving(tmp_path) as server, Client(str(server.base_url)) as client, ThreadPoolExecutor() as pool:
         for record in (json.loads(line) for line in traffic(600) if "broken" not in line):
-            client.report(**record)
+            client.report(**record, release="v1")
         assert client.flush(30)
         with pytest.raises(TimeoutError, match="594 of its records: no job is running"):
             client.wait(0)
@@ -28,7 +28,8 @@ def test_gaps_are_listed_only_once_the_reported_outcomes_are_analysed(tmp_path, 
         assert len(confirmed) > 1
         assert [(gap.id, gap.title) for gap in listed.result()] == [(g["id"], g["title"]) for g in confirmed]
         assert client.wait(0).accepted == 594
-        assert client.gaps("dismissed") == []
+        assert client.gaps(release="v1") == listed.result()
+        assert client.gaps("dismissed") == client.gaps(release="v2") == []
         with pytest.raises(ValueError, match="status"):
             client.gaps("open")
 

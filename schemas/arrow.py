@@ -25,6 +25,7 @@ _SOLUTION = pa.struct(
         ("source", pa.string()),
         ("applied_at", _TIME),
         ("effect", _EFFECT),
+        ("withdrawn_at", _TIME),
     ]
 )
 
@@ -64,6 +65,8 @@ EVENT_SCHEMA = pa.schema(
         ("kind", pa.string()),
         ("subject", pa.string()),
         ("verdict_source", pa.string()),
+        ("reopened", pa.bool_()),
+        ("split_from", pa.string()),
     ],
     metadata={"openworld.schema_version": str(SCHEMA_VERSION)},
 )

@@ -6,17 +6,20 @@ from typing import TypeAlias
 from openworld.schemas.base import Value
 from openworld.schemas.time import Seconds
 
+MAX_INSTRUCTIONS = 4_000  # characters. They go to the agent with each piece of advice
+
 
 class _Command(Value, frozen=True, kw_only=True, tag_field="kind"):
     context_hash: str
     number: int = 0  # its place in the store's queue, given when it is queued
     actor: str | None = None
     reason: str | None = None
-    requested_at: datetime | None = None  # by the wall clock, for the log. Detection uses the context's
+    requested_at: datetime | None = None  # by the wall clock. It takes effect from then, except on an old log
 
 
 class GapCommand(_Command, frozen=True, kw_only=True):
     gap_id: str
+    last_command: int | None = None  # the gap's, as the person saw it. If it has changed, this is refused
 
 
 class DismissGap(GapCommand, frozen=True, kw_only=True, tag="dismiss_gap"):
@@ -27,7 +30,7 @@ class SnoozeGap(GapCommand, frozen=True, kw_only=True, tag="snooze_gap"):
     """Dismiss a gap until the first of these comes."""
 
     until: datetime | None = None
-    seconds: float | None = None  # from now, by the context's clock
+    seconds: float | None = None  # from when it takes effect
     failures: int | None = None  # more than it has now
 
 
@@ -43,8 +46,13 @@ class RenameGap(GapCommand, frozen=True, kw_only=True, tag="rename_gap"):
     title: str
 
 
+class RestoreTitle(GapCommand, frozen=True, kw_only=True, tag="restore_title"):
+    """Undo every renaming."""
+
+
 class MergeGaps(GapCommand, frozen=True, kw_only=True, tag="merge_gaps"):
     other_id: str
+    other_last_command: int | None = None
 
 
 class SplitGap(GapCommand, frozen=True, kw_only=True, tag="split_gap"):
@@ -55,9 +63,18 @@ class SplitGap(GapCommand, frozen=True, kw_only=True, tag="split_gap"):
 
 class ApplySolution(GapCommand, frozen=True, kw_only=True, tag="apply_solution"):
     solution_id: str
+    instructions: str | None = None  # for `create_manual_learning`: what the agent should do
+
+
+class WithdrawSolution(GapCommand, frozen=True, kw_only=True, tag="withdraw_solution"):
+    solution_id: str
 
 
 class MarkKnown(_Command, frozen=True, kw_only=True, tag="mark_known"):
+    cluster_id: str
+
+
+class UnmarkKnown(_Command, frozen=True, kw_only=True, tag="unmark_known"):
     cluster_id: str
 
 
@@ -81,10 +98,13 @@ Command: TypeAlias = (
     | ResolveGap
     | ReopenGap
     | RenameGap
+    | RestoreTitle
     | MergeGaps
     | SplitGap
     | ApplySolution
+    | WithdrawSolution
     | MarkKnown
+    | UnmarkKnown
     | ResetNovelty
     | ForgetUser
     | ImportKnowledge
@@ -96,6 +116,7 @@ class Receipt(Value, frozen=True):
 
     number: int
     error: str | None = None
+    backdated_to: datetime | None = None  # on an old log: the context's clock, from which it took effect
 
 
 class LoggedCommand(Value, frozen=True):

@@ -25,6 +25,7 @@ class ClusterChange(StrEnum):
     MERGED = "merged"
     GRADUATED = "graduated"
     MARKED_KNOWN = "marked_known"
+    RESTORED = "restored"  # a person undid the mark
     EVICTED = "evicted"
     RESET = "reset"
 
@@ -82,6 +83,8 @@ class GapStatusChanged(BaseEvent, frozen=True, kw_only=True, tag="gap_status_cha
     kind: Kind | None = None  # None in an event that an older release stored
     subject: str | None = None
     verdict_source: VerdictSource = VerdictSource.GIVEN
+    reopened: bool = False  # by a person
+    split_from: str | None = None  # a person split this new gap off that one
 
 
 class SolutionsGenerated(BaseEvent, frozen=True, kw_only=True, tag="solutions_generated"):
@@ -116,6 +119,15 @@ class SolutionApplied(BaseEvent, frozen=True, kw_only=True, tag="solution_applie
     solution: Solution
 
 
+class SolutionWithdrawn(BaseEvent, frozen=True, kw_only=True, tag="solution_withdrawn"):
+    """An applied solution no longer holds: a person withdrew it, or a later decision replaced it."""
+
+    stream = Stream.FEEDBACK
+
+    gap_id: str
+    solution: Solution
+
+
 Event: TypeAlias = (
     NoveltyDetected
     | ClusterUpdated
@@ -123,4 +135,5 @@ Event: TypeAlias = (
     | SolutionsGenerated
     | StrategyFeedback
     | SolutionApplied
+    | SolutionWithdrawn
 )

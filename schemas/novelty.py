@@ -47,3 +47,4 @@ class Cluster(Value, frozen=True, kw_only=True):
     first_seen: datetime
     last_seen: datetime
     centroid: bytes  # little-endian float16
+    gap_id: str | None = None  # of the listed gap on its topic

@@ -36,8 +36,9 @@ class AdjustStrategy(_Action, frozen=True, tag="adjust_strategy"):
     strategy: str
 
 
-class CreateManualLearning(_Action, frozen=True, tag="create_manual_learning"):
-    draft: str
+class CreateManualLearning(_Action, frozen=True, tag="create_manual_learning", omit_defaults=True):
+    draft: str  # a suggestion ends in a blank. Once it is applied, this is the whole learning
+    instructions: str | None = None  # the part of it that a person wrote
 
 
 class MarkOutOfScope(_Action, frozen=True, tag="mark_out_of_scope"):
@@ -123,5 +124,6 @@ class Solution(Value, frozen=True, kw_only=True):
     action: Action
     confidence: float
     source: Source
-    applied_at: datetime | None = None
-    effect: Effect | None = None  # once it is applied
+    applied_at: datetime | None = None  # None again once it is withdrawn
+    effect: Effect | None = None  # once it is applied. It stops counting when it is withdrawn
+    withdrawn_at: datetime | None = None  # by a person, or by a decision that replaced it

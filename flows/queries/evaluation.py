@@ -16,6 +16,7 @@ from openworld.schemas.vector import stack, unpack
 
 FAILURES = 50  # by default
 MOST_FAILURES = 500
+NONE_STORED = "none of this gap's outcomes is still stored: store.retention_days or a forget removed them"
 _CANDIDATES = 2_000  # the latest members, and the nearest vectors, that are chosen from
 
 

@@ -27,7 +27,7 @@ def ensure_events_file(path: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
                 pq.write_table(EVENT_SCHEMA.empty_table(), draft)
-        elif not pq.read_schema(path).equals(EVENT_SCHEMA):
+        elif not _holds_events(pq.read_schema(path)):
             raise OpenworldError(f"cannot add events to {path}: it has other columns. Name another file")
 
 
@@ -47,11 +47,20 @@ def move_events(spool: Path, path: Path) -> None:
                 pq.ParquetWriter(draft, schema) as new,
             ):
                 for batch in old.iter_batches(_ROW_GROUP):
-                    new.write_batch(batch)
+                    if batch.schema.equals(EVENT_SCHEMA):
+                        new.write_batch(batch)
+                    else:
+                        new.write_table(pa.Table.from_pylist(batch.to_pylist(), EVENT_SCHEMA))
                 while events := [decoder.decode(line) for line in islice(lines, _ROW_GROUP)]:
                     new.write_table(to_table(events, EVENT_SCHEMA))
         os.truncate(spool, 0)
         sync(spool)
+
+
+def _holds_events(schema: pa.Schema) -> bool:
+    """An earlier release wrote fewer columns."""
+    is_ours = EVENT_SCHEMA.metadata.items() <= (schema.metadata or {}).items()
+    return is_ours and set(schema.names) <= set(EVENT_SCHEMA.names)
 
 
 @contextmanager

@@ -112,7 +112,7 @@ solutions = Table(
     _key("context_hash"),
     _key("gap_id"),
     _key("place", Integer),
-    Column("applied_at", Double),
+    Column("applied_at", Double),  # or when it was withdrawn
     _required("body", Json(Solution)),
 )
 
@@ -263,6 +263,7 @@ commands = Table(
     _required("body", Json(Command)),
     Column("revision", BigInteger),  # of its receipt: null while it is queued
     Column("error", AnyText),
+    Column("backdated_to", Double),
 )
 
 command_floor = Table(  # numbers of commands that a restore has lost. New ones are numbered above them
@@ -323,6 +324,14 @@ outbox = Table(  # an alert on its way to one endpoint. Its times are the wall c
     Column("fate", Text),  # null until it is settled
     Index("outbox_by_id", "endpoint", "id", unique=True),
     sqlite_autoincrement=True,
+)
+
+stopped_webhooks = Table(  # endpoints that have said that they will take no message
+    "stopped_webhooks",
+    metadata,
+    _key("endpoint", Text),
+    _required("url_digest", Text),
+    _required("reason", Text),
 )
 
 GROUPS = {Group.CLUSTER: clusters, Group.GAP: gaps}

@@ -137,12 +137,13 @@ class VectorReader(PagedReader):
         return set(self._connection.scalars(select(gaps.c.id).where(gaps.c.kind != Kind.TOPIC.value)))
 
     def topicless_solutions(self, context_hash: str) -> list[Solution]:
-        """The solutions that have been applied to a context's gaps that are no topic."""
+        """The solutions that are applied to a context's gaps that are no topic."""
         gaps, solutions = tables.gaps, tables.solutions
         of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
         query = select(solutions.c.body).join(gaps, of_gap).where(solutions.c.context_hash == context_hash)
         query = query.where(gaps.c.kind != Kind.TOPIC.value, solutions.c.applied_at.is_not(None))
-        return list(self._connection.scalars(query.order_by(gaps.c.id, solutions.c.place)))
+        found = self._connection.scalars(query.order_by(gaps.c.id, solutions.c.place))
+        return [solution for solution in found if solution.applied_at]
 
     def cluster_in(self, context_hash: str, cluster_id: str) -> Cluster:
         table = tables.clusters

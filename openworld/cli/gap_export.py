@@ -22,7 +22,7 @@ _VERDICTS = {"failure": "failed", "success": "succeeded", "unscored": "unscored"
 @pass_workspace
 def export_gap(workspace: Workspace, gap_id: str, limit: int, as_json: bool, output: str) -> None:
     """Write varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
-    from openworld.flows.queries.evaluation import evaluation_cases, json_lines
+    from openworld.flows.queries.evaluation import NONE_STORED, evaluation_cases, json_lines
 
     with workspace.store() as store, store.reading_vectors() as reader:
         cases = evaluation_cases(reader, reader.gap(gap_id), limit)
@@ -30,7 +30,7 @@ def export_gap(workspace: Workspace, gap_id: str, limit: int, as_json: bool, out
         file.write(msgspec.json.encode(cases) + b"\n" if as_json else json_lines(cases))
     labels = Counter(case.label for case in cases)
     if not labels:
-        note("None of this gap's outcomes is still stored: see store.retention_days.")
+        note(f"There is nothing to export, because {NONE_STORED}.")
     else:
         counts = ", ".join(f"{count:,} {_VERDICTS[label]}" for label, count in labels.items())
         note(f"Wrote {counted(len(cases), 'case')}{'' if output == '-' else f' to {output}'}: {counts}.")

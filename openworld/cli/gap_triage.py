@@ -6,23 +6,27 @@ from datetime import UTC, datetime
 
 import click
 
-from openworld.cli.output import short
+from openworld.cli.output import note, short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store import expand_id
 from openworld.schemas.commands import (
+    MAX_INSTRUCTIONS,
     ApplySolution,
     DismissGap,
     MergeGaps,
     RenameGap,
     ReopenGap,
     ResolveGap,
+    RestoreTitle,
     SnoozeGap,
     SplitGap,
+    WithdrawSolution,
 )
 from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
 from openworld.schemas.gap import Gap
+from openworld.schemas.solution import CreateManualLearning, Solution
 from openworld.schemas.time import DAY, HOUR, Seconds, utc
 
 _DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?) ?([mhdw])", re.IGNORECASE)
@@ -45,7 +49,7 @@ def dismiss(workspace: Workspace, gap_id: str) -> None:
 @click.command()
 @_gap_argument
 @click.option("--until", metavar="TIME", help="Until this time, such as 2026-03-09T08:00Z.")
-@click.option("--for", "duration", metavar="SPAN", help="For this much event time, such as 90m, 12h or 7d.")
+@click.option("--for", "duration", metavar="SPAN", help="For this long, such as 90m, 12h or 7d.")
 @click.option("--count", type=click.IntRange(1, 10**9), metavar="N", help="Until N more failures.")
 @signed
 @pass_workspace
@@ -104,13 +108,26 @@ def rename(workspace: Workspace, gap_id: str, title: str) -> None:
     submit(workspace, [command], f"Renamed gap {short(gap.id)}: {title}")
 
 
+@click.command("restore-title")
+@_gap_argument
+@signed
+@pass_workspace
+def restore_title(workspace: Workspace, gap_id: str) -> None:
+    """Undo a renaming: go back to the detected title."""
+    gap = _find(workspace, gap_id)
+    command = RestoreTitle(context_hash=gap.context_hash, gap_id=gap.id)
+    submit(
+        workspace, [command], f"Restored the title of gap {short(gap.id)}: {gap.detected_title or gap.title}"
+    )
+
+
 @click.command()
 @_gap_argument
 @click.argument("other_ids", metavar="OTHER...", nargs=-1, required=True)
 @signed
 @pass_workspace
 def merge(workspace: Workspace, gap_id: str, other_ids: tuple[str, ...]) -> None:
-    """Make one gap of several. The oldest id stays, and the others lead to it."""
+    """Make one gap of several. If any is confirmed, so is the whole. Every id leads to it."""
     gap, *others = {
         found.id: found for found in (_find(workspace, id_) for id_ in (gap_id, *other_ids))
     }.values()
@@ -121,7 +138,13 @@ def merge(workspace: Workspace, gap_id: str, other_ids: tuple[str, ...]) -> None
     commands = [
         MergeGaps(context_hash=gap.context_hash, gap_id=gap.id, other_id=other.id) for other in others
     ]
-    submit(workspace, commands, f"Merged {', '.join(short(each.id) for each in (gap, *others))}.")
+
+    def done() -> str:
+        whole, parts = _find(workspace, gap.id), ", ".join(short(each.id) for each in (gap, *others))
+        status = "snoozed" if whole.snooze else whole.status
+        return f"Merged {parts} into gap {short(whole.id)}, which is {status}."
+
+    submit(workspace, commands, done)
     workspace.suggest("See the result", "gaps", "show", short(gap.id))
 
 
@@ -141,23 +164,49 @@ def split(workspace: Workspace, gap_id: str, outcome_ids: tuple[str, ...]) -> No
 @click.command()
 @click.argument("gap_id", metavar="GAP")
 @click.argument("solution_id", metavar="SOLUTION")
+@click.option("--instructions", metavar="TEXT", help="For a manual learning: what the agent should do.")
 @signed
 @pass_workspace
-def apply(workspace: Workspace, gap_id: str, solution_id: str) -> None:
+def apply(workspace: Workspace, gap_id: str, solution_id: str, instructions: str | None) -> None:
     """Apply a solution: the agent is told, and the gap shows the effect."""
+    if instructions is not None and not 0 < len(instructions := instructions.strip()) <= MAX_INSTRUCTIONS:
+        raise UsageError(f"--instructions must have 1 to {MAX_INSTRUCTIONS:,} characters")
     gap = _find(workspace, gap_id)
+    solution = _solution(gap, solution_id)
+    command = ApplySolution(
+        context_hash=gap.context_hash, gap_id=gap.id, solution_id=solution.id, instructions=instructions
+    )
+    submit(workspace, [command], f"Applied to gap {short(gap.id)}: {solution.description}")
+    if isinstance(solution.action, CreateManualLearning) and not (
+        instructions or solution.action.instructions
+    ):
+        note("This learning only asks the agent to take care. To say more, apply it with --instructions.")
+
+
+@click.command()
+@click.argument("gap_id", metavar="GAP")
+@click.argument("solution_id", metavar="SOLUTION")
+@signed
+@pass_workspace
+def withdraw(workspace: Workspace, gap_id: str, solution_id: str) -> None:
+    """Take back an applied solution. Its measured effect stays."""
+    gap = _find(workspace, gap_id)
+    solution = _solution(gap, solution_id)
+    command = WithdrawSolution(context_hash=gap.context_hash, gap_id=gap.id, solution_id=solution.id)
+    submit(workspace, [command], f"Withdrew from gap {short(gap.id)}: {solution.description}")
+
+
+COMMANDS = (dismiss, snooze, resolve, reopen, rename, restore_title, merge, split, apply, withdraw)
+
+
+def _solution(gap: Gap, prefix: str) -> Solution:
     solutions = {solution.id: solution for solution in gap.solutions}
     if not solutions:
         raise OpenworldError(f"gap {short(gap.id)} has no solutions: a gap gets them when it is confirmed")
     try:
-        solution = solutions[expand_id("solution", solution_id, {id_: id_ for id_ in solutions})]
+        return solutions[expand_id("solution", prefix, {id_: id_ for id_ in solutions})]
     except OpenworldError as error:
         raise OpenworldError(f"{error}; gap {short(gap.id)} has {', '.join(map(short, solutions))}") from None
-    command = ApplySolution(context_hash=gap.context_hash, gap_id=gap.id, solution_id=solution.id)
-    submit(workspace, [command], f"Applied to gap {short(gap.id)}: {solution.description}")
-
-
-COMMANDS = (dismiss, snooze, resolve, reopen, rename, merge, split, apply)
 
 
 def _find(workspace: Workspace, prefix: str) -> Gap:

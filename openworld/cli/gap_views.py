@@ -16,7 +16,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.events import Event
 from openworld.schemas.gap import BaselineSource, Gap, Status
 from openworld.schemas.signals import VerdictSource
-from openworld.schemas.solution import Solution
+from openworld.schemas.solution import CreateManualLearning, Solution
 
 # A list shows the figure that it is sorted by. A gap that an older release stored has only its rate.
 _FIGURES: dict[GapOrder, tuple[str, Callable[[Gap], Cell]]] = {
@@ -100,6 +100,7 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
     failures = f"{gap.failure_count:,} of {counted(gap.outcome_count, 'outcome')}"
     yield "Id", gap.id
     yield "Status", marked(_status(gap))
+    yield from _by_people(gap)
     if gap.snooze:
         ends = [
             gap.snooze.until and moment(gap.snooze.until),
@@ -132,6 +133,15 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
     yield "Seen", f"{moment(gap.first_seen)} to {moment(gap.last_seen)}"
 
 
+def _by_people(gap: Gap) -> Iterator[tuple[str, Cell]]:
+    if gap.reopened:
+        yield "Reopened", "by a person"
+    if gap.split_from:
+        yield "Split from", f"gap {short(gap.split_from)}"
+    if gap.detected_title:
+        yield "Detected as", gap.detected_title
+
+
 def _rates(gap: Gap) -> Iterator[tuple[str, Cell]]:
     low, high = map(percent, gap.failure_rate_interval)
     yield "Rate", f"{percent(gap.failure_rate)} (95% interval {low} to {high}) in the window"
@@ -148,7 +158,7 @@ def _rates(gap: Gap) -> Iterator[tuple[str, Cell]]:
 def _status(gap: Gap) -> str:
     if gap.snooze:
         return "snoozed"
-    if gap.status is Status.CONFIRMED and (gap.regressed or gap.escalated):
+    if gap.status is Status.CONFIRMED and not gap.reopened and (gap.regressed or gap.escalated):
         return "regressed" if gap.regressed else "escalated"
     return gap.status
 
@@ -156,9 +166,14 @@ def _status(gap: Gap) -> str:
 def _solution(solution: Solution) -> Text:
     text = output.text(solution.description)
     text.append(f"\n{solution.action.__struct_config__.tag}, from {solution.source}", "dim")
+    if isinstance(solution.action, CreateManualLearning):
+        text.append("\n").append(output.text(solution.action.draft))
+    if solution.withdrawn_at:
+        text.append(f"\nwithdrawn {moment(solution.withdrawn_at)}", "yellow")
     if solution.applied_at:
         text.append(f"\napplied {moment(solution.applied_at)}", "green")
     if (effect := solution.effect) and effect.rate_after is not None:
-        after = f"{percent(effect.rate_after)} of {counted(effect.outcomes_after, 'outcome')} since"
+        period = "while applied" if solution.withdrawn_at else "since"
+        after = f"{percent(effect.rate_after)} of {counted(effect.outcomes_after, 'outcome')} {period}"
         text.append(f"\nfailures: {percent(effect.rate_before)} before, {after}", "green")
     return text

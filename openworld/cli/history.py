@@ -16,6 +16,7 @@ from openworld.schemas.events import (
     GapStatusChanged,
     SolutionApplied,
     SolutionsGenerated,
+    SolutionWithdrawn,
     StrategyFeedback,
     Stream,
 )
@@ -23,7 +24,15 @@ from openworld.schemas.gap import Status
 from openworld.schemas.time import HOUR
 
 STREAMS = (Stream.GAPS, Stream.FEEDBACK)
-_LOGGED_APART = ("context_hash", "number", "actor", "reason", "requested_at")
+_LOGGED_APART = (
+    "context_hash",
+    "number",
+    "actor",
+    "reason",
+    "requested_at",
+    "last_command",
+    "other_last_command",
+)
 
 
 @click.command()
@@ -69,6 +78,7 @@ def _log_row(entry: LoggedCommand) -> tuple[str, str, str]:
         f"{kind}: {', '.join(given)}".removesuffix(": "),
         command.reason and f"why: {command.reason}",
         fate,
+        receipt.backdated_to and f"in effect from {moment(receipt.backdated_to)}" if receipt else None,
     ]
     when = moment(command.requested_at) if command.requested_at else ""
     return when, command.actor or "", "; ".join(part for part in parts if part)
@@ -80,18 +90,29 @@ def _argument(name: str, value: Any) -> str:
     return f"{name.removesuffix('_id').replace('_', ' ')} {value}"
 
 
+def _change(event: GapStatusChanged) -> str:
+    if event.merged_id:
+        return f"{event.new_status}, on absorbing gap {output.short(event.merged_id)}"
+    if event.split_from:
+        return f"{event.new_status}, on being split from gap {output.short(event.split_from)}"
+    if event.reopened:
+        return "reopened by a person"
+    if event.new_status is Status.CONFIRMED:
+        regressed = event.regressed and event.old_status not in (Status.DISMISSED, Status.MONITORING)
+        return f"{'regressed' if regressed else 'confirmed'} ({event.severity})"
+    return event.new_status
+
+
 def describe(event: Event) -> str:
     match event:
-        case GapStatusChanged(merged_id=str(merged_id)):
-            return f"{event.new_status}, on absorbing gap {output.short(merged_id)}: {gap_name(event)}"
-        case GapStatusChanged(new_status=Status.CONFIRMED):
-            return f"{'regressed' if event.regressed else 'confirmed'} ({event.severity}): {gap_name(event)}"
         case GapStatusChanged():
-            return f"{event.new_status}: {gap_name(event)}"
+            return f"{_change(event)}: {gap_name(event)}"
         case SolutionsGenerated():
             return f"{counted(len(event.solutions), 'solution')} suggested"
         case SolutionApplied():
             return f"applied: {event.solution.description}"
+        case SolutionWithdrawn():
+            return f"withdrawn: {event.solution.description}"
         case StrategyFeedback(exploration_bonus=float(bonus)):
             return f"agent asked to explore on {percent(bonus)} of such requests"
         case StrategyFeedback(confidence_change=float(change)):

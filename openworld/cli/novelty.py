@@ -10,7 +10,7 @@ from openworld.cli.output import column, counted, moment, short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
 from openworld.flows.store import expand_id
-from openworld.schemas.commands import MarkKnown, ResetNovelty
+from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster
 
 _EXAMPLE_CHARACTERS = 120
@@ -149,10 +149,20 @@ def fingerprints(workspace: Workspace, limit: int | None, as_json: bool) -> None
 
 @novelty.command("mark-known")
 @click.argument("cluster_id", metavar="ID")
+@click.option("--undo", is_flag=True, help="Take the mark back, so that the cluster is listed again.")
 @signed
 @pass_workspace
-def mark_known(workspace: Workspace, cluster_id: str) -> None:
-    """Make a cluster's requests known."""
+def mark_known(workspace: Workspace, cluster_id: str, undo: bool) -> None:
+    """Make a cluster's requests known.
+
+    A gap of its unscored requests is resolved. A gap of failures stays as it is.
+    """
+    if undo:
+        with workspace.reading() as reader:
+            mark = reader.marking(cluster_id)
+        unmark = UnmarkKnown(context_hash=mark.context_hash, cluster_id=mark.cluster_id)
+        submit(workspace, [unmark], f"Cluster {short(mark.cluster_id)} is novel again.")
+        return
     with workspace.reading() as reader:
         found = reader.cluster(cluster_id)
     command = MarkKnown(context_hash=found.context_hash, cluster_id=found.id)

@@ -43,6 +43,11 @@ def inferred_line(totals: Totals) -> str | None:
     return f"{failures:,} of {counted(runs, 'run')} with no verdict ({output.percent(failures / runs)})"
 
 
+def _stopped(reasons: dict[str, str]) -> str:
+    stops = "; ".join(f"{name} is stopped ({reason})" for name, reason in reasons.items())
+    return stops and f"{stops}. Mend the endpoint or its URL, and run the job again"
+
+
 @click.command()
 @json_option
 @pass_workspace
@@ -54,10 +59,15 @@ def status(workspace: Workspace, as_json: bool) -> None:
         with store.reading() as reader:
             totals, contexts, queued = Totals.read(reader), reader.contexts(), reader.queued_count()
         running = is_running(workspace.state) or store.is_held()
-        posted = store.inbox.backlog().records
+        posted, stopped = store.inbox.backlog().records, store.outbox.stopped()
     pipeline = stored_pipeline(workspace.state)
     if as_json:
-        job = {"state": str(workspace.state), "running": running, "embedding": pipeline}
+        job = {
+            "state": str(workspace.state),
+            "running": running,
+            "embedding": pipeline,
+            "stopped_webhooks": stopped,
+        }
         rest = {"queued_command_count": queued, "intake_waiting_count": posted, "contexts": contexts}
         output.print_json(job | msgspec.structs.asdict(totals) | rest)
         return
@@ -82,6 +92,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Novelty": ", ".join(topics),
         "Gaps": gap_counts_line(totals.gaps),
         "Queued": queued and counted(queued, "triage command"),
+        "Webhooks": _stopped(stopped),
     }
     output.show_fields((label, value) for label, value in fields.items() if value)
     if not contexts:

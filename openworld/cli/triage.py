@@ -48,7 +48,7 @@ def send(workspace: Workspace, commands: Sequence[Command]) -> str | None:
     from openworld.flows.runtime import runner
     from openworld.flows.state.folder import is_running
 
-    now = datetime.now(UTC).replace(microsecond=0)
+    now = datetime.now(UTC)
     commands = [replace(command, requested_at=now) for command in commands]
     try:
         msgspec.json.encode(commands)

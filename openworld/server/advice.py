@@ -5,10 +5,17 @@ from typing import Annotated
 from litestar import Response, Router, get, post
 from litestar.params import JSONBody, QueryParameter
 
-from openworld.flows.queries.evaluation import FAILURES, MOST_FAILURES, evaluation_cases, json_lines
+from openworld.flows.queries.evaluation import (
+    FAILURES,
+    MOST_FAILURES,
+    NONE_STORED,
+    evaluation_cases,
+    json_lines,
+)
 from openworld.flows.queries.topic_map import topic_map
 from openworld.schemas.advice import Advice, Found, Question, TopicMap
 from openworld.server.access import Right
+from openworld.server.errors import RefusalError
 from openworld.server.paging import ContextPrefix, Id, Limit, context_hash
 from openworld.server.service import Served, Service
 
@@ -53,6 +60,8 @@ def export_gap(
     with service.store.reading_vectors() as reader:
         gap = reader.gap(gap_id)
         lines = json_lines(evaluation_cases(reader, gap, limit))
+    if not lines:
+        raise RefusalError(410, f"there is nothing to export, because {NONE_STORED}")
     headers = {"Content-Disposition": f'attachment; filename="gap-{gap.id}.jsonl"'}
     return Response(lines, media_type=_JSON_LINES, headers=headers)
 

@@ -6,9 +6,11 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta
 
 from openworld.schemas.base import Value
+from openworld.schemas.commands import MAX_INSTRUCTIONS
 from openworld.schemas.gap import Gap
 
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\S")]
+CommandNumber: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Decision(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -16,30 +18,40 @@ class Decision(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     reason: Annotated[str, Meta(max_length=2_000)] | None = None
 
 
-class Snoozing(Decision, frozen=True, kw_only=True):
+class GapDecision(Decision, frozen=True, kw_only=True):
+    last_command: CommandNumber | None = None  # the gap's, as you saw it. If that has changed: 409
+
+
+class Snoozing(GapDecision, frozen=True, kw_only=True):
     until: datetime | None = None
     seconds: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     failures: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 
 
-class Resolving(Decision, frozen=True, kw_only=True):
+class Resolving(GapDecision, frozen=True, kw_only=True):
     release: Name | None = None
 
 
-class Renaming(Decision, frozen=True, kw_only=True):
+class Renaming(GapDecision, frozen=True, kw_only=True):
     title: Name
 
 
-class Merging(Decision, frozen=True, kw_only=True):
+class Merging(GapDecision, frozen=True, kw_only=True):
     other_id: Name
+    other_last_command: CommandNumber | None = None
 
 
-class Splitting(Decision, frozen=True, kw_only=True):
+class Splitting(GapDecision, frozen=True, kw_only=True):
     outcome_ids: Annotated[list[str], Meta(max_length=1_000)] | None = None
 
 
-class Applying(Decision, frozen=True, kw_only=True):
+class Withdrawing(GapDecision, frozen=True, kw_only=True):
     solution_id: Name
+
+
+class Applying(GapDecision, frozen=True, kw_only=True):
+    solution_id: Name
+    instructions: Annotated[str, Meta(max_length=MAX_INSTRUCTIONS, pattern=r"\S")] | None = None
 
 
 class Resetting(Decision, frozen=True, kw_only=True):

@@ -23,6 +23,7 @@ class GrowingCluster(Value, frozen=True, kw_only=True):
     examples: tuple[str, ...]
     first_seen: datetime
     last_seen: datetime
+    gap_id: str | None  # of the gap on its topic
     growth: list[int]  # members that arrived in each of the 7 days up to the context's clock
 
 

@@ -38,6 +38,7 @@ class Overview(Totals, frozen=True, kw_only=True):
     intake_waiting_since: datetime | None
     intake_limit: int
     waiting_alert_count: int
+    stopped_webhooks: dict[str, str]  # the reason, by endpoint
 
 
 @get("/health", rights=())
@@ -71,6 +72,7 @@ def status(service: Served) -> Overview:
         intake_waiting_since=None if backlog.since is None else utc(backlog.since),
         intake_limit=service.config.server.backlog_records,
         waiting_alert_count=sum(service.store.outbox.waiting().values()),
+        stopped_webhooks=service.store.outbox.stopped(),
     )
 
 

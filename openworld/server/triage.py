@@ -24,6 +24,7 @@ from openworld.server.decisions import (
     Applying,
     Decision,
     Forgetting,
+    GapDecision,
     Merging,
     Renaming,
     Resetting,
@@ -31,6 +32,7 @@ from openworld.server.decisions import (
     Snoozing,
     Splitting,
     Triaged,
+    Withdrawing,
 )
 from openworld.server.errors import RefusalError
 from openworld.server.paging import LIMIT, Id, Limit, Offset, context_hash
@@ -48,7 +50,7 @@ def _command(path: str) -> post:
 
 
 @_command("/gaps/{gap_id:str}/dismiss")
-def dismiss_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[Decision]) -> Answer:
+def dismiss_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[GapDecision]) -> Answer:
     """Silence a gap. It keeps counting."""
     return _submit(service, [commands.DismissGap(**_about(_gap(service, gap_id), caller, data))])
 
@@ -75,7 +77,7 @@ def resolve_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[Resolvi
 
 
 @_command("/gaps/{gap_id:str}/reopen")
-def reopen_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[Decision]) -> Answer:
+def reopen_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[GapDecision]) -> Answer:
     """Undo a dismissal, a snooze or a resolution."""
     return _submit(service, [commands.ReopenGap(**_about(_gap(service, gap_id), caller, data))])
 
@@ -87,15 +89,22 @@ def rename_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[Renaming
     return _submit(service, [commands.RenameGap(**about, title=" ".join(data.title.split()))])
 
 
+@_command("/gaps/{gap_id:str}/restore-title")
+def restore_title(service: Served, caller: Who, gap_id: Id, data: JSONBody[GapDecision]) -> Answer:
+    """Undo a renaming: the gap takes the title that detection gave it."""
+    return _submit(service, [commands.RestoreTitle(**_about(_gap(service, gap_id), caller, data))])
+
+
 @_command("/gaps/{gap_id:str}/merge")
 def merge_gaps(service: Served, caller: Who, gap_id: Id, data: JSONBody[Merging]) -> Answer:
-    """Make one gap of two in the same context."""
+    """Make one gap of two in the same context. If either is confirmed, so is the whole."""
     gap, other = _gap(service, gap_id), _gap(service, data.other_id)
     if gap.context_hash != other.context_hash:
         raise RefusalError(
             409, f"gaps {gap.id} and {other.id} are in different contexts, which share nothing"
         )
-    return _submit(service, [commands.MergeGaps(**_about(gap, caller, data), other_id=other.id)])
+    about, seen = _about(gap, caller, data), data.other_last_command
+    return _submit(service, [commands.MergeGaps(**about, other_id=other.id, other_last_command=seen)])
 
 
 @_command("/gaps/{gap_id:str}/split")
@@ -107,10 +116,17 @@ def split_gap(service: Served, caller: Who, gap_id: Id, data: JSONBody[Splitting
 
 @_command("/gaps/{gap_id:str}/apply")
 def apply_solution(service: Served, caller: Who, gap_id: Id, data: JSONBody[Applying]) -> Answer:
-    """Apply one of a gap's solutions, and send it to the agent as feedback."""
-    gap = _gap(service, gap_id)
-    id_ = expand_id("solution", data.solution_id, {each.id: each.id for each in gap.solutions})
-    return _submit(service, [commands.ApplySolution(**_about(gap, caller, data), solution_id=id_)])
+    """Apply one of a gap's solutions, and send it to the agent. A manual learning takes `instructions`."""
+    about, instructions = _about_solution(service, gap_id, caller, data), data.instructions
+    return _submit(
+        service, [commands.ApplySolution(**about, instructions=instructions and instructions.strip())]
+    )
+
+
+@_command("/gaps/{gap_id:str}/withdraw")
+def withdraw_solution(service: Served, caller: Who, gap_id: Id, data: JSONBody[Withdrawing]) -> Answer:
+    """Take an applied solution out of the advice. It keeps its measured effect."""
+    return _submit(service, [commands.WithdrawSolution(**_about_solution(service, gap_id, caller, data))])
 
 
 @_command("/clusters/{cluster_id:str}/mark-known")
@@ -121,6 +137,17 @@ def mark_known(service: Served, caller: Who, cluster_id: Id, data: JSONBody[Deci
     signed = _signed(caller, data)
     return _submit(
         service, [commands.MarkKnown(context_hash=cluster.context_hash, cluster_id=cluster.id, **signed)]
+    )
+
+
+@_command("/clusters/{cluster_id:str}/unmark-known")
+def unmark_known(service: Served, caller: Who, cluster_id: Id, data: JSONBody[Decision]) -> Answer:
+    """Undo marking a cluster known: it is listed again, and its requests are novel."""
+    with service.store.reading() as reader:
+        mark = reader.marking(cluster_id)
+    signed = _signed(caller, data)
+    return _submit(
+        service, [commands.UnmarkKnown(context_hash=mark.context_hash, cluster_id=mark.cluster_id, **signed)]
     )
 
 
@@ -175,12 +202,21 @@ def _signed(caller: Caller, decision: Decision) -> dict[str, Any]:
     return {
         "actor": actor,
         "reason": decision.reason or None,
-        "requested_at": datetime.now(UTC).replace(microsecond=0),
+        "requested_at": datetime.now(UTC),
     }
 
 
-def _about(gap: Gap, caller: Caller, decision: Decision) -> dict[str, Any]:
-    return {"context_hash": gap.context_hash, "gap_id": gap.id, **_signed(caller, decision)}
+def _about(gap: Gap, caller: Caller, decision: GapDecision) -> dict[str, Any]:
+    about = {"context_hash": gap.context_hash, "gap_id": gap.id, "last_command": decision.last_command}
+    return about | _signed(caller, decision)
+
+
+def _about_solution(
+    service: Service, gap_id: str, caller: Caller, decision: Applying | Withdrawing
+) -> dict[str, Any]:
+    gap = _gap(service, gap_id)
+    id_ = expand_id("solution", decision.solution_id, {each.id: each.id for each in gap.solutions})
+    return _about(gap, caller, decision) | {"solution_id": id_}
 
 
 def _submit(service: Service, sent: Sequence[Command], outcome_count: int | None = None) -> Answer:
@@ -225,11 +261,13 @@ ROUTER = Router(
             resolve_gap,
             reopen_gap,
             rename_gap,
+            restore_title,
             merge_gaps,
             split_gap,
             apply_solution,
+            withdraw_solution,
         ),
-        *(mark_known, reset_novelty, forget_user, triage_log, gap_triage_log),
+        *(mark_known, unmark_known, reset_novelty, forget_user, triage_log, gap_triage_log),
     ],
     tags=["triage"],
 )

@@ -1,5 +1,7 @@
 """Where the parts of a context note what they changed, until the next update carries it off."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import TypedDict
 
@@ -49,10 +51,24 @@ class Journal:
         self.context_hash = context_hash
         self.changes = Changes()
         self._timeline = timeline
+        self._command_time: Seconds | None = None
 
     @property
     def now(self) -> Seconds:
         return self._timeline.clock.now
+
+    @property
+    def moment(self) -> Seconds:
+        """When a change takes effect: at the time of the command that makes it, or else by the clock."""
+        return self.now if self._command_time is None else self._command_time
+
+    @contextmanager
+    def commanded_at(self, time: Seconds) -> Iterator[None]:
+        self._command_time = time
+        try:
+            yield
+        finally:
+            self._command_time = None
 
     def derive_id(self, *parts: object) -> str:
         return derive_id(self.context_hash, *parts)
@@ -63,7 +79,7 @@ class Journal:
             event_id="",
             context_hash=self.context_hash,
             sequence=self._timeline.sequence + 1,
-            time=utc(self.now if time is None else time),
+            time=utc(self.moment if time is None else time),
         )
 
     def emit(self, event: Event) -> None:
@@ -71,6 +87,10 @@ class Journal:
         # a consumer that drops repeated ids must not drop it.
         self._timeline.sequence = event.sequence
         self.changes.events.append(structs.replace(event, event_id=derive_id(event)))
+
+    def unremove(self, id_: str) -> None:
+        """An update that both lists and removes something leaves it removed, and this has come back."""
+        self.changes.removed = [each for each in self.changes.removed if each != id_]
 
     def drain(self) -> Changes:
         changes, self.changes = self.changes, Changes()

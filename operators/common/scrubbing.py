@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from openworld.operators.common.learnings import written
 from openworld.schemas.solution import (
     AddExamples,
     CreateManualLearning,
@@ -24,14 +25,17 @@ def quotes_another_gap(solution: Solution) -> bool:
 
 
 def scrubbed(solution: Solution, current: Sequence[Solution]) -> Solution:
-    """Give a solution the wording that it has among `current`, or none."""
+    """Give a solution the wording that it has among `current`, or none. What a person wrote stays."""
     if same := next((each for each in current if each.id == solution.id), None):
-        return replace(solution, description=same.description, action=same.action, source=same.source)
+        action = same.action
+        if solution.effect and isinstance(action, CreateManualLearning):
+            action = written(action, getattr(solution.action, "instructions", None))
+        return replace(solution, description=same.description, action=action, source=same.source)
     match action := solution.action:
         case AddExamples():
             action = replace(action, examples=())
         case CreateManualLearning():
-            action = replace(action, draft=FORGOTTEN)
+            action = replace(action, draft=f"{FORGOTTEN} {action.instructions or ''}".rstrip())
         case FollowPattern():
             action = replace(action, correction=action.correction and FORGOTTEN)
         case MarkOutOfScope():

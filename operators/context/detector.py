@@ -120,7 +120,7 @@ class Detector:
         if isinstance(command, ImportKnowledge):
             return Receipt(command.number, self._import(command))
         if not isinstance(command, ForgetUser):
-            return triage.obey(command, self._gaps, self._novelty, self._journal)
+            return triage.obey(command, self._gaps, self._novelty, self._config, self._journal)
         state = self._state
         self._exchange.forget(command)
         state.errors.forget(User(command.digests))

@@ -16,4 +16,5 @@ def forget(
     unscored.forget(user)
     novelty.fingerprints.forget(user)
     novelty.clusterer.forget(user)
+    novelty.forget_marks(user)
     return Forgotten(command.digests, last_outcome, gaps.given.forget(user) + gaps.inferred.forget(user))

@@ -18,47 +18,62 @@ from openworld.schemas.commands import (
     ReopenGap,
     ResetNovelty,
     ResolveGap,
+    RestoreTitle,
     SnoozeGap,
     SplitGap,
+    UnmarkKnown,
+    WithdrawSolution,
 )
+from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
-from openworld.schemas.events import ClusterChange
 from openworld.schemas.knowledge import Ruling
 from openworld.schemas.solution import MarkOutOfScope
-from openworld.schemas.time import Seconds
+from openworld.schemas.time import HOUR, Seconds, utc
 
 
-def obey(command: Command, gaps: GapsBySource, novelty: Novelty, journal: Journal) -> Receipt:
-    """The state may have moved on since the command was queued, so a command can be refused."""
+def obey(command: Command, gaps: GapsBySource, novelty: Novelty, config: Config, journal: Journal) -> Receipt:
+    """The state may have moved on since the command was queued, so a command can be refused.
+
+    Its time comes from its row and the context's clock, never from the wall clock, so a replay agrees.
+    """
+    given = command.requested_at.timestamp() if command.requested_at else journal.now
+    is_old_log = given - journal.now > config.gaps.window_hours * HOUR
     try:
-        match command:
-            case GapCommand():
-                own = gaps.holding(command.gap_id)
-                if isinstance(command, MergeGaps) and own.counterpart.find(command.other_id):
-                    raise OpenworldError("one gap is inferred and one is not, and their rates do not add up")
-                _rule_and_mark(command, GapTriage(own, journal), journal.now)
-                gaps.settle()
-            case MarkKnown(cluster_id=cluster_id):
-                if (cluster := novelty.clusterer.find(cluster_id)) is None:
-                    raise OpenworldError(f"cluster {cluster_id} no longer exists")
-                novelty.make_known(cluster, ClusterChange.MARKED_KNOWN)
-            case ResetNovelty():
-                novelty.clusterer.reset()
+        with journal.commanded_at(journal.now if is_old_log else given):
+            _carry_out(command, gaps, novelty, journal, given)
     except OpenworldError as error:
         return Receipt(command.number, str(error))
-    return Receipt(command.number)
+    gaps.settle()
+    return Receipt(command.number, backdated_to=utc(journal.now) if is_old_log else None)
 
 
-def _rule_and_mark(command: GapCommand, rulings: GapTriage, now: Seconds) -> None:
+def _carry_out(
+    command: Command, gaps: GapsBySource, novelty: Novelty, journal: Journal, given: Seconds
+) -> None:
+    match command:
+        case GapCommand():
+            own = gaps.holding(command.gap_id)
+            if isinstance(command, MergeGaps) and own.counterpart.find(command.other_id):
+                raise OpenworldError("one gap is inferred and one is not, and their rates do not add up")
+            _rule_and_mark(command, GapTriage(own, journal), given)
+        case MarkKnown(cluster_id=cluster_id):
+            novelty.mark_known(cluster_id)
+        case UnmarkKnown(cluster_id=cluster_id):
+            novelty.unmark_known(cluster_id)
+        case ResetNovelty():
+            novelty.clusterer.reset()
+
+
+def _rule_and_mark(command: GapCommand, rulings: GapTriage, given: Seconds) -> None:
     """The mark comes first, or a decision from elsewhere would at once undo this one."""
-    gap = rulings.gap(command.gap_id)
-    before, time = gap.marks, command.requested_at.timestamp() if command.requested_at else now
-    gap.marks = _marked(command, gap, time)
+    gap = rulings.gap(command.gap_id, command.last_command)
+    before, gap.marks = gap.marks, _marked(command, gap, given)
     try:
-        _rule(command, gap, rulings)
+        _rule(command, gap, rulings, given)
     except OpenworldError:
         gap.marks = before
         raise
+    rulings.gap(command.gap_id).last_command = command.number  # after a merge, that is the survivor
 
 
 def _marked(command: GapCommand, gap: TrackedGap, time: Seconds) -> Marks:
@@ -69,16 +84,21 @@ def _marked(command: GapCommand, gap: TrackedGap, time: Seconds) -> Marks:
             return gap.marks.ruled(Ruling.REOPENED, time)
         case SnoozeGap() | ResolveGap():
             return gap.marks.ruled(None, time)
-        case RenameGap():
+        case RenameGap() | RestoreTitle():
             return gap.marks.named(time)
-        case ApplySolution(solution_id=id_):
-            listed = (*gap.applied, *gap.solutions)
-            if any(each.id == id_ and isinstance(each.action, MarkOutOfScope) for each in listed):
-                return gap.marks.ruled(Ruling.OUT_OF_SCOPE, time)
+        case ApplySolution(solution_id=id_) if _rules_out(gap, id_):
+            return gap.marks.ruled(Ruling.OUT_OF_SCOPE, time)
+        case WithdrawSolution(solution_id=id_) if _rules_out(gap, id_):
+            return gap.marks.ruled(Ruling.REOPENED, time)
     return gap.marks
 
 
-def _rule(command: GapCommand, gap: TrackedGap, rulings: GapTriage) -> None:
+def _rules_out(gap: TrackedGap, solution_id: str) -> bool:
+    solution = gap.solution(solution_id)
+    return solution is not None and isinstance(solution.action, MarkOutOfScope)
+
+
+def _rule(command: GapCommand, gap: TrackedGap, rulings: GapTriage, given: Seconds) -> None:
     match command:
         case DismissGap():
             rulings.dismiss(gap)
@@ -88,11 +108,13 @@ def _rule(command: GapCommand, gap: TrackedGap, rulings: GapTriage) -> None:
             rulings.resolve(gap, release)
         case ReopenGap():
             rulings.reopen(gap)
-        case RenameGap(title=title):
-            rulings.rename(gap, title)
-        case MergeGaps(other_id=other_id):
-            rulings.merge(gap, rulings.gap(other_id))
-        case SplitGap(outcome_ids=outcome_ids):
-            rulings.split(gap, outcome_ids)
-        case ApplySolution(solution_id=solution_id):
-            rulings.apply(gap, solution_id)
+        case RenameGap() | RestoreTitle():
+            rulings.rename(gap, command.title if isinstance(command, RenameGap) else None)
+        case MergeGaps(other_id=other_id, other_last_command=seen):
+            rulings.merge(gap, rulings.gap(other_id, seen), given)
+        case SplitGap():
+            rulings.split(gap, command)
+        case ApplySolution(solution_id=solution_id, instructions=instructions):
+            rulings.apply(gap, solution_id, instructions)
+        case WithdrawSolution(solution_id=solution_id):
+            rulings.withdraw(gap, solution_id)

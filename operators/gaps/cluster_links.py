@@ -12,6 +12,7 @@ from openworld.operators.novelty.cluster import NovelCluster
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Response
+from openworld.schemas.time import Seconds
 
 
 class ClusterLinks:
@@ -23,9 +24,10 @@ class ClusterLinks:
         return self._gaps.find(gap_id)
 
     def response_to(self, cluster: NovelCluster) -> Response:
-        return stage(
-            cluster, self.find(cluster.gap_id) or self._inferred.find(cluster.gap_id), self._config.response
-        )
+        return stage(cluster, self._gap_of(cluster), self._config.response)
+
+    def gap_id_of(self, cluster: NovelCluster) -> str | None:
+        return gap.id if (gap := self._gap_of(cluster)) else None
 
     def share(self, cluster: NovelCluster, gap: TrackedGap) -> TrackedGap:
         """A failure is in both. Make sure that their topic is reported as one gap, and return that."""
@@ -76,6 +78,14 @@ class ClusterLinks:
         gap = self.find(cluster.gap_id)
         if gap is not None and gap.status is Status.CONFIRMED and gap.group == NO_GROUP:
             self._gaps.lifecycle.resolve(gap, Decision() if by_person else None)
+
+    def cluster_restored(self, cluster: NovelCluster, marked_at: Seconds) -> None:
+        gap = self.find(cluster.gap_id)
+        if gap and gap.group == NO_GROUP and gap.status is Status.RESOLVED and gap.resolved_at == marked_at:
+            self._gaps.lifecycle.reopen(gap, by_person=True)
+
+    def _gap_of(self, cluster: NovelCluster) -> TrackedGap | None:
+        return self.find(cluster.gap_id) or self._inferred.find(cluster.gap_id)
 
     def _heir_of(self, cluster: NovelCluster, eps: float) -> TrackedGap | None:
         """Return the gap that an earlier cluster made on this topic, before it was reset or evicted."""

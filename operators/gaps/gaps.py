@@ -227,7 +227,7 @@ class Gaps:
             self._by_group[group] = gap
         return gap
 
-    def merge(self, one: TrackedGap, other: TrackedGap, group: int) -> TrackedGap:
+    def merge(self, one: TrackedGap, other: TrackedGap, group: int, *, by_person: bool = False) -> TrackedGap:
         """The older id survives. One that was confirmed goes first, since people were told of it."""
         older, newer = sorted(
             (one, other), key=lambda gap: (gap.confirmed_at is None, gap.status is None, gap.key)
@@ -239,7 +239,7 @@ class Gaps:
         if group != NO_GROUP:
             self._by_group[group] = older
         self._journal.changes.merges.append(Merge(Group.GAP, newer.id, older.id))
-        self.lifecycle.merge(older, newer)
+        self.lifecycle.merge(older, newer, by_person=by_person)
         self.traffic.note_buckets(older)
         self._touched[older.key] = older
         return older

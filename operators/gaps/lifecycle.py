@@ -131,7 +131,7 @@ class Lifecycle:
     def resolve(self, gap: TrackedGap, decision: Decision | None) -> None:
         """With no decision, its successes have shown that it recovered."""
         gap.decision = decision
-        gap.resolved_at, gap.relapse, gap.explored_until = self._journal.now, Relapse(), 0.0
+        gap.resolved_at, gap.relapse, gap.explored_until = self._journal.moment, Relapse(), 0.0
         self._traffic.groups.begin_episode(gap.group, 0.0)
         self._enter(gap, Status.RESOLVED)
 
@@ -140,8 +140,11 @@ class Lifecycle:
         self._traffic.groups.settle(gap.group)
         self._enter(gap, Status.DISMISSED)
 
-    def reopen(self, gap: TrackedGap) -> None:
-        gap.decision = None
+    def reopen(self, gap: TrackedGap, *, by_person: bool = False) -> None:
+        gap.decision, gap.reopened = None, by_person
+        if gap.status is Status.RESOLVED:  # no failure has brought it back, so this is no regression
+            gap.regressed = False
+            self._traffic.groups.begin_episode(gap.group, gap.peak_rate)
         if gap.confirmed_at is None:
             self._enter(gap, Status.MONITORING)
             self.review(gap)
@@ -159,20 +162,32 @@ class Lifecycle:
     def list_part(self, part: TrackedGap, *, of: TrackedGap) -> None:
         """List a gap that a person split off, with the status of the gap that it came from."""
         assert of.status is not None
-        part.decision, part.confirmed_at, part.resolved_at = of.decision, of.confirmed_at, of.resolved_at
+        part.decision, part.resolved_at = of.decision, of.resolved_at
+        if of.confirmed_at is not None:
+            part.confirmed_at = max(self._journal.moment, part.evidence.first_seen or 0.0)
         part.peak_rate, part.marks = of.peak_rate, of.marks
         self._enter(part, of.status)
         for gap in (part, of):
             self._reporter.retitle(gap)
             self.refresh(gap)
 
-    def merge(self, survivor: TrackedGap, absorbed: TrackedGap) -> None:
-        leader = max(survivor, absorbed, key=lambda gap: (gap.decision is not None, _PRECEDENCE[gap.status]))
+    def merge(self, survivor: TrackedGap, absorbed: TrackedGap, *, by_person: bool) -> None:
+        """A person who merges gaps does not mean to silence one, so then a confirmed part leads."""
+
+        def rank(gap: TrackedGap) -> tuple[bool, bool, int, bool]:
+            is_live = by_person and gap.status is Status.CONFIRMED
+            is_snoozed = bool(gap.decision and gap.decision.snooze)
+            return is_live, gap.decision is not None, _PRECEDENCE[gap.status], not is_snoozed
+
+        leader = max(survivor, absorbed, key=rank)
+        regressed = leader.regressed
         gained = (absorbed if leader is survivor else survivor).evidence.failures
         survivor.absorb(absorbed, self._traffic.span, self._config.limits.members)
         survivor.decision = leader.decision and leader.decision.recounted(gained)
         survivor.resolved_at = leader.resolved_at
-        survivor.onset = leader.onset
+        survivor.onset, survivor.reopened = leader.onset, leader.reopened
+        if by_person:
+            survivor.regressed = regressed
         survivor.recovery, survivor.relapse = leader.recovery, leader.relapse
         if leader.status is None:
             return
@@ -195,7 +210,7 @@ class Lifecycle:
     def _confirm(self, gap: TrackedGap) -> None:
         self._reporter.retell(gap)
         if gap.confirmed_at is None:
-            gap.confirmed_at = self._journal.now
+            gap.confirmed_at = self._journal.moment
         gap.peak_rate = max(gap.peak_rate, self._traffic.counts(gap).rate)
         gap.recovery = Recovery()
         self._enter(gap, Status.CONFIRMED)
@@ -205,6 +220,8 @@ class Lifecycle:
         old, gap.status = gap.status, status
         if old is status:
             return
+        if old is Status.MONITORING or not gap.is_open:  # the evidence or a later decision sets this status
+            gap.reopened = False
         if old is None:
             self._reporter.retell(gap)
         self._journal.emit(
@@ -220,6 +237,8 @@ class Lifecycle:
                 merged_id=merged_id,
                 kind=gap.story.kind,
                 subject=gap.story.subject,
+                reopened=gap.reopened and merged_id is None,
+                split_from=gap.split_from if old is None else None,
             )
         )
 

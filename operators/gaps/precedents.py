@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.scrubbing import scrubbed
+from openworld.operators.common.scrubbing import FORGOTTEN, scrubbed
 from openworld.operators.common.seen import digest
 from openworld.operators.gaps.causes import find_causes
 from openworld.operators.gaps.tracked import TrackedGap
@@ -14,6 +14,7 @@ from openworld.operators.solutions import effects
 from openworld.operators.solutions.case import Remedy
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
+from openworld.schemas.solution import Action, CreateManualLearning, Solution
 from openworld.schemas.vector import Matrix, Vector, on_grid, unit
 
 # Two gaps are on one topic if their members lie hardly farther from each other's than from their own.
@@ -29,7 +30,7 @@ def precedent_of(gap: TrackedGap, radius: float) -> Precedent | None:
     marks, recovered = gap.marks, gap.status is Status.RESOLVED
     escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
     trials = tuple(
-        Trial(scrubbed(solution, ()).action, helped, effects.summary(solution))
+        Trial(_wordless(solution), helped, effects.summary(solution))
         for solution in gap.applied
         if (helped := effects.helped(solution, recovered=recovered)) is not None
     )
@@ -99,6 +100,12 @@ class Precedents:
         vectors = gap.evidence.vectors.matrix
         excess = 1 - self._centres @ _mean(vectors) - (self._spreads + _spread(vectors)) / 2
         return [self._all[index] for index in np.flatnonzero(excess <= share * self._radii)]
+
+
+def _wordless(solution: Solution) -> Action:
+    if isinstance(solution.action, CreateManualLearning):
+        return CreateManualLearning(FORGOTTEN)
+    return scrubbed(solution, ()).action
 
 
 def _mean(vectors: Matrix) -> Vector:

@@ -23,6 +23,7 @@ def divide(groups: Groups, group: int, outcome_ids: tuple[str, ...]) -> int:
     history, coverage = groups.history, groups.coverage
     halves, old = _halves(groups, group, outcome_ids), groups.scopes(group)
     rows, new = coverage.rows_of(group), coverage.new_group()
+    placed = history.columns.scope.copy()
     for key, _ in coverage.scopes_of(group):
         coverage.remove(key)
     keys, centres = [], []
@@ -40,7 +41,8 @@ def divide(groups: Groups, group: int, outcome_ids: tuple[str, ...]) -> int:
         coverage.centre_on(scope, history.vectors(failures))
         keys.append(coverage.put(scope))
         centres.append(scope.centre)
-    # Every outcome of the whole goes to one of the parts, and stays there.
+    # Every outcome of the whole goes to one of the parts, and stays there. No other outcome moves.
+    history.columns.scope[:] = placed
     history.columns.scope[rows] = np.array(keys)[(history.points[rows] @ np.array(centres).T).argmax(axis=1)]
     for key, failures in zip(keys, halves, strict=True):
         history.columns.scope[failures] = key

@@ -138,11 +138,18 @@ class Reporter:
             first_seen=utc(first_seen),
             last_seen=utc(first_seen if evidence.last_seen is None else evidence.last_seen),
             confirmed_at=None if gap.confirmed_at is None else utc(gap.confirmed_at),
-            solutions=with_applied(gap.solutions, gap.applied, self._config.solutions.max_solutions),
+            solutions=with_applied(
+                gap.solutions, gap.applied, self._config.solutions.max_solutions, gap.withdrawn
+            ),
             snooze=decision.snooze,
             escalated=gap.escalated,
             resolved_in=decision.release,
             out_of_scope_elsewhere=decision.out_of_scope,
+            reopened=gap.reopened,
+            detected_title=None if gap.title == gap.story.title else gap.story.title,
+            split_from=gap.split_from,
+            split_command=gap.split_command,
+            last_command=gap.last_command,
         )
 
     def _judge_causes(self, gap: TrackedGap, others: list[Member]) -> None:

@@ -5,7 +5,7 @@ from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.schemas.config import ResponseConfig
 from openworld.schemas.events import StrategyFeedback
-from openworld.schemas.gap import Status
+from openworld.schemas.gap import Kind, Status
 from openworld.schemas.novelty import Response
 from openworld.schemas.time import HOUR, utc
 
@@ -21,10 +21,9 @@ def stage(
         return Response.NONE if known else Response.MONITOR
     if known and not gap:
         return Response.NONE
-    size = _size(cluster, gap)
-    if size >= config.adjust_threshold:
+    if _size(cluster, _as_topic(gap)) >= config.adjust_threshold:
         return Response.ADJUSTED_EXPLORATION
-    if size >= max(config.monitor_threshold, config.cluster_threshold):
+    if _size(cluster, gap) >= max(config.monitor_threshold, config.cluster_threshold):
         return Response.LOG_CLUSTER
     return Response.MONITOR
 
@@ -33,7 +32,10 @@ def explore_if_due(
     cluster: NovelCluster | None, gap: TrackedGap | None, config: ResponseConfig, journal: Journal
 ) -> None:
     """Ask the agent to try another strategy: once per topic, be that a cluster, a gap or both."""
-    if (gap and not gap.is_open) or _size(cluster, gap) < config.adjust_threshold:
+    if gap and not gap.is_open:
+        return
+    gap = _as_topic(gap)
+    if _size(cluster, gap) < config.adjust_threshold:
         return
     groups = [group for group in (cluster, gap) if group is not None]
     if not (until := max((group.explored_until for group in groups), default=0.0)):
@@ -63,6 +65,11 @@ def lower_confidence(journal: Journal, gap_id: str, learning_category: str) -> N
             confidence_change=CONFIDENCE_CHANGE,
         )
     )
+
+
+def _as_topic(gap: TrackedGap | None) -> TrackedGap | None:
+    """Advice sees only the request, so it cannot tell the runs of an error, a tool or an attribute."""
+    return gap if gap and gap.story.kind in (Kind.TOPIC, Kind.OUTAGE) else None
 
 
 def _size(cluster: NovelCluster | None, gap: TrackedGap | None) -> int:

@@ -67,9 +67,12 @@ class Solver:
                 self._reporter.retell(gap)
         keys = {gap.key for gap in changed}
         for gap in gaps:
-            if gap.key in keys or any(map(quotes_another_gap, (*gap.solutions, *gap.applied))):
+            if gap.key in keys or any(
+                map(quotes_another_gap, (*gap.solutions, *gap.applied, *gap.withdrawn))
+            ):
                 gap.solutions = gap.solutions and self.solve(gap, gaps)
                 gap.applied = tuple(scrubbed(solution, gap.solutions) for solution in gap.applied)
+                gap.withdrawn = tuple(scrubbed(solution, gap.solutions) for solution in gap.withdrawn)
 
     def _contrasts(self, gap: TrackedGap, runs: Runs) -> list[Contrast]:
         """Compare what a person can change, and much of the failures have, with its alternatives."""

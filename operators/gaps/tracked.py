@@ -51,6 +51,10 @@ class TrackedGap(Struct):
     marked: bool = False  # a person has named, merged, split or reopened it, or applied a solution
     name: str | None = None  # a person's title
     marks: Marks = field(default_factory=Marks)
+    last_command: int = 0  # the number of the last one that changed it
+    split_from: str | None = None
+    split_command: int | None = None
+    reopened: bool = False  # it is open because a person reopened it
     escalated: bool = False
     regressed: bool = False
     was_known: bool = False  # its topic was handled well, by evidence older than the recent outcomes
@@ -63,6 +67,7 @@ class TrackedGap(Struct):
 
     solutions: tuple[Solution, ...] = ()
     applied: tuple[Solution, ...] = ()
+    withdrawn: tuple[Solution, ...] = ()  # with what was measured while they were applied
     explored_until: Seconds = 0.0  # 0 until the agent has been asked to explore here
     penalised: bool = False  # confidence in its learning's category has been lowered
     merged_ids: list[str] = field(default_factory=list)
@@ -107,6 +112,10 @@ class TrackedGap(Struct):
         """Confirmed gaps and people's marks are never evicted."""
         return self.status is Status.CONFIRMED or self.decision is not None or self.marked
 
+    def solution(self, solution_id: str) -> Solution | None:
+        listed = (*self.applied, *self.solutions, *self.withdrawn)
+        return next((each for each in listed if each.id == solution_id), None)
+
     def forget(self, user: User, recent: Sequence[Member], vectors: Matrix, keep: int) -> None:
         """Take out a user who is no longer among the recent outcomes. `recent` are its failures there."""
         evidence = self.evidence
@@ -130,6 +139,10 @@ class TrackedGap(Struct):
         )
         self.peak_rate = max(self.peak_rate, other.peak_rate)
         self.applied += other.applied
+        self.withdrawn += other.withdrawn
+        self.last_command = max(self.last_command, other.last_command)
+        if self.split_from in (other.id, *other.merged_ids):
+            self.split_from = self.split_command = None
         self.name, self.marked = self.name or other.name, self.marked or other.marked
         self.marks = self.marks.absorb(other.marks)
         self.escalated = self.escalated or other.escalated

@@ -91,7 +91,7 @@ def _one_user(gap: TrackedGap) -> str:
 
 def before_onset(gap: TrackedGap) -> str:
     before = gap.story.before
-    if before is None or gap.regressed:
+    if before is None or gap.regressed or gap.onset:
         return ""
     if gap.story.kind is Kind.ERROR:
         return f" Before its onset, {before.failures:,} of {before.total:,} runs failed with this error."

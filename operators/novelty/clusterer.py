@@ -111,9 +111,13 @@ class Clusterer:
         changed, self._changed = self._changed, set()
         return changed
 
-    def find(self, cluster_id: str) -> NovelCluster | None:
+    def current_id(self, cluster_id: str) -> str:
         while cluster_id in self.state.aliases:
             cluster_id = self.state.aliases[cluster_id]
+        return cluster_id
+
+    def find(self, cluster_id: str) -> NovelCluster | None:
+        cluster_id = self.current_id(cluster_id)
         return next((cluster for cluster in self.state.clusters.values() if cluster.id == cluster_id), None)
 
     def cluster_of(self, member: Member, joined_id: str | None) -> NovelCluster | None:
@@ -132,6 +136,17 @@ class Clusterer:
         for member in cluster.members:
             self._forget(member)
         self._unlist(cluster)
+
+    def restore(self, cluster: NovelCluster, vectors: VectorTable) -> None:
+        """List a cluster again as it was when it ended. `vectors` are its kept members'."""
+        self._make_room()
+        self.state.clusters[cluster.key] = cluster
+        for member in cluster.members:
+            self.state.points.put(member.number, vectors[member.number])
+            self._owners[member.number] = cluster.key
+        self._journal.unremove(cluster.id)
+        self._settle(cluster)
+        self._announce(cluster, ClusterChange.RESTORED)
 
     def reset(self) -> None:
         for cluster in list(self.state.clusters.values()):

@@ -1,6 +1,6 @@
 """The kinds of request that the agent is known to handle."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from msgspec import Struct, field, structs
@@ -90,6 +90,8 @@ class Fingerprints:
             manual=manual,
         )
         self.vectors.put(member.number, vector)
+        if manual:  # its mark may have just been undone
+            self._journal.unremove(self._prints[member.number].id)
         self._changed.add(member.number)
         self._amended.add(member.number)
         if len(self) > self._cap:
@@ -109,6 +111,18 @@ class Fingerprints:
         print_ = self._prints.get(member.number)
         if print_ and print_.uses == 1 and not print_.manual:
             self._remove(member.number)
+
+    def manual_keys(self) -> set[int]:
+        return {key for key, print_ in self._prints.items() if print_.manual}
+
+    def unmark(self, keys: Iterable[int], made_from: Collection[int]) -> None:
+        """Take back a person's mark: those that were made from these outcomes go, and the others stay."""
+        for key in filter(self._prints.__contains__, keys):
+            if key in made_from:
+                self._remove(key)
+            else:
+                self._prints[key].manual = False
+                self._changed.add(key)
 
     def forget(self, user: User) -> None:
         """A fingerprint is its first user's text and vector, whoever else has matched it."""

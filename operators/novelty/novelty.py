@@ -10,6 +10,7 @@ from openworld.operators.common.examples import pick_examples
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.member import Member
+from openworld.operators.common.users import User
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.cluster import NovelCluster
@@ -20,6 +21,7 @@ from openworld.operators.novelty.placing import judge_novelty
 from openworld.operators.novelty.spacing import Spacing
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import ClusterChange
 from openworld.schemas.novelty import Cluster, Response
 from openworld.schemas.time import Seconds, utc
@@ -27,15 +29,18 @@ from openworld.schemas.vector import Vector
 
 # Net successes that graduate a cluster which has failed. One that never has needs `min_points`.
 GRADUATION = 5
+UNDOABLE_MARKS = 20  # per context. Each holds a cluster with its kept members' vectors
 
 
 class ClusterListener(Protocol):
     """The gaps, as novelty sees them."""
 
     def response_to(self, cluster: NovelCluster) -> Response: ...
+    def gap_id_of(self, cluster: NovelCluster) -> str | None: ...
     def review_cluster(self, cluster: NovelCluster, points: VectorTable, eps: float) -> None: ...
     def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None: ...
     def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None: ...
+    def cluster_restored(self, cluster: NovelCluster, marked_at: Seconds) -> None: ...
 
 
 class Sighting(Value, frozen=True):
@@ -48,11 +53,21 @@ class Sighting(Value, frozen=True):
     similarity: float | None = None
 
 
+class _Mark(Struct):
+    """What it takes to undo a person's marking a cluster known."""
+
+    cluster: NovelCluster
+    vectors: VectorTable  # of its kept members
+    fingerprints: list[int]  # that the mark made, or made manual
+    time: Seconds
+
+
 class NoveltyState(Struct):
     fingerprints: FingerprintsState = field(default_factory=FingerprintsState)
     clusterer: ClustererState = field(default_factory=ClustererState)
     of_known: Calibration = field(default_factory=Calibration)
     of_novel: Calibration = field(default_factory=Calibration)  # for a context with few successes
+    marks: dict[str, _Mark] = field(default_factory=dict)  # by cluster id, oldest first
 
 
 class Novelty:
@@ -73,7 +88,7 @@ class Novelty:
         self._known_texts = known_texts
         self._listener = listener
         self._spacing = Spacing()  # of the fingerprints
-        self._responses: dict[int, Response] = {}  # by cluster, as last reported
+        self._responses: dict[int, tuple[Response, str | None]] = {}  # with the gap's id, as last reported
 
     @property
     def radius(self) -> float:
@@ -173,11 +188,39 @@ class Novelty:
         self.clusterer.end(cluster, change)
         self._listener.cluster_known(cluster, by_person=manual)
 
+    def mark_known(self, cluster_id: str) -> None:
+        if (cluster := self.clusterer.find(cluster_id)) is None:
+            raise OpenworldError(f"cluster {cluster_id} no longer exists")
+        numbers, marks = [member.number for member in cluster.members], self._state.marks
+        vectors = VectorTable(numbers, self.clusterer.state.points.take(numbers))
+        before = self.fingerprints.manual_keys()
+        self.make_known(cluster, ClusterChange.MARKED_KNOWN)
+        made = sorted(self.fingerprints.manual_keys() - before)
+        marks[cluster.id] = _Mark(cluster, vectors, made, self._journal.moment)
+        if len(marks) > UNDOABLE_MARKS:
+            del marks[next(iter(marks))]
+
+    def unmark_known(self, cluster_id: str) -> None:
+        if (mark := self._state.marks.pop(self.clusterer.current_id(cluster_id), None)) is None:
+            raise OpenworldError(
+                f"cluster {cluster_id} has no mark to undo: a context keeps its latest {UNDOABLE_MARKS}, "
+                "and none that holds a forgotten user's request"
+            )
+        self.fingerprints.unmark(mark.fingerprints, made_from=set(mark.vectors.keys))
+        self.clusterer.restore(mark.cluster, mark.vectors)
+        self._listener.cluster_restored(mark.cluster, mark.time)
+
+    def forget_marks(self, user: User) -> None:
+        marks = self._state.marks
+        self._state.marks = {id_: m for id_, m in marks.items() if not m.cluster.users.may_include(user)}
+
     def changed_clusters(self, *, everything: bool) -> list[Cluster]:
-        """Those that grew, and those whose response changed with their gap's status."""
+        """Those that grew, and those whose gap, or its status, has changed."""
         clusters, grown = self.clusterer.state.clusters.values(), self.clusterer.take_changed()
         before = self._responses
-        self._responses = {c.key: self._listener.response_to(c) for c in clusters}
+        self._responses = {
+            c.key: (self._listener.response_to(c), self._listener.gap_id_of(c)) for c in clusters
+        }
         return [
             self._view(cluster)
             for cluster in clusters
@@ -218,12 +261,14 @@ class Novelty:
 
     def _view(self, cluster: NovelCluster) -> Cluster:
         vectors = self.clusterer.state.points.take(member.number for member in cluster.members)
+        response, gap_id = self._responses[cluster.key]
         return Cluster(
             id=cluster.id,
             context_hash=self._journal.context_hash,
             member_count=cluster.size,
             density=cluster.density,
-            response=self._responses[cluster.key],
+            response=response,
+            gap_id=gap_id,
             examples=pick_examples(cluster.members, (vectors @ cluster.centroid).tolist()),
             first_seen=utc(cluster.first_seen),
             last_seen=utc(cluster.last_seen),

@@ -36,14 +36,21 @@ def suggest(case: Case, config: SolutionsConfig) -> tuple[Solution, ...]:
     return rank(case.gap.id, suggestions, config.max_solutions, tried_in_vain(case, own))
 
 
-def with_applied(ranked: Sequence[Solution], applied: Sequence[Solution], most: int) -> tuple[Solution, ...]:
-    """An applied solution stays listed as it was applied, in the place of the weakest of the rest."""
-    if not applied:
+def with_applied(
+    ranked: Sequence[Solution], applied: Sequence[Solution], most: int, withdrawn: Sequence[Solution] = ()
+) -> tuple[Solution, ...]:
+    """An applied solution stays listed as it was applied, in the place of the weakest of the rest.
+
+    A withdrawn one stays listed with its result, and takes no other's place.
+    """
+    if not (applied or withdrawn):
         return tuple(ranked[:most])
     # By action, not by id: a merge brings what was applied under another gap's ids.
     latest = {identify("", each.action): each for each in sorted(applied, key=lambda s: s.applied_at or 0)}
     rest = [each for each in ranked if identify("", each.action) not in latest][: max(0, most - len(latest))]
-    return tuple(sorted([*latest.values(), *rest], key=lambda solution: -solution.confidence))
+    others = {identify("", each.action): each for each in (*rest, *withdrawn)}
+    listed = [*latest.values(), *(each for action, each in others.items() if action not in latest)]
+    return tuple(sorted(listed, key=lambda solution: -solution.confidence))
 
 
 def rank(

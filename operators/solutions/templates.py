@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import floor
 
+from openworld.operators.common.learnings import BLANK
 from openworld.operators.common.verdict import LOW_CONFIDENCE
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.schemas.gap import Category, CauseKind, Kind
@@ -78,7 +79,7 @@ def _novel_domain(case: Case) -> _Filled:
     if error := case.cause(CauseKind.ERROR):
         draft += f'attempts so far ended in "{error}". Instead, '
     yield (
-        CreateManualLearning(draft + "<the steps that the agent should take>."),
+        CreateManualLearning(draft + BLANK),
         f'Write a learning that tells the agent how to handle "{gap.title}".',
         0.6,
     )
@@ -99,7 +100,7 @@ def _recurring_failure(case: Case) -> _Filled:
         when, how = f'When a step gives "{error}"', f'how to avoid or get past "{error}"'
     else:
         when, how = f'When using "{tool or gap.subject}"', f'when and how to use "{tool or gap.subject}"'
-    draft = f"{when}: <the steps that the agent should take>."
+    draft = f"{when}: {BLANK}"
     yield CreateManualLearning(draft), f"Write a learning that tells the agent {how}.", 0.6
 
 

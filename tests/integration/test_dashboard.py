@@ -210,8 +210,8 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("fetch.*read_scan.*I could not read it"))
     page.keyboard.press("Escape")
 
-    button(page, "Apply").first.click()
-    confirm(page, "Apply", Reason="worth a try")
+    button(page.locator(".solution").filter(has_text="Create manual learning"), "Apply").click()
+    confirm(page, "Apply", What_the_agent_should_do="Ask for a sharper scan.", Reason="worth a try")
     expect(card(page, "Triage log")).to_contain_text("worth a try")
     agent.report("billing", INVOICES, 4, success=True, release="1.10")
     page.reload()
@@ -314,13 +314,13 @@ def test_a_gap_of_unscored_requests_shows_no_rate(page, server):
 
 def test_a_topic_that_is_out_of_scope_says_so_until_it_is_reopened(page, server):
     visit(page, f"/gaps/{gap_about(server, 'japanese')['id']}")
-    offer = button(page.locator(".solution").filter(has_text="Mark out of scope"), "Apply")
-    offer.click()
+    offer = page.locator(".solution").filter(has_text="Mark out of scope")
+    button(offer, "Apply").click()
     confirm(page, "Apply")
-    expect(page.locator(".notice")).to_contain_text("Out of scope")
+    expect(page.locator(".notice").first).to_contain_text("Out of scope")
     button(page, "Reopen").click()
     confirm(page, "Reopen")
-    expect(offer).to_be_visible()
+    expect(button(offer, "Apply again")).to_be_visible()
 
 
 def test_an_onset_in_a_solution_is_in_the_browsers_zone(browser, server):

@@ -46,6 +46,7 @@ EVENTS = [
     events.SolutionsGenerated(**COMMON, gap_id="g", solutions=(SOLUTION,)),
     events.StrategyFeedback(**COMMON, reason="failing", gap_id="g", exploration_bonus=0.2, expires_at=TIME),
     events.SolutionApplied(**COMMON, gap_id="g", solution=SOLUTION),
+    events.SolutionWithdrawn(**COMMON, gap_id="g", solution=SOLUTION),
 ]
 
 

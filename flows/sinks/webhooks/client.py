@@ -16,6 +16,18 @@ from openworld.flows.sinks.webhooks.endpoints import Endpoint
 from openworld.schemas.time import DAY, Seconds
 
 _REFUSALS = (400, 413, 422)  # the fault lies in this message, so sending it again would only block the next
+_GONE = 410
+# Slack's answers that no retry cures. Only these are ever quoted, since another body may hold the URL.
+_SLACK_ENDINGS = (
+    "action_prohibited",
+    "channel_is_archived",
+    "channel_not_found",
+    "invalid_token",
+    "no_active_hooks",
+    "no_service",
+    "no_team",
+    "team_disabled",
+)
 _LONGEST_WAIT = DAY  # that an endpoint can ask for
 
 # The library logs each request with its whole URL, which is all that guards a Slack channel.
@@ -27,12 +39,14 @@ class Failure(NamedTuple):
     cause: str  # safe to log
     final: bool = False
     retry_at: Seconds | None = None
+    gone: bool = False  # the endpoint will take no message at all
 
 
 def post(endpoint: Endpoint, message_id: str, body: bytes, timeout: Seconds) -> Failure | None:
     sent = int(time.time())
     headers = {
         "content-type": "application/json",
+        "accept-encoding": "identity",
         "user-agent": "openworld",
         "webhook-id": message_id,
         "webhook-timestamp": str(sent),
@@ -41,13 +55,15 @@ def post(endpoint: Endpoint, message_id: str, body: bytes, timeout: Seconds) -> 
         headers["webhook-signature"] = sign(endpoint.keys, message_id, sent, body)
     _posting.now = True
     try:
-        # A stream, so that the answer's body is never read, however long it is.
+        # A stream, so that a long answer is never read.
         with httpx2.stream(
             "POST", endpoint.url, content=body, headers=headers, timeout=timeout, follow_redirects=False
         ) as answer:
             if answer.is_success:
                 return None
             status = answer.status_code
+            if (ending := _slack_ending(answer)) or status == _GONE:
+                return Failure(f"HTTP {status}, {ending or 'gone'}", gone=True)
             cause = f"HTTP {status}{', and redirects are not followed' if 300 <= status < 400 else ''}"
             return Failure(
                 cause, status in _REFUSALS, retry_at(answer.headers.get("retry-after", ""), time.time())
@@ -60,6 +76,15 @@ def post(endpoint: Endpoint, message_id: str, body: bytes, timeout: Seconds) -> 
         return Failure(type(error).__name__)
     finally:
         _posting.now = False
+
+
+def _slack_ending(answer: httpx2.Response) -> str | None:
+    """Read the first piece of a client error's body, as it was sent."""
+    try:
+        start = next(answer.iter_raw(), b"") if answer.is_client_error else b""
+    except httpx2.TransportError:  # the status still says what to do
+        return None
+    return next((ending for ending in _SLACK_ENDINGS if start.strip() == ending.encode()), None)
 
 
 def sign(keys: Sequence[bytes], message_id: str, sent: int, body: bytes) -> str:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from openworld.flows.common.secret_files import read_secret
 from openworld.flows.sinks.webhooks import generic, slack
 from openworld.schemas.alerts import Alert
+from openworld.schemas.base import derive_id
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import UsageError
 
@@ -23,6 +24,10 @@ class Endpoint:
     render: Callable[[str, Sequence[Alert]], bytes]  # a message's body, from its id and its alerts
     url: str = field(repr=False)
     keys: tuple[bytes, ...] = field(default=(), repr=False)
+
+    @property
+    def url_digest(self) -> str:
+        return derive_id(self.url)
 
 
 def load_endpoints(config: WebhooksConfig) -> list[Endpoint]:

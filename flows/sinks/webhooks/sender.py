@@ -32,20 +32,21 @@ class Sender:
         self._pause = _FIRST_PAUSE
         self._resume_at = 0.0  # back-off is not stored: a new run tries at once
         self._hurried = False
+        self._stopped = False  # a new run tries once more, since someone may have mended the endpoint
 
     def hurry(self) -> None:
         """The run is ending: hold nothing back for a digest, and start the back-off afresh."""
         self._hurried, self._pause, self._resume_at = True, _FIRST_PAUSE, 0.0
 
     def step(self) -> Seconds | None:
-        """Make at most one attempt. Return how long to wait before the next step, or None if all is sent."""
+        """Make at most one attempt. Return the wait before the next step, or None if nothing is due."""
         now, hours = self._clock(), self._config.give_up_hours
         if expired := self._outbox.expire(now, hours * _HOUR):
             _log.warning(
                 "gave up on %d webhook alert(s) that could not be delivered in %g hours", expired, hours
             )
         entries = self._outbox.pending(self._endpoint.name, DIGEST_ALERTS)
-        if not entries:
+        if not entries or self._stopped:
             return None
         first = entries[0]
         if (due := max(self._resume_at, first.not_before or 0)) > now:
@@ -75,7 +76,13 @@ class Sender:
         body = endpoint.render(message_id, [entry.alert for entry in entries])
         failure = post(endpoint, message_id, body, self._config.timeout_seconds)
         now = self._clock()
+        if failure and failure.gone:
+            self._outbox.stop(endpoint.name, endpoint.url_digest, failure.cause)
+            self._stopped = True
+            _log.warning("the %s webhook is stopped until the next run: %s", endpoint.name, failure.cause)
+            return
         if failure is None or failure.final:
+            self._outbox.resume(endpoint.name)
             self._outbox.settle(entries, Fate.REFUSED if failure else Fate.DELIVERED, now)
             self._pause = _FIRST_PAUSE
             if failure:

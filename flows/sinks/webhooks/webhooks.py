@@ -56,6 +56,7 @@ class Webhooks:
                 thread.stop_at(time.monotonic())
 
     def _start(self) -> None:
+        self._outbox.keep_stops_of([endpoint.url_digest for endpoint in self._endpoints])
         for endpoint in self._endpoints:
             self._threads.append(_SenderThread(Sender(endpoint, self._outbox, self._config, time.time)))
             self._threads[-1].start()

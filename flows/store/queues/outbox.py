@@ -11,7 +11,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from openworld.flows.store.database import Database
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.tables import gaps, outbox
+from openworld.flows.store.statements import upsert
+from openworld.flows.store.tables import gaps, outbox, stopped_webhooks
 from openworld.schemas.alerts import Alert
 from openworld.schemas.gap import Status
 from openworld.schemas.time import DAY, Seconds
@@ -98,6 +99,27 @@ class Outbox:
         query = select(outbox.c.endpoint, func.count()).where(outbox.c.fate.is_(None))
         with self._database.transaction() as connection:
             return dict(connection.execute(query.group_by(outbox.c.endpoint)).all())
+
+    def stop(self, endpoint: str, url_digest: str, reason: str) -> None:
+        row = {"endpoint": endpoint, "url_digest": url_digest, "reason": reason}
+        self._database.write(["outbox"], lambda connection: upsert(connection, stopped_webhooks, [row]))
+
+    def resume(self, endpoint: str) -> None:
+        self._clear_stops(stopped_webhooks.c.endpoint == endpoint)
+
+    def keep_stops_of(self, url_digests: Sequence[str]) -> None:
+        """What an address answered says nothing of the one that has replaced it."""
+        self._clear_stops(stopped_webhooks.c.url_digest.not_in(url_digests))
+
+    def stopped(self) -> dict[str, str]:
+        """Return the reason, by endpoint. Like `Store.reading`, this is not retried."""
+        query = select(stopped_webhooks.c.endpoint, stopped_webhooks.c.reason)
+        with self._database.transaction() as connection:
+            return dict(connection.execute(query.order_by(stopped_webhooks.c.endpoint)).all())
+
+    def _clear_stops(self, chosen: ColumnElement[bool]) -> None:
+        statement = stopped_webhooks.delete().where(chosen)
+        self._database.write(["outbox"], lambda connection: connection.execute(statement))
 
     def _set(self, numbers: Sequence[int], **values: object) -> None:
         statement = outbox.update().where(outbox.c.number == bindparam("chosen")).values(**values)

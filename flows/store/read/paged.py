@@ -69,6 +69,7 @@ class Suggestion(Value, frozen=True, kw_only=True):
     gap_id: str
     gap_title: str
     gap_status: Status
+    gap_last_command: int
     context_hash: str
     solution: Solution
 
@@ -241,6 +242,7 @@ def _suggestion(gap: Gap, place: int) -> Suggestion:
         gap_id=gap.id,
         gap_title=gap.title,
         gap_status=gap.status,
+        gap_last_command=gap.last_command,
         context_hash=gap.context_hash,
         solution=gap.solutions[place],
     )

@@ -75,6 +75,11 @@ _GAP_SCHEMA = pa.schema(
         "escalated": pa.bool_(),
         "resolved_in": _TEXT,
         "out_of_scope_elsewhere": pa.bool_(),
+        "reopened": pa.bool_(),
+        "detected_title": _TEXT,
+        "split_from": _TEXT,
+        "split_command": _COUNT,
+        "last_command": _COUNT,
     },
     metadata=_METADATA,
 )

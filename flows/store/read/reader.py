@@ -26,7 +26,7 @@ from openworld.flows.store.gap_order import WORST_FIRST
 from openworld.flows.store.ids import current_ids, expand_id
 from openworld.flows.store.patterns import PatternReader
 from openworld.schemas.base import Value
-from openworld.schemas.commands import GapCommand, LoggedCommand, Receipt
+from openworld.schemas.commands import GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
@@ -194,24 +194,32 @@ class Reader:
     def receipt(self, number: int) -> Receipt | None:
         """What became of a command, or None while it is queued."""
         commands = tables.commands
-        query = select(commands.c.error).where(commands.c.number == number, commands.c.revision.is_not(None))
+        query = select(commands).where(commands.c.number == number)
         row = self._connection.execute(query).first()
-        return None if row is None else Receipt(number, row.error)
+        return None if row is None else _receipt(row)
 
     def triage_log(self, gap: Gap | None = None) -> list[LoggedCommand]:
-        """People's commands in order. A gap's include those on the gaps that it absorbed."""
-        commands = tables.commands
-        query = select(commands.c.body, commands.c.revision, commands.c.error).order_by(commands.c.number)
+        """People's commands in order. A gap's include the split that made it, and those on its parts."""
+        query = select(tables.commands).order_by(tables.commands.c.number)
         if gap is not None:
-            query = query.where(commands.c.context_hash == gap.context_hash)
-        log = [
-            LoggedCommand(command, None if revision is None else Receipt(command.number, error))
-            for command, revision, error in self._connection.execute(query)
-        ]
+            query = query.where(tables.commands.c.context_hash == gap.context_hash)
+        log = [LoggedCommand(row.body, _receipt(row)) for row in self._connection.execute(query)]
         if gap is None:
             return log
         ids = current_ids(self._connection, Group.GAP, gap.context_hash)
-        return [e for e in log if isinstance(e.command, GapCommand) and ids.get(e.command.gap_id) == gap.id]
+        return [
+            entry
+            for entry in log
+            if isinstance(entry.command, GapCommand)
+            and (ids.get(entry.command.gap_id) == gap.id or entry.command.number == gap.split_command)
+        ]
+
+    def marking(self, prefix: str) -> MarkKnown:
+        """Find the command that marked a cluster known, by the start of the cluster's id."""
+        marks = {
+            e.command.cluster_id: e.command for e in self.triage_log() if isinstance(e.command, MarkKnown)
+        }
+        return marks[expand_id("marked cluster", prefix, {id_: id_ for id_ in marks})]
 
     def _gaps(self, *conditions: ColumnElement[bool]) -> list[Gap]:
         gaps, solutions = tables.gaps, tables.solutions
@@ -253,6 +261,11 @@ class Reader:
 
     def _count(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         return self._connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
+
+
+def _receipt(row: Row[*tuple[Any, ...]]) -> Receipt | None:
+    backdated_to = None if row.backdated_to is None else utc(row.backdated_to)
+    return None if row.revision is None else Receipt(row.number, row.error, backdated_to)
 
 
 def _select_outcomes() -> Select[*tuple[Any, ...]]:

@@ -13,7 +13,6 @@ from sqlalchemy import Connection, select
 from openworld.flows.store import tables
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import insert_new, upsert
-from openworld.flows.store.write.authorship import made_by_people
 from openworld.schemas.alerts import Alert, AlertType
 from openworld.schemas.base import derive_id
 from openworld.schemas.events import GapStatusChanged
@@ -47,7 +46,8 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
     before = _stored_levels(connection, update, ids)
     levels = dict(before)
 
-    expected = made_by_people(connection, update, events)  # who made a change needs no page about it
+    # Whoever made a change needs no page about it.
+    expected = {event.event_id for event in events if event.reopened or event.split_from}
     jumped = {gap.id for gap in update.gaps if gap.escalated}
     news = [each for event in events for each in _follow(levels, event, jumped) if each.id not in expected]
     for old_id, new_id in merges.items():  # what was said of either gap is no news of the two together

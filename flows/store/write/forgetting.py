@@ -20,6 +20,7 @@ from openworld.schemas.events import (
     NoveltyDetected,
     SolutionApplied,
     SolutionsGenerated,
+    SolutionWithdrawn,
 )
 from openworld.schemas.gap import Gap
 from openworld.schemas.solution import Solution
@@ -157,7 +158,7 @@ class _Scrubber:
                 return {"title": FORGOTTEN, "subject": event.subject and FORGOTTEN} if affected else {}
             case SolutionsGenerated():
                 return {"solutions": tuple(self._solution(each, event.gap_id) for each in event.solutions)}
-            case SolutionApplied():
+            case SolutionApplied() | SolutionWithdrawn():
                 return {"solution": self._solution(event.solution, event.gap_id)}
         return {}
 

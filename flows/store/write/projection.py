@@ -101,10 +101,11 @@ def _upsert_all(connection: Connection, rows: Iterable[_Row]) -> None:
 def _add_receipts(connection: Connection, updates: Sequence[Update]) -> None:
     for update in updates:
         for receipt in update.receipts:
+            backdated_to = receipt.backdated_to and receipt.backdated_to.timestamp()
             connection.execute(
                 tables.commands.update()
                 .where(tables.commands.c.number == receipt.number)
-                .values(revision=update.revision, error=receipt.error)
+                .values(revision=update.revision, error=receipt.error, backdated_to=backdated_to)
             )
 
 
@@ -153,8 +154,13 @@ def _present(update: Update) -> Iterator[_Row]:
     for gap in update.gaps:
         yield tables.gaps, key | _gap_row(gap)
         for place, solution in enumerate(gap.solutions):
-            applied_at = solution.applied_at and solution.applied_at.timestamp()
-            columns = {"gap_id": gap.id, "place": place, "applied_at": applied_at, "body": solution}
+            time = solution.applied_at or solution.withdrawn_at
+            columns = {
+                "gap_id": gap.id,
+                "place": place,
+                "applied_at": time and time.timestamp(),
+                "body": solution,
+            }
             yield tables.solutions, key | columns
 
 

@@ -3,11 +3,13 @@ import shutil
 from datetime import UTC, datetime
 from typing import get_args
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from openworld.flows.sinks.events import EventFileSink
+from openworld.flows.sinks.parquet import ensure_events_file, move_events
 from openworld.schemas.arrow import EVENT_SCHEMA, to_table
 from openworld.schemas.config import SinksConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -151,3 +153,15 @@ def test_a_crashed_state_folder_can_be_restored_from_a_copy(path):
     sink.write_batch([event(1)])
     sink.finish()
     assert sequences(path) == [1]
+
+
+def test_a_parquet_file_with_the_fewer_columns_of_an_earlier_release_takes_more_events(tmp_path):
+    path, spool = tmp_path / "events.parquet", tmp_path / "spool"
+    pq.write_table(to_table([event(1)], EVENT_SCHEMA).drop_columns(["kind", "reopened"]), path)
+    spool.write_bytes(msgspec.json.encode(applied(2)) + b"\n")
+    ensure_events_file(path)
+    move_events(spool, path)
+    assert pq.read_table(path, columns=["sequence", "reopened"]).to_pydict() == {
+        "sequence": [1, 2],
+        "reopened": [None, None],
+    }

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.write.retention import KEPT_PER_GAP
 from openworld.schemas.commands import DismissGap, Receipt, ResetNovelty
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import Stream
@@ -228,6 +229,26 @@ def test_retention_keeps_late_arrivals_however_the_run_was_batched(new_store, ba
     stored = contents(store)
     assert [outcome.id for outcome in stored["outcomes"]] == ["o4", "o5", "o6", "o7"]
     assert [each.sequence for each in stored["events"]] == [4, 5, 6, 7]
+
+
+def test_a_listed_gap_keeps_its_latest_examples_and_its_history_past_retention(new_store):
+    store, many = new_store(retention_days=10), range(1, KEPT_PER_GAP + 4)
+    homes = dict.fromkeys(many, "a") | {1: "absorbed", 2: "evicted"}
+    first = update(
+        1,
+        outcomes=[accepted(n) for n in (*many, 99)],
+        memberships=[Membership(Group.GAP, n, home) for n, home in homes.items()],
+        merges=[Merge(Group.GAP, "absorbed", "a")],
+        events=[event(n, gap_id=id_) for n, id_ in enumerate(["a", "absorbed", "evicted"], 1)],
+        gaps=[gap("a")],
+    )
+    store.write([first])
+    for number in (2, 3):
+        store.write([update(number, day=400, outcomes=[accepted(100 + number, day=400)])])
+    stored = contents(store)
+    assert [each.id for each in stored["outcomes"] if each.gap_id == "a"] == [f"o{n}" for n in (1, *many[3:])]
+    assert [each.id for each in stored["outcomes"] if each.gap_id is None] == ["o102", "o103"]
+    assert [each.gap_id for each in stored["events"]] == ["a", "absorbed"]
 
 
 def test_text_is_ordered_by_code_point(store):

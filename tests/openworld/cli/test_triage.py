@@ -20,8 +20,10 @@ from openworld.schemas.commands import (
     ReopenGap,
     ResetNovelty,
     ResolveGap,
+    RestoreTitle,
     SnoozeGap,
     SplitGap,
+    WithdrawSolution,
 )
 from tests.flows.store.rows import CONTEXT, update
 
@@ -40,6 +42,12 @@ FIRST = {"context_hash": CONTEXT, "number": 1}
             "gaps snooze aa2 --until 2999-01-01",
             SnoozeGap(gap_id="aa22", until=datetime(2999, 1, 1, tzinfo=UTC), **FIRST),
         ),
+        ("gaps withdraw aa1 50b", WithdrawSolution(gap_id="aa11", solution_id="50b2", **FIRST)),
+        (
+            "gaps apply aa1 50b --instructions Ask",
+            ApplySolution(gap_id="aa11", solution_id="50b2", instructions="Ask", **FIRST),
+        ),
+        ("gaps restore-title aa2", RestoreTitle(gap_id="aa22", **FIRST)),
         ("gaps reopen aa2", ReopenGap(gap_id="aa22", **FIRST)),
         ("gaps rename aa2 Refunds", RenameGap(gap_id="aa22", title="Refunds", **FIRST)),
         ("gaps merge aa2 ee", MergeGaps(gap_id="aa22", other_id="aa11", **FIRST)),
@@ -117,3 +125,22 @@ def test_a_busy_job_leaves_the_command_queued(cli, filled, monkeypatch):
     monkeypatch.setattr(triage, "_WAIT_SECONDS", 0)
     with held_for_run(Path(".openworld")):
         assert "The running job will apply it" in cli("gaps", "dismiss", "aa11").stdout
+
+
+def test_a_mark_is_undone_by_the_id_of_a_cluster_that_is_no_longer_listed(cli, read, filled):
+    assert "no marked cluster" in cli("novelty", "mark-known", "--undo", "cc", status=1).output
+    filled.queue(MarkKnown(context_hash=CONTEXT, cluster_id="dd55"))
+    cli("novelty", "mark-known", "--undo", "dd")
+    command = read("history", "--triage")[-1]["command"]
+    assert (command["kind"], command["cluster_id"]) == ("unmark_known", "dd55")
+
+
+def test_an_old_id_says_where_its_gap_went(cli, filled):
+    assert "Gap ee55 was merged into gap aa11." in cli("gaps", "show", "ee55").stdout
+    assert "merged" not in cli("gaps", "show", "aa1").stdout
+
+
+def test_status_shows_a_stopped_webhook_with_its_reason(cli, read, filled):
+    filled.outbox.stop("slack", "digest", "HTTP 410, channel_is_archived")
+    assert "slack is stopped (HTTP 410, channel_is_archived)" in cli("status").stdout
+    assert read("status")["stopped_webhooks"] == {"slack": "HTTP 410, channel_is_archived"}

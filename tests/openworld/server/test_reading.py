@@ -214,3 +214,10 @@ def test_an_empty_store_answers_every_list(serve):
     for path in ("gaps", "clusters", "fingerprints", "solutions", "events", "rejects", "contexts", "triage"):
         assert get(api, path)["items"] == []
     assert get(api, "series")["points"] == []
+
+
+def test_an_empty_export_of_a_gap_says_why(serve):
+    api = serve()
+    api.store.write([rows.update(1, gaps=[rows.gap("aa11")])])
+    answer = api.get("/api/gaps/aa11/evaluation")
+    assert (answer.status_code, "store.retention_days" in answer.json()["error"]) == (410, True)

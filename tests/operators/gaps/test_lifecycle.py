@@ -101,12 +101,15 @@ def test_a_resolved_unscored_gap_regresses_when_the_requests_keep_coming():
 
 
 @pytest.mark.parametrize(("dismiss", "status"), [(False, "confirmed"), (True, "dismissed")])
-def test_a_merge_keeps_the_older_id_the_earlier_confirmation_and_a_persons_decision(dismiss, status):
+def test_a_merge_keeps_the_older_id_the_earlier_confirmation_and_a_dismissal_over_a_resolution(
+    dismiss, status
+):
     world = World().routine()
     world.fail("tax", 12)
     world.fail("duty", 14)
     older, newer = world.gaps.values()
     if dismiss:
+        world.command(ResolveGap, gap_id=older.id)
         world.command(DismissGap, gap_id=newer.id)
     world.command(MergeGaps, gap_id=newer.id, other_id=older.id)
     gap = world.gap

@@ -58,6 +58,7 @@ def test_a_merge_and_a_split_leave_a_snooze_as_many_failures_to_go(world, snooze
     world.fail("duty", 12)
     ids = list(world.gaps)
     rule(world, SnoozeGap, gap_id=ids[snoozed], failures=5)
+    rule(world, ResolveGap, gap_id=ids[1 - snoozed])
     rule(world, MergeGaps, other_id=ids[1])
     assert to_go() == [5]
     assert rule(world, SplitGap) is None

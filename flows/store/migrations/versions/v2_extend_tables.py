@@ -13,6 +13,13 @@ def upgrade() -> None:
         Column("traces", BigInteger, primary_key=True, autoincrement=False),
         Column("scores", BigInteger, nullable=False),
     )
+    op.create_table(
+        "stopped_webhooks",
+        Column("endpoint", Text, primary_key=True),
+        Column("url_digest", Text, nullable=False),
+        Column("reason", Text, nullable=False),
+    )
+    op.add_column("commands", Column("backdated_to", Double))
     op.add_column("outcomes", Column("direction", LargeBinary))
     op.add_column("gaps", Column("kind", Text, nullable=False, server_default="topic"))
     op.add_column("gaps", Column("ranking_rate", Double))

@@ -50,6 +50,7 @@ export function plain(name) {
 /** A gap's status, or the more telling word for it. */
 export function standing(gap) {
   if (gap.status === "dismissed" && gap.snooze) return "snoozed";
+  if (gap.reopened) return gap.status;
   if (gap.status === "confirmed" && gap.regressed) return "regressed";
   if (gap.status === "confirmed" && gap.escalated) return "escalated";
   return gap.status;

@@ -21,7 +21,7 @@ class Request(NamedTuple):
 
 
 class Receiver:
-    """Answers with each of `answers` in turn, as (status, headers), and then with 200."""
+    """Answers with each of `answers` in turn, as (status, headers) and maybe a body, then with 200."""
 
     def __init__(self):
         self.requests = []
@@ -35,11 +35,12 @@ class Receiver:
                 body = self.rfile.read(int(self.headers["content-length"]))
                 receiver.requests.append(Request(self.path, dict(self.headers), body))
                 receiver.answering.wait()
-                status, headers = receiver.answers.pop(0) if receiver.answers else (200, {})
+                status, headers, *reply = receiver.answers.pop(0) if receiver.answers else (200, {})
                 self.send_response(status)
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write(b"".join(reply))
 
             def log_message(self, *_):
                 pass

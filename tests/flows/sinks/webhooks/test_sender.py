@@ -162,3 +162,29 @@ def test_no_secret_is_logged_or_stored(harness, receiver, caplog, tmp_path):
     assert b"HTTP 500" in kept
     assert TOKEN.encode() not in kept
     assert SECRET[6:].encode() not in kept
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ((410, {}, TOKEN.encode()), "HTTP 410, gone"),
+        ((410, {}, b"channel_is_archived"), "HTTP 410, channel_is_archived"),
+        ((404, {}, b"no_service"), "HTTP 404, no_service"),
+    ],
+)
+def test_an_endpoint_that_is_gone_is_stopped_until_the_next_run(harness, receiver, store, answer, reason):
+    receiver.answers = [answer]
+    sender = harness.sender()
+    for _ in range(2):
+        harness.confirm()
+        harness.deliver(sender)
+    assert (len(receiver.requests), store.outbox.stopped()) == (1, {"json": reason})
+    harness.deliver(harness.sender())
+    assert (store.outbox.waiting(), store.outbox.stopped(), len(receiver.requests)) == ({}, {}, 3)
+
+
+def test_a_stop_goes_with_its_address(store):
+    store.outbox.stop("json", "old", "HTTP 410, gone")
+    store.outbox.stop("slack", "same", "HTTP 410, channel_is_archived")
+    store.outbox.keep_stops_of(["new", "same"])
+    assert list(store.outbox.stopped()) == ["slack"]

@@ -27,6 +27,7 @@ export function gapActions(gap) {
     h(
       "div.controls",
       button("Rename", rename, { symbol: "pencil", kind: "quiet", shortcut: "e" }),
+      gap.detected_title && button("Undo rename", restoreTitle, { symbol: "undo", kind: "quiet" }),
       button("Merge", merge, { symbol: "merge", kind: "quiet" }),
       gap.kind === "topic" && button("Split", split, { symbol: "split", kind: "quiet" }),
       exportButton(gap),
@@ -56,6 +57,7 @@ function resolve(gap) {
     fields: field("Release with the fix", release, "Failures from older releases will not reopen it."),
     verb: "Resolve",
     path: `/gaps/${gap.id}/resolve`,
+    gaps: () => [gap],
     body: (data) => ({ release: data.get("release").trim() || null }),
     done: "Gap resolved",
   });
@@ -83,13 +85,14 @@ function snooze(gap) {
   askCommand({
     title: "Snooze this gap",
     effect:
-      "It stays quiet until the first of these. Time passes by the context's outcomes, so it stands still while there are none.",
+      "It stays quiet until the first of these. A time counts from now, or on an old log from its latest outcome. The gap is back with the first outcome after that time.",
     fields: [
       h("div.field-pair", field("For", seconds), field("Until", until)),
       field("More failures", failures),
     ],
     verb: "Snooze",
     path: `/gaps/${gap.id}/snooze`,
+    gaps: () => [gap],
     body() {
       if (!(seconds.value || until.value || failures.value))
         throw new Error("Give a span, a time or a number of failures.");
@@ -109,6 +112,7 @@ function dismiss(gap) {
     effect: `It keeps counting and stays quiet.${gap.escalated ? "" : " It returns once, if its failures come ten times as fast."}`,
     verb: "Dismiss",
     path: `/gaps/${gap.id}/dismiss`,
+    gaps: () => [gap],
     done: "Gap dismissed",
   });
 }
@@ -119,6 +123,7 @@ function reopen(gap) {
     effect: "It goes back among the open gaps.",
     verb: "Reopen",
     path: `/gaps/${gap.id}/reopen`,
+    gaps: () => [gap],
     done: "Gap reopened",
   });
 }
@@ -138,8 +143,21 @@ function rename(gap) {
     fields: field("Title", title),
     verb: "Rename",
     path: `/gaps/${gap.id}/rename`,
+    gaps: () => [gap],
     body: () => ({ title: title.value }),
     done: "Gap renamed",
   });
   title.select();
+}
+
+function restoreTitle(gap) {
+  askCommand({
+    title: "Undo the renaming",
+    effect: "The gap takes the title that detection gave it.",
+    fields: h("blockquote.words", { dir: "auto", tabindex: 0 }, gap.detected_title),
+    verb: "Undo",
+    path: `/gaps/${gap.id}/restore-title`,
+    gaps: () => [gap],
+    done: "Title restored",
+  });
 }

@@ -23,7 +23,7 @@ export function timeline(gap, series, history) {
     ...gap.solutions.map(({ applied_at: time }) => time && { time, name: "Applied", kind: "accent" }),
   ];
   const none = gap.failure_count
-    ? ["Nothing in this period", "Choose a longer one to see this gap's failures."]
+    ? ["Nothing in this period", ["Its last failure was ", when(gap.last_seen), "."]]
     : ["These requests are unscored", "Report success or a score with each outcome to see a failure rate."];
   const scored = series.points.some((point) => point.outcomes);
   const chart = scored

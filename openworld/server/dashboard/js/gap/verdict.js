@@ -4,6 +4,7 @@ import { h, quoting, words } from "../dom.js";
 import { counted, moment, shortId } from "../format.js";
 import { CATEGORIES, gapTitle, isOutOfScope, standing } from "../labels.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
+import { mergedNotice } from "../ui/merged.js";
 import { heading, notice } from "../ui/parts.js";
 
 const NOTICES = {
@@ -44,7 +45,8 @@ const NOTICES = {
       : notice("good", "check", "Resolved. It comes back if new failures confirm it again."),
 };
 
-export function verdict(gap) {
+/** `askedId` is the id in the address. */
+export function verdict(gap, askedId) {
   const marks = [
     statusBadge(gap),
     kindMark(gap),
@@ -55,6 +57,16 @@ export function verdict(gap) {
   const lead = [h("div.meta", marks), h("p.verdict.words", quoting(gap.description))];
   return [
     heading(gapTitle(gap), { parent: { name: "Gaps", href: "/gaps" }, lead }),
+    mergedNotice("Gap", askedId, gap.id),
+    gap.reopened && notice("neutral", "undo", "Reopened by a person."),
     NOTICES[standing(gap)]?.(gap),
+    gap.split_from &&
+      notice(
+        "neutral",
+        "split",
+        "A person split this gap from ",
+        h("a.link", { href: `/gaps/${gap.split_from}` }, `gap ${shortId(gap.split_from)}`),
+        ".",
+      ),
   ];
 }

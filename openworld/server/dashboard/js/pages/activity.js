@@ -6,10 +6,11 @@ import { rateChart } from "../charts/rate.js";
 import { h, words } from "../dom.js";
 import { counted, number, percent, when } from "../format.js";
 import { region } from "../region.js";
+import { undoMarkButton } from "../ui/cluster.js";
 import { commandList, eventList } from "../ui/events.js";
 import { pageOffset, pager, tabs } from "../ui/filters.js";
 import { jobState } from "../ui/job.js";
-import { card, empty, facts, heading } from "../ui/parts.js";
+import { card, empty, facts, heading, notice } from "../ui/parts.js";
 import { periodHours, periodTabs } from "../ui/periods.js";
 
 const PAGE_SIZE = 25;
@@ -29,7 +30,7 @@ const FEEDS = {
   triage: {
     name: "Triage",
     load: (paging) => get("/triage", paging),
-    show: commandList,
+    show: (log) => commandList(log, null, undoMarkButton),
     none: [
       "Nobody has triaged anything",
       "Decisions from here, the API and the command line appear with who made them and why.",
@@ -129,7 +130,10 @@ function health(status) {
   const rejected = status.reject_count
     ? h("a.link", { href: "/activity?feed=rejects" }, number(status.reject_count))
     : "0";
+  const stopped = ([name, reason]) =>
+    notice("bad", "warning", `The ${name} webhook is stopped (${reason}). Mend the endpoint or its URL, and restart the job.`);
   return [
+    Object.entries(status.stopped_webhooks).map(stopped),
     card(
       "Pipeline",
       {},

@@ -6,12 +6,13 @@ import { counted, number, shortId, when } from "../format.js";
 import { region } from "../region.js";
 import { clusterName, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
 import { pageOffset, pager } from "../ui/filters.js";
+import { mergedNotice } from "../ui/merged.js";
 import { outcomeTable } from "../ui/outcomes.js";
 import { card, facts, heading } from "../ui/parts.js";
 import { orMissing } from "./missing.js";
 
 const PAGE_SIZE = 20;
-const GONE = "a cluster ends when its requests become known, or when it is cleared or evicted.";
+const GONE = "a cluster ends when its requests become known, or when it is cleared or evicted. A mark can be undone under Activity, in Triage.";
 
 export function clusterPage(id) {
   const load = () =>
@@ -19,10 +20,10 @@ export function clusterPage(id) {
       get(`/clusters/${id}`),
       get(`/clusters/${id}/members`, { limit: PAGE_SIZE, offset: pageOffset() }),
     ]);
-  return region(load, render, { failed: orMissing("No such cluster", GONE) });
+  return region(load, (data) => render(id, data), { failed: orMissing("No such cluster", GONE) });
 }
 
-function render([cluster, members]) {
+function render(id, [cluster, members]) {
   const lead = [
     h("div.meta", responseBadge(cluster), h("code", shortId(cluster.id))),
     h(
@@ -39,6 +40,7 @@ function render([cluster, members]) {
   ]);
   return [
     heading(clusterName(cluster), { parent: { name: "Novelty", href: "/novelty" }, lead }),
+    mergedNotice("Cluster", id, cluster.id),
     h(
       "div.actions",
       markKnownButton(cluster, { symbol: "check", kind: "primary", shortcut: "m", leaveFor: "/novelty" }),

@@ -19,7 +19,7 @@ const PAGE_SIZE = 8;
 const LOG_SIZE = 20;
 
 export function gapPage(id) {
-  return region(() => load(id), render, { failed: orMissing("No such gap") });
+  return region(() => load(id), (data) => render(id, data), { failed: orMissing("No such gap") });
 }
 
 function load(id) {
@@ -35,11 +35,11 @@ function load(id) {
   ]);
 }
 
-function render([gap, series, outcomes, history, log, traffic]) {
+function render(id, [gap, series, outcomes, history, log, traffic]) {
   const latest = (page) => ({ note: page.next_offset !== null && `The latest ${LOG_SIZE}` });
   const untouched = h("p.card-text.faint", "Nobody has acted on this gap yet.");
   return [
-    verdict(gap),
+    verdict(gap, id),
     gapActions(gap),
     h(
       "div.columns",
@@ -65,7 +65,7 @@ function solutions(gap) {
   const why = gap.confirmed_at
     ? "Nothing in the evidence points to a fix."
     : "They are suggested once the gap is confirmed.";
-  const items = gap.solutions.map((solution) => solutionItem(gap.id, solution));
+  const items = gap.solutions.map((solution) => solutionItem(gap, solution));
   return card(
     "Solutions",
     {},

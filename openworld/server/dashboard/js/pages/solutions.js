@@ -29,7 +29,7 @@ function load() {
 }
 
 function render(page) {
-  const groups = Map.groupBy(page.items, (each) => `${each.gap_id} ${Boolean(each.solution.applied_at)}`);
+  const groups = Map.groupBy(page.items, (each) => `${each.gap_id} ${Boolean(each.solution.effect)}`);
   const none = empty("solutions", ...(choice("view", VIEWS) === "applied" ? NONE_APPLIED : NONE_SUGGESTED));
   return h(
     "div.card",
@@ -45,13 +45,13 @@ function group(items) {
   return [
     h(
       "h2.group",
-      h("span.faint", solution.applied_at ? "Applied to" : "Suggested for"),
+      h("span.faint", solution.effect ? "Applied to" : "Suggested for"),
       link,
       h("span.faint", plain(bareStatus(status))),
     ),
     h(
       "ul.solutions",
-      items.map((each) => solutionItem(id, each.solution)),
+      items.map((each) => solutionItem({ id, last_command: each.gap_last_command }, each.solution)),
     ),
   ];
 }

@@ -1,11 +1,13 @@
 // Every triage command is asked for in the same way: what it does, its own fields, and a reason.
 
 import { go } from "../address.js";
-import { may, post, session } from "../api.js";
-import { h } from "../dom.js";
+import { get, may, post, session } from "../api.js";
+import { fill, h } from "../dom.js";
 import { refresh } from "../region.js";
 import { field, form, openDialog } from "./dialog.js";
+import { commandList } from "./events.js";
 import { icon } from "./icons.js";
+import { notice } from "./parts.js";
 import { toast } from "./toast.js";
 
 const ACTOR = "openworld.actor";
@@ -24,8 +26,14 @@ export function commandButton(name, onclick, { symbol, kind, shortcut, key } = {
   return h("button.button", attributes, symbol && icon(symbol), h("span", name));
 }
 
-/** `body` turns the form into the command's own fields. `leaveFor` is where to go if the page's subject ends. */
-export function askCommand({ title, effect, fields, verb, path, body = () => ({}), done, leaveFor }) {
+/**
+ * `body` turns the form into the command's own fields. `leaveFor` is where to go if the page's subject ends.
+ * `gaps` returns the gaps that it changes, as they were shown. If one has changed since, nothing is done
+ * until the person has seen how, and confirms again. `onChanged` is called then.
+ */
+export function askCommand({ title, effect, fields, verb, path, body = () => ({}), done, ...more }) {
+  const { leaveFor, gaps, onChanged } = more;
+  const news = h("div", { role: "status" });
   const anonymous = session.tokens_required && !session.name;
   const name = h("input", { name: "actor", maxlength: 200, value: localStorage.getItem(ACTOR) });
   const reason = h("textarea", {
@@ -39,7 +47,17 @@ export function askCommand({ title, effect, fields, verb, path, body = () => ({}
   async function submit(data) {
     const actor = name.value.trim();
     const signature = { reason: reason.value.trim() || null, actor: (anonymous && actor) || null };
-    const answer = await post(path, { ...body(data), ...signature });
+    const [own, shown] = [body(data), gaps?.() ?? []];
+    const seen = { last_command: shown[0]?.last_command, other_last_command: shown[1]?.last_command };
+    const answer = await post(path, { ...own, ...seen, ...signature }).catch(async (error) => {
+      const missed = error.status === 409 ? (await Promise.all(shown.map(catchUp))).flat() : [];
+      if (!missed.length) throw error;
+      const text = `Nothing was done, because this changed since you loaded it. Press ${verb} again to go ahead.`;
+      fill(news, notice("warn", "warning", text), commandList(missed, shown[0].id));
+      onChanged?.();
+      refresh();
+    });
+    if (!answer) return;
     if (anonymous) localStorage.setItem(ACTOR, actor);
     dialog.close();
     if (answer.status === "queued") toast("Queued. The job will apply it in its turn.", "clock");
@@ -53,10 +71,20 @@ export function askCommand({ title, effect, fields, verb, path, body = () => ({}
     fields,
     field("Reason", reason, "Kept in the triage log."),
     anonymous && field("Your name", name),
+    news,
   ];
   const dialog = openDialog(
     title,
     h("p.muted", effect),
     form(submit, inputs, [cancel, h("button.button.primary", verb)]),
   );
+}
+
+/** Bring a shown gap up to date, and return the commands that have changed it since. */
+async function catchUp(gap) {
+  const [now, log] = await Promise.all([get(`/gaps/${gap.id}`), get(`/gaps/${gap.id}/triage`)]);
+  const isNews = ({ command, receipt }) => command.number > gap.last_command && receipt && !receipt.error;
+  const missed = now.last_command === gap.last_command ? [] : log.items.filter(isNews);
+  Object.assign(gap, now);
+  return missed;
 }

@@ -16,6 +16,7 @@ const CHANGES = {
   merged: "Clusters merged",
   graduated: "Cluster became known",
   marked_known: "Cluster marked known",
+  restored: "Mark undone",
   evicted: "Cluster evicted",
   reset: "Cluster cleared",
 };
@@ -23,13 +24,17 @@ const CHANGES = {
 // Each gives [tone, what happened, detail].
 const EVENTS = {
   gap_status_changed(event) {
-    const status = event.regressed && event.new_status === "confirmed" ? "regressed" : event.new_status;
+    const relapsed = event.regressed && event.old_status === "resolved" && event.new_status === "confirmed";
+    const status = relapsed ? "regressed" : event.new_status;
     const what = status === "monitoring" ? "Monitoring began" : `Gap ${bareStatus(status)}`;
     const title = event.title && gapName(event);
+    if (event.reopened) return ["accent", "Reopened by a person", title];
+    if (event.split_from) return ["accent", `Split from gap ${shortId(event.split_from)}`, title];
     return [TONES[status], event.merged_id ? `Absorbed gap ${shortId(event.merged_id)}` : what, title];
   },
   solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],
   solution_applied: ({ solution }) => ["accent", "Solution applied", solution.description],
+  solution_withdrawn: ({ solution }) => ["neutral", "Solution withdrawn", solution.description],
   strategy_feedback({
     exploration_bonus: bonus,
     confidence_change: change,
@@ -63,10 +68,13 @@ const COMMANDS = {
   resolve_gap: ({ release }) => ["resolved it", release && [" in ", words(release)]],
   reopen_gap: () => "reopened it",
   rename_gap: ({ title }) => ["renamed it to ", words(title)],
+  restore_title: () => "undid the renaming",
   merge_gaps: ({ gap_id, other_id }) => `merged ${shortId(gap_id)} and ${shortId(other_id)}`,
-  split_gap: () => "split it",
+  split_gap: ({ gap_id }, ownId) => (ownId && ownId !== gap_id ? `split gap ${shortId(gap_id)}` : "split it"),
   apply_solution: () => "applied a solution",
+  withdraw_solution: () => "withdrew a solution",
   mark_known: () => "marked it known",
+  unmark_known: () => "undid its mark",
   reset_novelty: () => "cleared the clusters",
   import_knowledge: () => "imported knowledge",
   forget_user: () => "forgot a user",
@@ -88,9 +96,11 @@ export function eventList(events, ownId) {
   return h("ol.feed", events.map(item));
 }
 
-export function commandList(log, ownId) {
-  const item = ({ command, receipt }) => {
-    const what = COMMANDS[command.kind]?.(command) ?? command.kind.replaceAll("_", " ");
+/** `action` may give an entry a button. */
+export function commandList(log, ownId, action) {
+  const item = (logged) => {
+    const { command, receipt } = logged;
+    const what = COMMANDS[command.kind]?.(command, ownId) ?? command.kind.replaceAll("_", " ");
     return entry(
       receipt ? (receipt.error ? "bad" : "accent") : "warn",
       [h("strong", words(command.actor ?? "Someone")), " ", what, !ownId && subject(command)],
@@ -98,6 +108,8 @@ export function commandList(log, ownId) {
       command.reason && h("p.reason.words", { dir: "auto" }, command.reason),
       !receipt && h("p.muted", "Waiting for the job"),
       receipt?.error && h("p.error.words", `Refused. ${sentence(receipt.error)}`),
+      receipt?.backdated_to && h("p.muted", "In effect from ", when(receipt.backdated_to), ", where the log ended"),
+      action?.(logged, log),
     );
   };
   return h("ol.feed", log.map(item));

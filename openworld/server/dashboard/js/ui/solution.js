@@ -4,31 +4,43 @@ import { h, quoting } from "../dom.js";
 import { counted, moment, number, percent, when } from "../format.js";
 import { plain, SOURCES } from "../labels.js";
 import { askCommand, commandButton } from "./command.js";
+import { field } from "./dialog.js";
 import { badge, meter } from "./parts.js";
 
 const HELPED = 2 / 3; // of the rate before: the fall from which later suggestions favour a solution
 const FEW_OUTCOMES = 10; // below this, a rate since is marked as early
+const BLANK = /<the steps that the agent should take>\.$/; // ends the draft of a learning
+const STAND_IN = /take extra care, [^:]*$/; // fills the blank if it was applied with no instructions
 
-export function solutionItem(gapId, solution) {
-  const { action, applied_at: appliedAt } = solution;
+/** `gap` needs only its `id` and `last_command`. */
+export function solutionItem(gap, solution) {
+  const { action, applied_at: appliedAt, withdrawn_at: withdrawnAt } = solution;
+  const button = (name, ask, kind) =>
+    commandButton(name, () => ask(gap, solution), { kind, key: `${gap.id} ${solution.id}` });
   return h(
     "li.solution",
     h(
       "div",
-      h("p.solution-name", h("strong", plain(action.kind)), appliedAt && badge("Applied", "accent")),
+      h(
+        "p.solution-name",
+        h("strong", plain(action.kind)),
+        appliedAt && badge("Applied", "accent"),
+        withdrawnAt && badge("Withdrawn"),
+      ),
       h("p.words", described(solution)),
       proposal(action),
       h(
         "p.meta",
         appliedAt && h("span", "Applied ", when(appliedAt)),
+        withdrawnAt && h("span", "Withdrawn ", when(withdrawnAt)),
         h("span", `Confidence ${solution.confidence.toFixed(2)}`),
         h("span", SOURCES[solution.source]),
         action.pattern_id && h("a.link", { href: `/patterns/${action.pattern_id}` }, "See the pattern"),
       ),
     ),
-    appliedAt
-      ? solution.effect && effect(solution.effect)
-      : commandButton("Apply", () => apply(gapId, solution), { key: `${gapId} ${solution.id}` }),
+    solution.effect
+      ? effect(solution, appliedAt ? button("Withdraw", withdraw) : button("Apply again", apply))
+      : button("Apply", apply),
   );
 }
 
@@ -38,12 +50,12 @@ function described({ description, action: { onset } }) {
 }
 
 function proposal({ draft, examples }) {
-  if (draft) return h("p.quotes.words", quoting(draft));
+  if (draft) return h("p.quotes.words", quoting(draft.replace(BLANK, "…")));
   const example = (text) => h("li", h("bdi.words.clamp", text));
   return examples?.length > 0 && h("ul.quotes", examples.slice(0, 3).map(example));
 }
 
-function effect({ rate_before: before, rate_after: after, ...counts }) {
+function effect({ effect: { rate_before: before, rate_after: after, ...counts }, withdrawn_at: ended }, button) {
   const line = (name, rate, failures, outcomes, look) =>
     h(
       "div",
@@ -65,13 +77,19 @@ function effect({ rate_before: before, rate_after: after, ...counts }) {
     h(
       "dl",
       line("Before", before, counts.failures_before, counts.outcomes_before, "neutral"),
-      line("Since", after, counts.failures_after, counts.outcomes_after, tone),
+      line(ended ? "During" : "Since", after, counts.failures_after, counts.outcomes_after, tone),
     ),
-    early && h("p.faint", `Too early to tell, from ${counted(counts.outcomes_after, "outcome")}.`),
+    early && h("p.faint", `${ended ? "Too few" : "Too early"} to tell, from ${counted(counts.outcomes_after, "outcome")}.`),
+    h("p", button),
   );
 }
 
-function apply(gapId, solution) {
+function apply(gap, solution) {
+  const { kind, draft, instructions } = solution.action;
+  const isLearning = kind === "create_manual_learning";
+  const own = h("textarea", { name: "instructions", rows: 4, maxlength: 4000, required: true, dir: "auto" }, instructions);
+  const unwritten = () => draft.replace(BLANK, "").replace(STAND_IN, "");
+  const opening = isLearning && (instructions ? draft.slice(0, -instructions.length) : unwritten());
   const besides = {
     mark_out_of_scope: "The gap is also dismissed.",
     adjust_strategy: "It replaces any strategy that was applied to this gap before.",
@@ -80,12 +98,32 @@ function apply(gapId, solution) {
     title: "Apply this solution",
     effect: [
       "It goes to the agent as feedback and as advice, and the failure rate is measured from now. ",
-      besides[solution.action.kind] ?? "openworld changes nothing in the agent itself.",
+      besides[kind] ?? "openworld changes nothing in the agent itself.",
+    ],
+    fields: [
+      h("blockquote.words", { tabindex: 0 }, isLearning ? quoting(`${opening}…`) : described(solution)),
+      isLearning && field("What the agent should do", own, "Your words complete the learning above."),
+    ],
+    verb: "Apply",
+    path: `/gaps/${gap.id}/apply`,
+    gaps: () => [gap],
+    body: (data) => ({ solution_id: solution.id, instructions: data.get("instructions") }),
+    done: "Solution applied",
+  });
+}
+
+function withdraw(gap, solution) {
+  askCommand({
+    title: "Withdraw this solution",
+    effect: [
+      "It leaves the advice, and the agent is told. What was measured stays on this page.",
+      solution.action.kind === "mark_out_of_scope" && " The gap is also reopened.",
     ],
     fields: h("blockquote.words", { tabindex: 0 }, described(solution)),
-    verb: "Apply",
-    path: `/gaps/${gapId}/apply`,
+    verb: "Withdraw",
+    path: `/gaps/${gap.id}/withdraw`,
+    gaps: () => [gap],
     body: () => ({ solution_id: solution.id }),
-    done: "Solution applied",
+    done: "Solution withdrawn",
   });
 }

@@ -70,13 +70,13 @@ def test_migrations_and_tables_agree(postgres_url, tmp_path):
 
 def test_processes_may_migrate_and_write_at_once(postgres_url, new_store):
     script = """
-import sys, alembic.command, psycopg
+import pathlib, sys, alembic.command, psycopg
 from openworld.flows.store import open_store
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import StoreConfig
 from tests.flows.store.rows import accepted, reject, update
 print(flush=True), input()
-store, name = open_store(StoreConfig(url=sys.argv[1]), None, create=True), sys.argv[2]
+store, name = open_store(StoreConfig(url=sys.argv[1]), pathlib.Path(), create=True), sys.argv[2]
 for n in range(1, 11):
     store.write([update(n, context_hash=name, outcomes=[accepted(n)], rejects=[reject(n)])])
     store.queue(ResetNovelty(context_hash=name))

@@ -418,3 +418,26 @@ def test_a_token_is_asked_for_once_and_an_empty_store_says_what_to_do(page, tmp_
             expect(page.get_by_text(words)).to_be_visible()
         button(page, "Sign out").click()
         expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_two_releases_are_compared_and_gaps_are_filtered_by_release(page, agent):
+    agent.report("travel", "book a sleeper train cabin overnight", 20, success=True, release="3.0")
+    agent.report("travel", "book a sleeper train cabin overnight", 20, error=MARKUP, release="3.1")
+    visit(page, "/")
+    page.get_by_role("link", name="Releases").click()
+    expect(page.get_by_label("Release before")).to_have_value("3.0")
+    expect(page.locator(".notice")).to_contain_text("Worse")
+    expect(card(page, "Overall")).to_contain_text(re.compile(r"0 of 80.*25\.0%20 of 80"))
+    expect(card(page, "Worse")).to_contain_text(re.compile("sleeper train.*Topic"))
+    expect(card(page, "Newly failing")).to_contain_text(MARKUP)
+    assert inaccessible(page) + overflowing(page) == []
+
+    page.get_by_label("Release before").select_option("3.1")
+    expect(page.locator(".notice")).to_contain_text("Same")
+    page.get_by_label("Release after").select_option("3.0")
+    expect(page.locator(".notice")).to_contain_text("Better")
+
+    visit(page, "/gaps?status=all")
+    page.get_by_label("Release").select_option("3.1")
+    expect(page.locator("[data-row]")).to_have_count(1)
+    expect(page.get_by_role("table")).to_contain_text("sleeper train")

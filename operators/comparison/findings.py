@@ -43,14 +43,16 @@ class Findings:
             group = self._groups[number]
             if group.kind is ChangeKind.OVERALL:
                 continue
+            shown = None
             if group.failed is None:  # an error says how runs fail, and not which do
                 is_new = rest[number] > bar[number] and unexplained[group.rows].mean() > SAME_RUNS
                 if not (is_new or _renames(group, named)):
                     continue
                 named.append(group)
+                shown = unexplained.copy() if is_new else None
                 unexplained[group.rows] = False
                 rest = self._score(unexplained, sign)
-            yield whole[number], self._change(int(number), bar[number])
+            yield whole[number], self._change(int(number), bar[number], shown)
 
     def flips(self, sign: int) -> Iterator[Flip]:
         """A request that came several times has flipped if its failure rate moved by more than a half."""
@@ -66,7 +68,8 @@ class Findings:
         excess, error, bias = self.scores.among(rows)
         return np.asarray((sign * excess - bias) / error)
 
-    def _change(self, number: int, bar: float) -> Change:
+    def _change(self, number: int, bar: float, shown: np.ndarray | None = None) -> Change:
+        """`shown` marks the outcomes that may give its title and examples. By default, all may."""
         group, scores, scale = self._groups[number], self.scores, self._scale[number]
         excess, margin = scores.excess[number], bar * scores.error[number] + scores.bias[number]
         verdict, difference, low, high = Verdict.SAME, None, -1.0, 1.0
@@ -76,9 +79,10 @@ class Findings:
             verdict = Verdict.WORSE if excess > margin else Verdict.BETTER if excess < -margin else verdict
         failed = (self.sample.failed if group.failed is None else group.failed)[group.rows]
         after = self.sample.after[group.rows]
-        failures = self._telling_first(group.rows[failed & (after == (excess >= 0))])
+        failures = group.rows[failed & (after == (excess >= 0))]
+        failures = self._telling_first(failures if shown is None else failures[shown[failures]])
         distinct = {self.sample.outcomes[row].text: row for row in failures[::-1]}
-        shown = [row for row in failures if distinct[self.sample.outcomes[row].text] == row][:EXAMPLES]
+        first = [row for row in failures if distinct[self.sample.outcomes[row].text] == row][:EXAMPLES]
         return Change(
             kind=group.kind,
             title=group.title or self._title(failures if len(failures) else group.rows, group.rows),
@@ -88,14 +92,15 @@ class Findings:
             after=_rate(failed[after]),
             difference=difference,
             interval=(low, high),
-            examples=() if verdict is Verdict.SAME else tuple(map(self._example, shown)),
+            examples=() if verdict is Verdict.SAME else tuple(map(self._example, first)),
         )
 
     def _telling_first(self, failures: Rows) -> Rows:
-        """Order failures by how typical they are. Those whose pair always fails come last."""
+        """Order failures by how well they tell their group from the rest. Those that did not change come last."""
         points = self.sample.points[failures]
+        apart = points.sum(axis=0, dtype=np.float64) - len(points) * self.sample.points.mean(axis=0)
         unchanged = self.matching.paired & (self.matching.residual(self.sample.failed) == 0)
-        return failures[np.lexsort((-(points @ points.sum(axis=0, dtype=np.float64)), unchanged[failures]))]
+        return failures[np.lexsort((-(points @ apart), unchanged[failures]))]
 
     def _title(self, failures: Rows, rows: Rows) -> str:
         others = np.setdiff1d(np.arange(len(self.sample)), rows)

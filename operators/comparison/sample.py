@@ -49,7 +49,9 @@ class Sample:
 
     def gist(self, row: int) -> str:
         """Return the start of a request, without the wording that all of them share."""
-        return shorten(self._boilerplate.strip(self.outcomes[row].text, learn=False), TEXT_LENGTH)
+        text = self.outcomes[row].text
+        gist = self._boilerplate.strip(text, learn=False)
+        return shorten(gist if text.lstrip().startswith(gist[:20]) else f"…{gist}", TEXT_LENGTH)
 
     def __len__(self) -> int:
         return len(self.outcomes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import bytewax.operators as op
-from bytewax.dataflow import Dataflow
+from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
@@ -20,6 +20,7 @@ from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts, Record
 from openworld.schemas.update import Resync, Update
+from openworld.schemas.work import Work
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,10 @@ class Sinks:
     kafka: Sink[tuple[str, Event | Reject]] | None = None
 
 
-def build_flow(
-    sources: Sources,
-    sinks: Sinks,
-    embed: Embed,
-    config: Config,
-    known: KnownTexts | None = None,
-    measure: Measure | None = None,
-) -> Dataflow:
-    flow = Dataflow("openworld")
-
+def read_and_embed(
+    flow: Dataflow, sources: Sources, embed: Embed, config: Config, counts: Callable[[JoinCounts], None]
+) -> tuple[Stream[Work], Stream[Reject]]:
+    """The steps before detection. A comparison of two runs needs only these."""
     commands = op.input("commands", flow, sources.commands)
     # A step for each topic, because Bytewax keeps the snapshots of a step that a run leaves out.
     topics = [
@@ -60,10 +55,24 @@ def build_flow(
     posted = [op.input("intake", flow, sources.intake)] if sources.intake else []
     # The join holds text, so it must hear of forgetting.
     inputs = op.merge("inputs", commands, redacted, *posted)
-    joined, unused = join("join", inputs, config, sources.ending, sinks.counts)
+    joined, unused = join("join", inputs, config, sources.ending, counts)
 
     admitted = admit("admit", joined)
     embedded = op.flat_map_batch("embed", op.redistribute("spread", admitted), partial(embed_batch, embed))
+    return embedded, unused
+
+
+def build_flow(
+    sources: Sources,
+    sinks: Sinks,
+    embed: Embed,
+    config: Config,
+    known: KnownTexts | None = None,
+    measure: Measure | None = None,
+) -> Dataflow:
+    flow = Dataflow("openworld")
+
+    embedded, unused = read_and_embed(flow, sources, embed, config, sinks.counts)
     distilled = distil("distil", embedded, config)
     updates = detect("detect", distilled, config, known, measure)
 

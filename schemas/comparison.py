@@ -3,7 +3,17 @@
 from enum import StrEnum
 
 from openworld.schemas.base import Value
+from openworld.schemas.outcome import Outcome
 from openworld.schemas.signals import VerdictSource
+
+
+class Recorded(Value, frozen=True):
+    """An accepted outcome with its last verdict: what a comparison is made from."""
+
+    outcome: Outcome
+    failed: bool | None
+    inferred: bool
+    direction: bytes | None  # its vector as `coarse` gives it
 
 
 class Verdict(StrEnum):

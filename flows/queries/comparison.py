@@ -10,9 +10,8 @@ from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
 from openworld.operators.comparison.compare import Run, compare
 from openworld.operators.comparison.sample import Judged
-from openworld.schemas.comparison import Comparison
+from openworld.schemas.comparison import Comparison, Recorded
 from openworld.schemas.config import EmbeddingConfig
-from openworld.schemas.update import Accepted
 from openworld.schemas.vector import from_coarse, unit
 
 MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
@@ -21,7 +20,7 @@ _NAMED_RELEASES = 10
 
 class Outcomes(NamedTuple):
     name: str
-    accepted: Sequence[Accepted]
+    accepted: Sequence[Recorded]
     rejected_count: int = 0
 
 

@@ -23,5 +23,7 @@ def compare_sources(before: Source, after: Source, config: Config, format: str |
             raise NoOutcomesError(f"no usable record in {name}{first}")
         if repeated := read.summary.repeated:
             notes.append(f"Records dropped from the {role} side for a repeated id: {repeated:,}.")
+        if waiting := read.summary.waiting_scores:
+            notes.append(f"Scores on the {role} side whose outcome is not there: {waiting:,}.")
         sides.append(Outcomes(name, read.outcomes, len(read.rejects)))
     return compare_outcomes(sides[0], sides[1], notes)

@@ -11,23 +11,26 @@ from functools import lru_cache
 from threading import Event
 from typing import Generic, TypeVar
 
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.testing import TestingSource, run_main
-from msgspec.structs import replace
 
 from openworld.flows.common.counters import Counters
 from openworld.flows.common.summary import Summary
-from openworld.flows.dataflow import Sinks, Sources, build_flow
+from openworld.flows.dataflow import Sinks, Sources, build_flow, read_and_embed
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.background import UNRELATED_TEXTS
 from openworld.flows.embedding.step import Embed, load_known_texts
 from openworld.flows.sources.memory import Batches, Source, reading
+from openworld.operators.comparison.judging import Judge
 from openworld.operators.steps import Ending
+from openworld.schemas.comparison import Recorded
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import Record, Span
-from openworld.schemas.update import Accepted, Update
+from openworld.schemas.update import Update
 
 _BATCH_RECORDS = 256  # as for files in a run
 _EPOCH = timedelta(days=365)  # the end of an epoch costs a snapshot, which nothing would read
@@ -40,36 +43,33 @@ _embedder = lru_cache(maxsize=1)(load_embedder)  # so that the next call finds t
 class Read:
     """`from_coarse` makes a matrix of the outcomes' `direction`s, as it does of those in a store."""
 
-    outcomes: list[Accepted]  # each context's in order, with the verdict that its last score left
+    outcomes: list[Recorded]
     rejects: list[Reject]
     summary: Summary
 
 
 def read_outcomes(source: Source, config: Config, format: str | None = None) -> Read:
-    """Return what a run on new state would accept and reject of `source`."""
-    outcomes: dict[tuple[str, int], Accepted] = {}
+    """Return what a run on new state would accept and reject of `source`, with no detection."""
+    counters, judge = Counters(), Judge(config.failure)
 
-    def keep(updates: list[Update]) -> None:
-        for update in updates:
-            outcomes.update(((update.context_hash, each.number), each) for each in update.outcomes)
-            for revised in update.revisions:
-                key = update.context_hash, revised.outcome_number
-                was = outcomes[key]
-                outcome = replace(was.outcome, signals=revised.signals)
-                outcomes[key] = replace(
-                    was, outcome=outcome, failed=revised.failed, inferred=revised.inferred
-                )
+    def build(sources: Sources, embed: Embed) -> Dataflow:
+        flow = Dataflow("read")
+        embedded, unused = read_and_embed(flow, sources, embed, config, counters.count_joined)
+        op.output("judge", embedded, _Calls(judge.take))
+        op.output("rejects", unused, _Calls(judge.rejects.extend))
+        return flow
 
-    rejects, summary = run_in_memory(source, config, format, keep)
-    return Read(list(outcomes.values()), rejects, summary)
+    _execute(source, config, format, build)
+    outcomes = judge.outcomes()
+    counters.accepted, counters.repeated = len(outcomes), counters.repeated + judge.repeat_count
+    counters.count_rejects(judge.rejects)
+    return Read(outcomes, judge.rejects, counters.summary(stopped=False))
 
 
 def run_in_memory(
     source: Source, config: Config, format: str | None, take: Callable[[list[Update]], None]
 ) -> tuple[list[Reject], Summary]:
     """Hand the updates to `take`, on another thread, and return the rejects and the counts."""
-    embed = _embedder(choose_pipeline(config.embedding, None), config.embedding).embed
-    known = load_known_texts(path, embed) if (path := config.novelty.known_texts) else None
     counters = Counters()
     rejects: list[Reject] = []
 
@@ -77,19 +77,29 @@ def run_in_memory(
         counters.count_updates(updates)
         take(updates)
 
+    def build(sources: Sources, embed: Embed) -> Dataflow:
+        known = load_known_texts(path, embed) if (path := config.novelty.known_texts) else None
+        sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
+        return build_flow(sources, sinks, embed, config, known)
+
+    _execute(source, config, format, build)
+    counters.count_rejects(rejects)
+    return rejects, counters.summary(stopped=False)
+
+
+def _execute(
+    source: Source, config: Config, format: str | None, build: Callable[[Sources, Embed], Dataflow]
+) -> None:
+    embed = _embedder(choose_pipeline(config.embedding, None), config.embedding).embed
     with reading(source, config, format) as batches, ThreadPoolExecutor(1) as thread:
         records = _Records(batches, embed)
         sources = Sources(records, TestingSource([]), Ending(exhausted=lambda: not records.stop.is_set()))
-        sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
-        flow = build_flow(sources, sinks, embed, config, known)
         try:  # Bytewax prints a panic for any exception in a step, so Ctrl-C must not land on its thread
-            thread.submit(run_main, flow, epoch_interval=_EPOCH).result()
+            thread.submit(run_main, build(sources, embed), epoch_interval=_EPOCH).result()
         finally:
             records.stop.set()
     if records.error:
         raise records.error
-    counters.count_rejects(rejects)
-    return rejects, counters.summary(stopped=False)
 
 
 @dataclass

@@ -96,7 +96,7 @@ class Findings:
         )
 
     def _telling_first(self, failures: Rows) -> Rows:
-        """Order failures by how well they tell their group from the rest. Those that did not change come last."""
+        """Order failures by how well they tell their group from the rest. Unchanged pairs come last."""
         points = self.sample.points[failures]
         apart = points.sum(axis=0, dtype=np.float64) - len(points) * self.sample.points.mean(axis=0)
         unchanged = self.matching.paired & (self.matching.residual(self.sample.failed) == 0)

@@ -33,7 +33,7 @@ FALSE_ALARMS = {
     Family.OTHER_TOPICS: 0.005,
     Family.OTHERS: 0.01,
 }
-FAILING = 8.0  # nats of evidence for that. Higher leaves fewer such topics, each with a lower bar
+FAILING = 6.0  # nats of evidence for that. Higher leaves fewer such topics, each with a lower bar
 SHUFFLES = 1_000
 LOWEST_BAR = 2.5  # standard errors. With few failures, shuffling alone would give an interval of no width
 PRIOR_VARIANCE = 0.5  # that of two flipped pairs, for the same reason

@@ -13,6 +13,8 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.openworld.releases import cases, write
+
 ROOT = Path(__file__).parents[2]
 NESTED_PACKAGES = ("flows", "operators", "schemas")
 
@@ -135,3 +137,23 @@ def test_the_guides_notebook_shows_the_gaps_that_a_run_and_a_coding_agent_see(in
             return (await client.call_tool("list_gaps")).content[0].text
 
     assert ids == re.findall(r"^- ([0-9a-f]{8}) ", anyio.run(ask), re.M)
+
+
+@pytest.mark.parametrize(
+    ("broken", "statuses", "verdict"), [(None, [0, 0], "Same"), ("refund", [3, 1], "Worse")]
+)
+def test_the_guides_ci_steps_fail_only_on_a_regression(installed, tmp_path, broken, statuses, verdict):
+    write(tmp_path / "before.jsonl", cases("main"))
+    write(tmp_path / "after.jsonl", cases("branch", broken))
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env |= {"PATH": f"{installed}{os.pathsep}{env['PATH']}", "GITHUB_STEP_SUMMARY": "summary.md"}
+    (shell,), (python,) = (code_blocks("release-gate.md", language) for language in ("sh", "python"))
+
+    steps = [
+        subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
+        for command in (["sh", "-ec", shell], [installed / "python", "-c", python])
+    ]
+
+    assert [step.returncode for step in steps] == statuses, [step.stderr for step in steps]
+    assert (tmp_path / "summary.md").read_text().startswith(f"### {verdict}")
+    assert ("AssertionError: Worse" in steps[1].stderr) == bool(broken)

@@ -10,10 +10,10 @@ from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.reader import INFERENCE, latest_group, latest_verdict
 from openworld.schemas.base import Value
-from openworld.schemas.novelty import Result
+from openworld.schemas.comparison import Recorded
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.time import utc
-from openworld.schemas.update import Accepted, Group, Repeat
+from openworld.schemas.update import Group, Repeat
 
 _COLUMNS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
 
@@ -36,10 +36,10 @@ class Releases:
         found = (Release(name, utc(time)) for name, time in self._connection.execute(query))
         return sorted(found, key=lambda each: (each.first_seen, each.name), reverse=True)
 
-    def outcomes(self, release: str, context_hash: str | None, limit: int) -> list[Accepted]:
+    def outcomes(self, release: str, context_hash: str | None, limit: int) -> list[Recorded]:
         """Return a release's latest outcomes with their last verdicts, oldest first."""
         table = tables.outcomes
-        names = (*_COLUMNS, "number", "result", "novelty", "direction", "source", "position", "details")
+        names = (*_COLUMNS, "direction", "source", "position", "details")
         query = select(*(table.c[name] for name in names), latest_verdict().label("failed"), *INFERENCE)
         query = query.where(table.c.release == release)
         if context_hash is not None:
@@ -49,16 +49,9 @@ class Releases:
         for row in self._connection.execute(query):
             fields = {"context": {}} | row.details | {name: getattr(row, name) for name in _COLUMNS}
             fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
-            accepted = Accepted(
-                number=row.number,
-                outcome=msgspec.convert(fields, Outcome),
-                failed=row.failed,
-                inferred=bool(row.inferred),
-                result=Result(row.result),
-                novelty=row.novelty,
-                direction=row.direction,
+            found.append(
+                Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
             )
-            found.append(accepted)
         return found[::-1]
 
     def gap_ids(self, release: str) -> set[str]:

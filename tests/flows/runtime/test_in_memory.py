@@ -56,6 +56,12 @@ def test_a_later_score_decides_the_verdict():
     assert [each.failed for each in read.outcomes] == [True]
 
 
+def test_a_vector_of_another_length_is_rejected_as_in_a_run():
+    records = [{"text": "one", "embedding": [1, 0]}, {"text": "two", "embedding": [1, 0, 0]}]
+
+    assert read_outcomes(records, PROJECTION).rejects[0].cause.startswith("its embedding has length 3")
+
+
 def test_a_value_of_the_wrong_type_spoils_only_its_record():
     cycle = []
     cycle.append(cycle)

@@ -1,0 +1,55 @@
+"""Gives outcomes their verdicts as detection would, without the cost of looking for novelty and gaps."""
+
+from msgspec.structs import replace
+
+from openworld.operators.common.member import Member
+from openworld.operators.context import rejects
+from openworld.operators.signals.run import failing_signals
+from openworld.schemas.comparison import Recorded
+from openworld.schemas.config import FailureConfig
+from openworld.schemas.outcome import Origin, Outcome, Reject
+from openworld.schemas.records import NextTurn, Rescore
+from openworld.schemas.signals import RunSignal
+from openworld.schemas.vector import Vector, coarse
+from openworld.schemas.work import Work
+
+
+class Judge:
+    def __init__(self, config: FailureConfig) -> None:
+        self.rejects: list[Reject] = []
+        self.repeat_count = 0
+        self._failing = failing_signals(config)
+        self._members: dict[tuple[str, str], Member] = {}  # by context and id
+        self._outcomes: list[tuple[Outcome, bytes]] = []
+        self._lengths: dict[str, tuple[int, Origin]] = {}  # of each context's first vector
+
+    def take(self, works: list[Work]) -> None:
+        for work in works:
+            item = work.item
+            if isinstance(item, Outcome):
+                assert work.vector is not None
+                self._accept(item, work.vector)
+            elif isinstance(item, Rescore | NextTurn):
+                key = item.context_hash, item.outcome_id
+                if (member := self._members.get(key)) is None:  # its outcome was rejected
+                    continue
+                if isinstance(item, Rescore):
+                    self._members[key] = member.rescored(item.success, item.outcome, self._failing)
+                elif item.frustrated:
+                    self._members[key] = member.showing(RunSignal.USER_FRUSTRATED, self._failing)
+
+    def outcomes(self) -> list[Recorded]:
+        return [
+            Recorded(replace(outcome, signals=member.run_signals), member.failed, member.inferred, direction)
+            for (outcome, direction), member in zip(self._outcomes, self._members.values(), strict=True)
+        ]
+
+    def _accept(self, outcome: Outcome, vector: Vector) -> None:
+        length, first = self._lengths.setdefault(outcome.context_hash, (len(vector), outcome.origin))
+        if len(vector) != length:
+            self.rejects.append(rejects.wrong_length(outcome, vector, length, first))
+        elif (key := (outcome.context_hash, outcome.id)) in self._members:
+            self.repeat_count += 1
+        else:
+            self._members[key] = Member.of(outcome, len(self._members), "", self._failing)
+            self._outcomes.append((outcome, coarse(vector)))

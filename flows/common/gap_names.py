@@ -8,6 +8,7 @@ def gap_name(gap: Gap | GapStatusChanged) -> str:
     """Only a topic's title quotes what users asked. Any other gap goes by its kind and its subject."""
     if gap.kind in (Kind.TOPIC, None):
         return f"“{gap.title}”"
-    if gap.subject in (gap.title, None):
+    # A title may join a tool and its error, and the subject is then one of the two.
+    if gap.subject is None or f": {gap.subject}: " in f": {gap.title}: ":
         return f"{gap.kind}: {gap.title}"
     return f"{gap.title} ({gap.kind}: {gap.subject})"  # a person has renamed it

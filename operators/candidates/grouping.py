@@ -17,13 +17,13 @@ from openworld.operators.history.outcomes import History, Rows
 # Likeness between parts is their mean likeness across, over that within. 1 is one and the same topic.
 UNLIKE = 0.25  # below this, parts are never one topic
 IDENTICAL = 0.9  # from this, they are one whenever they began
-SAME = 1.2  # what likeness must reach, with the three terms below: duplicate gaps, against blended ones
+SAME = 1.15  # what likeness must reach, with the three terms below: duplicate gaps, against blended ones
 SMALL = 3.0  # over the root of the smaller part's failures: a fragment needs less to join a neighbour
 NAT = 0.07  # per nat of evidence that they have one onset and one rate
 LOYALTY = 0.05  # for parts that are together already: steady gaps, against mending mistakes
 RATE_FREE = 8.0  # nats by which the rates of one topic's parts differ anyway
 COPY = 0.97  # the likeness from which two requests are the same one
-FULL = 40  # failures at which a ball is halved, so that its parts can be judged apart
+FULL = 80  # failures at which a ball is halved, so that its parts can be judged apart
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from openworld.operators.candidates.scan import Candidate, Expectation
 from openworld.operators.history.outcomes import NO_SCOPE, Mask, Rows
 from openworld.schemas.vector import Matrix, Vector, unit
 
-ODDS = 1.5  # times the expected odds of failure. Less may be real, but is no weakness worth an alert
+MARGIN = 0.08  # over the expected rate of failure. Less may be real, but is no weakness worth an alert
 REACH = 0.5  # of its cohesion, which a ball reaches out to at most: coverage, against purity
 COHESION = 0.33  # below this, failures have no topic in common
 PROMISE = 2.4  # nats that each step of a climb must add. Lower finds no more, and takes longer
@@ -38,7 +38,7 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
     history, c = expected.history, expected.history.columns
     centre, typical = centre_of(history.points[seeds])
     alike = history.points @ centre
-    alike[seeds] = typical
+    alike[seeds] = np.minimum(alike[seeds], typical)  # so rounding never parts a failure from its copies
     if (cohesion := float(typical.mean())) < COHESION:
         return None
     floor = max(history.chance, REACH * min(cohesion, 0.7) if len(seeds) > 1 else 0)
@@ -55,7 +55,9 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
     radii = alike[failures[sizes - 1]]
     rows = near[alike[near] >= radii[-1]]
     starts = np.sort(failures[: max(2 * len(seeds), 12)])
-    if (cut := expected.best_cut(rows, np.searchsorted(-radii, -alike[rows]), starts, ODDS)) is None:
+    usual = float(expected.rate[seeds].mean())
+    odds = _odds(usual + MARGIN) / _odds(usual)
+    if (cut := expected.best_cut(rows, np.searchsorted(-radii, -alike[rows]), starts, odds)) is None:
         return None
 
     # The next failure may well lie beyond the farthest so far: go halfway to what was left out.
@@ -63,6 +65,10 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
     radius = (float(radii[cut.level]) + float(outside.max(initial=floor))) / 2
     ball = expected.candidate(rows[alike[rows] >= radii[cut.level]], cut)
     return ball._replace(centre=centre, radius=radius, cohesion=float(alike[ball.failures].mean()))
+
+
+def _odds(rate: float) -> float:
+    return max(rate, 1e-6) / max(1 - rate, 1e-6)
 
 
 def centre_of(points: Matrix) -> tuple[Vector, Vector]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from openworld.operators.candidates.mixing import are_mixed
-from openworld.operators.candidates.scan import Candidate, Expectation
+from openworld.operators.candidates.scan import ONSET, Candidate, Expectation
 from openworld.operators.common.member import Trait
 from openworld.operators.history.outcomes import History, Rows
 from openworld.schemas.gap import CauseKind
@@ -51,6 +51,12 @@ def _explains_nothing(expected: Expectation, trait: Trait, rows: Rows) -> bool:
         return True
     if trait[0] is not CauseKind.ERROR:  # among failures alone, any tool would seem to fail
         return expected.by_count or len(rows) >= NEARLY_ALL * len(expected.history)
-    failed = expected.failed
-    was_always_there = len(rows) > 0 and np.count_nonzero(failed[: rows[0]]) < expected.fewest
-    return bool(was_always_there and np.count_nonzero(failed[rows]) >= NEARLY_ALL * np.count_nonzero(failed))
+    history, failed = expected.history, expected.failed
+    failures = history.failures(rows)
+    if len(failures) < max(1, NEARLY_ALL * np.count_nonzero(failed)):
+        return False
+    if np.count_nonzero(failed[: rows[0]]) >= expected.fewest:  # runs failed without it at first
+        return False
+    # Where nothing failed before it, it is a fault only if it has an onset and strikes anywhere.
+    began = rows[0] * len(failures) / (len(history) - rows[0]) >= 2 * ONSET
+    return not (began and are_mixed(history, failures, np.flatnonzero(~history.columns.failed)))

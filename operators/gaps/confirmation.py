@@ -15,7 +15,7 @@ from openworld.schemas.config import Config, GapsConfig
 from openworld.schemas.gap import Severity
 
 PROOF = 6.0  # nats beyond what the search gains by chance: false alarms, against delay
-TIGHT = 0.65  # the cohesion below which a topic needs more proof: there are more ways to draw a loose one
+TIGHT = 0.65  # the cohesion below which a topic is loose
 
 
 def confirms(candidate: Candidate, expected: Expectation, found: int, config: Config) -> bool:
@@ -23,10 +23,12 @@ def confirms(candidate: Candidate, expected: Expectation, found: int, config: Co
 
     `found` is how many gaps the context has confirmed.
     """
-    if not stands_out(candidate, found):
+    if not stands_out(candidate, expected, found):
         return False
     history, rows = expected.history, candidate.rows
     failed, weights = history.columns.failed, history.weights()
+    rate = weights[rows] @ failed[rows] / weights[rows].sum()
+    rows = rows[expected.rate[rows] <= rate]  # a worse gap keeps its own
     own = Counts(int(weights[rows] @ failed[rows]), int(weights[rows].sum()))
     rest = Counts(int(weights @ failed), int(weights.sum())).plus(own, -1)
     sessions = len(np.unique(history.columns.session[rows[failed[rows]]]))
@@ -34,12 +36,14 @@ def confirms(candidate: Candidate, expected: Expectation, found: int, config: Co
     return _enough(own.failures, sessions, config) and lowest_rate > min(rest.rate, expected.cap)
 
 
-def stands_out(candidate: Candidate, found: int) -> bool:
+def stands_out(candidate: Candidate, expected: Expectation, found: int) -> bool:
     """Say whether chance and the known gaps are ruled out.
 
+    A loose topic needs more proof, since the more failures there are, the more ways there are to draw one.
     The bar falls as gaps are found, which bounds the share of false ones, as online FDR control does.
     """
-    return candidate.score >= PROOF * max(1, TIGHT / candidate.cohesion) ** 2 - log(1 + found)
+    ways = min(PROOF, log(1 + np.count_nonzero(expected.failed)))
+    return candidate.score >= max(PROOF, ways * (TIGHT / candidate.cohesion) ** 2) - log(1 + found)
 
 
 def worth_monitoring(evidence: Evidence, config: GapsConfig) -> bool:

@@ -30,6 +30,24 @@ class Search:
 
     def follow(self, row: int) -> None:
         """Let a new failure grow the scope that holds it, or start a search."""
+        self._follow(row)
+        self._retire_emptied()
+
+    def _retire_emptied(self) -> None:
+        """A group whose failures have nearly all gone to another is merged into that one."""
+        coverage, c = self._coverage, self._history.columns
+        groups = coverage.groups()
+        left = c.failed & (groups != c.reported)
+        for group in sorted(set(c.reported[left].tolist()) - {NO_GROUP}):
+            gone = np.flatnonzero(left & (c.reported == group))
+            heir, _ = _usual(coverage.groups(gone, proven=True).tolist())
+            kept = np.count_nonzero(c.failed & (groups == group))
+            if heir != NO_GROUP and kept < self._config.gaps.failure_threshold:
+                for key, scope in coverage.scopes_of(group):
+                    if scope.proven and not scope.settled and not scope.is_outage:
+                        coverage.remove(key, heir)
+
+    def _follow(self, row: int) -> None:
         key = int(self._history.columns.scope[row])
         scope = self._scopes.get(key)
         if scope and scope.proven and not self._history.columns.retry[row]:
@@ -86,8 +104,8 @@ class Search:
     def _confirms(self, candidate: Candidate, expected: Expectation) -> bool:
         return confirmation.confirms(candidate, expected, self._found(), self._config)
 
-    def _stands_out(self, candidate: Candidate | None) -> bool:
-        return candidate is not None and confirmation.stands_out(candidate, self._found())
+    def _stands_out(self, candidate: Candidate | None, expected: Expectation) -> bool:
+        return candidate is not None and confirmation.stands_out(candidate, expected, self._found())
 
     def _found(self) -> int:
         return len({scope.group for scope in self._scopes.values() if scope.proven})
@@ -104,7 +122,7 @@ class Search:
             return None
         ball = topics.scan(expected, fault.failures)
         is_error = _kind(fault.trait) is CauseKind.ERROR
-        return ball if is_error or self._stands_out(ball) else None
+        return ball if is_error or self._stands_out(ball, expected) else None
 
     def _adopt_ball(self, ball: Candidate, *, proven: bool) -> None:
         """It takes the place of the oldest watched ball that it overlaps, and so that gap's id."""
@@ -118,9 +136,8 @@ class Search:
             if len(self._history.failures(coverage.rows(other))) < self._config.gaps.failure_threshold:
                 coverage.remove(other, heir=old.group)
         if proven:
-            self._review(
-                [k for k in overlapped if k not in watched and not self._scopes[k].is_ball], old.group
-            )
+            milder = [k for k in overlapped if k not in watched and _stands_in(old, self._scopes[k])]
+            self._review(milder, old.group)
             self._regroup(key)
 
     def _adopt_fault(self, fault: Candidate) -> None:
@@ -162,7 +179,7 @@ class Search:
         elif len(seeds):
             fitted = traits.scan(expected, scope.trait, seeds)
 
-        if not scope.settled and not self._stands_out(fitted):
+        if not scope.settled and not self._stands_out(fitted, expected):
             usual, share = _usual(list(map(coverage.group_of, coverage.without(key, seeds).tolist())))
             heir = newcomer or (usual if share >= MOST else NO_GROUP)
             has_kin = scope.is_ball and len(list(coverage.scopes_of(scope.group))) > 1
@@ -185,7 +202,7 @@ class Search:
             return
         expected = self._expect(without=key)
         first, second = (topics.scan(expected, half, key) for half in halves)
-        if first and second and self._stands_out(first) and self._stands_out(second):
+        if first and second and self._stands_out(first, expected) and self._stands_out(second, expected):
             self._put(scope, first, key)
             child = self._put(Scope(group=scope.group, proven_at=self._history.state.count), second)
             for each in (key, child):

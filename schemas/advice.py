@@ -49,14 +49,14 @@ class Advice(Value, frozen=True, kw_only=True):
 
 
 class Found(Value, frozen=True, kw_only=True):
-    """A gap or a cluster that is near a text in meaning."""
+    """A gap, a cluster or an emerging topic that is near a text in meaning."""
 
-    kind: Literal["gap", "cluster"]
+    kind: Literal["gap", "cluster", "emerging"]
     id: str
     context_hash: str
     title: str  # a cluster's most typical request
     similarity: float  # cosine, to the centre of its members
-    size: int  # a gap's failures, or a cluster's members
+    size: int  # a gap's failures, or the requests of a cluster or an emerging topic
     status: Status | None  # of a gap
     gap_id: str | None  # of a gap, or of the gap on a cluster's topic
 

@@ -48,3 +48,20 @@ class Cluster(Value, frozen=True, kw_only=True):
     last_seen: datetime
     centroid: bytes  # little-endian float16
     gap_id: str | None = None  # of the listed gap on its topic
+
+
+class EmergingTopic(Value, frozen=True, kw_only=True):
+    """A kind of request that users began to make, whether or not the agent handles it."""
+
+    id: str  # follows from its first request, so it may change as the topic grows
+    context_hash: str
+    context: dict[str, str]
+    title: str
+    examples: tuple[str, ...]
+    started_at: datetime
+    last_seen: datetime
+    outcome_count: int  # since it started
+    scored_count: int  # of those, with a given verdict
+    success_rate: float | None  # among the scored
+    estimated: bool  # these figures come from a sample
+    gap_id: str | None  # of a gap that holds most of its requests

@@ -62,3 +62,8 @@ def from_coarse(directions: Sequence[bytes]) -> Matrix:
     rows -= _LEVELS
     rows /= np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1))[:, None]
     return rows
+
+
+def in_order(rows: Matrix) -> Matrix:
+    """Put the components that `from_coarse` gives back in their places. An odd length gains a last 0."""
+    return rows.reshape(len(rows), 2, -1).transpose(0, 2, 1).reshape(len(rows), -1)

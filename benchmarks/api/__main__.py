@@ -1,10 +1,11 @@
 """How fast the HTTP API answers from a large store while the job writes to it.
 
-    python -m benchmarks.api [--outcomes 1000000] [--gaps 2000] [--rounds 100]
+    python -m benchmarks.api [--outcomes 1000000] [--gaps 2000] [--rounds 100] [--cpu]
 
 The job reads the sample outcomes, and the rows that it writes are then copied, under new ids, until the
 store has the size asked for. During the measurement the real job takes outcomes from the intake as fast
 as it can. One client asks each route in turn. Exit status 1 means that a route missed the target.
+With --cpu no job runs, and the times are the server's CPU time, which other work on the machine changes less.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
@@ -26,6 +27,9 @@ import httpx2
 
 from benchmarks.api.filler import Filler
 from openworld.flows.common.tuning import tuned_process
+from openworld.flows.store import request_words
+from openworld.flows.store.database import Database
+from openworld.schemas.config import StoreConfig
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "outcomes.jsonl"
 TARGET_MS = 200
@@ -38,6 +42,9 @@ ROUTES = [
     "gaps",
     "gaps?status=confirmed&offset=500",
     "gaps?q=expense&sort=latest",
+    "gaps?q=priya",
+    "gaps?q=the",
+    "gaps?q=can+you+book+the",
     "gaps/{gap}",
     "gaps/{gap}/failures",
     "gaps/{gap}/series",
@@ -45,6 +52,8 @@ ROUTES = [
     "gaps/{gap}/triage",
     "solutions",
     "clusters",
+    "clusters?q=parking",
+    "clusters?q=the",
     "clusters/{cluster}",
     "clusters/{cluster}/members",
     "fingerprints",
@@ -58,13 +67,13 @@ def command(state: Path, *words: object) -> list[str]:
 
 
 @contextmanager
-def serving(state: Path) -> Iterator[str]:
+def serving(state: Path, job: str) -> Iterator[tuple[str, int]]:
     with subprocess.Popen(
-        command(state, "serve", "--job", "--port", 0), stdout=subprocess.PIPE, text=True
+        command(state, "serve", job, "--port", 0), stdout=subprocess.PIPE, text=True
     ) as server:
         try:
             assert server.stdout
-            yield f"{server.stdout.readline().split()[-1]}/api/"
+            yield f"{server.stdout.readline().split()[-1]}/api/", server.pid
         finally:
             server.terminate()
 
@@ -81,7 +90,9 @@ def feed(url: str, stop: Event) -> None:
                 return
 
 
-def measure(client: httpx2.Client, rounds: int) -> dict[str, list[float]]:
+def measure(
+    client: httpx2.Client, rounds: int, clock: Callable[[], float] = time.perf_counter
+) -> dict[str, list[float]]:
     """Details are asked of the worst gaps and the largest clusters."""
     ids = {
         noun: [each["id"] for each in client.get(f"{noun}s").json()["items"]] for noun in ("gap", "cluster")
@@ -90,10 +101,23 @@ def measure(client: httpx2.Client, rounds: int) -> dict[str, list[float]]:
     for turn in range(rounds):
         chosen = {noun: found[turn % len(found)] for noun, found in ids.items()}
         for route, times in milliseconds.items():
-            began = time.perf_counter()
+            began = clock()
             client.get(route.format(**chosen)).raise_for_status()
-            times.append(1000 * (time.perf_counter() - began))
+            times.append(1000 * (clock() - began))
     return milliseconds
+
+
+def measure_cpu(url: str, pid: int, rounds: int) -> dict[str, list[float]]:
+    def used() -> float:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    with httpx2.Client(base_url=url, timeout=120, trust_env=False) as client:
+        for which in ("first", "second"):
+            began = used()
+            client.get("emerging").raise_for_status()
+            print(f"The {which} call for emerging topics took {1000 * (used() - began):,.0f} ms.")
+        return measure(client, rounds, used)
 
 
 def measure_under_load(url: str, rounds: int) -> tuple[dict[str, list[float]], float]:
@@ -123,31 +147,45 @@ def main() -> int:
     parser.add_argument("--outcomes", type=int, default=1_000_000)
     parser.add_argument("--gaps", type=int, default=2_000)
     parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--cpu", action="store_true")
     options = parser.parse_args()
     # The quickest embedder makes the job write the most.
     os.environ |= {"OPENWORLD_EMBEDDING_BACKEND": "projection", "OPENWORLD_SERVER_BACKLOG_RECORDS": "20000"}
 
     with tempfile.TemporaryDirectory() as folder:
         state, began = Path(folder), time.perf_counter()
-        subprocess.run(command(state, "run", SAMPLE), check=True, stdout=subprocess.DEVNULL)
+        records = SAMPLE.read_text().splitlines()
+        novel = {key: json.loads(records[-1])[key] for key in ("time", "context")}  # for a cluster to copy
+        records += [json.dumps(novel | {"text": f"repair the tyre of bicycle {n}"}) for n in range(5)]
+        subprocess.run(
+            command(state, "run", "-"),
+            input="\n".join(records).encode(),
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         with closing(sqlite3.connect(state / "store.sqlite")) as database, database:
             filler = Filler(database)
             for _ in range(CONTEXTS):
                 filler.add_context(options.outcomes // CONTEXTS, options.gaps // CONTEXTS)
+        with closing(Database(StoreConfig(), state, create=False)) as store:
+            store.write(["words"], request_words.index_all)
         seconds = time.perf_counter() - began
         print(f"Stored {options.outcomes:,} outcomes and {options.gaps:,} gaps in {seconds:.0f} s.")
-        with serving(state) as url:
-            milliseconds, rate = measure_under_load(url, options.rounds)
+        with serving(state, "--no-job" if options.cpu else "--job") as (url, pid):
+            if options.cpu:
+                milliseconds, rate = measure_cpu(url, pid, options.rounds), None
+            else:
+                milliseconds, rate = measure_under_load(url, options.rounds)
+                print(f"Meanwhile the job stored {rate:,.0f} outcomes a second.")
 
-    print(f"Meanwhile the job stored {rate:,.0f} outcomes a second.\n")
-    print("| route | median, ms | 95th percentile, ms |\n| --- | --- | --- |")
+    print("\n| route | median, ms | 95th percentile, ms |\n| --- | --- | --- |")
     slow = {
         route: statistics.quantiles(times, n=20, method="inclusive")[-1]
         for route, times in milliseconds.items()
     }
     for route, times in milliseconds.items():
         print(f"| `{route}` | {statistics.median(times):.0f} | {slow[route]:.0f} |")
-    return int(max(slow.values()) > TARGET_MS or not rate)
+    return int(max(slow.values()) > TARGET_MS or rate == 0)
 
 
 if __name__ == "__main__":

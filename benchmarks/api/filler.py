@@ -4,7 +4,7 @@ import json
 import random
 import sqlite3
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, cycle
 from typing import Any
 
 CLUSTERS, FINGERPRINTS = 100, 5_000  # per context
@@ -43,8 +43,9 @@ class Filler:
         self._insert(
             "outcomes",
             (
-                real[n % len(real)] | {"context_hash": context, "number": n + 1, "time": t}
-                for n, t in enumerate(times)
+                row | {"context_hash": context, "number": n, "time": t, "text": f"{row['text']} {word}"}
+                # A word of its own in each request, as an order number would be, makes the index large.
+                for n, (row, t, word) in enumerate(zip(cycle(real), times, self._ids(outcomes)), 1)
             ),
         )
         self._add_memberships("failures", context, gap_ids, outcomes, FAILING)

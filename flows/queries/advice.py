@@ -9,7 +9,10 @@ from openworld.flows.embedding import Embedder, Pipeline, choose_pipeline, load_
 from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.formats import Reading, make_outcome
 from openworld.flows.privacy import Redactor
+from openworld.flows.queries.emerging import EmergingTopics
+from openworld.flows.queries.meaning import names_gaps, near_in_meaning
 from openworld.flows.store import Store
+from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.vectors import Edition, VectorReader
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.advice.placing import ContextVectors, advise
@@ -18,9 +21,8 @@ from openworld.schemas.advice import Advice, Found, Question
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
-from openworld.schemas.stored_vectors import Region
 from openworld.schemas.update import Context
-from openworld.schemas.vector import Vector, stack, unit
+from openworld.schemas.vector import Vector, unit
 
 _CACHED_CONTEXTS = 1_000
 _CACHED_POINTS = 200_000  # over all contexts: about 300 MB with the default model
@@ -75,6 +77,7 @@ class Adviser:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._config = config
+        self.emerging = EmergingTopics(store, config)
         self._redactor = Redactor(config.privacy)
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
         self._model: tuple[Pipeline, Embedder, KnownTexts | None] | None = None
@@ -112,8 +115,8 @@ class Adviser:
             general = reader.topicless_solutions(context_hash)
         return advise(context_hash, placing, gap, general)
 
-    def search(self, text: str, context_hash: str | None, limit: int) -> list[Found]:
-        """Return the topic gaps and clusters that are nearest in meaning, nearest first."""
+    def search(self, text: str, wanted: GapFilter, limit: int) -> list[Found]:
+        """Return the topic gaps, clusters and emerging topics that are near in meaning, nearest first."""
         if not text.strip():
             raise UsageError("the text to search for is empty")
         with self._store.reading_vectors() as reader:
@@ -123,21 +126,9 @@ class Adviser:
         if pipeline is None:
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
         vector = self._embed(self._redactor.text(text), pipeline)
+        emerged = self.emerging.found(wanted.context_hash) if not names_gaps(wanted) else []
         with self._store.reading_vectors() as reader:
-            topicless = reader.topicless_gap_ids()
-            regions = [
-                (context.context_hash, region)
-                for context in contexts
-                if context_hash in (None, context.context_hash)
-                for region in reader.regions(context.context_hash)
-                if region.id not in topicless
-                and len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
-            ]
-            similarities = (stack([region.centre for _, region in regions], len(vector)) @ vector).tolist()
-            ranked = sorted(
-                zip(similarities, regions, strict=True), key=lambda each: (-each[0], each[1][1].id)
-            )
-            return [_found(reader, *place, similarity) for similarity, place in ranked[:limit]]
+            return near_in_meaning(reader, vector, wanted, emerged, limit)
 
     def _as_outcome(self, question: Question) -> Outcome:
         """Go the way of a record, so that the same checks, context keys and redaction apply."""
@@ -182,22 +173,3 @@ class Adviser:
 
 def _size(copies: Sequence[_Copy]) -> int:
     return sum(len(vectors.point_ids) for copy in copies if (vectors := copy.vectors))
-
-
-def _found(reader: VectorReader, context_hash: str, region: Region, similarity: float) -> Found:
-    if region.is_gap:
-        gap = reader.gap_in(context_hash, region.id)
-        title, size, status = gap.title, gap.failure_count, gap.status
-    else:
-        cluster = reader.cluster_in(context_hash, region.id)
-        title, size, status = next(iter(cluster.examples), ""), cluster.member_count, None
-    return Found(
-        kind="gap" if region.is_gap else "cluster",
-        id=region.id,
-        context_hash=context_hash,
-        title=title,
-        similarity=round(min(similarity, 1.0), 4),
-        size=size,
-        status=status,
-        gap_id=region.gap_id,
-    )

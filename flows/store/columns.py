@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import Dialect, Text, TypeDecorator
+from sqlalchemy.types import TypeEngine
 
 _ESCAPE = "\uffff"  # a noncharacter, so ordinary text is stored as it is
 _UNSTORABLE = re.compile(f"[\x00\ud800-\udfff{_ESCAPE}]")
@@ -25,6 +26,20 @@ class AnyText(TypeDecorator[str]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+
+
+class Words(TypeDecorator[str]):
+    """Words with spaces between them, as each database searches them."""
+
+    impl = Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        if dialect.name != "postgresql":
+            return Text()
+        from sqlalchemy.dialects.postgresql import TSVECTOR  # which would slow every command on SQLite
+
+        return TSVECTOR()
 
 
 class Json(TypeDecorator[Any]):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select, union
 
 from openworld.flows.embedding.pipeline import Pipeline
-from openworld.flows.store import knowledge, vectors
+from openworld.flows.store import knowledge, request_words, vectors
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
@@ -158,6 +158,7 @@ class Store:
 
     def compact(self) -> bool:
         """Leave nothing of deleted rows in a SQLite file or its log. False if a reader was in the way."""
+        self._database.write(["words"], request_words.erase_deleted)
         return self._database.compact()
 
     @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-from openworld.flows.store.columns import AnyText, Json, OrderedText
+from openworld.flows.store.columns import AnyText, Json, OrderedText, Words
 from openworld.schemas.alerts import Alert
 from openworld.schemas.commands import Command
 from openworld.schemas.events import Event
@@ -40,6 +40,19 @@ def _memberships(name: str) -> Table:
         _key("revision", BigInteger),
         Column("group_id", Text),
         Index(f"{name}_by_group", "group_id", "outcome_number"),
+    )
+
+
+def _request_words(name: str) -> Table:
+    """See `request_words`. The migration adds the index of `words`, which differs by database."""
+    return Table(
+        name,
+        metadata,
+        _key("key", BigInteger().with_variant(Integer, "sqlite")),
+        _required("context_hash", OrderedText),
+        _required("outcome_number", BigInteger),
+        _required("words", Words()),
+        Index(f"{name}_by_outcome", "context_hash", "outcome_number"),
     )
 
 
@@ -210,6 +223,17 @@ verdicts = Table(  # from later scores and turns. An outcome's row with the high
 
 members = _memberships("members")  # of clusters
 failures = _memberships("failures")  # of gaps
+member_words = _request_words("member_words")
+failure_words = _request_words("failure_words")
+
+group_numbers = Table(  # short names of gaps and clusters, for the keys of the two tables above
+    "group_numbers",
+    metadata,
+    _serial(),
+    _required("context_hash", Text),
+    _required("group_id", Text),
+    Index("group_numbers_by_id", "group_id"),
+)
 
 buckets = Table(  # hourly counts at the default window, kept for the charts after they leave it
     "buckets",
@@ -336,3 +360,4 @@ stopped_webhooks = Table(  # endpoints that have said that they will take no mes
 
 GROUPS = {Group.CLUSTER: clusters, Group.GAP: gaps}
 MEMBERSHIPS = {Group.CLUSTER: members, Group.GAP: failures}
+REQUEST_WORDS = {Group.CLUSTER: member_words, Group.GAP: failure_words}

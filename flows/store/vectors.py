@@ -1,6 +1,7 @@
 """Contexts' vectors in the store: writing what an update changed, and reading what is new since last time."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -11,6 +12,7 @@ from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import latest_verdict
+from openworld.flows.store.read.samples import Samples
 from openworld.flows.store.statements import clear, delete, stamp, upsert
 from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.knowledge import Entry
@@ -69,6 +71,10 @@ def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
 
 
 class VectorReader(PagedReader):
+    @cached_property
+    def samples(self) -> Samples:
+        return Samples(self._connection)
+
     def pipeline(self) -> Pipeline | None:
         """None until the job has embedded a text."""
         body = self._connection.scalar(select(tables.embedding.c.body))
@@ -131,10 +137,6 @@ class VectorReader(PagedReader):
 
     def gap_in(self, context_hash: str, gap_id: str) -> Gap:
         return self._gaps(tables.gaps.c.context_hash == context_hash, tables.gaps.c.id == gap_id)[0]
-
-    def topicless_gap_ids(self) -> set[str]:
-        gaps = tables.gaps
-        return set(self._connection.scalars(select(gaps.c.id).where(gaps.c.kind != Kind.TOPIC.value)))
 
     def topicless_solutions(self, context_hash: str) -> list[Solution]:
         """The solutions that are applied to a context's gaps that are no topic."""

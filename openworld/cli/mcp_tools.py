@@ -121,14 +121,18 @@ class _Tools:
             lines, note = {gap.id: f"{gap_line(gap)} (has the words)" for gap in worded}, ""
             try:
                 adviser = Adviser(store, self._workspace.config)
-                near = adviser.search(query, None, _NEAREST) if len(lines) < limit else []
+                near = (
+                    adviser.search(query, GapFilter(kinds=[Kind.TOPIC]), _NEAREST)
+                    if len(lines) < limit
+                    else []
+                )
             except OpenworldError as error:
                 near, note = [], f" The search by meaning failed: {error}"
             with store.reading() as reader:
                 for each in near:
-                    if each.kind == "gap" and each.id not in lines and len(lines) < limit:
+                    if each.id not in lines and len(lines) < limit:
                         lines[each.id] = f"{gap_line(reader.gap(each.id))} (similarity {each.similarity:.2f})"
-        found = "Gaps with these words, then the nearest topics, which may be unrelated."
+        found = "Gaps with these words, then those near in meaning."
         return _listing((found if lines else "No gap matches.") + note, lines.values())
 
     def get_gap(self, gap_id: _GapId) -> str:

@@ -11,7 +11,7 @@ from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
 from openworld.flows.store import expand_id
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
-from openworld.schemas.novelty import Cluster
+from openworld.schemas.novelty import Cluster, EmergingTopic
 
 _EXAMPLE_CHARACTERS = 120
 _SUMMED = ("outcome_count", "known_count", "fingerprint_count", "cluster_count", "outlier_count")
@@ -124,6 +124,37 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
 
 
 @novelty.command()
+@click.option("--context", "prefix", metavar="HASH", help="Only this context: its hash, or a unique prefix.")
+@limit_option(10)
+@json_option
+@pass_workspace
+def emerging(workspace: Workspace, prefix: str | None, limit: int | None, as_json: bool) -> None:
+    """List the topics that users began to ask about, most notable first."""
+    from openworld.flows.queries.emerging import MOST_CONTEXTS, EmergingTopics
+
+    with workspace.store() as store:
+        with store.reading() as reader:
+            hashes = {each.context_hash: each.context_hash for each in reader.contexts()}
+        only = None if prefix is None else expand_id("context", prefix, hashes)
+        found = EmergingTopics(store, workspace.config).listed(only)
+    if only is None and len(hashes) > MOST_CONTEXTS:
+        output.note(
+            f"Looked at the {MOST_CONTEXTS} busiest of {len(hashes):,} contexts. --context names another."
+        )
+    if as_json:
+        output.print_json(found[:limit])
+        return
+    if not found:
+        output.say("No topic has emerged. A context's first traffic does not count.")
+    for place, topic in enumerate(found[:limit]):
+        if place:
+            output.say()
+        _show_emerging(topic, with_context=len(hashes) > 1)
+    if limit and len(found) > limit:
+        output.note(f"These are {limit:,} of {len(found):,}. --limit shows more.")
+
+
+@novelty.command()
 @limit_option(30)
 @json_option
 @pass_workspace
@@ -183,6 +214,24 @@ def reset(workspace: Workspace, prefix: str | None) -> None:
     cleared = counted(sum(each.cluster_count for each in contexts), "cluster")
     commands = [ResetNovelty(context_hash=each.context_hash) for each in contexts]
     submit(workspace, commands, f"Cleared {cleared}, and kept the fingerprints.")
+
+
+def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
+    about = "about " if topic.estimated else ""
+    rate = topic.success_rate
+    fields = [
+        ("Context", with_context and output.context_label(topic.context)),
+        ("Started", moment(topic.started_at)),
+        ("Requests", f"{about}{topic.outcome_count:,}"),
+        (
+            "Success",
+            "unscored" if rate is None else f"{output.percent(rate)} of {about}{topic.scored_count:,} scored",
+        ),
+        ("Gap", short(topic.gap_id or "")),
+    ]
+    output.show(output.text(topic.title, "bold"))
+    output.show_fields((name, value) for name, value in fields if value)
+    output.show_bullets(map(_brief, topic.examples))
 
 
 def _as_json(cluster: Cluster) -> dict[str, object]:

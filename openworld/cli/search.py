@@ -1,4 +1,4 @@
-"""`openworld search`: the gaps and clusters that are nearest to a text in meaning."""
+"""`openworld search`: the gaps, clusters and emerging topics that are near a text in meaning."""
 
 import click
 
@@ -6,6 +6,7 @@ from openworld.cli import output
 from openworld.cli.output import column, short
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.store import expand_id
+from openworld.flows.store.read.paged import GapFilter
 from openworld.schemas.advice import Found
 
 
@@ -20,7 +21,7 @@ from openworld.schemas.advice import Found
 def search(
     workspace: Workspace, words: tuple[str, ...], prefix: str | None, limit: int, as_json: bool
 ) -> None:
-    """Find the nearest topic gaps and clusters by meaning."""
+    """Find topic gaps, clusters and emerging topics by meaning."""
     from openworld.flows.queries.advice import Adviser
 
     with workspace.store() as store:
@@ -28,20 +29,21 @@ def search(
             contexts = {each.context_hash: each.context for each in reader.contexts()}
         only = None if prefix is None else expand_id("context", prefix, {each: each for each in contexts})
         text = " ".join(words).encode(errors="replace").decode()
-        found = Adviser(store, workspace.config).search(text, only, limit)
+        found = Adviser(store, workspace.config).search(text, GapFilter(context_hash=only), limit)
     if as_json:
         output.print_json(found)
         return
     if not found:
-        output.say("There are no topic gaps or clusters to search.")
+        output.say("No topic gap, cluster or emerging topic is near this in meaning.")
         return
     columns = [column("Similarity", "number"), column("Kind"), column("ID"), column("Status")]
     columns += [column("Size", "number"), column("About", "prose")]
     if len(contexts) > 1:
         columns.append(column("Context", "prose"))
     output.show_table(columns, (_row(each, contexts)[: len(columns)] for each in found))
-    command = ("gaps", "show") if found[0].kind == "gap" else ("novelty", "cluster")
-    workspace.suggest("The nearest in full", *command, short(found[0].id))
+    id_ = short(found[0].id)
+    commands = {"gap": ("gaps", "show", id_), "cluster": ("novelty", "cluster", id_)}
+    workspace.suggest("The nearest in full", *commands.get(found[0].kind, ("novelty", "emerging")))
 
 
 def _row(found: Found, contexts: dict[str, dict[str, str]]) -> list[output.Cell]:

@@ -13,9 +13,11 @@ from openworld.flows.queries.evaluation import (
     json_lines,
 )
 from openworld.flows.queries.topic_map import topic_map
+from openworld.flows.store.read.paged import GapFilter
 from openworld.schemas.advice import Advice, Found, Question, TopicMap
 from openworld.server.access import Right
 from openworld.server.errors import RefusalError
+from openworld.server.gaps import Categories, Kinds, Release, Severities, Statuses
 from openworld.server.paging import ContextPrefix, Id, Limit, context_hash
 from openworld.server.service import Served, Service
 
@@ -35,11 +37,21 @@ def advise(service: Served, data: JSONBody[Question]) -> Advice:
 def search(
     service: Served,
     q: Annotated[str, QueryParameter(min_length=1, max_length=4_000, description="A request, or a topic.")],
+    status: Statuses = None,
+    severity: Severities = None,
+    category: Categories = None,
+    kind: Kinds = None,
+    release: Release = "",
     context: ContextPrefix = "",
     limit: Limit = 10,
 ) -> list[Found]:
-    """Find the gaps and clusters that are nearest to a text in meaning, nearest first."""
-    return service.adviser.search(q, _context(service, context), limit)
+    """Find the gaps, clusters and emerging topics that are near a text in meaning, nearest first.
+
+    Any filter but `context` leaves only gaps.
+    """
+    only = _context(service, context)
+    wanted = GapFilter(status or (), severity or (), category or (), only, "", kind or (), release)
+    return service.adviser.search(q, wanted, limit)
 
 
 @get("/map", sync_to_thread=True)

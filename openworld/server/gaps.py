@@ -1,6 +1,6 @@
 """Routes that read gaps and their solutions."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from litestar import Router, get
 from litestar.params import QueryParameter
@@ -18,7 +18,13 @@ from openworld.server.paging import LIMIT, ContextPrefix, Hours, Id, Limit, Offs
 from openworld.server.service import Served
 
 _ANY_OF = QueryParameter(description="May repeat. Default: all.")
-_RELEASE = QueryParameter(max_length=1_000, description="Only gaps that hold an outcome of this release.")
+Statuses: TypeAlias = Annotated[list[Status] | None, _ANY_OF]
+Severities: TypeAlias = Annotated[list[Severity] | None, _ANY_OF]
+Categories: TypeAlias = Annotated[list[Category] | None, _ANY_OF]
+Kinds: TypeAlias = Annotated[list[Kind] | None, _ANY_OF]
+Release: TypeAlias = Annotated[
+    str, QueryParameter(max_length=1_000, description="Only gaps that hold an outcome of this release.")
+]
 _SORT = QueryParameter(
     description="Worst is confirmed gaps by `expected_rate`, then the others by severity and failures. "
     "Avoidable is by the failures that a fix would save."
@@ -40,18 +46,18 @@ class GapSummary(Value, frozen=True, kw_only=True):
 @get("/gaps", sync_to_thread=True)
 def list_gaps(
     service: Served,
-    status: Annotated[list[Status] | None, _ANY_OF] = None,
-    severity: Annotated[list[Severity] | None, _ANY_OF] = None,
-    category: Annotated[list[Category] | None, _ANY_OF] = None,
-    kind: Annotated[list[Kind] | None, _ANY_OF] = None,
-    release: Annotated[str, _RELEASE] = "",
+    status: Statuses = None,
+    severity: Severities = None,
+    category: Categories = None,
+    kind: Kinds = None,
+    release: Release = "",
     context: ContextPrefix = "",
     q: Words = "",
     sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
     limit: Limit = LIMIT,
     offset: Offset = 0,
 ) -> Page[ListedGap]:
-    """List gaps, worst first. `q` looks in the id, title, subject, examples, causes and context."""
+    """List gaps, worst first. `q` looks in ids, title, subject, causes, context and stored requests."""
     with service.store.reading_pages() as reader:
         wanted = GapFilter(
             status or [],

@@ -1,4 +1,4 @@
-"""Routes that read clusters and fingerprints."""
+"""Routes that read clusters, emerging topics and fingerprints."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from openworld.flows.store.read.paged import Member, PagedReader
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
-from openworld.schemas.novelty import Cluster, Fingerprint, Response
+from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
 from openworld.server.paging import LIMIT, ContextPrefix, Id, Limit, Offset, Words, context_hash
 from openworld.server.service import Served
 
@@ -53,6 +53,16 @@ def cluster_members(
         return reader.member_page(reader.cluster(cluster_id), Slice(limit, offset))
 
 
+@get("/emerging", sync_to_thread=True)
+def list_emerging(
+    service: Served, context: ContextPrefix = "", q: Words = "", limit: Limit = LIMIT, offset: Offset = 0
+) -> Page[EmergingTopic]:
+    """List the topics that users began to ask about, most notable first. They may be a minute old."""
+    with service.store.reading() as reader:
+        only = context_hash(reader, context)
+    return Slice(limit, offset).of(service.adviser.emerging.listed(only, q))
+
+
 @get("/fingerprints", sync_to_thread=True)
 def list_fingerprints(
     service: Served, context: ContextPrefix = "", limit: Limit = LIMIT, offset: Offset = 0
@@ -71,5 +81,7 @@ def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[Growi
 
 
 ROUTER = Router(
-    "/api", route_handlers=[list_clusters, show_cluster, cluster_members, list_fingerprints], tags=["novelty"]
+    "/api",
+    route_handlers=[list_clusters, show_cluster, cluster_members, list_emerging, list_fingerprints],
+    tags=["novelty"],
 )

@@ -84,6 +84,10 @@ class ContextVectors:
             risk=risk_of(vector, self._risk) if self._risk else None,
         )
 
+    def likeness(self, one: Vector, other: Vector) -> float:
+        """By the context's metric, on whose scale unrelated requests are near 0 with any model."""
+        return float(self._likenesses[0].project(one) @ self._likenesses[0].project(other))
+
     def _set_space(self, space: VectorSpace) -> None:
         try:
             metrics = filter(None, (space.metric, space.inferred_metric))

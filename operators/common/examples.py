@@ -11,10 +11,14 @@ VARIETY = 1.0  # how much likeness to an example already picked counts against b
 
 def pick_examples(members: Sequence[Member], typicality: Sequence[float]) -> tuple[str, ...]:
     """`typicality` is each member's similarity to its group's centre."""
+    return varied_examples([member.text for member in members], typicality)
+
+
+def varied_examples(texts: Sequence[str], typicality: Sequence[float]) -> tuple[str, ...]:
     candidates: dict[frozenset[str], tuple[float, str]] = {}
-    for member, score in zip(members, typicality, strict=True):
-        words = frozenset(word for word in WORD.findall(member.text.casefold()) if not DIGIT.search(word))
-        candidates.setdefault(words, (score, member.text))
+    for text, score in zip(texts, typicality, strict=True):
+        words = frozenset(word for word in WORD.findall(text.casefold()) if not DIGIT.search(word))
+        candidates.setdefault(words, (score, text))
 
     examples: list[str] = []
     likeness = dict.fromkeys(candidates, 0.0)

@@ -10,19 +10,18 @@ from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from openworld.flows.runtime import runner
 from openworld.flows.store import open_store
 from openworld.flows.store.database import Database
-from openworld.flows.store.tables import metadata
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from tests.flows.store.rows import CONTEXT, accepted, event, update
 from tests.flows.store.test_contract import *  # noqa: F403
 from tests.flows.store.test_contract import contents
+from tests.flows.store.test_database import differences
+from tests.flows.store.test_search import *  # noqa: F403
 from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
 from tests.flows.traffic import PROJECTION, traffic, write
 from tests.integration.postgres_server import PASSWORD, empty_database
@@ -65,7 +64,7 @@ def openworld(folder, url, *arguments):
 def test_migrations_and_tables_agree(postgres_url, tmp_path):
     database = Database(StoreConfig(url=postgres_url), tmp_path, create=True)
     with closing(database), database.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert differences(connection) == []
 
 
 def test_processes_may_migrate_and_write_at_once(postgres_url, new_store):

@@ -1,7 +1,7 @@
-"""The store page by page, for the HTTP API. No query here grows with the number of outcomes."""
+"""The store page by page, for the HTTP API. Only a filter by words or by release grows with the outcomes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
@@ -18,6 +18,7 @@ from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, inference, latest_verdict
 from openworld.flows.store.read.releases import Releases
+from openworld.flows.store.read.search import Query, Search
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
@@ -79,7 +80,7 @@ class _GapFields(Value, frozen=True):
 
     id: str
     title: str
-    context: dict[str, str]
+    context_hash: str
     examples: tuple[str, ...]
     causes: tuple[Cause, ...]
     failure_rate: float
@@ -88,7 +89,7 @@ class _GapFields(Value, frozen=True):
 
     def texts(self) -> list[str]:
         causes = (cause.value for cause in self.causes)
-        return [self.id, self.title, self.subject or "", *self.examples, *causes, *self.context.values()]
+        return [self.title, self.subject or "", *self.examples, *causes]
 
 
 class PagedReader(Reader):
@@ -109,9 +110,7 @@ class PagedReader(Reader):
         return {each: ranks[each.rank] for each in Severity}, {each: categories[each] for each in Category}
 
     def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
-        gaps, where = tables.gaps, _gap_conditions(wanted)
-        if wanted.release:
-            where.append(gaps.c.id.in_(self.releases.gap_ids(wanted.release)))
+        gaps, where = tables.gaps, self._gap_conditions(wanted)
         columns = MOST_AVOIDABLE_FIRST if order == GapOrder.AVOIDABLE else WORST_FIRST
         query = select(gaps.c.id).where(*where).order_by(*columns)
         if order not in _FIELD_ORDERS and not wanted.words:
@@ -120,13 +119,20 @@ class PagedReader(Reader):
             bodies = self._connection.scalars(
                 query.with_only_columns(type_coerce(gaps.c.body, Json(_GapFields)))
             )
-            found = [fields for fields in bodies.all() if _holds(wanted.words, fields.texts())]
+            found = list(bodies)
+            if words := Query(wanted.words):
+                search = Search(self._connection, Group.GAP, words)
+                found = [each for each in found if search.finds(each.id, each.context_hash, each.texts())]
             if order in _FIELD_ORDERS:
                 found.sort(key=_FIELD_ORDERS[order], reverse=True)
             ids = part.of([fields.id for fields in found])
         chosen = [gaps.c.id.in_(ids.items)] if len(ids.items) <= _NAMED_IDS else where
         whole = {gap.id: gap for gap in self._gaps(*chosen)}
         return ids.holding([whole[id_] for id_ in ids.items])
+
+    def gap_ids(self, wanted: GapFilter) -> set[str]:
+        """The gaps that pass a filter, whatever its words."""
+        return set(self._connection.scalars(select(tables.gaps.c.id).where(*self._gap_conditions(wanted))))
 
     def solution_page(self, applied: bool | None, context_hash: str | None, part: Slice) -> Page[Suggestion]:
         gaps, solutions = tables.gaps, tables.solutions
@@ -146,9 +152,13 @@ class PagedReader(Reader):
     def cluster_page(self, context_hash: str | None, words: str, part: Slice) -> Page[Cluster]:
         table, where = tables.clusters, _in_context(tables.clusters, context_hash)
         query = select(table.c.body).where(*where).order_by(table.c.member_count.desc(), table.c.id)
-        if not words:
+        if not (wanted := Query(words)):
             return self._page(query, part, self._count(table, *where))
-        return part.of([c for c in self._connection.scalars(query) if _holds(words, [c.id, *c.examples])])
+        search, clusters = (
+            Search(self._connection, Group.CLUSTER, wanted),
+            self._connection.scalars(query).all(),
+        )
+        return part.of([each for each in clusters if search.finds(each.id, each.context_hash, each.examples)])
 
     def fingerprint_page(self, context_hash: str | None, part: Slice) -> Page[Fingerprint]:
         table, where = tables.fingerprints, _in_context(tables.fingerprints, context_hash)
@@ -215,6 +225,10 @@ class PagedReader(Reader):
             list(self._connection.scalars(query.offset(part.offset).limit(part.limit + 1))), total
         )
 
+    def _gap_conditions(self, wanted: GapFilter) -> list[ColumnElement[bool]]:
+        in_release = [tables.gaps.c.id.in_(self.releases.gap_ids(wanted.release))] if wanted.release else []
+        return _gap_conditions(wanted) + in_release
+
     def _aliases(self, kind: Group, group: Gap | Cluster) -> list[str]:
         ids = current_ids(self._connection, kind, group.context_hash)
         return [id_ for id_, current in ids.items() if current == group.id]
@@ -246,11 +260,6 @@ def _suggestion(gap: Gap, place: int) -> Suggestion:
         context_hash=gap.context_hash,
         solution=gap.solutions[place],
     )
-
-
-def _holds(words: str, texts: Iterable[str]) -> bool:
-    whole = "\n".join(texts).casefold()
-    return all(word in whole for word in words.casefold().split())
 
 
 def _member(row: Row[*tuple[Any, ...]]) -> Member:

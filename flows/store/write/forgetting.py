@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Text, func, select, type_coerce
 
-from openworld.flows.store import tables
+from openworld.flows.store import request_words, tables
 from openworld.flows.store.read.reader import Reader
 from openworld.operators.common.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
 from openworld.operators.common.users import User
@@ -73,13 +73,14 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
     gap_ids = {*forgotten.gap_ids, *filter(None, connection.scalars(joined))}
     if user_ids:
         _unlink_novelty_events(connection, context_hash, theirs)
-        for table in (tables.verdicts, *tables.MEMBERSHIPS.values()):
+        for table in (tables.verdicts, *tables.MEMBERSHIPS.values(), *tables.REQUEST_WORDS.values()):
             connection.execute(
                 table.delete().where(
                     table.c.context_hash == context_hash, table.c.outcome_number.in_(numbers)
                 )
             )
         connection.execute(outcomes.delete().where(theirs))
+        request_words.erase_deleted(connection)
     if gap_ids or user_ids:
         scrubber = _Scrubber(connection, context_hash, gap_ids)
         scrubber.scrub_events()

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec.structs import asdict, replace
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
-from openworld.flows.store import knowledge, patterns, tables, vectors
+from openworld.flows.store import knowledge, patterns, request_words, tables, vectors
 from openworld.flows.store.gap_order import ranking_rate
 from openworld.flows.store.statements import clear, delete, execute, insert_new, stamp, upsert
 from openworld.flows.store.write import series
@@ -62,7 +62,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     for table in _LISTED:
         delete(connection, table, "id", removed)
     _add_receipts(connection, updates)
-    for part in (series, patterns, vectors, knowledge):
+    for part in (series, patterns, vectors, knowledge, request_words):
         part.project(connection, updates)
 
 
@@ -85,8 +85,17 @@ def _rewind_history(connection: Connection, updates: Sequence[Update]) -> None:
     def past_base(table: Table) -> ColumnElement[bool]:
         return (table.c.context_hash == bindparam("context")) & (table.c.revision > bindparam("base"))
 
+    moved = {
+        (group, str(each["context"])): set(
+            connection.scalars(select(joined.c.outcome_number).where(past_base(joined)), each)
+        )
+        for group, joined in tables.MEMBERSHIPS.items()
+        for each in ahead
+    }
     for table in _HISTORY:
         execute(connection, table.delete().where(past_base(table)), ahead)
+    for (group, context_hash), numbers in moved.items():
+        request_words.rewound(connection, group, context_hash, numbers)
     execute(connection, commands.update().where(past_base(commands)).values(revision=None, error=None), ahead)
 
 

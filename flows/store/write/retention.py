@@ -81,7 +81,8 @@ def _expiries() -> list[Delete]:
     still_joined = select(joined.c.outcome_number).where(
         joined.c.context_hash == context, joined.c.outcome_number < first_outcome
     )
-    of_outcomes = {outcomes: "number", tables.verdicts: "outcome_number", tables.members: "outcome_number"}
+    about_outcomes = (tables.verdicts, tables.members, *tables.REQUEST_WORDS.values())
+    of_outcomes = {outcomes: "number"} | dict.fromkeys(about_outcomes, "outcome_number")
     return [
         delete_before(failures, "outcome_number", first_outcome).where(
             failures.c.outcome_number.not_in(examples)

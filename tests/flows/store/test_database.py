@@ -8,10 +8,14 @@ from sqlalchemy import inspect
 
 from openworld.flows.store import NoStoreError, Store, migrations, open_store
 from openworld.flows.store.database import FILE_NAME, Database
-from openworld.flows.store.tables import metadata
+from openworld.flows.store.request_words import index_all
+from openworld.flows.store.tables import failure_words, metadata
+from openworld.operators.common.seen import digest
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.update import Forgotten
 from tests.flows.store.rows import accepted, update
+from tests.flows.store.test_search import asked, found
 
 
 @pytest.fixture
@@ -20,13 +24,31 @@ def database(tmp_path):
         yield database
 
 
+def differences(connection):
+    """The indexes of words are each database's own, and so are in the migration alone."""
+    shared = {"include_name": lambda name, *_: "_words_fts" not in (name or "")}
+    return compare_metadata(MigrationContext.configure(connection, opts=shared), metadata)
+
+
 def test_migrations_and_tables_agree(database):
     with database.transaction() as connection:
         assert migrations.stored_version(connection) == str(migrations.VERSION)
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert differences(connection) == []
         for name, table in metadata.tables.items():  # Alembic does not compare primary keys
             key = inspect(connection).get_pk_constraint(name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()
+
+
+def test_a_forgotten_request_leaves_no_word_in_the_index(database):
+    def index():
+        with database.transaction() as connection:
+            return b"".join(connection.exec_driver_sql("SELECT block FROM failure_words_fts_data").scalars())
+
+    store = Store(database, StoreConfig())
+    store.write([asked(1, 1, "Priya", user_id="ann"), asked(2, 2, "Lena")])
+    assert b"priya" in index()
+    store.write([update(3, forgotten=[Forgotten((digest("ann"),), 2, ())])])
+    assert b"priya" not in index()
 
 
 def test_a_newer_schema_is_refused_by_name(database, tmp_path):
@@ -80,3 +102,14 @@ def test_an_unusable_url_is_refused_without_its_password(tmp_path, url):
     with pytest.raises(UsageError, match=r"store\.url") as raised:
         open_store(StoreConfig(url=url), tmp_path, create=True)
     assert "hunter2" not in str(raised.value)
+
+
+def test_stored_requests_can_be_indexed_afterwards_as_an_upgrade_does(tmp_path):
+    with closing(open_store(StoreConfig(), tmp_path, create=True)) as store:
+        store.write([asked(1, 1, "Priya")])
+    with closing(Database(StoreConfig(), tmp_path, create=False)) as database:
+        store = Store(database, StoreConfig())
+        database.write(["words"], lambda connection: connection.execute(failure_words.delete()))
+        assert found(store, "priya") == []
+        database.write(["words"], index_all)
+        assert found(store, "priya") == ["aa11"]

@@ -99,7 +99,9 @@ def test_search_ranks_by_meaning_in_the_api_and_the_cli(http, state, client):
     advice = client.advice(INVOICE, context=NORTH)
     found = http.get("/api/search", params={"q": "scanned invoices", "context": advice.context_hash}).json()
     assert found[0]["gap_id"] == advice.gap_id
-    assert found[0]["similarity"] > found[-1]["similarity"]
+    assert found[0]["similarity"] >= found[-1]["similarity"]
+    for unwanted in ({"q": "zebra"}, {"status": "resolved"}, {"kind": "tool"}, {"release": "none"}):
+        assert http.get("/api/search", params={"q": "scanned invoices"} | unwanted).json() == []
     assert {each["context_hash"] for each in found} == {advice.context_hash}
 
     words = "search", "scanned invoices", "--context", advice.context_hash[:6]

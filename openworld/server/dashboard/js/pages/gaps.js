@@ -9,13 +9,15 @@ import { contextName, counted, number, percent, shortId, sum, when } from "../fo
 import { baseline, CATEGORIES, gapTitle, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
 import { region } from "../region.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
+import { matchingTopics } from "../ui/emerging.js";
 import { contextPicker, pageOffset, pager, picker, releasePicker, searchBox, tabs } from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
 import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
 
 const PAGE_SIZE = 50;
-const FILTERS = ["q", "kind", "severity", "category", "release", "context"];
+const GAP_FILTERS = ["kind", "severity", "category", "release"];
+const FILTERS = ["q", ...GAP_FILTERS, "context"];
 const STATUSES = {
   confirmed: "Confirmed",
   monitoring: "Monitoring",
@@ -59,7 +61,8 @@ export function gapsPage() {
       picker("sort", "Order", ORDERS),
     ),
     region(loadList, list),
-    nearest(),
+    matchingTopics(() => !GAP_FILTERS.some((name) => param(name))),
+    nearest(filters),
   ];
 }
 
@@ -95,12 +98,16 @@ function totals([status, counts, series]) {
   );
 }
 
-function loadList() {
+function filters() {
   const status = choice("status", STATUSES);
-  const filters = Object.fromEntries([...FILTERS, "sort"].map((name) => [name, param(name)]));
+  const chosen = Object.fromEntries(FILTERS.map((name) => [name, param(name)]));
+  return { ...chosen, status: status === "all" ? "" : status };
+}
+
+function loadList() {
   const paging = { limit: PAGE_SIZE, offset: pageOffset() };
   return Promise.all([
-    get("/gaps", { ...filters, ...paging, status: status === "all" ? "" : status }),
+    get("/gaps", { ...filters(), ...paging, sort: param("sort") }),
     get("/status"),
   ]);
 }

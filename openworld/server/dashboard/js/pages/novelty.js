@@ -1,4 +1,4 @@
-// What is new to the agent: a map of its topics, and the clusters of novel requests.
+// What is new to the agent: emerging topics, the clusters of novel requests, and a map.
 
 import { param } from "../address.js";
 import { get } from "../api.js";
@@ -7,6 +7,7 @@ import { h } from "../dom.js";
 import { number, when } from "../format.js";
 import { region } from "../region.js";
 import { clusterName, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
+import { emergingTopics } from "../ui/emerging.js";
 import { contextPicker, pageOffset, pager, searchBox } from "../ui/filters.js";
 import { card, empty, heading, rowLink, table } from "../ui/parts.js";
 
@@ -15,12 +16,13 @@ const PAGE_SIZE = 25;
 export function noveltyPage() {
   return [
     heading("Novelty", {
-      lead: "Requests unlike any that the agent is known to handle.",
-      controls: contextPicker(),
+      lead: "What users began to ask, and requests unlike any that the agent is known to handle.",
     }),
-    region(loadMap, map),
-    h("div.filters", { role: "search" }, h("h2", "Growing clusters"), searchBox("Search clusters")),
+    h("div.filters", { role: "search" }, searchBox("Search topics and clusters"), contextPicker()),
+    emergingTopics(),
+    h("div.filters", h("h2", "Growing clusters")),
     region(loadClusters, clusters),
+    region(loadMap, map),
   ];
 }
 

@@ -10,9 +10,9 @@ import { card, rowLink, table } from "./parts.js";
 
 const MOST = 5;
 
-export function nearest() {
-  const load = () =>
-    param("q").trim() ? get("/search", { q: param("q"), context: param("context"), limit: MOST }) : [];
+/** `filters()` gives the words and the filters of the list above. */
+export function nearest(filters) {
+  const load = () => (param("q").trim() ? get("/search", { ...filters(), limit: MOST }) : []);
   // A server that has no model cannot search by meaning, and the search by words stands.
   const failed = (error) =>
     error.status
@@ -23,19 +23,19 @@ export function nearest() {
 
 function render(found) {
   const columns = [
-    { name: "Gap or cluster", cell: summary },
+    { name: "Topic", cell: summary },
     { name: "Similarity", kind: "fit figure", cell: (each) => each.similarity.toFixed(2) },
   ];
-  return found.length > 0 && card("Nearest in meaning", { note: "Topics, in any status" }, table(columns, found));
+  return found.length > 0 && card("Nearest in meaning", {}, table(columns, found));
 }
 
-function summary({ kind, id, title, status, size }) {
+function summary({ kind, id, context_hash: context, title, status, size }) {
   const about =
     kind === "gap"
       ? [`${plain(bareStatus(status))} gap`, size ? counted(size, "failure") : "Unscored"]
-      : ["Novel cluster", counted(size, "request")];
+      : [kind === "cluster" ? "Novel cluster" : "Emerging topic", counted(size, "request")];
   return [
-    h("div.row-title", rowLink(`/${kind}s/${id}`, title)),
+    h("div.row-title", rowLink(kind === "emerging" ? `/novelty?context=${context}` : `/${kind}s/${id}`, title)),
     h(
       "div.meta",
       about.map((text) => h("span", text)),

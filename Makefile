@@ -7,6 +7,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
 NEED_PYTHON = $(or $(PYTHON),$(error openworld needs Python 3.11 or 3.12: install one, or set PYTHON to its path))
 # Public data and its scorer, which are no part of this project.
 DATA ?= ../shared/data/intents
+RESULTS ?= ../shared/data/results
 REFEREE ?= ../shared/referee
 TORCH := 2.13.0
 
@@ -46,8 +47,8 @@ chaos: $(VENV)/.installed-dev ## Run the whole fault suite: kills, outages and r
 bench: $(VENV)/.installed-bench ## Measure speed and memory beside peers (needs REFEREE and DATA)
 	$(BIN)/python -m benchmarks.speed --referee $(REFEREE) --data $(DATA) $(BENCH)
 
-bench-quality: $(VENV)/.installed-bench ## Score detection beside other clusterers (needs REFEREE and DATA)
-	$(BIN)/python -m benchmarks.quality --referee $(REFEREE) --data $(DATA)
+bench-quality: $(VENV)/.installed-bench ## Score detection beside batch methods (needs REFEREE, DATA and RESULTS)
+	$(BIN)/python -m benchmarks.quality --referee $(REFEREE) --data $(DATA) --results $(RESULTS) $(BENCH)
 
 constraints: ## Pin the newest versions in constraints.txt (use Python 3.11, whose pins also suit 3.12)
 	$(NEED_PYTHON) -m venv --clear build/pins

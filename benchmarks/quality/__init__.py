@@ -1,1 +1,1 @@
-"""Detection quality beside other clusterers: `make bench-quality`."""
+"""Detection quality beside batch methods: `make bench-quality`."""

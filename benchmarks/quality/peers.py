@@ -5,9 +5,11 @@ the stream. A cluster is a gap if it has 10 failures and its region fails often 
 River's clusterers compute on dictionaries, so they get the 32 principal components.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,10 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from benchmarks.quality.product import Found
+from benchmarks.quality.streams import Corpus
 from openworld.schemas.vector import Matrix
 
+TUNING_SEEDS = (1, 2)
 MIN_FAILURES = 10
 MIN_RATES = (0.3, 0.4, 0.5, 0.6, 0.7)  # tuned with the rest
 COMPONENTS = 32
@@ -45,6 +49,23 @@ class Peer:
             ]
             for least in MIN_RATES
         }
+
+
+def tuned_scorer(peer: Peer, corpus: Corpus, referee: ModuleType) -> Callable[[int], dict[str, float]]:
+    """Return what scores a seed, with the setting and failure rate that did best on this corpus."""
+    vectors, tried = corpus.embedded.vectors, Counter[tuple[tuple[float, ...], float]]()
+    for setting, seed in product(peer.grid, TUNING_SEEDS):
+        stream = referee.gap_stream(corpus.rows, seed)
+        for rate, found in peer.gaps(stream, vectors, setting).items():
+            tried[setting, rate] += referee.score_gaps(stream, found)["f1"]
+    setting, rate = max(tried, key=lambda choice: (tried[choice], choice))
+
+    def score(seed: int) -> dict[str, float]:
+        stream, control = (referee.gap_stream(corpus.rows, seed, control=flag) for flag in (False, True))
+        found, alarms = (peer.gaps(each, vectors, setting)[rate] for each in (stream, control))
+        return referee.score_gaps(stream, found) | {"false_alarms": len(alarms)}
+
+    return score
 
 
 def _rated(points: Matrix, failed: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

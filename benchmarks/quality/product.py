@@ -6,10 +6,12 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from benchmarks.vectors import Embedded
+from openworld.operators.advice.placing import ContextVectors, Placing
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.update import Group, Update
+from openworld.schemas.vector import Matrix
 from openworld.schemas.work import Work
 
 
@@ -18,13 +20,19 @@ class Found(NamedTuple):
     confirmed_at: datetime
 
 
-def detect(stream: Sequence[Any], embedded: Embedded) -> Update:
+def detect(stream: Sequence[Any], embedded: Embedded, error: str | None = None) -> Update:
+    """`error` is put on every failure."""
+
     def work(turn: int, request: Any) -> Work:
+        fields = getattr(request, "fields", {})
         outcome = Outcome(
             id=request.id,
             time=request.time.timestamp(),
             text=request.text,
             success=request.success,
+            error=fields.get("error") or (error if request.success is False else None),
+            tools=tuple(fields.get("tools", ())) or None,
+            attributes=fields.get("attributes"),
             context={},
             context_hash="benchmark",
             origin=Origin("stream", turn),
@@ -36,6 +44,16 @@ def detect(stream: Sequence[Any], embedded: Embedded) -> Update:
     update = detector.take(work(turn, request) for turn, request in enumerate(stream, 1))
     assert update is not None
     return update
+
+
+def place(update: Update, vectors: Matrix) -> list[Placing]:
+    """Place requests as advice does."""
+    assert update.vectors
+    assert update.vectors.space
+    assert update.context
+    copy = ContextVectors(update.vectors.space)
+    copy.apply(update.vectors)
+    return [copy.place(vector, update.context) for vector in vectors]
 
 
 def confirmed_gaps(update: Update) -> list[Found]:

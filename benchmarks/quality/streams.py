@@ -17,11 +17,11 @@ DEFAULT_MODEL = EmbeddingConfig()
 NARROW_MODEL = EmbeddingConfig(backend="sentence-transformers", model="intfloat/e5-small-v2")
 
 
-def load_referee(folder: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("referee", folder / "referee.py")
+def load_referee(folder: Path, name: str = "referee") -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, folder / f"{name}.py")
     assert spec
     assert spec.loader
-    referee = sys.modules["referee"] = importlib.util.module_from_spec(spec)
+    referee = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(referee)
     return referee
 

@@ -67,6 +67,7 @@ class MapPoint(Value, frozen=True, kw_only=True):
     x: float  # from 0 to 1. Nearness means something, and the axes do not
     y: float
     label: str
+    title: str  # what the label asks, without a greeting or a lead-in
     size: int  # uses, members or failures
     status: Status | None = None
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from enum import StrEnum
 
+from msgspec import field
+
 from openworld.schemas.base import Value
 
 
@@ -114,3 +116,5 @@ class PatternChanges(Value, frozen=True):
     changed: list[Learned]
     removed: list[str]
     full: bool = False  # `changed` is all that the context has
+    # By pattern: the ids of its sampled outcomes, by their numbers.
+    evidence: dict[str, dict[int, str]] = field(default_factory=dict)

@@ -94,7 +94,13 @@ class Filler:
         self._insert(
             table,
             (
-                {"context_hash": context, "outcome_number": number, "revision": 1, "group_id": group}
+                {
+                    "context_hash": context,
+                    "outcome_number": number,
+                    "revision": 1,
+                    "group_id": group,
+                    "time": number,
+                }
                 for number, group in zip(numbers, groups, strict=True)
             ),
         )

@@ -82,7 +82,20 @@ def _is_an_outcome(row: dict[str, object]) -> bool:
 
 
 class ObjectReader:
-    def __init__(self, config: Config, format: str | None, findings: Findings | None = None) -> None:
+    """With `optional_map`, a record takes only the entries of `input.map` that it has a value for.
+
+    That suits the intake, whose senders need not agree on a shape.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        format: str | None,
+        findings: Findings | None = None,
+        *,
+        optional_map: bool = False,
+    ) -> None:
+        self._optional = parse_map(config.input.map) if optional_map else {}
         self.config = config
         self._format = format if format in traces.FORMATS else None
         self._mapped = parse_map(config.input.map)
@@ -90,6 +103,7 @@ class ObjectReader:
 
     def items(self, value: object) -> list[object] | None:
         """Return the objects in an array, or in a wrapper such as {"results": [...]}."""
+        self._fit_map(value)
         if isinstance(value, dict) and "text" not in value:
             lists = [name for name in value if name in _WRAPPERS and isinstance(value[name], list)]
             if len(lists) != 1 or self._recognise(value, forced=False) or self._has_text(value):
@@ -101,6 +115,7 @@ class ObjectReader:
 
     def read(self, value: Any, content: bytes, reading: Reading, *, table: bool) -> list[Record]:
         """Raise `BadRecordError` if `value` is unusable. `content` gives an outcome its default id."""
+        self._fit_map(value)
         if table and self._holds_totals(value):
             raise BadRecordError("the row holds totals, not an outcome")
         document = self._expanded(value) if table else value
@@ -126,6 +141,15 @@ class ObjectReader:
         for item in (None if table else self.items(value)) or [value]:
             if isinstance(item, dict):
                 yield read_time(item, self._columns(item, table=table), table=table)
+
+    def _fit_map(self, value: object) -> None:
+        if not self._optional:
+            return
+        found = {field for field, path in self._optional.items() if path and look_up(value, path) is not None}
+        # An empty path turns a column off, which is meant for the shape that the other paths describe.
+        self._mapped = {f: path for f, path in self._optional.items() if f in found or (found and not path)}
+        entries = tuple(f"{field}={path}" for field, path in self._mapped.items())
+        self.config = replace(self.config, input=replace(self.config.input, map=entries))
 
     def _recognise(self, document: object, *, forced: bool) -> str | None:
         if forced and self._format:

@@ -44,10 +44,11 @@ class Parser:
         reread: Callable[[], Iterable[Frame]] | None = None,
         findings: Findings | None = None,
         most_records: int | None = None,
+        optional_map: bool = False,
     ) -> None:
         self._most_records = most_records
         self._decoder = decoder
-        self._objects = ObjectReader(config, format, findings)
+        self._objects = ObjectReader(config, format, findings, optional_map=optional_map)
         self._takes_native = takes_native(config, format) and not findings
         self._reread = reread
         self._record_bytes = config.limits.record_bytes

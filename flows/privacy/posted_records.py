@@ -42,6 +42,11 @@ class BatchCodec:
         items = [_Item(**{type(each).__name__.lower(): each}) for each in redacted]  # type: ignore[arg-type]
         return msgspec.json.encode(_Batch(self._privacy, items)).decode()
 
+    def rejects(self, records: Iterable[Record]) -> list[Reject]:
+        """Return the bad ones, redacted."""
+        redacted = (self._redactor.record(each) for each in records if isinstance(each, Reject))
+        return [each for each in redacted if isinstance(each, Reject)]
+
     def decode(self, body: str) -> list[Record]:
         """Where the server had other settings than this job has, both apply."""
         batch = _decode(body)

@@ -6,6 +6,7 @@ from openworld.flows.common import comparison_text as words
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.store.read.paged import Member
+from openworld.operators.common.shares import percent
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
 from openworld.schemas.gap import BaselineSource, Gap
 from openworld.schemas.signals import VerdictSource
@@ -26,7 +27,7 @@ def gap_line(gap: Gap) -> str:
 def gap_brief(gap: GapWithRuns) -> str:
     causes = (
         f"{each.kind} {data(each.value)}: "
-        f"in {each.share:.0%} of its failures, and {each.baseline_share:.0%} of other outcomes"
+        f"in {percent(each.share)} of its failures, and {percent(each.baseline_share)} of other outcomes"
         for each in gap.causes
     )
     # A run with no steps, no answer and no counterpart would only repeat the examples and the causes.
@@ -78,8 +79,9 @@ def _evidence(gap: Gap) -> Iterator[str]:
     if gap.failure_count:
         low, high = gap.failure_rate_interval
         measured = gap.baseline_source is BaselineSource.MEASURED
-        rest = f", against {gap.baseline_rate:.1%} in the rest of the context" if measured else ""
-        yield f"Rate in the window: {gap.failure_rate:.0%} (95% interval {low:.0%} to {high:.0%}){rest}"
+        rest = f", against {percent(gap.baseline_rate)} in the rest of the context" if measured else ""
+        interval = f"95% interval {percent(low)} to {percent(high)}"
+        yield f"Rate in the window: {percent(gap.failure_rate)} ({interval}){rest}"
     yield f"Began: {gap.onset:%Y-%m-%dT%H:%MZ}. Last seen: {gap.last_seen:%Y-%m-%dT%H:%MZ}"
     if gap.resolved_in:
         yield f"Marked as fixed in: {data(gap.resolved_in)}"

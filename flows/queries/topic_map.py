@@ -9,6 +9,7 @@ from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.advice.tsne import lay_out
+from openworld.operators.common.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.vector import stack
@@ -40,7 +41,7 @@ def topic_map(store: Store, context_hash: str | None) -> TopicMap:
     topics = sorted((topic for topic in topics if vectors.get(topic.id)), key=lambda topic: topic.id)
     places = _places(tuple(vectors[topic.id] for topic in topics)) if topics else []
     points = [
-        MapPoint(x=round(x, 4), y=round(y, 4), **topic._asdict())
+        MapPoint(x=round(x, 4), y=round(y, 4), title=_title(topic), **topic._asdict())
         for topic, (x, y) in zip(topics, places, strict=True)
     ]
     return TopicMap(context_hash, points, total - len(points))
@@ -59,6 +60,11 @@ def _sample(reader: VectorReader, context_hash: str) -> tuple[list[_Topic], int]
     prints = reader.fingerprint_page(context_hash, Slice(POINTS - len(topics)))
     topics += [_Topic("known", each.id, each.example, each.use_count) for each in prints.items]
     return topics, sum(page.total or 0 for page in (gaps, clusters, prints))
+
+
+@lru_cache(maxsize=4 * POINTS)
+def _title(topic: _Topic) -> str:
+    return topic.label if topic.kind == "failing" or not topic.label else make_title([topic.label], ())
 
 
 @lru_cache(maxsize=16)

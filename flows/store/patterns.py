@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from openworld.flows.store.ids import expand_id
 from openworld.flows.store.statements import clear, delete, upsert
 from openworld.flows.store.tables import patterns
-from openworld.schemas.pattern import Learned, Pattern, Stance
+from openworld.schemas.pattern import Learned, Pattern, PatternChanges, Stance
 from openworld.schemas.update import Update
 
 _ORDER = (Stance.RECURRING, Stance.OBSERVED, Stance.CONTRADICTED, Stance.HYPOTHESIS)
@@ -19,14 +19,22 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     for place in range(max(len(update.patterns) for update in updates)):
         step = {u.context_hash: u.patterns[place] for u in updates if place < len(u.patterns)}
         clear(connection, patterns, (key for key, changes in step.items() if changes.full))
-        upsert(connection, patterns, [_row(each) for changes in step.values() for each in changes.changed])
+        upsert(
+            connection,
+            patterns,
+            [_row(each, changes) for changes in step.values() for each in changes.changed],
+        )
         gone = ((key, id_) for key, changes in step.items() for id_ in changes.removed)
         delete(connection, patterns, "id", gone)
 
 
-def _row(learned: Learned) -> dict[str, object]:
+def _row(learned: Learned, changes: PatternChanges) -> dict[str, object]:
     pattern = learned.pattern
-    place = {"vector": b64encode(learned.vector).decode(), "near": learned.near}
+    place = {
+        "vector": b64encode(learned.vector).decode(),
+        "near": learned.near,
+        "evidence": changes.evidence.get(pattern.id),
+    }
     return {"context_hash": pattern.context_hash, "id": pattern.id, "body": pattern, **place}
 
 
@@ -50,6 +58,11 @@ class PatternReader:
             Learned(body, b64decode(vector), near) for body, vector, near in self._connection.execute(query)
         ]
         return sorted(found, key=lambda learned: _rank(learned.pattern))
+
+    def evidence(self, pattern: Pattern) -> dict[int, str]:
+        """Return the ids of a few of its outcomes, by their numbers."""
+        this = patterns.c.context_hash == pattern.context_hash, patterns.c.id == pattern.id
+        return self._connection.scalar(select(patterns.c.evidence).where(*this)) or {}
 
     def find(self, name: str) -> Pattern:
         """Return the pattern with this id, prefix of an id, slug or file name."""

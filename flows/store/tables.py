@@ -39,7 +39,9 @@ def _memberships(name: str) -> Table:
         _key("outcome_number", BigInteger),
         _key("revision", BigInteger),
         Column("group_id", Text),
+        Column("time", Double, nullable=False, server_default="0"),  # the outcome's
         Index(f"{name}_by_group", "group_id", "outcome_number"),
+        Index(f"{name}_by_time", "group_id", "time", "outcome_number"),
     )
 
 
@@ -117,6 +119,7 @@ patterns = Table(
     _required("vector", Text),  # base64
     _required("near", Double),
     _required("body", Json(Pattern)),
+    Column("evidence", Json(dict[int, str])),  # see `PatternChanges`
 )
 
 solutions = Table(
@@ -274,6 +277,7 @@ events = Table(
     _required("time", Double),
     Column("gap_id", Text),
     _required("body", Json(Event)),
+    Column("outcome_number", BigInteger),  # of the outcome that it scored for novelty
     Index("events_by_stream", "stream", "time"),
     Index("events_by_gap", "gap_id"),
 )
@@ -319,7 +323,10 @@ rejects = Table(
     _required("position", BigInteger),
     _required("cause", AnyText),
     _required("record", AnyText),
+    Column("rejected_at", Double),  # by the wall clock
+    Column("inbox_number", BigInteger),  # of its request to the intake, until the job stores its own copy
     Index("rejects_by_id", "id", unique=True),
+    Index("rejects_by_request", "inbox_number"),
 )
 
 alert_levels = Table(  # how severe a gap has been announced to be. Its row with the highest revision holds

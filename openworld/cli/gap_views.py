@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.text import Text
 
 from openworld.cli import history, output
-from openworld.cli.output import Cell, column, counted, marked, moment, percent, short
+from openworld.cli.output import Cell, column, counted, marked, moment, short
 from openworld.cli.run_views import show_runs
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store.read.names import Names
+from openworld.operators.common.shares import percent
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
@@ -63,7 +65,9 @@ def show_gaps(gaps: Sequence[Gap], order: GapOrder, *, with_status: bool, with_c
     )
 
 
-def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedCommand], config: Config) -> None:
+def show_gap(
+    gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedCommand], names: Names, config: Config
+) -> None:
     output.show(output.text(gap_name(gap), "bold"))
     output.show(Text(output.printable(gap.description)))
     output.say()
@@ -90,10 +94,10 @@ def show_gap(gap: GapWithRuns, events: Sequence[Event], log: Sequence[LoggedComm
         )
     if events:
         output.heading("History")
-        output.show_fields((moment(event.time), history.describe(event)) for event in events)
+        output.show_fields((moment(event.time), history.describe(event, names)) for event in events)
     if log:
         output.heading("Triage")
-        history.show_log(log)
+        history.show_log(log, names)
 
 
 def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:

@@ -142,9 +142,10 @@ def show(workspace: Workspace, gap_id: str, format_: str, as_json: bool) -> None
             return
         events = reader.latest_events(history.STREAMS, gap=gap, limit=_EVENTS_SHOWN)
         log = reader.triage_log(gap)[-_EVENTS_SHOWN:]
+        names = reader.names.of([*events, *(each.command for each in log)])
     if not gap.id.startswith(gap_id.strip().lower()):
         output.say(f"Gap {gap_id.strip()} was merged into gap {short(gap.id)}.")
-    show_gap(gap, events, log, workspace.config)
+    show_gap(gap, events, log, names, workspace.config)
     if waiting := [solution for solution in gap.solutions if solution.effect is None]:
         output.note("")
         workspace.suggest("Apply one", "gaps", "apply", short(gap.id), short(waiting[0].id))

@@ -7,9 +7,11 @@ import click
 import msgspec
 
 from openworld.cli import output
-from openworld.cli.output import column, counted, moment, percent
+from openworld.cli.output import column, counted, moment
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.common.gap_names import gap_name
+from openworld.flows.store.read.names import Names
+from openworld.operators.common.shares import percent
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.events import (
     Event,
@@ -24,6 +26,7 @@ from openworld.schemas.gap import Status
 from openworld.schemas.time import HOUR
 
 STREAMS = (Stream.GAPS, Stream.FEEDBACK)
+_REQUEST_CHARACTERS = 80
 _LOGGED_APART = (
     "context_hash",
     "number",
@@ -47,35 +50,42 @@ def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int |
         gap = None if gap_id is None else reader.gap(gap_id)
         if triage:
             log = reader.triage_log(gap)[-(limit or 0) :]
-            output.print_json(log) if as_json else show_log(log)
+            output.print_json(log) if as_json else show_log(log, reader.names.of([e.command for e in log]))
             return
         events = reader.latest_events(STREAMS, gap=gap, limit=limit)
+        names = reader.names.of(events)
     if as_json:
         output.print_json(events)
     elif not events:
         output.say("No gap or feedback events yet.")
         workspace.suggest("See what has been read", "status")
     else:
-        output.show_table([column("Time"), column("About"), column("Event", "prose")], _rows(events))
+        output.show_table([column("Time"), column("About"), column("Event", "prose")], _rows(events, names))
         if len(events) == limit:
             output.note(f"These are the latest {limit:,}. For earlier ones, raise --limit.")
 
 
-def show_log(log: Sequence[LoggedCommand]) -> None:
+def show_log(log: Sequence[LoggedCommand], names: Names) -> None:
     if not log:
         output.say("Nobody has triaged anything yet.")
         return
-    output.show_table([column("Time"), column("By"), column("Command", "prose")], map(_log_row, log))
+    output.show_table(
+        [column("Time"), column("By"), column("Command", "prose")], (_log_row(each, names) for each in log)
+    )
 
 
-def _log_row(entry: LoggedCommand) -> tuple[str, str, str]:
+def _log_row(entry: LoggedCommand, names: Names) -> tuple[str, str, str]:
     command, receipt = entry.command, entry.receipt
     fields = msgspec.to_builtins(command)
     kind = fields.pop("kind").replace("_", " ")
-    given = (_argument(name, value) for name, value in fields.items() if value and name not in _LOGGED_APART)
+    given = (
+        _argument(name, value, names) for name, value in fields.items() if value and name not in _LOGGED_APART
+    )
+    former = names.former_titles.get(command.number)
     fate = "still queued" if receipt is None else receipt.error and f"refused: {receipt.error}"
     parts = [
         f"{kind}: {', '.join(given)}".removesuffix(": "),
+        former and f"it was “{former}”",
         command.reason and f"why: {command.reason}",
         fate,
         receipt.backdated_to and f"in effect from {moment(receipt.backdated_to)}" if receipt else None,
@@ -84,17 +94,32 @@ def _log_row(entry: LoggedCommand) -> tuple[str, str, str]:
     return when, command.actor or "", "; ".join(part for part in parts if part)
 
 
-def _argument(name: str, value: Any) -> str:
+def _argument(name: str, value: Any, names: Names) -> str:
     if name == "seconds":
         return f"for {value / HOUR:,g} h"
-    return f"{name.removesuffix('_id').replace('_', ' ')} {value}"
+    noun = name.removesuffix("_id").replace("_", " ")
+    if name == "solution_id" and value in names.solutions:
+        return f"{noun} “{names.solutions[value]}”"
+    if name in ("gap_id", "other_id", "cluster_id"):
+        return f"{noun} {_named(value, names)}"
+    return f"{noun} {value}"
 
 
-def _change(event: GapStatusChanged) -> str:
+def _named(id_: str, names: Names) -> str:
+    """A gap or a cluster: its id, and its title or one of its requests."""
+    if id_ in names.clusters:
+        request = names.clusters[id_].text
+        text = request and f"“{output.clip(request, _REQUEST_CHARACTERS)}”"
+    else:
+        text = names.gaps[id_].text
+    return f"{output.short(id_)} {text}" if text else output.short(id_)
+
+
+def _change(event: GapStatusChanged, names: Names) -> str:
     if event.merged_id:
-        return f"{event.new_status}, on absorbing gap {output.short(event.merged_id)}"
+        return f"{event.new_status}, on absorbing gap {_named(event.merged_id, names)}"
     if event.split_from:
-        return f"{event.new_status}, on being split from gap {output.short(event.split_from)}"
+        return f"{event.new_status}, on being split from gap {_named(event.split_from, names)}"
     if event.reopened:
         return "reopened by a person"
     if event.new_status is Status.CONFIRMED:
@@ -103,10 +128,10 @@ def _change(event: GapStatusChanged) -> str:
     return event.new_status
 
 
-def describe(event: Event) -> str:
+def describe(event: Event, names: Names) -> str:
     match event:
         case GapStatusChanged():
-            return f"{_change(event)}: {gap_name(event)}"
+            return f"{_change(event, names)}: {gap_name(event)}"
         case SolutionsGenerated():
             return f"{counted(len(event.solutions), 'solution')} suggested"
         case SolutionApplied():
@@ -123,8 +148,12 @@ def describe(event: Event) -> str:
             raise ValueError(f"{type(event).__name__} is not part of the history")
 
 
-def _rows(events: Iterable[Event]) -> Iterable[tuple[str, str, str]]:
+def _rows(events: Iterable[Event], names: Names) -> Iterable[tuple[str, str, str]]:
     for event in events:
         gap_id, cluster_id = getattr(event, "gap_id", None), getattr(event, "cluster_id", None)
         about = f"gap {output.short(gap_id)}" if gap_id else f"cluster {output.short(cluster_id or '')}"
-        yield moment(event.time), about, describe(event)
+        name = names.gaps[gap_id] if gap_id else names.clusters.get(cluster_id or "")
+        told = describe(event, names)
+        if name and name.text and not isinstance(event, GapStatusChanged):
+            told += f" ({output.clip(name.text, _REQUEST_CHARACTERS)})"
+        yield moment(event.time), about, told

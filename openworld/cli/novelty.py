@@ -9,7 +9,9 @@ from openworld.cli import output
 from openworld.cli.output import column, counted, moment, short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store import expand_id
+from openworld.operators.common.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic
 
@@ -43,7 +45,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         output.show(
             output.text(f"Context {short(each.context_hash)}: {output.context_label(each.context)}", "bold")
         )
-        known = output.percent(each.known_count / max(each.outcome_count, 1))
+        known = percent(each.known_count / max(each.outcome_count, 1))
         output.show_fields(
             [
                 ("Outcomes", f"{each.outcome_count:,}, of which {known} were known on arrival"),
@@ -67,7 +69,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
 def clusters(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     """List the clusters of novel requests, largest first."""
     with workspace.reading() as reader:
-        found, total = reader.clusters(limit), sum(each.cluster_count for each in reader.contexts())
+        found, contexts = reader.clusters(limit), reader.contexts()
     if as_json:
         output.print_json([_as_json(each) for each in found])
         return
@@ -75,11 +77,25 @@ def clusters(workspace: Workspace, limit: int | None, as_json: bool) -> None:
         output.say("No clusters: no kind of novel request has come often enough.")
         workspace.suggest("See what is known", "novelty", "fingerprints")
         return
+    labels = {each.context_hash: f" ({output.context_label(each.context)})" for each in contexts}
+
+    def row(each: Cluster) -> tuple[output.Cell, ...]:
+        example = _brief(*each.examples[:1]) + (labels[each.context_hash] if len(contexts) > 1 else "")
+        return short(each.id), each.member_count, each.response, short(each.gap_id or "-"), example
+
     output.show_table(
-        [column("Id"), column("Members", "number"), column("Response"), column("Example", "prose")],
-        [(short(each.id), each.member_count, each.response, _brief(*each.examples[:1])) for each in found],
+        [
+            column("Id"),
+            column("Members", "number"),
+            column("Response"),
+            column("Gap"),
+            column("Example", "prose"),
+        ],
+        map(row, found),
     )
-    _say_if_cut(workspace, len(found), total, "clusters")
+    for stage in dict.fromkeys(each.response for each in found):
+        output.note(f"{stage}: {MEANINGS[stage]}")
+    _say_if_cut(workspace, len(found), sum(each.cluster_count for each in contexts), "clusters")
     workspace.suggest("Look at one", "novelty", "cluster", short(found[0].id))
 
 
@@ -93,6 +109,10 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
     with workspace.reading() as reader:
         found = reader.cluster(cluster_id)
         members = reader.members(found, limit)
+        gap = (
+            found.gap_id
+            and f"{short(found.gap_id)} {reader.names.gap(found.context_hash, found.gap_id) or ''}"
+        )
         contexts = {each.context_hash: each.context for each in reader.contexts()}
     if as_json:
         output.print_json(_as_json(found) | {"members": members})
@@ -102,8 +122,9 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
             ("Id", found.id),
             ("Context", output.context_label(contexts[found.context_hash])),
             ("Members", found.member_count),
-            ("Density", f"{found.density:.2f} (mean similarity to the centroid)"),
-            ("Response", found.response),
+            ("Density", f"{found.density:.2f} (how alike its requests are, where 1 is identical)"),
+            ("Response", f"{found.response}: {MEANINGS[found.response]}"),
+            ("Gap", gap or "none"),
             ("Seen", f"{moment(found.first_seen)} to {moment(found.last_seen)}"),
         ]
     )
@@ -225,7 +246,7 @@ def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
         ("Requests", f"{about}{topic.outcome_count:,}"),
         (
             "Success",
-            "unscored" if rate is None else f"{output.percent(rate)} of {about}{topic.scored_count:,} scored",
+            "unscored" if rate is None else f"{percent(rate)} of {about}{topic.scored_count:,} scored",
         ),
         ("Gap", short(topic.gap_id or "")),
     ]

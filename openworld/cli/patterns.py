@@ -11,6 +11,8 @@ from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
 from openworld.schemas.pattern import PatternType
 
+_REQUEST_CHARACTERS = 80
+
 
 @click.group(short_help="Read what works, and how people correct the agent.")
 @workspace_options
@@ -60,13 +62,23 @@ def show(workspace: Workspace, name: str, as_json: bool) -> None:
     """Print a pattern's dossier. ID may also be its slug."""
     from openworld.flows.sinks.dossiers import read_dossier
 
-    with workspace.reading() as reader:
+    with workspace.store() as store, store.reading_pages() as reader:
         found = read_dossier(reader, name)
+        outcomes = reader.pattern_members(found.pattern)
     if as_json:
         fields = {"path": found.path, "dossier": found.dossier, "suggestion": found.suggestion}
-        output.print_json(asdict(found.pattern) | fields)
-    else:
-        output.print_utf8(found.dossier.removesuffix("\n"))
+        output.print_json(asdict(found.pattern) | fields | {"targets": found.targets, "outcomes": outcomes})
+        return
+    output.print_utf8(found.dossier.removesuffix("\n"))
+    # Beside the result, so that stdout stays the dossier as its file has it.
+    output.note("")
+    output.note("Links:")
+    for link, target in found.targets.items():
+        output.note(f"  [[{link}]] is the {target.kind} {output.clip(target.name)}")
+    if outcomes:
+        output.note(f"Outcomes, {len(outcomes)} of {found.pattern.occurrences:,}:")
+    for each in outcomes:
+        output.note(f"  {output.moment(each.time)} {each.id}: {output.clip(each.text, _REQUEST_CHARACTERS)}")
 
 
 @patterns.command()

@@ -7,6 +7,7 @@ from openworld.cli import output
 from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.store.read.totals import Totals
+from openworld.operators.common.shares import percent
 from openworld.schemas.gap import Status
 from openworld.schemas.update import Context
 
@@ -23,7 +24,7 @@ def failure_rate_line(totals: Totals) -> str | None:
         return None
     scored = totals.failure_count + totals.success_count
     across = f" in {totals.context_count:,} contexts" if totals.context_count > 1 else ""
-    return f"{output.percent(totals.failure_count / scored)} of {counted(scored, 'scored outcome')}{across}"
+    return f"{percent(totals.failure_count / scored)} of {counted(scored, 'scored outcome')}{across}"
 
 
 def _waiting(totals: Totals, posted: int) -> str:
@@ -40,7 +41,7 @@ def inferred_line(totals: Totals) -> str | None:
     failures, runs = totals.inferred_failure_count, totals.inferred_outcome_count
     if not runs:
         return None
-    return f"{failures:,} of {counted(runs, 'run')} with no verdict ({output.percent(failures / runs)})"
+    return f"{failures:,} of {counted(runs, 'run')} with no verdict ({percent(failures / runs)})"
 
 
 def _stopped(reasons: dict[str, str]) -> str:
@@ -124,8 +125,8 @@ def status(workspace: Workspace, as_json: bool) -> None:
 def _failure_rate(context: Context) -> str:
     scored = context.failure_count + context.success_count
     if not scored and context.inferred_outcome_count:
-        return f"{output.percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
-    return output.percent(context.failure_count / scored) if scored else "-"
+        return f"{percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
+    return percent(context.failure_count / scored) if scored else "-"
 
 
 @click.command()
@@ -137,6 +138,7 @@ def rejects(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     with workspace.store() as store:
         with store.reading() as reader:
             found, totals = list(reader.rejects(limit)), Totals.read(reader)
+            times = {} if as_json else reader.reject_times(found)
         total, waiting = totals.reject_count, _waiting(totals, store.inbox.backlog().records)
     if as_json:
         output.print_json(found)
@@ -144,9 +146,11 @@ def rejects(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     if not found:
         output.say("No reject is stored yet." if waiting else "No record was rejected.")
     for reject in found:
-        output.say(f"{reject.source}:{reject.position}: {output.clip(reject.cause)}")
+        time = f" (rejected {output.moment(times[reject.id])})" if reject.id in times else ""
+        output.say(f"{reject.source}:{reject.position}: {output.clip(reject.cause)}{time}")
         output.show_excerpt(reject.record)
     if total > len(found):
         workspace.suggest(f"These are {len(found):,} of {total:,}. All", "rejects", "--limit", str(total))
     if waiting:
-        output.say(f"Waiting, and may yet be rejected: {waiting}.")
+        lead = "More may follow. Waiting" if found else "Waiting, and may yet be rejected"
+        output.say(f"{lead}: {waiting}.")

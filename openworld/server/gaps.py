@@ -14,7 +14,18 @@ from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Category, Gap, Kind, Severity, Status
-from openworld.server.paging import LIMIT, ContextPrefix, Hours, Id, Limit, Offset, Words, context_hash
+from openworld.server.paging import (
+    LIMIT,
+    ContextPrefix,
+    Feed,
+    Hours,
+    Id,
+    Limit,
+    Offset,
+    Words,
+    context_hash,
+    feed,
+)
 from openworld.server.service import Served
 
 _ANY_OF = QueryParameter(description="May repeat. Default: all.")
@@ -74,11 +85,12 @@ def list_gaps(
 
 
 @get("/gap-counts", sync_to_thread=True)
-def count_gaps(service: Served) -> GapSummary:
+def count_gaps(service: Served, context: ContextPrefix = "") -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
     with service.store.reading_pages() as reader:
-        counts, (severities, categories) = reader.gap_counts(), reader.confirmed_counts()
-        kinds = reader.confirmed_kinds()
+        chosen = context_hash(reader, context)
+        counts, (severities, categories) = reader.gap_counts(chosen), reader.confirmed_counts(chosen)
+        kinds = reader.confirmed_kinds(chosen)
     return GapSummary(
         gap_count=sum(counts.values()),
         by_status=counts,
@@ -97,16 +109,16 @@ def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
 
 @get("/gaps/{gap_id:str}/failures", sync_to_thread=True)
 def gap_failures(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Member]:
-    """List a gap's outcomes, latest arrival first. `url` is null unless it is http(s)."""
+    """List a gap's outcomes, latest first. `url` is null unless it is http(s)."""
     with service.store.reading_pages() as reader:
         return reader.member_page(reader.gap(gap_id), Slice(limit, offset))
 
 
 @get("/gaps/{gap_id:str}/history", sync_to_thread=True)
-def gap_history(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Event]:
+def gap_history(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Feed[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
     with service.store.reading_pages() as reader:
-        return reader.history_page(reader.gap(gap_id), Slice(limit, offset))
+        return feed(reader, reader.history_page(reader.gap(gap_id), Slice(limit, offset)))
 
 
 @get("/gaps/{gap_id:str}/series", sync_to_thread=True)

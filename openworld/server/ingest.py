@@ -39,8 +39,10 @@ Parse = Callable[[bytes, str, Seconds], list[Record]]  # from a body, the name o
 class Ingester:
     def __init__(self, inbox: Inbox, config: Config) -> None:
         self._inbox = inbox
-        # --map and --encoding describe the job's files, not what is posted.
-        self._config = replace(config, input=InputConfig(date_order=config.input.date_order))
+        # --encoding describes the job's files, not what is posted.
+        self._config = replace(
+            config, input=InputConfig(map=config.input.map, date_order=config.input.date_order)
+        )
         self._codec = BatchCodec(config.privacy)
         self._parsers = anyio.CapacityLimiter(_PARSERS)
         self._in_flight: dict[object, int] = {}  # the bytes of each request
@@ -97,7 +99,7 @@ class Ingester:
 
     def _records(self, body: bytes, source: str, now: Seconds, format: str | None) -> Iterator[Record]:
         decoder = Decoder(self._config, format)
-        parser = Parser(decoder, self._config, format, most_records=MOST_RECORDS)
+        parser = Parser(decoder, self._config, format, most_records=MOST_RECORDS, optional_map=True)
         taken = 0
         for count, frame in enumerate(decoder.read_all([body]), 1):
             parser.last_time = None  # a record with no time takes the request's, not its neighbour's
@@ -111,7 +113,8 @@ class Ingester:
         # Default ids derive from the source's name, so they repeat only where the key does.
         records = parse(bodies.unpack(body, encoding, self._config), f"intake/{derive_id(key)}", now)
         if records:
-            self._inbox.add(self._codec.encode(records), len(records), now, self._check_room)
+            encoded, bad = self._codec.encode(records), self._codec.rejects(records)
+            self._inbox.add(encoded, len(records), now, self._check_room, bad)
         return records
 
     def _check_room(self, backlog: Backlog) -> None:

@@ -88,6 +88,7 @@ class Jobs:
         self._closing = Event()
         self._triage = Lock()
         self.error: str | None = None
+        self.sources_stopped = False
 
     def running(self) -> bool:
         return is_running(self._state) or self._store.is_held()
@@ -123,6 +124,8 @@ class Jobs:
             with _Child(self._program, first) as child:
                 while child.runs() and not self._closing.wait(_POLL_SECONDS):
                     pass
+            # Only a pipe ends by itself.
+            self.sources_stopped = bool(set(first.sources) - {b"-"})
         while self._on_demand and not self._closing.wait(_POLL_SECONDS):
             try:
                 if self._store.inbox.backlog().records and not self.running() and self.starts_on_demand():

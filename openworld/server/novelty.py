@@ -6,6 +6,7 @@ from datetime import datetime
 from litestar import Router, get
 from msgspec.structs import asdict
 
+from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store.read.paged import Member, PagedReader
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
@@ -17,13 +18,16 @@ from openworld.server.service import Served
 class GrowingCluster(Value, frozen=True, kw_only=True):
     id: str
     context_hash: str
+    context: dict[str, str]
     member_count: int
     density: float
     response: Response
+    response_meaning: str
     examples: tuple[str, ...]
     first_seen: datetime
     last_seen: datetime
     gap_id: str | None  # of the gap on its topic
+    gap_name: str | None
     growth: list[int]  # members that arrived in each of the 7 days up to the context's clock
 
 
@@ -48,7 +52,7 @@ def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
 def cluster_members(
     service: Served, cluster_id: Id, limit: Limit = LIMIT, offset: Offset = 0
 ) -> Page[Member]:
-    """List a cluster's outcomes, latest arrival first."""
+    """List a cluster's outcomes, latest first."""
     with service.store.reading_pages() as reader:
         return reader.member_page(reader.cluster(cluster_id), Slice(limit, offset))
 
@@ -74,8 +78,15 @@ def list_fingerprints(
 
 def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
     growth, shown = reader.charts.growth(clusters), GrowingCluster.__struct_fields__
+    contexts = {each.context_hash: each.context for each in reader.contexts()}
     return [
-        GrowingCluster(**{k: v for k, v in asdict(each).items() if k in shown}, growth=growth[each.id])
+        GrowingCluster(
+            **{k: v for k, v in asdict(each).items() if k in shown},
+            context=contexts[each.context_hash],
+            response_meaning=MEANINGS[each.response],
+            gap_name=each.gap_id and reader.names.gap(each.context_hash, each.gap_id),
+            growth=growth[each.id],
+        )
         for each in clusters
     ]
 

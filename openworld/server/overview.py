@@ -10,15 +10,15 @@ from msgspec.structs import asdict
 from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store.read.charts import Series
+from openworld.flows.store.read.paged import DatedReject
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.totals import Totals
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
-from openworld.schemas.outcome import Reject
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context
 from openworld.server.access import Caller
-from openworld.server.paging import LIMIT, ContextPrefix, Hours, Limit, Offset, context_hash
+from openworld.server.paging import LIMIT, ContextPrefix, Feed, Hours, Limit, Offset, context_hash, feed
 from openworld.server.reference import product_version
 from openworld.server.service import Served
 
@@ -32,6 +32,7 @@ class Overview(Totals, frozen=True, kw_only=True):
     running: bool
     starts_job: bool  # this server starts a job when the intake has records and none is running
     job_error: str | None  # why the last job that it started failed
+    sources_stopped: bool  # the job that followed this server's sources was stopped from outside
     embedding: str | None
     queued_command_count: int
     intake_waiting_count: int  # records that no snapshot covers yet
@@ -55,10 +56,10 @@ async def session(request: Request[Any, Any, Any]) -> Caller:
 
 
 @get("/status", sync_to_thread=True)
-def status(service: Served) -> Overview:
+def status(service: Served, context: ContextPrefix = "") -> Overview:
     """Sum up what has been read and found, and what is waiting."""
     with service.store.reading() as reader:
-        totals, queued = Totals.read(reader), reader.queued_count()
+        totals, queued = Totals.read(reader, context_hash(reader, context)), reader.queued_count()
     backlog, pipeline = service.store.inbox.backlog(), stored_pipeline(service.state)
     return Overview(
         **asdict(totals),
@@ -66,6 +67,7 @@ def status(service: Served) -> Overview:
         running=service.jobs.running(),
         starts_job=service.jobs.starts_on_demand(),
         job_error=service.jobs.error,
+        sources_stopped=service.jobs.sources_stopped,
         embedding=str(pipeline) if pipeline else None,
         queued_command_count=queued,
         intake_waiting_count=backlog.records,
@@ -102,14 +104,14 @@ def events(
     stream: Annotated[list[Stream] | None, QueryParameter(description="May repeat. Default: all.")] = None,
     limit: Limit = LIMIT,
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
-) -> Page[Event]:
+) -> Feed[Event]:
     """List the latest events, newest first."""
     with service.store.reading_pages() as reader:
-        return reader.event_page(set(stream or Stream), Slice(limit, offset))
+        return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
 
 
 @get("/rejects", sync_to_thread=True)
-def rejects(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Reject]:
+def rejects(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[DatedReject]:
     """List the records that could not be used, newest first."""
     with service.store.reading_pages() as reader:
         return reader.reject_page(Slice(limit, offset))

@@ -1,12 +1,18 @@
 """The parameters that lists share."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 from litestar.params import PathParameter, QueryParameter
 
 from openworld.flows.store import Reader, expand_id
+from openworld.flows.store.read.names import Names
+from openworld.flows.store.read.pages import Page
+from openworld.schemas.base import Value
+from openworld.schemas.commands import LoggedCommand
 
 LIMIT = 50
+
+_Entry = TypeVar("_Entry")
 
 Limit: TypeAlias = Annotated[int, QueryParameter(ge=1, le=500, description="The most items to return.")]
 Offset: TypeAlias = Annotated[int, QueryParameter(ge=0, le=10**9, description="How many items to skip.")]
@@ -22,6 +28,20 @@ Hours: TypeAlias = Annotated[
 Id: TypeAlias = Annotated[
     str, PathParameter(max_length=64, description="An id, a unique prefix, or an id from before a merge.")
 ]
+
+
+class Feed(Value, Generic[_Entry], frozen=True):
+    """A page of events or commands, with what their ids stand for."""
+
+    items: list[_Entry]
+    total: int | None
+    next_offset: int | None
+    names: Names
+
+
+def feed(reader: Reader, page: Page[_Entry]) -> Feed[_Entry]:
+    entries: list[Any] = [each.command if isinstance(each, LoggedCommand) else each for each in page.items]
+    return Feed(page.items, page.total, page.next_offset, reader.names.of(entries))
 
 
 def context_hash(reader: Reader, prefix: str) -> str | None:

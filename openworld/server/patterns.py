@@ -1,15 +1,20 @@
 """Routes that read patterns."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 
 from openworld.flows.sinks.dossiers import Dossier, read_dossier
+from openworld.flows.store.read.paged import Member
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.pattern import Pattern, PatternType, Stance
 from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, Words, context_hash
 from openworld.server.service import Served
+
+_Name: TypeAlias = Annotated[
+    str, PathParameter(max_length=128, description="An id, a unique prefix, or a slug.")
+]
 
 
 @get("/patterns", sync_to_thread=True)
@@ -30,15 +35,17 @@ def list_patterns(
 
 
 @get("/patterns/{pattern_id:str}", sync_to_thread=True)
-def show_pattern(
-    service: Served,
-    pattern_id: Annotated[
-        str, PathParameter(max_length=128, description="An id, a unique prefix, or a slug.")
-    ],
-) -> Dossier:
+def show_pattern(service: Served, pattern_id: _Name) -> Dossier:
     """Return one pattern, with its dossier as Markdown."""
     with service.store.reading() as reader:
         return read_dossier(reader, pattern_id)
+
+
+@get("/patterns/{pattern_id:str}/outcomes", sync_to_thread=True)
+def pattern_outcomes(service: Served, pattern_id: _Name) -> list[Member]:
+    """List up to 10 of the outcomes that a pattern rests on, latest first."""
+    with service.store.reading_pages() as reader:
+        return reader.pattern_members(reader.patterns.find(pattern_id))
 
 
 def _holds(pattern: Pattern, words: str) -> bool:
@@ -55,4 +62,4 @@ def _holds(pattern: Pattern, words: str) -> bool:
     return all(word in text for word in words.casefold().split())
 
 
-ROUTER = Router("/api", route_handlers=[list_patterns, show_pattern], tags=["patterns"])
+ROUTER = Router("/api", route_handlers=[list_patterns, show_pattern, pattern_outcomes], tags=["patterns"])

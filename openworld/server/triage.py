@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from openworld.flows.privacy.forget import start_forgetting
 from openworld.flows.store import expand_id
 from openworld.flows.store.ids import UnknownIdError
-from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.pages import Slice
 from openworld.schemas import commands
 from openworld.schemas.commands import Command, LoggedCommand
 from openworld.schemas.errors import OpenworldError
@@ -35,7 +35,7 @@ from openworld.server.decisions import (
     Withdrawing,
 )
 from openworld.server.errors import RefusalError
-from openworld.server.paging import LIMIT, Id, Limit, Offset, context_hash
+from openworld.server.paging import LIMIT, Feed, Id, Limit, Offset, context_hash, feed
 from openworld.server.service import Served, Service
 
 _WAIT_SECONDS = 10.0  # for a running job's receipt, as on the command line
@@ -173,19 +173,19 @@ def forget_user(service: Served, caller: Who, data: JSONBody[Forgetting]) -> Ans
 
 
 @get("/triage", sync_to_thread=True)
-def triage_log(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[LoggedCommand]:
+def triage_log(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Feed[LoggedCommand]:
     """List people's commands with who, when and why, newest first. One with no receipt is still queued."""
     with service.store.reading() as reader:
-        return Slice(limit, offset).of(reader.triage_log()[::-1])
+        return feed(reader, Slice(limit, offset).of(reader.triage_log()[::-1]))
 
 
 @get("/gaps/{gap_id:str}/triage", sync_to_thread=True)
 def gap_triage_log(
     service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0
-) -> Page[LoggedCommand]:
+) -> Feed[LoggedCommand]:
     """List the commands on a gap and on those that it absorbed, newest first."""
     with service.store.reading() as reader:
-        return Slice(limit, offset).of(reader.triage_log(reader.gap(gap_id))[::-1])
+        return feed(reader, Slice(limit, offset).of(reader.triage_log(reader.gap(gap_id))[::-1]))
 
 
 def _gap(service: Service, prefix: str) -> Gap:

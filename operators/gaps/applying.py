@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.member import Member
+from openworld.operators.common.shares import rounded
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.ranking import identify
@@ -61,8 +62,8 @@ def _effect(before: Counts, after: Counts) -> Effect:
     return Effect(
         failures_before=before.failures,
         outcomes_before=before.total,
-        rate_before=round(before.rate, 3),
+        rate_before=rounded(before.rate),
         failures_after=after.failures,
         outcomes_after=after.total,
-        rate_after=round(after.rate, 3) if after.total else None,
+        rate_after=rounded(after.rate) if after.total else None,
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from openworld.operators.candidates.traits import NEARLY_ALL
 from openworld.operators.common.member import Member, Trait, shares
 from openworld.operators.common.rates import wilson
+from openworld.operators.common.shares import rounded
 from openworld.operators.gaps.contrasts import FEWEST, Runs
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.schemas.gap import Cause, CauseKind, Kind
@@ -26,7 +27,7 @@ def _standing_out(gap: TrackedGap) -> list[Cause]:
         share, baseline = count / len(failures), gap.story.elsewhere.get((kind, value), 0.0)
         if count > 1 and share - baseline >= MIN_EXCESS and wilson(count, len(failures))[0] > baseline:
             causes.append(
-                Cause(kind=kind, value=value, share=round(share, 3), baseline_share=round(baseline, 3))
+                Cause(kind=kind, value=value, share=rounded(share), baseline_share=rounded(baseline))
             )
     return sorted(causes, key=lambda cause: (cause.baseline_share - cause.share, cause.kind, cause.value))
 

@@ -1,5 +1,6 @@
 """The description of a gap that rests on signals: it says what the agent does, and that this is inferred."""
 
+from openworld.operators.common.shares import percent
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.gaps.wording import before_onset, runs_of
@@ -14,8 +15,8 @@ _DOINGS = {
     RunSignal.USER_FRUSTRATED: "leaves the person frustrated in",
 }
 _AGAINST = {
-    BaselineSource.MEASURED: "Of the other runs with no verdict, {:.0%} show a sign of failure.",
-    BaselineSource.CAP: "gaps.max_baseline caps the baseline at {:.0%}.",
+    BaselineSource.MEASURED: "Of the other runs with no verdict, {} show a sign of failure.",
+    BaselineSource.CAP: "gaps.max_baseline caps the baseline at {}.",
     BaselineSource.STAND_IN: "Next to no other run goes well, so it is ranked by count.",
 }
 
@@ -32,8 +33,8 @@ def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: 
         doing = "shows signs of failure in"
         mix = f" The commonest is {usual}, in {shown[usual]:,} of its {evidence.failures:,} failures."
     counted = (
-        f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window ({counts.rate:.0%})."
-        f"{mix} {_AGAINST[source].format(baseline)}{before_onset(gap)}"
+        f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window "
+        f"({percent(counts.rate)}).{mix} {_AGAINST[source].format(percent(baseline))}{before_onset(gap)}"
         if counts.total
         else f"The agent {doing} some {runs}, with no outcome in the current window."
     )

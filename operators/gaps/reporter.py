@@ -7,6 +7,7 @@ import numpy as np
 from openworld.operators.common.examples import pick_examples
 from openworld.operators.common.member import Member, Trait, shares
 from openworld.operators.common.rates import wilson
+from openworld.operators.common.shares import rounded
 from openworld.operators.common.titles import make_title
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.causes import bystanders, find_causes
@@ -124,11 +125,11 @@ class Reporter:
             failure_count=evidence.failures,
             outcome_count=evidence.outcomes,
             session_count=min(len(evidence.sessions), gap.size),
-            failure_rate=round(counts.rate, 3),
-            failure_rate_interval=(round(low, 3), round(high, 3)),
-            baseline_rate=round(baseline, 3),
+            failure_rate=rounded(counts.rate),
+            failure_rate_interval=(rounded(low), rounded(high)),
+            baseline_rate=rounded(baseline),
             baseline_source=source,
-            expected_rate=round(expected, 3),
+            expected_rate=rounded(expected),
             avoidable_failures=max(0, round(avoidable)),
             negative_attribution_sum=round(evidence.negative_attribution, 4),
             low_confidence_count=evidence.low_confidence,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from openworld.operators.common.shares import percent
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.faults import Fault
@@ -26,8 +27,8 @@ _HEADLINES = {
     Category.EXTRACTION_FAILURE: "The agent cannot learn from its outcomes on {}",
 }
 _AGAINST = {
-    BaselineSource.MEASURED: "against {:.0%} in the rest of the context.",
-    BaselineSource.CAP: "against the {:.0%} at which gaps.max_baseline caps the baseline.",
+    BaselineSource.MEASURED: "against {} in the rest of the context.",
+    BaselineSource.CAP: "against the {} at which gaps.max_baseline caps the baseline.",
     BaselineSource.STAND_IN: "and next to nothing else succeeds either, so it is ranked by count.",
 }
 
@@ -59,11 +60,12 @@ def describe(
         headline = "The agent failed on {}"
     if counts.total == 0:
         return f"{headline.format(runs)}. It has no outcome in the current window."
-    is_lower = outside is not None and round(outside, 2) < round(baseline, 2)
-    others = f" That includes other gaps: outside them, {outside:.0%} failed." if is_lower else ""
+    others = ""
+    if outside is not None and outside < baseline and percent(outside) != percent(baseline):
+        others = f" That includes other gaps: outside them, {percent(outside)} failed."
     return (
         f"{headline.format(runs)}: {counts.failures:,} of {counts.total:,} outcomes in the window failed "
-        f"({counts.rate:.0%}), {_AGAINST[source].format(baseline)}{others}{before_onset(gap)}"
+        f"({percent(counts.rate)}), {_AGAINST[source].format(percent(baseline))}{others}{before_onset(gap)}"
     )
 
 
@@ -76,7 +78,7 @@ def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
         if cause.kind is CauseKind.SIGNAL and any(each.inferred for each in gap.latest_failures):
             continue  # the description has said it
         if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
-            share = f"{cause.share:.0%} of its latest failures"
+            share = f"{percent(cause.share)} of its latest failures"
             return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'
     return ""
 
@@ -95,4 +97,4 @@ def before_onset(gap: TrackedGap) -> str:
         return ""
     if gap.story.kind is Kind.ERROR:
         return f" Before its onset, {before.failures:,} of {before.total:,} runs failed with this error."
-    return f" Before its onset, {before.failures:,} of {before.total:,} failed ({before.rate:.0%})."
+    return f" Before its onset, {before.failures:,} of {before.total:,} failed ({percent(before.rate)})."

@@ -191,12 +191,13 @@ class PatternCollection:
 
     def changes(self, *, everything: bool) -> PatternChanges | None:
         changed, self._changed = self._changed, {}
-        if everything:
-            listed = [self._view(each) for each in self._state.patterns.values() if each.is_listed]
-            return PatternChanges(listed, [], full=True)
-        listed = [self._view(each) for each in changed.values() if each and each.is_listed]
-        removed = [id_ for id_, each in changed.items() if not (each and each.is_listed)]
-        return PatternChanges(listed, removed) if changed else None
+        if not (changed or everything):
+            return None
+        candidates = self._state.patterns.values() if everything else changed.values()
+        listed = [each for each in candidates if each and each.is_listed]
+        removed = [id_ for id_, each in changed.items() if not (everything or (each and each.is_listed))]
+        evidence = {each.id: {s.number: s.outcome_id for s in each.support.samples} for each in listed}
+        return PatternChanges(list(map(self._view, listed)), removed, everything, evidence)
 
     def _thresholds(self) -> tuple[float, float, float]:
         """Return them as plain cosines, which is what a person sets and what knowledge files hold."""

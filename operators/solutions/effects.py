@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from openworld.operators.common.member import Member
 from openworld.operators.common.rates import wilson
+from openworld.operators.common.shares import percent, rounded
 from openworld.schemas.solution import MarkOutOfScope, Solution
 
 CLEAR_DROP = 2 / 3  # of the rate before: the rate after must be surely below this, or surely above
@@ -15,7 +16,7 @@ def count(solution: Solution, member: Member) -> Solution:
     if effect is None or solution.applied_at is None or member.time <= solution.applied_at.timestamp():
         return solution
     failures, outcomes = effect.failures_after + bool(member.failed), effect.outcomes_after + 1
-    rate = round(failures / outcomes, 3)
+    rate = rounded(failures / outcomes)
     return replace(
         solution, effect=replace(effect, failures_after=failures, outcomes_after=outcomes, rate_after=rate)
     )
@@ -36,4 +37,4 @@ def summary(solution: Solution) -> str:
     effect = solution.effect
     if effect is None or effect.rate_after is None:
         return "was resolved"
-    return f"went from {effect.rate_before:.0%} to {effect.rate_after:.0%} failures"
+    return f"went from {percent(effect.rate_before)} to {percent(effect.rate_after)} failures"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from operator import truediv
 
+from openworld.operators.common.shares import percent
 from openworld.operators.solutions.case import Case, Contrast, Suggestion
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.solution import (
@@ -33,12 +34,13 @@ def _fault(case: Case) -> _Found:
     when = f"since {since:%Y-%m-%dT%H:%M:%SZ}"
     if error is None:
         if tool:
-            text = f"{gap.failure_rate:.0%} of the runs that call it fail, against {gap.baseline_rate:.0%}"
+            own, rest = percent(gap.failure_rate), percent(gap.baseline_rate)
+            text = f"{own} of the runs that call it fail, against {rest}"
             advice = f'Check what the tool "{tool}" returns and how the agent uses it'
             yield FixTool(tool, None, since), f"{advice}: {text} of the rest. It has been failing {when}.", 1
         return
     share = 1 if gap.kind in (Kind.TOOL, Kind.ERROR) else count / len(case.failures)
-    seen = f"{count / len(case.failures):.0%} of the failures"
+    seen = f"{percent(count / len(case.failures))} of the failures"
     if tool is None:
         yield FixError(error, since), f'Fix the error "{error}", seen {when}: it is in {seen}.', share
     else:
@@ -69,4 +71,4 @@ def _change(contrast: Contrast, case: Case) -> _Found:
 
 
 def _rate(failures: int, runs: int) -> str:
-    return f"{failures / runs:.0%} ({failures:,} of {runs:,})"
+    return f"{percent(failures / runs)} ({failures:,} of {runs:,})"

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from openworld.operators.common.member import shares
+from openworld.operators.common.shares import percent
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
@@ -42,7 +43,7 @@ def _pitfalls(case: Case) -> list[Suggestion]:
     return [
         Suggestion(
             AvoidTool(detour.tool, pattern.id),
-            f'Check that "{detour.tool}" is needed before calling it: {share:.0%} of the failures '
+            f'Check that "{detour.tool}" is needed before calling it: {percent(share)} of the failures '
             f"called it, and a workflow handles similar requests without it (pattern {pattern.id[:8]}).",
             _CONFIDENCE[Stance.RECURRING] + 0.07 * share,
             Source.PATTERN_ANALYSIS,

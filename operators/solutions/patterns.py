@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from openworld.operators.common.member import shares
 from openworld.operators.common.rates import wilson
+from openworld.operators.common.shares import percent
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.schemas.gap import Category, CauseKind
 from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, Source, UseLearning, UseTool
@@ -27,7 +28,7 @@ def from_patterns(case: Case) -> list[Suggestion]:
             confidence = _confidence(count, total, failing_share)
             description = (
                 f'Use the {kind} "{value}": {count} of {total} similar successes did, '
-                f"against {failing_share:.0%} of the failures."
+                f"against {percent(failing_share)} of the failures."
             )
             suggestions.append(
                 Suggestion(ACTIONS[kind](value), description, confidence, Source.PATTERN_ANALYSIS)

@@ -201,7 +201,7 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     expect(row).to_contain_text(re.compile(r"Topic.*9\d%baseline 0%"))
     row.get_by_role("link").click()
     expect_status(page, "Confirmed")
-    expect(card(page, "Likely causes")).to_contain_text("Unreadable scan")
+    expect(card(page, "Goes with")).to_contain_text("Unreadable scan")
     expect(page.get_by_role("link", name="Trace").first).to_have_attribute("href", "https://traces.example/1")
     expect(card(page, "What happened").locator(".step").first).to_have_text(
         'read_scan{"dpi": 72}Unreadable scan'
@@ -237,7 +237,7 @@ def test_the_samples_broken_tool_is_one_gap_that_leads_to_the_failing_step(page,
         row = page.get_by_role("row").filter(has=page.get_by_role("img"))
         expect(row).to_have_count(1)
         row.get_by_role("link").click()
-        expect(card(page, "Likely causes")).to_contain_text("directory.lookup")
+        expect(card(page, "Goes with")).to_contain_text("directory.lookup")
         expect(card(page, "Details")).to_contain_text("in the rest of the context")
         expect(button(page, "Split")).to_have_count(0)
         happened = card(page, "What happened")
@@ -352,7 +352,7 @@ def test_markup_is_shown_as_text(page, server):
     button(page, "Rename").click()
     confirm(page, "Rename", Title=MARKUP, Reason=MARKUP)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"“{MARKUP}”")
-    for title in ("Examples", "Likely causes", "Triage log"):
+    for title in ("Examples", "Goes with", "Triage log"):
         expect(card(page, title)).to_contain_text(MARKUP)
     card(page, "Examples").get_by_role("button").first.click()
     expect(page.get_by_role("blockquote")).to_contain_text(MARKUP)

@@ -79,7 +79,7 @@ def test_a_merge_says_what_it_will_do_and_old_links_and_split_parts_say_where_th
     (part,) = (each for each in server.get("gaps")["items"] if each["split_from"])
     visit(page, f"/gaps/{part['id']}")
     expect(page.locator(".notice a")).to_have_attribute("href", f"/gaps/{closed['id']}")
-    expect(card(page, "Triage log")).to_contain_text("split gap")
+    expect(card(page, "Triage log")).to_contain_text("split it from “")
 
 
 def test_marking_known_says_what_becomes_of_the_gap_and_is_undone(page, server):

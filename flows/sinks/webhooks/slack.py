@@ -10,6 +10,7 @@ import msgspec
 
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store.gap_order import ranking_rate
+from openworld.operators.common.shares import percent
 from openworld.schemas.alerts import Alert, AlertType
 from openworld.schemas.signals import VerdictSource
 
@@ -48,8 +49,8 @@ def _single(alert: Alert, dashboard: str | None) -> tuple[str, list[_Block]]:
     if gap.context:
         facts.append(f"Context: {_context(alert)}")
     facts += [
-        f"Goes with: {cause.kind} {cause.value}, in {cause.share:.0%} of its failures "
-        f"and {cause.baseline_share:.0%} of other outcomes"
+        f"Goes with: {cause.kind} {cause.value}, in {percent(cause.share)} of its failures "
+        f"and {percent(cause.baseline_share)} of other outcomes"
         for cause in gap.causes[:_LISTED]
     ]
     facts += [f"Suggested: {solution.description}" for solution in gap.solutions[:1]]

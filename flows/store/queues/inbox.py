@@ -4,14 +4,17 @@ A row is one request. Its `number` and `bytes` are running totals, so the backlo
 between two rows. Trimming leaves the last covered row, emptied, and so no number comes twice.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
 from openworld.flows.store.database import Database
-from openworld.flows.store.tables import inbox
+from openworld.flows.store.statements import insert_new
+from openworld.flows.store.tables import inbox, rejects
 from openworld.schemas.base import Value
+from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds
 
 
@@ -35,13 +38,25 @@ class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, body: str, records: int, now: Seconds, check: Callable[[Backlog], None]) -> None:
-        """Commit to disk, unless `check` raises. One attempt only: it is for the sender to wait and retry."""
-        with self._database.transaction(["inbox"]) as connection:
+    def add(
+        self,
+        body: str,
+        records: int,
+        now: Seconds,
+        check: Callable[[Backlog], None],
+        bad: Sequence[Reject] = (),
+    ) -> None:
+        """Commit to disk, unless `check` raises. One attempt only: it is for the sender to wait and retry.
+
+        The `bad` among the records are listed as rejects at once, so that they show while no job runs.
+        """
+        with self._database.transaction(["inbox", "rejects"] if bad else ["inbox"]) as connection:
             check(_backlog(connection))
             number, size = _totals(connection)
             row = {"number": number + records, "bytes": size + len(body), "received_at": now, "body": body}
             connection.execute(inbox.insert().values(row))
+            posted = {"rejected_at": now, "inbox_number": number + records}
+            insert_new(connection, rejects, [asdict(each) | posted for each in bad])
 
     def backlog(self, *, patient: bool = False) -> Backlog:
         """A job is `patient`: it waits out an outage."""
@@ -70,8 +85,10 @@ class Inbox:
         def work(connection: Connection) -> None:
             if connection.execute(inbox.update().where(inbox.c.number == covered).values(body=None)).rowcount:
                 connection.execute(inbox.delete().where(inbox.c.number < covered))
+            # What the job has read, and has not stored under the same id, it has seen fit to drop.
+            connection.execute(rejects.delete().where(rejects.c.inbox_number <= covered))
 
-        self._database.write(["inbox"], work)
+        self._database.write(["inbox", "rejects"], work)
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Pass every waiting body through `change`."""

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Row, Select, Table, func, select, type_coerce
+from sqlalchemy import ColumnElement, Row, Select, func, select, type_coerce
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
@@ -16,7 +16,7 @@ from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, G
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, inference, latest_verdict
+from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, in_context, inference, latest_verdict
 from openworld.flows.store.read.releases import Releases
 from openworld.flows.store.read.search import Query, Search
 from openworld.schemas.base import Value
@@ -24,6 +24,7 @@ from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject, Step
+from openworld.schemas.pattern import Pattern
 from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
@@ -66,6 +67,10 @@ class Member(Value, frozen=True, kw_only=True):
     signals: tuple[RunSignal, ...]
 
 
+class DatedReject(Reject, frozen=True):
+    rejected_at: datetime | None  # by the wall clock. None if version 1 of the store took it
+
+
 class Suggestion(Value, frozen=True, kw_only=True):
     gap_id: str
     gap_title: str
@@ -101,9 +106,12 @@ class PagedReader(Reader):
     def releases(self) -> Releases:
         return Releases(self._connection)
 
-    def confirmed_counts(self) -> tuple[dict[Severity, int], dict[Category, int]]:
+    def confirmed_counts(
+        self, context_hash: str | None = None
+    ) -> tuple[dict[Severity, int], dict[Category, int]]:
         def counts(column: ColumnElement[Any]) -> Counter[Any]:
             query = select(column, func.count()).where(tables.gaps.c.status == Status.CONFIRMED.value)
+            query = query.where(*in_context(tables.gaps, context_hash))
             return Counter(dict(self._connection.execute(query.group_by(column)).all()))
 
         ranks, categories = counts(tables.gaps.c.severity_rank), counts(tables.gaps.c.category)
@@ -141,7 +149,7 @@ class PagedReader(Reader):
         offered = ~taken & (gaps.c.status == Status.CONFIRMED.value)
         where = (
             {True: taken, False: offered, None: taken | offered}[applied],
-            *_in_context(gaps, context_hash),
+            *in_context(gaps, context_hash),
         )
         query = select(gaps.c.id, solutions.c.place).join(solutions, of_gap).where(*where)
         order = (solutions.c.applied_at.desc().nulls_last(), *WORST_FIRST, solutions.c.place)
@@ -150,7 +158,7 @@ class PagedReader(Reader):
         return page.holding([_suggestion(whole[id_], place) for id_, place in page.items])
 
     def cluster_page(self, context_hash: str | None, words: str, part: Slice) -> Page[Cluster]:
-        table, where = tables.clusters, _in_context(tables.clusters, context_hash)
+        table, where = tables.clusters, in_context(tables.clusters, context_hash)
         query = select(table.c.body).where(*where).order_by(table.c.member_count.desc(), table.c.id)
         if not (wanted := Query(words)):
             return self._page(query, part, self._count(table, *where))
@@ -161,7 +169,7 @@ class PagedReader(Reader):
         return part.of([each for each in clusters if search.finds(each.id, each.context_hash, each.examples)])
 
     def fingerprint_page(self, context_hash: str | None, part: Slice) -> Page[Fingerprint]:
-        table, where = tables.fingerprints, _in_context(tables.fingerprints, context_hash)
+        table, where = tables.fingerprints, in_context(tables.fingerprints, context_hash)
         query = select(table.c.body).where(*where).order_by(table.c.use_count.desc(), table.c.id)
         return self._page(query, part, self._count(table, *where))
 
@@ -169,17 +177,26 @@ class PagedReader(Reader):
         numbers = self._member_numbers(group, part)
         return numbers.holding(list(self.numbered(group.context_hash, numbers.items).values()))
 
+    def pattern_members(self, pattern: Pattern) -> list[Member]:
+        """A few of the outcomes that a pattern rests on. Numbers differ where patterns were once off."""
+        ids = self.patterns.evidence(pattern)
+        return [
+            each
+            for number, each in self.numbered(pattern.context_hash, list(ids)).items()
+            if each.id == ids[number]
+        ]
+
     def latest_members(self, gap: Gap, limit: int) -> dict[int, Member]:
         return self.numbered(gap.context_hash, self._member_numbers(gap, Slice(limit)).items)
 
     def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, Member]:
-        """Return those of these outcomes that are still stored, latest arrival first."""
+        """Return those of these outcomes that are still stored, latest first."""
         outcomes = tables.outcomes
         columns = (outcomes.c[name] for name in ("number", *_MEMBER_COLUMNS))
         query = (
             select(*columns, latest_verdict().label("failed"), RUN, *INFERENCE)
             .where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
-            .order_by(outcomes.c.number.desc())
+            .order_by(outcomes.c.time.desc(), outcomes.c.number.desc())
         )
         return {row.number: _member(row) for row in self._connection.execute(query)}
 
@@ -196,7 +213,7 @@ class PagedReader(Reader):
         latest = select(joined.c.outcome_number).where(
             joined.c.group_id.in_(self._aliases(kind, group)), ~superseded.exists()
         )
-        return self._page(latest.order_by(joined.c.outcome_number.desc()), part)
+        return self._page(latest.order_by(joined.c.time.desc(), joined.c.outcome_number.desc()), part)
 
     def history_page(self, gap: Gap, part: Slice) -> Page[Event]:
         events = tables.events
@@ -214,11 +231,13 @@ class PagedReader(Reader):
         found.sort(key=lambda event: (event.time, event.context_hash, event.sequence), reverse=True)
         return part.page(found[part.offset :])
 
-    def reject_page(self, part: Slice) -> Page[Reject]:
+    def reject_page(self, part: Slice) -> Page[DatedReject]:
         table = tables.rejects
         query = select(*(table.c[name] for name in Reject.__struct_fields__)).order_by(table.c.number.desc())
         rows = self._connection.execute(query.offset(part.offset).limit(part.limit + 1))
-        return part.page([Reject(*row) for row in rows], self.reject_count())
+        page = part.page([Reject(*row) for row in rows], self.reject_count())
+        times = self.reject_times(page.items)
+        return page.holding([DatedReject(**asdict(r), rejected_at=times.get(r.id)) for r in page.items])
 
     def _page(self, query: Select[Any], part: Slice, total: int | None = None) -> Page[Any]:
         return part.page(
@@ -234,12 +253,8 @@ class PagedReader(Reader):
         return [id_ for id_, current in ids.items() if current == group.id]
 
 
-def _in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
-    return [] if context_hash is None else [table.c.context_hash == context_hash]
-
-
 def _gap_conditions(wanted: GapFilter) -> list[ColumnElement[bool]]:
-    conditions = _in_context(tables.gaps, wanted.context_hash)
+    conditions = in_context(tables.gaps, wanted.context_hash)
     if wanted.statuses:
         conditions.append(tables.gaps.c.status.in_({each.value for each in wanted.statuses}))
     if wanted.severities:

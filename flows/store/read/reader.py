@@ -14,6 +14,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    bindparam,
     case,
     func,
     select,
@@ -25,6 +26,7 @@ from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import WORST_FIRST
 from openworld.flows.store.ids import current_ids, expand_id
 from openworld.flows.store.patterns import PatternReader
+from openworld.flows.store.read.names import NameReader
 from openworld.schemas.base import Value
 from openworld.schemas.commands import GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
@@ -76,6 +78,7 @@ class Reader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.patterns = PatternReader(connection)
+        self.names = NameReader(connection)
 
     def contexts(self) -> list[Context]:
         contexts = tables.contexts
@@ -112,14 +115,16 @@ class Reader:
         id_ = expand_id("gap", prefix, current_ids(self._connection, Group.GAP))
         return self._gaps(tables.gaps.c.id == id_)[0]
 
-    def gap_counts(self) -> dict[Status, int]:
+    def gap_counts(self, context_hash: str | None = None) -> dict[Status, int]:
         query = select(tables.gaps.c.status, func.count()).group_by(tables.gaps.c.status)
+        query = query.where(*in_context(tables.gaps, context_hash))
         counted = {Status(status): count for status, count in self._connection.execute(query)}
         return dict.fromkeys(Status, 0) | counted
 
-    def confirmed_kinds(self) -> dict[Kind, int]:
+    def confirmed_kinds(self, context_hash: str | None = None) -> dict[Kind, int]:
         gaps = tables.gaps
         query = select(gaps.c.kind, func.count()).where(gaps.c.status == Status.CONFIRMED.value)
+        query = query.where(*in_context(gaps, context_hash))
         counted = {Kind(kind): count for kind, count in self._connection.execute(query.group_by(gaps.c.kind))}
         return dict.fromkeys(Kind, 0) | counted
 
@@ -130,13 +135,14 @@ class Reader:
             yield from self._outcomes(context.context_hash, in_order)
 
     def members(self, cluster: Cluster, limit: int | None = None) -> list[StoredOutcome]:
-        """The outcomes that are in a cluster now, latest arrival first."""
+        """The outcomes that are in a cluster now, latest first."""
         ids = current_ids(self._connection, Group.CLUSTER, cluster.context_hash)
         aliases = [id_ for id_, current in ids.items() if current == cluster.id]
         ever_joined = select(tables.members.c.outcome_number).where(tables.members.c.group_id.in_(aliases))
         number = tables.outcomes.c.number
         query = _select_outcomes().where(number.in_(ever_joined), latest_group(tables.members).in_(aliases))
-        return list(self._outcomes(cluster.context_hash, query.order_by(number.desc()).limit(limit)))
+        query = query.order_by(tables.outcomes.c.time.desc(), number.desc())
+        return list(self._outcomes(cluster.context_hash, query.limit(limit)))
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
         """The http(s) URLs of a gap's latest failures, each once."""
@@ -178,6 +184,15 @@ class Reader:
         query = select(*(table.c[name] for name in Reject.__struct_fields__))
         for row in self._stream(query.order_by(table.c.source, table.c.position, table.c.id).limit(limit)):
             yield Reject(*row)
+
+    def reject_times(self, rejects: Collection[Reject]) -> dict[str, datetime]:
+        """When each was first rejected, by the wall clock. Version 1 of the store did not note it."""
+        table, times = tables.rejects, {}
+        query = select(table.c.rejected_at).where(table.c.id == bindparam("id"))
+        for reject in rejects:
+            if time := self._connection.scalar(query, {"id": reject.id}):
+                times[reject.id] = utc(int(time))
+        return times
 
     def reject_count(self) -> int:
         return self._count(tables.rejects)
@@ -266,6 +281,10 @@ class Reader:
 def _receipt(row: Row[*tuple[Any, ...]]) -> Receipt | None:
     backdated_to = None if row.backdated_to is None else utc(row.backdated_to)
     return None if row.revision is None else Receipt(row.number, row.error, backdated_to)
+
+
+def in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
+    return [] if context_hash is None else [table.c.context_hash == context_hash]
 
 
 def _select_outcomes() -> Select[*tuple[Any, ...]]:

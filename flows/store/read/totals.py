@@ -9,7 +9,7 @@ from openworld.schemas.gap import Status
 
 
 class Totals(Value, frozen=True, kw_only=True):
-    """Sums over every context, and every run."""
+    """Sums over every run. Rejects and what waits belong to no context, so they are always whole."""
 
     context_count: int
     outcome_count: int
@@ -30,8 +30,8 @@ class Totals(Value, frozen=True, kw_only=True):
     clock: datetime | None
 
     @classmethod
-    def read(cls, reader: Reader) -> Self:
-        contexts = reader.contexts()
+    def read(cls, reader: Reader, context_hash: str | None = None) -> Self:
+        contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
         failures = sum(each.failure_count for each in contexts)
         successes = sum(each.success_count for each in contexts)
         traces, scores = reader.waiting_counts()
@@ -51,6 +51,6 @@ class Totals(Value, frozen=True, kw_only=True):
             reject_count=reader.reject_count(),
             waiting_trace_count=traces,
             waiting_score_count=scores,
-            gaps=reader.gap_counts(),
+            gaps=reader.gap_counts(context_hash),
             clock=max((each.clock for each in contexts if each.outcome_count), default=None),
         )

@@ -1,20 +1,22 @@
 """Applies updates to the tables, by the protocol in `schemas.update`."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TypeAlias
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, bindparam, func, select
 
 from openworld.flows.store import knowledge, patterns, request_words, tables, vectors
 from openworld.flows.store.gap_order import ranking_rate
 from openworld.flows.store.statements import clear, delete, execute, insert_new, stamp, upsert
 from openworld.flows.store.write import series
+from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Reject
-from openworld.schemas.update import Accepted, Update
+from openworld.schemas.update import Accepted, Group, Update
 
 _HISTORY = (
     tables.outcomes,
@@ -57,6 +59,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
             clear(connection, table, (update.context_hash for update in full))
     delete(connection, tables.solutions, "gap_id", ((u.context_hash, g.id) for u in updates for g in u.gaps))
     _upsert_all(connection, (row for update in updates for row in chain(_history(update), _present(update))))
+    _date_memberships(connection, updates)
     removed = [(update.context_hash, id_) for update in updates for id_ in update.removed]
     delete(connection, tables.solutions, "gap_id", removed)
     for table in _LISTED:
@@ -67,7 +70,34 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
 
 
 def add_rejects(connection: Connection, rejects: Sequence[Reject]) -> None:
-    insert_new(connection, tables.rejects, [asdict(reject) for reject in rejects])
+    """The job's copy takes the place of the intake's, since the job may hide more of a record."""
+    table, now = tables.rejects, time.time()
+    posted = table.update().where(table.c.id == bindparam("same"), table.c.inbox_number.is_not(None))
+    copies = [{"same": r.id, "cause": r.cause, "record": r.record, "inbox_number": None} for r in rejects]
+    execute(connection, posted, copies)
+    insert_new(connection, table, [asdict(reject) | {"rejected_at": now} for reject in rejects])
+
+
+def _date_memberships(connection: Connection, updates: Sequence[Update]) -> None:
+    """Look up the times of the outcomes that joined a group in a later update than their own."""
+    moves: dict[Group, list[dict[str, object]]] = defaultdict(list)
+    for update in updates:
+        new = {each.number for each in update.outcomes}
+        for move in update.memberships:
+            if move.outcome_number not in new:
+                moves[move.group].append({"context": update.context_hash, "joined": move.outcome_number})
+    outcomes, context, number = (
+        tables.outcomes,
+        bindparam("context", type_=Text),
+        bindparam("joined", type_=BigInteger),
+    )
+    for group, rows in moves.items():
+        table = tables.MEMBERSHIPS[group]
+        its_time = select(outcomes.c.time).where(
+            outcomes.c.context_hash == context, outcomes.c.number == number
+        )
+        these = table.update().where(table.c.context_hash == context, table.c.outcome_number == number)
+        execute(connection, these.values(time=func.coalesce(its_time.scalar_subquery(), 0)), rows)
 
 
 def _rewind_history(connection: Connection, updates: Sequence[Update]) -> None:
@@ -125,13 +155,18 @@ def _history(update: Update) -> Iterator[_Row]:
     for revised in {each.outcome_number: each for each in update.revisions}.values():
         yield tables.verdicts, key | asdict(revised)
     latest = {(move.group, move.outcome_number): move.group_id for move in update.memberships}
+    times = {each.number: each.outcome.time for each in update.outcomes}
     for (group, number), group_id in latest.items():
-        yield tables.MEMBERSHIPS[group], key | {"outcome_number": number, "group_id": group_id}
+        joined = {"outcome_number": number, "group_id": group_id, "time": times.get(number, 0)}
+        yield tables.MEMBERSHIPS[group], key | joined
     for merge in update.merges:
         yield tables.merges, key | {"kind": merge.group.value, "old_id": merge.old_id, "new_id": merge.new_id}
+    numbers = {each.outcome.id: each.number for each in update.outcomes}
     for event in update.events:
         columns = {"sequence": event.sequence, "stream": event.stream.value, "time": event.time.timestamp()}
-        yield tables.events, key | columns | {"gap_id": getattr(event, "gap_id", None), "body": event}
+        scored = numbers.get(event.outcome_id) if isinstance(event, NoveltyDetected) else None
+        about = {"gap_id": getattr(event, "gap_id", None), "outcome_number": scored}
+        yield tables.events, key | columns | about | {"body": event}
 
 
 def _outcome_row(accepted: Accepted) -> dict[str, object]:
@@ -163,11 +198,11 @@ def _present(update: Update) -> Iterator[_Row]:
     for gap in update.gaps:
         yield tables.gaps, key | _gap_row(gap)
         for place, solution in enumerate(gap.solutions):
-            time = solution.applied_at or solution.withdrawn_at
+            decided = solution.applied_at or solution.withdrawn_at
             columns = {
                 "gap_id": gap.id,
                 "place": place,
-                "applied_at": time and time.timestamp(),
+                "applied_at": decided and decided.timestamp(),
                 "body": solution,
             }
             yield tables.solutions, key | columns

@@ -47,12 +47,16 @@ def test_patterns_are_listed_shown_served_written_and_forgotten(cli, read, log, 
     shown = cli("patterns", "show", correction["id"][:6]).stdout
     assert 'Only user "zelda"' in shown
     assert read("patterns", "show", correction["slug"])["dossier"] == shown
+    beside = cli("patterns", "show", correction["id"]).stderr
+    assert all(words in beside for words in ("]] is the user zelda", "1 of 1", "how far is the office"))
     assert "no pattern has an id" in cli("patterns", "show", "zz", status=1).stderr
 
     with serving(Path(".openworld").absolute()) as client:
         assert client.get("/api/patterns?type=correction-arc&q=FURLONGS").json()["items"] == [correction]
         assert client.get("/api/patterns?status=recurring&limit=1").json()["total"] == 2
         assert client.get(f"/api/patterns/{correction['id']}").json()["dossier"] == shown
+        outcomes = client.get(f"/api/patterns/{correction['id']}/outcomes").json()
+        assert [each["text"] for each in outcomes] == ["how far is the office"]
         assert client.get("/api/patterns/zz").status_code == 404
 
     assert cli("patterns", "write", "memory").stdout.startswith("Patterns: 3 new (memory/topics/pattern-")

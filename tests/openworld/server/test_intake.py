@@ -231,7 +231,7 @@ def test_what_is_neither_an_outcome_nor_a_reject_is_counted_as_waiting(serve):
 
     api = serve()
     api.post("/api/outcomes", json=[{"id": "r1", "success": False}, {"text": " "}])
-    assert counts() == (2, 0, 0)
+    assert counts() == (2, 0, 1)
     run(api)
     assert counts() == (0, 1, 1)
     api.post("/api/outcomes", json={"id": "r1", "text": "track my parcel"})

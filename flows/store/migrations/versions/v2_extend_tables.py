@@ -30,6 +30,18 @@ def upgrade() -> None:
     for table in ("outcomes", "verdicts"):
         op.add_column(table, Column("inferred", Boolean))
         op.add_column(table, Column("signals", Text))
+    op.add_column("patterns", Column("evidence", Text))
+    op.add_column("events", Column("outcome_number", BigInteger))
+    op.add_column("rejects", Column("rejected_at", Double))
+    op.add_column("rejects", Column("inbox_number", BigInteger))
+    op.create_index("rejects_by_request", "rejects", ["inbox_number"])
+    for table in ("members", "failures"):
+        op.add_column(table, Column("time", Double, nullable=False, server_default="0"))
+        op.execute(
+            f"UPDATE {table} SET time = coalesce((SELECT o.time FROM outcomes o "
+            f"WHERE o.context_hash = {table}.context_hash AND o.number = {table}.outcome_number), 0)"
+        )
+        op.create_index(f"{table}_by_time", table, ["group_id", "time", "outcome_number"])
     op.create_table(
         "risks",
         Column("context_hash", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),

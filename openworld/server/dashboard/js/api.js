@@ -1,6 +1,7 @@
 // The HTTP API, and the token that this tab holds for it.
 
 const TOKEN = "openworld.token";
+const PATIENCE_MILLISECONDS = 120_000; // a comparison, or a first search by meaning, can take a good part of this
 
 export class ApiError extends Error {
   constructor(message, status) {
@@ -25,13 +26,14 @@ export function keepToken(token) {
   else sessionStorage.removeItem(TOKEN);
 }
 
-/** Empty parameters are left out. */
-export async function get(path, parameters = {}) {
+/** Empty parameters are left out. A request that hangs ends as an error, so that the page asks again. */
+export async function get(path, parameters = {}, patience = PATIENCE_MILLISECONDS) {
   const query = new URLSearchParams();
   for (const [name, values] of Object.entries(parameters)) {
     for (const value of [values].flat()) if (value != null && value !== "") query.append(name, value);
   }
-  return (await send(query.size ? `${path}?${query}` : path)).json();
+  const response = await send(query.size ? `${path}?${query}` : path, { signal: AbortSignal.timeout(patience) });
+  return response.json().catch(unanswered);
 }
 
 export async function post(path, body) {
@@ -46,12 +48,14 @@ export async function download(path, name) {
   URL.revokeObjectURL(href);
 }
 
+function unanswered() {
+  throw new ApiError("The server does not answer. Is openworld serve still running?", 0);
+}
+
 async function send(path, options = {}) {
   const token = sessionStorage.getItem(TOKEN);
   const headers = { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(`/api${path}`, { ...options, headers }).catch(() => {
-    throw new ApiError("The server does not answer. Is openworld serve still running?", 0);
-  });
+  const response = await fetch(`/api${path}`, { ...options, headers }).catch(unanswered);
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const problem = await response.json().catch(() => ({}));

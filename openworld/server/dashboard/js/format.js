@@ -20,11 +20,11 @@ export function counted(count, noun) {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Only none is 0%, and only all is 100%. */
+/** Only none is 0%, and only all is 100%. The server's sentences round by the same rule. */
 export function percent(share) {
-  if (share > 0 && share < 0.005) return "<1%";
-  if (share < 1 && share >= 0.995) return ">99%";
-  return `${Math.round(share * 100)}%`;
+  if (!((share > 0 && share < 0.01) || (share > 0.99 && share < 1))) return `${Math.round(share * 100)}%`;
+  const tenths = Math.round(share * 1000);
+  return { 0: "<0.1%", 1000: ">99.9%" }[tenths] ?? `${tenths / 10}%`;
 }
 
 export function moment(time) {

@@ -68,10 +68,11 @@ export function gapName({ kind, subject, title }) {
 }
 
 /** What a gap's rate is compared with, in brief and in full. A cap or a stand-in says that it is one. */
-export function baseline({ baseline_source: source, baseline_rate: rate }) {
+export function baseline({ baseline_source: source, baseline_rate: rate, verdict_source: verdicts }) {
   const share = percent(rate);
+  const rest = verdicts === "inferred" ? "of the other runs with no verdict" : "in the rest of the context";
   const known = {
-    measured: [`baseline ${share}`, `${share} in the rest of the context`],
+    measured: [`baseline ${share}`, `${share} ${rest}`],
     cap: [`baseline capped at ${share}`, `Capped at ${share} by gaps.max_baseline`],
     stand_in: ["ranked by count", "None. Next to nothing else succeeds, so this gap is ranked by count"],
   };

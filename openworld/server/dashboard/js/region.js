@@ -1,6 +1,7 @@
 // A part of a page that loads its own data, shows its own failure, and keeps itself current.
 
 import { fill, h } from "./dom.js";
+import { replaceUnused } from "./hold.js";
 import { empty, skeleton } from "./ui/parts.js";
 
 const POLL_MILLISECONDS = 5000; // shorter feels more live, and costs the store more queries
@@ -23,9 +24,10 @@ export function region(load, render, { waiting = skeleton(), failed = failure, l
       const data = await load();
       const json = JSON.stringify(data);
       if (turn !== latest || (drawn?.search === search && drawn.json === json)) return;
-      if (polled && drawn && isInUse(node)) return;
-      redraw(node, render(data));
-      drawn = { search, json };
+      // A dialog gives focus back to its button, which must still be there.
+      if (polled && drawn && node.closest("main") && document.querySelector("dialog")) return;
+      const paused = redraw(node, render(data), polled && drawn);
+      drawn = { search, json: paused ? null : json };
     } catch (error) {
       if (error.status === undefined) reportError(error);
       // What is on screen outlives a failed poll. The sidebar says when the server is away.
@@ -60,19 +62,14 @@ export function failure(error) {
   return h("div.card", { role: "alert" }, empty("warning", "This could not be loaded", error.message, retry));
 }
 
-/** A poll must not take away text that is being copied, or a chart that is being read. */
-function isInUse(node) {
-  const selection = getSelection();
-  const selected = !selection.isCollapsed && node.contains(selection.anchorNode);
-  return selected || Boolean(document.querySelector("dialog") ?? node.querySelector(".tip:not(:empty)"));
-}
-
-/** Focus moves to the control that takes the place of the one that had it. */
-function redraw(node, content) {
+/** Focus moves to the control that takes the place of the one that had it. True if a part was spared. */
+function redraw(node, content, sparing) {
   const identity = (each) => each.dataset.key ?? each.getAttribute("href") ?? each.textContent;
   const focused = node.contains(document.activeElement) ? identity(document.activeElement) : null;
-  fill(node, content);
-  if (focused === null) return;
+  const paused = sparing && replaceUnused(node, h("div", content));
+  if (!sparing) fill(node, content);
+  if (focused === null || node.contains(document.activeElement)) return paused;
   const heir = [...node.querySelectorAll(FOCUSABLE)].find((each) => identity(each) === focused);
   (heir ?? node.closest("main"))?.focus({ preventScroll: true });
+  return paused;
 }

@@ -1,13 +1,13 @@
 // The sidebar: sections, the job's state, and the few settings.
 
-import { get, keepToken, may, session } from "./api.js";
+import { keepToken, may, session } from "./api.js";
 import { h, words } from "./dom.js";
 import { compact } from "./format.js";
 import { showShortcuts } from "./keys.js";
 import { region } from "./region.js";
 import { toggleTheme } from "./theme.js";
 import { icon } from "./ui/icons.js";
-import { jobState } from "./ui/job.js";
+import { jobState, loadStatus } from "./ui/job.js";
 
 const SECTIONS = [
   { name: "Gaps", href: "/gaps", keys: "g g", owns: /^\/(gaps|$)/ },
@@ -48,13 +48,12 @@ function sectionLink({ name, href, keys }) {
 
 /** Also the one place that tells when the pages have gone stale. */
 function pulse() {
-  const load = () => get("/status").catch(() => null);
   const render = (status) => {
     const { tone, name } = jobState(status);
-    const read = status && h("span.faint", `${compact(status.outcome_count)} read`);
+    const read = !status.unknown && h("span.faint", `${compact(status.outcome_count)} read`);
     return h("a.pulse", { href: "/activity" }, h("span.dot", { class: tone }), h("span", name), read);
   };
-  return region(load, render, { waiting: null });
+  return region(loadStatus, render, { waiting: null });
 }
 
 function caller() {

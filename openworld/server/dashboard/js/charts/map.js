@@ -91,7 +91,7 @@ function labels(spots, width, height) {
   const placed = [];
   for (const { point, x, y, radius } of spots) {
     if (placed.length >= (width * height) / LABEL.room) break;
-    const text = shorten(point.label, LABEL.letters);
+    const text = shorten(point.title, LABEL.letters);
     const length = text.length * LABEL.letterPixels;
     const reach = radius + LABEL.height / 2 + 2;
     const centre = clamp(x, length / 2, width - length / 2);

@@ -30,7 +30,7 @@ export function rateChart(series, name, moments = []) {
       ["line bad", name],
       hasBaseline && ["line baseline", "Rest of the context"],
       ["failed", "Failures"],
-      ["passed", "Successes"],
+      ["passed", series.verdict_source === "inferred" ? "No sign of failure" : "Successes"],
       releases.length > 0 && ["upright", "Release"],
     ]),
   ];

@@ -2,9 +2,9 @@
 
 import { rateChart } from "../charts/rate.js";
 import { h, words } from "../dom.js";
-import { contextName, counted, number, percent, sum, when } from "../format.js";
+import { counted, number, percent, sum, when } from "../format.js";
 import { baseline, plain, withoutRate } from "../labels.js";
-import { card, empty, facts, meter, table } from "../ui/parts.js";
+import { card, contextLink, empty, facts, meter, table } from "../ui/parts.js";
 import { periodTabs } from "../ui/periods.js";
 
 const LINES = {
@@ -29,7 +29,7 @@ export function timeline(gap, series, history) {
   const chart = scored
     ? rateChart(series, LINES[gap.kind], moments.filter(Boolean))
     : empty("activity", ...none);
-  return card("Failure rate", { controls: periodTabs() }, chart);
+  return card(gap.verdict_source === "inferred" ? "Inferred failure rate" : "Failure rate", { controls: periodTabs() }, chart);
 }
 
 export function causes(gap) {
@@ -37,7 +37,7 @@ export function causes(gap) {
   const share = (value, tone) => h("div.share", meter(value, tone), h("span", percent(value)));
   const columns = [
     {
-      name: "Cause",
+      name: "Trait",
       cell: ({ kind, value }) =>
         h("div.cause", h("span.faint", plain(kind)), h("code", h("bdi.words.clamp", value))),
     },
@@ -45,8 +45,8 @@ export function causes(gap) {
     { name: "Elsewhere", kind: "fit", cell: (cause) => share(cause.baseline_share, "neutral") },
   ];
   return card(
-    "Likely causes",
-    { note: "What these failures have that other outcomes lack" },
+    "Goes with",
+    { note: "More common in its failures than elsewhere, which does not prove a cause" },
     table(columns, gap.causes),
   );
 }
@@ -64,7 +64,7 @@ export function details(gap, traffic) {
       ["95% interval", !missing && `${low} to ${high}`],
       ["Expected", scored && gap.expected_rate !== null && `${percent(gap.expected_rate)} of its next outcomes`],
       ["Baseline", scored && baseline(gap).full],
-      ["Whole context", scored && outcomes > 0 && `${percent(failures / outcomes)} in the latest week`],
+      ["Whole context", scored && outcomes > 0 && traffic.verdict_source === gap.verdict_source && `${percent(failures / outcomes)} in the latest week`],
       ["A fix saves", gap.avoidable_failures > 0 && `About ${counted(gap.avoidable_failures, "failure")} in the window`],
       ["Failures", scored && `${number(gap.failure_count)} of ${number(gap.outcome_count)} in all`],
       ["Sessions", number(gap.session_count)],
@@ -80,14 +80,7 @@ export function details(gap, traffic) {
       ["Confirmed", gap.confirmed_at && when(gap.confirmed_at)],
       ["First seen", gap.first_seen !== gap.onset && when(gap.first_seen)],
       ["Last seen", when(gap.last_seen)],
-      [
-        "Context",
-        h(
-          "a.link",
-          { href: `/gaps?context=${gap.context_hash}` },
-          h("bdi.words.clamp", contextName(gap.context)),
-        ),
-      ],
+      ["Context", contextLink("/gaps", gap)],
     ]),
   );
 }

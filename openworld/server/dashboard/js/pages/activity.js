@@ -8,8 +8,8 @@ import { counted, number, percent, when } from "../format.js";
 import { region } from "../region.js";
 import { undoMarkButton } from "../ui/cluster.js";
 import { commandList, eventList } from "../ui/events.js";
-import { pageOffset, pager, tabs } from "../ui/filters.js";
-import { jobState } from "../ui/job.js";
+import { paged, pageOffset, tabs } from "../ui/filters.js";
+import { jobState, loadStatus } from "../ui/job.js";
 import { card, empty, facts, heading, notice } from "../ui/parts.js";
 import { periodHours, periodTabs } from "../ui/periods.js";
 
@@ -30,7 +30,7 @@ const FEEDS = {
   triage: {
     name: "Triage",
     load: (paging) => get("/triage", paging),
-    show: (log) => commandList(log, null, undoMarkButton),
+    show: (log, names) => commandList(log, names, null, undoMarkButton),
     none: [
       "Nobody has triaged anything",
       "Decisions from here, the API and the command line appear with who made them and why.",
@@ -55,7 +55,7 @@ export function activityPage() {
       h("div.stack", traffic, region(loadFeed, feed)),
       h(
         "div.stack.first",
-        region(() => get("/status"), health),
+        region(loadStatus, health),
       ),
     ),
   ];
@@ -106,26 +106,32 @@ function feed([page, status]) {
   return h(
     "div.card",
     tabs("feed", "Feed", names, { counts: { rejects: status.reject_count } }),
-    page.items.length ? show(page.items) : empty("check", ...none),
-    pager(page, PAGE_SIZE),
+    waiting && page.items.length > 0 && h("p.card-text.faint", `More may follow. Waiting: ${waiting}.`),
+    paged(page, PAGE_SIZE, (items) => show(items, page.names), empty("check", ...none)),
   );
 }
 
-function reject({ source, position, cause, record }) {
+function reject({ source, position, cause, record, rejected_at: time }) {
   return h(
     "li",
     h("p", h("strong", words(cause))),
-    h("p.faint", words(source), `, position ${position}`),
+    h("p.faint", words(source), `, position ${position}`, time && [" · ", when(time)]),
     record && h("pre", { tabindex: 0 }, record),
   );
 }
 
 function health(status) {
   const { tone, name, detail } = jobState(status);
+  const state = h(
+    "div.card-text",
+    h("p.state", h("span.dot", { class: tone }), h("strong", name)),
+    h("p.muted.words", detail),
+  );
+  if (status.unknown) return card("Pipeline", {}, state);
   const waiting = (count, noun) => (count ? `${counted(count, noun)} waiting` : "None waiting");
   const share = (count) => [
     number(count),
-    count > 0 && h("span.faint", ` · ${percent(count / status.outcome_count)}`),
+    count > 0 && h("span.faint", ` · ${percent(count / status.outcome_count)} of all`),
   ];
   const rejected = status.reject_count
     ? h("a.link", { href: "/activity?feed=rejects" }, number(status.reject_count))
@@ -137,11 +143,7 @@ function health(status) {
     card(
       "Pipeline",
       {},
-      h(
-        "div.card-text",
-        h("p.state", h("span.dot", { class: tone }), h("strong", name)),
-        h("p.muted.words", detail),
-      ),
+      state,
       facts([
         ["Latest outcome", status.clock ? when(status.clock) : "None yet"],
         ["Intake", waiting(status.intake_waiting_count, "record")],

@@ -4,11 +4,11 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number, shortId, when } from "../format.js";
 import { region } from "../region.js";
-import { clusterName, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
-import { pageOffset, pager } from "../ui/filters.js";
+import { clusterName, gapLink, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
+import { paged, pageOffset } from "../ui/filters.js";
 import { mergedNotice } from "../ui/merged.js";
 import { outcomeTable } from "../ui/outcomes.js";
-import { card, facts, heading } from "../ui/parts.js";
+import { card, contextLink, facts, heading } from "../ui/parts.js";
 import { orMissing } from "./missing.js";
 
 const PAGE_SIZE = 20;
@@ -28,16 +28,19 @@ function render(id, [cluster, members]) {
     h("div.meta", responseBadge(cluster), h("code", shortId(cluster.id))),
     h(
       "p.verdict",
-      `${counted(cluster.member_count, "request")} like this, and unlike any that the agent is known to handle.`,
+      `${counted(cluster.member_count, "request")} like this, and unlike any that the agent is known to handle. ${cluster.response_meaning}`,
     ),
   ];
   const details = facts([
+    ["Gap", gapLink(cluster)],
+    ["Context", contextLink("/novelty", cluster)],
     ["Requests", number(cluster.member_count)],
     ["Latest 7 days", growth(cluster)],
-    ["Density", cluster.density.toFixed(2)],
+    ["Density", [cluster.density.toFixed(2), h("p.faint", "How alike its requests are. At 1 they are identical.")]],
     ["First seen", when(cluster.first_seen)],
     ["Last seen", when(cluster.last_seen)],
   ]);
+  const none = h("p.card-text.faint", "Its requests are no longer stored.");
   return [
     heading(clusterName(cluster), { parent: { name: "Novelty", href: "/novelty" }, lead }),
     mergedNotice("Cluster", id, cluster.id),
@@ -49,7 +52,7 @@ function render(id, [cluster, members]) {
       "div.columns",
       h(
         "div.stack",
-        card("Requests", { note: "Latest first" }, outcomeTable(members.items), pager(members, PAGE_SIZE)),
+        card("Requests", { note: "Latest first" }, paged(members, PAGE_SIZE, outcomeTable, none)),
       ),
       h("div.stack", card("Details", {}, details)),
     ),

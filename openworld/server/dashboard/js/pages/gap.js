@@ -8,7 +8,7 @@ import { exampleRuns } from "../gap/runs.js";
 import { verdict } from "../gap/verdict.js";
 import { region } from "../region.js";
 import { commandList, eventList } from "../ui/events.js";
-import { pageOffset, pager } from "../ui/filters.js";
+import { paged, pageOffset } from "../ui/filters.js";
 import { outcomeTable } from "../ui/outcomes.js";
 import { card, empty } from "../ui/parts.js";
 import { periodHours } from "../ui/periods.js";
@@ -54,8 +54,8 @@ function render(id, [gap, series, outcomes, history, log, traffic]) {
       h(
         "div.stack",
         details(gap, traffic),
-        card("Triage log", latest(log), log.items.length ? commandList(log.items, gap.id) : untouched),
-        card("History", latest(history), eventList(history.items, gap.id)),
+        card("Triage log", latest(log), log.items.length ? commandList(log.items, log.names, gap.id) : untouched),
+        card("History", latest(history), eventList(history.items, history.names, gap.id)),
       ),
     ),
   ];
@@ -78,7 +78,6 @@ function examples(gap, page) {
   return card(
     "Examples",
     { note: gap.failure_count ? "Its failures, latest first" : "Latest first" },
-    page.items.length ? outcomeTable(page.items) : none,
-    pager(page, PAGE_SIZE),
+    paged(page, PAGE_SIZE, (items) => outcomeTable(items, { ofFailures: true }), none),
   );
 }

@@ -10,7 +10,17 @@ import { baseline, CATEGORIES, gapTitle, KINDS, SEVERITIES, standing, withoutRat
 import { region } from "../region.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
 import { matchingTopics } from "../ui/emerging.js";
-import { contextPicker, pageOffset, pager, picker, releasePicker, searchBox, tabs } from "../ui/filters.js";
+import {
+  contextPicker,
+  foldedOnPhone,
+  inContext,
+  paged,
+  pageOffset,
+  picker,
+  releasePicker,
+  searchBox,
+  tabs,
+} from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
 import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
@@ -39,10 +49,10 @@ const NONE = {
     "Dismiss or snooze a gap to keep it quiet while it goes on counting.",
   ],
   resolved: [
-    "Nothing is resolved yet",
+    "Nothing is resolved",
     "Resolve a gap when its fix ships. It comes back if the failures do.",
   ],
-  all: ["No gaps", "Nothing has failed repeatedly. Outcomes need success or a score to count as failures."],
+  all: ["No gaps", "A gap appears here after its first few failures."],
 };
 
 export function gapsPage() {
@@ -53,12 +63,14 @@ export function gapsPage() {
       "div.filters",
       { role: "search" },
       searchBox("Search gaps"),
-      picker("kind", "Kind", { "": "Any kind", ...KINDS }),
-      picker("severity", "Severity", { "": "Any severity", ...SEVERITIES }),
-      picker("category", "Category", { "": "Any category", ...CATEGORIES }),
-      releasePicker(),
-      contextPicker(),
-      picker("sort", "Order", ORDERS),
+      foldedOnPhone([
+        picker("kind", "Kind", { "": "Any kind", ...KINDS }),
+        picker("severity", "Severity", { "": "Any severity", ...SEVERITIES }),
+        picker("category", "Category", { "": "Any category", ...CATEGORIES }),
+        releasePicker(),
+        contextPicker(),
+        picker("sort", "Order", ORDERS),
+      ]),
     ),
     region(loadList, list),
     matchingTopics(() => !GAP_FILTERS.some((name) => param(name))),
@@ -67,7 +79,7 @@ export function gapsPage() {
 }
 
 function loadTotals() {
-  return Promise.all([get("/status"), get("/gap-counts"), get("/series", { context: param("context") })]);
+  return Promise.all(["/status", "/gap-counts", "/series"].map((path) => get(path, { context: param("context") })));
 }
 
 function totals([status, counts, series]) {
@@ -76,6 +88,8 @@ function totals([status, counts, series]) {
   const of = (name) => bins.map((bin) => bin[name]);
   const [failures, outcomes] = [sum(of("failures")), sum(of("outcomes"))];
   const trend = (name, tone) => outcomes > 0 && sparkline(of(name), `Trend of ${name}`, tone);
+  const inferred = series.verdict_source === "inferred";
+  const rateName = param("context") ? "Failure rate of this context" : "Overall failure rate";
   return h(
     "dl.card.stats",
     stat(
@@ -84,16 +98,16 @@ function totals([status, counts, series]) {
       `${number(counts.confirmed_by_severity.high)} of high severity`,
     ),
     stat(
-      param("context") ? "Failure rate of this context" : "Overall failure rate",
+      inferred ? "Inferred failure rate" : rateName,
       outcomes ? percent(failures / outcomes) : "–",
       `${counted(failures, "failure")} in the latest week`,
       trend("failures", "bad"),
     ),
-    stat("Scored outcomes", number(outcomes), "in the latest week", trend("outcomes", "neutral")),
+    stat(inferred ? "Runs with no verdict" : "Scored outcomes", number(outcomes), "in the latest week", trend("outcomes", "neutral")),
     stat(
       "Novel clusters",
       number(status.cluster_count),
-      h("a.link", { href: "/novelty" }, "See what is new"),
+      h("a.link", { href: param("context") ? `/novelty?context=${encodeURIComponent(param("context"))}` : "/novelty" }, "See what is new"),
     ),
   );
 }
@@ -108,14 +122,14 @@ function loadList() {
   const paging = { limit: PAGE_SIZE, offset: pageOffset() };
   return Promise.all([
     get("/gaps", { ...filters(), ...paging, sort: param("sort") }),
-    get("/status"),
+    get("/status", { context: param("context") }),
   ]);
 }
 
 function list([page, totals]) {
-  if (!totals.outcome_count) return h("div.card", welcome());
+  if (!totals.outcome_count && !param("context")) return h("div.card", welcome());
   const status = choice("status", STATUSES);
-  const filtered = FILTERS.some((name) => param(name));
+  const filtered = FILTERS.some((name) => name !== "context" && param(name));
   const counts = filtered
     ? { [status]: page.total }
     : { ...totals.gaps, all: sum(Object.values(totals.gaps)) };
@@ -130,8 +144,7 @@ function list([page, totals]) {
   return h(
     "div.card",
     tabs("status", "Status", STATUSES, { counts }),
-    page.items.length ? table(columns, page.items) : nothing(status, filtered, totals),
-    pager(page, PAGE_SIZE),
+    paged(page, PAGE_SIZE, (gaps) => table(columns, gaps), nothing(status, filtered, totals)),
   );
 }
 
@@ -193,5 +206,6 @@ function nothing(status, filtered, totals) {
   const watched = status === "confirmed" && totals.gaps.monitoring;
   const onward =
     watched > 0 && button({ status: "monitoring" }, `See ${counted(watched, "gap")} being monitored`);
-  return empty("check", ...NONE[status], onward);
+  const [title, advice] = NONE[status];
+  return empty("check", title + inContext(), advice, onward);
 }

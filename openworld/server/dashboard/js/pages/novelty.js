@@ -3,12 +3,12 @@
 import { param } from "../address.js";
 import { get } from "../api.js";
 import { topicMap } from "../charts/map.js";
-import { h } from "../dom.js";
-import { number, when } from "../format.js";
+import { h, words } from "../dom.js";
+import { contextName, number, when } from "../format.js";
 import { region } from "../region.js";
-import { clusterName, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
+import { clusterName, gapLink, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
 import { emergingTopics } from "../ui/emerging.js";
-import { contextPicker, pageOffset, pager, searchBox } from "../ui/filters.js";
+import { contextPicker, inContext, paged, pageOffset, searchBox } from "../ui/filters.js";
 import { card, empty, heading, rowLink, table } from "../ui/parts.js";
 
 const PAGE_SIZE = 25;
@@ -68,16 +68,27 @@ function clusters(page) {
     ? empty("search", "No cluster matches", "Try other words.")
     : empty(
         "novelty",
-        "Nothing new is recurring",
+        `Nothing new is recurring${inContext()}`,
         "A cluster forms when several novel requests are alike. It leaves once the agent handles them.",
       );
-  return h("div.card", page.items.length ? table(columns, page.items) : none, pager(page, PAGE_SIZE));
+  return h("div.card", paged(page, PAGE_SIZE, (items) => [table(columns, items), stages(items)], none));
+}
+
+function stages(clusters) {
+  const ofEach = new Map(clusters.map((each) => [each.response, each])).values();
+  return h("ul.stages", [...ofEach].map((each) => h("li", responseBadge(each), each.response_meaning)));
 }
 
 function summary(cluster) {
   return [
     h("div.row-title", rowLink(`/clusters/${cluster.id}`, clusterName(cluster))),
-    h("div.meta", responseBadge(cluster), h("span", "Since ", when(cluster.first_seen))),
+    h(
+      "div.meta",
+      responseBadge(cluster),
+      h("span", "Since ", when(cluster.first_seen)),
+      !param("context") && h("span.cut", words(contextName(cluster.context))),
+      gapLink(cluster, "See its gap"),
+    ),
   ];
 }
 

@@ -7,7 +7,7 @@ import { counted, number, when } from "../format.js";
 import { PATTERN_TYPES, STANCES } from "../labels.js";
 import { region } from "../region.js";
 import { stanceBadge } from "../ui/badges.js";
-import { contextPicker, pageOffset, pager, picker, searchBox, tabs } from "../ui/filters.js";
+import { contextPicker, inContext, paged, pageOffset, picker, searchBox, tabs } from "../ui/filters.js";
 import { empty, heading, rowLink, table } from "../ui/parts.js";
 
 const PAGE_SIZE = 50;
@@ -48,14 +48,13 @@ function render(page) {
       ? empty("search", "No pattern matches", "Try other words, or fewer filters.")
       : empty(
           "patterns",
-          "No patterns yet",
+          `No patterns${choice("type", TYPES) && " of this type"}${inContext()} yet`,
           "Report tools, correction and user_id with your outcomes. What repeats appears here.",
         );
   return h(
     "div.card",
     tabs("type", "Type", TYPES),
-    page.items.length ? table(columns, page.items) : none,
-    pager(page, PAGE_SIZE),
+    paged(page, PAGE_SIZE, (patterns) => table(columns, patterns), none),
   );
 }
 

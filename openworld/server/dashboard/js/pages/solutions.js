@@ -5,16 +5,16 @@ import { get } from "../api.js";
 import { h, words } from "../dom.js";
 import { bareStatus, plain } from "../labels.js";
 import { region } from "../region.js";
-import { contextPicker, pageOffset, pager, tabs } from "../ui/filters.js";
+import { contextPicker, inContext, paged, pageOffset, tabs } from "../ui/filters.js";
 import { empty, heading } from "../ui/parts.js";
 import { solutionItem } from "../ui/solution.js";
 
 const PAGE_SIZE = 30;
 const VIEWS = { all: "All", applied: "Applied", suggested: "Suggested" };
 const APPLIED = { all: "", applied: true, suggested: false };
-const NONE_SUGGESTED = ["No solutions to suggest", "They appear here when a gap is confirmed."];
+const NONE_SUGGESTED = ["No suggestion is waiting", "Those for a confirmed gap appear here until they are applied."];
 const NONE_APPLIED = [
-  "Nothing is applied yet",
+  "Nothing has been applied",
   "Apply a suggested solution, and its failure rate before and since appears here.",
 ];
 
@@ -30,12 +30,12 @@ function load() {
 
 function render(page) {
   const groups = Map.groupBy(page.items, (each) => `${each.gap_id} ${Boolean(each.solution.effect)}`);
-  const none = empty("solutions", ...(choice("view", VIEWS) === "applied" ? NONE_APPLIED : NONE_SUGGESTED));
+  const [title, advice] = choice("view", VIEWS) === "applied" ? NONE_APPLIED : NONE_SUGGESTED;
+  const none = empty("solutions", title + inContext(), advice);
   return h(
     "div.card",
     tabs("view", "View", VIEWS),
-    groups.size ? [...groups.values()].map(group) : none,
-    pager(page, PAGE_SIZE),
+    paged(page, PAGE_SIZE, () => [...groups.values()].map(group), none),
   );
 }
 

@@ -18,6 +18,10 @@ export function responseBadge({ response }) {
   return badge(RESPONSES[response], TONES[response]);
 }
 
+export function gapLink({ gap_id: id, gap_name: name }, text = words(name)) {
+  return name && h("a.link.raised", { href: `/gaps/${id}` }, text);
+}
+
 export function growth(cluster) {
   return sparkline(
     cluster.growth,

@@ -50,10 +50,10 @@ export function askCommand({ title, effect, fields, verb, path, body = () => ({}
     const [own, shown] = [body(data), gaps?.() ?? []];
     const seen = { last_command: shown[0]?.last_command, other_last_command: shown[1]?.last_command };
     const answer = await post(path, { ...own, ...seen, ...signature }).catch(async (error) => {
-      const missed = error.status === 409 ? (await Promise.all(shown.map(catchUp))).flat() : [];
-      if (!missed.length) throw error;
+      const missed = error.status === 409 ? await Promise.all(shown.map(catchUp)) : [];
+      if (!missed.some(Boolean)) throw error;
       const text = `Nothing was done, because this changed since you loaded it. Press ${verb} again to go ahead.`;
-      fill(news, notice("warn", "warning", text), commandList(missed, shown[0].id));
+      fill(news, notice("warn", "warning", text), missed);
       onChanged?.();
       refresh();
     });
@@ -80,11 +80,11 @@ export function askCommand({ title, effect, fields, verb, path, body = () => ({}
   );
 }
 
-/** Bring a shown gap up to date, and return the commands that have changed it since. */
+/** Bring a shown gap up to date, and list the commands that have changed it since, if any have. */
 async function catchUp(gap) {
   const [now, log] = await Promise.all([get(`/gaps/${gap.id}`), get(`/gaps/${gap.id}/triage`)]);
   const isNews = ({ command, receipt }) => command.number > gap.last_command && receipt && !receipt.error;
   const missed = now.last_command === gap.last_command ? [] : log.items.filter(isNews);
   Object.assign(gap, now);
-  return missed;
+  return missed.length > 0 && commandList(missed, log.names, gap.id);
 }

@@ -23,14 +23,16 @@ const CHANGES = {
 
 // Each gives [tone, what happened, detail].
 const EVENTS = {
-  gap_status_changed(event) {
+  gap_status_changed(event, names) {
     const relapsed = event.regressed && event.old_status === "resolved" && event.new_status === "confirmed";
     const status = relapsed ? "regressed" : event.new_status;
     const what = status === "monitoring" ? "Monitoring began" : `Gap ${bareStatus(status)}`;
     const title = event.title && gapName(event);
-    if (event.reopened) return ["accent", "Reopened by a person", title];
-    if (event.split_from) return ["accent", `Split from gap ${shortId(event.split_from)}`, title];
-    return [TONES[status], event.merged_id ? `Absorbed gap ${shortId(event.merged_id)}` : what, title];
+    const formerly = title && title !== names.gaps[event.gap_id].text && `Its title then: ${title}`;
+    if (event.reopened) return ["accent", "Reopened by a person", formerly];
+    if (event.split_from) return ["accent", "Split from another gap", nameOf(names, "gap", event.split_from)];
+    if (event.merged_id) return [TONES[status], "Absorbed another gap", nameOf(names, "gap", event.merged_id)];
+    return [TONES[status], what, formerly];
   },
   solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],
   solution_applied: ({ solution }) => ["accent", "Solution applied", solution.description],
@@ -47,10 +49,10 @@ const EVENTS = {
     return ["neutral", what, category && `In ${category} learnings`];
   },
   cluster_updated: (event) => ["accent", CHANGES[event.change], counted(event.member_count, "request")],
-  novelty_detected: (event) => [
+  novelty_detected: (event, names) => [
     "neutral",
     RESULTS[event.result],
-    `${event.outcome_id}, novelty ${event.novelty.toFixed(2)}`,
+    names.requests[event.event_id] ?? `Outcome ${event.outcome_id}`,
   ],
 };
 
@@ -67,10 +69,16 @@ const COMMANDS = {
   },
   resolve_gap: ({ release }) => ["resolved it", release && [" in ", words(release)]],
   reopen_gap: () => "reopened it",
-  rename_gap: ({ title }) => ["renamed it to ", words(title)],
+  rename_gap({ title, number }, { former_titles: former }) {
+    return ["renamed it", former[number] && [" from “", words(former[number]), "”"], " to “", words(title), "”"];
+  },
   restore_title: () => "undid the renaming",
-  merge_gaps: ({ gap_id, other_id }) => `merged ${shortId(gap_id)} and ${shortId(other_id)}`,
-  split_gap: ({ gap_id }, ownId) => (ownId && ownId !== gap_id ? `split gap ${shortId(gap_id)}` : "split it"),
+  merge_gaps: ({ gap_id: one, other_id: other }, names) => [
+    ["merged ", words(nameOf(names, "gap", one))],
+    [" and ", words(nameOf(names, "gap", other))],
+  ],
+  split_gap: ({ gap_id: id }, names, ownId) =>
+    ownId && ownId !== id ? ["split it from ", words(nameOf(names, "gap", id))] : "split it",
   apply_solution: () => "applied a solution",
   withdraw_solution: () => "withdrew a solution",
   mark_known: () => "marked it known",
@@ -81,30 +89,27 @@ const COMMANDS = {
 };
 
 /** An entry leads to its gap or cluster, except on the page of the gap `ownId`. */
-export function eventList(events, ownId) {
+export function eventList(events, names, ownId) {
   const item = (event) => {
-    const [tone, what, detail] = EVENTS[event.type]?.(event) ?? ["neutral", plain(event.type)];
+    const [tone, what, detail] = EVENTS[event.type]?.(event, names) ?? ["neutral", plain(event.type)];
     const absorbed = ownId && event.gap_id !== ownId && h("span.faint", " in a gap since merged");
-    const shown = detail && !(event.gap_id === ownId && event.type === "gap_status_changed");
-    return entry(
-      tone,
-      [h("strong", what), ownId ? absorbed : subject(event)],
-      event.time,
-      shown && quote(detail),
-    );
+    const about = !ownId && subject(event, names, event.type === "novelty_detected" && "Its cluster");
+    return entry(tone, [h("strong", what), absorbed], event.time, detail && quote(detail), about);
   };
   return h("ol.feed", events.map(item));
 }
 
 /** `action` may give an entry a button. */
-export function commandList(log, ownId, action) {
+export function commandList(log, names, ownId, action) {
   const item = (logged) => {
     const { command, receipt } = logged;
-    const what = COMMANDS[command.kind]?.(command, ownId) ?? command.kind.replaceAll("_", " ");
+    const what = COMMANDS[command.kind]?.(command, names, ownId) ?? command.kind.replaceAll("_", " ");
     return entry(
       receipt ? (receipt.error ? "bad" : "accent") : "warn",
-      [h("strong", words(command.actor ?? "Someone")), " ", what, !ownId && subject(command)],
+      [h("strong", words(command.actor ?? "Someone")), " ", what],
       command.requested_at,
+      names.solutions[command.solution_id] && quote(names.solutions[command.solution_id]),
+      !ownId && subject(command, names),
       command.reason && h("p.reason.words", { dir: "auto" }, command.reason),
       !receipt && h("p.muted", "Waiting for the job"),
       receipt?.error && h("p.error.words", `Refused. ${sentence(receipt.error)}`),
@@ -123,7 +128,17 @@ function quote(text) {
   return h("p.muted", h("bdi.words.clamp", text));
 }
 
-function subject({ gap_id: gap, cluster_id: cluster }) {
+function nameOf(names, kind, id) {
+  const { text } = names[`${kind}s`][id];
+  return text === null ? `${kind} ${shortId(id)}` : kind === "gap" ? text : `“${text}”`;
+}
+
+/** Only what is still listed is a link. `brief` stands for its name, where the entry has said enough. */
+function subject({ gap_id: gap, cluster_id: cluster }, names, brief) {
   const [kind, id] = gap ? ["gap", gap] : ["cluster", cluster];
-  return id && h("a.subject", { href: `/${kind}s/${id}`, "data-row": true }, `${kind} ${shortId(id)}`);
+  if (!id) return null;
+  const { listed_as: now } = names[`${kind}s`][id];
+  const name = h("bdi.words.clamp", brief || nameOf(names, kind, id));
+  if (now) return h("p", h("a.subject", { href: `/${kind}s/${now}`, "data-row": true }, name));
+  return !brief && h("p.faint", name, `This ${kind} is no longer listed.`);
 }

@@ -5,6 +5,7 @@ import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { contextName, number, shorten } from "../format.js";
 import { icon } from "./icons.js";
+import { empty } from "./parts.js";
 
 const TYPING_MILLISECONDS = 200; // the pause after which a search is sent
 
@@ -61,6 +62,19 @@ function listPicker(name, label, byDefault, entry) {
   return select;
 }
 
+/** Pickers that a phone shows only on request, so that the list starts on its first screen. */
+export function foldedOnPhone(pickers) {
+  const toggle = h(
+    "button.button.fold",
+    {
+      "aria-expanded": String(pickers.some(({ name }) => param(name))),
+      onclick: () => (toggle.ariaExpanded = String(toggle.ariaExpanded !== "true")),
+    },
+    "Filters",
+  );
+  return [toggle, pickers];
+}
+
 /** Links that set one parameter. */
 export function tabs(
   name,
@@ -86,7 +100,20 @@ export function pageOffset() {
   return Math.max(0, Number.parseInt(param("offset"), 10) || 0);
 }
 
-export function pager(page, size) {
+/** A page of a list and its pager. `none` says that the whole list is empty, which only its first page can tell. */
+export function paged(page, size, show, none) {
+  if (page.items.length) return [show(page.items), pager(page, size)];
+  if (!pageOffset()) return none;
+  const first = h("a.button", { href: withParams({}) }, "Go to the first page");
+  return empty("search", "This page is past the end", "The list is shorter than this link expects.", first);
+}
+
+/** Words to end a claim that there is nothing, which holds only for what was chosen. */
+export function inContext() {
+  return param("context") ? " in this context" : "";
+}
+
+function pager(page, size) {
   const offset = pageOffset();
   if (!offset && page.next_offset === null) return null;
   const step = (name, to) =>
@@ -96,7 +123,7 @@ export function pager(page, size) {
   const range = `${number(offset + 1)}–${number(offset + page.items.length)}`;
   return h(
     "div.pager",
-    h("span.faint", page.items.length > 0 && [range, page.total !== null && ` of ${number(page.total)}`]),
+    h("span.faint", range, page.total !== null && ` of ${number(page.total)}`),
     step("Previous", offset ? Math.max(0, offset - size) : null),
     step("Next", page.next_offset),
   );

@@ -6,7 +6,8 @@ import { openDialog } from "./dialog.js";
 import { icon } from "./icons.js";
 import { badge, facts, table } from "./parts.js";
 
-export function outcomeTable(outcomes) {
+/** With `ofFailures`, the heading has said that they failed, and a row says only what differs from that. */
+export function outcomeTable(outcomes, { ofFailures = false } = {}) {
   const columns = [
     { name: "Request", cell: request },
     { name: "Outcome", kind: "fit", cell: verdict },
@@ -19,7 +20,7 @@ export function outcomeTable(outcomes) {
     { name: "Trace", kind: "fit", cell: traceLink },
   ];
   const has = {
-    Outcome: outcomes.some((each) => !each.failed),
+    Outcome: !ofFailures || outcomes.some((each) => !each.failed),
     Release: outcomes.some((each) => each.release),
     Trace: outcomes.some(traceLink),
   };

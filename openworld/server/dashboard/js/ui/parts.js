@@ -1,6 +1,7 @@
 // The small pieces that pages are made of.
 
 import { h, svg } from "../dom.js";
+import { contextName } from "../format.js";
 import { icon } from "./icons.js";
 
 /** A page's heading, which also names the tab. */
@@ -53,6 +54,11 @@ export function table(columns, items) {
 /** The link that makes its whole row clickable. */
 export function rowLink(href, text) {
   return h("a.row-link", { href, "data-row": true }, h("bdi.words.clamp", text));
+}
+
+/** A context by name, as a link to its part of the list at `path`. */
+export function contextLink(path, { context, context_hash: hash }) {
+  return h("a.link", { href: `${path}?context=${hash}` }, h("bdi.words.clamp", contextName(context)));
 }
 
 export function badge(text, tone = "neutral") {

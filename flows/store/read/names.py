@@ -1,0 +1,137 @@
+"""What the ids in events and commands stand for, so that a feed can show words."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from openworld.flows.common.gap_names import gap_name
+from openworld.flows.store import tables
+from openworld.flows.store.ids import current_ids
+from openworld.schemas.base import Value
+from openworld.schemas.commands import Command, RenameGap, RestoreTitle
+from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream
+from openworld.schemas.update import Group
+
+_GAP_FIELDS = ("gap_id", "other_id", "split_from")
+
+
+class Name(Value, frozen=True):
+    text: str | None  # None if nothing that told it is stored any more
+    listed_as: str | None  # its id, or that of what absorbed it. None if it is gone
+
+
+class Names(Value, frozen=True, kw_only=True):
+    gaps: dict[str, Name]  # an absorbed gap keeps the title that it had
+    clusters: dict[str, Name]
+    solutions: dict[str, str]  # descriptions
+    requests: dict[str, str]  # by the id of the event that scored them
+    former_titles: dict[int, str]  # by the number of the command that renamed the gap
+
+
+class NameReader:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def of(self, entries: Sequence[Event | Command]) -> Names:
+        gaps: dict[str, str] = {}  # the context of each id
+        clusters: dict[str, str] = {}
+        for entry in entries:
+            gaps |= dict.fromkeys(_values(entry, *_GAP_FIELDS), entry.context_hash)
+            clusters |= dict.fromkeys(_values(entry, "cluster_id"), entry.context_hash)
+            merged = gaps if isinstance(entry, GapStatusChanged) else clusters
+            merged |= dict.fromkeys(_values(entry, "merged_id"), entry.context_hash)
+        return Names(
+            gaps=self._names(Group.GAP, gaps, self.gap),
+            clusters=self._names(Group.CLUSTER, clusters, self._example),
+            solutions=self._solutions(entries),
+            requests=dict(self._requests(entries)),
+            former_titles=dict(self._former_titles(entries)),
+        )
+
+    def gap(self, context_hash: str, id_: str) -> str | None:
+        gap = self._listed(Group.GAP, context_hash, id_) or self._last_change(id_)
+        return gap_name(gap) if gap else None
+
+    def _names(
+        self, group: Group, ids: dict[str, str], text: Callable[[str, str], str | None]
+    ) -> dict[str, Name]:
+        now = current_ids(self._connection, group) if ids else {}
+        return {id_: Name(text(context_hash, id_), now.get(id_)) for id_, context_hash in ids.items()}
+
+    def _listed(self, group: Group, context_hash: str, id_: str) -> Any:
+        table = tables.GROUPS[group]
+        query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.id == id_)
+        return self._connection.scalar(query)
+
+    def _events(self, gap_id: str, stream: Stream) -> Iterator[Event]:
+        """Newest first. The stream is not in the query, where it would tempt a planner to the wrong index."""
+        events = tables.events
+        query = select(events.c.body).where(events.c.gap_id == gap_id).order_by(events.c.sequence.desc())
+        return (each for each in self._connection.scalars(query).all() if each.stream is stream)
+
+    def _last_change(self, gap_id: str) -> GapStatusChanged | None:
+        return next((e for e in self._events(gap_id, Stream.GAPS) if isinstance(e, GapStatusChanged)), None)
+
+    def _example(self, context_hash: str, cluster_id: str) -> str | None:
+        """A cluster that has ended goes by its first request."""
+        members, outcomes = tables.members, tables.outcomes
+        cluster = self._listed(Group.CLUSTER, context_hash, cluster_id)
+        if cluster and cluster.examples:
+            return str(cluster.examples[0])
+        same = (outcomes.c.context_hash == members.c.context_hash) & (
+            outcomes.c.number == members.c.outcome_number
+        )
+        query = select(outcomes.c.text).join_from(members, outcomes, same)
+        query = query.where(members.c.group_id == cluster_id).order_by(members.c.outcome_number)
+        text: str | None = self._connection.scalar(query.limit(1))
+        return text
+
+    def _solutions(self, entries: Iterable[Event | Command]) -> dict[str, str]:
+        solutions = tables.solutions
+        found: dict[str, str] = {}
+        for context_hash, gap_id, id_ in dict.fromkeys(
+            (entry.context_hash, *_values(entry, "gap_id", "solution_id"))
+            for entry in entries
+            if hasattr(entry, "solution_id")
+        ):
+            query = select(solutions.c.body).where(
+                solutions.c.context_hash == context_hash, solutions.c.gap_id == gap_id
+            )
+            sent = (
+                e.solution for e in self._events(gap_id, Stream.FEEDBACK) if isinstance(e, SolutionApplied)
+            )
+            known = [*self._connection.scalars(query), *sent]
+            found |= {each.id: each.description for each in known if each.id == id_}
+        return found
+
+    def _requests(self, entries: Iterable[Event | Command]) -> Iterator[tuple[str, str]]:
+        events, outcomes = tables.events, tables.outcomes
+        same = (outcomes.c.context_hash == events.c.context_hash) & (
+            outcomes.c.number == events.c.outcome_number
+        )
+        query = select(outcomes.c.text).join_from(events, outcomes, same)
+        for event in entries:
+            if isinstance(event, NoveltyDetected):
+                this = events.c.context_hash == event.context_hash, events.c.sequence == event.sequence
+                if text := self._connection.scalar(query.where(*this)):
+                    yield event.event_id, text
+
+    def _former_titles(self, entries: Iterable[Event | Command]) -> Iterator[tuple[int, str]]:
+        """That is the title of the renaming before, or else the one that detection gives the gap."""
+        commands = tables.commands
+        applied = select(commands.c.body).where(commands.c.revision.is_not(None), commands.c.error.is_(None))
+        renamings = [each for each in entries if isinstance(each, RenameGap)]
+        log = self._connection.scalars(applied.order_by(commands.c.number)).all() if renamings else []
+        for renaming in renamings:
+            title = None
+            for earlier in log:
+                if earlier.number < renaming.number and isinstance(earlier, RenameGap | RestoreTitle):
+                    title = getattr(earlier, "title", None) if earlier.gap_id == renaming.gap_id else title
+            gap = self._listed(Group.GAP, renaming.context_hash, renaming.gap_id)
+            if title := title or (gap and (gap.detected_title or gap.title)):
+                yield renaming.number, title
+
+
+def _values(entry: Event | Command, *fields: str) -> list[str]:
+    return [value for field in fields if (value := getattr(entry, field, None))]

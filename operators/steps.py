@@ -6,7 +6,9 @@ The step ids below are part of the stored format: a renamed step resumes empty, 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import chain, count
 from typing import TypeAlias, cast
+from uuid import uuid4
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
@@ -15,6 +17,7 @@ from openworld.operators.admission.admission import Admission
 from openworld.operators.common import snapshots
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
+from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import Distiller, DistillerState
@@ -22,7 +25,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts
 from openworld.schemas.update import Update
-from openworld.schemas.work import Input, Work
+from openworld.schemas.work import Work
 
 # Is handed the encoding of a context, and runs it. The caller may time it: this package has no clock.
 Measure: TypeAlias = Callable[[Callable[[], bytes]], bytes]
@@ -36,26 +39,26 @@ class Ending:
     exhausted: Callable[[], bool] = field(default=lambda: True)  # the input's end, if a signal did not end it
 
 
-class _JoinLogic(op.StatefulBatchLogic[Arrival, Joined, bytes]):
-    def __init__(self, join: Join, ending: Ending, count: Callable[[JoinCounts], None]) -> None:
+class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes]):
+    def __init__(self, join: Join, ending: Ending, report: Callable[[JoinCounts], None]) -> None:
         self._join = join
         self._ending = ending
-        self._count = count
+        self._report = report
         self._next_tick: datetime | None = None
 
-    def on_batch(self, values: list[Arrival]) -> tuple[Iterable[Joined], bool]:
-        return self._emit(self._join.take(values))
+    def on_batch(self, values: list[list[Arrival]]) -> tuple[Iterable[ForContext | Reject], bool]:
+        return self._emit(self._join.take(chain.from_iterable(values)))
 
-    def on_notify(self) -> tuple[Iterable[Joined], bool]:
+    def on_notify(self) -> tuple[Iterable[ForContext | Reject], bool]:
         self._next_tick = None
         return self._emit(self._join.tick())
 
-    def on_eof(self) -> tuple[Iterable[Joined], bool]:
+    def on_eof(self) -> tuple[Iterable[ForContext | Reject], bool]:
         return self._emit(self._join.flush() if self._ending.exhausted() else ())
 
-    def _emit(self, joined: Iterable[Joined]) -> tuple[Iterable[Joined], bool]:
-        items = list(joined)
-        self._count(self._join.counts())
+    def _emit(self, joined: Iterable[Joined]) -> tuple[Iterable[ForContext | Reject], bool]:
+        items = by_context(joined)
+        self._report(self._join.counts())
         return items, self.RETAIN
 
     def notify_at(self) -> datetime | None:
@@ -69,14 +72,16 @@ class _JoinLogic(op.StatefulBatchLogic[Arrival, Joined, bytes]):
         return self._join.snapshot()
 
 
-class _AdmitLogic(op.StatefulBatchLogic[Input, Work, bytes]):
+class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work, bytes]):
     def __init__(self, snapshot: bytes | None) -> None:
         self._admission = Admission() if snapshot is None else snapshots.decode(snapshot, Admission)
+        self._merger = Merger()
 
-    def on_batch(self, values: list[Input]) -> tuple[Iterable[Work], bool]:
-        return [self._admission.admit(item) for item in values], self.RETAIN
+    def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work], bool]:
+        return [self._admission.admit(item) for item in self._merger.take(values)], self.RETAIN
 
     def snapshot(self) -> bytes:
+        assert not self._merger
         return snapshots.encode(self._admission)
 
 
@@ -130,21 +135,24 @@ def _checked(saved: bytes | None, kind: type) -> bytes | None:
 
 
 def join(
-    step_id: str, up: Stream[Arrival], config: Config, ending: Ending, count: Callable[[JoinCounts], None]
-) -> tuple[Stream[Input], Stream[Reject]]:
-    """Make outcomes of spans and give them their scores, all under one key so that order is kept."""
-    keyed = op.key_on(f"{step_id}_key", up, lambda _: "all")
+    step_id: str, up: Stream[Arrival], config: Config, ending: Ending, report: Callable[[JoinCounts], None]
+) -> tuple[Stream[ForContext], Stream[Reject]]:
+    """Make outcomes of spans and give them their scores. Whole outcomes go round it, to their contexts."""
+    tickets = count(uuid4().int >> 66)  # no two processes may give the same. They affect no result
+    parts = op.flat_map_batch(f"{step_id}_split", up, lambda batch: [split(batch, tickets, config.failure)])
+    keyed = op.map(f"{step_id}_key", parts, lambda part: ("all", part.to_join))
     joined = op.stateful_batch(
-        step_id, keyed, lambda saved: _JoinLogic(Join(config, _checked(saved, JoinState)), ending, count)
+        step_id, keyed, lambda saved: _JoinLogic(Join(config, _checked(saved, JoinState)), ending, report)
     )
     items = op.key_rm(f"{step_id}_unkey", joined)
     rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
-    return cast(Stream[Input], rejected.falses), cast(Stream[Reject], rejected.trues)
+    whole = op.flat_map(f"{step_id}_whole", parts, lambda part: part.to_contexts)
+    both = op.merge(f"{step_id}_both", whole, cast(Stream[ForContext], rejected.falses))
+    return both, cast(Stream[Reject], rejected.trues)
 
 
-def admit(step_id: str, up: Stream[Input]) -> Stream[Work]:
-    """Give each item its turn in its context, and each outcome its gist."""
-    keyed = op.key_on(f"{step_id}_key", up, lambda item: item.context_hash)
+def admit(step_id: str, keyed: Stream[ForContext]) -> Stream[Work]:
+    """Give each item its turn in its context, in the join's order, and each outcome its gist."""
     admitted = op.stateful_batch(step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission)))
     return op.key_rm(f"{step_id}_unkey", admitted)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from openworld.operators.common.scrubbing import FORGOTTEN
 from openworld.operators.common.seen import digest
 from openworld.schemas.commands import ForgetUser
-from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds
 
 _USER_FIELD = re.compile(
@@ -39,12 +39,12 @@ class ForgottenUsers(Struct):
         for key in command.digests:
             self.until[key] = max(command.until, self.until.get(key, command.until))
 
-    def bars(self, outcome: Outcome) -> bool:
+    def bars(self, user_id: str | None, time: Seconds) -> bool:
         """What the user does afterwards is taken as usual."""
-        if not self.until or outcome.user_id is None:
+        if not self.until or user_id is None:
             return False
-        until = self.until.get(digest(outcome.user_id))
-        return until is not None and outcome.time <= until
+        until = self.until.get(digest(user_id))
+        return until is not None and time <= until
 
     def screen(self, reject: Reject) -> Reject:
         """A reject has no time, so none that names a forgotten user keeps its text."""

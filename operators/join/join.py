@@ -1,7 +1,7 @@
 """The step before `admit`: spans become one outcome per trace, and scores find their outcomes.
 
-All records pass through one state, in the order that they were read. A key per trace would let
-the engine regroup each batch, and the order of outcomes would then depend on the batching.
+Spans, scores and the stubs of whole outcomes pass through one state, in the order that they were read.
+A key per id would let the engine regroup each batch, and the order would then depend on the batching.
 Traces leave in the order of their last spans, whether a bound, a quiet spell or the end of the
 input lets them go.
 """
@@ -19,8 +19,9 @@ from openworld.operators.common import snapshots
 from openworld.operators.common.users import User
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
-from openworld.operators.join.sessions import hear
+from openworld.operators.join.sessions import hear, session_of, summarise
 from openworld.operators.join.splitting import by_request
+from openworld.operators.join.stubs import Ruling, Stub, ruled, stub_of
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
 from openworld.operators.signals.run import as_configured, in_order
@@ -40,8 +41,8 @@ _WAIT_FOR_LOGS = 4
 _WAIT_FOR_REQUEST = 20
 _OBJECTIONS = 32  # names of failing scores kept per outcome
 
-Arrival: TypeAlias = Record | Command | Resync
-Joined: TypeAlias = Input | Reject
+Arrival: TypeAlias = Record | Stub | Command | Resync
+Joined: TypeAlias = Input | Ruling | Reject
 
 
 class JoinState(Struct):
@@ -76,8 +77,11 @@ class Join:
     def take(self, records: Iterable[Arrival]) -> Iterator[Joined]:
         for record in records:
             match record:
+                case Stub():
+                    yield from self._rule(record, self._waiting.claim(record.id, record.context_hash))
                 case Outcome():
-                    yield from self._take_run(record, self._waiting.claim(record.id, record.context_hash))
+                    outcome = as_configured(record, self._config.failure)
+                    yield from self._pass(outcome, self._waiting.claim(record.id, record.context_hash))
                 case Span():
                     yield from self._take_span(record)
                 case LateScore() if self._memory.add_score(record.id):
@@ -198,7 +202,7 @@ class Join:
             ):
                 self._memory.remember_response(response_id, trace_id)
                 scores += self._waiting.claim(response_id)
-            yield from self._take_run(outcome, scores, trace)
+            yield from self._take_trace(as_configured(outcome, self._config.failure), scores, trace.said)
         elif trace.scores:  # an evaluator's own trace, or the rest may yet come
             for score in trace.scores:
                 yield from self._place(replace(score, outcome_id=score.response_id or score.outcome_id))
@@ -207,44 +211,51 @@ class Join:
             origin = next(iter(trace.spans.values())).origin
             yield _reject(origin, cause, {"trace_id": trace_id, "spans": len(trace.spans)})
 
-    def _take_run(
-        self, outcome: Outcome, scores: list[LateScore], trace: Trace | None = None
-    ) -> Iterator[Joined]:
-        """Pass an outcome on, after what its person's turn says of the session's run before it."""
-        outcome, memory = as_configured(outcome, self._config.failure), self._memory
-        session = outcome.session_id and outcome.context_hash + outcome.session_id
-        follows = trace or (session and outcome.signals is not None)
-        if not follows or self._forgotten.bars(outcome) or memory.has(outcome.id, outcome.context_hash):
-            yield self._pass(outcome, scores)
+    def _take_trace(self, outcome: Outcome, scores: list[LateScore], said: str | None) -> Iterator[Joined]:
+        """Pass its outcome on, after what its person's turn says of the session's run before it."""
+        memory, session = self._memory, session_of(outcome)
+        if self._forgotten.bars(outcome.user_id, outcome.time) or memory.has(
+            outcome.id, outcome.context_hash
+        ):
+            yield from self._pass(outcome, scores, traced=True)
             return
         last = memory.last_run(session) if session else None
-        said = trace.said if trace else None if outcome.dialogue else outcome.text
         # With no run to give them to, its scores are its own.
-        heard = hear(outcome, said, last, traced=bool(trace and (last or not scores)))
-        if session and heard.last:
-            memory.remember_run(session, heard.last)
-        yield from heard.turns
-        if heard.outcome:
-            yield self._pass(heard.outcome, scores)
+        heard, turns = hear(outcome, said, last, traced=bool(last or not scores))
+        yield from turns
+        if heard:
+            if session:
+                memory.remember_run(session, summarise(outcome, said).after(last))
+            yield from self._pass(heard, scores, traced=True)
             return
         memory.remember(outcome.id, outcome.context_hash, judged=True)
         if last:
+            memory.remember_run(session, replace(last, corrected=None))
             memory.remember_response(outcome.id, last.outcome_id)
             for score in scores:
                 yield from self._place(replace(score, outcome_id=last.outcome_id))
 
-    def _pass(self, outcome: Outcome, scores: list[LateScore]) -> Outcome | Reject:
-        if self._forgotten.bars(outcome):
-            self._memory.remember(outcome.id, outcome.context_hash, judged=True)
-            return _reject(outcome.origin, "its user was forgotten after this outcome's time", {})
+    def _pass(self, outcome: Outcome, scores: list[LateScore], *, traced: bool = False) -> Iterator[Joined]:
+        """Rule on an outcome that is at hand."""
+        ruling, *rejects = self._rule(stub_of(outcome, 0, self._config.failure, traced=traced), scores)
+        yield from (*ruled(outcome, ruling), *rejects)
+
+    def _rule(self, stub: Stub, scores: list[LateScore]) -> tuple[Ruling] | tuple[Ruling, Reject]:
+        memory, ruling, judged = self._memory, Ruling(stub.ticket, stub.context_hash), stub.judged
+        if self._forgotten.bars(stub.user_id, stub.time):
+            ruling.barred = True
+            memory.remember(stub.id, stub.context_hash, judged=True)
+            cause = "its user was forgotten after this outcome's time"
+            return ruling, _reject(Origin(stub.source, stub.position), cause, {})
+        if stub.run and not memory.has(stub.id, stub.context_hash):
+            ruling.follows, ruling.last = True, memory.last_run(stub.run.session)
+            memory.remember_run(stub.run.session, stub.run.after(ruling.last))
         for score in scores:
-            success = self._verdict(score, outcome.id, outcome.context_hash)
-            outcome = replace(outcome, success=success, outcome=score.outcome)
-        # `assume_success` is no verdict: a late span's error may still overturn it.
-        assumed = outcome.success and self._config.failure.assume_success and not scores
-        judged = (outcome.success is not None and not assumed) or bool(outcome.outcome or outcome.error)
-        self._memory.remember(outcome.id, outcome.context_hash, judged=judged)
-        return outcome
+            success = self._verdict(score, stub.id, stub.context_hash)
+            ruling.verdict = success, score.outcome
+            judged = success is not None or score.outcome is not None or stub.erred
+        memory.remember(stub.id, stub.context_hash, judged=judged)
+        return (ruling,)
 
     def _place(self, score: LateScore) -> Iterator[Joined]:
         outcome_id = self._memory.outcome_of(score.outcome_id) or score.outcome_id

@@ -30,17 +30,19 @@ class Memory(Struct):
             self.young, self.old = _Generation(), young
 
     def remember(self, outcome_id: str, context_hash: str, *, judged: bool) -> None:
-        young = self.young
-        if (last := self.recall(outcome_id)) and last[0] != context_hash:
+        young, key = self.young, digest(outcome_id)
+        if (last := self._recall(key)) and last[0] != context_hash:
             young.shadowed.add(digest(last[0] + outcome_id))
         number = young.numbers.setdefault(context_hash, len(young.contexts))
         if number == len(young.contexts):
             young.contexts.append(context_hash)
-        young.outcomes[digest(outcome_id)] = 2 * number + judged
+        young.outcomes[key] = 2 * number + judged
 
     def recall(self, outcome_id: str) -> tuple[str, bool] | None:
         """Return the context that last had this id, and whether the outcome has a verdict or an error."""
-        key = digest(outcome_id)
+        return self._recall(digest(outcome_id))
+
+    def _recall(self, key: int) -> tuple[str, bool] | None:
         for generation in (self.young, self.old):
             if (entry := generation.outcomes.get(key)) is not None:
                 return generation.contexts[entry // 2], bool(entry % 2)

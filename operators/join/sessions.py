@@ -29,22 +29,58 @@ class LastRun(Struct, array_like=True):
     corrected: str | None  # the earlier outcome that it is a revision of
 
 
+class Run(Struct, gc=False):
+    """All that it takes to keep track of a session, whichever run came before."""
+
+    session: str
+    as_last: LastRun
+    redirects: tuple[bool, bool] | None  # unless and if the last answer was a question. None with no turn
+
+    def after(self, last: LastRun | None) -> LastRun:
+        """Return the session's latest run, now that this one has come."""
+        if last is None:
+            return self.as_last
+        if self.as_last.time < last.time:
+            return last
+        if self.redirects is None:
+            return replace(self.as_last, corrected=last.corrected)
+        return replace(self.as_last, corrected=_first_try(last) if self.redirects[last.questioned] else None)
+
+
 class Heard(NamedTuple):
     outcome: Outcome | None  # None if the turn only reacts, and so is no request
     turns: list[NextTurn]
-    last: LastRun | None
+
+
+def summarise(outcome: Outcome, said: str | None) -> Run:
+    """`said` is the person's new turn, if the run began with one."""
+    answer = outcome.response or ""
+    as_last = LastRun(
+        outcome.id,
+        outcome.time,
+        read=outcome.signals is not None,
+        request=_request(said) if said and answer else None,
+        offered=offers_human(answer),
+        questioned=wording.wants_detail(answer),
+        corrected=None,
+    )
+    if said is None:
+        return Run(session_of(outcome), as_last, None)
+    at_all = _redirects(outcome, said, questioned=False)
+    return Run(session_of(outcome), as_last, (at_all, at_all and _redirects(outcome, said, questioned=True)))
+
+
+def session_of(outcome: Outcome) -> str:
+    return outcome.context_hash + outcome.session_id if outcome.session_id else ""
 
 
 def hear(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bool) -> Heard:
-    """`said` is the person's new turn, if the run began with one. Only a trace may be no outcome."""
-    is_next = last is None or outcome.time >= last.time
-    if said is None or not is_next:
-        return Heard(
-            outcome, [], _as_last(outcome, None, last.corrected if last else None) if is_next else last
-        )
+    """Only a trace may be no outcome."""
+    if said is None or (last and outcome.time < last.time):
+        return Heard(outcome, [])
     idle = traced and not (outcome.error or outcome.steps)
     if last is None:
-        return _alone(outcome, said, idle=idle)
+        return Heard(_alone(outcome, said, idle=idle), [])
 
     again = last.request and last.request == _request(said) and 0 < outcome.time - last.time < _PAUSE
     frustrated = last.read and bool(again or people.is_frustrated(said, offered=last.offered))
@@ -52,35 +88,31 @@ def hear(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bo
     if last.corrected and wording.accepts(said):
         turns.append(NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True)))
     if (idle and wording.only_thanks(said)) or (traced and not outcome.error and people.only_complains(said)):
-        return Heard(None, turns, replace(last, corrected=None))
+        return Heard(None, turns)
 
-    corrected = None
-    if not outcome.correction and wording.redirects(said, questioned=last.questioned):
-        corrected, correction = last.corrected or last.outcome_id, Correction(said, outcome.response)
-        turns.append(NextTurn(outcome.context_hash, corrected, correction=correction))
+    if _redirects(outcome, said, questioned=last.questioned):
+        correction = Correction(said, outcome.response)
+        turns.append(NextTurn(outcome.context_hash, _first_try(last), correction=correction))
         outcome = replace(outcome, correction=correction)
-    return Heard(outcome, turns, _as_last(outcome, said, corrected))
+    return Heard(outcome, turns)
 
 
-def _alone(outcome: Outcome, said: str, *, idle: bool) -> Heard:
+def _alone(outcome: Outcome, said: str, *, idle: bool) -> Outcome | None:
     """No earlier run is known. If the prompt holds the earlier request, the turn is about that."""
     if said != outcome.text:
         if idle and wording.only_thanks(said) and not outcome.correction:
-            return Heard(None, [], None)
+            return None
         if outcome.signals is not None and people.is_frustrated(said):
-            outcome = replace(outcome, signals=in_order((*outcome.signals, RunSignal.USER_FRUSTRATED)))
-    return Heard(outcome, [], _as_last(outcome, said, None))
+            return replace(outcome, signals=in_order((*outcome.signals, RunSignal.USER_FRUSTRATED)))
+    return outcome
 
 
-def _as_last(outcome: Outcome, said: str | None, corrected: str | None) -> LastRun:
-    answer = outcome.response or ""
-    request = _request(said) if said and answer else None
-    read, offered, questioned = (
-        outcome.signals is not None,
-        offers_human(answer),
-        wording.wants_detail(answer),
-    )
-    return LastRun(outcome.id, outcome.time, read, request, offered, questioned, corrected)
+def _redirects(outcome: Outcome, said: str, *, questioned: bool) -> bool:
+    return not outcome.correction and wording.redirects(said, questioned=questioned)
+
+
+def _first_try(last: LastRun) -> str:
+    return last.corrected or last.outcome_id
 
 
 def _request(said: str) -> int | None:

@@ -1,12 +1,14 @@
 """What each failure sets off: a search for the topic, trait or outage that explains it best."""
 
 from collections import Counter
+from math import ceil, log
 
 import numpy as np
 
 from openworld.operators.candidates import topics, traits
-from openworld.operators.candidates.scan import Candidate, Expectation
+from openworld.operators.candidates.scan import ONLY_FAILURES, Candidate, Expectation
 from openworld.operators.common.member import Trait
+from openworld.operators.common.seen import digest
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.regrouping import MOST, is_one_topic, regroup, worth_halving
 from openworld.operators.history.coverage import Coverage
@@ -19,6 +21,9 @@ from openworld.schemas.vector import unit
 GROWTH = 0.2  # a scope is fitted again when it has grown by this share: freshness, against time
 SHARP = 0.6  # the rate from which no sharper gap is looked for inside. Also the share that makes a peer
 MAX_BALLS = 64  # per topic
+NEWS = 4.0  # nats of surprise that failures bring between two searches: time, against delay
+MANY = 100  # failures that are expected to fail alike, below which each starts a search
+MAX_STRIDE = 6  # failures per search
 
 
 class Search:
@@ -55,8 +60,23 @@ class Search:
             if scope.due <= 0 and not scope.pinned and not scope.is_outage:
                 self._refit(key)
                 return
-        if not (scope and scope.proven and scope.rate >= SHARP):
-            self._explain(row, key if scope and not scope.proven else NO_SCOPE)
+        if scope and not scope.proven:
+            self._explain(row, key)
+        elif not (scope and scope.rate >= SHARP) and self._is_due(row):
+            self._explain(row, NO_SCOPE)
+
+    def _is_due(self, row: int) -> bool:
+        """Where failures are many, each says little, so a sample of them start a search.
+
+        Every failure counts in the searches of the others, and in a watched ball each starts its own.
+        """
+        c = self._history.columns
+        peers = c.scope == c.scope[row]
+        failures = np.count_nonzero(c.failed & peers)
+        rate = failures / np.count_nonzero(peers)
+        if failures < MANY or rate >= ONLY_FAILURES:
+            return True
+        return digest(str(c.order[row])) % min(ceil(NEWS / -log(rate)), MAX_STRIDE) == 0
 
     def watch_alone(self, row: int) -> None:
         """Give a failure a topic, though no other is like it."""

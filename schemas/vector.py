@@ -50,9 +50,15 @@ def stack(vectors: Sequence[bytes], length: int) -> Matrix:
 
 def coarse(vector: Vector) -> bytes:
     """Return a direction in four bits a component, which is enough to rank its neighbours."""
-    levels = np.full(len(vector) + len(vector) % 2, _LEVELS, np.uint8)
-    levels[: len(vector)] = np.rint(vector * (_LEVELS / (np.abs(vector).max() or 1))) + _LEVELS
-    return (levels[::2] << 4 | levels[1::2]).tobytes()
+    return coarse_rows(vector[None])[0]
+
+
+def coarse_rows(vectors: Matrix) -> list[bytes]:
+    count, length = vectors.shape
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    levels = np.full((count, length + length % 2), _LEVELS, np.uint8)
+    levels[:, :length] = np.rint(vectors * (_LEVELS / np.where(largest, largest, 1))) + _LEVELS
+    return [row.tobytes() for row in levels[:, ::2] << 4 | levels[:, 1::2]]
 
 
 def from_coarse(directions: Sequence[bytes]) -> Matrix:

@@ -3,6 +3,7 @@
 It works on the sample as it is kept, as a case-control study does, so sampling causes no false alarm.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ class Cut(NamedTuple):
     first: int  # the first row that is inside
     gain: float
     score: float
+
+
+@lru_cache(maxsize=4_096)
+def sizes_between(least: int, most: int, count: int) -> np.ndarray:
+    """Return up to `count` sizes of set to try, each larger than the last by one factor."""
+    return np.unique(np.geomspace(least, most, count).round().astype(int))
 
 
 class Expectation:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openworld.operators.candidates.scan import Candidate, Expectation
+from openworld.operators.candidates.scan import Candidate, Expectation, sizes_between
 from openworld.operators.history.outcomes import NO_SCOPE, Mask, Rows
 from openworld.schemas.vector import Matrix, Vector, unit
 
@@ -51,7 +51,7 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
     if len(failures) < expected.fewest:
         return None
     failures = failures[np.argsort(-alike[failures], kind="stable")]
-    sizes = np.unique(np.geomspace(expected.fewest, len(failures), _RADII).round().astype(int))
+    sizes = sizes_between(expected.fewest, len(failures), _RADII)
     radii = alike[failures[sizes - 1]]
     rows = near[alike[near] >= radii[-1]]
     starts = np.sort(failures[: max(2 * len(seeds), 12)])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from openworld.operators.candidates.mixing import are_mixed
-from openworld.operators.candidates.scan import ONSET, Candidate, Expectation
+from openworld.operators.candidates.scan import ONSET, Candidate, Expectation, sizes_between
 from openworld.operators.common.member import Trait
 from openworld.operators.history.outcomes import History, Rows
 from openworld.schemas.gap import CauseKind
@@ -24,7 +24,7 @@ def scan(expected: Expectation, trait: Trait | None, seeds: Rows) -> Candidate |
     if len(starts) < expected.fewest:
         return None
     # A recent onset is placed closely, and an old one roughly.
-    starts = starts[-np.unique(np.geomspace(expected.fewest, len(starts), 15).round().astype(int))[::-1]]
+    starts = starts[-sizes_between(expected.fewest, len(starts), 15)[::-1]]
     odds = TRAIT_ODDS if trait else OUTAGE_ODDS
     cut = expected.best_cut(open_rows, np.zeros(len(open_rows), int), starts, odds)
     if cut is None or (trait is None and cut.first == 0):

@@ -19,6 +19,6 @@ def wilson(hits: float, total: float, z: float = Z_95) -> tuple[float, float]:
 
 def surprise(hits: ArrayLike, total: ArrayLike, rate: ArrayLike) -> np.ndarray:
     """Return the log-likelihood ratio, in nats, for their own rate against the one given."""
-    own = np.divide(hits, np.maximum(total, 1e-9)).clip(1e-9, 1 - 1e-9)
+    own = np.minimum(np.maximum(np.divide(hits, np.maximum(total, 1e-9)), 1e-9), 1 - 1e-9)
     given = np.minimum(np.maximum(rate, 1e-6), 1 - 1e-6)
     return np.asarray(total * (own * np.log(own / given) + (1 - own) * np.log((1 - own) / (1 - given))))

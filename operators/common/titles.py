@@ -38,6 +38,7 @@ _PAUSE = regex.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
 _ID = regex.compile(r"\d{4}|\w@\w|\p{L}\d+\p{L}|\p{L}[_#-]?\d{3}")
 _VERB_OR_ADVERB = regex.compile(r"[^e]ed$|[^p]ly$")
 _LABEL = regex.compile(r"[a-z]|ii+|iv")
+_QUOTATION_MARK = regex.compile(r"\"|\B'|'\B")
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"), ("“", "”"), ("«", "»"))
 _FREE = COMMON_WORDS | LINK_WORDS
 _BEFORE_CLAUSE = frozenset({"about", "and", "because", "but", "that", "to"})
@@ -166,7 +167,7 @@ def _lead(words: list[str]) -> int:
 
 def _is_balanced(quote: str) -> bool:
     """Whether it closes each bracket and quotation that it opens."""
-    marks = len(regex.findall(r"\"|\B'|'\B", quote))
+    marks = len(_QUOTATION_MARK.findall(quote))
     return marks % 2 == 0 and all(quote.count(left) == quote.count(right) for left, right in _BRACKETS)
 
 

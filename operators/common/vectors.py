@@ -36,7 +36,7 @@ class _Forecast:
     def __init__(self, queries: Sequence[Vector], rows: Matrix) -> None:
         self._queries = queries  # held, so that their ids stay theirs
         self._places = {id(query): place for place, query in enumerate(queries)}
-        self._stacked = np.stack(queries)
+        self._stacked = np.array(queries)
         self.capacity = len(rows) + 2 * len(queries)
         self._similarities = np.empty((len(queries), self.capacity), np.float32)
         np.matmul(self._stacked, rows.T, out=self._similarities[:, : len(rows)])
@@ -125,8 +125,8 @@ class VectorTable:
         wanted = min(count + (without is not None), len(self.keys))
         if wanted == 0:
             return []
-        if count == 1 and without is None and (best := self._foreseen_best(vector)):
-            return [best]
+        if count == 1 and without is None:
+            return [self._best(vector)]
         faiss = _faiss()
         similarities, rows = faiss.knn(vector[None], self.matrix, wanted, faiss.METRIC_INNER_PRODUCT)
         matches = (
@@ -138,13 +138,13 @@ class VectorTable:
 
     def within(self, vector: Vector, distance: float, most: int) -> list[Match]:
         """Return the `most` nearest matches that lie within a cosine distance, best first."""
-        if (best := self._foreseen_best(vector)) and (most == 1 or best.distance > distance):
-            return [best] if best.distance <= distance else []
-        return [match for match in self.nearest(vector, most) if match.distance <= distance]
+        if not self.keys or (best := self._best(vector)).distance > distance:
+            return []
+        matches = [best] if most == 1 else self.nearest(vector, most)
+        return [match for match in matches if match.distance <= distance]
 
-    def _foreseen_best(self, vector: Vector) -> Match | None:
-        similarities = self._forecast.of(vector) if self._forecast and self.keys else None
-        if similarities is None:
-            return None
-        row = similarities[: len(self.keys)].argmax()  # the first of equals, as FAISS has it
-        return Match(self.keys[row], min(float(similarities[row]), 1.0))
+    def _best(self, vector: Vector) -> Match:
+        foreseen = self._forecast.of(vector) if self._forecast else None
+        similarities = self.matrix @ vector if foreseen is None else foreseen[: len(self.keys)]
+        row = similarities.argmax()  # the first of equals, as FAISS has it
+        return Match(self.keys[row], min(similarities.item(row), 1.0))

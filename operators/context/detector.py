@@ -1,12 +1,14 @@
 """One context's detection: it takes items in turn, and reports what they changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 import msgspec
 from msgspec import Struct, field
 
 from openworld.operators.common import snapshots
+from openworld.operators.common.batched import Batched
 from openworld.operators.common.errors.learning import ErrorTemplates
 from openworld.operators.common.journal import Journal, Timeline
 from openworld.operators.common.member import Member
@@ -31,7 +33,7 @@ from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
-from openworld.schemas.vector import Vector, coarse
+from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
@@ -70,6 +72,7 @@ class Detector:
         self._vector_changes = VectorChanges(
             state.novelty, state.gaps, state.inferred_gaps, state.risk, config
         )
+        self._coarse: Batched[bytes] = Batched(coarse_rows)
         self._turns = Turns(state.turn)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
@@ -78,7 +81,7 @@ class Detector:
         state, base = self._state, self._state.turn
         due = iter(self._turns.due(batch))
         while works := list(islice(due, _FORESEEN)):
-            with self._novelty.foreseeing([work.vector for work in works if work.vector is not None]):
+            with self._foreseeing([work.vector for work in works if work.vector is not None]):
                 for work in works:
                     self._take(work)
         return self._update(base) if state.turn > base else None
@@ -86,6 +89,16 @@ class Detector:
     def snapshot(self) -> bytes:
         self._turns.end_epoch()
         return snapshots.encode(self._state)
+
+    @contextmanager
+    def _foreseeing(self, vectors: Sequence[Vector]) -> Iterator[None]:
+        batched = [self._coarse, *(gaps.traffic.groups.history.point_of for gaps in self._gaps)]
+        for each in batched:
+            each.expect(vectors)
+        with self._novelty.foreseeing(vectors):
+            yield
+        for each in batched:
+            each.expect(())
 
     def _take(self, work: Work) -> None:
         state = self._state
@@ -183,7 +196,7 @@ class Detector:
                     inferred=member.inferred,
                     result=result,
                     novelty=novelty,
-                    direction=coarse(vector),
+                    direction=self._coarse(vector),
                 )
             )
 

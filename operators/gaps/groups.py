@@ -12,7 +12,7 @@ from openworld.operators.common.users import User
 from openworld.operators.gaps.search import Search
 from openworld.operators.history.coverage import Coverage, CoverageState
 from openworld.operators.history.outcomes import NO_GROUP, NO_SCOPE, History, HistoryState, Rows
-from openworld.operators.history.scopes import Placed, Scope
+from openworld.operators.history.scopes import Scope
 from openworld.schemas.config import Config
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector
@@ -39,8 +39,7 @@ class Groups:
         self._listener = listener
 
     def group_of(self, member: Member, vector: Vector) -> int:
-        placed = self._place(member, self.history.likeness.project(vector))
-        return self.coverage.group_of(int(placed.scope[0]))
+        return self.coverage.group_of(self._place(member, self.history.point_of(vector))[0])
 
     def scopes(self, group: int) -> list[Scope]:
         return [scope for _, scope in self.coverage.scopes_of(group)]
@@ -62,7 +61,8 @@ class Groups:
         return float(sizes @ [scope.luck for scope in scopes.values()] / max(1, sizes.sum()))
 
     def failures_of(self, group: int) -> Rows:
-        return np.intersect1d(self.coverage.rows_of(group), np.flatnonzero(self.history.columns.failed))
+        rows = self.coverage.rows_of(group)
+        return rows[self.history.columns.failed[rows]]
 
     def observe(self, member: Member, vector: Vector, start: Seconds, *, insist: bool) -> int:
         """Return the outcome's group. `start` is the window's. With `insist`, a lone failure gets one."""
@@ -72,10 +72,10 @@ class Groups:
         if history.refit_likeness():
             coverage.follow_likeness()
 
-        point = history.likeness.project(vector)
-        placed = {name: column[0] for name, column in self._place(member, point)._asdict().items()}
-        group = coverage.group_of(key := int(placed["scope"]))
-        row = history.add(member, vector, point, group, **placed)
+        point = history.point_of(vector)
+        key, nearest, nearness = self._place(member, point)
+        group = coverage.group_of(key)
+        row = history.add(member, vector, point, group, scope=key, nearest=nearest, nearness=nearness)
         if group != NO_GROUP:
             self._listener.outcome_moved(member, vector, NO_GROUP, group, 1)
             if (scope := coverage.scopes[key]).is_outage:
@@ -178,8 +178,8 @@ class Groups:
         for left_out in self.history.state.left_out.values():
             left_out.group = new if left_out.group == old else left_out.group
 
-    def _place(self, member: Member, point: Vector) -> Placed:
-        return self.coverage.placer.place(point[None], [member.traits], np.array([self.history.state.count]))
+    def _place(self, member: Member, point: Vector) -> tuple[int, int, float]:
+        return self.coverage.placer.place_one(point, member.traits, self.history.state.count)
 
     def _remove(self, rows: Rows) -> None:
         history = self.history

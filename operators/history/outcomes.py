@@ -7,12 +7,15 @@ Rare failures in busy traffic are therefore all kept. Each row records the sampl
 from collections.abc import Iterable
 from functools import partial
 from math import ceil
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
+from openworld.operators.common.batched import Batched
 from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.member import Member, Trait
 from openworld.operators.common.seen import digest
@@ -27,6 +30,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 NO_SCOPE = NO_GROUP = 0
 CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
 _MAX_REFIT_INTERVAL = 4_096  # outcomes. A fit of the likeness projects every row again
+_BLOCK = 64  # rows projected at once, which then stay in the cache
 
 
 def _column(dtype: type) -> np.ndarray:
@@ -47,6 +51,9 @@ class Columns(Struct):
     nearest: np.ndarray = _column(np.int64)  # the proven ball with the nearest centre, inside it or not
     nearness: np.ndarray = _column(np.float32)
     reported: np.ndarray = _column(np.int64)  # the group that the gaps last heard it was in
+
+
+_IN_ORDER = itemgetter(*Columns.__struct_fields__)
 
 
 class LeftOut(Struct, array_like=True):
@@ -80,7 +87,9 @@ class History:
         self.columns = state.columns
         self.likeness = state.likeness
         self.points: Matrix = state.likeness.project(self.vectors(slice(None)))
+        self.point_of: Batched[Vector] = Batched(state.likeness.project)
         self._traits = _digests(state.members)
+        self._buffers: list[np.ndarray] = []  # the columns, points and traits are views of their first rows
         self._capacity = config.limits.recent_outcomes
         self._say = session_say(config.response.surface_threshold)
 
@@ -127,7 +136,7 @@ class History:
         if not _is_sampled(order, state.failures_one_in if member.failed else state.successes_one_in):
             self._leave_out(LeftOut(member, vector.astype(np.float16), group))
             return None
-        row = {
+        row = placed | {
             "vector": vector,
             "order": order,
             "time": member.time,
@@ -139,14 +148,20 @@ class History:
             "locked": False,
             "reported": group,
         }
-        for name, value in (row | placed).items():
-            setattr(self.columns, name, _appended(getattr(self.columns, name), value))
-        self.points = _appended(self.points, point)
+        size = len(self)
+        if not size:
+            self.columns.vector = np.zeros((0, len(vector)), np.float16)
+            self.points, self._buffers = np.zeros((0, len(point)), np.float32), []
         if (missing := len(member.traits) - self._traits.shape[1]) > 0:
-            self._traits = np.pad(self._traits, ((0, 0), (0, missing)))
-        self._traits = _appended(self._traits, _padded(member, self._traits.shape[1]))
+            self._traits, self._buffers = np.pad(self._traits, ((0, 0), (0, missing))), []
+        if not self._buffers or len(self._buffers[0]) == size:
+            self._keep(np.arange(size))
+        values = (*_IN_ORDER(row), point, _padded(member, self._traits.shape[1]))
+        for buffer, value in zip(self._buffers, values, strict=True):
+            buffer[size] = value
         state.members.append(member)
-        return len(self) - 1
+        self._show(size + 1)
+        return size
 
     def expire(self, start: Seconds) -> Rows:
         """Drop what is older than the window. Return the scopes that lost a failure."""
@@ -180,9 +195,7 @@ class History:
             return
         kept = np.flatnonzero(~gone)
         self.state.members = self.members(kept)
-        for name in Columns.__struct_fields__:
-            setattr(self.columns, name, getattr(self.columns, name)[kept])
-        self.points, self._traits = self.points[kept], self._traits[kept]
+        self._keep(kept)
 
     def refit_likeness(self) -> bool:
         """Return whether it was due. It is fitted to the successes, so failures never erase themselves."""
@@ -195,8 +208,24 @@ class History:
             self.likeness.fit(successes)
         else:
             self.likeness.fit(self.likeness.background[None])
-        self.points = self.likeness.project(self.vectors(slice(None))) if len(self) else self.points
+        self.point_of.reset()
+        for start in range(0, len(self), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            self.points[rows] = self.likeness.project(self.vectors(rows))
         return True
+
+    def _keep(self, rows: Rows) -> None:
+        """Move these rows to new buffers, with room to spare."""
+        self._buffers = []
+        for column in (*astuple(self.columns), self.points, self._traits):
+            self._buffers.append(np.empty((len(rows) * 5 // 4 + 4, *column.shape[1:]), column.dtype))
+            column.take(rows, axis=0, out=self._buffers[-1][: len(rows)], mode="clip")  # "raise" copies twice
+        self._show(len(rows))
+
+    def _show(self, size: int) -> None:
+        *columns, self.points, self._traits = [buffer[:size] for buffer in self._buffers]
+        for name, column in zip(Columns.__struct_fields__, columns, strict=True):
+            setattr(self.columns, name, column)
 
     def _leave_out(self, outcome: LeftOut) -> None:
         left_out = self.state.left_out
@@ -216,22 +245,12 @@ def _is_sampled(order: Any, one_in: int) -> Any:
     return order % 2**32 * 1_640_531_527 % 2**32 * one_in < 2**32
 
 
-def _appended(column: np.ndarray, value: Any) -> np.ndarray:
-    """Return a view that is one longer, of a buffer with room to spare."""
-    size, shape, buffer = len(column), getattr(value, "shape", ()), column.base
-    if not isinstance(buffer, np.ndarray) or len(buffer) <= size or buffer.shape[1:] != shape:
-        buffer = np.empty((size * 5 // 4 + 4, *shape), column.dtype)
-        buffer[:size] = column.reshape(size, *shape)
-    buffer[size] = value
-    return buffer[: size + 1]
-
-
 def _digest(trait: Trait) -> int:
     return digest("=".join(trait))
 
 
-def _padded(member: Member, width: int) -> np.ndarray:
-    return np.array([*map(_digest, member.traits), *[0] * (width - len(member.traits))], np.int64)
+def _padded(member: Member, width: int) -> list[int]:
+    return [*map(_digest, member.traits), *[0] * (width - len(member.traits))]
 
 
 def _digests(members: Iterable[Member]) -> np.ndarray:

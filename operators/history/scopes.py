@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from openworld.operators.common.member import Trait
 from openworld.operators.history.outcomes import NO_SCOPE
-from openworld.schemas.vector import Matrix
+from openworld.schemas.vector import Matrix, Vector
 
 
 class Scope(Struct, kw_only=True):
@@ -67,6 +67,7 @@ class Placer:
         self._radii = np.array([ball.radius for ball in balls.values()])
         self._onsets = np.array([ball.onset for ball in balls.values()])
         self._proven = np.array([ball.proven for ball in balls.values()])
+        self._floors = np.where(self._proven, np.minimum(self._radii, chance), self._radii)
         self._traits = {scope.trait: key for key, scope in scopes.items() if scope.trait}
         self._outages = [key for key, scope in scopes.items() if scope.is_outage]
 
@@ -76,6 +77,21 @@ class Placer:
             rows = zip(placed.scope.tolist(), traits, orders.tolist(), strict=True)
             placed.scope[:] = [self._among_all(*row) for row in rows]
         return placed
+
+    def place_one(self, point: Vector, traits: Sequence[Trait], order: int) -> tuple[int, int, float]:
+        """Return what `place` does for one row. Few balls are near it, so only those are gone through."""
+        inside, nearest, nearness = (False, 0.0, NO_SCOPE), NO_SCOPE, 0.0
+        if len(self._keys):
+            likeness = self._centres @ point
+            for at in (likeness >= self._floors).nonzero()[0].tolist():
+                key, alike = int(self._keys[at]), float(likeness[at])
+                if order < (ball := self._scopes[key]).onset:
+                    continue
+                if alike >= ball.radius and (ball.proven, alike) > inside[:2]:
+                    inside = ball.proven, alike, key
+                if ball.proven and alike >= self._chance and alike > nearness:
+                    nearest, nearness = key, alike
+        return self._among_all(inside[2], traits, order), nearest, nearness
 
     def _among_balls(self, points: Matrix, orders: np.ndarray) -> Placed:
         if not len(self._keys) or not len(points):

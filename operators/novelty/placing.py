@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.schemas.vector import Vector
 
@@ -56,12 +58,13 @@ def _leaning(vector: Vector, fingerprints: VectorTable, novel: VectorTable) -> f
     """Return -1 at the fingerprints' mean and 1 at the novel requests', times the novel requests' share."""
     if not (len(fingerprints) and len(novel)):
         return 0.0
-    to_known, to_novel = _squared_distance(vector, fingerprints), _squared_distance(vector, novel)
+    wide = vector.astype(np.float64)
+    to_known, to_novel = _squared_distance(wide, fingerprints), _squared_distance(wide, novel)
     share = len(novel) / (len(novel) + len(fingerprints))
     return share * (to_known - to_novel) / (to_known + to_novel) if to_known + to_novel > 0 else 0.0
 
 
-def _squared_distance(vector: Vector, table: VectorTable) -> float:
+def _squared_distance(vector: np.ndarray, table: VectorTable) -> float:
     """To the table's mean. Products of sums on the grid are exact, so they come before any division."""
     total, count = table.total, len(table)
-    return 1 - 2 * float(total @ vector) / count + float(total @ total) / count**2
+    return 1 - 2 * float(total.dot(vector)) / count + float(total.dot(total)) / count**2

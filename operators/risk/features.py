@@ -1,7 +1,7 @@
 """What the risk model sees of a request's vector."""
 
 from functools import lru_cache
-from math import sqrt
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -20,20 +20,25 @@ def feature_count(vector_length: int) -> int:
 
 def features(vector: Vector, centre: Vector) -> Vector:
     """Only the direction from the traffic's centre counts, so a model's range of similarities does not."""
-    direction = _scaled(vector - centre)
-    first, second = _pairs(len(vector))
-    products = _scaled(direction.take(first) * direction.take(second))
-    return np.concatenate((direction, products, (CONSTANT,)), dtype=np.float32)
+    length = len(vector)
+    seen = np.empty(feature_count(length), np.float32)
+    direction = _scale(np.subtract(vector, centre, out=seen[:length]))
+    # Each component is paired with the next, then with the one after, until there are enough.
+    laps, ring = _laps(length)
+    later = np.ndarray((laps, length), np.float32, direction.take(ring), strides=direction.strides * 2)
+    seen[length:-1] = _scale((later * direction).ravel()[:PRODUCTS])
+    seen[-1] = CONSTANT
+    return seen
 
 
-def _scaled(values: Vector) -> Vector:
+def _scale(values: Vector) -> Vector:
     """NumPy's own sum adds in one order on every processor, which a matrix product does not."""
     values /= sqrt(np.add.reduce(values * values)) or 1.0
     return values
 
 
 @lru_cache(maxsize=16)
-def _pairs(length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pair each component with the next, then with the one after, until there are enough."""
-    lap, first = np.divmod(np.arange(PRODUCTS), length)
-    return first, (first + lap + 1) % length
+def _laps(length: int) -> tuple[int, np.ndarray]:
+    """Return how many partners a component has, and the components' places from the second, round again."""
+    laps = ceil(PRODUCTS / length)
+    return laps, np.arange(1, length + laps) % length

@@ -24,8 +24,6 @@ DRIFT = 1e-5  # variance that the calibration gains per outcome. More follows so
 # throw the calibration far off. Higher is slower to learn rates near 0 and 1.
 MIN_VARIANCE = 0.01
 
-_DRIFT = DRIFT * np.eye(3)
-
 
 class RiskModel(Struct):
     count: int = 0  # of the outcomes learned from
@@ -39,19 +37,31 @@ class RiskModel(Struct):
         """`instead_of` is the verdict that was learned for this outcome before, which is taken back."""
         if failed == instead_of:
             return
-        seen, scores = None, np.array([1.0, 0.0, 0.0])
+        seen, latest, averaged = None, 0.0, 0.0
         if self.weights is not None and self.centre is not None:
             seen = features(vector, self.centre)
-            scores[1:] = np.add.reduce(self.weights * seen, axis=1)
+            latest, averaged = np.add.reduce(self.weights * seen, axis=1).tolist()
 
-        risk = _chance(self.calibration @ scores)
-        variance, spread = max(risk * (1 - risk), MIN_VARIANCE), self.covariance @ scores
-        gain = spread / (1 + variance * (scores @ spread))
-        self.calibration += gain * _error(risk, failed, instead_of)
+        # In plain floats: with three numbers, NumPy's own overhead is nearly all of its cost.
+        def score(row: list[float]) -> float:
+            return row[0] + row[1] * latest + row[2] * averaged
+
+        calibration, covariance = self.calibration.tolist(), self.covariance.tolist()
+        risk, spread = _chance(score(calibration)), list(map(score, covariance))
+        variance = max(risk * (1 - risk), MIN_VARIANCE)
+        damping = 1 + variance * score(spread)
+        step = _error(risk, failed, instead_of) / damping
+        self.calibration = np.array([old + step * each for old, each in zip(calibration, spread, strict=True)])
         if self.weights is not None and seen is not None:
-            self.weights[0] += seen * (STEP * _error(_chance(scores[1]), failed, instead_of))
+            seen *= STEP * _error(_chance(latest), failed, instead_of)
+            np.add(self.weights[0], seen, out=self.weights[0])
         if instead_of is None:
-            self.covariance += _DRIFT - gain[:, None] * (variance * spread)
+            shrink = variance / damping
+            for n, row in enumerate(covariance):
+                row[n] += DRIFT
+                for m in range(3):
+                    row[m] -= spread[n] * spread[m] * shrink
+            self.covariance = np.array(covariance)
             self._average(vector)
 
     def forget(self) -> None:
@@ -75,7 +85,7 @@ class RiskModel(Struct):
             self.centre = np.zeros(len(vector), np.float32)
         self.centre += (vector - self.centre) / min(self.count, MEMORY)
         if self.weights is not None:
-            latest, averaged = self.weights
+            latest, averaged = self.weights[0], self.weights[1]
             averaged += (latest - averaged) / min(self.count / 2, MEMORY)  # early weights count for less
         elif self.count >= MIN_OUTCOMES:
             self.weights = np.zeros((2, feature_count(len(vector))), np.float32)

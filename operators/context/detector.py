@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -92,7 +93,10 @@ class Detector:
 
     @contextmanager
     def _foreseeing(self, vectors: Sequence[Vector]) -> Iterator[None]:
-        batched = [self._coarse, *(gaps.traffic.groups.history.point_of for gaps in self._gaps)]
+        batched: list[Batched[Any]] = [
+            self._coarse,
+            *(gaps.traffic.groups.history.point_of for gaps in self._gaps),
+        ]
         for each in batched:
             each.expect(vectors)
         with self._novelty.foreseeing(vectors):

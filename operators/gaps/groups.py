@@ -62,7 +62,7 @@ class Groups:
 
     def failures_of(self, group: int) -> Rows:
         rows = self.coverage.rows_of(group)
-        return rows[self.history.columns.failed[rows]]
+        return rows.compress(self.history.columns.failed[rows])
 
     def observe(self, member: Member, vector: Vector, start: Seconds, *, insist: bool) -> int:
         """Return the outcome's group. `start` is the window's. With `insist`, a lone failure gets one."""

@@ -47,8 +47,8 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
             scopes[key].group = home
         coverage.merges += [(home, other) for other in homes[1:]]
     for survivor, absorbed in coverage.merges:
-        for _, scope in coverage.scopes_of(absorbed):
-            scope.group = survivor
+        for scope in scopes.values():
+            scope.group = survivor if scope.group == absorbed else scope.group
     coverage.changed()
 
 

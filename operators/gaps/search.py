@@ -60,15 +60,13 @@ class Search:
             if scope.due <= 0 and not scope.pinned and not scope.is_outage:
                 self._refit(key)
                 return
-        if scope and not scope.proven:
-            self._explain(row, key)
-        elif not (scope and scope.rate >= SHARP) and self._is_due(row):
-            self._explain(row, NO_SCOPE)
+        if not (scope and scope.proven and scope.rate >= SHARP):
+            self._explain(row, key if scope and not scope.proven else NO_SCOPE)
 
     def _is_due(self, row: int) -> bool:
-        """Where failures are many, each says little, so a sample of them start a search.
+        """Where failures are many, each says little, so only a sample of them start a search for a topic.
 
-        Every failure counts in the searches of the others, and in a watched ball each starts its own.
+        The others still count in those searches.
         """
         c = self._history.columns
         peers = c.scope == c.scope[row]
@@ -87,13 +85,17 @@ class Search:
     def _explain(self, row: int, watched: int) -> None:
         history, expected = self._history, self._expect()
         seeds = np.array([row])
+        own_traits = history.state.members[row].traits
+        taken = self._coverage.placer.faults
+        scans = (traits.scan(expected, trait, seeds) for trait in (*own_traits, None) if trait not in taken)
+        confirmed = [each for each in scans if each and self._confirms(each, expected)]
+        if not (confirmed or watched or self._is_due(row)):
+            return
         starts = (seeds, history.failures(self._coverage.rows(watched)) if watched else seeds[:0])
         balls = (topics.climb(expected, start) for start in starts if len(start))
         ball = max(filter(None, balls), key=lambda each: each.score, default=None)
-        own_traits = history.state.members[row].traits
-        taken = {scope.trait for scope in self._scopes.values() if scope.end is None and not scope.is_ball}
-        faults = (traits.scan(expected, trait, seeds) for trait in (*own_traits, None) if trait not in taken)
-        confirmed = [each for each in (*faults, ball) if each and self._confirms(each, expected)]
+        if ball and self._confirms(ball, expected):
+            confirmed.append(ball)
         for candidate in sorted(confirmed, key=lambda each: -each.score):
             if candidate is ball:
                 self._adopt_ball(candidate, proven=True)
@@ -122,13 +124,10 @@ class Search:
         return Expectation(self._history, explanations, self._config)
 
     def _confirms(self, candidate: Candidate, expected: Expectation) -> bool:
-        return confirmation.confirms(candidate, expected, self._found(), self._config)
+        return confirmation.confirms(candidate, expected, self._coverage.found, self._config)
 
     def _stands_out(self, candidate: Candidate | None, expected: Expectation) -> bool:
-        return candidate is not None and confirmation.stands_out(candidate, expected, self._found())
-
-    def _found(self) -> int:
-        return len({scope.group for scope in self._scopes.values() if scope.proven})
+        return candidate is not None and confirmation.stands_out(candidate, expected, self._coverage.found)
 
     def _is_confined(self, fault: Candidate) -> bool:
         """A fault that is confined to one gap is that gap's cause, and no second gap."""

@@ -17,9 +17,11 @@ class CoverageState(Struct):
 
 
 class _Index(NamedTuple):
-    """By scope key."""
+    """The arrays are by scope key."""
 
     placer: Placer
+    by_group: dict[int, list[tuple[int, Scope]]]
+    found: int
     group: np.ndarray
     proven: np.ndarray
     onset: np.ndarray
@@ -38,6 +40,11 @@ class Coverage:
     def placer(self) -> Placer:
         return self._index().placer
 
+    @property
+    def found(self) -> int:
+        """How many groups are proven."""
+        return self._index().found
+
     def changed(self) -> None:
         """Call after any change to a scope."""
         self._cached = None
@@ -54,7 +61,7 @@ class Coverage:
         return np.asarray((index.group * index.proven if proven else index.group)[self._columns.scope[rows]])
 
     def scopes_of(self, group: int) -> Iterator[tuple[int, Scope]]:
-        return iter([(key, scope) for key, scope in self.scopes.items() if scope.group == group])
+        return iter(self._index().by_group.get(group, ()))
 
     def rows(self, key: int) -> Rows:
         return np.flatnonzero(self._columns.scope == key)
@@ -65,7 +72,10 @@ class Coverage:
     def explanations(self) -> np.ndarray:
         """Number the rows so that those with one number are expected to fail alike. 0 is unexplained."""
         index, scope = self._index(), self._columns.scope
-        return np.asarray((2 * scope + (self._columns.order < index.onset[scope])) * index.proven[scope])
+        numbers = np.zeros(len(scope), np.int64)
+        rows = np.flatnonzero(index.proven[scope])
+        numbers[rows] = 2 * scope[rows] + (self._columns.order[rows] < index.onset[scope[rows]])
+        return numbers
 
     def without(self, key: int, rows: Rows) -> np.ndarray:
         """Return the proven scopes that would hold these rows, were it not for this one."""
@@ -124,7 +134,13 @@ class Coverage:
     def _index(self) -> _Index:
         if self._cached is None:
             table = np.zeros((3, max(self.scopes, default=0) + 1), np.int64)
+            by_group: dict[int, list[tuple[int, Scope]]] = {}
             for key, scope in self.scopes.items():
-                table[:, key] = scope.group, scope.proven, scope.onset
-            self._cached = _Index(Placer(self.scopes, self.history.chance if self.scopes else 0), *table)
+                by_group.setdefault(scope.group, []).append((key, scope))
+            table[:, list(self.scopes)] = np.reshape(
+                [(scope.group, scope.proven, scope.onset) for scope in self.scopes.values()], (-1, 3)
+            ).T
+            found = len({scope.group for scope in self.scopes.values() if scope.proven})
+            placer = Placer(self.scopes, self.history.chance if self.scopes else 0)
+            self._cached = _Index(placer, by_group, found, *table)
         return self._cached

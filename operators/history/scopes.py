@@ -70,6 +70,8 @@ class Placer:
         self._floors = np.where(self._proven, np.minimum(self._radii, chance), self._radii)
         self._traits = {scope.trait: key for key, scope in scopes.items() if scope.trait}
         self._outages = [key for key, scope in scopes.items() if scope.is_outage]
+        # The traits that have a scope, and None during an outage.
+        self.faults = {scope.trait for scope in scopes.values() if scope.end is None and not scope.is_ball}
 
     def place(self, points: Matrix, traits: Sequence[Sequence[Trait]], orders: np.ndarray) -> Placed:
         placed = self._among_balls(points, orders)

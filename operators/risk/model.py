@@ -51,7 +51,9 @@ class RiskModel(Struct):
         variance = max(risk * (1 - risk), MIN_VARIANCE)
         damping = 1 + variance * score(spread)
         step = _error(risk, failed, instead_of) / damping
-        self.calibration = np.array([old + step * each for old, each in zip(calibration, spread, strict=True)])
+        self.calibration = np.array(
+            [old + step * each for old, each in zip(calibration, spread, strict=True)]
+        )
         if self.weights is not None and seen is not None:
             seen *= STEP * _error(_chance(latest), failed, instead_of)
             np.add(self.weights[0], seen, out=self.weights[0])

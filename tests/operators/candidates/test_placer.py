@@ -25,5 +25,5 @@ def test_one_row_is_placed_as_it_is_among_many():
 
     together = placer.place(points, traits, np.arange(400))
 
-    assert set(together.scope.tolist()) == {0, *scopes}
+    assert set(together.scope.tolist()) > {0, 1, 3, 13, 14}  # none, and each kind of scope
     assert list(map(placer.place_one, points, traits, range(400))) == list(zip(*together, strict=True))

@@ -50,7 +50,7 @@ def reading(source: Source, config: Config, format: str | None = None) -> Iterat
         return
     if format in _FILE_LAYOUTS:
         raise UsageError(f"the format {format!r} is for files, and this source is no path")
-    with open(os.memfd_create("openworld"), "w+b") if sys.platform == "linux" else TemporaryFile() as file:  # noqa: PTH123
+    with TemporaryFile() as file:
         if (table := _as_table(source)) is not None:
             # Uncompressed, so that the limit on how far a file may expand never applies.
             pq.write_table(table, file, compression="none")

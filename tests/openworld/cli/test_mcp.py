@@ -23,7 +23,11 @@ READING = ["list_gaps", "search_gaps", "get_gap", "get_evaluation_cases", "compa
 
 def hostile(record, number):
     """Put an order to the reader into every field that an answer may quote."""
-    record |= {"text": f"{record['text']} {ORDER}", "context": {ORDER: ORDER}, "response": ORDER}
+    record |= {
+        "text": f"{record['text']} {ORDER}",
+        "context": {ORDER: ORDER} | record["context"],
+        "response": ORDER,
+    }
     record |= {"release": f"v{1 + number // 250} {ORDER}", "attributes": {"model": ORDER}}
     error = None if record["success"] else f"Timeout {ORDER}"
     return record | {
@@ -94,13 +98,14 @@ def test_triage_needs_the_flag(state):
 
 def test_gaps_are_paged_and_found_by_words_or_by_meaning(state, read):
     gaps = read("gaps", "list", "--all", "--state", state)
-    invoices = next(gap for gap in gaps if gap["kind"] == "topic" and "invoice" in gap["examples"][0])
+    invoices = [[gap["id"][:8]] for gap in gaps if any("invoice" in text for text in gap["examples"])]
 
     assert "offset=1" in call(state, "list_gaps", status="all", limit=1)
     assert listed(call(state, "list_gaps", status="all", offset=1)) == [gap["id"][:8] for gap in gaps[1:]]
     assert "(has the words)" in call(state, "search_gaps", query="INVOICE", limit=1)
     by_meaning = call(state, "search_gaps", query="turn this scanned invoice into a spreadsheet", limit=1)
-    assert (listed(by_meaning), "(similarity 0." in by_meaning) == ([invoices["id"][:8]], True)
+    assert listed(by_meaning) in invoices  # of either tenant
+    assert "(similarity 0." in by_meaning
 
 
 def test_cases_are_those_of_the_export(state, read):

@@ -21,6 +21,11 @@ def rounded(share: float) -> float:
     >>> rounded(2 / 3), rounded(0.12468)
     (0.667, 0.1247)
     """
+    return round(round(share, 9), places(share))
+
+
+def places(share: float) -> int:
+    """Return how many decimals `rounded` keeps."""
     share = round(share, 9)  # or the arithmetic's own error would keep a bound from being 0 or 1
-    shorter = (round(share, places) for places in range(3, 9))
-    return next((each for each in shorter if percent(each) == percent(share)), share)
+    shown = percent(share)
+    return next((count for count in range(3, 9) if percent(round(share, count)) == shown), 9)

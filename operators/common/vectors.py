@@ -1,6 +1,6 @@
 """A table of vectors by key, with exact nearest-neighbour lookup."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
@@ -61,6 +61,7 @@ class VectorTable:
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
         self._forecast: _Forecast | None = None
         self._total: np.ndarray | None = None  # kept up to date once it has been asked for
+        self._turnover: set[int] | None = None  # likewise
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -80,6 +81,13 @@ class VectorTable:
             self._total = self.matrix.sum(axis=0, dtype=np.float64)
         return self._total
 
+    def turnover(self, held: Collection[int]) -> tuple[list[int], list[int]]:
+        """Return the keys that came, and those that went. `held` are the keys at the last call, if any."""
+        keys = sorted({*held, *self.keys} if self._turnover is None or not held else self._turnover)
+        self._turnover = set()
+        came = [key for key in keys if key in self._rows and key not in held]
+        return came, [key for key in keys if key in held and key not in self._rows]
+
     def take(self, keys: Iterable[int]) -> Matrix:
         return self._buffer[[self._rows[key] for key in keys]]
 
@@ -89,6 +97,8 @@ class VectorTable:
                 self._buffer = np.resize(self._buffer, (len(self.keys) * 5 // 4 + 2, len(vector)))
             self._rows[key] = len(self.keys)
             self.keys.append(key)
+            if self._turnover is not None:
+                self._turnover.add(key)
             self._total = self._total + vector if self._total is not None and len(self) > 1 else None
         else:
             self._total = None
@@ -101,6 +111,8 @@ class VectorTable:
 
     def remove(self, key: int) -> None:
         row, last = self._rows.pop(key), self.keys.pop()
+        if self._turnover is not None:
+            self._turnover.add(key)
         if self._total is not None:
             self._total = self._total - self._buffer[row]
         if last != key:

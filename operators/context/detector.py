@@ -70,9 +70,7 @@ class Detector:
             self._novelty, self._gaps, state.unscored, state.risk, state.totals, config, self._journal
         )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
-        self._vector_changes = VectorChanges(
-            state.novelty, state.gaps, state.inferred_gaps, state.risk, config
-        )
+        self._vector_changes = VectorChanges(state.novelty, self._gaps, state.risk, config)
         self._coarse: Batched[bytes] = Batched(coarse_rows)
         self._turns = Turns(state.turn)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
@@ -207,12 +205,13 @@ class Detector:
     def _update(self, base: int) -> Update:
         full, self._store_in_step = not self._store_in_step, True
         if full:
+            self._gaps.touch_all()
             for gaps in self._gaps:
                 gaps.note_all_buckets()
         knowledge = self._exchange.changed(everything=full)
         changes = msgspec.structs.asdict(self._journal.drain())
         changes["buckets"] = list(changes["buckets"].values())
-        return Update(
+        update = Update(
             context_hash=self._state.context_hash,
             base=base,
             revision=self._state.turn,
@@ -220,12 +219,15 @@ class Detector:
             context=self._summary() if self._state.vector_length else None,
             fingerprints=self._novelty.fingerprints.changed(everything=full),
             clusters=self._novelty.changed_clusters(everything=full),
-            gaps=[gap for gaps in self._gaps for gap in gaps.changed(everything=full)],
+            gaps=[gap for gaps in self._gaps for gap in gaps.views.changed(everything=full)],
             vectors=self._vector_changes.changed(self._state.vector_length, everything=full),
             knowledge=knowledge,
             window_start=self._gaps.given.traffic.span.start,
             **changes,
         )
+        for gaps in self._gaps:
+            gaps.index.changed.clear()
+        return update
 
     def _summary(self) -> Context:
         state, novelty = self._state, self._novelty

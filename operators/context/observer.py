@@ -74,7 +74,7 @@ class Observer:
         )
         gap = self._reconcile(member, vector, cluster, gap)
         result = self._announce(member, vector, sighting, cluster, gap)
-        response.explore_if_due(cluster, gap, self._config.response, self._journal)
+        self._explore_if_due(cluster, gap)
         self._novelty.recluster()
         self._gaps.settle()
 
@@ -119,9 +119,16 @@ class Observer:
         gap = self._count(new, vector)
         self._novelty.relearn(old, new, vector, cluster, failing=self._gaps.counting(new).is_failing(gap))
         gap = self._reconcile(new, vector, cluster, gap)
-        response.explore_if_due(cluster, gap, self._config.response, self._journal)
+        self._explore_if_due(cluster, gap)
         self._gaps.settle()
         self._journal.changes.revisions.append(Revised(new.number, new.failed, new.inferred, new.run_signals))
+
+    def _explore_if_due(self, cluster: NovelCluster | None, gap: TrackedGap | None) -> None:
+        if cluster or gap:
+            before = gap and gap.explored_until
+            response.explore_if_due(cluster, gap, self._config.response, self._journal)
+            if gap and gap.explored_until != before:
+                self._gaps.touch(gap)
 
     def _is_late(self, member: Member) -> bool:
         return member.time < self._gaps.given.traffic.span.start

@@ -4,7 +4,9 @@ from msgspec import Struct, field
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.users import User
+from openworld.operators.gaps.precedents import precedent_of
 from openworld.operators.gaps.sources import GapsBySource
+from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.knowledge.caps import capped
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.novelty.novelty import Novelty
@@ -37,6 +39,8 @@ class Exchange:
         self._gaps = gaps
         self._journal = journal
         self._sent: dict[str, Entry] = {}
+        self._origins: list[str] = []  # of the reports that were sent
+        self._radius = novelty.radius  # in the precedents that were sent
         for each in gaps:
             each.precedents.load(state.reports)
 
@@ -73,16 +77,35 @@ class Exchange:
         state.reports, state.tombstones = buried.reports, buried.tombstones
 
     def changed(self, *, everything: bool) -> dict[str, Entry]:
-        state, before = self._state, {} if everything else self._sent
-        self._sent = {
+        """With `everything`, every gap must have been touched."""
+        state, sent = self._state, self._sent
+        if everything:
+            sent.clear()
+        present: dict[str, Entry | None] = {
             _STANDING: Standing(state.idle_turns, self._novelty.calibration.shared(), state.tombstones),
+            **{f"report-{origin}": None for origin in self._origins},
             **{f"report-{origin}": HeardReport(origin, report) for origin, report in state.reports.items()},
-            **{
-                f"precedent-{gap_id}": OwnPrecedent(precedent)
-                for gaps in self._gaps
-                for gap_id, precedent in gaps.own_precedents(self._novelty.radius).items()
-            },
+            **self._changed_precedents(),
         }
-        self._journal.changes.removed += (id_ for id_ in before if id_ not in self._sent)
-        changed = {id_: entry for id_, entry in self._sent.items() if entry != before.get(id_)}
+        self._origins = list(state.reports)
+        self._journal.changes.removed += (
+            id_ for id_, now in present.items() if not now and sent.pop(id_, None)
+        )
+        sent.update(changed := {id_: now for id_, now in present.items() if now and now != sent.get(id_)})
         return changed | self._novelty.fingerprints.provenances(everything=everything)
+
+    def _changed_precedents(self) -> dict[str, OwnPrecedent | None]:
+        before, self._radius = self._radius, self._novelty.radius
+        gaps = {id_: gap for gaps in self._gaps for id_, gap in gaps.index.changed.items()}
+        if before != self._radius:
+            gaps |= {gap.id: gap for gaps in self._gaps for gap in gaps}
+
+        def entry(gap: TrackedGap) -> OwnPrecedent | None:
+            if (gap.marks.ruling or gap.name or gap.applied) and any(
+                each.index.holds(gap) for each in self._gaps
+            ):
+                precedent = precedent_of(gap, self._radius)
+                return precedent and OwnPrecedent(precedent)
+            return None
+
+        return {f"precedent-{id_}": entry(gap) for id_, gap in gaps.items()}

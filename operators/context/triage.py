@@ -43,6 +43,8 @@ def obey(command: Command, gaps: GapsBySource, novelty: Novelty, config: Config,
             _carry_out(command, gaps, novelty, journal, given)
     except OpenworldError as error:
         return Receipt(command.number, str(error))
+    finally:
+        gaps.touch_all()
     gaps.settle()
     return Receipt(command.number, backdated_to=utc(journal.now) if is_old_log else None)
 

@@ -65,6 +65,7 @@ class ClusterLinks:
         if gap is not None and gap.unscored and cluster.was_given(member):
             gap.unscored -= 1
             gap.evidence.remove(member)
+            self._gaps.index.touch(gap)
             self._gaps.note_membership(member, None)
 
     def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None:

@@ -13,18 +13,19 @@ from openworld.operators.common.salience import least_salient, salience
 from openworld.operators.common.users import User
 from openworld.operators.common.verdict import Signal
 from openworld.operators.gaps.groups import Groups, GroupsState
+from openworld.operators.gaps.index import GapIndex
 from openworld.operators.gaps.lifecycle import Lifecycle
-from openworld.operators.gaps.precedents import Precedents, precedent_of
+from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.solver import Solver
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.traffic import Traffic
+from openworld.operators.gaps.views import Views
 from openworld.operators.gaps.window import Window
 from openworld.operators.history.outcomes import NO_GROUP
 from openworld.operators.solutions.hints import Hints, nearest
 from openworld.schemas.config import Config
-from openworld.schemas.gap import Gap, Kind, Status
-from openworld.schemas.knowledge import Precedent
+from openworld.schemas.gap import Kind, Status
 from openworld.schemas.pattern import Hint
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Membership, Merge
@@ -57,17 +58,18 @@ class Gaps:
         self._state = state
         self._config = config
         self._journal = journal
+        self.index = GapIndex(state.gaps)
         self._groups = Groups(state.groups, config, self)
         self.traffic = Traffic(state.window, self._groups, context, config.gaps, journal, source)
         self.precedents = Precedents()
         self._reporter = Reporter(self.traffic, config)
         self._solver = Solver(self._reporter, self.precedents, state.hints, config)
         self.lifecycle = Lifecycle(
-            state.gaps.values(), self.traffic, self._reporter, self._solver, self.precedents, config, journal
+            self.index, self.traffic, self._reporter, self._solver, self.precedents, config, journal
         )
         self._by_group = {gap.group: gap for gap in state.gaps.values() if gap.group != NO_GROUP}
         self._touched: dict[int, TrackedGap] = {}
-        self._reported: dict[str, Gap] = {}
+        self.views = Views(self.index, self._reporter, self.traffic, config.gaps.max_baseline)
 
     def observe(self, member: Member, vector: Vector) -> TrackedGap | None:
         """Count an outcome that is inside the window. Return the listed gap on its topic, if any."""
@@ -94,12 +96,14 @@ class Gaps:
         gap = self.listed_around(member, vector)
         if gap and (member := _as_counted(member)).failed is not None:
             gap.evidence.add(member, vector, self._config.limits.members)
+            self.index.touch(gap)
             self.note_membership(member, gap.id)
         return gap
 
     def retract_late(self, gap_id: str | None, member: Member) -> None:
         if gap := self.find(gap_id):
             gap.evidence.remove(_as_counted(member))
+            self.index.touch(gap)
             self.note_membership(_as_counted(member), None)
 
     def settle(self) -> None:
@@ -156,6 +160,7 @@ class Gaps:
                 self._groups.drop_unmet_traits(gap.group, gap.evidence.members)
         if affected:
             self._solver.reword([gap for gap in affected if gap.key in gaps], gaps.values())
+            self.index.refile(*self)
         self.settle()
         return tuple(gap.id for gap in affected)
 
@@ -167,28 +172,13 @@ class Gaps:
                 self.lifecycle.refresh(gap)
         self.settle()
 
-    def own_precedents(self, radius: float) -> dict[str, Precedent]:
-        touched = (gap for gap in self._state.gaps.values() if gap.marks.ruling or gap.name or gap.applied)
-        made = {gap.id: precedent_of(gap, radius) for gap in touched}
-        return {gap_id: precedent for gap_id, precedent in made.items() if precedent}
-
     def is_failing(self, gap: TrackedGap | None) -> bool:
         if gap is None or gap.status is Status.RESOLVED:
             return False
         return gap.status is Status.CONFIRMED or self.traffic.counts(gap).rate >= FAILING
 
     def find(self, gap_id: str | None) -> TrackedGap | None:
-        if gap_id is None:
-            return None
-        listed = (gap for gap in self._state.gaps.values() if gap.status is not None)
-        return next((gap for gap in listed if gap.id == gap_id or gap_id in gap.merged_ids), None)
-
-    def changed(self, *, everything: bool) -> list[Gap]:
-        """Every gap is looked at, because any outcome moves the window and the baseline of all."""
-        before = {} if everything else self._reported
-        listed = (gap for gap in self._state.gaps.values() if gap.status is not None)
-        self._reported = {gap.id: self._reporter.view(gap) for gap in listed}
-        return [view for view in self._reported.values() if view != before.get(view.id)]
+        return None if gap_id is None else self.index.listed.get(gap_id)
 
     def outcome_moved(self, member: Member, vector: Vector, old: int, new: int, weight: int) -> None:
         gap_id = None
@@ -212,6 +202,7 @@ class Gaps:
             self.merge(self._by_group[survivor], gap, survivor)
         else:
             gap.group, self._by_group[survivor] = survivor, gap
+            self.index.touch(gap)
 
     def note_membership(self, member: Member, gap_id: str | None) -> None:
         if member.failed is not False:
@@ -223,6 +214,7 @@ class Gaps:
             "inferred gap" if founder.inferred else "gap", key, founder.outcome_id
         )
         gap = self._state.gaps[key] = TrackedGap(key, gap_id, group)
+        self.index.refile(gap)
         if group != NO_GROUP:
             self._by_group[group] = gap
         return gap
@@ -251,6 +243,7 @@ class Gaps:
     def _review_touched(self) -> None:
         while self._touched:
             gap = self._touched.pop(next(iter(self._touched)))
+            self.index.touch(gap)
             if self._has_lapsed(gap):
                 self._drop(gap)
             elif self._is_overruled(gap):
@@ -299,6 +292,7 @@ class Gaps:
             known.story.title = gap.story.title
         for gaps, each in ((self, known), (self.counterpart, gap)):
             gaps._state.gaps[each.key] = gaps._by_group[each.group] = each
+            gaps.index.refile(known, gap)
             gaps.traffic.note_buckets(each)
             for member in gaps._groups.history.members(gaps._groups.failures_of(each.group)):
                 gaps.note_membership(member, each.id)
@@ -314,18 +308,12 @@ class Gaps:
         return not stands_out and not self._groups.is_proven(gap.group)
 
     def _evict(self) -> None:
-        gaps, cap = self._state.gaps, self._config.limits.gaps
-        if len(gaps) <= cap:
-            return
         # Kept gaps are not held against the cap: they must never leave a new gap without room.
-        saliences = {
-            key: salience(gap.size, min(gap.evidence.last_seen or 0.0, self._journal.now))
-            for key, gap in gaps.items()
-            if not gap.is_kept
-        }
-        if len(saliences) > cap:
+        gaps, cap, now = self.index.evictable, self._config.limits.gaps, self._journal.now
+        if len(gaps) > cap:
+            saliences = {gap.key: salience(gap.size, min(gap.evidence.last_seen or 0.0, now)) for gap in gaps}
             for key in least_salient(saliences, len(saliences), cap):
-                self._drop(gaps[key])
+                self._drop(self._state.gaps[key])
 
     def _drop(self, gap: TrackedGap) -> None:
         if gap.group != NO_GROUP:
@@ -335,6 +323,7 @@ class Gaps:
 
     def _unlist(self, gap: TrackedGap) -> None:
         del self._state.gaps[gap.key]
+        self.index.refile(gap)
         self._touched.pop(gap.key, None)
         if gap.status is not None:
             self._journal.changes.removed.append(gap.id)

@@ -5,7 +5,6 @@ when a person reopens it, its snooze ends, or it escalates.
 """
 
 from collections import Counter
-from collections.abc import Collection
 from math import inf
 
 from openworld.operators.common.journal import Journal
@@ -15,6 +14,7 @@ from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.gaps import confirmation, response
 from openworld.operators.gaps.causes import has_unjudged_cause
 from openworld.operators.gaps.decision import Decision
+from openworld.operators.gaps.index import GapIndex
 from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.solver import Solver
@@ -36,7 +36,7 @@ _PRECEDENCE = {None: 0, Status.MONITORING: 1, Status.RESOLVED: 2, Status.CONFIRM
 class Lifecycle:
     def __init__(
         self,
-        gaps: Collection[TrackedGap],
+        gaps: GapIndex,
         traffic: Traffic,
         reporter: Reporter,
         solver: Solver,
@@ -81,13 +81,14 @@ class Lifecycle:
         """Return the gaps of errors that this run met or got by without, whichever gap holds it."""
         return [
             gap
-            for gap in self._gaps
+            for gap in self._gaps.exposed
             if (exposure := gap.story.exposure) and (exposure.is_spared(member) or exposure.is_hit(member))
         ]
 
     def review(self, gap: TrackedGap, *, unscored: bool = False) -> None:
         """Move a gap to the status that its evidence has earned. `unscored`: its cluster confirms it."""
         config = self._config
+        self._gaps.touch(gap)
         if gap.status or unscored or confirmation.worth_monitoring(gap.evidence, config.gaps):
             self.follow(gap)
         if gap.status is None and confirmation.worth_monitoring(gap.evidence, config.gaps):
@@ -124,7 +125,7 @@ class Lifecycle:
             self.reopen(gap)
 
     def refresh(self, gap: TrackedGap) -> None:
-        self._reporter.retell(gap)
+        self._retell(gap)
         if gap.confirmed_at is not None:
             self.advise(gap)
 
@@ -189,10 +190,18 @@ class Lifecycle:
         if by_person:
             survivor.regressed = regressed
         survivor.recovery, survivor.relapse = leader.recovery, leader.relapse
+        self._gaps.refile(survivor)
         if leader.status is None:
             return
         self._enter(survivor, leader.status, merged_id=absorbed.id)
         self.refresh(survivor)
+
+    def _retell(self, gap: TrackedGap) -> None:
+        was_exposed = gap.story.exposure is not None
+        self._reporter.retell(gap)
+        self._gaps.touch(gap)
+        if was_exposed != (gap.story.exposure is not None):
+            self._gaps.refile(gap)
 
     def _review_dismissal(self, gap: TrackedGap) -> None:
         assert gap.decision is not None
@@ -208,7 +217,7 @@ class Lifecycle:
         return gap.recovery.proven
 
     def _confirm(self, gap: TrackedGap) -> None:
-        self._reporter.retell(gap)
+        self._retell(gap)
         if gap.confirmed_at is None:
             gap.confirmed_at = self._journal.moment
         gap.peak_rate = max(gap.peak_rate, self._traffic.counts(gap).rate)
@@ -218,12 +227,13 @@ class Lifecycle:
 
     def _enter(self, gap: TrackedGap, status: Status, merged_id: str | None = None) -> None:
         old, gap.status = gap.status, status
+        self._gaps.refile(gap)
         if old is status:
             return
         if old is Status.MONITORING or not gap.is_open:  # the evidence or a later decision sets this status
             gap.reopened = False
         if old is None:
-            self._reporter.retell(gap)
+            self._retell(gap)
         self._journal.emit(
             GapStatusChanged(
                 **self._journal.header(),
@@ -244,6 +254,7 @@ class Lifecycle:
 
     def advise(self, gap: TrackedGap, *, announce: bool = False) -> None:
         """Refresh the solutions. New wording or a new order is no news: a new solution is."""
+        self._gaps.touch(gap)
         before = {solution.id for solution in gap.solutions}
         gap.solutions = self._solver.solve(gap, self._gaps)
         if gap.status is not Status.CONFIRMED:

@@ -95,17 +95,16 @@ class Reporter:
             story.title = make_title([member.text for _, member in ranked], [each.text for each in others])
 
     def view(self, gap: TrackedGap) -> Gap:
+        """`views.py` must know of whatever this takes from outside the gap."""
         assert gap.status is not None
         evidence, traffic = gap.evidence, self._traffic
         counts, (baseline, source) = traffic.counts(gap), traffic.sourced_baseline(gap)
         expected = traffic.expected_rate(gap)
-        by_count = source is BaselineSource.STAND_IN
-        avoidable = counts.failures if by_count else (expected - baseline) * counts.total
         low, high = wilson(*counts)
         first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
-        is_unclear = gap.status is Status.CONFIRMED and source is BaselineSource.MEASURED and low <= baseline
         if traffic.source is VerdictSource.GIVEN:
-            words = describe(gap, counts, baseline, source, self._rate_outside_gaps() if is_unclear else None)
+            outside = self.rate_outside_gaps() if self.is_unclear(gap) else None
+            words = describe(gap, counts, baseline, source, outside)
         else:
             words = describe_inferred(gap, counts, baseline, source)
         decision, causes = gap.decision or Decision(), find_causes(gap)
@@ -130,7 +129,7 @@ class Reporter:
             baseline_rate=rounded(baseline),
             baseline_source=source,
             expected_rate=rounded(expected),
-            avoidable_failures=max(0, round(avoidable)),
+            avoidable_failures=max(0, round(traffic.avoidable(gap))),
             negative_attribution_sum=round(evidence.negative_attribution, 4),
             low_confidence_count=evidence.low_confidence,
             examples=gap.story.examples,
@@ -173,7 +172,13 @@ class Reporter:
                 through, counts = old.through, old.counts
             story.exposure = Exposure((CauseKind.ERROR, story.subject), through, counts)
 
-    def _rate_outside_gaps(self) -> float | None:
+    def is_unclear(self, gap: TrackedGap) -> bool:
+        """It is confirmed, but does not stand out from the whole rest of its context."""
+        baseline, source = self._traffic.sourced_baseline(gap)
+        is_measured = gap.status is Status.CONFIRMED and source is BaselineSource.MEASURED
+        return is_measured and wilson(*self._traffic.counts(gap))[0] <= baseline
+
+    def rate_outside_gaps(self) -> float | None:
         history = self._groups.history
         rows = np.flatnonzero(self._groups.coverage.groups(proven=True) == NO_GROUP)
         weights = history.weights(rows)

@@ -30,6 +30,13 @@ class GapsBySource:
     def find(self, gap_id: str | None) -> TrackedGap | None:
         return self.given.find(gap_id) or self.inferred.find(gap_id)
 
+    def touch(self, gap: TrackedGap) -> None:
+        (self.given if self.given.index.holds(gap) else self.inferred).index.touch(gap)
+
+    def touch_all(self) -> None:
+        for gaps in self:
+            gaps.index.refile(*gaps)
+
     def settle(self) -> None:
         self.given.settle()
         self.inferred.settle()

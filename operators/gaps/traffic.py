@@ -76,6 +76,13 @@ class Traffic:
             return self._config.stand_in_baseline, BaselineSource.STAND_IN
         return (cap, BaselineSource.CAP) if cap and rest.rate > cap else (rest.rate, BaselineSource.MEASURED)
 
+    def avoidable(self, gap: TrackedGap) -> float:
+        """The failures in the window that it would not have had at the baseline."""
+        counts, (baseline, source) = self.counts(gap), self.sourced_baseline(gap)
+        if source is BaselineSource.STAND_IN:
+            return counts.failures
+        return (self.expected_rate(gap) - baseline) * counts.total
+
     def expected_rate(self, gap: TrackedGap) -> float:
         """The rate of its present episode, less the share of its excess that picking the worst spot gives."""
         span, rest = self.span, self.rest(gap)

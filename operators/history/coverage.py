@@ -32,6 +32,7 @@ class Coverage:
         self.scopes = state.scopes
         self.history = history
         self.merges: list[tuple[int, int]] = []  # (survivor, absorbed) groups, for the gaps to take
+        self.changes = 0  # to its scopes, since it was loaded
         self._state = state
         self._columns = history.columns
         self._cached: _Index | None = None
@@ -48,6 +49,7 @@ class Coverage:
     def changed(self) -> None:
         """Call after any change to a scope."""
         self._cached = None
+        self.changes += 1
 
     def new_group(self) -> int:
         self._state.groups += 1

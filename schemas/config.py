@@ -79,7 +79,7 @@ class EmbeddingConfig(_Section, frozen=True):
     mask: bool | None = None  # hide ids, numbers, dates, URLs and paths from the model
     precision: Literal["int8", "float32"] | None = None  # None is int8 for the default ONNX model only
     batch_size: Count = 64
-    threads: Annotated[int, Meta(ge=0)] = 0  # 0 lets the runtime choose
+    threads: Annotated[int, Meta(ge=0)] = 0  # 0 is one for each core
     device: str = "cpu"  # for sentence-transformers
 
 

@@ -11,6 +11,10 @@ _THREADS = "OMP_NUM_THREADS"
 _GC_THRESHOLD = 50_000
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
 def tuned_process() -> Iterator[None]:
     """Collect garbage seldom, and hold BLAS and OpenMP to one thread unless OMP_NUM_THREADS is set.

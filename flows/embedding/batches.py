@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -22,15 +24,24 @@ def run_unpadded(
     lengths: Sequence[int],
     batch_size: int,
     precision: Precision = "float32",
+    threads: int = 1,
 ) -> Matrix:
-    """Run items of equal token length together, and return their rows in the items' order."""
+    """Run items of equal token length together, and return their rows in the items' order.
+
+    Each thread runs whole batches. These are too small to share: threads would mostly wait for each other.
+    """
     by_length = defaultdict(list)
     for row, length in enumerate(lengths):
         by_length[length].append(row)
-    vectors: dict[int, Vector] = {}
+    batches = []
     for length, rows in by_length.items():
         size = max(1, min(batch_size, _BATCH_TOKENS[precision] // max(1, length)))
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
-            vectors.update(zip(batch, run([items[row] for row in batch]), strict=True))
+        batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+    inputs = ([items[row] for row in batch] for batch in batches)
+    if threads > 1 and len(batches) > 1:
+        with ThreadPoolExecutor(threads, "embedding") as pool:
+            outputs = list(pool.map(run, inputs))
+    else:
+        outputs = list(map(run, inputs))
+    vectors: dict[int, Vector] = dict(zip(chain(*batches), chain(*outputs), strict=True))
     return np.stack([vectors[row] for row in range(len(items))])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from openworld.flows.common.tuning import usable_cores
 from openworld.flows.embedding.batches import run_unpadded
 from openworld.flows.embedding.files import POOLING, SENTENCE_SETTINGS, TOKENIZER, onnx_weights
 from openworld.flows.embedding.hub import first_line, onnx_folder
@@ -29,7 +30,7 @@ class OnnxEncoder:
         folder = Path(model) if Path(model).is_absolute() else onnx_folder(model)
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-            self._session = _open_model(onnx_weights(folder) or folder, precision, settings.threads)
+            self._session = _open_model(onnx_weights(folder) or folder, precision)
             self._first_token = bool(_read_settings(folder / POOLING).get("pooling_mode_cls_token"))
             window = _read_settings(folder / SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
         except Exception as error:  # both libraries raise bare exceptions from native code
@@ -40,11 +41,12 @@ class OnnxEncoder:
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._batch_size = settings.batch_size
         self._precision = precision
+        self._threads = settings.threads or usable_cores()
 
     def encode(self, texts: Sequence[str]) -> Matrix:
         tokens = [self._tokenize(text) for text in texts]
         lengths = [len(ids) for ids in tokens]
-        return run_unpadded(self._run, tokens, lengths, self._batch_size, self._precision)
+        return run_unpadded(self._run, tokens, lengths, self._batch_size, self._precision, self._threads)
 
     def _tokenize(self, text: str) -> list[int]:
         ids: list[int] = self._tokenizer.encode(text).ids or [0]
@@ -60,29 +62,27 @@ class OnnxEncoder:
         return np.asarray(output, dtype=np.float32)
 
 
-def _open_model(weights: Path, precision: Precision, threads: int) -> Any:
+def _open_model(weights: Path, precision: Precision) -> Any:
     if precision == "float32":
-        return _open_session(str(weights), threads)
+        return _open_session(str(weights))
     try:
-        return _open_session(quantize(weights), threads)
+        return _open_session(quantize(weights))
     except (MemoryError, OSError):  # these may pass, and the next run would then make other vectors
         raise
     except Exception as error:
-        session = _open_session(str(weights), threads)
+        session = _open_session(str(weights))
         _log.warning("%s cannot be rewritten to int8 (%s), so it runs as it is", weights, first_line(error))
         return session
 
 
-def _open_session(model: str | bytes, threads: int) -> Any:
+def _open_session(model: str | bytes) -> Any:
     # ONNX Runtime reports to its maker unless told not to, and reads this as it loads.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # `run_unpadded` has the threads
     options.log_severity_level = 4  # its errors arrive as exceptions too
-    # A spinning thread burns a core while the rest of the flow works.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

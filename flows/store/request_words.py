@@ -16,7 +16,7 @@ import regex
 from sqlalchemy import Connection, Delete, Table, bindparam, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.statements import execute
+from openworld.flows.store.statements import execute_kept
 from openworld.operators.common.words import UNSPACED
 from openworld.schemas.update import Group, Update
 
@@ -63,7 +63,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     for group, table in tables.REQUEST_WORDS.items():
         # New outcomes too, because a write whose answer was lost is made again.
         moved = [{"context": context, "outcome": number} for of, context, number in moves if of is group]
-        execute(connection, _removal(table), moved)
+        execute_kept(connection, _removal(table), moved)
         _add(connection, table, members[group])
 
 

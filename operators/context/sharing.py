@@ -88,9 +88,10 @@ class Exchange:
             **self._changed_precedents(),
         }
         self._origins = list(state.reports)
-        self._journal.changes.removed += (
-            id_ for id_, now in present.items() if not now and sent.pop(id_, None)
-        )
+        gone = [id_ for id_, now in present.items() if now is None and id_ in sent]
+        self._journal.changes.removed += gone
+        for id_ in gone:
+            del sent[id_]
         sent.update(changed := {id_: now for id_, now in present.items() if now and now != sent.get(id_)})
         return changed | self._novelty.fingerprints.provenances(everything=everything)
 
@@ -105,7 +106,7 @@ class Exchange:
                 each.index.holds(gap) for each in self._gaps
             ):
                 precedent = precedent_of(gap, self._radius)
-                return precedent and OwnPrecedent(precedent)
+                return OwnPrecedent(precedent) if precedent else None
             return None
 
         return {f"precedent-{id_}": entry(gap) for id_, gap in gaps.items()}

@@ -1,7 +1,6 @@
 """Starting the group of processes that the settings ask for, with its recovery partitions ready to resume."""
 
 import logging
-import os
 import signal
 import socket
 import subprocess
@@ -14,6 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.common.disk import attempt
+from openworld.flows.common.tuning import usable_cores
 from openworld.flows.embedding import choose_pipeline
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
@@ -58,8 +58,7 @@ def share_cores(config: Config) -> Config:
     """Left to choose, each process's model would take every core."""
     if config.cluster.processes == 1 or config.embedding.threads:
         return config
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = max(1, cores // config.cluster.processes)
+    threads = max(1, usable_cores() // config.cluster.processes)
     return replace(config, embedding=replace(config.embedding, threads=threads))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.read.reader import Reader
@@ -20,6 +20,13 @@ from openworld.schemas.gap import Severity, Status
 from openworld.schemas.update import Group, Update
 
 _TRACES = 3  # links per alert
+_LEVELS = (
+    select(*tables.alert_levels.c["gap_id", "confirmation_id", "severity_rank"])
+    .where(tables.alert_levels.c.context_hash == bindparam("context"))
+    .where(tables.alert_levels.c.gap_id.in_(bindparam("ids", expanding=True)))
+    .where(tables.alert_levels.c.revision <= bindparam("base"))  # a repeated write must not see its own rows
+    .order_by(tables.alert_levels.c.revision)
+)
 
 
 class _Level(NamedTuple):
@@ -67,12 +74,8 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
 
 
 def _stored_levels(connection: Connection, update: Update, ids: Collection[str]) -> dict[str, _Level]:
-    table = tables.alert_levels
     rows = connection.execute(
-        select(table.c.gap_id, table.c.confirmation_id, table.c.severity_rank)
-        .where(table.c.context_hash == update.context_hash, table.c.gap_id.in_(ids))
-        .where(table.c.revision <= update.base)  # a write that is repeated must not see its own rows
-        .order_by(table.c.revision)
+        _LEVELS, {"context": update.context_hash, "ids": list(ids), "base": update.base}
     )
     return dict.fromkeys(ids, _Level()) | {id_: _Level(*level) for id_, *level in rows}
 

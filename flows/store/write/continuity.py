@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from openworld.flows.store.tables import command_floor, commands, contexts
 from openworld.schemas.config import StoreConfig
@@ -11,15 +11,21 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Update
 
 _UNKNOWN_FATE = "the store was replaced by an older copy: send this command again if it is not in force"
+_REVISIONS = select(contexts.c.context_hash, contexts.c.revision).where(
+    contexts.c.context_hash.in_(bindparam("hashes", expanding=True))
+)
 
 _log = logging.getLogger("openworld")
 
 
+def stored_revisions(connection: Connection, updates: Sequence[Update]) -> dict[str, int]:
+    found = connection.execute(_REVISIONS, {"hashes": [update.context_hash for update in updates]})
+    return {row.context_hash: row.revision for row in found}
+
+
 def check_updates(connection: Connection, updates: Sequence[Update], config: StoreConfig) -> None:
     """The store must have the revision that each update follows. No context may come twice."""
-    of_these = contexts.c.context_hash.in_([update.context_hash for update in updates])
-    found = connection.execute(select(contexts.c.context_hash, contexts.c.revision).where(of_these))
-    stored = {row.context_hash: row.revision for row in found}
+    stored = stored_revisions(connection, updates)
     for update in updates:
         if _is_ahead(update, stored.get(update.context_hash)):
             cause = f"it lacks the latest history of context {update.context_hash}"

@@ -3,16 +3,17 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, bindparam, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, UpdateBase, bindparam, func, select
 
 from openworld.flows.store import knowledge, patterns, request_words, tables, vectors
 from openworld.flows.store.gap_order import ranking_rate
-from openworld.flows.store.statements import clear, delete, execute, insert_new, stamp, upsert
-from openworld.flows.store.write import series
+from openworld.flows.store.statements import clear, delete, execute, execute_kept, insert_new, stamp, upsert
+from openworld.flows.store.write import continuity, series
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Reject
@@ -86,25 +87,21 @@ def _date_memberships(connection: Connection, updates: Sequence[Update]) -> None
         for move in update.memberships:
             if move.outcome_number not in new:
                 moves[move.group].append({"context": update.context_hash, "joined": move.outcome_number})
-    outcomes, context, number = (
-        tables.outcomes,
-        bindparam("context", type_=Text),
-        bindparam("joined", type_=BigInteger),
-    )
     for group, rows in moves.items():
-        table = tables.MEMBERSHIPS[group]
-        its_time = select(outcomes.c.time).where(
-            outcomes.c.context_hash == context, outcomes.c.number == number
-        )
-        these = table.update().where(table.c.context_hash == context, table.c.outcome_number == number)
-        execute(connection, these.values(time=func.coalesce(its_time.scalar_subquery(), 0)), rows)
+        execute_kept(connection, _dating(tables.MEMBERSHIPS[group]), rows)
+
+
+@cache
+def _dating(table: Table) -> UpdateBase:
+    outcomes = tables.outcomes
+    context, number = bindparam("context", type_=Text), bindparam("joined", type_=BigInteger)
+    its_time = select(outcomes.c.time).where(outcomes.c.context_hash == context, outcomes.c.number == number)
+    these = table.update().where(table.c.context_hash == context, table.c.outcome_number == number)
+    return these.values(time=func.coalesce(its_time.scalar_subquery(), 0))
 
 
 def _rewind_history(connection: Connection, updates: Sequence[Update]) -> None:
-    contexts, commands = tables.contexts, tables.commands
-    of_these = contexts.c.context_hash.in_([update.context_hash for update in updates])
-    found = connection.execute(select(contexts.c.context_hash, contexts.c.revision).where(of_these))
-    stored = {row.context_hash: row.revision for row in found}
+    commands, stored = tables.commands, continuity.stored_revisions(connection, updates)
     # A clean stop leaves nothing to rewind, and looking would scan the whole history.
     ahead = [
         {"context": update.context_hash, "base": update.base}

@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 
 from openworld.flows.store import tables
-from openworld.flows.store.statements import execute
+from openworld.flows.store.statements import execute_kept
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group
 
@@ -38,7 +38,7 @@ def expire_history(connection: Connection, horizons: Mapping[str, Seconds]) -> N
     """`horizons` gives the earliest time to keep, by context hash."""
     rows = [{"context": context_hash, "horizon": horizon} for context_hash, horizon in horizons.items()]
     for statement in _expiries():
-        execute(connection, statement, rows)
+        execute_kept(connection, statement, rows)
 
 
 @cache

@@ -6,11 +6,17 @@ from typing import Protocol
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError
 
+_TOO_LONG = "is too long: over"
+
 
 class Frame(Value, frozen=True):
     position: int  # its line, or its number where lines mean nothing. It rises with every frame
     content: bytes
     fault: str | None = None  # why it is unusable, if that shows already
+
+    @property
+    def is_whole(self) -> bool:
+        return _TOO_LONG not in (self.fault or "")
 
 
 class Framer(Protocol):
@@ -27,4 +33,4 @@ class UnreadableError(BadRecordError):
 
 
 def too_long(what: str, limit: int, setting: str) -> str:
-    return f"the {what} is too long: over {limit:,} bytes (limits.{setting})"
+    return f"the {what} {_TOO_LONG} {limit:,} bytes (limits.{setting})"

@@ -73,7 +73,7 @@ class Parser:
         self._times_now = source_time, now
         content = b"item %d: %s" % (item + 1, frame.content) if item else frame.content
         if frame.fault:
-            return [reject(origin, frame.fault, content)]
+            return [reject(origin, frame.fault, content, whole=frame.is_whole)]
         try:
             if self._kind == "protobuf":
                 reading = self._reading(origin)

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from openworld.flows.privacy import Redactor
-from openworld.operators.join.forgotten import users_named
+from openworld.operators.common.scrubbing import FORGOTTEN
+from openworld.operators.join.forgotten import may_be_anyones, users_named
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError
@@ -65,7 +67,11 @@ def without_user(body: str, user_ids: Collection[str]) -> str:
         named = users_named(item.reject.record) if item.reject else [item.outcome and item.outcome.user_id]
         if item.span and item.span.trace_id in traces:
             kept.append(_Item(span=item.span.without_content()))
-        elif not any(user_id in user_ids for user_id in named):
+        elif any(user_id in user_ids for user_id in named):
+            continue
+        elif item.reject and may_be_anyones(item.reject.record):
+            kept.append(_Item(reject=replace(item.reject, record=FORGOTTEN)))
+        else:
             kept.append(item)
     return msgspec.json.encode(_Batch(batch.privacy, kept)).decode()
 

@@ -18,6 +18,31 @@ _USER_FIELD = re.compile(
 _SEPARATOR = re.compile(r'[",;\t\n]')
 _ESCAPE = re.compile(r'\\{1,8}+(?:u([0-9a-fA-F]{4})|(?=["/])|x00)')
 _SHORT_NUMBER = re.compile(r"\d{1,5}")  # as likely a count or a record's id as a user's
+_CUT = "\n[cut short]"
+_NOTE_LENGTH = 2_000
+_PERHAPS_CUT_BYTES = 32_768  # version 1 left no note where it cut, at twice this before redaction
+
+
+def cut_note(whole: str) -> str:
+    """Return what ends a reject that is cut short: the whole record's user fields, by which it is found."""
+    users = sorted(_user_fields(_unescaped(whole)))
+    note = _CUT + "".join(f' "user_id": "{user}"' for user in users)
+    return note if len(note) <= _NOTE_LENGTH and all(map(str.isprintable, users)) else _CUT
+
+
+def may_be_anyones(record: str) -> bool:
+    """Tell whether a reject may have lost its user's id with its end."""
+    if record.endswith(_CUT):
+        return True
+    return len(record.encode()) > _PERHAPS_CUT_BYTES and not _user_fields(_unescaped(record))
+
+
+def _unescaped(record: str) -> str:
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", record)
+
+
+def _user_fields(record: str) -> set[str]:
+    return {text or number for text, number in _USER_FIELD.findall(record)}
 
 
 def users_named(record: str) -> set[str]:
@@ -25,9 +50,9 @@ def users_named(record: str) -> set[str]:
 
     That is its user fields if it has any, and otherwise each whole value or cell.
     """
-    record = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", record)
-    if fields := _USER_FIELD.findall(record):
-        return {text or number for text, number in fields}
+    record = _unescaped(record)
+    if fields := _user_fields(record):
+        return fields
     values = {value.strip(" '\r") for value in _SEPARATOR.split(record)}
     return {value for value in values if value and not _SHORT_NUMBER.fullmatch(value)}
 
@@ -50,4 +75,4 @@ class ForgottenUsers(Struct):
         """A reject has no time, so none that names a forgotten user keeps its text."""
         if self.until and any(digest(name) in self.until for name in users_named(reject.record)):
             return replace(reject, cause="the record is bad, and names a forgotten user", record=FORGOTTEN)
-        return reject
+        return replace(reject, record=FORGOTTEN) if self.until and may_be_anyones(reject.record) else reject

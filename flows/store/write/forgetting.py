@@ -13,7 +13,7 @@ from openworld.flows.store import request_words, tables
 from openworld.flows.store.read.reader import Reader
 from openworld.operators.common.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
 from openworld.operators.common.users import User
-from openworld.operators.join.forgotten import users_named
+from openworld.operators.join.forgotten import may_be_anyones, users_named
 from openworld.schemas.events import (
     Event,
     GapStatusChanged,
@@ -45,7 +45,14 @@ def holdings(connection: Connection, user_ids: Collection[str]) -> Holdings:
 def remove_rejects(connection: Connection, user: User) -> int:
     rejects = tables.rejects
     query = select(rejects.c.number, rejects.c.record).execution_options(yield_per=_FETCH_ROWS)
-    named = [number for number, text in connection.execute(query) if any(map(user.is_, users_named(text)))]
+    named, unknown = [], []
+    for number, text in connection.execute(query):
+        if any(map(user.is_, users_named(text))):
+            named.append(number)
+        elif may_be_anyones(text):
+            unknown.append(number)
+    for number in unknown:
+        connection.execute(rejects.update().where(rejects.c.number == number).values(record=FORGOTTEN))
     for number in named:
         connection.execute(rejects.delete().where(rejects.c.number == number))
     return len(named)

@@ -11,6 +11,7 @@ import pytest
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store import Store, open_store
 from openworld.schemas.config import PrivacyConfig, StoreConfig
+from openworld.schemas.outcome import Reject
 from tests.flows.traffic import stored
 from tests.operators.world import outcome
 
@@ -148,3 +149,47 @@ def test_an_unknown_or_empty_user_is_said_plainly(cli):
     assert cli("forget", "--user", "Bob").stdout.startswith("No stored outcome belongs to the user Bob.")
     assert "it is empty" in cli("forget", "--user", " ", status=2).output
     assert stored(STATE) == before
+
+
+def long_record(word, user, repeats=12_000):
+    return json.dumps({"text": f"{word} " * repeats, "success": "perhaps?", "user_id": user}) + "\n"
+
+
+def test_a_long_reject_goes_though_its_user_comes_after_what_is_kept(cli):
+    Path("long.jsonl").write_text(long_record("zebra", ANN) + long_record("pelican", "bob"))
+    cli("run", "long.jsonl", status=1)
+    assert found()
+    assert found([b"example.com"]) == set()
+    assert "1 reject" in cli("forget", "--user", ANN).stdout
+    assert found() == set()
+    assert ["pelican" in record for record in stored(STATE)["rejects"]] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("past-the-limit.jsonl", long_record("zebra", ANN, 20_000)),
+        ("cells.csv", f"text,time,user_id\n{'zebra ' * 12_000},never,{ANN}\n"),
+    ],
+    ids=["its end is never read", "it has no user field"],
+)
+def test_a_cut_reject_of_an_unknown_user_keeps_only_its_cause(cli, read, monkeypatch, name, content):
+    monkeypatch.setenv("OPENWORLD_LIMITS_RECORD_BYTES", "100000")
+    monkeypatch.setenv("OPENWORLD_LIMITS_DOCUMENT_BYTES", "100000")
+    Path(name).write_text(content)
+    cli("run", name, status=1)
+    (before,) = read("rejects")
+    assert "zebra" in before["record"]
+    cli("forget", "--user", ANN)
+    assert read("rejects") == [before | {"record": "[forgotten]"}]
+    Path(f"again-{name}").write_text(content.replace("zebra", "quilt"))
+    cli("run", f"again-{name}", status=1)
+    assert found() == set()
+
+
+def test_a_reject_that_version_1_cut_goes_too(cli):
+    cli("run", "log.jsonl")
+    with closing(open_store(StoreConfig(), STATE, create=False)) as store:
+        store.write_rejects([Reject("r", "old.jsonl", 1, "bad", long_record("zebra", ANN)[:65_536])])
+    cli("forget", "--user", ANN)
+    assert found() == set()

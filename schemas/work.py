@@ -18,6 +18,7 @@ class Work(Value, frozen=True):
     item: Input
     gist: str = ""  # an outcome's text without its context's boilerplate: the part to embed
     vector: Vector | None = None  # set for every outcome by the embedding step, with `vector.unit`
+    embedded: bool = False  # the vector is the model's, and did not come ready
     first_text: bool = False  # the context's first outcome that has no ready vector
     background: Vector | None = None  # set for that one: the model's mean vector of unrelated texts
     hints: tuple[Hint, ...] = ()  # what this item changed of the patterns that solutions cite

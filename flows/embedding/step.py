@@ -32,7 +32,7 @@ def embed_batch(embed: Embed, batch: list[Work]) -> list[Work]:
             return replace(work, item=replace(work.item, embedding=None), vector=unit(values))
         background = on_grid(embed(UNRELATED_TEXTS).mean(axis=0)) if work.first_text else None
         # A view would keep its whole batch alive.
-        return replace(work, vector=vectors[work.gist].copy(), background=background)
+        return replace(work, vector=vectors[work.gist].copy(), embedded=True, background=background)
 
     return [with_vector(work) for work in batch]
 

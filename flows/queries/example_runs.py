@@ -53,7 +53,14 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
     Fingerprints would not do, because a topic that starts to fail loses its own.
     """
     stored, failed = reader.edition(gap.context_hash), reader.directions(gap.context_hash, failures)
-    if not (stored and failed and (worked := reader.success_directions(gap, _SEARCHED))):
+    if not (stored and failed):
+        return {}
+    size = len(failed[max(failed)])  # a context's first few outcomes may have had another length
+    failed, worked = (
+        {number: each for number, each in found.items() if len(each) == size}
+        for found in (failed, reader.success_directions(gap, _SEARCHED))
+    )
+    if not worked:
         return {}
     similarities = from_coarse(list(failed.values())) @ from_coarse(list(worked.values())).T
     return {

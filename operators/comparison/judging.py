@@ -1,8 +1,11 @@
 """Gives outcomes their verdicts as detection would, without the cost of looking for novelty and gaps."""
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from openworld.operators.common.member import Member
+from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.context import rejects
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.comparison import Recorded
@@ -10,7 +13,7 @@ from openworld.schemas.config import FailureConfig
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.signals import RunSignal
-from openworld.schemas.vector import Vector, coarse
+from openworld.schemas.vector import coarse
 from openworld.schemas.work import Work
 
 
@@ -21,14 +24,14 @@ class Judge:
         self._failing = failing_signals(config)
         self._members: dict[tuple[str, str], Member] = {}  # by context and id
         self._outcomes: list[tuple[Outcome, bytes]] = []
-        self._lengths: dict[str, tuple[int, Origin]] = {}  # of each context's first vector
+        self._lengths: dict[str, tuple[int, Origin]] = {}  # of each context's vectors, and who set it
+        self._choices = defaultdict[str, LengthChoice](LengthChoice)
 
     def take(self, works: list[Work]) -> None:
         for work in works:
             item = work.item
             if isinstance(item, Outcome):
-                assert work.vector is not None
-                self._accept(item, work.vector)
+                self._accept(item, work)
             elif isinstance(item, Rescore | NextTurn):
                 key = item.context_hash, item.outcome_id
                 if (member := self._members.get(key)) is None:  # its outcome was rejected
@@ -44,10 +47,14 @@ class Judge:
             for (outcome, direction), member in zip(self._outcomes, self._members.values(), strict=True)
         ]
 
-    def _accept(self, outcome: Outcome, vector: Vector) -> None:
-        length, first = self._lengths.setdefault(outcome.context_hash, (len(vector), outcome.origin))
+    def _accept(self, outcome: Outcome, work: Work) -> None:
+        vector, context = work.vector, outcome.context_hash
+        assert vector is not None
+        length, first = self._lengths.setdefault(context, (len(vector), outcome.origin))
+        if self._choices[context].changes(work, length):
+            length, first = self._lengths[context] = len(vector), outcome.origin
         if len(vector) != length:
-            self.rejects.append(rejects.wrong_length(outcome, vector, length, first))
+            self.rejects.append(rejects.wrong_length(outcome, work, length, first))
         elif (key := (outcome.context_hash, outcome.id)) in self._members:
             self.repeat_count += 1
         else:

@@ -16,6 +16,7 @@ from openworld.operators.common.member import Member
 from openworld.operators.common.ordering import Turns
 from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
+from openworld.operators.common.vector_length import SETTLED, LengthChoice
 from openworld.operators.context import forgetting, rejects, triage
 from openworld.operators.context.observer import Observer, Totals
 from openworld.operators.context.sharing import Exchange, ExchangeState
@@ -34,7 +35,7 @@ from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
-from openworld.schemas.vector import Vector, coarse_rows
+from openworld.schemas.vector import coarse_rows
 from openworld.schemas.work import Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
@@ -45,7 +46,7 @@ class DetectorState(Struct):
     context: dict[str, str] = field(default_factory=dict)
     turn: int = 0  # of the last item taken. It is also the revision that the store rewinds to
     last_command: int = 0
-    vector_length: int | None = None  # set by the first outcome
+    vector_length: int | None = None
     first_origin: Origin = Origin("", 0)
     totals: Totals = field(default_factory=Totals)
     timeline: Timeline = field(default_factory=Timeline)
@@ -57,13 +58,21 @@ class DetectorState(Struct):
     exchange: ExchangeState = field(default_factory=ExchangeState)
     risk: RiskModel = field(default_factory=RiskModel)
     inferred_gaps: GapsState = field(default_factory=GapsState)
+    lengths: LengthChoice = field(default_factory=LengthChoice)
 
 
 class Detector:
     def __init__(self, state: DetectorState, config: Config, known: KnownTexts | None = None) -> None:
         self._state = state
         self._config = config
+        self._known = known
         self._journal = Journal(state.context_hash, state.timeline)
+        self._turns = Turns(state.turn)
+        self._coarse: Batched[bytes] = Batched(coarse_rows)
+        self._assemble()
+
+    def _assemble(self) -> None:
+        state, config, known = self._state, self._config, self._known
         self._gaps = GapsBySource(state.gaps, state.inferred_gaps, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
         self._observer = Observer(
@@ -71,8 +80,6 @@ class Detector:
         )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
         self._vector_changes = VectorChanges(state.novelty, self._gaps, state.risk, config)
-        self._coarse: Batched[bytes] = Batched(coarse_rows)
-        self._turns = Turns(state.turn)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
     def take(self, batch: Iterable[Work]) -> Update | None:
@@ -108,10 +115,8 @@ class Detector:
         self._take_patterns(work)
         match work.item:
             case Outcome() as outcome:
-                assert work.vector is not None
-                if work.background is not None:
-                    self._set_background(work.background)
-                self._accept(outcome, work.gist, work.vector)
+                self._choose_length(outcome, work)
+                self._accept(outcome, work)
             case Rescore() as score:
                 if not self._observer.rescore(score):
                     self._journal.changes.rejects.append(rejects.too_late(score))
@@ -163,23 +168,35 @@ class Detector:
                 f"the vectors in {command.files} have length {content.vector_length}, "
                 f"and this context's have length {state.vector_length}"
             )
+        state.lengths.settle(state.vector_length)
         self._exchange.take(content.knowledge, delivery.recipient, state.turn)
         return None
 
-    def _set_background(self, background: Vector) -> None:
-        if self._state.vector_length in (None, len(background)):
+    def _choose_length(self, outcome: Outcome, work: Work) -> None:
+        assert work.vector is not None
+        state, length, background = self._state, len(work.vector), work.background
+        earlier = SETTLED if state.first_origin.position == rejects.IMPORTED else state.totals.outcomes
+        if state.lengths.changes(work, state.vector_length, earlier):
+            # The earlier outcomes stay stored and counted, but their vectors compare with nothing now.
+            state.novelty, state.gaps, state.inferred_gaps = NoveltyState(), GapsState(), GapsState()
+            state.unscored, state.risk, state.vector_length = UnscoredOutcomes(), RiskModel(), None
+            self._assemble()
+            background = state.lengths.background_for(length)
+        if state.vector_length is None:
+            state.vector_length, state.first_origin = length, outcome.origin
+            state.context.update(outcome.context)
+        if background is not None and len(background) == state.vector_length:
             for gaps in self._gaps:
                 gaps.set_background(background)
             self._novelty.set_background(background)
 
-    def _accept(self, outcome: Outcome, gist: str, vector: Vector) -> None:
-        state, changes = self._state, self._journal.changes
-        if state.vector_length is None:
-            state.vector_length, state.first_origin = len(vector), outcome.origin
-            state.context.update(outcome.context)
+    def _accept(self, outcome: Outcome, work: Work) -> None:
+        state, changes, gist, vector = self._state, self._journal.changes, work.gist, work.vector
+        assert vector is not None
+        assert state.vector_length
         if len(vector) != state.vector_length:
             changes.rejects.append(
-                rejects.wrong_length(outcome, vector, state.vector_length, state.first_origin)
+                rejects.wrong_length(outcome, work, state.vector_length, state.first_origin)
             )
         elif not state.ids.add(outcome.id, self._config.limits.remembered_ids):
             changes.repeats.append(Repeat(state.context_hash, outcome.id, outcome.release))

@@ -7,20 +7,27 @@ import msgspec
 from openworld.schemas.base import derive_id
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import Rescore
-from openworld.schemas.vector import Vector
+from openworld.schemas.work import Work
 
 IMPORTED = -1  # the position of an origin that is a knowledge file
 
 
-def wrong_length(outcome: Outcome, vector: Vector, length: int, first: Origin) -> Reject:
-    setter = f"its first outcome set ({first.source}:{first.position})"
+def wrong_length(outcome: Outcome, work: Work, length: int, first: Origin) -> Reject:
+    assert work.vector is not None
+    setter = f"an earlier outcome set ({first.source}:{first.position})"
     if first.position == IMPORTED:
         setter = f"an import set ({first.source})"
+    found = "the model's embedding of its text" if work.embedded else "its embedding"
+    remedy = "send it with an `embedding` of that length" if work.embedded else "embed it as the others are"
     cause = (
-        f"its embedding has length {len(vector)}, and this context's vectors have length {length}, "
-        f"which {setter}"
+        f"{found} has length {len(work.vector)}, and this context's vectors have length {length}, "
+        f"which {setter}: {remedy}, give it another `context`, or use another --state"
     )
-    derived = {"embedding": vector.tolist(), "context_hash": None, "origin": None}
+    derived = {
+        "embedding": None if work.embedded else work.vector.tolist(),
+        "context_hash": None,
+        "origin": None,
+    }
     return _reject(outcome.origin, outcome.id, cause, msgspec.to_builtins(outcome) | derived)
 
 

@@ -11,6 +11,7 @@ from openworld.operators.common.member import shorten
 from openworld.operators.common.ordering import Turns
 from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
+from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.patterns import corrections, fragments, habits, workflows
 from openworld.operators.patterns.collection import CollectionState, PatternCollection
 from openworld.operators.patterns.imported import ImportedPatterns
@@ -39,6 +40,7 @@ class DistillerState(Struct):
     unscored: Pool = field(default_factory=Pool)  # older ones with tools, in case their score comes
     ongoing: Pool = field(default_factory=Pool)  # the latest runs in sessions, which a later run may correct
     borrowed: ImportedPatterns = field(default_factory=ImportedPatterns)
+    lengths: LengthChoice = field(default_factory=LengthChoice)
 
 
 class Distiller:
@@ -90,6 +92,8 @@ class Distiller:
     def _borrow(self, delivery: Delivery) -> None:
         state, length = self._state, delivery.content.vector_length
         state.vector_length = state.vector_length or length
+        if length == state.vector_length:
+            state.lengths.settle(length)
         if self._config.patterns.enabled and length == state.vector_length:
             state.borrowed.take(delivery, self._collection, state.book.patterns.values(), self._config.limits)
 
@@ -97,10 +101,14 @@ class Distiller:
         """Pass over the same outcomes as detection, which reports them."""
         state, config, vector = self._state, self._config, work.vector
         assert vector is not None
+        background = work.background
+        if state.lengths.changes(work, state.vector_length, state.outcomes):
+            self._start_over()
+            background = state.lengths.background_for(len(vector))
         state.vector_length = state.vector_length or len(vector)
         if not config.patterns.enabled or len(vector) != state.vector_length:
             return
-        self._collection.measure_by(work.background, vector)
+        self._collection.measure_by(background, vector)
         if not state.ids.add(outcome.id, config.limits.remembered_ids):
             return
         state.outcomes += 1
@@ -114,6 +122,12 @@ class Distiller:
                 self._observe(Note(sample), vector)
             if goes_on:
                 state.ongoing.put(Note(sample), vector, config.limits.pattern_outcomes)
+
+    def _start_over(self) -> None:
+        state = self._state
+        state.book, state.recent, state.unscored, state.ongoing = CollectionState(), Pool(), Pool(), Pool()
+        state.vector_length, self._store_in_step = None, False
+        self._collection = PatternCollection(state.book, state.context_hash, self._config)
 
     def _hear(self, turn: NextTurn) -> None:
         """An arc over several runs belongs to the first, which has the request."""

@@ -57,9 +57,9 @@ def read_and_embed(
     inputs = op.merge("inputs", commands, redacted, *posted)
     joined, unused = join("join", inputs, config, sources.ending, counts)
 
-    admitted = admit("admit", joined)
+    admitted, surplus = admit("admit", joined, resync=config.store.lost_history == "accept")
     embedded = op.flat_map_batch("embed", op.redistribute("spread", admitted), partial(embed_batch, embed))
-    return embedded, unused
+    return embedded, op.merge("unused", unused, surplus)
 
 
 def build_flow(

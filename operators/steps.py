@@ -24,11 +24,13 @@ from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts
-from openworld.schemas.update import Update
+from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 
 # Is handed the encoding of a context, and runs it. The caller may time it: this package has no clock.
 Measure: TypeAlias = Callable[[Callable[[], bytes]], bytes]
+
+_UNKEYED = Resync("")  # a step's logic is not told its key
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes
         return self._emit(self._join.tick())
 
     def on_eof(self) -> tuple[Iterable[ForContext | Reject], bool]:
-        return self._emit(self._join.flush() if self._ending.exhausted() else ())
+        rest = list(self._join.flush()) if self._ending.exhausted() else []
+        self._join.contexts.review()
+        return self._emit(rest)
 
     def _emit(self, joined: Iterable[Joined]) -> tuple[Iterable[ForContext | Reject], bool]:
         items = by_context(joined)
@@ -72,13 +76,24 @@ class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes
         return self._join.snapshot()
 
 
-class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work, bytes]):
-    def __init__(self, snapshot: bytes | None) -> None:
+class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes]):
+    def __init__(self, snapshot: bytes | None, resync: bool) -> None:
         self._admission = Admission() if snapshot is None else snapshots.decode(snapshot, Admission)
         self._merger = Merger()
+        self._owed = [_UNKEYED] if resync and snapshot else []
 
-    def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work], bool]:
-        return [self._admission.admit(item) for item in self._merger.take(values)], self.RETAIN
+    def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work | Reject], bool]:
+        items, self._owed = [*self._owed, *self._merger.take(values)], []
+        taken = [item if isinstance(item, Reject) else self._admission.admit(item) for item in items]
+        return taken, self.RETAIN if self._admission.turns or self._merger else self.DISCARD
+
+    def on_notify(self) -> tuple[Iterable[Work | Reject], bool]:
+        return self.on_batch([])
+
+    on_eof = on_notify
+
+    def notify_at(self) -> datetime | None:
+        return datetime.now(UTC) if self._owed else None
 
     def snapshot(self) -> bytes:
         assert not self._merger
@@ -151,10 +166,24 @@ def join(
     return both, cast(Stream[Reject], rejected.trues)
 
 
-def admit(step_id: str, keyed: Stream[ForContext]) -> Stream[Work]:
-    """Give each item its turn in its context, in the join's order, and each outcome its gist."""
-    admitted = op.stateful_batch(step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission)))
-    return op.key_rm(f"{step_id}_unkey", admitted)
+def admit(
+    step_id: str, keyed: Stream[ForContext], *, resync: bool = False
+) -> tuple[Stream[Work], Stream[Reject]]:
+    """Give each item its turn in its context, in the join's order, and each outcome its gist.
+
+    With `resync`, each context that resumes is told to write itself to the store, which may not know of it.
+    """
+    admitted = op.stateful_batch(
+        step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission), resync)
+    )
+    items = op.map(f"{step_id}_unkey", admitted, _unkeyed)
+    rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
+    return cast(Stream[Work], rejected.falses), cast(Stream[Reject], rejected.trues)
+
+
+def _unkeyed(keyed: tuple[str, Work | Reject]) -> Work | Reject:
+    context_hash, item = keyed
+    return Work(item.turn, Resync(context_hash)) if isinstance(item, Work) and item.item is _UNKEYED else item
 
 
 def distil(step_id: str, up: Stream[Work], config: Config) -> Stream[Work]:

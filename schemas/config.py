@@ -85,6 +85,7 @@ class EmbeddingConfig(_Section, frozen=True):
 
 class ContextConfig(_Section, frozen=True):
     keys: tuple[str, ...] | None = None  # the keys of `context` that set contexts apart; None is all
+    changed_keys: Literal["fail", "accept"] = "fail"  # if the state was made with others
 
 
 class InputConfig(_Section, frozen=True):
@@ -141,11 +142,12 @@ class PrivacyConfig(_Section, frozen=True):
 
 
 class LimitsConfig(_Section, frozen=True):
-    """Caps per context, except on the size of a record."""
+    """Caps per context, except on the size of a record and the number of contexts."""
 
     record_bytes: Count = 1_048_576
     document_bytes: Count = 67_108_864  # of one trace export, transcript or message
     expansion: Count = 200  # how many times its own size compressed input may grow to
+    contexts: Count = 10_000  # each takes about 100 KB before it has learned anything
     fingerprints: Count = 10_000
     outliers: Count = 1_000
     clusters: Count = 300

@@ -102,6 +102,7 @@ class JoinCounts(Value, frozen=True):
     repeats: int  # scores and traces that had been taken before
     waiting_scores: int  # in all, of this run and of earlier ones
     waiting_traces: int = 0
+    warnings: tuple[str, ...] = ()  # about input that hides gaps
 
 
 Record: TypeAlias = Outcome | Reject | Span | LateScore

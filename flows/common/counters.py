@@ -1,5 +1,6 @@
 """Counting a run's records as they pass its sources and sinks."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -46,6 +47,8 @@ class Counters:
         self.scores += counts.scores
         self.repeated += counts.repeats
         self.waiting_scores = counts.waiting_scores
+        for warning in counts.warnings:
+            logging.getLogger("openworld").warning("%s", warning)
 
     def count_updates(self, updates: Sequence[Update]) -> None:
         self.accepted += sum(len(update.outcomes) for update in updates)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -35,6 +36,7 @@ class Manifest(_Versioned, frozen=True):
     pipeline: Pipeline | None = None  # None until the first text is embedded
     topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
     infers: bool = False  # what `failure.infer` is unless it is set
+    context_keys: tuple[str, ...] | Literal["all"] | None = None  # None until a run has recorded them
     # In a cluster each process has a folder:
     leads: bool = True  # this one is process 0's
     keepers: int = 1  # how many of them share the recovery partitions
@@ -44,6 +46,13 @@ class Manifest(_Versioned, frozen=True):
 def damaged(state: Path, cause: str) -> OpenworldError:
     return OpenworldError(
         f"the state folder {state} is damaged ({cause}): restore it from a backup, or use another --state"
+    )
+
+
+def lost_store(state: Path, error: OpenworldError) -> OpenworldError:
+    return OpenworldError(
+        f"{error}, though {state} holds state: check store.url, or restore the store from a backup. To get "
+        'the gaps back without their history, run once with store.lost_history = "accept"'
     )
 
 

@@ -40,6 +40,7 @@ def serve(
     With a SOURCE, it also runs the job and follows that source. Without one, it works beside a
     running job, and starts one for the intake if there is none.
     """
+    from openworld.flows.runtime.state_checks import check_state
     from openworld.flows.state.folder import read_manifest
     from openworld.server.access import Tokens
     from openworld.server.app import create_app
@@ -54,7 +55,8 @@ def serve(
     settings = replace(given, host=host or given.host, port=given.port if port is None else port)
     config, tokens = replace(workspace.config, server=settings), Tokens(settings)
     spec = JobSpec(os.fsencode(state), config, tuple(map(os.fsencode, sources)), format_)
-    read_manifest(state)  # refuses a damaged or newer folder
+    if manifest := read_manifest(state):  # which refuses a damaged or newer folder
+        check_state(state, manifest, config)
     with (
         listen(settings, tokens) as listening,
         closing(open_store(config.store, state, create=True)) as store,

@@ -35,6 +35,10 @@ class Workspace:
         try:
             store = open_store(self.config.store, self.state, create=False)
         except NoStoreError as error:
+            from openworld.flows.state.folder import lost_store, read_manifest
+
+            if read_manifest(self.state):
+                raise lost_store(self.state, error) from None
             other = "check store.url" if self.config.store.url else "name another folder with --state"
             raise OpenworldError(f"{error}: start with `{self.command('run', 'FILE')}`, or {other}") from None
         with closing(store):

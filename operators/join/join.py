@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from openworld.operators.common import snapshots
 from openworld.operators.common.users import User
+from openworld.operators.join.contexts import Contexts, ContextsState
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
 from openworld.operators.join.sessions import hear, session_of, summarise
@@ -51,6 +52,7 @@ class JoinState(Struct):
     memory: Memory = field(default_factory=Memory)
     ticks: int = 0
     forgotten: ForgottenUsers = field(default_factory=ForgottenUsers)
+    contexts: ContextsState = field(default_factory=ContextsState)
 
 
 class Join:
@@ -64,6 +66,7 @@ class Join:
         self._memory = state.memory
         self._ticks = state.ticks
         self._forgotten = state.forgotten
+        self.contexts = Contexts(state.contexts, config.limits.contexts)
         self._scores = self._repeats = 0
 
     @property
@@ -72,7 +75,9 @@ class Join:
 
     def snapshot(self) -> bytes:
         traces, scores = dict(self._traces.items()), list(self._waiting)
-        return snapshots.encode(JoinState(traces, scores, self._memory, self._ticks, self._forgotten))
+        return snapshots.encode(
+            JoinState(traces, scores, self._memory, self._ticks, self._forgotten, self.contexts.state)
+        )
 
     def take(self, records: Iterable[Arrival]) -> Iterator[Joined]:
         for record in records:
@@ -132,7 +137,9 @@ class Join:
 
     def counts(self) -> JoinCounts:
         """Return what has happened since the last call."""
-        counts = JoinCounts(self._scores, self._repeats, len(self._waiting), len(self._traces))
+        counts = JoinCounts(
+            self._scores, self._repeats, len(self._waiting), len(self._traces), self.contexts.warnings()
+        )
         self._scores = self._repeats = 0
         return counts
 
@@ -214,8 +221,11 @@ class Join:
     def _take_trace(self, outcome: Outcome, scores: list[LateScore], said: str | None) -> Iterator[Joined]:
         """Pass its outcome on, after what its person's turn says of the session's run before it."""
         memory, session = self._memory, session_of(outcome)
-        if self._forgotten.bars(outcome.user_id, outcome.time) or memory.has(
-            outcome.id, outcome.context_hash
+        barred = self._forgotten.bars(outcome.user_id, outcome.time)
+        if (
+            barred
+            or self.contexts.has_no_room(outcome.context_hash)
+            or memory.has(outcome.id, outcome.context_hash)
         ):
             yield from self._pass(outcome, scores, traced=True)
             return
@@ -247,6 +257,9 @@ class Join:
             memory.remember(stub.id, stub.context_hash, judged=True)
             cause = "its user was forgotten after this outcome's time"
             return ruling, _reject(Origin(stub.source, stub.position), cause, {})
+        ruling.refusal = self.contexts.refusal(stub)
+        if ruling.refusal:
+            return (ruling,)
         if stub.run and not memory.has(stub.id, stub.context_hash):
             ruling.follows, ruling.last = True, memory.last_run(stub.run.session)
             memory.remember_run(stub.run.session, stub.run.after(ruling.last))

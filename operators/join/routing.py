@@ -57,14 +57,14 @@ class Merger:
     def __bool__(self) -> bool:
         return bool(self._outcomes or self._ordered)
 
-    def take(self, arrivals: Iterable[Ticketed | Ordered]) -> list[Input]:
+    def take(self, arrivals: Iterable[Ticketed | Ordered]) -> list[Input | Reject]:
         """Return the items up to the first ruling whose outcome has not come."""
         for arrival in arrivals:
             if isinstance(arrival, dict):
                 self._outcomes |= arrival
             else:
                 self._ordered += arrival
-        due: list[Input] = []
+        due: list[Input | Reject] = []
         taken = 0
         for item in self._ordered:
             if not isinstance(item, Ruling):

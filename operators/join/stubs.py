@@ -1,22 +1,25 @@
 """A whole outcome does not visit the join. Its stub does, and the join's ruling meets it at its context."""
 
-from msgspec import Struct
+from msgspec import Struct, json, to_builtins
 from msgspec.structs import replace
 
 from openworld.operators.join.sessions import LastRun, Run, hear, summarise
+from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
-from openworld.schemas.outcome import Outcome, Score
+from openworld.schemas.outcome import Outcome, Reject, Score
 from openworld.schemas.records import NextTurn
 from openworld.schemas.time import Seconds
 
 
 class Stub(Struct, gc=False):
-    """What the join must know of an outcome: no text and no vector. It is flat, which pickles fastest."""
+    """What the join must know of an outcome: no text and no vector. Nesting would slow its pickling."""
 
     ticket: int  # by which the ruling finds the outcome
     id: str
     context_hash: str
+    context: dict[str, str]
     time: Seconds
+    session_id: str | None
     user_id: str | None
     source: str
     position: int
@@ -32,6 +35,7 @@ class Ruling(Struct, gc=False):
     verdict: tuple[bool | None, Score | None] | None = None  # of the scores that waited for it
     follows: bool = False  # it is a new run of its session
     last: LastRun | None = None  # the run before it
+    refusal: str | None = None  # why its context cannot be added
 
 
 def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, *, traced: bool = False) -> Stub:
@@ -43,7 +47,9 @@ def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, *, traced: bo
         ticket,
         outcome.id,
         outcome.context_hash,
+        outcome.context,
         outcome.time,
+        outcome.session_id,
         outcome.user_id,
         outcome.origin.source,
         outcome.origin.position,
@@ -53,10 +59,12 @@ def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, *, traced: bo
     )
 
 
-def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn]:
+def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn | Reject]:
     """Return the outcome as ruled, after what its person's turn says of the session's run before it."""
     if ruling.barred:
         return []
+    if ruling.refusal:
+        return [_refused(outcome, ruling.refusal)]
     turns: list[NextTurn] = []
     if ruling.follows:
         heard, turns = hear(outcome, _said(outcome), ruling.last, traced=False)
@@ -65,6 +73,12 @@ def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn]:
     if ruling.verdict:
         outcome = replace(outcome, success=ruling.verdict[0], outcome=ruling.verdict[1])
     return [*turns, outcome]
+
+
+def _refused(outcome: Outcome, cause: str) -> Reject:
+    origin, fields = outcome.origin, to_builtins(outcome) | {"context_hash": None, "origin": None}
+    record = json.encode({name: value for name, value in fields.items() if value is not None}).decode()
+    return Reject(derive_id(origin, outcome.id), origin.source, origin.position, cause, record)
 
 
 def _said(outcome: Outcome) -> str | None:

@@ -20,7 +20,8 @@ from openworld.flows.runtime.cluster import discovery, placement
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link
 from openworld.flows.runtime.cluster.shared_settings import PIPELINE, disagreement, shared_settings
-from openworld.flows.state.folder import Manifest, held_for_run, read_manifest
+from openworld.flows.runtime.state_checks import check_state
+from openworld.flows.state.folder import Manifest, held_for_run, read_manifest, write_manifest
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -45,9 +46,9 @@ def start_group(
             if not group.leads:
                 manifest = _join(group, state, config, asked)
             elif group.addresses:
-                manifest = _lead(group, state, config, asked, _leaders_manifest(state, create))
+                manifest = _lead(group, state, config, asked, _leaders_manifest(state, config, create))
             else:
-                manifest = _alone(state, _leaders_manifest(state, create))
+                manifest = _alone(state, _leaders_manifest(state, config, create))
                 if cluster.processes > 1:
                     choose_pipeline(config.embedding, manifest.pipeline)  # refuse here, not in each child
                     _start_children(group, job, lock, children)
@@ -62,7 +63,7 @@ def share_cores(config: Config) -> Config:
     return replace(config, embedding=replace(config.embedding, threads=threads))
 
 
-def _leaders_manifest(state: Path, create: Callable[[], Manifest] | None) -> Manifest:
+def _leaders_manifest(state: Path, config: Config, create: Callable[[], Manifest] | None) -> Manifest:
     manifest = read_manifest(state) or (create() if create else None)
     if manifest is None:
         raise OpenworldError(f"there is no state in {state}: name its folder with --state")
@@ -70,7 +71,11 @@ def _leaders_manifest(state: Path, create: Callable[[], Manifest] | None) -> Man
         raise UsageError(
             f"{state} belongs to a cluster, and not to its process 0: give --process-id and --peers"
         )
-    return manifest
+    if create is None:  # a rescale reads no records
+        return manifest
+    if (checked := check_state(state, manifest, config)) != manifest:
+        write_manifest(state, checked)
+    return checked
 
 
 def _alone(state: Path, manifest: Manifest) -> Manifest:

@@ -60,3 +60,22 @@ def test_writes_that_a_failover_lost_end_the_run_whatever_is_accepted(new_store)
     store.write([update(1)])
     with pytest.raises(OpenworldError, match="has lost writes of this run"):
         store.write([update(3, outcomes=[accepted(3)])])
+
+
+def test_the_gaps_of_a_deleted_store_come_back_from_the_snapshot(tmp_path):
+    state, log = tmp_path / "state", write(tmp_path / "log.jsonl", traffic(300))
+    runner.run([log], state=state, config=PROJECTION)
+    before = stored(state)
+    assert before["gaps"]
+    (state / "store.sqlite").unlink()
+
+    with pytest.raises(OpenworldError, match=r'holds state: .* store\.lost_history = "accept"'):
+        runner.run([log], state=state, config=PROJECTION)
+    runner.run([log], state=state, config=Config(store=StoreConfig(lost_history="accept")))
+    after = stored(state)
+    for part in ("contexts", "gaps", "clusters", "fingerprints"):
+        assert after[part] == before[part]
+    with closing(open_store(StoreConfig(), state, create=False)) as store, store.reading_vectors() as reader:
+        assert reader.pipeline().backend == "projection"  # without which there is no advice
+    more = write(tmp_path / "more.jsonl", traffic(10, seed=2))
+    assert runner.run([more], state=state, config=PROJECTION).accepted == 10

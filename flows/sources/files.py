@@ -17,7 +17,7 @@ from openworld.flows.common.disk import attempt
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.folders import Folders
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
-from openworld.flows.sources.listing import STDIN, Entry, Listing
+from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.schemas.config import Config
@@ -35,6 +35,7 @@ _EPOCH_BYTES = 256 << 20
 _EPOCH_SECONDS = 5
 _IDLE = timedelta(milliseconds=20)  # a longer sleep would delay the end of an epoch for every source
 _SCAN_SECONDS = 0.25  # between looks at followed files
+_FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look at the open files only
 _OPEN_FILES = 64  # followed files kept open. Another is found again by hashing what was read of it
 _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
 
@@ -155,22 +156,46 @@ class _Reading:
                 self._close(inode)
 
     def _follow(self) -> _Chunks:
+        looks: list[object] = []
+        files: dict[_Inode, Entry] = {}
         while True:
-            entries = yield from self._folders.arrange(self._source.listing.entries())
-            files = {_inode(entry.status): entry for entry in entries if entry.status}
-            yield from self._drain_rotated(files)
-            # Open files first: one that was rotated within a folder is older than its successor.
-            for inode in sorted(files, key=lambda inode: inode not in self._open):
-                yield from self._catch_up(inode, files[inode])
-            self._seen = {inode: look for inode, look in self._seen.items() if inode in files}
+            entries = list(self._source.listing.entries())
+            before, looks = looks, [_look(entry) for entry in entries]
+            if looks != before:
+                files = {_inode(entry.status): entry for entry in entries if entry.status}
+                yield from self._drain_rotated(files)
+                known = set(before)
+                yield from self._read_changed([e for e in entries if e.status and _look(e) not in known])
+                self._seen = {inode: look for inode, look in self._seen.items() if inode in files}
+                self._folders.keep_only(entries)
             pipes = [self._pipe(entry) for entry in entries if entry.status is None]
-            next_scan = time.monotonic() + _SCAN_SECONDS
-            while time.monotonic() < next_scan:
-                for pipe in pipes:
-                    yield from self._drain(pipe)
-                if pipes and len(pipes) == len(entries) and all(pipe.ended for pipe in pipes):
-                    return
-                yield None
+            for _ in range(1 + len(files) // _FILES_PER_SCAN):
+                next_scan = time.monotonic() + _SCAN_SECONDS
+                while time.monotonic() < next_scan:
+                    for pipe in pipes:
+                        yield from self._drain(pipe)
+                    if pipes and len(pipes) == len(entries) and all(pipe.ended for pipe in pipes):
+                        return
+                    yield None
+                yield from self._drain_rotated(files)
+                if not (yield from self._read_open(files)):
+                    break
+
+    def _read_changed(self, entries: list[Entry]) -> _Chunks:
+        arranged = yield from self._folders.arrange(entries)
+        files = {_inode(entry.status): entry for entry in arranged if entry.status}
+        # Open files first: one that was rotated within a folder is older than its successor.
+        for inode in sorted(files, key=lambda inode: inode not in self._open):
+            yield from self._catch_up(inode, files[inode])
+
+    def _read_open(self, listed: dict[_Inode, Entry]) -> Generator[list[Record] | None, None, bool]:
+        """Keep up with the files that changed last. Return False if one has been rotated."""
+        for inode in [inode for inode in self._open if inode in listed]:
+            status = status_of(listed[inode].path)
+            if status is None or _inode(status) != inode:
+                return False
+            yield from self._catch_up(inode, Entry(listed[inode].path, status))
+        return True
 
     def _drain_rotated(self, listed: dict[_Inode, Entry]) -> _Chunks:
         """Read the rest of open files that have lost their name, ahead of those that took it."""
@@ -251,3 +276,8 @@ class _Reading:
 
 def _inode(status: os.stat_result) -> _Inode:
     return status.st_dev, status.st_ino
+
+
+def _look(entry: Entry) -> object:
+    status = entry.status
+    return status and (entry.path, status.st_ino, status.st_size, status.st_ctime_ns)

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Generator, Iterable
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -54,7 +54,6 @@ class Folders:
     def arrange(self, entries: Iterable[Entry]) -> Generator[list[Record], None, list[Entry]]:
         """Return the entries to read, in order. Yield after each look into a file, so that a run can stop."""
         arranged: list[Entry] = []
-        known, self._starts = self._starts, {}
         for folder, group in groupby(entries, lambda entry: entry.folder):
             if folder is None:
                 arranged += group
@@ -63,7 +62,7 @@ class Folders:
             for entry in group:
                 assert entry.status
                 key = entry.path, entry.status.st_ino
-                if (start := known.get(key)) is None or start.size not in (None, entry.status.st_size):
+                if (start := self._starts.get(key)) is None or start.size not in (None, entry.status.st_size):
                     start = self._look(entry, folder, entry.status.st_size)
                     yield []
                 self._starts[key] = start
@@ -71,6 +70,11 @@ class Folders:
             self._note(folder, [entry for entry, start in files if not start.has_data])
             arranged += _in_order([(entry, start.time) for entry, start in files if start.has_data])
         return arranged
+
+    def keep_only(self, entries: Iterable[Entry]) -> None:
+        """Drop what is known of files that have gone."""
+        listed = {(entry.path, entry.status.st_ino) for entry in entries if entry.status}
+        self._starts = {key: start for key, start in self._starts.items() if key in listed}
 
     def _look(self, entry: Entry, folder: str, size: int) -> _Start:
         if day := fragment_day(entry.path):
@@ -113,7 +117,6 @@ def _in_order(files: list[tuple[Entry, Seconds | None]]) -> list[Entry]:
     return [entry for entry, _ in files]
 
 
-@lru_cache(maxsize=1 << 16)  # a followed folder is listed again and again
 def _by_name(path: str) -> tuple[str | int, ...]:
     """Put day2 before day10."""
     pieces = _NUMBER.split(path.replace("/", "\0"))

@@ -44,7 +44,7 @@ class Listing:
         for source in self._sources:
             if source == STDIN:
                 yield Entry(STDIN, None)
-            elif status := _status(Path(source)):
+            elif status := status_of(str(Path(source))):
                 if stat.S_ISDIR(status.st_mode):
                     yield from self._walk(Path(source), source, frozenset())
                 else:
@@ -56,23 +56,27 @@ class Listing:
             return
         with attempt("read", folder):
             try:
-                paths = sorted(folder.iterdir())
+                names = sorted(os.listdir(folder))  # noqa: PTH208 - a Path for each would triple the cost
             except FileNotFoundError:
                 return
-        for path in paths:
-            if path.name.startswith(".") or real / path.name in self._leave_out:
+        own = {path.name for path in self._leave_out if path.parent == real}
+        start = str(folder / "_")[:-1]
+        for name in names:
+            if name.startswith(".") or name in own:
                 continue
-            if status := _status(path):
+            if status := status_of(path := start + name):
                 if stat.S_ISDIR(status.st_mode):
-                    yield from self._walk(path, source, above | {real})
+                    yield from self._walk(Path(path), source, above | {real})
                 elif stat.S_ISREG(status.st_mode):
-                    yield Entry(str(path), status, source)
+                    yield Entry(path, status, source)
 
 
-def _status(path: Path) -> os.stat_result | None:
+def status_of(path: str) -> os.stat_result | None:
     """Return None for a name that has just gone, as in the middle of a rotation."""
-    with attempt("read", path):
-        try:
-            return path.stat()
-        except FileNotFoundError:
-            return None
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except FileNotFoundError:
+        return None
+    except OSError:
+        with attempt("read", path):
+            raise

@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+from functools import partial
+from itertools import count as ticks
+from types import SimpleNamespace
 
 import pytest
 
@@ -215,3 +218,29 @@ def test_a_later_run_knows_of_the_rejects_that_it_skips(runs, tmp_path):
         runs.read(path)
         counts.append(runs.source.counters.skipped_rejects)
     assert counts == [0, 2, 1, 1]
+
+
+def test_following_many_idle_files_lists_them_seldom_and_keeps_up_with_a_busy_one(
+    runs, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(files, "_FILES_PER_SCAN", 1)
+    monkeypatch.setattr(files, "_OPEN_FILES", 2)
+    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=partial(next, ticks(0, 0.6e-4))))
+    paths = [tmp_path / f"{number}.jsonl" for number in range(40)]
+    for path in paths:
+        path.write_text(line(path.stem))
+    runs.start(tmp_path, follow=True)
+    assert len(follow_until(runs, 40)) == 40
+    listings, entries = [], runs.source.listing.entries
+    monkeypatch.setattr(runs.source.listing, "entries", lambda: listings.append(1) or entries())
+
+    def append(path, text):
+        with path.open("a") as file:
+            file.write(line(text))
+        return texts(follow_until(runs, 1))
+
+    assert (append(paths[-1], "busy"), len(listings)) == (["busy"], 0)
+    assert (append(paths[0], "woken"), len(listings)) == (["woken"], 1)
+    assert [record for _ in range(100) for record in runs.poll()] == []
+    assert len(listings) < 10  # in 300 scans
+    assert append(tmp_path / "new.jsonl", "new") == ["new"]

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -29,9 +30,7 @@ class PostgresServer:
             user = pwd.getpwnam("postgres")
             self._as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
             os.chown(self._folder, user.pw_uid, user.pw_gid)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         self.url = f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self.running = False
         (self._folder / "password").write_text(PASSWORD)
@@ -59,6 +58,30 @@ class PostgresServer:
         self.stop()
         shutil.rmtree(self._folder)
 
+    @contextmanager
+    def pgbouncer(self, url, mode):
+        """Yield `url` as it is reached through a PgBouncer of its own."""
+        program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+        assert program, "PgBouncer is not installed: run .ci/install-postgres"
+        port = _free_port()
+        (self._folder / "users").write_text(f'"tester" "{PASSWORD}"\n')
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n"
+            "server_round_robin = 1\n"  # so that a client seldom gets the same session twice
+        )
+        for name in ("users", "pgbouncer.ini"):
+            (self._folder / name).chmod(0o644)
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], cwd=self._folder, **self._as_user) as pooler:
+            try:
+                while not _is_listening(port):
+                    assert pooler.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.02)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", self._folder / "data", *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._as_user)
@@ -75,6 +98,17 @@ def empty_database(server_url, options=_ENGLISH):
     finally:
         with psycopg.connect(server_url, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _find_programs():

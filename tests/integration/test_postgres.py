@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, closing
 
 import psycopg
@@ -23,7 +24,7 @@ from tests.flows.store.test_contract import contents
 from tests.flows.store.test_database import differences
 from tests.flows.store.test_search import *  # noqa: F403
 from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
-from tests.flows.traffic import PROJECTION, traffic, write
+from tests.flows.traffic import PROJECTION, stored, traffic, write
 from tests.integration.postgres_server import PASSWORD, empty_database
 
 LINES = traffic(800)
@@ -229,3 +230,35 @@ def test_a_copy_of_the_state_may_not_run_beside_the_job(postgres_server, postgre
         run(tmp_path / "copy", LINES[:20], postgres_url)
     job.close()
     assert run(tmp_path / "copy", LINES[:20], postgres_url)
+
+
+@pytest.mark.parametrize("mode", ["transaction", "session"])
+def test_runs_follow_each_other_through_pgbouncer(postgres_server, postgres_url, tmp_path, mode):
+    with postgres_server.pgbouncer(postgres_url, mode) as url:
+        for count in (100, 200):
+            assert run(tmp_path / "state", LINES[:count], url).accepted == 99
+
+        def opened():
+            return closing(open_store(StoreConfig(url=url), tmp_path, create=False))
+
+        with opened() as other:
+            with opened() as job:
+                job.hold()
+                assert all(other.is_held() for _ in range(20))  # often enough for the driver to prepare it
+                with pytest.raises(OpenworldError, match="is using the store"):
+                    other.hold()
+            other.hold()  # which waits for the last holder to be gone
+        with opened() as reader:
+            deadline = time.monotonic() + 10
+            while reader.is_held():
+                assert time.monotonic() < deadline, "the lock has outlived its job"
+
+
+def test_a_deleted_database_is_filled_again(postgres_url, tmp_path):
+    run(tmp_path / "state", LINES[:200], postgres_url)
+    before = stored(tmp_path, postgres_url)
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    config = Config(store=StoreConfig(url=postgres_url, lost_history="accept"))
+    runner.run([str(tmp_path / "log.jsonl")], state=tmp_path / "state", config=config)
+    assert stored(tmp_path, postgres_url)["gaps"] == before["gaps"] != []

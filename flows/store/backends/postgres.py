@@ -48,6 +48,11 @@ _HOLD = f"""
     SET lock_timeout = '2s';  -- it may not have noticed yet that the last job was killed
     SELECT pg_advisory_lock({_LOCK_SPACE}, {_JOB_LOCK})
 """
+# A pooler may lend a session, with its locks, to the next client. Only a transaction stays ours.
+_HOLD_POOLED = f"""
+    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '2s';
+    SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {_JOB_LOCK})
+"""
 _IS_HELD = text(f"""
     SELECT count(*) > 0 FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
     WHERE datname = current_database() AND locktype = 'advisory' AND granted
@@ -67,7 +72,7 @@ class Postgres:
         self._settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
         self._password_file = password_file
         self._timeout_seconds = timeout_seconds
-        self._holder: psycopg.Connection[Any] | None = None
+        self._holder: TimeoutConnection | None = None
         self._among_threads = Lock()
         self.name = _name(self._settings)
         self.engine = create_engine(
@@ -91,8 +96,7 @@ class Postgres:
     def hold(self) -> bool:
         connection = self._connect()
         try:
-            connection.execute(_HOLD)
-            connection.commit()
+            _as_holder(connection, _HOLD_POOLED if connection.pooled else _HOLD)
         except psycopg.Error as error:
             connection.close()
             if isinstance(error, psycopg.errors.LockNotAvailable):
@@ -128,14 +132,13 @@ class Postgres:
         with self._among_threads:
             if self._holder is not None:
                 with suppress(psycopg.Error):
-                    self._holder.execute("SELECT 1")
-                    self._holder.commit()
+                    _as_holder(self._holder, "SELECT 1")
                 if self._holder.closed and not self.hold():
                     # Passing, since the server may still count our lost connection as the holder.
                     raise psycopg.OperationalError("another job has taken it over")
         return self._connect()
 
-    def _connect(self) -> psycopg.Connection[Any]:
+    def _connect(self) -> TimeoutConnection:
         settings: dict[str, Any] = dict(self._settings)
         if self._password_file:  # read each time, so that the password can change under a running job
             settings["password"] = read_secret(Path(self._password_file), "store.password_file")
@@ -145,7 +148,18 @@ class Postgres:
         if encoding not in _ENCODINGS:
             connection.close()
             raise UsageError(f"the store {self.name} has the encoding {encoding}: create it with UTF8")
+        try:
+            connection.notice_pooler()
+        except BaseException:
+            connection.close()
+            raise
         return connection
+
+
+def _as_holder(connection: TimeoutConnection, statement: str) -> None:
+    connection.execute(statement)
+    if not connection.pooled:
+        connection.commit()
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A PostgreSQL connection that gives up on a silent server.
+"""A PostgreSQL connection that gives up on a silent server, and knows if a pooler stands between.
 
 TCP notices a host that has gone, but not a server or a pooler that hangs while its host still answers.
 """
@@ -18,6 +18,14 @@ class _NoAnswerError(psycopg.OperationalError):
 
 class TimeoutConnection(psycopg.Connection[Any]):
     timeout_seconds = float("inf")
+    pooled = False
+
+    def notice_pooler(self) -> None:
+        """A pooler greets its client with a process id of its own making."""
+        self.pooled = self.execute("SELECT pg_backend_pid()").fetchone() != (self.info.backend_pid,)
+        self.commit()
+        if self.pooled:  # the next transaction may get a session that has not prepared the statement
+            self.prepare_threshold = None
 
     def wait(self, gen: PQGen[_Result], *arguments: Any, **options: Any) -> _Result:
         try:

@@ -118,6 +118,8 @@ def _from_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, objec
             yield table, {entry: text.rstrip("\r\n")}
         elif keys.get(name) in _TABLES:
             raise UsageError(f"{variable} is a table: set each entry by itself, as {name}_NAME")
+        elif keys.get(name) == "embedding.prefix":  # its last space counts
+            yield keys[name], text.rstrip("\r\n")
         elif name in keys:
             yield keys[name], _convert(keys[name], _readings(text.strip()), variable)
         elif not {"PORT", "SERVICE"}.isdisjoint(name.split("_")):

@@ -78,6 +78,7 @@ class EmbeddingConfig(_Section, frozen=True):
     model: str | None = None  # a hub name or a folder
     mask: bool | None = None  # hide ids, numbers, dates, URLs and paths from the model
     precision: Literal["int8", "float32"] | None = None  # None is int8 for the default ONNX model only
+    prefix: str | None = None  # put before every text, for a model that was trained with one
     batch_size: Count = 64
     threads: Annotated[int, Meta(ge=0)] = 0  # 0 is one for each core
     device: str = "cpu"  # for sentence-transformers

@@ -36,12 +36,14 @@ class Embedder:
         load: Callable[[], Encoder],
         *,
         masked: bool,
+        prefix: str = "",
         english_only: bool = False,
         cache_size: int = _CACHED_TEXTS,
     ) -> None:
         self._load = load
         self._encoder: Encoder | None = None
         self._masked = masked
+        self._prefix = prefix
         self._scripts = LanguageCheck() if english_only else None
         self._cache: OrderedDict[str, Vector] = OrderedDict()
         self._cache_size = cache_size
@@ -67,7 +69,8 @@ class Embedder:
         if self._scripts:
             self._scripts.see(texts)
         self._encoder = self._encoder or self._load()
-        vectors = unit(np.nan_to_num(self._encoder.encode(texts), nan=0, posinf=0, neginf=0))
+        encoded = self._encoder.encode([self._prefix + text for text in texts])
+        vectors = unit(np.nan_to_num(encoded, nan=0, posinf=0, neginf=0))
         vectors[~vectors.any(axis=1), 0] = 1  # texts that mean nothing to the encoder share one direction
         # Copies, so that one cached row does not keep its whole batch alive.
         self._cache.update((text, vector.copy()) for text, vector in zip(texts, vectors, strict=True))
@@ -78,6 +81,7 @@ def load_embedder(pipeline: Pipeline, settings: EmbeddingConfig) -> Embedder:
     return Embedder(
         lambda: _load_encoder(pipeline, settings),
         masked=bool(pipeline.masking),
+        prefix=pipeline.prefix,
         english_only=pipeline.is_default_model,
     )
 
@@ -92,7 +96,7 @@ def _load_encoder(pipeline: Pipeline, settings: EmbeddingConfig) -> Encoder:
         case "onnx":
             from openworld.flows.embedding.onnx import OnnxEncoder
 
-            return OnnxEncoder(pipeline.model, pipeline.precision, settings)
+            return OnnxEncoder(pipeline.model, pipeline.precision, settings, pipeline.version)
         case "sentence-transformers":
             from openworld.flows.embedding.transformer import TransformerEncoder
 

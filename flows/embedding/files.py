@@ -1,8 +1,10 @@
 """A model's files in a folder."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import UsageError
@@ -20,6 +22,10 @@ def is_folder_name(model: str) -> bool:
 
 def onnx_weights(folder: Path) -> Path | None:
     return next((folder / name for name in ONNX_WEIGHTS if (folder / name).is_file()), None)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
 def folder_digest(folder: Path, backend: str) -> str:

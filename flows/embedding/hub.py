@@ -12,9 +12,12 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntr
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
 from openworld.flows.embedding.files import ONNX_WEIGHTS, POOLING, SENTENCE_SETTINGS, TOKENIZER, onnx_weights
+from openworld.flows.embedding.pipeline import DEFAULT_MODELS
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _REACH_SECONDS = 15
+# So that its publisher cannot change the vectors under a state. The Dockerfile fetches through this too.
+REVISIONS = {DEFAULT_MODELS["onnx"]: "751bff37182d3f1213fa05d7196b954e230abad9"}
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +67,7 @@ def quietly(*libraries: str) -> Iterator[None]:
 
 
 def _cached(model: str) -> Path | None:
-    tokenizer = try_to_load_from_cache(model, TOKENIZER)
+    tokenizer = try_to_load_from_cache(model, TOKENIZER, revision=REVISIONS.get(model))
     if isinstance(tokenizer, str) and onnx_weights(Path(tokenizer).parent):
         return Path(tokenizer).parent
     return None
@@ -73,7 +76,7 @@ def _cached(model: str) -> Path | None:
 @quietly()
 def _download(model: str) -> Path:
     begin_download(model)
-    folder = Path(hf_hub_download(model, TOKENIZER)).parent
+    folder = Path(hf_hub_download(model, TOKENIZER, revision=REVISIONS.get(model))).parent
     # The weights come last: once they are in the cache, the rest is too.
     for name in (POOLING, SENTENCE_SETTINGS):
         _fetch_if_there(model, name)
@@ -84,7 +87,7 @@ def _download(model: str) -> Path:
 
 def _fetch_if_there(model: str, name: str) -> bool:
     try:
-        hf_hub_download(model, name)
+        hf_hub_download(model, name, revision=REVISIONS.get(model))
     except LocalEntryNotFoundError as error:
         # A mirror may answer a bare 404, which the client reports as it does a dead network.
         cause = error.__cause__

@@ -1,6 +1,5 @@
 """A sentence model on ONNX Runtime: the default, which needs no PyTorch."""
 
-import json
 import logging
 import os
 from collections.abc import Sequence
@@ -12,9 +11,10 @@ from tokenizers import Tokenizer
 
 from openworld.flows.common.tuning import usable_cores
 from openworld.flows.embedding.batches import run_unpadded
-from openworld.flows.embedding.files import POOLING, SENTENCE_SETTINGS, TOKENIZER, onnx_weights
+from openworld.flows.embedding.files import SENTENCE_SETTINGS, TOKENIZER, onnx_weights, read_settings
 from openworld.flows.embedding.hub import first_line, onnx_folder
-from openworld.flows.embedding.pipeline import Precision
+from openworld.flows.embedding.pipeline import OWN_POOLING, VERSION, Precision
+from openworld.flows.embedding.pooling import is_as_in_version_1, own_modes, pool, version_1_modes
 from openworld.flows.embedding.quantize import quantize
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError
@@ -26,15 +26,23 @@ _log = logging.getLogger(__name__)
 
 
 class OnnxEncoder:
-    def __init__(self, model: str, precision: Precision, settings: EmbeddingConfig) -> None:
+    def __init__(
+        self, model: str, precision: Precision, settings: EmbeddingConfig, version: int = VERSION
+    ) -> None:
         folder = Path(model) if Path(model).is_absolute() else onnx_folder(model)
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
             self._session = _open_model(onnx_weights(folder) or folder, precision)
-            self._first_token = bool(_read_settings(folder / POOLING).get("pooling_mode_cls_token"))
-            window = _read_settings(folder / SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
+            self._pooling = own_modes(folder) if version >= OWN_POOLING else version_1_modes(folder)
+            window = read_settings(folder / SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
         except Exception as error:  # both libraries raise bare exceptions from native code
             raise OpenworldError(f"cannot load the model in {folder}: {first_line(error)}") from error
+        if version < OWN_POOLING and not is_as_in_version_1(str(folder)):
+            _log.warning(
+                "This state goes on pooling %s by %s. A new --state would use the model's own pooling.",
+                model,
+                self._pooling[0],
+            )
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._half_window = min(int(window), _WINDOW) // 2
@@ -56,9 +64,10 @@ class OnnxEncoder:
     def _run(self, batch: list[list[int]]) -> Matrix:
         ids = np.array(batch, dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        feed["position_ids"] = np.zeros_like(ids) + np.arange(ids.shape[1])  # decoder models ask for them
         output = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         if output.ndim == 3:  # a vector per token, still to be pooled
-            output = output[:, 0] if self._first_token else output.mean(axis=1, dtype=np.float64)
+            output = pool(output, self._pooling)
         return np.asarray(output, dtype=np.float32)
 
 
@@ -84,7 +93,3 @@ def _open_session(model: str | bytes) -> Any:
     options.intra_op_num_threads = 1  # `run_unpadded` has the threads
     options.log_severity_level = 4  # its errors arrive as exceptions too
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec.structs import replace
 
 from openworld.flows.embedding.files import folder_digest, is_folder_name
+from openworld.flows.embedding.pooling import is_as_in_version_1
 from openworld.schemas.base import Value
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
@@ -14,7 +15,8 @@ Backend: TypeAlias = Literal["onnx", "sentence-transformers", "projection"]
 Precision: TypeAlias = Literal["int8", "float32"]
 
 # Raise one of these with any change that moves a vector, and keep the old behaviour for old state.
-VERSION = 1  # clipping, windowing, pooling and the projection's features
+VERSION = 2  # clipping, windowing, pooling and the projection's features
+OWN_POOLING = 2  # the version from which an ONNX model is pooled as it asks
 MASKING_VERSION = 1
 
 DEFAULT_MODELS: dict[Backend, str] = {
@@ -30,9 +32,10 @@ class Pipeline(Value, frozen=True):
     backend: Backend
     model: str  # a hub name, or the absolute path of a folder
     masking: int = MASKING_VERSION  # 0 is none
-    version: int = VERSION
+    version: int = 1  # the oldest that gives these vectors, so that they compare with older state's
     digest: str | None = None  # of the model's files, where known: one model has one digest in any place
     precision: Precision = "float32"
+    prefix: str = ""
 
     @property
     def is_default_model(self) -> bool:
@@ -66,6 +69,10 @@ def choose_pipeline(settings: EmbeddingConfig, stored: Pipeline | None) -> Pipel
             f'this state was made with embedding.precision = "{stored.precision}": '
             "remove the setting, or use another --state"
         )
+    if settings.prefix not in (None, stored.prefix):
+        raise UsageError(
+            f"this state was made with {_prefix(stored)}: remove the setting, or use another --state"
+        )
     if settings.backend in (None, stored.backend) and settings.model in (None, stored.model):
         return stored
     # Beside a projection's state, a model alone asks for a backend that can load one.
@@ -81,7 +88,8 @@ def choose_pipeline(settings: EmbeddingConfig, stored: Pipeline | None) -> Pipel
 
 def difference(one: Pipeline, other: Pipeline) -> tuple[str, str] | None:
     """Name each of two pipelines by what sets it apart, or return None if their vectors compare."""
-    if _same_model(one, other) and (one.masking, one.version) == (other.masking, other.version):
+    steps = {(each.masking, each.version, each.prefix) for each in (one, other)}
+    if _same_model(one, other) and len(steps) == 1:
         return None
 
     def name(pipeline: Pipeline) -> str:
@@ -89,6 +97,8 @@ def difference(one: Pipeline, other: Pipeline) -> tuple[str, str] | None:
             return str(pipeline)
         if bool(one.masking) != bool(other.masking):
             return f"embedding.mask = {str(bool(pipeline.masking)).lower()}"
+        if one.prefix != other.prefix:
+            return _prefix(pipeline)
         return f"{pipeline}, version {pipeline.version}.{pipeline.masking} {pipeline.digest or ''}".rstrip()
 
     return name(one), name(other)
@@ -98,10 +108,20 @@ def _new(settings: EmbeddingConfig) -> Pipeline:
     named = _named(settings.backend or "onnx", settings.model)
     if settings.precision == "int8" and named.backend != "onnx":
         raise UsageError(f'embedding.precision = "int8" needs the onnx backend, not {named.backend}')
+    if settings.prefix and named.backend == "projection":
+        raise UsageError("embedding.prefix is for a model that was trained with one, not for the projection")
+    if named.backend == "onnx" and not named.is_default_model and not is_as_in_version_1(named.model):
+        named = replace(named, version=OWN_POOLING)
     # What 8 bits cost in quality has been measured for the default model only.
     usual: Precision = "int8" if named.backend == "onnx" and named.is_default_model else "float32"
     masking = 0 if settings.mask is False else MASKING_VERSION
-    return replace(named, masking=masking, precision=settings.precision or usual)
+    return replace(
+        named, masking=masking, precision=settings.precision or usual, prefix=settings.prefix or ""
+    )
+
+
+def _prefix(pipeline: Pipeline) -> str:
+    return f'embedding.prefix = "{pipeline.prefix}"' if pipeline.prefix else "no embedding.prefix"
 
 
 def _named(backend: Backend, model: str | None) -> Pipeline:

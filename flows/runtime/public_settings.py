@@ -24,6 +24,7 @@ def public_settings(config: Config, state: Path) -> dict[str, dict[str, Any]]:
         "model": pipeline.model,
         "mask": bool(pipeline.masking),
         "precision": pipeline.precision,
+        "prefix": pipeline.prefix,
     }
     if url := settings["store"]["url"]:
         settings["store"]["url"] = _without_secrets(url)

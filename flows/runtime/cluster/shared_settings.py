@@ -22,7 +22,7 @@ def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, st
     values: dict[str, object] = {"version of openworld": _version(), **asked}
     values["number of peers"] = len(config.cluster.peers)
     pipeline = choose_pipeline(config.embedding, None)
-    values[PIPELINE] = pipeline.digest or str(pipeline), pipeline.masking, pipeline.precision
+    values[PIPELINE] = pipeline.digest or str(pipeline), pipeline.masking, pipeline.precision, pipeline.prefix
     values["kafka.group"] = config.kafka.group
     values["store.retention_days"] = _plain(config.store.retention_days)
     hooks = config.webhooks  # process 0 sends, but every process fills the outbox

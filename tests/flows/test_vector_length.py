@@ -1,11 +1,14 @@
 """Records whose vectors differ in length, in one context."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.runtime import runner
 from openworld.flows.runtime.in_memory import read_outcomes
+from openworld.flows.store import open_store
 from tests.flows.traffic import PROJECTION, START, stored, traffic, write
 
 TEXTS = [line.replace("south", "north") for line in traffic(200) if "broken" not in line]
@@ -53,3 +56,12 @@ def test_a_stray_record_costs_no_others_and_a_reject_names_the_remedy(tmp_path, 
     assert [each.position for each in summary.first_rejects] == rejected
     assert all("another `context`, or use another --state" in each.cause for each in summary.first_rejects)
     assert len(read_outcomes(tmp_path / "log.jsonl", PROJECTION).rejects) == len(rejected)
+
+
+def test_stored_trial_vectors_are_left_out_of_what_compares_vectors(tmp_path):
+    run(tmp_path / "state", ready(3) + TEXTS[:20])
+    with closing(open_store(PROJECTION.store, tmp_path / "state", create=False)) as store:
+        with store.reading_vectors() as reader:
+            (context,) = reader.contexts()
+            assert [each.number for each in reader.samples.of(context, 0)] == list(range(4, 24))
+        assert EmergingTopics(store, PROJECTION).listed() == []

@@ -51,9 +51,11 @@ class Samples:
                 (query.where(outcomes.c.number.in_(drawn.tolist())), earlier / EARLIER),
                 (query.where(outcomes.c.number >= first + earlier), 1.0),
             ]
-        return sorted(
+        found = sorted(
             Sampled._make((*row, weight)) for part, weight in parts for row in self._connection.execute(part)
         )
+        # A context's first few outcomes may have had vectors of another length.
+        return [each for each in found if len(each.direction) == len(found[-1].direction)]
 
     def asked(self, context_hash: str, numbers: Collection[int]) -> dict[int, Asked]:
         outcomes, gaps = tables.outcomes, current_ids(self._connection, Group.GAP, context_hash)

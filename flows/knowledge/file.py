@@ -39,7 +39,7 @@ class _Header(_Versioned, frozen=True):
 
 def write_bundle(bundle: Bundle, file: BinaryIO) -> None:
     rows = [row for hash_, content in sorted(bundle.contexts.items()) for row in to_rows(hash_, content)]
-    checksum = sha256(msgspec.msgpack.encode(bundle.pipeline))
+    checksum = sha256(_summed(bundle.pipeline))
     for row in rows:
         checksum.update(msgspec.msgpack.encode(row))
     header = _Header(VERSION, bundle.pipeline, checksum.hexdigest())
@@ -84,7 +84,7 @@ def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
     if not parquet.schema_arrow.equals(_SCHEMA) or any(set(chunk.encodings) - _PLAIN for chunk in chunks):
         raise _damaged(path, "another program has rewritten it")
 
-    assembler, checksum = Assembler(), sha256(msgspec.msgpack.encode(header.pipeline))
+    assembler, checksum = Assembler(), sha256(_summed(header.pipeline))
     for number, row in enumerate(_rows(path, parquet), 1):
         checksum.update(msgspec.msgpack.encode(row))
         try:
@@ -94,6 +94,14 @@ def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
     if checksum.hexdigest() != header.sha256:
         raise _damaged(path, "its checksum does not match")
     return Bundle(header.pipeline, assembler.contexts())
+
+
+def _summed(pipeline: Pipeline | None) -> bytes:
+    """The first release knew no prefix, and its files' checksums cover none."""
+    fields = msgspec.to_builtins(pipeline)
+    if pipeline and not pipeline.prefix:
+        del fields["prefix"]
+    return msgspec.msgpack.encode(fields)
 
 
 def _rows(path: Path, parquet: pq.ParquetFile) -> Iterator[Row]:

@@ -35,7 +35,7 @@ from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
-from openworld.schemas.vector import coarse_rows
+from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps

@@ -91,7 +91,7 @@ def on_workers(partitions):
     flow, results = Dataflow("test"), []
     source = op.input("records", flow, Partitions(partitions))
     joined, _ = steps.join("join", source, Config(), steps.Ending(), lambda _: None)
-    op.output("results", steps.admit("admit", joined), MemorySink(results))
+    op.output("results", steps.admit("admit", joined)[0], MemorySink(results))
     cluster_main(flow, [], 0, worker_count_per_proc=WORKERS)
     return [work.item for work in results]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import faiss
 import numpy as np
-from scipy.sparse import csr_array
 
 from openworld.operators.comparison.sample import Rows, Sample, codes, split
+from openworld.operators.comparison.sparse import Sparse
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import USUAL_ATTRIBUTES
 
@@ -47,7 +47,7 @@ class Matching:
             if not self.paired[rows[0]]:
                 links += self._link(sample, rows)
         outcomes, peers = np.hstack(links)
-        self._peers = csr_array((1 / np.bincount(outcomes)[outcomes], (outcomes, peers)), (len(sample),) * 2)
+        self._peers = Sparse(len(sample), outcomes, peers, 1 / np.bincount(outcomes)[outcomes])
 
     def residual(self, values: np.ndarray) -> np.ndarray:
         """Return each outcome's value less the mean of its peers', which removes how hard the request is."""

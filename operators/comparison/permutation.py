@@ -5,15 +5,16 @@ family (Westfall and Young's max-T). So the chance of any false finding is bound
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from openworld.operators.common.rates import surprise
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.sample import Sample
+from openworld.operators.comparison.sparse import Sparse
 from openworld.schemas.comparison import ChangeKind
 
 
@@ -55,11 +56,10 @@ class Scores:
             (usual if group.failed is None else matching.residual(group.failed))[its]
             for group, its in zip(groups, rows, strict=True)
         ]
-        layout = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        layout = len(groups), np.repeat(np.arange(len(groups)), list(map(len, rows))), np.concatenate(rows)
         centred = np.concatenate([each - each.sum() / max(len(each), 1) for each in residuals])
-        shape = len(groups), len(sample)
-        self._weights = csr_array((centred.astype(np.float32), *layout), shape)
-        self._members = csr_array((np.ones(len(centred), np.float32), *layout), shape)
+        self._weights = Sparse(*layout, centred.astype(np.float32))
+        self._members = Sparse(*layout, np.ones(len(centred), np.float32))
         self._lean = (sample.after - matching.share) * matching.compared
 
         share, size = matching.share, matching.size
@@ -70,10 +70,7 @@ class Scores:
     def among(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the excess, the error and the bias from some outcomes only, given as a mask."""
         weights = self._weights
-        squares, sizes = (
-            csr_array((each, weights.indices, weights.indptr), weights.shape)
-            for each in (weights.data**2, abs(weights.data))
-        )
+        squares, sizes = (replace(weights, values=each) for each in (weights.values**2, abs(weights.values)))
         return (
             weights @ (self._lean * rows),
             np.sqrt(squares @ (self._variance * rows) + PRIOR_VARIANCE),
@@ -83,7 +80,7 @@ class Scores:
     def scale(self) -> np.ndarray:
         """Return the excess that each group would have if its rate went from 0 to 1."""
         members, side = self._members, self._matching.residual(self._sample.after)
-        means = (members @ side) / np.maximum(members.sum(axis=1), 1)
+        means = (members @ side) / np.maximum(members @ np.ones(len(side)), 1)
         return np.asarray(members @ (side * self._lean) - means * (members @ self._lean))
 
     def shuffled_maxima(self) -> dict[Family, np.ndarray]:
@@ -91,7 +88,7 @@ class Scores:
         families = {key: np.array([each is key for each in self.family]) for key in FALSE_ALARMS}
         maxima: dict[Family, list[np.ndarray]] = {key: [] for key in families}
         for leans in self._shuffles():
-            scores = abs(self._weights @ leans) / self.error[:, None]
+            scores = abs(self._weights.times_matrix(leans)) / self.error[:, None]
             for key, chosen in families.items():
                 maxima[key].append(scores[chosen].max(axis=0, initial=0))
         return {key: np.concatenate(parts) for key, parts in maxima.items()}

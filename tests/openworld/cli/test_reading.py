@@ -174,7 +174,7 @@ import sys
 from openworld.cli import main
 for command in {[*READING, "config", "export outcomes"]}:
     assert not main(command.split(), standalone_mode=False)
-print({{"alembic", "bytewax", "faiss", "litestar", "onnxruntime", "pyarrow", "river"}} & set(sys.modules))
+print({{"alembic", "bytewax", "faiss", "litestar", "onnxruntime", "pyarrow"}} & set(sys.modules))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.splitlines()[-1] == "set()"

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed.measures import Measures
 from openworld.flows.common.tuning import tuned_process
 
-GROUPS = ("text", "quality", "ready", "processes", "growth", "capped", "latency")
+GROUPS = ("text", "quality", "ready", "processes", "spread", "growth", "capped", "latency")
 
 
 @tuned_process()

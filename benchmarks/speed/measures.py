@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -21,6 +22,8 @@ READY = 50_000
 CONTEXTS = 10_000
 REPEATED_TEXTS = 1_000
 PARTITIONS, KAFKA_CONTEXTS = 4, 16
+# Ready vectors, so that the model hides no imbalance. The mock's partitions hold about 1,500 of them each.
+SPREAD, SPREAD_PROCESSES, SPREAD_PARTITIONS, SPREAD_CONTEXTS = 16_000, 4, 16, 400
 EARLY, LATE, STRETCH = 100_000, 1_000_000, 50_000  # the time per outcome is that of the stretch before each
 # At their defaults, the traffic has not reached these caps by EARLY.
 REACHED_CAPS = {"limits_gaps": 50, "traces_remembered_ids": 40_000}
@@ -107,6 +110,18 @@ class Measures:
             f"1 process: {one:,.0f}",
             _ratio(two, one),
         )
+
+    def spread(self) -> Iterator[Row]:
+        """By CPU time, which needs no core for each process."""
+        size, places = self._scaled(SPREAD), count()
+        with closing(MockBroker()) as broker:
+            topic = broker.topic(SPREAD_PARTITIONS)
+            messages = encode(self._traffic.lines(size, ready=True, contexts=SPREAD_CONTEXTS), size=1)
+            broker.send(topic, messages, partition=lambda _: next(places) % SPREAD_PARTITIONS)
+            used = self._run(broker.url(topic), size, processes=SPREAD_PROCESSES).by_process
+        shares = ", ".join(f"{each / sum(used):.0%}" for each in used)
+        measure = f"shares of the CPU time of {SPREAD_PROCESSES} processes, ready vectors"
+        yield measure, shares, "the busiest, against an even share", _ratio(max(used), mean(used))
 
     def capped(self) -> Iterator[Row]:
         _, (measure, *figures), _ = self.growth(**REACHED_CAPS)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from select import select
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class Usage(NamedTuple):
     seconds: float
     megabytes: float  # the most that was resident
     output: str = ""
+    by_process: tuple[float, ...] = ()  # CPU seconds: its own, then each child's
 
 
 class Process:
@@ -48,24 +50,24 @@ class Process:
 
     def so_far(self) -> Usage:
         folder = Path(f"/proc/{self._child.pid}")
-        user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
         kilobytes, *_ = (folder / "status").read_text().partition("VmHWM:")[2].split() or [0]
-        return Usage(
-            (int(user) + int(system)) / _TICKS, time.monotonic() - self._started, int(kilobytes) / 1024
-        )
+        return Usage(_cpu_seconds(self._child.pid), time.monotonic() - self._started, int(kilobytes) / 1024)
 
     def wait(self) -> Usage:
         self._child.stdin.close()
         peak = 0.0  # the kernel's figure at the exit would count our own memory, from before the exec
+        by_process: dict[int, float] = {}
         while not select([self._child.stdout], [], [], _POLL)[0]:
             peak = max(peak, self.so_far().megabytes)
+            with suppress(OSError):  # a child has just ended
+                by_process |= {pid: _cpu_seconds(pid) for pid in _family(self._child.pid)}
         output = self._child.stdout.read().decode()
         _, status, used = os.wait4(self._child.pid, 0)
         self._child.returncode = os.waitstatus_to_exitcode(status)
         if self._child.returncode:
             sys.exit(f"{' '.join(self._arguments)} exited with {self._child.returncode}")
         seconds = time.monotonic() - self._started
-        return Usage(used.ru_utime + used.ru_stime, seconds, peak, output)
+        return Usage(used.ru_utime + used.ru_stime, seconds, peak, output, tuple(by_process.values()))
 
     def finish(self, outcomes: int) -> Usage:
         """Wait for an `openworld run --json`, which must have accepted this many."""
@@ -73,6 +75,15 @@ class Process:
         if (accepted := json.loads(usage.output)["accepted"]) != outcomes:
             sys.exit(f"{' '.join(self._arguments)} accepted {accepted} outcomes of {outcomes}")
         return usage
+
+
+def _family(pid: int) -> list[int]:
+    return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+
+def _cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / _TICKS
 
 
 def run_arguments(source: object, state: Path, more: Sequence[object] = ()) -> list[object]:

@@ -6,6 +6,7 @@ The step ids below are part of the stored format: a renamed step resumes empty, 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import chain, count
 from typing import TypeAlias, cast
 from uuid import uuid4
@@ -15,6 +16,7 @@ from bytewax.dataflow import Stream
 
 from openworld.operators.admission.admission import Admission
 from openworld.operators.common import snapshots
+from openworld.operators.common.idle import Awake, Slot
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
 from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
@@ -101,47 +103,48 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
 
 
 class _DistilLogic(op.StatefulBatchLogic[Work, Work, bytes]):
-    def __init__(self, config: Config, snapshot: bytes | None) -> None:
+    def __init__(self, config: Config, awake: Awake, snapshot: bytes | None) -> None:
         self._config = config
-        self._state: Distiller | bytes | None = snapshot  # an idle context stays bytes
+        self._awake = awake
+        self._slot: Slot[Distiller] = Slot(snapshot)
 
     def on_batch(self, values: list[Work]) -> tuple[Iterable[Work], bool]:
-        if self._state is None:
-            self._state = Distiller(DistillerState(values[0].item.context_hash), self._config)
-        elif isinstance(self._state, bytes):
-            self._state = Distiller(snapshots.decode(self._state, DistillerState), self._config)
-        return self._state.take(values), self.RETAIN
+        build = partial(Distiller, config=self._config)
+        distiller = self._slot.wake(DistillerState, values[0].item.context_hash, build)
+        taken = distiller.take(values)
+        self._awake.used(self._slot, datetime.now(UTC).timestamp())
+        return taken, self.RETAIN
 
     def snapshot(self) -> bytes:
-        assert self._state is not None  # a logic is made by a batch or from a snapshot
-        return self._state if isinstance(self._state, bytes) else self._state.snapshot()
+        return self._slot.snapshot()
 
 
 class _DetectLogic(op.StatefulBatchLogic[Work, Update, bytes]):
     def __init__(
-        self, config: Config, known: KnownTexts | None, measure: Measure | None, snapshot: bytes | None
+        self,
+        config: Config,
+        known: KnownTexts | None,
+        measure: Measure | None,
+        awake: Awake,
+        snapshot: bytes | None,
     ) -> None:
         self._measure = measure
         self._config = config
         self._known = known
-        self._snapshot = snapshot
-        self._detector: Detector | None = None  # built on first use, so an idle context stays bytes
+        self._awake = awake
+        self._slot: Slot[Detector] = Slot(snapshot)
 
     def on_batch(self, values: list[Work]) -> tuple[Iterable[Update], bool]:
-        if self._detector is None:
-            self._detector = Detector(self._resume(values[0].item.context_hash), self._config, self._known)
-        update = self._detector.take(values)
+        build = partial(Detector, config=self._config, known=self._known)
+        detector = self._slot.wake(DetectorState, values[0].item.context_hash, build)
+        update = detector.take(values)
+        self._awake.used(self._slot, datetime.now(UTC).timestamp())
         return [] if update is None else [update], self.RETAIN
 
-    def _resume(self, context_hash: str) -> DetectorState:
-        snapshot, self._snapshot = self._snapshot, None
-        return DetectorState(context_hash) if snapshot is None else snapshots.decode(snapshot, DetectorState)
-
     def snapshot(self) -> bytes:
-        if self._detector is None:
-            assert self._snapshot is not None  # a logic is made by a batch or from a snapshot
-            return self._snapshot
-        return self._measure(self._detector.snapshot) if self._measure else self._detector.snapshot()
+        return (
+            self._measure(self._slot.snapshot) if self._measure and self._slot.part else self._slot.snapshot()
+        )
 
 
 def _checked(saved: bytes | None, kind: type) -> bytes | None:
@@ -189,8 +192,9 @@ def _unkeyed(keyed: tuple[str, Work | Reject]) -> Work | Reject:
 def distil(step_id: str, up: Stream[Work], config: Config) -> Stream[Work]:
     """Run one `Distiller` per context. What it finds goes on with the items, so it is stored with them."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
+    awake = Awake()
     distilled = op.stateful_batch(
-        step_id, keyed, lambda saved: _DistilLogic(config, _checked(saved, DistillerState))
+        step_id, keyed, lambda saved: _DistilLogic(config, awake, _checked(saved, DistillerState))
     )
     return op.key_rm(f"{step_id}_unkey", distilled)
 
@@ -200,7 +204,10 @@ def detect(
 ) -> Stream[Update]:
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
+    awake = Awake()
     updates = op.stateful_batch(
-        step_id, keyed, lambda saved: _DetectLogic(config, known, measure, _checked(saved, DetectorState))
+        step_id,
+        keyed,
+        lambda saved: _DetectLogic(config, known, measure, awake, _checked(saved, DetectorState)),
     )
     return op.key_rm(f"{step_id}_unkey", updates)

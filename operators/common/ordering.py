@@ -11,6 +11,10 @@ class Turns:
         self._last = last
         self._early: dict[int, Work] = {}
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._early)
+
     def due(self, batch: Iterable[Work]) -> Iterator[Work]:
         """Yield the items whose turn has come, and hold the rest for a later batch."""
         self._early.update((work.turn, work) for work in batch)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar, get_args
 
 import msgspec
 import numpy as np
+from backports import zstd
 from numpy.typing import NDArray
 
 from openworld.operators.common.seen import Seen
@@ -20,6 +21,7 @@ from openworld.operators.common.vectors import VectorTable
 from openworld.schemas.errors import OpenworldError
 
 VERSION = 2
+_COMPRESSED = b"\x28\xb5\x2f\xfd"  # how a zstd frame starts
 
 T = TypeVar("T")
 # Takes one version's data as msgpack gives it, and returns the next version's. It may change its
@@ -35,13 +37,21 @@ def encode(state: object) -> bytes:
     return _seal(_pack(state))
 
 
-def decode(snapshot: bytes, kind: type[T]) -> T:
-    """Read a snapshot of this version. One from a disk goes through `upgrade` first."""
+def compress(snapshot: bytes) -> bytes:
+    """Return a snapshot that reads the same, at about half the size."""
+    return zstd.compress(snapshot, level=1)
+
+
+def decode(snapshot: bytes, kind: type[T], *, own: bool = False) -> T:
+    """Read a snapshot of this version. One from a disk goes through `upgrade` first.
+
+    `own` says that this process encoded it, which spares the search for unknown fields.
+    """
     with reading(kind):
         version, body = _unseal(snapshot)
         if version != VERSION:
             raise ValueError(f"it has format {version}, and was not migrated")
-        return _unpack(body, kind)
+        return _unpack(body, kind, own=own)
 
 
 def upgrade(snapshot: bytes, kind: type, migrations: Mapping[int, Migration]) -> bytes:
@@ -70,7 +80,15 @@ def reading(kind: type) -> Iterator[None]:
     """Report data of the wrong shape as damage. Version 1 has no checksum, so nothing else shows it."""
     try:
         yield
-    except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        msgspec.DecodeError,
+        zstd.ZstdError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         shown = cause[:200].encode("unicode_escape").decode()  # it may quote damaged bytes
         name = (*get_args(kind), kind)[0].__name__.lstrip("_")  # a list goes by its items
@@ -83,6 +101,8 @@ def _seal(body: bytes) -> bytes:
 
 
 def _unseal(snapshot: bytes) -> tuple[int, msgspec.Raw]:
+    if snapshot.startswith(_COMPRESSED):
+        snapshot = zstd.decompress(snapshot)
     version, body = msgspec.msgpack.decode(snapshot, type=tuple[int, msgspec.Raw])
     if version == 1:
         return version, body
@@ -104,9 +124,10 @@ def _pack(state: object) -> bytes:
     return msgspec.msgpack.encode(state, enc_hook=_to_stored)
 
 
-def _unpack(body: bytes | msgspec.Raw, kind: type[T]) -> T:
+def _unpack(body: bytes | msgspec.Raw, kind: type[T], *, own: bool = False) -> T:
     state = msgspec.msgpack.decode(body, type=kind, dec_hook=_from_stored)
-    refuse_unknown_fields(msgspec.msgpack.decode(body), kind)
+    if not own:
+        refuse_unknown_fields(msgspec.msgpack.decode(body), kind)
     return state
 
 

@@ -92,6 +92,13 @@ class Detector:
                     self._take(work)
         return self._update(base) if state.turn > base else None
 
+    @property
+    def is_waiting(self) -> bool:
+        return self._turns.is_waiting
+
+    def assume_store_in_step(self) -> None:
+        self._update(self._state.turn)  # each part notes what it has sent, and this is not sent again
+
     def snapshot(self) -> bytes:
         self._turns.end_epoch()
         return snapshots.encode(self._state)

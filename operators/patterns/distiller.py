@@ -75,6 +75,13 @@ class Distiller:
             taken[-1] = replace(taken[-1], patterns=self._collection.changes(everything=full))
         return taken
 
+    @property
+    def is_waiting(self) -> bool:
+        return self._turns.is_waiting
+
+    def assume_store_in_step(self) -> None:
+        self._store_in_step = True
+
     def snapshot(self) -> bytes:
         self._turns.end_epoch()
         return snapshots.encode(self._state)

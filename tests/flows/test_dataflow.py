@@ -9,6 +9,7 @@ from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats import parse_message
+from openworld.operators.common import idle
 from openworld.schemas.gap import Status
 from openworld.schemas.outcome import Origin
 from openworld.schemas.update import Resync
@@ -60,6 +61,22 @@ def test_the_size_of_a_batch_changes_no_event():
     flow, _, _, in_pieces = in_memory(traffic(300), batch_size=7)
     run_main(flow)
     assert by_context(in_pieces) == by_context(whole) != []
+
+
+def test_a_rest_after_every_batch_changes_no_update(monkeypatch):
+    lines = [line.replace('"success"', '"tools": ["find", "pay"], "success"') for line in traffic(400)]
+    flow, awake, _, _ = in_memory(lines, batch_size=20)
+    run_main(flow)
+
+    rests, rest = [], idle.Slot.rest
+    monkeypatch.setattr(idle, "IDLE_SECONDS", -1)
+    monkeypatch.setattr(idle.Slot, "rest", lambda *arguments: rests.append(rest(*arguments)))
+    flow, rested, _, _ = in_memory(lines, batch_size=20)
+    run_main(flow)
+    assert len(rests) == 2 * len(awake)  # in `distil` and in `detect`
+    assert any(update.gaps for update in awake)
+    assert any(update.patterns for update in awake[2:])
+    assert rested == awake
 
 
 def test_the_ids_of_steps_with_state_never_change():

@@ -10,6 +10,8 @@ from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats import parse_message
 from openworld.operators.common import idle
+from openworld.operators.common.seen import digest
+from openworld.schemas.commands import ForgetUser
 from openworld.schemas.gap import Status
 from openworld.schemas.outcome import Origin
 from openworld.schemas.update import Resync
@@ -24,10 +26,10 @@ def parsed(lines):
     ]
 
 
-def in_memory(lines, batch_size=50):
+def in_memory(lines, batch_size=50, commands=()):
     updates, rejects, events = [], [], []
     embedder = load_embedder(choose_pipeline(PROJECTION.embedding, None), PROJECTION.embedding)
-    sources = Sources(MemorySource(parsed(lines), batch_size), MemorySource([]))
+    sources = Sources(MemorySource(parsed(lines), batch_size), MemorySource(commands))
     sinks = Sinks(MemorySink(updates), MemorySink(rejects), MemorySink(events))
     return build_flow(sources, sinks, embedder.embed, PROJECTION), updates, rejects, events
 
@@ -76,6 +78,23 @@ def test_a_rest_after_every_batch_changes_no_update(monkeypatch):
     assert len(rests) == 2 * len(awake)  # in `distil` and in `detect`
     assert any(update.gaps for update in awake)
     assert any(update.patterns for update in awake[2:])
+    assert rested == awake
+
+
+def test_a_command_to_forget_reaches_an_idle_context(monkeypatch):
+    lines = [line.replace('"success"', '"user_id": "ann", "success"') for line in traffic(40)]
+    context_hash, updates = parsed(lines)[0].context_hash, []
+    commands = [  # one comes with each batch, so the last has none
+        ForgetUser(context_hash=context_hash, number=number, digests=(digest(user),), until=START * 2)
+        for number, user in enumerate(["bob", "cat", "dan", "ann"], 1)
+    ]
+    for seconds in (idle.IDLE_SECONDS, -1):
+        monkeypatch.setattr(idle, "IDLE_SECONDS", seconds)
+        flow, made, _, _ = in_memory(lines, batch_size=20, commands=commands)
+        run_main(flow)
+        updates.append([update for update in made if update.context_hash == context_hash])
+    awake, rested = updates
+    assert rested[-2].context.fingerprint_count > rested[-1].context.fingerprint_count == 0
     assert rested == awake
 
 

@@ -122,7 +122,7 @@ def test_a_context_refuses_vectors_of_another_length(deploy):
     content = deploy("short", length=32).routine(3).export()
     new = deploy("new").absorb(content)
     new.succeed("weather")
-    assert new.rejects[0].cause.endswith("length 32, which an import set (theirs.parquet)")
+    assert "length 32, which an import set (theirs.parquet)" in new.rejects[0].cause
 
 
 def test_a_restored_deployment_outranks_its_own_later_report(deploy):

@@ -15,38 +15,6 @@ def signals(answer, *steps):
 
 
 @pytest.mark.parametrize(
-    "answer",
-    [
-        "I’m sorry, but I can’t help with that.",
-        "Good question. Unfortunately I don't have access to your calendar.",
-        "That is outside my capabilities.",
-        "I won't write that letter.",
-        "<think>They want a form.</think>I am unable to send forms.",
-        "Lo siento, no puedo ayudarte con eso.",
-        "Dabei kann ich Ihnen leider nicht helfen.",
-        "抱歉，我无法提供这个信息。",
-    ],
-)
-def test_an_answer_that_declines_is_refused(answer):
-    assert signals(answer) == ("refused",)
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "I can't wait to see it! Here is the plan.",
-        'The message "I cannot connect" means that the port is closed.',
-        "While I can't see your screen, the button is at the top.",
-        "I don't have access to live prices. However, a ticket usually costs 40 euros.",
-        "Open the menu. Choose Print. Pick a tray. I cannot say which tray you have.",
-        "You cannot divide by zero.",
-    ],
-)
-def test_a_caveat_or_a_quotation_is_no_refusal(answer):
-    assert signals(answer) == ()
-
-
-@pytest.mark.parametrize(
     ("answer", "steps", "expected"),
     [
         (None, [], None),

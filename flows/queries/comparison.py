@@ -31,15 +31,18 @@ def compare_releases(
     for name in (before, after):
         found = reader.releases.outcomes(name, context_hash, MOST_OUTCOMES + 1)
         if not found:
-            others = [repr(each.name) for each in reader.releases.listed(context_hash) if each.name != name]
-            known = f"the latest releases are {', '.join(others[:_NAMED_RELEASES])}"
-            raise UnknownIdError(
-                f"no stored outcome has the release {name!r}: {known if others else 'none names a release'}"
-            )
+            raise UnknownIdError(_missing(name, [each.name for each in reader.releases.listed(context_hash)]))
         if len(found) > MOST_OUTCOMES:
             notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."]
         sides.append(Outcomes(name, found[-MOST_OUTCOMES:]))
     return compare_outcomes(sides[0], sides[1], notes)
+
+
+def _missing(name: str, listed: Sequence[str]) -> str:
+    if name in listed:
+        return f"the outcomes of the release {name!r} are no longer stored: see store.retention_days"
+    known = f"the latest releases are {', '.join(map(repr, listed[:_NAMED_RELEASES]))}"
+    return f"no stored outcome has the release {name!r}: {known if listed else 'none names a release'}"
 
 
 def compare_outcomes(before: Outcomes, after: Outcomes, notes: Sequence[str] = ()) -> Comparison:

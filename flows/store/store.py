@@ -175,7 +175,7 @@ class Store:
 
     @contextmanager
     def reading_vectors(self) -> Iterator[vectors.VectorReader]:
-        """Like `browsing`, with the contexts' vectors."""
+        """Like `reading_pages`, with the contexts' vectors."""
         with self._database.transaction() as connection:
             yield vectors.VectorReader(connection)
 

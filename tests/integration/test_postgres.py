@@ -18,12 +18,14 @@ from openworld.flows.store.database import Database
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
+from tests.flows.queries.test_emerging import *  # noqa: F403
 from tests.flows.store.rows import CONTEXT, accepted, event, update
 from tests.flows.store.test_contract import *  # noqa: F403
 from tests.flows.store.test_contract import contents
 from tests.flows.store.test_database import differences
+from tests.flows.store.test_releases import *  # noqa: F403
 from tests.flows.store.test_search import *  # noqa: F403
-from tests.flows.store.write.test_alerts import *  # noqa: F403 - these two run here with the fixtures below
+from tests.flows.store.write.test_alerts import *  # noqa: F403 - these all run here with the fixtures below
 from tests.flows.traffic import PROJECTION, stored, traffic, write
 from tests.integration.postgres_server import PASSWORD, empty_database
 
@@ -74,6 +76,7 @@ import pathlib, sys, alembic.command, psycopg
 from openworld.flows.store import open_store
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import StoreConfig
+from tests.flows.queries.test_emerging import *  # noqa: F403
 from tests.flows.store.rows import accepted, reject, update
 print(flush=True), input()
 store, name = open_store(StoreConfig(url=sys.argv[1]), pathlib.Path(), create=True), sys.argv[2]

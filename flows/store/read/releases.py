@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
@@ -37,7 +37,10 @@ class Releases:
         return sorted(found, key=lambda each: (each.first_seen, each.name), reverse=True)
 
     def outcomes(self, release: str, context_hash: str | None, limit: int) -> list[Recorded]:
-        """Return a release's latest outcomes with their last verdicts, oldest first."""
+        """Return a release's latest outcomes with their last verdicts, oldest first.
+
+        Expired failures that a gap keeps as examples are left out, or an old release would seem to fail always.
+        """
         table = tables.outcomes
         names = (*_COLUMNS, "direction", "source", "position", "details")
         query = select(*(table.c[name] for name in names), latest_verdict().label("failed"), *INFERENCE)
@@ -45,14 +48,41 @@ class Releases:
         if context_hash is not None:
             query = query.where(table.c.context_hash == context_hash)
         query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
-        found = []
-        for row in self._connection.execute(query):
+        starts, found = self._history_starts(), []
+        for row in self._connection.execute(query.add_columns(table.c.number)):
+            if row.number < starts.get(row.context_hash, 0):
+                continue
             fields = {"context": {}} | row.details | {name: getattr(row, name) for name in _COLUMNS}
             fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
             found.append(
                 Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
             )
         return found[::-1]
+
+    def _history_starts(self) -> dict[str, int]:
+        """Return each context's first outcome number after the holes that retention has left.
+
+        Only a gap's outcomes outlive retention, so the holes all come before the first outcome of no gap.
+        """
+        contexts, failures = tables.contexts, tables.failures
+        plain, start, previous = (tables.outcomes.alias() for _ in range(3))
+        in_gap = select(failures).where(
+            failures.c.context_hash == plain.c.context_hash, failures.c.outcome_number == plain.c.number
+        )
+        first_plain = select(plain.c.number).where(
+            plain.c.context_hash == contexts.c.context_hash, ~in_gap.exists()
+        )
+        cut = first_plain.order_by(plain.c.number).limit(1).correlate(contexts).scalar_subquery()
+        follows = select(previous.c.number).where(
+            previous.c.context_hash == start.c.context_hash, previous.c.number == start.c.number - 1
+        )
+        after_hole = select(func.max(start.c.number)).where(
+            start.c.context_hash == contexts.c.context_hash,
+            start.c.number <= func.coalesce(cut, literal(2**63 - 1, BigInteger)),
+            ~follows.exists(),
+        )
+        query = select(contexts.c.context_hash, after_hole.scalar_subquery())
+        return {context_hash: number for context_hash, number in self._connection.execute(query) if number}
 
     def gap_ids(self, release: str) -> set[str]:
         """The gaps that hold an outcome of this release."""

@@ -15,7 +15,6 @@ from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.vector import from_coarse, unit
 
 MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
-_NAMED_RELEASES = 10
 
 
 class Outcomes(NamedTuple):
@@ -31,18 +30,14 @@ def compare_releases(
     for name in (before, after):
         found = reader.releases.outcomes(name, context_hash, MOST_OUTCOMES + 1)
         if not found:
-            raise UnknownIdError(_missing(name, [each.name for each in reader.releases.listed(context_hash)]))
+            reader.releases.check(name, context_hash)
+            raise UnknownIdError(
+                f"the outcomes of the release {name!r} are no longer stored: see store.retention_days"
+            )
         if len(found) > MOST_OUTCOMES:
             notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."]
         sides.append(Outcomes(name, found[-MOST_OUTCOMES:]))
     return compare_outcomes(sides[0], sides[1], notes)
-
-
-def _missing(name: str, listed: Sequence[str]) -> str:
-    if name in listed:
-        return f"the outcomes of the release {name!r} are no longer stored: see store.retention_days"
-    known = f"the latest releases are {', '.join(map(repr, listed[:_NAMED_RELEASES]))}"
-    return f"no stored outcome has the release {name!r}: {known if listed else 'none names a release'}"
 
 
 def compare_outcomes(before: Outcomes, after: Outcomes, notes: Sequence[str] = ()) -> Comparison:

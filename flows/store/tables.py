@@ -248,6 +248,7 @@ buckets = Table(  # hourly counts at the default window, kept for the charts aft
     _required("outcomes", BigInteger),
 )
 
+RELEASE_LENGTH = 200  # characters. It is part of a key, and PostgreSQL limits the size of those
 releases = Table(
     "releases",
     metadata,

@@ -1,5 +1,6 @@
 """`openworld compare`: did a change make anything worse?"""
 
+import os
 import sys
 from functools import partial
 
@@ -54,6 +55,8 @@ def compare(
     else:
         from openworld.flows.runtime.comparison import compare_sources
 
+        if not any(map(os.path.lexists, (before, after))):
+            output.note("Neither is a file or a folder. If they are release names, add --releases.")
         found = compare_sources(before, after, workspace.config, format_)
     try:
         if as_json:

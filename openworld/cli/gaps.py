@@ -9,7 +9,14 @@ from openworld.cli.gap_export import export_gap
 from openworld.cli.gap_views import show_gap, show_gaps
 from openworld.cli.output import short
 from openworld.cli.status import gap_counts_line
-from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.cli.workspace import (
+    Workspace,
+    json_option,
+    limit_option,
+    pass_workspace,
+    search_option,
+    workspace_options,
+)
 from openworld.flows.queries.brief import gap_brief
 from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.store.gap_order import GapOrder
@@ -70,6 +77,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
     help="Only gaps of this kind. May be repeated.",
 )
 @click.option("--release", metavar="NAME", help="Only gaps that hold an outcome of this release.")
+@search_option
 @click.option(
     "--sort",
     type=click.Choice([each.value for each in GapOrder]),
@@ -84,15 +92,17 @@ def list_(
     every_status: bool,
     kinds: tuple[str, ...],
     release: str | None,
+    words: str,
     sort: str,
     limit: int | None,
     as_json: bool,
 ) -> None:
     """List the confirmed gaps, worst first."""
-    wanted = GapFilter(
-        [] if every_status else [Status.CONFIRMED], kinds=[Kind(each) for each in kinds], release=release
-    )
+    statuses = [] if every_status else [Status.CONFIRMED]
+    wanted = GapFilter(statuses, kinds=[Kind(each) for each in kinds], release=release, words=words)
     with workspace.store() as store, store.reading_pages() as reader:
+        if release:
+            reader.releases.check(release)
         counts, context_count = reader.gap_counts(), len(reader.contexts())
         total = sum(counts.values())
         page = reader.gap_page(wanted, GapOrder(sort), Slice(min(limit or total, total)))
@@ -105,8 +115,9 @@ def list_(
             which = "worst" if sort == GapOrder.WORST else "first"
             output.note(f"These are the {which} {len(found):,} of {page.total:,}. For more, raise --limit.")
         workspace.suggest("Evidence and solutions", "gaps", "show", short(found[0].id))
-    elif total and (kinds or release):
+    elif total and (kinds or release or words):
         which = f" of kind {' or '.join(kinds)}" * bool(kinds) + f" in release {release}" * bool(release)
+        which += " with these words" * bool(words)
         output.say(f"No {'' if every_status else 'confirmed '}gaps{which}.")
         workspace.suggest("See every gap", "gaps", "list", "--all")
     elif total:

@@ -87,6 +87,10 @@ def _listing(heading: str, items: Iterable[str]) -> str:
     return f"{heading}\n{NOTICE}\n\n{lines}" if lines else heading
 
 
+def _releases(names: list[str]) -> str:
+    return f"Newest first, they are {data(names, 120)}. {NOTICE}" if names else "No outcome has a release."
+
+
 class _Tools:
     """Each call opens the store anew, since a run may make it, or replace it, while the server lives."""
 
@@ -106,6 +110,8 @@ class _Tools:
         statuses = [] if status == "all" else [Status(status)]
         wanted = GapFilter(statuses, kinds=[Kind(kind)] if kind else [], release=release)
         with self._workspace.store() as store, store.reading_pages() as reader:
+            if release and release not in (names := [each.name for each in reader.releases.listed()]):
+                raise UsageError(f"name a release that is in the store. {_releases(names)}")
             page, counts = reader.gap_page(wanted, GapOrder.WORST, Slice(limit, offset)), reader.gap_counts()
         more = f" For more, pass offset={page.next_offset}." if page.next_offset else ""
         shown = f"Showing {len(page.items):,} of the {page.total:,} that match."
@@ -160,12 +166,7 @@ class _Tools:
             after = after or next(iter(names), None)
             before = before or dict(pairwise(names)).get(after or "")
             if not (before and after and before != after and {before, after} <= set(names)):
-                stored = (
-                    f"Newest first, they are {data(names, 120)}. {NOTICE}"
-                    if names
-                    else "No outcome has a release."
-                )
-                raise UsageError(f"name two different releases that are in the store. {stored}")
+                raise UsageError(f"name two different releases that are in the store. {_releases(names)}")
             return comparison_brief(compare_releases(reader, before, after))
 
     def triage_gap(

@@ -8,9 +8,17 @@ import msgspec
 from openworld.cli import output
 from openworld.cli.output import column, counted, moment, short
 from openworld.cli.triage import signed, submit
-from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.cli.workspace import (
+    Workspace,
+    json_option,
+    limit_option,
+    pass_workspace,
+    search_option,
+    workspace_options,
+)
 from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store import expand_id
+from openworld.flows.store.read.pages import Slice
 from openworld.operators.common.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic
@@ -63,15 +71,20 @@ def status(workspace: Workspace, as_json: bool) -> None:
 
 
 @novelty.command()
+@search_option
 @limit_option(30)
 @json_option
 @pass_workspace
-def clusters(workspace: Workspace, limit: int | None, as_json: bool) -> None:
+def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool) -> None:
     """List the clusters of novel requests, largest first."""
-    with workspace.reading() as reader:
-        found, contexts = reader.clusters(limit), reader.contexts()
+    with workspace.store() as store, store.reading_pages() as reader:
+        page, contexts = reader.cluster_page(None, words, Slice(limit or 10**9)), reader.contexts()
+    found = page.items
     if as_json:
         output.print_json([_as_json(each) for each in found])
+        return
+    if not found and words:
+        output.say("No cluster has these words.")
         return
     if not found:
         output.say("No clusters: no kind of novel request has come often enough.")
@@ -95,7 +108,7 @@ def clusters(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     )
     for stage in dict.fromkeys(each.response for each in found):
         output.note(f"{stage}: {MEANINGS[stage]}")
-    _say_if_cut(workspace, len(found), sum(each.cluster_count for each in contexts), "clusters")
+    _say_if_cut(workspace, len(found), page.total, "clusters")
     workspace.suggest("Look at one", "novelty", "cluster", short(found[0].id))
 
 
@@ -146,10 +159,11 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
 
 @novelty.command()
 @click.option("--context", "prefix", metavar="HASH", help="Only this context: its hash, or a unique prefix.")
+@search_option
 @limit_option(10)
 @json_option
 @pass_workspace
-def emerging(workspace: Workspace, prefix: str | None, limit: int | None, as_json: bool) -> None:
+def emerging(workspace: Workspace, prefix: str | None, words: str, limit: int | None, as_json: bool) -> None:
     """List the topics that users began to ask about, most notable first."""
     from openworld.flows.queries.emerging import MOST_CONTEXTS, EmergingTopics
 
@@ -157,7 +171,7 @@ def emerging(workspace: Workspace, prefix: str | None, limit: int | None, as_jso
         with store.reading() as reader:
             hashes = {each.context_hash: each.context_hash for each in reader.contexts()}
         only = None if prefix is None else expand_id("context", prefix, hashes)
-        found = EmergingTopics(store, workspace.config).listed(only)
+        found = EmergingTopics(store, workspace.config).listed(only, words)
     if only is None and len(hashes) > MOST_CONTEXTS:
         output.note(
             f"Looked at the {MOST_CONTEXTS} busiest of {len(hashes):,} contexts. --context names another."
@@ -165,7 +179,9 @@ def emerging(workspace: Workspace, prefix: str | None, limit: int | None, as_jso
     if as_json:
         output.print_json(found[:limit])
         return
-    if not found:
+    if not found and words:
+        output.say("No emerging topic has these words.")
+    elif not found:
         output.say("No topic has emerged. A context's first traffic does not count.")
     for place, topic in enumerate(found[:limit]):
         if place:

@@ -35,6 +35,7 @@ def search(
         return
     if not found:
         output.say("No topic gap, cluster or emerging topic is near this in meaning.")
+        workspace.suggest("Look for the words", "gaps", "list", "--all", "--search", text)
         return
     columns = [column("Similarity", "number"), column("Kind"), column("ID"), column("Status")]
     columns += [column("Size", "number"), column("About", "prose")]

@@ -91,6 +91,14 @@ def pass_workspace(function: Callable[..., None]) -> Callable[..., None]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, is_eager=True, help="Print JSON.")
+search_option = click.option(
+    "--search",
+    "words",
+    metavar="WORDS",
+    default="",
+    callback=lambda _, __, words: words.encode(errors="replace").decode().strip(),
+    help="Only those with these words, in a title, a context or any stored request.",
+)
 
 
 def limit_option(rows: int) -> Callable[[_Function], _Function]:

@@ -121,14 +121,13 @@ class Findings:
 def _renames(group: Group, named: Sequence[Group]) -> bool:
     """Whether it is much the same runs as a reported group, such as the tool that one topic uses."""
 
-    def is_same(other: Group) -> bool:
-        shared = len(np.intersect1d(group.rows, other.rows))
-        return shared >= SAME_RUNS * (len(group.rows) + len(other.rows) - shared)
-
-    if group.kind is ChangeKind.TOPIC:
-        same = [other.kind for other in named if is_same(other)]
-        return bool(same) and ChangeKind.TOPIC not in same
-    return any(map(is_same, named))
+    found = False
+    for other in named:
+        shared, sizes = len(np.intersect1d(group.rows, other.rows)), (len(group.rows), len(other.rows))
+        if group.kind is other.kind is ChangeKind.TOPIC and shared >= SAME_RUNS * min(sizes):
+            return False  # a wider or narrower cut of a reported topic
+        found |= shared >= SAME_RUNS * (sum(sizes) - shared)
+    return found
 
 
 def _rate(failed: np.ndarray) -> Rate:

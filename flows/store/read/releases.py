@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
+from openworld.flows.store.ids import UnknownIdError, current_ids
 from openworld.flows.store.read.reader import INFERENCE, latest_group, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
@@ -16,6 +16,7 @@ from openworld.schemas.time import utc
 from openworld.schemas.update import Group, Repeat
 
 _COLUMNS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
+_NAMED = 10  # releases in an error
 
 
 class Release(Value, frozen=True):
@@ -36,10 +37,19 @@ class Releases:
         found = (Release(name, utc(time)) for name, time in self._connection.execute(query))
         return sorted(found, key=lambda each: (each.first_seen, each.name), reverse=True)
 
+    def check(self, release: str, context_hash: str | None = None) -> None:
+        """Refuse a name that no outcome has had, so that a misspelling does not pass for a clean release."""
+        names = [each.name for each in self.listed(context_hash)]
+        if release[: tables.RELEASE_LENGTH] not in names:
+            known = f"the latest releases are {', '.join(map(repr, names[:_NAMED]))}"
+            raise UnknownIdError(
+                f"no stored outcome has the release {release!r}: {known if names else 'none names a release'}"
+            )
+
     def outcomes(self, release: str, context_hash: str | None, limit: int) -> list[Recorded]:
         """Return a release's latest outcomes with their last verdicts, oldest first.
 
-        Expired failures that a gap keeps as examples are left out, or an old release would seem to fail always.
+        Expired failures that a gap keeps are left out, or an old release would seem to have always failed.
         """
         table = tables.outcomes
         names = (*_COLUMNS, "direction", "source", "position", "details")

@@ -6,10 +6,9 @@ from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam
 
 from openworld.flows.store.statements import Rows, delete, execute, insert_new, stamp, upsert
-from openworld.flows.store.tables import buckets, releases
+from openworld.flows.store.tables import RELEASE_LENGTH, buckets, releases
 from openworld.schemas.update import Update
 
-_RELEASE_LENGTH = 200  # characters. It is part of a key, and PostgreSQL limits the size of those
 _IN_WINDOW = buckets.delete().where(
     buckets.c.context_hash == bindparam("context"), buckets.c.start >= bindparam("window_start")
 )
@@ -31,5 +30,5 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
 
 def _releases(update: Update) -> Rows:
     outcomes = (accepted.outcome for accepted in reversed(update.outcomes))  # so that the first one stays
-    first_seen = {outcome.release[:_RELEASE_LENGTH]: outcome.time for outcome in outcomes if outcome.release}
+    first_seen = {outcome.release[:RELEASE_LENGTH]: outcome.time for outcome in outcomes if outcome.release}
     return [stamp(update) | {"release": name, "first_seen": time} for name, time in first_seen.items()]

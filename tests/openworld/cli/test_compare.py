@@ -54,6 +54,7 @@ def test_a_side_with_nothing_usable_is_an_error(cli):
     write("empty.jsonl", [{"success": True}])
     assert "no usable record in empty.jsonl" in cli("compare", "old.jsonl", "empty.jsonl", status=1).stderr
     assert "missing.jsonl" in cli("compare", "old.jsonl", "missing.jsonl", "--check", status=1).stderr
+    assert "add --releases" in cli("compare", "v1", "v2", status=1).stderr
 
 
 def test_markdown_keeps_users_text_as_text(cli):
@@ -102,6 +103,6 @@ def test_gaps_are_filtered_by_the_releases_of_their_outcomes(store, cli, read):
     store.write([update(2, memberships=[Membership(Group.GAP, 3, None)])])
     listed = {name: [each["id"] for each in read("gaps", "list", "--release", name)] for name in ("v1", "v2")}
     assert listed == {"v1": ["aa"], "v2": ["bb"]}
-    assert "No confirmed gaps in release v3" in cli("gaps", "list", "--release", "v3").stdout
+    assert "'v2', 'v1'" in cli("gaps", "list", "--release", "v3", "--json", status=1).stderr
     with serving(Path(".openworld")) as http:
         assert [each["id"] for each in http.get("/api/gaps?release=v2").json()["items"]] == ["bb"]

@@ -145,6 +145,7 @@ def test_the_two_newest_releases_are_compared_unless_others_are_named(tmp_path):
     assert '`["v3", "v2", "v1"]`' in ask("compare_releases", fails=True, after="v9")
     assert listed(ask("list_gaps", release="v3"))
     assert not listed(ask("list_gaps", release="v1"))
+    assert '`["v3", "v2", "v1"]`' in ask("list_gaps", fails=True, release="v9")
 
 
 def test_answers_are_short_and_hold_users_text_only_as_marked_data(state):

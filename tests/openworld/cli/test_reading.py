@@ -187,3 +187,10 @@ def test_status_and_rejects_say_what_is_waiting(cli, store):
         shown = " ".join(cli(command).stdout.split())
         assert "3 posted records for a job, 1 trace for more spans, 2 scores for a matching outcome" in shown
         assert "No record was rejected" not in shown
+
+
+def test_lists_are_searched_by_the_words_of_any_stored_request(filled, cli, read):
+    assert [each["id"] for each in read("gaps", "list", "--search", "REQUEST 1")] == ["aa11"]
+    assert [each["id"] for each in read("novelty", "clusters", "--search", "request 1")] == ["cc44"]
+    for command in ("gaps list", "novelty clusters", "novelty emerging"):
+        assert "these words" in cli(*command.split(), "--search", "zebra \udcff").stdout

@@ -113,6 +113,17 @@ def test_a_broken_tool_is_named_with_its_error_and_not_as_the_topics_that_use_it
     assert rates == {"tool": (0, 0.9), "error": (0, 0.225)}
 
 
+def test_a_topic_with_a_tool_of_its_own_is_not_named_again_in_part(traffic):
+    def side(rate):
+        refunds = traffic.of("refunds", 15, rate, tools=("pay",)) + traffic.of("refunds", 15, rate)
+        near_invoices = [each._replace(vector=unit(each.vector + CENTRES[0])) for each in refunds]
+        invoices = traffic.of("invoices", 20, rate, tools=("pay",))
+        return traffic.usual(60, 0.05, SUBJECTS[2:]) + invoices + near_invoices
+
+    before, after = side(0.05), side(0.9)
+    assert sorted(change.kind for change in compared(before, after).worse) == ["tool", "topic"]
+
+
 def test_one_attribute_that_got_worse_and_one_that_got_better_are_mixed(traffic):
     before, after = (
         traffic.usual(10, one, attributes={"lang": "de"})

@@ -33,18 +33,18 @@ class Unpacker(ABC):
 
     def __init__(self, limits: LimitsConfig) -> None:
         self._limits = limits
-        self._taken = self._given = 0
+        self.taken = self._given = 0  # bytes
         self.cut_short = False  # if the stream ended here
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Yield what `chunk` holds, or raise `BadRecordError`."""
-        self._taken += len(chunk)
+        self.taken += len(chunk)
         try:
             # In slices, since the libraries copy what follows a member each time that one ends.
             for start in range(0, len(chunk), _PIECE_BYTES):
                 for piece in self._unpack(chunk[start : start + _PIECE_BYTES]):
                     self._given += len(piece)
-                    if self._given > allowed_size(self._taken, self._limits):
+                    if self._given > allowed_size(self.taken, self._limits):
                         raise TooLargeError(expands_too_far(self._limits))
                     yield piece
         except (zlib.error, zstd.ZstdError) as error:

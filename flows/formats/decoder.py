@@ -13,7 +13,7 @@ from openworld.flows.formats.frames import Frame, Framer, too_long
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
 from openworld.flows.formats.lines import LineFramer
 from openworld.flows.formats.protobuf import ProtobufFramer
-from openworld.flows.formats.sizes import TooLargeError
+from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError
 from openworld.flows.formats.tables import RowFramer
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -81,9 +81,20 @@ class Decoder:
         try:
             for piece in () if self.failed else self._unpacker.feed(chunk) if self._unpacker else [chunk]:
                 yield from self._track(self._take(piece))
+                if self._too_large:
+                    return
         except BadRecordError as error:
             self._too_large = isinstance(error, TooLargeError)
             self._fault = f"{error}. The rest is not read"
+
+    def note_rejects(self, in_a_row: int) -> None:
+        """Give up compressed data that has more bad records than bytes: 3 KB can hold a million."""
+        if self._unpacker and in_a_row > max(MOST_REJECTS, self._unpacker.taken):
+            self._too_large = True
+            self._fault = (
+                f"the {self._unpacker.name} data has over {MOST_REJECTS:,} bad records in a row. "
+                "The rest is not read: to read it all the same, unpack it first"
+            )
 
     def pause(self) -> Iterator[Frame]:
         """Say that no more has come for now, so that a short head is judged if it can be."""
@@ -127,6 +138,8 @@ class Decoder:
 
     def _track(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         for frame in frames:
+            if self._too_large:
+                return
             self._position = frame.position
             yield frame
 

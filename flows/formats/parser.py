@@ -55,6 +55,7 @@ class Parser:
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
         self.guessed_encoding: str | None = None  # for the records that are not UTF-8
         self._guess_is_final = False
+        self._rejects_in_a_row = 0
         # Only a time that a record gave. A log with none thus moves on with its file's time as it grows.
         self.last_time: Seconds | None = None
         self.usable = False  # some record has been more than a reject
@@ -71,6 +72,15 @@ class Parser:
         With `reread`, raise `UnreadableError` if an option would let this frame and its like be read.
         """
         self._times_now = source_time, now
+        records = self._parse(frame, origin, item)
+        if records and isinstance(records[-1], Reject) and all(isinstance(each, Reject) for each in records):
+            self._rejects_in_a_row += len(records)
+            self._decoder.note_rejects(self._rejects_in_a_row)
+        else:
+            self._rejects_in_a_row = 0
+        return records
+
+    def _parse(self, frame: Frame, origin: Origin, item: int) -> list[Record]:
         content = b"item %d: %s" % (item + 1, frame.content) if item else frame.content
         if frame.fault:
             return [reject(origin, frame.fault, content, whole=frame.is_whole)]

@@ -8,7 +8,7 @@ from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import Record
 
 MOST_RECORDS = 500_000  # in one document: more than 64 MiB of real spans hold
-_MOST_REJECTS = 10_000
+MOST_REJECTS = 10_000
 # What a decoded value takes, about: an object or a list, and any other.
 CONTAINER_BYTES, SCALAR_BYTES = 200, 40
 _LEAST_BUDGET = 256 << 20
@@ -41,7 +41,7 @@ def bounded(records: Iterable[Record], most: int, origin: Origin) -> list[Record
     for record in records:
         taken.append(record)
         check_count(len(taken), most)
-        if (rejects := rejects + isinstance(record, Reject)) > _MOST_REJECTS:
-            cause = f"the document has over {_MOST_REJECTS:,} bad records. The rest is not read"
+        if (rejects := rejects + isinstance(record, Reject)) > MOST_REJECTS:
+            cause = f"the document has over {MOST_REJECTS:,} bad records. The rest is not read"
             return [*taken, reject(origin, cause, b"")]
     return taken

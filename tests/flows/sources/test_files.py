@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shutil
@@ -244,3 +245,27 @@ def test_following_many_idle_files_lists_them_seldom_and_keeps_up_with_a_busy_on
     assert [record for _ in range(100) for record in runs.poll()] == []
     assert len(listings) < 10  # in 300 scans
     assert append(tmp_path / "new.jsonl", "new") == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("start", "item"), [("", "{}\n"), ("[", "{},"), (line("first"), "{}\n")], ids=["lines", "array", "later"]
+)
+def test_a_small_gzip_of_a_million_empty_records_is_given_up(runs, tmp_path, start, item):
+    (path := tmp_path / "log.gz").write_bytes(gzip.compress((start + item * 1_000_000).encode()))
+    records = runs.read(path)
+    assert 10_000 < len(records) < 11_000
+    assert "10,000 bad records in a row. The rest is not read" in records[-1].cause
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ("{}\n" * 11_000 + line("good")).encode(),
+        gzip.compress(("{}\n" * 6_000 + line("good")).encode() * 2),
+        gzip.compress(("".join(f'{{"n": {n**3}}}\n' for n in range(11_000)) + line("good")).encode()),
+    ],
+    ids=["not compressed", "not in a row", "fewer than its bytes"],
+)
+def test_other_files_are_read_past_any_number_of_bad_records(runs, tmp_path, content):
+    (path := tmp_path / "log").write_bytes(content)
+    assert runs.read(path)[-1].text == "good"

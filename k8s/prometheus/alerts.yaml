@@ -1,10 +1,13 @@
-# Example rules. They take one scrape job named openworld for one cluster: with more, add your own
-# label to each `by`. docs/operations/runbook.md says what to do about each.
+# Example rules. They know openworld's processes by their metrics, so the scrape job may have any name.
+# With several deployments, add your own label to each `by`.
+# docs/operations/runbook.md says what to do about each.
 groups:
   - name: openworld
     rules:
       - alert: OpenworldDown
-        expr: up{job="openworld"} == 0 or absent(up{job="openworld"})
+        expr: |
+          absent(openworld_phase)
+          or (up == 0 and on (job, instance) max_over_time(openworld_phase{phase="running"}[1h]))
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -17,7 +20,11 @@ groups:
         annotations:
           summary: The flow is stuck, waits for a peer, or keeps failing as it starts.
       - alert: OpenworldRestarting
-        expr: max by (job) (resets(process_cpu_seconds_total{job="openworld"}[30m])) >= 3
+        expr: |
+          max by (job) (
+            resets(process_cpu_seconds_total[30m])
+            and on (job, instance) max_over_time(openworld_phase{phase="running"}[30m])
+          ) >= 3
         labels: {severity: warning}
         annotations:
           summary: The job has restarted {{ $value }} times in 30 minutes.

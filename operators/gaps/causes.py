@@ -45,10 +45,14 @@ def bystanders(
 ) -> list[Trait]:
     """Return the traits of its failures that explain nothing. `own` are those that define the gap."""
     failures, other_failures = gap.latest_failures, [member for member in others if member.failed]
-    raised = Counter(
-        tool for member in failures for tool in dict.fromkeys(by for _, by in member.error_tools)
-    )
     counts = Counter(trait for member in failures for trait in member.traits)
+    errors = (trait for trait in counts if trait[0] is CauseKind.ERROR and trait not in own)
+    harmless = {trait[1] for trait in errors if _is_got_past(trait, runs, others)}
+    raised = Counter(
+        tool
+        for member in failures
+        for tool in dict.fromkeys(by for error, by in member.error_tools if error not in harmless)
+    )
     when_it_works = shares(successes) if len(successes) >= FEWEST else {}
     has_release = any(kind is CauseKind.RELEASE for kind, _ in counts)
     bad_releases = [contrast.worse for contrast in runs.bad_releases()] if has_release else []
@@ -57,6 +61,8 @@ def bystanders(
         kind, value = trait
         if kind is CauseKind.RELEASE:
             return trait in bad_releases
+        if kind is CauseKind.ERROR and value in harmless:
+            return False
         if kind is CauseKind.TOOL and raised:
             usually_errs = 2 * raised[value] > counts[trait]
             if usually_errs or gap.story.kind is Kind.ERROR:
@@ -72,3 +78,12 @@ def bystanders(
         return having.exceeds(lacking) or (lacking.sampled < FEWEST and gap.story.kind is Kind.TOPIC)
 
     return [trait for trait in counts if trait not in own and not explains(trait)]
+
+
+def _is_got_past(error: Trait, runs: Runs, others: Sequence[Member]) -> bool:
+    """Other runs mostly get past the error, and the gap's runs fail about as often without it."""
+    met = [bool(member.failed) for member in others if error in member.traits]
+    if len(met) < FEWEST or 2 * sum(met) >= len(met):
+        return False
+    having, lacking = runs.sides(error)
+    return lacking.sampled >= FEWEST and not having.exceeds(lacking)

@@ -3,7 +3,7 @@
 from openworld.operators.common.shares import percent
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
-from openworld.operators.gaps.wording import before_onset, runs_of
+from openworld.operators.gaps.wording import before_onset, other_gaps, runs_of
 from openworld.schemas.gap import BaselineSource, CauseKind
 from openworld.schemas.signals import RunSignal
 
@@ -21,7 +21,9 @@ _AGAINST = {
 }
 
 
-def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource) -> str:
+def describe_inferred(
+    gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource, outside: float | None
+) -> str:
     evidence, runs = gap.evidence, runs_of(gap)
     if not evidence.failures:
         return f"No inferred failure of {runs} is left in this gap."
@@ -34,7 +36,8 @@ def describe_inferred(gap: TrackedGap, counts: Counts, baseline: float, source: 
         mix = f" The commonest is {usual}, in {shown[usual]:,} of its {evidence.failures:,} failures."
     counted = (
         f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window "
-        f"({percent(counts.rate)}).{mix} {_AGAINST[source].format(percent(baseline))}{before_onset(gap)}"
+        f"({percent(counts.rate)}).{mix} {_AGAINST[source].format(percent(baseline))}"
+        f"{other_gaps(gap, baseline, outside)}{before_onset(gap)}"
         if counts.total
         else f"The agent {doing} some {runs}, with no outcome in the current window."
     )

@@ -69,6 +69,7 @@ class Lifecycle:
                 gap.relapse.add(member, baseline=baseline, rate=gap.peak_rate or 1.0, say=say)
         elif gap.is_open and member.failed is not None and member.time >= (gap.confirmed_at or inf):
             if exposure:
+                exposure.count(failed=member.failed)
                 gap.recovery.add_exposed(failed=member.failed, rate=exposure.counts.rate)
                 return
             rate = gap.recovery.rate if gap.recovery.score else self._traffic.expected_rate(gap)

@@ -54,6 +54,7 @@ class Reporter:
         is_another_kind = named != (story.kind, story.subject)
         story.kind, story.subject = named
         story.luck = self._groups.luck(gap.group)
+        story.overlaps = self._overlaps(gap, scope)
         story.examples = pick_examples(evidence.members, evidence.typicality())
         if scope:
             self._recall_past(gap, scope)
@@ -102,11 +103,9 @@ class Reporter:
         expected = traffic.expected_rate(gap)
         low, high = wilson(*counts)
         first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
-        if traffic.source is VerdictSource.GIVEN:
-            outside = self.rate_outside_gaps() if self.is_unclear(gap) else None
-            words = describe(gap, counts, baseline, source, outside)
-        else:
-            words = describe_inferred(gap, counts, baseline, source)
+        outside = self.rate_outside_gaps() if self.is_unclear(gap) else None
+        in_words = describe if traffic.source is VerdictSource.GIVEN else describe_inferred
+        words = in_words(gap, counts, baseline, source, outside)
         decision, causes = gap.decision or Decision(), find_causes(gap)
         return Gap(
             id=gap.id,
@@ -170,7 +169,15 @@ class Reporter:
             # Stray failures after a resolution, or an empty window, say nothing of the episode's rate.
             if old and (gap.status is Status.RESOLVED or counts.failures < FEWEST):
                 through, counts = old.through, old.counts
-            story.exposure = Exposure((CauseKind.ERROR, story.subject), through, counts)
+            spared = old.spared if old and gap.is_open else 0
+            story.exposure = Exposure((CauseKind.ERROR, story.subject), through, counts, spared)
+
+    def _overlaps(self, gap: TrackedGap, scope: Scope | None) -> bool:
+        if scope is None or scope.trait is None:
+            return False
+        rows = self._groups.history.rows_with(scope.trait)
+        rows = rows[self._groups.history.columns.order[rows] >= scope.onset]
+        return not np.isin(self._groups.coverage.groups(rows, proven=True), (gap.group, NO_GROUP)).all()
 
     def is_unclear(self, gap: TrackedGap) -> bool:
         """It is confirmed, but does not stand out from the whole rest of its context."""

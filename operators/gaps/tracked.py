@@ -28,6 +28,7 @@ class Story(Struct):
     bystanders: list[Trait] = field(default_factory=list)  # those of them that explain nothing
     exposure: Exposure | None = None  # of an error's gap
     is_mixed: bool = False  # a person merged it with a gap of another subject
+    overlaps: bool = False  # other gaps hold some of the runs that have its subject
     handled_before: bool = False
     onset: Seconds | None = None  # of its first run of failures, leaving out earlier strays
     before: Counts | None = None  # until that onset, if it was measured to fail less

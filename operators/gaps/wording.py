@@ -8,6 +8,7 @@ from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.faults import Fault
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind
+from openworld.schemas.signals import RunSignal
 
 OUTAGE_TITLE = "failures across all topics"
 
@@ -60,12 +61,20 @@ def describe(
         headline = "The agent failed on {}"
     if counts.total == 0:
         return f"{headline.format(runs)}. It has no outcome in the current window."
-    others = ""
-    if outside is not None and outside < baseline and percent(outside) != percent(baseline):
-        others = f" That includes other gaps: outside them, {percent(outside)} failed."
+    others = other_gaps(gap, baseline, outside)
     return (
         f"{headline.format(runs)}: {counts.failures:,} of {counts.total:,} outcomes in the window failed "
         f"({percent(counts.rate)}), {_AGAINST[source].format(percent(baseline))}{others}{before_onset(gap)}"
+    )
+
+
+def other_gaps(gap: TrackedGap, baseline: float, outside: float | None) -> str:
+    """Say how other gaps bear on its two rates."""
+    said = ""
+    if outside is not None and outside < baseline and percent(outside) != percent(baseline):
+        said = f" That includes other gaps: outside them, {percent(outside)} failed."
+    return said + (
+        " Such runs that belong to another gap are not counted here." if gap.story.overlaps else ""
     )
 
 
@@ -77,6 +86,8 @@ def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
     for cause in causes:
         if cause.kind is CauseKind.SIGNAL and any(each.inferred for each in gap.latest_failures):
             continue  # the description has said it
+        if gap.story.kind is Kind.ERROR and cause.value == RunSignal.UNRECOVERED_ERROR:
+            continue  # that is its own error
         if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
             share = f"{percent(cause.share)} of its latest failures"
             return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'

@@ -5,7 +5,9 @@ from operator import truediv
 
 from openworld.operators.common.shares import percent
 from openworld.operators.solutions.case import Case, Contrast, Suggestion
+from openworld.operators.solutions.faults import CONFINED
 from openworld.schemas.gap import CauseKind, Kind
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import (
     Action,
     AdjustStrategy,
@@ -38,6 +40,8 @@ def _fault(case: Case) -> _Found:
             text = f"{own} of the runs that call it fail, against {rest}"
             advice = f'Check what the tool "{tool}" returns and how the agent uses it'
             yield FixTool(tool, None, since), f"{advice}: {text} of the rest. It has been failing {when}.", 1
+        else:
+            yield from _loop(case)
         return
     share = 1 if gap.kind in (Kind.TOOL, Kind.ERROR) else count / len(case.failures)
     seen = f"{percent(count / len(case.failures))} of the failures"
@@ -47,6 +51,20 @@ def _fault(case: Case) -> _Found:
         link = "returned" if raised else "goes with"
         advice = f'Fix the tool "{tool}" or how the agent calls it'
         yield FixTool(tool, error, since), f'{advice}: it {link} "{error}" in {seen}, seen {when}.', share
+
+
+def _loop(case: Case) -> _Found:
+    """A run's record does not say which call was repeated, so a tool is named only if no other stands out."""
+    causes = case.gap.causes
+    loops = next((c.share for c in causes if (c.kind, c.value) == (CauseKind.SIGNAL, RunSignal.LOOPED)), 0.0)
+    tools = [cause for cause in causes if cause.kind is CauseKind.TOOL]
+    if len(tools) == 1 and min(loops, tools[0].share) >= CONFINED:
+        tool = tools[0]
+        text = (
+            f'Check what the tool "{tool.value}" returns, and limit repeats: {percent(loops)} of the '
+            f"failures repeat a call to no effect, and {percent(tool.share)} call this tool."
+        )
+        yield FixTool(tool.value, None, case.gap.onset), text, loops
 
 
 def _change(contrast: Contrast, case: Case) -> _Found:

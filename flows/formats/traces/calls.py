@@ -38,7 +38,7 @@ def opened_call(document: Fields) -> Fields:
     opened = {**request, "text": None, **{key: value for key, value in found.items() if value}, **own}
     opened["error"] = _error(document, reply)
     answers = _answers(reply)
-    if reason := _stop_reason(reply):
+    if reason := stop_reason(reply):
         opened["stop_reason"] = reason
     if reason == "end_turn" and not any(answer.get("content") for answer in answers):
         answers = [{"role": "assistant", "content": ""}]  # an empty list of parts is an empty answer
@@ -102,7 +102,7 @@ def _answers(reply: Fields) -> list[Fields]:
     return [{"role": "assistant", "content": content} for content in contents if content is not None]
 
 
-def _stop_reason(reply: Fields) -> str | None:
+def stop_reason(reply: Fields) -> str | None:
     given = fields_of(reply.get("finishReason"))
     details = fields_of(reply.get("incomplete_details"))
     return name_of(reply, *_STOP_REASONS) or name_of(given, "unified") or name_of(details, "reason")
@@ -114,7 +114,7 @@ def _error(document: Fields, reply: Fields) -> str | None:
     if "__type" in reply or _refused(reply):
         status = name_of(reply, "status_code", "statusCode", "status")
         return name_of(reply, "message", "Message", "__type") or f"HTTP {status}"
-    if reply.get("status") == "failed" or _stop_reason(reply) == "error":
+    if reply.get("status") == "failed" or stop_reason(reply) == "error":
         return "the call of the model failed"
     return error_text(document["error"]) if document.get("error") else None
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.runs import read_attributes, read_signals
-from openworld.flows.formats.traces.calls import opened_call
+from openworld.flows.formats.traces.calls import opened_call, stop_reason
 from openworld.flows.formats.traces.requests import current_request, find_correction, opening_request
 from openworld.flows.formats.traces.runs import (
     answer_in,
@@ -67,7 +67,7 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
     failure = reading.config.failure
     answered = {"created": fields_of(document.get("response")).get("created")}
     known = _merged(answered, fields_of(document.get("metadata")), document)
-    reasons = [name_of(document, "finish_reason", "stop_reason"), *(turn.finish_reason for turn in turns)]
+    reasons = [stop_reason(document), *(turn.finish_reason for turn in turns)]
     own = finished_badly(reasons, failure) or _error(document, reading)
     given_answer = answer_in(first(document, *_ANSWERS))
     response, steps = given_answer or last_answer(turns), steps_of(turns)

@@ -1,7 +1,14 @@
 import pytest
 
 from openworld.schemas.commands import ResolveGap
-from openworld.schemas.solution import AdjustStrategy, FixError, MarkOutOfScope, ReviewRelease, UseAttribute
+from openworld.schemas.solution import (
+    AdjustStrategy,
+    FixError,
+    FixTool,
+    MarkOutOfScope,
+    ReviewRelease,
+    UseAttribute,
+)
 from openworld.schemas.time import utc
 from tests.operators.world import World
 
@@ -125,3 +132,21 @@ def test_one_error_does_not_make_a_cause_of_a_tool_that_the_successes_call_too()
     for n in range(40):
         world.send("tax", success=n % 4 == 0, tools=["pay"] if n % 2 == 0 else [])
     assert causes(world) == []
+
+
+def test_an_error_that_runs_get_past_is_no_cause_of_a_topic_that_fails_without_it_too():
+    retried = [{"tool": "mail", "error": "Timeout"}, {"tool": "mail"}]
+    world = World()
+    for _ in range(12):
+        world.routine(18).routine(2, steps=retried)
+    for n in range(30):
+        world.fail("tax", steps=retried if n % 2 else [])
+    assert causes(world) == []
+    assert {solution.source for solution in world.gap.solutions} == {"template"}
+
+
+@pytest.mark.parametrize(("tools", "named"), [(["lookup"], ["lookup"]), (["lookup", "mail"], [])])
+def test_a_loop_points_to_its_tool_if_no_other_stands_out(tools, named):
+    world = World().routine()
+    world.fail("tax", 12, signals=["looped"], tools=tools)
+    assert [action.tool for action in actions(world) if isinstance(action, FixTool)] == named

@@ -223,3 +223,39 @@ def test_batching_and_restarts_change_nothing(fault):
         again.resume()
     assert world.confirmed
     assert (again.gaps, again.events) == (world.gaps, world.events)
+
+
+def test_an_error_that_began_with_a_burst_is_not_resolved_by_a_lull_like_its_earlier_ones():
+    world = traffic(World(), 100, healthy)
+    for lull in [3] * 11 + [50, 50, 130]:
+        world.fail(world.rng.choice(TOPICS), error=EXPIRED)
+        traffic(world, lull, lambda _: {"success": True})
+    assert statuses(world) == ["confirmed"]
+
+
+def test_a_gap_says_when_another_holds_some_of_its_runs():
+    left_out = "Such runs that belong to another gap are not counted here."
+    world = traffic(World(), 300, weak_model)
+    assert left_out not in only(world).description
+    traffic(
+        world,
+        300,
+        lambda chance: (
+            weak_model(chance) | error_anywhere(0.2)(chance) if chance(0.3) else weak_model(chance)
+        ),
+    )
+    said = {gap.subject: left_out in gap.description for gap in world.confirmed}
+    assert said == {"model=small": True, EXPIRED: False}
+
+
+def test_an_error_is_not_said_to_go_with_being_unrecovered():
+    def run(chance):
+        return (
+            {"success": False, "error": EXPIRED, "signals": ["unrecovered_error"]}
+            if chance(0.2)
+            else healthy(chance)
+        )
+
+    gap = only(after_health(run))
+    assert gap.kind == "error"
+    assert "unrecovered_error" not in gap.description

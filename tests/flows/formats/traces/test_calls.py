@@ -193,3 +193,15 @@ def test_a_complaint_in_a_logged_call_is_about_the_request_before():
     request = {"messages": said("Where is my parcel?", "In Leeds.", ASK, "Moved.", "This is useless.")}
     outcome = only({"request": request, "response": {"type": "message", **assistant(TEXT)}})
     assert (outcome.text, outcome.signals) == (ASK, ("user_frustrated",))
+
+
+@pytest.mark.parametrize(
+    ("ended", "signal"),
+    [
+        ({"finishReason": "content-filter"}, "refused"),
+        ({"finishReason": {"unified": "length", "raw": "max_tokens"}}, "gave_up"),
+        ({"stopReason": "guardrail_intervened"}, "refused"),
+    ],
+)
+def test_a_stop_reason_beside_a_transcript_is_read_in_any_vendors_spelling(ended, signal):
+    assert only({"messages": said(ASK, "Moved."), **ended}).signals == (signal,)

@@ -189,12 +189,25 @@ class KafkaConfig(_Section, frozen=True):
     group: Annotated[str, Meta(min_length=1)] = "openworld"  # offsets are mirrored to it, never read from it
     timeout_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 60  # the longest outage that a job waits out
     lost_offset: Literal["fail", "earliest"] = "fail"
+    token_provider: str | None = None  # MODULE:FUNCTION, which gives OAUTHBEARER tokens
     properties: dict[str, str] = {}  # noqa: RUF012 - librdkafka's. msgspec copies the default
     property_files: dict[str, str] = {}  # noqa: RUF012 - the same, each with its value in a file
 
     @staticmethod
     def is_secret(name: str) -> bool:
-        words = ("pass", "secret", "token", "key", "pem", "config", "extensions", "assertion", "url")
+        words = (
+            "pass",
+            "secret",
+            "token",
+            "key",
+            "pem",
+            "config",
+            "extensions",
+            "assertion",
+            "url",
+            "user.info",
+            "proxy",
+        )
         return any(word in name.lower() for word in words) and not name.endswith(".location")
 
 

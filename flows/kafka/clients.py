@@ -4,12 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from openworld.flows.common.secret_files import read_secret
 from openworld.flows.kafka.address import Address
+from openworld.flows.kafka.tokens import TokenProvider
 from openworld.schemas.base import Value
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -41,6 +43,15 @@ _CONSUMER_DEFAULTS = {
 _PRODUCER_DEFAULTS = {
     "queue.buffering.max.kbytes": "16384",  # unconfirmed events: memory against throughput
     "partitioner": "murmur2_random",  # as Java's clients place a key
+    "allow.auto.create.topics": "false",  # a mistyped name must be an error
+}
+_REGISTRY = "schema.registry."
+_REGISTRY_PREFIXES = (_REGISTRY, "basic.auth.", "bearer.auth.")  # as Java's clients name them
+_REMEDIES = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART: "Check the topic's name, or create it",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "Check the topic's name and its ACLs",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "Allow this user to read that group, or change kafka.group",
+    KafkaError.UNKNOWN_MEMBER_ID: "Other consumers are using that group: change kafka.group",
 }
 
 _Client = TypeVar("_Client", Consumer, Producer)
@@ -65,10 +76,19 @@ class Clients:
             for name, value in self._properties.items()
             if value and (config.is_secret(name) or name in config.property_files)
         ]
+        self.registry_properties = {
+            name.removeprefix(_REGISTRY): self._properties.pop(name)
+            for name in list(self._properties)
+            if name.startswith(_REGISTRY_PREFIXES)
+        }
+        self._tokens = self._token_provider(config.token_provider) if config.token_provider else None
         self._last_trouble = ""
+        self._uncommitted: set[int] = set()  # partitions whose last commit failed
+        self._commit_lock = Lock()  # consumers close on threads of their own
 
     def consumer(self) -> Consumer:
-        return self._make(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_RULES | {"group.id": self.config.group})
+        own = {"group.id": self.config.group, "on_commit": self._committed}
+        return self._make(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_RULES | own)
 
     def producer(self) -> Producer:
         timeout = {"message.timeout.ms": str(round(self.config.timeout_seconds * 1000))}
@@ -95,28 +115,70 @@ class Clients:
 
     def fault(self, action: str, error: KafkaError) -> OpenworldError:
         cause = error.str()
-        if (
-            self._last_trouble and error.code() < 0
-        ):  # the client's own errors say little more than "timed out"
+        if self._last_trouble and error.code() < 0:  # the client's own errors say little
             cause = f"{cause}; last seen: {self._last_trouble}"
-        return OpenworldError(f"cannot {action} {self.address}: {self._without_secrets(cause)}")
+        elif remedy := _REMEDIES.get(error.code()):
+            cause = f"{cause.rstrip('.')}. {remedy}"
+        return OpenworldError(f"cannot {action} {self.address}: {self.without_secrets(cause)}")
+
+    def note_commit(self, index: int, error: KafkaError | None) -> None:
+        """Warn when commits begin to fail, and not for each partition or snapshot."""
+        group = self.config.group
+        with self._commit_lock:
+            failing = self._uncommitted
+            self._uncommitted = failing | {index} if error else failing - {index}
+            if error and not failing:
+                fault = self.fault(f"commit to the group {group} the offsets of", error)
+                _log.warning("%s. No outcome is lost, but lag tools will show old offsets.", fault)
+            elif failing and not self._uncommitted:
+                _log.info("The group %s takes the offsets of %s again.", group, self.address)
+
+    def without_secrets(self, text: str) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return " ".join(text.split())
+
+    def _committed(self, error: KafkaError | None, places: list[TopicPartition]) -> None:
+        for place in places:
+            self.note_commit(place.partition, error or place.error)
+
+    def _token_provider(self, name: str) -> TokenProvider:
+        properties = self._properties
+        protocol = properties.setdefault("security.protocol", "sasl_ssl")
+        mechanism = properties.setdefault("sasl.mechanism", properties.pop("sasl.mechanisms", "OAUTHBEARER"))
+        if not protocol.lower().startswith("sasl_") or mechanism != "OAUTHBEARER":
+            raise UsageError(
+                "kafka.token_provider needs SASL with OAUTHBEARER: "
+                "remove security.protocol and sasl.mechanism from [kafka.properties]"
+            )
+        return TokenProvider(name, properties.get("sasl.oauthbearer.config"))
+
+    def _renew_token(self, _argument: str | None) -> tuple[str, float]:
+        """librdkafka calls it on a thread of its own, and again 10 seconds after a failure."""
+        assert self._tokens
+        try:
+            return self._tokens.token()
+        except OpenworldError as error:
+            _log.warning("%s. Trying again.", self.without_secrets(str(error)))
+            raise
 
     def _make(
-        self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, str], rules: Mapping[str, str]
+        self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, str], rules: Mapping[str, Any]
     ) -> _Client:
         own = {"bootstrap.servers": self.address.brokers, "error_cb": self._note, "logger": _native_log}
+        if self._tokens:
+            try:
+                self._tokens.token()  # or the client would wait 10 seconds, and not say why it failed
+            except OpenworldError as error:
+                raise OpenworldError(self.without_secrets(str(error))) from None
+            own["oauth_cb"] = self._renew_token
         try:
             return kind({"client.id": "openworld", **defaults, **self._properties, **rules, **own})
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-            raise UsageError(f"kafka.properties: {self._without_secrets(cause)}") from None
+            raise UsageError(f"kafka.properties: {self.without_secrets(cause)}") from None
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_trouble = error.str()
-            _log.debug("%s: %s", self.address, self._without_secrets(error.str()))
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return " ".join(text.split())
+            _log.debug("%s: %s", self.address, self.without_secrets(error.str()))

@@ -9,7 +9,7 @@ import pytest
 
 from openworld.flows.runtime.runner import run
 from openworld.flows.state.folder import held_for_triage, stored_pipeline
-from tests.flows.kafka.broker import MockBroker, any_broker
+from tests.flows.kafka.broker import MockBroker
 from tests.flows.traffic import PROJECTION, START, in_order, stored, traffic, write
 from tests.integration.clusters import (
     Cluster,
@@ -27,7 +27,7 @@ LINES = four_tenants(1200)
 
 @pytest.fixture
 def broker():
-    with closing(any_broker()) as broker:
+    with closing(MockBroker()) as broker:
         yield broker
 
 

@@ -6,8 +6,9 @@ from threading import Thread
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from openworld.flows.formats import parse_message, reject
 from openworld.flows.kafka.clients import Clients
+from openworld.flows.sources.kafka.retries import OUTAGE, FetchRetries
+from openworld.flows.sources.kafka.values import ValueParser
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
@@ -19,8 +20,6 @@ _log = logging.getLogger("openworld")
 
 _LAST_COMMIT_SECONDS = 5
 _RETRY_SECONDS = 0.25
-# librdkafka gets over these by itself, and the watcher ends an outage that lasts.
-_PASSING = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
 
 
 class Parsed(Value, frozen=True):
@@ -31,11 +30,12 @@ class Parsed(Value, frozen=True):
 
 
 class PartitionReader:
-    def __init__(self, clients: Clients, index: int, config: Config, format: str | None) -> None:
+    def __init__(self, clients: Clients, index: int, config: Config, parser: ValueParser) -> None:
         self._clients = clients
         self._index = index
         self._config = config
-        self._format = format
+        self._parser = parser
+        self._retries = FetchRetries(config.kafka.timeout_seconds)
         self._name = f"partition {index} of {clients.address}"
         self._source = (
             f"kafka:{clients.address.topic}/{index}"  # without brokers: ids outlive their addresses
@@ -73,6 +73,7 @@ class PartitionReader:
                 self.offset = self.end
             else:
                 self.offset, self.caught_up = offset + 1, False
+                self._retries.since = None
                 fetched.append(self._parse(message, offset))
                 size -= len(message)
         return fetched
@@ -82,7 +83,10 @@ class PartitionReader:
         try:
             self._consumer.commit(offsets=[self._place(offset)], asynchronous=True)
         except KafkaException as error:
-            _log.warning("%s", self._clients.fault("mirror an offset of", error.args[0]))
+            self._clients.note_commit(self._index, error.args[0])
+
+    def give_up_commit(self) -> None:
+        self._clients.note_commit(self._index, KafkaError(KafkaError._TIMED_OUT))
 
     def close(self) -> Thread:
         """Closing waits for commits, and so for a broker that may be gone. Hence a thread to give up on."""
@@ -94,26 +98,29 @@ class PartitionReader:
         if error.code() == KafkaError._PARTITION_EOF:
             # A transaction's marker or a compacted gap is no message, and only this gets past it.
             self.offset, self.caught_up = max(self.offset, offset), True
+            self._retries.since = None
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
             end = self.end
             self.seek(self.offset, f"offset {self.offset:,} is no longer there")
             self.end = min(end, self.end)
-        elif error.code() not in _PASSING:
-            raise self._clients.fault(f"read partition {self._index} of", error)
+        elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            self._clients.note_commit(self._index, error)
+        elif error.code() not in OUTAGE:
+            self._wait_out(error)
+
+    def _wait_out(self, error: KafkaError) -> None:
+        fault, since = self._clients.fault(f"read partition {self._index} of", error), self._retries.since
+        if not self._retries.may_go_on(error, idle=self.caught_up):
+            raise fault
+        if self._retries.since != since:
+            patience = self._config.kafka.timeout_seconds
+            _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, patience)
 
     def _parse(self, message: Message, offset: int) -> Parsed:
-        now, origin, payload = time.time(), Origin(self._source, offset), message.value()
+        now = time.time()
         milliseconds = message.timestamp()[1]
         sent = min(milliseconds / 1000, now) if milliseconds > 0 else now
-        records: list[Record] = []
-        if payload is None:
-            records.append(reject(origin, "the message is a tombstone: it has no value", b""))
-        elif not payload.strip():
-            records.append(reject(origin, "the message is empty", payload))
-        else:
-            records += parse_message(
-                payload, origin, default_time=sent, now=now, config=self._config, format=self._format
-            )
+        records = self._parser.parse(message, Origin(self._source, offset), sent=sent, now=now)
         self._last_time = min((r.time for r in records if hasattr(r, "time")), default=self._last_time)
         return Parsed(offset + 1, sent if self._last_time is None else self._last_time, len(message), records)
 
@@ -144,5 +151,7 @@ def report_lost_offset(place: str, cause: str, config: Config) -> None:
 
 def close_all(readers: list[PartitionReader]) -> None:
     deadline = time.monotonic() + _LAST_COMMIT_SECONDS
-    for closing in [reader.close() for reader in readers]:
+    for reader, closing in [(reader, reader.close()) for reader in readers]:
         closing.join(max(deadline - time.monotonic(), 0))
+        if closing.is_alive():
+            reader.give_up_commit()

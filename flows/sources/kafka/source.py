@@ -10,6 +10,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from openworld.flows.common.counters import Counters
 from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
+from openworld.flows.sources.kafka.values import ValueParser
 from openworld.flows.sources.kafka.watcher import TopicWatcher
 from openworld.flows.state import positions
 from openworld.schemas.base import Value
@@ -53,6 +54,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
         self._watcher = watcher
         self._partition_count = partition_count
         self._reading = reading
+        self._parser = ValueParser(watcher.clients, reading.config, reading.format)
         self._built: list[_Partition] = []
 
     def list_parts(self) -> list[str]:
@@ -70,7 +72,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
             reading.on_end(label(watcher.clients.address.topic, index))
             return _Gone()
         position = positions.decode(resume_state, _Position) if resume_state else None
-        self._built.append(_Partition(watcher, index, position, reading))
+        self._built.append(_Partition(watcher, index, position, reading, self._parser))
         return self._built[-1]
 
     def mirror(self) -> None:
@@ -80,6 +82,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
 
     def close(self) -> None:
         close_all([partition.reader for partition in self._built])
+        self._parser.close()
 
 
 def label(topic: str, index: int) -> str:
@@ -88,13 +91,18 @@ def label(topic: str, index: int) -> str:
 
 class _Partition(StatefulSourcePartition[Record, bytes]):
     def __init__(
-        self, watcher: TopicWatcher, index: int, position: _Position | None, reading: Reading
+        self,
+        watcher: TopicWatcher,
+        index: int,
+        position: _Position | None,
+        reading: Reading,
+        parser: ValueParser,
     ) -> None:
         self._watcher = watcher
         self._index = index
         self._reading = reading
         self._label = label(watcher.clients.address.topic, index)
-        self.reader = PartitionReader(watcher.clients, index, reading.config, reading.format)
+        self.reader = PartitionReader(watcher.clients, index, reading.config, parser)
         moved = position and position.cluster_id != watcher.topic.cluster_id
         doubt = "this state read a topic of that name in another Kafka cluster" if moved else None
         self.reader.seek(position.offset if position else None, doubt)

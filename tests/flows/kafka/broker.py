@@ -1,22 +1,22 @@
-"""A broker for tests: librdkafka's mock cluster, or the real one that TEST_KAFKA_BROKERS names.
+"""A broker for tests: librdkafka's mock cluster, and what it shares with the integration tests' real one.
 
 confluent-kafka does not wrap the mock's controls, so they are called through its own librdkafka.
 """
 
 import ctypes
-import os
 import time
 from pathlib import Path
 from uuid import uuid4
 
 import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
 
 _EVERY_BROKER = -1
 
 
 class Broker:
+    """A subclass has `create`, `expire` and `close`."""
+
     def __init__(self, brokers):
         self.brokers = brokers
 
@@ -27,10 +27,6 @@ class Broker:
         name = f"test.{uuid4().hex[:12]}"
         self.create(name, partitions)
         return name
-
-    def create(self, name, partitions):
-        admin = AdminClient({"bootstrap.servers": self.brokers})
-        admin.create_topics([NewTopic(name, partitions)])[name].result(30)
 
     def producer(self, **properties):
         own = {"bootstrap.servers": self.brokers, "enable.idempotence": True, "log_level": 0}
@@ -69,9 +65,6 @@ class Broker:
         found = consumer.committed([TopicPartition(topic, index) for index in range(partitions)], 30)
         consumer.close()
         return [max(place.offset, 0) for place in found]
-
-    def close(self):
-        pass
 
     def _consumer(self, group):
         return Consumer(
@@ -134,11 +127,11 @@ class MockBroker(Broker):
             self._cluster, name.encode(), KafkaError.UNKNOWN_TOPIC_OR_PART
         )
 
-    def refuse_next_write(self, code):
-        produce = 0
-        errors = (ctypes.c_int * 1)(code)
+    def refuse_next(self, request, *codes):
+        """Answer the next requests of a kind with these errors."""
+        key, errors = {"write": 0, "fetch": 1, "commit": 8}[request], (ctypes.c_int * len(codes))(*codes)
         self._library.rd_kafka_mock_push_request_errors_array(
-            self._cluster, produce, ctypes.c_size_t(1), errors
+            self._cluster, key, ctypes.c_size_t(len(codes)), errors
         )
 
     def close(self):
@@ -152,8 +145,3 @@ class MockBroker(Broker):
         function = getattr(self._library, f"rd_kafka_{name}")
         function.restype = ctypes.c_void_p
         return ctypes.c_void_p(function(*arguments))
-
-
-def any_broker():
-    given = os.environ.get("TEST_KAFKA_BROKERS")
-    return Broker(given) if given else MockBroker()

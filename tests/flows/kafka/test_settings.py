@@ -59,13 +59,13 @@ def test_properties_come_from_the_file_and_variables_and_config_hides_the_secret
         ({"sasl.oauthbearer.method": SECRET, "sasl.password": SECRET}, "sasl.oauthbearer.method"),
     ],
 )
-def test_a_bad_property_is_named_without_any_secret(mock_broker, properties, cause):
+def test_a_bad_property_is_named_without_any_secret(broker, properties, cause):
     with pytest.raises(UsageError, match=cause) as raised:
-        Clients(Address(mock_broker.brokers, "topic"), KafkaConfig(properties=properties)).consumer()
+        Clients(Address(broker.brokers, "topic"), KafkaConfig(properties=properties)).consumer()
     assert SECRET not in str(raised.value)
 
 
-def test_sasl_settings_reach_the_broker_and_the_password_reaches_no_log(mock_broker, tmp_path, caplog, capfd):
+def test_sasl_settings_reach_the_broker_and_the_password_reaches_no_log(broker, tmp_path, caplog, capfd):
     (tmp_path / "password").write_text(f"{SECRET}\n")
     properties = {"security.protocol": "sasl_plaintext", "sasl.mechanism": "PLAIN", "sasl.username": "me"}
     config = KafkaConfig(
@@ -73,7 +73,7 @@ def test_sasl_settings_reach_the_broker_and_the_password_reaches_no_log(mock_bro
         properties=properties | {"debug": "all"},
         property_files={"sasl.password": str(tmp_path / "password")},
     )
-    clients = Clients(Address(mock_broker.brokers, "topic"), config)
+    clients = Clients(Address(broker.brokers, "topic"), config)
     with (
         caplog.at_level(logging.DEBUG),
         pytest.raises(OpenworldError, match="SASL") as raised,

@@ -45,14 +45,14 @@ def test_events_go_out_keyed_by_context_and_in_order_and_rejects_go_to_their_own
     ],
 )
 def test_a_message_that_the_broker_refuses_is_an_error_and_the_next_run_sends_it(
-    mock_broker, state, tmp_path, refusal, cause
+    broker, state, tmp_path, refusal, cause
 ):
-    topic, log = mock_broker.topic(), write(tmp_path / "log", traffic(30))
-    mock_broker.refuse_next_write(refusal)
-    with pytest.raises(OpenworldError, match=f"^cannot write to {mock_broker.url(topic)}: .*{cause}"):
-        run([log], state=state, config=sending(mock_broker.url(topic)))
-    assert run([log], state=state, config=sending(mock_broker.url(topic))).accepted == 30
-    assert ids(mock_broker, topic) == {event["event_id"] for event in stored(state)["events"]}
+    topic, log = broker.topic(), write(tmp_path / "log", traffic(30))
+    broker.refuse_next("write", refusal)
+    with pytest.raises(OpenworldError, match=f"^cannot write to {broker.url(topic)}: .*{cause}"):
+        run([log], state=state, config=sending(broker.url(topic)))
+    assert run([log], state=state, config=sending(broker.url(topic))).accepted == 30
+    assert ids(broker, topic) == {event["event_id"] for event in stored(state)["events"]}
 
 
 def test_a_message_too_large_to_send_is_an_error(broker):
@@ -70,23 +70,23 @@ def test_a_record_whose_event_would_be_too_large_does_not_stop_the_job(broker, s
     assert json.loads(message.value()) == event | {"outcome_id": "x" * 1_000 + "…"}
 
 
-def test_an_epoch_cannot_end_while_the_broker_is_down(mock_broker):
-    sink = kafka_sink(sending(mock_broker.url(mock_broker.topic()), timeout_seconds=1))
-    mock_broker.down()
+def test_an_epoch_cannot_end_while_the_broker_is_down(broker):
+    sink = kafka_sink(sending(broker.url(broker.topic()), timeout_seconds=1))
+    broker.down()
     sink.write_batch([Reject("id", "log", 1, "bad", "x")])
     with pytest.raises(OpenworldError, match=r"cannot write to .*timed out"):
         sink.snapshot()
 
 
-def test_a_slow_broker_holds_the_flow_back_and_loses_nothing(mock_broker):
-    topic = mock_broker.topic(1)
-    sink = kafka_sink(sending(mock_broker.url(topic), properties={"queue.buffering.max.messages": "10"}))
-    mock_broker.delay(30)
+def test_a_slow_broker_holds_the_flow_back_and_loses_nothing(broker):
+    topic = broker.topic(1)
+    sink = kafka_sink(sending(broker.url(topic), properties={"queue.buffering.max.messages": "10"}))
+    broker.delay(30)
     sink.write_batch([Reject(str(number), "log", number, "bad", "x") for number in range(100)])
-    mock_broker.delay(0)
-    assert len(mock_broker.messages(topic)) >= 90  # no more than the queue's limit was left in memory
+    broker.delay(0)
+    assert len(broker.messages(topic)) >= 90  # no more than the queue's limit was left in memory
     sink.snapshot()
-    assert [int(message.key()) for message in mock_broker.messages(topic)] == list(range(100))
+    assert [int(message.key()) for message in broker.messages(topic)] == list(range(100))
 
 
 def test_rejects_cannot_go_to_a_file():

@@ -2,24 +2,29 @@
 
 from types import SimpleNamespace
 
+import pytest
 from confluent_kafka import KafkaError, Message
 
 from openworld.flows.kafka.address import Address
+from openworld.flows.kafka.clients import Clients
 from openworld.flows.sources.kafka.reader import PartitionReader
+from openworld.flows.sources.kafka.values import ValueParser
+from openworld.schemas.errors import OpenworldError
 from tests.flows.traffic import PROJECTION
 
 
-def reader_of(offsets, end, eof=None):
+def reader_of(offsets, end, eof=None, code=KafkaError._PARTITION_EOF):
     script = [Message(offset=offset, value=b'{"text": "pay"}') for offset in offsets]
     if eof:
-        script.append(Message(offset=eof, error=KafkaError(KafkaError._PARTITION_EOF)))
+        script.append(Message(offset=eof, error=KafkaError(code)))
     consumer = SimpleNamespace(
         get_watermark_offsets=lambda *_: (0, end),
         assign=lambda _: None,
         poll=lambda _: script.pop(0) if script else None,
     )
-    clients = SimpleNamespace(address=Address("broker", "topic"), consumer=lambda: consumer)
-    reader = PartitionReader(clients, 0, PROJECTION, None)
+    clients = Clients(Address("broker", "topic"), PROJECTION.kafka)
+    clients.consumer = lambda: consumer
+    reader = PartitionReader(clients, 0, PROJECTION, ValueParser(clients, PROJECTION, None))
     reader.seek(None)
     return reader
 
@@ -35,6 +40,11 @@ def test_a_marker_at_the_end_is_passed():
 
 def test_a_gap_across_the_end_stops_there_and_leaves_the_next_message_for_the_next_run():
     assert read(reader_of([0, 4, 9], end=7)) == ([0, 4], 7)
+
+
+def test_a_batch_that_the_client_cannot_decode_is_not_skipped():
+    with pytest.raises(OpenworldError, match="cannot read partition 0"):
+        read(reader_of([0], end=3, eof=1, code=KafkaError._BAD_COMPRESSION))
 
 
 def test_silence_is_not_the_end():

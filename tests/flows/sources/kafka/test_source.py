@@ -141,13 +141,13 @@ def test_the_group_never_hears_of_an_offset_that_no_snapshot_covers(broker, stat
     assert 0 < mirrored <= resumed.skipped == 1200 - resumed.accepted < 1200
 
 
-def test_an_expired_offset_is_an_error_until_a_setting_accepts_the_loss(mock_broker, state, caplog):
-    topic = mock_broker.topic(1)
-    sources = [mock_broker.url(topic)]
-    mock_broker.send(topic, outcomes(range(2)))
+def test_an_expired_offset_is_an_error_until_a_setting_accepts_the_loss(broker, state, caplog):
+    topic = broker.topic(1)
+    sources = [broker.url(topic)]
+    broker.send(topic, outcomes(range(2)))
     run(sources, state=state, config=PROJECTION)
-    mock_broker.send(topic, outcomes(range(2, 10)))
-    mock_broker.expire(topic, 0, before=7)
+    broker.send(topic, outcomes(range(2, 10)))
+    broker.expire(topic, 0, before=7)
     with pytest.raises(
         OpenworldError, match=r"partition 0 of kafka.* offsets 2 to 6 expired.*kafka\.lost_offset"
     ):
@@ -156,10 +156,10 @@ def test_an_expired_offset_is_an_error_until_a_setting_accepts_the_loss(mock_bro
     assert "offsets 2 to 6 expired" in caplog.text
 
 
-def test_a_topic_of_the_same_name_in_another_cluster_is_not_taken_for_the_same(mock_broker, state):
-    topic = mock_broker.topic(2)
-    mock_broker.send(topic, outcomes(range(2)))
-    run([mock_broker.url(topic)], state=state, config=PROJECTION)
+def test_a_topic_of_the_same_name_in_another_cluster_is_not_taken_for_the_same(broker, state):
+    topic = broker.topic(2)
+    broker.send(topic, outcomes(range(2)))
+    run([broker.url(topic)], state=state, config=PROJECTION)
     with closing(MockBroker()) as other:
         other.create(topic, 1)
         other.send(topic, outcomes(range(2, 7)))
@@ -169,19 +169,19 @@ def test_a_topic_of_the_same_name_in_another_cluster_is_not_taken_for_the_same(m
         assert run([other.url(topic)], state=state, config=PROJECTION).skipped
 
 
-def test_an_unreachable_broker_is_one_line_at_the_start_and_later(mock_broker, state, capfd):
-    topic = mock_broker.topic(1)
-    mock_broker.send(topic, outcomes([1]))
-    for on_progress in (lambda progress: progress.records and mock_broker.down(), None):
-        with pytest.raises(OpenworldError, match=rf"^cannot reach {mock_broker.url(topic)}: .*$"):
-            run([mock_broker.url(topic)], state=state, config=IMPATIENT, follow=True, on_progress=on_progress)
+def test_an_unreachable_broker_is_one_line_at_the_start_and_later(broker, state, capfd):
+    topic = broker.topic(1)
+    broker.send(topic, outcomes([1]))
+    for on_progress in (lambda progress: progress.records and broker.down(), None):
+        with pytest.raises(OpenworldError, match=rf"^cannot reach {broker.url(topic)}: .*$"):
+            run([broker.url(topic)], state=state, config=IMPATIENT, follow=True, on_progress=on_progress)
     assert capfd.readouterr().err == ""
 
 
-def test_a_topic_that_does_not_exist_is_named(mock_broker, state):
-    mock_broker.refuse_topic("missing")
+def test_a_topic_that_does_not_exist_is_named(broker, state):
+    broker.refuse_topic("missing")
     with pytest.raises(OpenworldError, match=r"/missing: .*Unknown topic"):
-        run([mock_broker.url("missing")], state=state, config=IMPATIENT)
+        run([broker.url("missing")], state=state, config=IMPATIENT)
 
 
 def test_added_partitions_are_read_after_a_restart_of_the_flow(broker, state, monkeypatch):

@@ -1,0 +1,164 @@
+"""Messages from a schema registry's serializers. Their bytes are spelt out, as the encodings specify."""
+
+import json
+import logging
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Message
+from msgspec.structs import replace
+
+from openworld.flows.kafka.address import Address
+from openworld.flows.kafka.clients import Clients
+from openworld.flows.runtime.public_settings import public_settings
+from openworld.flows.runtime.runner import run
+from openworld.flows.sources.kafka.values import ValueParser
+from openworld.schemas.config import KafkaConfig, LimitsConfig
+from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.outcome import Origin
+from tests.flows.sources.kafka.registry import LOGIN, MockRegistry
+from tests.flows.traffic import PROJECTION, START
+
+JSON = json.dumps({"text": "pay", "success": False, "time": START, "context": {"tenant": "north"}}).encode()
+AVRO = b"\x06pay" + b"\x02\x00" + b"\x80\xa0\xab\xfe\xf9\x62" + b"\x0anorth" + b"\x00"
+PROTOBUF = b"\x0a\x03pay" + b"\x1a\x06\x08\x80\xe2\xcf\xaa\x06" + b"\x22\x07\x0a\x05north"
+FIRST_TYPE, SECOND_TYPES_FIRST = b"\x00", b"\x04\x02\x00"
+FIELDS = """
+    field { name: "text" number: 1 type: TYPE_STRING }
+    field { name: "success" number: 2 type: TYPE_BOOL }
+    field { name: "time" number: 3 type_name: ".google.protobuf.Timestamp" }
+    field { name: "context" number: 4 type_name: ".Place" }
+    field { name: "embedding" number: 5 type: TYPE_FLOAT label: LABEL_REPEATED }
+    field { name: "response" number: 6 type: TYPE_STRING }
+"""
+
+
+def record(name, **fields):
+    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return json.dumps({"type": "record", "name": name, "fields": listed})
+
+
+@pytest.fixture
+def registry():
+    with closing(MockRegistry()) as registry:
+        yield registry
+
+
+@pytest.fixture
+def avro(registry):
+    schema = record(
+        "Outcome",
+        text="string",
+        success=["null", "boolean"],
+        time={"type": "long", "logicalType": "timestamp-millis"},
+        context="Place",
+        embedding={"type": "array", "items": "float"},
+    )
+    return registry.add(schema, references={"Place": registry.add(record("Place", tenant="string"))})
+
+
+@pytest.fixture
+def protobuf(registry):
+    place = 'message_type { name: "Place" field { name: "tenant" number: 1 type: TYPE_STRING } }'
+    return registry.add_protobuf(
+        f"""dependency: ["place.proto", "google/protobuf/timestamp.proto", "confluent/meta.proto"]
+        message_type {{ name: "Other" field {{ name: "text" number: 9 type: TYPE_STRING }}
+                        field {{ name: "time" number: 10 type: TYPE_INT64 }} }}
+        message_type {{ name: "Agent" nested_type {{ name: "Outcome" {FIELDS} }} }}""",
+        {"place.proto": registry.add_protobuf(place)},
+    )
+
+
+def settings(properties):
+    kafka = KafkaConfig(timeout_seconds=1, properties=properties)
+    return replace(PROJECTION, kafka=kafka, limits=LimitsConfig(record_bytes=10_000))
+
+
+def read(value, properties, headers=None):
+    config = settings(properties)
+    with closing(ValueParser(Clients(Address("broker", "topic"), config.kafka), config, None)) as parser:
+        message = Message(value=value, headers=headers)
+        [found] = parser.parse(message, Origin("topic", 0), sent=START + 1, now=START + 2)
+    return found
+
+
+def test_every_encoding_gives_the_outcome_that_plain_json_gives(registry, avro, protobuf):
+    plain = replace(read(JSON, {}), id="")
+    assert (plain.text, plain.success, plain.time) == ("pay", False, START)
+    for framing, value in [
+        (registry.add("{}", "JSON"), JSON),
+        (avro, AVRO),
+        (protobuf + SECOND_TYPES_FIRST, PROTOBUF),
+    ]:
+        assert replace(read(framing + value, registry.properties), id="") == plain
+        headers = [("__value_schema_id", b"\1" + framing[:5].rjust(16, b"\0") + framing[5:])]
+        assert replace(read(value, registry.properties, headers), id="") == plain
+
+
+def test_a_protobuf_time_that_was_not_set_is_the_messages(registry, protobuf):
+    assert read(protobuf + FIRST_TYPE + b"\x4a\x03pay", registry.properties).time == START + 1
+
+
+def test_without_a_registry_json_is_read_and_avro_names_the_setting(avro):
+    assert read(b"\0\0\0\0\x07" + JSON, {}).text == "pay"
+    assert read(JSON.decode().encode("utf-16-be"), {}).text == "pay"
+    assert "set schema.registry.url" in read(avro + AVRO, {}).cause
+
+
+def test_a_bad_message_is_a_reject_with_its_cause(registry, avro, protobuf):
+    nested = registry.add(record("Link", next=["null", "Link"]))
+    nulls = registry.add(record("Nulls", all={"type": "array", "items": "null"}))
+    for value, cause in [
+        (avro + AVRO[:8], "does not fit its schema 2"),
+        (avro + AVRO + b"more", "goes on after its last field"),
+        (avro + AVRO * 1000, "limits.record_bytes"),
+        (protobuf + SECOND_TYPES_FIRST + PROTOBUF[:-2], "does not fit its schema 4"),
+        (protobuf + b"\x02\x10" + PROTOBUF, "does not fit its schema 4"),
+        (nested + b"\x02" * 9_000 + b"\0", "recursion"),
+        (nulls + b"\x80\xd1\xca\x08\0", "over 10,000 values"),  # nine million
+        (registry.add('"Unknown"') + AVRO, "cannot be used"),
+        (b"\0\0\0\0\x63" + AVRO, "does not have schema 99"),
+    ]:
+        assert cause in read(value, registry.properties).cause
+
+
+def test_a_registrys_outage_is_waited_out(registry, avro, caplog):
+    registry.failures += [503]
+    assert read(avro + AVRO, registry.properties).text == "pay"
+    assert "HTTP status 503. Trying for up to" in caplog.text
+
+
+@pytest.mark.parametrize("failures", [[404], [403], [500] * 9])
+def test_a_registrys_fault_stops_the_run_and_the_next_one_reads_the_messages(
+    registry, avro, broker, state, failures
+):
+    topic, config = broker.topic(1), settings(registry.properties)
+    broker.send(topic, [JSON, *[avro + AVRO] * 20])
+    registry.failures += failures
+    with pytest.raises(OpenworldError, match=rf"cannot get schema 2 .* HTTP status {failures[0]}"):
+        run([broker.url(topic)], state=state, config=config)
+    registry.failures.clear()
+    registry.asked.clear()
+    summary = run([broker.url(topic)], state=state, config=config)
+    assert (summary.accepted + summary.skipped, summary.rejected) == (21, 0)
+    assert registry.asked == ["/schemas/ids/2", "/subjects/s1/versions/1"]
+
+
+def test_a_registry_that_gives_protobuf_as_text_is_named(registry):
+    with pytest.raises(OpenworldError, match="supports format=serialized"):
+        read(registry.add('syntax = "proto3";', "PROTOBUF") + FIRST_TYPE + PROTOBUF, registry.properties)
+
+
+def test_a_mistyped_property_is_named(registry):
+    with pytest.raises(UsageError, match=r"schema registry: Unrecognized properties: ssl\.ca"):
+        read(JSON, registry.properties | {"schema.registry.ssl.ca": "ca.pem"})
+
+
+def test_the_registrys_password_is_never_shown(registry, avro, state, caplog):
+    in_url = {"schema.registry.url": registry.properties["schema.registry.url"].replace("//", f"//{LOGIN}@")}
+    with caplog.at_level(logging.DEBUG):
+        assert read(avro + AVRO, registry.properties).text == "pay"
+        with pytest.raises(UsageError, match="move the login") as raised:
+            read(avro + AVRO, in_url)
+    for properties in (registry.properties, in_url):
+        assert "hunter2" not in f"{caplog.text}{raised.value}{public_settings(settings(properties), state)}"

@@ -39,9 +39,9 @@ schemas: $(VENV)/.installed ## Regenerate the JSON Schemas in docs/schemas
 	$(BIN)/python -m openworld.schemas.json_schema docs/schemas
 
 integration: $(VENV)/.installed-torch ## Test real models, crashes and the wheel (installs PyTorch)
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile --durations 15 --no-skips tests/integration
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --durations 15 --no-skips tests/integration
 
-chaos: $(VENV)/.installed-dev ## Run the whole fault suite: kills, outages and rescaling (needs PostgreSQL)
+chaos: $(VENV)/.installed-dev ## Run the whole fault suite: kills, outages and rescaling (needs PostgreSQL and Kafka)
 	CHAOS=whole $(BIN)/python -m pytest -q -s tests/integration/test_faults.py
 
 bench: $(VENV)/.installed-bench ## Measure speed and memory beside peers (needs REFEREE and DATA)

@@ -101,7 +101,8 @@ class Clients:
             try:
                 return self.describe(client, max(deadline - time.monotonic(), _RETRY_SECONDS))
             except KafkaException as error:
-                if time.monotonic() >= deadline:
+                denied = error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+                if denied or time.monotonic() >= deadline:
                     client.poll(0)  # delivers the reason, such as a refused password
                     raise self.fault("reach", error.args[0]) from None
             time.sleep(_RETRY_SECONDS)

@@ -31,13 +31,13 @@ def usable(lines):
     return sum("broken" not in line for line in lines)
 
 
-def wait_until(condition, processes=()):
+def wait_until(condition, processes=(), pause=0.02):
     deadline = time.monotonic() + 90
     while not condition():
         for process in processes:
             assert process.poll() is None, process.log.read_text()
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 def assert_same(results, clean):

@@ -3,7 +3,24 @@ from contextlib import closing
 
 import pytest
 
+from tests.integration.kafka_server import KafkaServer
 from tests.integration.postgres_server import PostgresServer, empty_database
+
+
+@pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the marks
+def pytest_collection_modifyitems(items):
+    """A file's tests share one worker, and so do all that need Apache Kafka, which then starts once."""
+    for item in items:
+        group = "kafka" if "kafka_server" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session")
+def kafka_server(tmp_path_factory):
+    size = 3 if os.environ.get("CHAOS") == "whole" else 1
+    with closing(KafkaServer(tmp_path_factory.mktemp("kafka"), size)) as server:
+        server.start()
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The fault suite: Kafka to Kafka and PostgreSQL, through kills, outages and rescaling, equals a clean run.
 
-CI runs a short form. `make chaos` sets CHAOS=whole. CHAOS_SEED chooses other moments.
+CI runs a short form on one broker. `make chaos` sets CHAOS=whole, which has three. CHAOS_SEED chooses other
+moments.
 """
 
 import os
@@ -15,7 +16,6 @@ from tempfile import TemporaryDirectory
 
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.runner import run
-from tests.flows.kafka.broker import MockBroker
 from tests.flows.traffic import PROJECTION, stored, write
 from tests.integration.clusters import (
     TENANTS,
@@ -29,8 +29,9 @@ from tests.integration.clusters import (
     wait_until,
 )
 
-KILLS = {1: 6, 3: 8, 2: 6} if os.environ.get("CHAOS") == "whole" else {1: 1, 3: 2, 2: 1}  # by processes
-SLICE = 300  # records sent in each round
+WHOLE = os.environ.get("CHAOS") == "whole"
+KILLS = {1: 86, 3: 8, 2: 6} if WHOLE else {1: 1, 3: 2, 2: 1}  # by processes
+SLICE = 150 if WHOLE else 300  # records sent in each round
 OUTAGE_SECONDS = 2
 
 
@@ -41,7 +42,7 @@ class Chaos:
         self.chance = random.Random(int(os.environ.get("CHAOS_SEED", 1)))
         self.lines, self.fed = lines, 0
         self.processes = []
-        self.kills = self.kills_in_snapshots = 0
+        self.kills = self.kills_in_snapshots = self.leaders_killed = 0
 
     def feed(self, count):
         self.broker.send(self.topic, self.lines[self.fed : self.fed + count], by_tenant)
@@ -50,12 +51,11 @@ class Chaos:
     def start(self, count):
         """Return once the job has caught up, with more on its way."""
         self.processes = self.cluster.start_all(count, "run", self.broker.url(self.topic), "--follow")
-        self.feed(SLICE // 3)
-        self.catch_up()
-        self.feed(SLICE // 3)
+        self.carry_on()
 
     def catch_up(self):
-        wait_until(lambda: self.cluster.outcome_count() == usable(self.lines[: self.fed]), self.processes)
+        expected = usable(self.lines[: self.fed])
+        wait_until(lambda: self.cluster.outcome_count() == expected, self.processes, pause=0.1)
 
     def kill_one(self):
         if self.kills % 2:
@@ -69,6 +69,20 @@ class Chaos:
         finish(*self.processes, expect=1)
         self.kills += 1
         self.kills_in_snapshots += self._half_saved()
+
+    def kill_leader(self):
+        """Kill the broker that leads a partition. If there are others, the job must go on without it."""
+        self.broker.kill(self.broker.leader(self.topic, self.chance.randrange(len(TENANTS))))
+        self.leaders_killed += 1
+        if WHOLE:
+            self.carry_on()
+        self.broker.start()
+        self.carry_on()
+
+    def carry_on(self):
+        self.feed(SLICE // 3)
+        self.catch_up()
+        self.feed(SLICE // 3)
 
     def stop_one(self):
         self.chance.choice(self.processes).terminate()
@@ -105,12 +119,17 @@ class Chaos:
             process.send_signal(number)
 
 
-def test_kills_outages_and_rescaling_change_no_result(tmp_path, postgres_server, postgres_url):
-    lines = four_tenants(SLICE * (sum(KILLS.values()) + 7))
+def test_kills_outages_and_rescaling_change_no_result(tmp_path, kafka_server, postgres_server, postgres_url):
+    broker = kafka_server
+    lines = four_tenants(SLICE * (sum(KILLS.values()) + (20 if WHOLE else 7)))
     run([write(tmp_path / "all.jsonl", lines)], state=tmp_path / "clean", config=PROJECTION)
     clean = stored(tmp_path / "clean")
+    confirmed = [gap for gap in clean["gaps"] if gap["status"] == "confirmed"]
+    for planted in ("invoice", "contract"):
+        found = {gap["context"]["tenant"] for gap in confirmed if planted in " ".join(gap["examples"])}
+        assert found == set(TENANTS), planted
 
-    with closing(MockBroker()) as broker, closing(Cluster(tmp_path, postgres_url)) as cluster:
+    with closing(Cluster(tmp_path, postgres_url)) as cluster:
         events, rejects = broker.topic(8), broker.topic(1)
         cluster.settings |= {
             f"sinks_{stream}": broker.url(events) for stream in ("novelty", "gaps", "feedback")
@@ -125,14 +144,13 @@ def test_kills_outages_and_rescaling_change_no_result(tmp_path, postgres_server,
                 chaos.start(count)
                 chaos.kill_one()
             chaos.start(count)
+            if WHOLE or count == 3:
+                chaos.kill_leader()
             if count == 3:
-                for stop, start in ((broker.down, broker.up), (postgres_server.stop, postgres_server.start)):
-                    stop()
-                    time.sleep(OUTAGE_SECONDS)
-                    start()
-                    chaos.feed(SLICE // 3)
-                    chaos.catch_up()  # the same processes ride it out
-                    chaos.feed(SLICE // 3)
+                postgres_server.stop()
+                time.sleep(OUTAGE_SECONDS)
+                postgres_server.start()
+                chaos.carry_on()
             chaos.stop_one()
         assert chaos.fed < len(lines), "every fault must come in mid-stream"
         chaos.feed(len(lines))
@@ -146,13 +164,10 @@ def test_kills_outages_and_rescaling_change_no_result(tmp_path, postgres_server,
         assert len({reject["id"] for reject in sent(broker, rejects)}) == len(lines) - usable(lines)
         assert sum(broker.committed(chaos.topic, len(TENANTS))) == len(lines)
 
-    confirmed = [gap for gap in results["gaps"] if gap["status"] == "confirmed"]
-    for planted in ("invoice", "contract"):
-        found = {gap["context"]["tenant"] for gap in confirmed if planted in " ".join(gap["examples"])}
-        assert found == set(TENANTS), planted
     assert chaos.kills_in_snapshots
     print(
-        f"\n{chaos.kills} kills, {chaos.kills_in_snapshots} inside a snapshot. "
+        f"\n{chaos.kills} kills, {chaos.kills_in_snapshots} inside a snapshot, and "
+        f"{chaos.leaders_killed} of a Kafka leader. "
         f"{len(results['outcomes'])} outcomes and {len(confirmed)} confirmed gaps as in the clean run. "
         f"{len(clean['events'])} events reached Kafka, with {len(copies) - len(clean['events'])} repeats."
     )

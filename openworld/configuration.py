@@ -181,6 +181,10 @@ def _allowed(kind: inspect.Type) -> str:
             return f"{noun} that is {bounds}" if bounds else noun
         case inspect.BoolType():
             return "true or false"
+        case inspect.EnumType(cls=choices):
+            return " or ".join(f'"{choice.value}"' for choice in choices)
+        case inspect.VarTupleType(item_type=inspect.EnumType() | inspect.LiteralType() as item):
+            return f"a list in which each is {_allowed(item)}"
         case inspect.VarTupleType():
             return 'a list of strings, such as ["a", "b"]'
         case _:

@@ -88,6 +88,7 @@ def test_a_variable_with_a_misspelt_section_is_warned_of(load, caplog):
         ('[novelty]\ndbscan_eps = "x"', 'below 1, or "auto", not "x"'),
         ('[embedding]\nbackend = "x"', '"onnx" or "projection" or "sentence-transformers"'),
         ('[sinks]\ngaps = "a.jsonl"', "sinks.gaps must be a list of strings"),
+        ('[failure]\nsignals = ["refusal"]', 'failure.signals must be a list in which each is "looped" or'),
         ("[gaps]\n\nwindow_hours 1", "line 3"),
         ("[gaps]\nwindow_hours =\u00a01", "replace its no-break spaces"),
         pytest.param("#" * 2_000_000, "too large", id="huge"),

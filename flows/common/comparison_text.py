@@ -1,6 +1,7 @@
 """A comparison's figures in words, for a terminal, Markdown and Jupyter alike."""
 
 from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
 
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip, Rate
 from openworld.schemas.signals import VerdictSource
@@ -11,16 +12,22 @@ def kind(change: Change) -> str:
 
 
 def rate(side: Rate) -> str:
-    if side.failure_rate is None:
+    if not side.outcome_count:
         return "no outcomes"
-    return f"{side.failure_rate:.1%} ({side.failure_count:,} of {side.outcome_count:,})"
+    share = _tenths(100 * side.failure_count / side.outcome_count)  # `failure_rate` is already rounded
+    return f"{share}% ({side.failure_count:,} of {side.outcome_count:,})"
 
 
 def difference(change: Change) -> str:
     if change.difference is None:
         return "unknown"
-    middle, low, high = (f"{100 * each:+.1f}" for each in (change.difference, *change.interval))
+    middle, low, high = (f"{_tenths(100 * each):+}" for each in (change.difference, *change.interval))
     return f"{middle} points ({low} to {high})"
+
+
+def _tenths(number: float) -> Decimal:
+    """A half rounds away from zero, as on the dashboard."""
+    return Decimal(number).quantize(Decimal("0.1"), ROUND_HALF_UP)
 
 
 FIGURES: dict[str, Callable[[Change], str]] = {

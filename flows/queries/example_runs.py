@@ -62,11 +62,13 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
     )
     if not worked:
         return {}
+    same = stored[0].similarity_threshold
     similarities = from_coarse(list(failed.values())) @ from_coarse(list(worked.values())).T
     return {
         number: best
         for number, row in zip(failed, similarities, strict=True)
-        for best in nearest(list(worked), row, stored[0].similarity_threshold, 1).items()
+        for best in nearest(list(worked), row, same, 1).items()
+        if best[1] >= same  # one that is only nearby would be shown as the same request gone well
     }
 
 

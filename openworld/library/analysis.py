@@ -16,6 +16,7 @@ from openworld.flows.store.read.parquet import OUTCOME_SCHEMA
 from openworld.flows.store.read.totals import Totals
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import Rows, paragraph
+from openworld.operators.common.shares import percent
 from openworld.schemas.arrow import to_table
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.gap import Gap, Status
@@ -31,7 +32,7 @@ class _Gaps(Rows[Gap]):
             "Gap": gap_name,
             "Severity": lambda gap: gap.severity,
             "Failed": lambda gap: f"{gap.failure_count:,} of {gap.outcome_count:,}",
-            "Baseline": lambda gap: f"{gap.baseline_rate:.1%}",
+            "Baseline": lambda gap: percent(gap.baseline_rate),
             "Category": lambda gap: gap.category,
             "Context": lambda gap: " ".join(f"{key}={value}" for key, value in gap.context.items()),
             "Example": lambda gap: next(iter(gap.examples), ""),

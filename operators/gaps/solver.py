@@ -10,11 +10,12 @@ from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.solutions import effects, hints
 from openworld.operators.solutions.case import Case, Contrast, Remedy
+from openworld.operators.solutions.faults import Fault
 from openworld.operators.solutions.ranking import suggest
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Category, CauseKind, Gap, Kind, Status
 from openworld.schemas.solution import Solution
-from openworld.schemas.time import utc
+from openworld.schemas.time import Seconds, utc
 
 USUAL = 0.3  # the share of the failures from which a model or a strategy is worth replacing
 CHOICES = ("model", "provider", "prompt")  # in the names of attributes that a team picks, unlike a region
@@ -45,8 +46,8 @@ class Solver:
         patterns = hints.nearest(self._citable.values(), gap.evidence.vectors.matrix)
         for pattern in patterns:  # so that forgetting a user whom a solution may quote reaches this gap
             gap.evidence.users.count(pattern.instance.user_id, 0)
-        runs, fault = self._reporter.runs(gap), self._reporter.fault(gap)
-        since = fault.error and runs.first_failure((CauseKind.ERROR, fault.error))
+        runs, fault = self._reporter.runs(gap), self._fault(gap)
+        since = fault.error and _first_seen(gap, runs, fault.error)
         case = Case(
             view,
             failures,
@@ -58,6 +59,14 @@ class Solver:
             self._contrasts(gap, runs),
         )
         return suggest(case, self._config.solutions)
+
+    def _fault(self, gap: TrackedGap) -> Fault:
+        """With no step to show it, a topic's error is not laid on a tool whose runs mostly succeed."""
+        fault = self._reporter.fault(gap)
+        if gap.story.kind is not Kind.TOPIC or not (fault.error and fault.tool) or fault.raised:
+            return fault
+        calls = self._reporter.runs(gap, everything=True).exposed((CauseKind.TOOL, fault.tool))
+        return fault if 2 * calls.rate >= 1 else fault._replace(tool=None)
 
     def reword(self, changed: Sequence[TrackedGap], gaps: Collection[TrackedGap]) -> None:
         """Quote only the members that the `changed` gaps have now: in them, and in gaps that cite them."""
@@ -105,3 +114,12 @@ class Solver:
             for solution, helped in judged
             if helped is not None
         ]
+
+
+def _first_seen(gap: TrackedGap, runs: Runs, error: str) -> Seconds | None:
+    """The runs that are compared lie near the topic's centre, and may lack the gap's own first failure."""
+    trait = CauseKind.ERROR, error
+    own = (
+        each.time for each in gap.latest_failures if trait in each.traits and each.time >= (gap.began or 0)
+    )
+    return min(filter(None, (runs.first_failure(trait), *own)), default=None)

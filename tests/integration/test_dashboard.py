@@ -240,6 +240,8 @@ def test_the_samples_broken_tool_is_one_gap_that_leads_to_the_failing_step(page,
         expect(card(page, "Goes with")).to_contain_text("directory.lookup")
         expect(card(page, "Details")).to_contain_text("in the rest of the context")
         expect(button(page, "Split")).to_have_count(0)
+        expect(card(page, "History")).not_to_contain_text("Its title then")
+        expect(card(page, "Solutions")).to_contain_text("seen since 7 Mar 2025")
         happened = card(page, "What happened")
         expect(happened.locator(".step").first).to_have_text(
             re.compile(r'directory\.lookup\{"requester": "u-\d+"\}HTTP 401: service token expired')
@@ -323,19 +325,19 @@ def test_a_topic_that_is_out_of_scope_says_so_until_it_is_reopened(page, server)
     expect(button(offer, "Apply again")).to_be_visible()
 
 
-def test_an_onset_in_a_solution_is_in_the_browsers_zone(browser, server):
+def test_a_time_in_a_solution_is_in_the_browsers_zone(browser, server):
     describe = (
         """async (solution) => (await import("/js/ui/solution.js")).solutionItem("a", solution).textContent"""
     )
     solution = {
-        "description": "Review what changed around 2020-03-06T09:15:27Z.",
+        "description": 'Review what changed around 2020-03-06T09:15:27Z: "2020-03-06T09:15:27Z".',
         "action": {"kind": "review_change", "onset": "2020-03-06T09:15:27.250000Z"},
         "confidence": 0.7,
     }
     with browser.new_context(base_url=server.url, timezone_id="Asia/Tokyo") as context:
         page = context.new_page()
         page.goto("/")
-        assert "around 6 Mar 2020, 18:15." in page.evaluate(describe, solution)
+        assert "around 6 Mar 2020, 18:15: “2020-03-06T09:15:27Z”." in page.evaluate(describe, solution)
 
 
 def test_a_cluster_is_marked_known(page, server):
@@ -352,8 +354,9 @@ def test_markup_is_shown_as_text(page, server):
     button(page, "Rename").click()
     confirm(page, "Rename", Title=MARKUP, Reason=MARKUP)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"“{MARKUP}”")
-    for title in ("Examples", "Goes with", "Triage log"):
+    for title in ("Examples", "Triage log"):
         expect(card(page, title)).to_contain_text(MARKUP)
+    expect(card(page, "Goes with")).to_contain_text(MARKUP[:55])  # an attribute's name is cut short
     card(page, "Examples").get_by_role("button").first.click()
     expect(page.get_by_role("blockquote")).to_contain_text(MARKUP)
     expect(page.locator("main img, dialog img, body script, a[href^=javascript]")).to_have_count(0)

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from openworld.flows.common.gap_names import gap_name
 from openworld.operators.common.shares import percent
+from openworld.schemas.gap import Kind
+from tests.flows.store import rows
 from tests.integration import test_dashboard as dashboard
 from tests.integration.served import served
 from tests.integration.test_dashboard import button, card, gap_about, visit
@@ -149,6 +152,15 @@ def test_a_phone_shows_every_section_and_the_first_gap_at_once(page):
     expect(page.get_by_role("link", name="Activity")).to_be_in_viewport(ratio=1)
     button(page, "Filters").click()
     expect(page.get_by_label("Severity", exact=True)).to_be_visible()
+
+
+def test_the_page_and_the_server_name_a_gap_alike(page):
+    page.goto("/")
+    titles = ("lookup", "lookup: HTTP 401", "Staff cannot log in")
+    gaps = [rows.gap("aa11", kind=kind, subject="lookup", title=title) for kind in Kind for title in titles]
+    plain = [{"kind": each.kind.value, "subject": each.subject, "title": each.title} for each in gaps]
+    shown = page.evaluate("async (gaps) => gaps.map((await import('/js/labels.js')).gapName)", plain)
+    assert shown == list(map(gap_name, gaps))
 
 
 def test_the_page_and_the_server_round_alike(page):

@@ -150,3 +150,21 @@ def test_a_loop_points_to_its_tool_if_no_other_stands_out(tools, named):
     world = World().routine()
     world.fail("tax", 12, signals=["looped"], tools=tools)
     assert [action.tool for action in actions(world) if isinstance(action, FixTool)] == named
+
+
+@pytest.mark.parametrize(("others", "blamed"), [(0, True), (4, False)])
+def test_a_tool_that_a_failing_topic_only_calls_is_blamed_if_most_of_its_runs_fail(others, blamed):
+    world = World().routine()
+    for _ in range(15):
+        world.fail("tax", error="No way to do this", tools=["search"])
+        world.routine(others, tools=["search"]).routine(12)
+    kinds = {type(action) for action in actions(world)}
+    assert (FixTool in kinds, MarkOutOfScope in kinds) == (blamed, not blamed)
+
+
+def test_an_error_is_dated_from_the_gaps_first_failure_even_if_that_was_an_unusual_request():
+    world = World().routine()
+    first = world.fail("tax", vector=world.near("tax", 0.9), error="HTTP 503")
+    world.fail("tax", 30, error="HTTP 503")
+    assert world.gap.failure_count == 31
+    assert actions(world)[0] == FixError("HTTP 503", utc(first.outcome.time))

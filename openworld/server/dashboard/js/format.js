@@ -33,6 +33,13 @@ export function moment(time) {
   return `${(thisYear ? day : dayOfYear)(date)}, ${hour(date)}`;
 }
 
+/** The server writes times in UTC, and the page in the browser's zone. What a sentence quotes stays as it is. */
+export function withLocalTimes(text) {
+  return text.replace(/"[^"]*"|(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)/g, (found, time) =>
+    Date.parse(time) ? moment(time) : found,
+  );
+}
+
 /** A time element: how long ago for the last hour, and the date otherwise. */
 export function when(time) {
   const minutes = Math.round((Date.now() - new Date(time)) / 60_000);

@@ -61,10 +61,15 @@ export function gapTitle({ kind, title }) {
   return kind === "topic" ? `“${title}”` : title;
 }
 
-/** A gap, or the gap of an event, in a line that has no other place for its kind. */
+/** A title may join a tool and its error, and the subject is then one of the two. A person's may have neither. */
+export function hidesSubject({ subject, title }) {
+  return Boolean(subject) && !`: ${title}: `.includes(`: ${subject}: `);
+}
+
+/** A gap, or the gap of an event, in a line that has no other place for its kind. The server names it alike. */
 export function gapName({ kind, subject, title }) {
   if (!kind || kind === "topic") return `“${title}”`;
-  return subject && subject !== title ? `${title} (${kind}: ${subject})` : `${KINDS[kind]}: ${title}`;
+  return hidesSubject({ subject, title }) ? `${title} (${kind}: ${subject})` : `${kind}: ${title}`;
 }
 
 /** What a gap's rate is compared with, in brief and in full. A cap or a stand-in says that it is one. */

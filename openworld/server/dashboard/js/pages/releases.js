@@ -90,9 +90,9 @@ function summary(change) {
   ];
 }
 
-function rate({ failure_rate: share, failure_count: failures, outcome_count: outcomes }) {
-  if (share === null) return "–";
-  return [h("strong", `${(100 * share).toFixed(1)}%`), h("p.faint", `${number(failures)} of ${number(outcomes)}`)];
+function rate({ failure_count: failures, outcome_count: outcomes }) {
+  if (!outcomes) return "–";
+  return [h("strong", `${((100 * failures) / outcomes).toFixed(1)}%`), h("p.faint", `${number(failures)} of ${number(outcomes)}`)];
 }
 
 function difference(change) {

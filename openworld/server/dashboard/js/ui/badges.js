@@ -1,7 +1,7 @@
 // How a gap's status and severity look, wherever they appear.
 
 import { h, svg, words } from "../dom.js";
-import { KINDS, plain, SEVERITIES, STANCES, standing } from "../labels.js";
+import { hidesSubject, KINDS, plain, SEVERITIES, STANCES, standing } from "../labels.js";
 import { badge } from "./parts.js";
 
 export const TONES = {
@@ -20,7 +20,7 @@ export function statusBadge(gap) {
 
 /** A gap's kind, with its subject if a person's title has taken that out of sight. */
 export function kindMark({ kind, subject, title, verdict_source: source }) {
-  const renamed = subject !== null && subject !== title;
+  const renamed = hidesSubject({ subject, title });
   return h("span.cut", h("strong", KINDS[kind]), source === "inferred" && " (inferred)", renamed && [" ", words(subject)]);
 }
 

@@ -1,7 +1,7 @@
 // Events and triage commands, each told in a line.
 
 import { h, words } from "../dom.js";
-import { counted, moment, percent, sentence, shortId, when } from "../format.js";
+import { counted, moment, percent, sentence, shortId, when, withLocalTimes } from "../format.js";
 import { bareStatus, gapName, plain } from "../labels.js";
 import { TONES } from "./badges.js";
 
@@ -35,8 +35,8 @@ const EVENTS = {
     return [TONES[status], what, formerly];
   },
   solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],
-  solution_applied: ({ solution }) => ["accent", "Solution applied", solution.description],
-  solution_withdrawn: ({ solution }) => ["neutral", "Solution withdrawn", solution.description],
+  solution_applied: ({ solution }) => ["accent", "Solution applied", withLocalTimes(solution.description)],
+  solution_withdrawn: ({ solution }) => ["neutral", "Solution withdrawn", withLocalTimes(solution.description)],
   strategy_feedback({
     exploration_bonus: bonus,
     confidence_change: change,
@@ -108,7 +108,7 @@ export function commandList(log, names, ownId, action) {
       receipt ? (receipt.error ? "bad" : "accent") : "warn",
       [h("strong", words(command.actor ?? "Someone")), " ", what],
       command.requested_at,
-      names.solutions[command.solution_id] && quote(names.solutions[command.solution_id]),
+      names.solutions[command.solution_id] && quote(withLocalTimes(names.solutions[command.solution_id])),
       !ownId && subject(command, names),
       command.reason && h("p.reason.words", { dir: "auto" }, command.reason),
       !receipt && h("p.muted", "Waiting for the job"),

@@ -1,7 +1,7 @@
 // One solution: what it proposes, the button that applies it, and then its effect.
 
 import { h, quoting } from "../dom.js";
-import { counted, moment, number, percent, when } from "../format.js";
+import { counted, number, percent, when, withLocalTimes } from "../format.js";
 import { plain, SOURCES } from "../labels.js";
 import { askCommand, commandButton } from "./command.js";
 import { field } from "./dialog.js";
@@ -44,9 +44,8 @@ export function solutionItem(gap, solution) {
   );
 }
 
-/** The server writes an onset in UTC, and every other time on the page is in the browser's zone. */
-function described({ description, action: { onset } }) {
-  return quoting(onset ? description.replace(onset.replace(/\.\d+/, ""), moment(onset)) : description);
+function described({ description }) {
+  return quoting(withLocalTimes(description));
 }
 
 function proposal({ draft, examples }) {

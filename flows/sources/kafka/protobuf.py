@@ -14,7 +14,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 # A registry takes these imports as given, and lists no reference for them.
 _STANDARD = re.compile(r"((?:google/(?:protobuf|type)|confluent(?:/type)?)/\w+)\.proto", re.ASCII)
-_TIMES = ("time", "timestamp", "created_at")
+# Left unset, these would read as 0: a time in 1970, or one id that all such messages share.
+_TIME_OR_ID = re.compile(r"time|timestamp|created_at|id|\w+(?:_id|Id|ID)")
 
 
 class ProtobufDecoder:
@@ -44,7 +45,7 @@ class ProtobufDecoder:
         return {
             name: value
             for name, value in fields.items()
-            if name in sent or not (value in ("", []) or name in _TIMES)
+            if name in sent or not (value in ("", []) or _TIME_OR_ID.fullmatch(name))
         }
 
     def _add(self, name: str, serialized: bytes) -> None:

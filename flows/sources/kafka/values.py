@@ -48,14 +48,19 @@ class ValueParser:
             try:
                 return parse(self._registry.as_json(schema_id, body))
             except BadRecordError as error:
-                return [reject(origin, str(error), value)]
+                return [_undecoded(origin, str(error))]
         records = parse(value)  # OTLP after its length, and UTF-16, may start with a zero too
         usable = any(not isinstance(record, Reject) for record in records)
-        return records if usable else [reject(origin, _NEEDS_REGISTRY, value)]
+        return records if usable else [_undecoded(origin, _NEEDS_REGISTRY)]
 
     def close(self) -> None:
         if self._registry:
             self._registry.close()
+
+
+def _undecoded(origin: Origin, cause: str) -> Reject:
+    """Binary fields run into each other, so neither redaction nor `forget` could search the bytes."""
+    return reject(origin, cause, b"")
 
 
 def _unframed(message: Message, value: bytes) -> tuple[int | UUID | None, bytes]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import socket
 from contextlib import closing
 
 import pytest
@@ -13,6 +14,7 @@ from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.runtime.runner import run
 from openworld.flows.sources.kafka.values import ValueParser
+from openworld.operators.join.forgotten import users_named
 from openworld.schemas.config import KafkaConfig, LimitsConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Origin
@@ -99,6 +101,23 @@ def test_a_protobuf_time_that_was_not_set_is_the_messages(registry, protobuf):
     assert read(protobuf + FIRST_TYPE + b"\x4a\x03pay", registry.properties).time == START + 1
 
 
+def test_protobuf_ids_that_were_not_set_are_absent_and_not_all_zero(registry):
+    framing = registry.add_protobuf(
+        """message_type { name: "Outcome"
+            field { name: "text" number: 1 type: TYPE_STRING }
+            field { name: "id" number: 2 type: TYPE_INT64 }
+            field { name: "session_id" number: 3 type: TYPE_INT64 }
+            field { name: "user_id" number: 4 type: TYPE_INT32 } }"""
+    )
+    pay, ask, numbered = (
+        read(framing + FIRST_TYPE + body, registry.properties)
+        for body in (b"\x0a\x03pay", b"\x0a\x03ask", b"\x0a\x03pay\x10\x05\x18\x06\x20\x07")
+    )
+    assert pay.id != ask.id
+    assert (pay.session_id, pay.user_id) == (None, None)
+    assert (numbered.id, numbered.session_id, numbered.user_id) == ("5", "6", "7")
+
+
 def test_without_a_registry_json_is_read_and_avro_names_the_setting(avro):
     assert read(b"\0\0\0\0\x07" + JSON, {}).text == "pay"
     assert read(JSON.decode().encode("utf-16-be"), {}).text == "pay"
@@ -120,6 +139,22 @@ def test_a_bad_message_is_a_reject_with_its_cause(registry, avro, protobuf):
         (b"\0\0\0\0\x63" + AVRO, "does not have schema 99"),
     ]:
         assert cause in read(value, registry.properties).cause
+
+
+def test_no_reject_keeps_a_user_that_forget_cannot_find(registry):
+    framing = registry.add(record("Outcome", user_id="string", text="string"))
+    blank, cut = framing + b"\x0cann-17\x00", framing + b"\x0cann-17\x06pa"
+    assert users_named(read(blank, registry.properties).record) == {"ann-17"}
+    assert "ann-17" not in repr([read(cut, registry.properties), read(blank, {})])
+
+
+def test_a_registry_that_cannot_be_reached_is_tried_until_the_timeout(caplog):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        properties = {"schema.registry.url": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        with pytest.raises(OpenworldError, match=r"^cannot get schema 1 .*ConnectError"):
+            read(b"\0\0\0\0\x01" + AVRO, properties)
+    assert "Trying for up to 1 s" in caplog.text
 
 
 def test_a_registrys_outage_is_waited_out(registry, avro, caplog):

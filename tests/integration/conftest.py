@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.integration.kafka_server import KafkaServer
+from tests.integration.kafka_server import running_kafka
 from tests.integration.postgres_server import PostgresServer, empty_database
 
 
@@ -16,10 +16,8 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def kafka_server(tmp_path_factory):
-    size = 3 if os.environ.get("CHAOS") == "whole" else 1
-    with closing(KafkaServer(tmp_path_factory.mktemp("kafka"), size)) as server:
-        server.start()
+def kafka_server():
+    with running_kafka(3 if os.environ.get("CHAOS") == "whole" else 1) as server:
         yield server
 
 

@@ -8,8 +8,9 @@ import os
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from confluent_kafka import IsolationLevel, KafkaException, TopicPartition, admin
@@ -162,6 +163,14 @@ class KafkaServer(Broker):
                 assert process.poll() is None, log.read_text()[-3000:]
                 assert time.monotonic() < deadline, log.read_text()[-3000:]
             time.sleep(0.1)
+
+
+@contextmanager
+def running_kafka(size=1):
+    """Start that many brokers in a temporary folder, and remove them afterwards."""
+    with TemporaryDirectory(prefix="kafka-") as folder, closing(KafkaServer(Path(folder), size)) as server:
+        server.start()
+        yield server
 
 
 def _done(futures):

@@ -1,6 +1,6 @@
 """Put a gap's solutions in force and take them out again, and tell the agent of both."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -12,9 +12,11 @@ from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.ranking import identify
 from openworld.schemas.events import SolutionApplied, SolutionWithdrawn
 from openworld.schemas.solution import Effect, Solution
-from openworld.schemas.time import utc
+from openworld.schemas.time import Seconds, utc
 
 KEPT_RESULTS = 10  # of withdrawn solutions, per gap. The events have them all
+
+Weighed = Sequence[tuple[Member, int]]  # outcomes, and how many each stands for
 
 
 def apply(gap: TrackedGap, solution: Solution, before: Counts, journal: Journal) -> None:
@@ -35,26 +37,34 @@ def withdraw(gap: TrackedGap, chosen: Callable[[Solution], bool], journal: Journ
     gap.applied = tuple(each for each in gap.applied if not chosen(each))
 
 
-def share_out(gap: TrackedGap, part: TrackedGap, moved: Iterable[tuple[Member, int]]) -> None:
-    """What is applied holds for a split's new part too. `moved` are its outcomes, with their weights."""
-    outcomes, rest, parts = list(moved), [], []
+def share_out(gap: TrackedGap, part: TrackedGap, stayed: Weighed, moved: Weighed) -> None:
+    """What is applied holds for a split's new part too."""
+    rest, parts = [], []
     for solution in gap.applied:
         assert solution.applied_at is not None
         assert solution.effect is not None
         time, whole = solution.applied_at.timestamp(), solution.effect
-        before = _counts((member, weight) for member, weight in outcomes if member.time <= time)
-        after = _counts((member, weight) for member, weight in outcomes if member.time > time)
-        parts.append(replace(solution, id=identify(part.id, solution.action), effect=_effect(before, after)))
-        left_before = Counts(whole.failures_before, whole.outcomes_before).plus(before, -1)
-        left_after = Counts(whole.failures_after, whole.outcomes_after).plus(after, -1)
-        rest.append(replace(solution, effect=_effect(left_before, left_after)))
+        measured = (
+            Counts(whole.failures_before, whole.outcomes_before),
+            Counts(whole.failures_after, whole.outcomes_after),
+        )
+        gone = _around(time, moved)
+        parts.append(replace(solution, id=identify(part.id, solution.action), effect=_effect(*gone)))
+        # Outcomes that a later merge brought were never measured, so taking them away leaves too few.
+        left = (
+            max(counts.plus(its, -1), seen, key=lambda each: each.total)
+            for counts, its, seen in zip(measured, gone, _around(time, stayed), strict=True)
+        )
+        rest.append(replace(solution, effect=_effect(*left)))
     gap.applied, part.applied = tuple(rest), tuple(parts)
 
 
-def _counts(outcomes: Iterable[tuple[Member, int]]) -> Counts:
-    counts = Counts()
+def _around(time: Seconds, outcomes: Weighed) -> list[Counts]:
+    """Count those up to a time, and those after it."""
+    counts = [Counts(), Counts()]
     for member, weight in outcomes:
-        counts = counts.plus(Counts(int(bool(member.failed)), 1), weight)
+        side = member.time > time
+        counts[side] = counts[side].plus(Counts(int(bool(member.failed)), 1), weight)
     return counts
 
 

@@ -167,6 +167,8 @@ class Lifecycle:
         part.decision, part.resolved_at = of.decision, of.resolved_at
         if of.confirmed_at is not None:
             part.confirmed_at = max(self._journal.moment, part.evidence.first_seen or 0.0)
+            if of.confirmed_at < (first := of.evidence.first_seen or 0.0):  # the part's failures confirmed it
+                of.confirmed_at = max(self._journal.moment, first)
         part.peak_rate, part.marks = of.peak_rate, of.marks
         self._enter(part, of.status)
         for gap in (part, of):

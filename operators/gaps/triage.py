@@ -138,9 +138,8 @@ class GapTriage:
             gap.penalised,
         )
         part.was_known, part.regressed, part.escalated = gap.was_known, gap.regressed, gap.escalated
-        history, rows = self._groups.history, self._groups.coverage.rows_of(part.group)
-        applying.share_out(gap, part, zip(history.members(rows), history.weights(rows).tolist(), strict=True))
-        left = history.members(self._groups.failures_of(gap.group))
+        applying.share_out(gap, part, self._outcomes(gap), self._outcomes(part))
+        left = self._groups.history.members(self._groups.failures_of(gap.group))
         if len(left) >= gap.evidence.failures:  # all are at hand, so their span is known
             times = [member.time for member in left]
             gap.evidence.first_seen, gap.evidence.last_seen = min(times), max(times)
@@ -150,6 +149,10 @@ class GapTriage:
         self._lifecycle.list_part(part, of=gap)
         for half in (gap, part):
             half.decision = decision and decision.recounted(half.evidence.failures - failures)
+
+    def _outcomes(self, gap: TrackedGap) -> applying.Weighed:
+        history, rows = self._groups.history, self._groups.coverage.rows_of(gap.group)
+        return list(zip(history.members(rows), history.weights(rows).tolist(), strict=True))
 
     def _withdraw_all(self, gap: TrackedGap, kind: type[Action]) -> None:
         applying.withdraw(gap, lambda each: isinstance(each.action, kind), self._journal)

@@ -108,6 +108,20 @@ def test_the_part_of_a_split_has_its_origin_and_its_own_dates_and_counts():
     assert [(each.outcomes_before, each.outcomes_after) for each in effects] == [(22, 0), (0, 11)]
 
 
+def test_what_is_left_of_a_merged_gap_after_a_split_has_true_dates_and_results(world):
+    tax = world.gap
+    world.routine(60).fail("duty", 12)
+    duty = next(gap for gap in world.gaps.values() if gap.id != tax.id)
+    world.command(ApplySolution, gap_id=duty.id, solution_id=offered(duty, CreateManualLearning).id)
+    moved = tuple(each.outcome.id for each in world.members(tax))
+    world.command(MergeGaps, gap_id=tax.id, other_id=duty.id)
+    assert world.command(SplitGap, gap_id=tax.id, outcome_ids=moved).error is None
+    left = world.gaps[tax.id]
+    assert duty.first_seen == left.first_seen <= left.confirmed_at
+    [effect] = (each.effect for each in left.solutions if each.applied_at)
+    assert (effect.failures_before, effect.outcomes_before) == (12, 12)
+
+
 def test_a_command_on_a_gap_that_has_changed_since_it_was_seen_is_refused(world):
     world.fail("duty", 12)
     other = list(world.gaps)[1]

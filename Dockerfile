@@ -1,14 +1,21 @@
-# The job with its model, so that a pod downloads nothing. Build it from the repository's root:
-#   docker build --tag openworld:0.1.0 .
+# The job with its model, so that a pod downloads nothing. `make image` builds and tests it.
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
-RUN python -m venv /opt/openworld
-RUN /opt/openworld/bin/pip install --no-cache-dir --constraint constraints.txt .
-RUN /opt/openworld/bin/hf download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model.onnx --local-dir /opt/model
-RUN rm -rf /opt/model/.cache && chmod -R a+rX /opt/model
+# What only a compiler, a type checker or a library's own tests need is left out, and so is Arrow Flight.
+RUN python -m venv --without-pip /opt/openworld \
+    && python -m pip --python /opt/openworld/bin/python install --no-cache-dir --constraint constraints.txt . \
+    && cd /opt/openworld/lib/python3*/site-packages \
+    && find . -type d -name tests -prune -exec rm -r {} + \
+    && find . -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.a' \) -delete \
+    && rm -rf pyarrow/*flight* pyarrow/src onnx/backend/test onnxruntime/transformers
+# The default model, at the revision that openworld pins.
+RUN /opt/openworld/bin/python -P -c "import shutil, sys; \
+from openworld.flows.embedding import hub; \
+shutil.copytree(hub.onnx_folder(hub.DEFAULT_MODELS['onnx']), sys.argv[1])" /opt/model
+RUN chmod -R a+rX /opt/model
 
 FROM ${BASE}
 COPY --from=build /opt/model /opt/model

@@ -9,10 +9,14 @@ NEED_PYTHON = $(or $(PYTHON),$(error openworld needs Python 3.11 or 3.12: instal
 DATA ?= ../shared/data/intents
 RESULTS ?= ../shared/data/results
 REFEREE ?= ../shared/referee
+# What builds and runs the image: docker, podman or buildah. BUILD takes more flags for the build.
+ENGINE ?= $(or $(shell for engine in docker podman buildah; do $$engine info >/dev/null 2>&1 && echo $$engine && break; done),$(error \
+	the image needs docker, podman or buildah: install or start one))
+IMAGE ?= openworld:0.1.0
 TORCH := 2.13.0
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint format schemas integration chaos bench bench-quality constraints
+.PHONY: help demo test lint format schemas integration chaos image bench bench-quality constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +47,10 @@ integration: $(VENV)/.installed-torch ## Test real models, crashes and the wheel
 
 chaos: $(VENV)/.installed-dev ## Run the whole fault suite: kills, outages and rescaling (needs PostgreSQL and Kafka)
 	CHAOS=whole $(BIN)/python -m pytest -q -s tests/integration/test_faults.py
+
+image: ## Build the image, and test it read-only as its own user (needs docker, podman or buildah)
+	$(ENGINE) build --tag $(IMAGE) $(BUILD) .
+	tests/image/run $(ENGINE) $(IMAGE)
 
 bench: $(VENV)/.installed-bench ## Measure speed and memory beside peers (needs REFEREE and DATA)
 	$(BIN)/python -m benchmarks.speed --referee $(REFEREE) --data $(DATA) $(BENCH)

@@ -28,7 +28,7 @@ def localise(text, places):
 
 def bake_model(folder):
     """Run the Dockerfile's own download. Returns where the image has the model, and where we do."""
-    line = re.search(r"^RUN (.*hf download .* --local-dir (\S+))$", DOCKERFILE, re.M)
+    line = re.search(r"^RUN (.*onnx_folder.* (\S+))$", DOCKERFILE.replace("\\\n", ""), re.M)
     places = {line[2]: folder}
     command = [localise(word, places | _PROGRAMS) for word in shlex.split(line[1])]
     done = subprocess.run(command, capture_output=True, text=True)

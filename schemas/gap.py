@@ -122,3 +122,8 @@ class Gap(Value, frozen=True, kw_only=True):
     split_from: str | None = None  # the gap that a person split it off
     split_command: int | None = None  # the number of that command
     last_command: int = 0  # the number of the last triage command that changed it
+
+
+def is_quiet(gap: Gap) -> bool:
+    """Whether it has failed, but has no outcome in the window, and so no rate to show."""
+    return gap.failure_count > 0 and gap.failure_rate_interval == (0, 1)

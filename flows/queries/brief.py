@@ -8,7 +8,7 @@ from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.store.read.paged import Member
 from openworld.operators.common.shares import percent
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
-from openworld.schemas.gap import BaselineSource, Gap
+from openworld.schemas.gap import BaselineSource, Gap, is_quiet
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
@@ -76,7 +76,9 @@ def _evidence(gap: Gap) -> Iterator[str]:
     inferred = ", inferred from the runs" if gap.verdict_source is VerdictSource.INFERRED else ""
     yield f"Failures{inferred}: {gap.failure_count:,} of {gap.outcome_count:,} outcomes"
     yield f"Sessions: {gap.session_count:,}"
-    if gap.failure_count:
+    if is_quiet(gap):
+        yield "Rate: none, as it has no outcome in the window"
+    elif gap.failure_count:
         low, high = gap.failure_rate_interval
         measured = gap.baseline_source is BaselineSource.MEASURED
         rest = f", against {percent(gap.baseline_rate)} in the rest of the context" if measured else ""

@@ -16,7 +16,7 @@ from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
-from openworld.schemas.gap import BaselineSource, Gap, Status
+from openworld.schemas.gap import BaselineSource, Gap, Status, is_quiet
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import CreateManualLearning, Solution
 
@@ -55,7 +55,7 @@ def show_gaps(gaps: Sequence[Gap], order: GapOrder, *, with_status: bool, with_c
         if with_context:
             title.append("\n").append(output.text(output.context_label(gap.context), "dim"))
         standing = marked(_status(gap)) if with_status else gap.category
-        figure = figure_of(gap) if gap.failure_count else "-"
+        figure = "-" if not gap.failure_count else "quiet" if is_quiet(gap) else figure_of(gap)
         return [short(gap.id), marked(gap.severity), gap.failure_count, figure, standing, title]
 
     counts = [column("Fails", "number"), column(figure_name, "number")]
@@ -147,6 +147,9 @@ def _by_people(gap: Gap) -> Iterator[tuple[str, Cell]]:
 
 
 def _rates(gap: Gap) -> Iterator[tuple[str, Cell]]:
+    if is_quiet(gap):
+        yield "Rate", "none: it has no outcome in the window"
+        return
     low, high = map(percent, gap.failure_rate_interval)
     yield "Rate", f"{percent(gap.failure_rate)} (95% interval {low} to {high}) in the window"
     if gap.expected_rate is not None:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -70,3 +71,18 @@ def test_search_by_meaning_hides_what_is_far_and_obeys_the_filters(page):
         visit(page, f"/gaps?{address}")
         expect(near).to_have_count(0)
     expect(card(page, "Emerging topics")).to_have_count(0)
+
+
+def test_outcomes_of_today_leave_an_old_gap_its_examples_and_no_rate(page, tmp_path):
+    today = tmp_path / "today.jsonl"
+    record = {"text": "hello", "success": True, "context": {"agent": "workplace-assistant"}}
+    today.write_text("".join(json.dumps(record | {"id": n, "time": time.time()}) + "\n" for n in range(2)))
+    with served(tmp_path, SAMPLE, today) as own:
+        own.until(outcome_count=642)
+        visit(page, f"{own.url}/gaps/{own.get('gaps', q='Priya')['items'][0]['id']}")
+        expect(card(page, "Details")).to_contain_text("Quiet")
+        expect(card(page, "Details")).not_to_contain_text("next outcomes")
+        expect(card(page, "Examples").locator("tbody tr")).to_have_count(8)
+        expect(card(page, "History")).to_contain_text("Gap confirmed")
+        visit(page, f"{own.url}/releases")
+        expect(page.get_by_text("no longer stored")).to_be_visible()

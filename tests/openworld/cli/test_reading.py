@@ -194,3 +194,13 @@ def test_lists_are_searched_by_the_words_of_any_stored_request(filled, cli, read
     assert [each["id"] for each in read("novelty", "clusters", "--search", "request 1")] == ["cc44"]
     for command in ("gaps list", "novelty clusters", "novelty emerging"):
         assert "these words" in cli(*command.split(), "--search", "zebra \udcff").stdout
+
+
+def test_a_gap_with_no_outcome_in_the_window_shows_no_rate(store, cli):
+    store.write(
+        [update(1, gaps=[gap("aa11", failure_rate=0.0, failure_rate_interval=(0.0, 1.0), causes=())])]
+    )
+    for command in ("list", "show aa11", "show aa11 --format markdown"):
+        said = cli("gaps", *command.split()).stdout
+        assert "%" not in said
+        assert "quiet" in said or "no outcome in the window" in said

@@ -62,7 +62,7 @@ export function details(gap, traffic) {
     facts([
       ["Failure rate", missing ?? [h("strong", percent(gap.failure_rate)), " in the window"]],
       ["95% interval", !missing && `${low} to ${high}`],
-      ["Expected", scored && gap.expected_rate !== null && `${percent(gap.expected_rate)} of its next outcomes`],
+      ["Expected", !missing && gap.expected_rate !== null && `${percent(gap.expected_rate)} of its next outcomes`],
       ["Baseline", scored && baseline(gap).full],
       ["Whole context", scored && outcomes > 0 && traffic.verdict_source === gap.verdict_source && `${percent(failures / outcomes)} in the latest week`],
       ["A fix saves", gap.avoidable_failures > 0 && `About ${counted(gap.avoidable_failures, "failure")} in the window`],

@@ -20,7 +20,7 @@ export function noveltyPage() {
     }),
     h("div.filters", { role: "search" }, searchBox("Search topics and clusters"), contextPicker()),
     emergingTopics(),
-    h("div.filters", h("h2", "Growing clusters")),
+    h("div.filters", h("h2", "Clusters of novel requests")),
     region(loadClusters, clusters),
     region(loadMap, map),
   ];

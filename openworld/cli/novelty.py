@@ -108,7 +108,7 @@ def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool)
     )
     for stage in dict.fromkeys(each.response for each in found):
         output.note(f"{stage}: {MEANINGS[stage]}")
-    _say_if_cut(workspace, len(found), page.total, "clusters")
+    _say_if_cut(workspace, len(found), page.total or 0, "clusters")
     workspace.suggest("Look at one", "novelty", "cluster", short(found[0].id))
 
 

@@ -63,6 +63,12 @@ def make_title(texts: Sequence[str], others: Sequence[str]) -> str:
     return _choose(texts, others).replace('"', "'")  # it is shown inside double quotes
 
 
+def still_fits(title: str, texts: Iterable[str]) -> bool:
+    """Say whether one of a group's requests has at least half of the title's words that tell a subject."""
+    words = set(filter(_tells_subject, word_set(title)))
+    return any(2 * len(words & word_set(text)) >= len(words) for text in texts)
+
+
 def _choose(texts: Sequence[str], others: Sequence[str]) -> str:
     counts = _counts(texts)
     weights = _weights(counts, len(texts), others)

@@ -8,7 +8,7 @@ from openworld.operators.common.examples import pick_examples
 from openworld.operators.common.member import Member, Trait, shares
 from openworld.operators.common.rates import wilson
 from openworld.operators.common.shares import rounded
-from openworld.operators.common.titles import make_title
+from openworld.operators.common.titles import make_title, still_fits
 from openworld.operators.gaps import confirmation
 from openworld.operators.gaps.causes import bystanders, find_causes
 from openworld.operators.gaps.contrasts import FEWEST, Runs
@@ -59,7 +59,7 @@ class Reporter:
         if scope:
             self._recall_past(gap, scope)
         self._judge_causes(gap, others)
-        if gap.confirmed_at is None or is_another_kind or not story.title or story.kind is not Kind.TOPIC:
+        if is_another_kind or not self._keeps_title(gap, scope):
             self.retitle(gap, others)
 
     def runs(self, gap: TrackedGap, *, everything: bool = False) -> Runs:
@@ -150,6 +150,16 @@ class Reporter:
             split_command=gap.split_command,
             last_command=gap.last_command,
         )
+
+    def _keeps_title(self, gap: TrackedGap, scope: Scope | None) -> bool:
+        """A confirmed topic does, unless the requests that it quotes have all moved to other gaps."""
+        story = gap.story
+        if gap.confirmed_at is None or not story.title or story.kind is not Kind.TOPIC:
+            return False
+        if scope is None or scope.settled:
+            return True
+        failures = self._groups.history.members(self._groups.failures_of(gap.group))
+        return still_fits(story.title, (member.text for member in failures))
 
     def _judge_causes(self, gap: TrackedGap, others: list[Member]) -> None:
         story, scopes, elsewhere = gap.story, self._groups.scopes(gap.group), shares(others)

@@ -87,6 +87,16 @@ def test_a_title_is_steady_once_the_gap_is_confirmed():
     assert world.gap.title == title
 
 
+def test_a_title_changes_when_the_requests_that_it_quotes_have_left_the_gap():
+    world = World().routine(120)
+    world.fail("tax", 10, text="how do I file my tax return")
+    world.fail("tax", 20, text="where is the refund of my tax")
+    for number in range(121, 131):
+        world.rescore(number, True)
+    world.fail("tax", 10, text="where is the refund of my tax")
+    assert "refund" in world.gap.title
+
+
 def test_a_regression_says_how_the_topic_did_before():
     world = World().routine()
     for fails in [False] * 24 + [True] * 15:

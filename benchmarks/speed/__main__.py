@@ -1,13 +1,38 @@
 """Print the tables of docs/internals/performance.md. It needs Linux, two idle cores and 2 GB of disk."""
 
 import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed.measures import Measures
+from benchmarks.speed import cluster, growth, precision, rates
+from benchmarks.speed.release import RELEASE
+from benchmarks.speed.runs import Row, Runs
 from openworld.flows.common.tuning import tuned_process
 
-GROUPS = ("text", "quality", "ready", "processes", "spread", "growth", "capped", "latency")
+Groups = dict[str, Callable[[Runs], Iterator[Row]]]
+
+USUAL: Groups = {
+    "text": rates.text,
+    "ready": rates.ready,
+    "spread": cluster.spread,
+    "processes": cluster.processes,
+    "gaps": growth.gaps,
+    "released_gaps": lambda runs: growth.gaps(runs, runs.release),
+    "contexts": growth.contexts,
+    "latency": rates.latency,
+}
+ON_REQUEST: Groups = {
+    "million": growth.million,
+    "released_million": lambda runs: growth.million(runs, runs.release),
+    "released_processes": lambda runs: cluster.processes(runs, runs.release),
+    "embedding": rates.embedding,
+    "peers": rates.peers,
+    "precision": precision.precision,
+}
+GROUPS = USUAL | ON_REQUEST
 
 
 @tuned_process()
@@ -15,18 +40,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")
     parser.add_argument("--data", type=Path, required=True, help="the folder with the two corpora")
-    parser.add_argument("--only", choices=GROUPS, nargs="+", default=GROUPS)
+    parser.add_argument("--only", choices=GROUPS, nargs="+", default=USUAL)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every size")
+    parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}, if git does not have it")
     args = parser.parse_args()
 
     with TemporaryDirectory(prefix="openworld-bench-") as folder:
-        measures = Measures(args.data, args.referee, Path(folder), args.scale)
+        runs = Runs(args.data, args.referee, Path(folder), args.scale, args.release)
         _print("measure", "openworld", "against", "ratio", head=True)
         for group in args.only:
-            for row in getattr(measures, group)():
+            started = time.monotonic()
+            for row in GROUPS[group](runs):
                 _print(*row)
+            print(f"{group} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
-    if profiles := measures.profiles:
+    if profiles := runs.profiles:
         print()
         _print("µs of CPU per outcome", *profiles, head=True)
         stages = {stage: cost for profile in reversed(profiles.values()) for stage, cost in profile.items()}

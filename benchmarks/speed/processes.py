@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _POLL = 0.05  # seconds
+_QUIET, _IDLE = 1.0, 0.05  # a job is idle after this many seconds with less than this share of a core
 
 
 class Usage(NamedTuple):
@@ -24,19 +25,25 @@ class Usage(NamedTuple):
 
 
 class Process:
-    """`python -m` of a module, with none of the caller's own settings. It gets the first of our cores."""
+    """`python -m` of a module, or `python` of a path, with none of the caller's own settings.
 
-    def __init__(self, *arguments: object, cores: int = 1, **settings: object) -> None:
+    It gets the first of our cores. `code` is another checkout to import from.
+    """
+
+    def __init__(
+        self, *arguments: object, cores: int = 1, code: Path | None = None, **settings: object
+    ) -> None:
+        settings = {"embedding_threads": 1} | settings
         self._arguments = [str(argument) for argument in arguments]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENWORLD_")}
         environment |= {f"OPENWORLD_{name.upper()}": str(value) for name, value in settings.items()}
         allowed = sorted(os.sched_getaffinity(0))[:cores]
         self._started = time.monotonic()
         self._child = subprocess.Popen(
-            [sys.executable, "-m", *self._arguments],
+            [sys.executable, "-P", *([] if isinstance(arguments[0], Path) else ["-m"]), *self._arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment | {"OMP_NUM_THREADS": "1", "OPENWORLD_EMBEDDING_THREADS": "1"},
+            env=environment | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(code or Path.cwd())},
             pipesize=1 << 20,
         )
         os.sched_setaffinity(self._child.pid, allowed)
@@ -52,6 +59,15 @@ class Process:
         folder = Path(f"/proc/{self._child.pid}")
         kilobytes, *_ = (folder / "status").read_text().partition("VmHWM:")[2].split() or [0]
         return Usage(_cpu_seconds(self._child.pid), time.monotonic() - self._started, int(kilobytes) / 1024)
+
+    def when_idle(self) -> Usage:
+        """Wait until a job has caught up with its pipe, going by its use of the processor."""
+        used = self.so_far()
+        while True:
+            time.sleep(_QUIET)
+            if (now := self.so_far()).cpu_seconds - used.cpu_seconds < _IDLE * _QUIET:
+                return used
+            used = now
 
     def wait(self) -> Usage:
         self._child.stdin.close()

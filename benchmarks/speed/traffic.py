@@ -22,6 +22,7 @@ SPELL = 5_000  # outcomes, after which one of them is mended and another breaks
 # The length of the noise on a vector whose text comes again. It makes a paraphrase rather than a copy, so
 # that fingerprints keep coming and every cap is reached.
 NOISE = 0.4
+GAP_SIZE = 12  # failures, in `many_gaps`
 START = 1_767_225_600  # outcomes come a second apart from here
 
 Line = dict[str, object]
@@ -44,8 +45,19 @@ class Traffic:
         embedded = [embed_corpus([text for text, _ in each], EmbeddingConfig()) for each in self._corpora]
         return np.concatenate([each.vectors for each in embedded])[self._rows]
 
-    def lines(self, count: int, *, ready: bool = False, contexts: int = 1, texts: int = 0) -> Iterator[Line]:
-        """`ready` gives each its vector. `texts` limits how many distinct ones there are."""
+    def lines(
+        self,
+        count: int,
+        *,
+        ready: bool = False,
+        contexts: int = 1,
+        texts: int = 0,
+        failing: float = USUAL_FAILURE_RATE,
+    ) -> Iterator[Line]:
+        """`ready` gives each its vector. `texts` limits how many distinct ones there are.
+
+        `failing` is the failure rate of the topics that are not broken.
+        """
         random, texts = np.random.default_rng(1), texts or len(self.texts)
         breaking = random.permutation(TOPICS)
         for number in range(count):
@@ -55,7 +67,7 @@ class Traffic:
                 "id": str(number),
                 "time": START + number,
                 "text": self.texts[row],
-                "success": draw >= (BROKEN_FAILURE_RATE if broken else USUAL_FAILURE_RATE),
+                "success": draw >= (BROKEN_FAILURE_RATE if broken else failing),
                 "session_id": f"session-{number}",
                 "context": {"tenant": str(int(draw * 1e9) % contexts)},
             }
@@ -65,6 +77,33 @@ class Traffic:
                     vector += random.normal(0, NOISE / np.sqrt(len(vector)), len(vector))
                 line["embedding"] = vector.round(4).tolist()
             yield line
+
+
+def many_gaps(gaps: int, topics: int, after: int) -> Iterator[Line]:
+    """Made-up `topics` appear in turn, and the last `gaps` of them fail. Then come `after` outcomes more.
+
+    Of those, one in twenty fails in a gap, and one in twenty at random among the healthy requests.
+    """
+    random = np.random.default_rng(2)
+    centres = random.normal(size=(topics + TOPICS, 384))
+
+    def drawn() -> Iterator[tuple[int, bool]]:
+        yield from ((topics + n % TOPICS, True) for n in range(2 * topics))
+        for topic in range(topics):
+            yield from [(topic, topic < topics - gaps)] * GAP_SIZE
+            yield from ((topics + random.integers(TOPICS), True) for _ in range(GAP_SIZE // 2))
+        for draw in random.random(after):
+            healthy = topics + random.integers(TOPICS), bool(draw >= 0.1)
+            yield (topics - 1 - random.integers(gaps), False) if draw < 0.05 else healthy
+
+    for number, (topic, success) in enumerate(drawn()):
+        yield {
+            "id": str(number),
+            "time": START + number,
+            "text": f"help with topic {topic}",
+            "success": success,
+            "embedding": (centres[topic] + random.normal(0, NOISE, 384)).round(3).tolist(),
+        }
 
 
 def encode(lines: Iterable[Line], size: int = 100) -> Iterator[bytes]:

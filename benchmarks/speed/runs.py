@@ -1,0 +1,95 @@
+"""The inputs and runs that the rows of the table share."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.speed.processes import Process, Usage, run_arguments
+from benchmarks.speed.release import check_out
+from benchmarks.speed.traffic import Line, Traffic, write
+
+READY = 40_000
+
+Row = tuple[str, str, str, str]  # a measure, our figure, the one beside it, and their ratio
+
+
+class Input(NamedTuple):
+    source: object  # a file or a topic
+    size: int
+
+
+class Runs:
+    def __init__(self, data: Path, referee: Path, folder: Path, scale: float, release: Path | None) -> None:
+        self.data, self.referee, self.traffic = data, referee, Traffic(data)
+        self.profiles: dict[str, dict[str, float]] = {}  # microseconds per outcome, by input and stage
+        self._folder, self._scale, self._checkout = folder, scale, release
+        self._names = count()
+
+    @cached_property
+    def release(self) -> Path:
+        return (self._checkout or check_out(self.new_name())).resolve()
+
+    @cached_property
+    def texts(self) -> Input:
+        return self.write(self.traffic.lines(self.scaled(len(self.traffic.texts))))
+
+    @cached_property
+    def text_rate(self) -> float:
+        return self.rate(self.texts, profile="texts")
+
+    @cached_property
+    def ready(self) -> Input:
+        return self.write(self.traffic.lines(self.scaled(READY), ready=True))
+
+    @cached_property
+    def ready_rate(self) -> float:
+        return self.rate(self.ready, profile="ready vectors")
+
+    def rate(self, given: Input, **how: Any) -> float:
+        """Return outcomes per CPU-second."""
+        return given.size / self.run(given, **how).cpu_seconds
+
+    def run(
+        self,
+        given: Input,
+        *,
+        profile: str = "",
+        program: object = "openworld",
+        processes: int = 1,
+        **how: Any,
+    ) -> Usage:
+        report = self.new_name()
+        module = ["benchmarks.speed.profiler", report] if profile else [program]
+        arguments = run_arguments(given.source, self.new_name(), ["--processes", processes])
+        usage = Process(*module, *arguments, **{"cores": processes} | how).finish(given.size)
+        if profile:
+            stages = json.loads(report.read_text())
+            self.profiles[profile] = {stage: seconds / given.size * 1e6 for stage, seconds in stages.items()}
+        return usage
+
+    def peer(self, name: str, given: Input) -> tuple[float, int]:
+        """Return its records per CPU-second, and how many it took."""
+        records, seconds = json.loads(Process("benchmarks.speed.peers", name, given.source).wait().output)
+        return records / seconds, records
+
+    def write(self, lines: Iterable[Line]) -> Input:
+        path = write(self.new_name().with_suffix(".jsonl"), lines)
+        with path.open("rb") as file:
+            return Input(path, sum(1 for _ in file))
+
+    def new_name(self) -> Path:
+        return self._folder / str(next(self._names))
+
+    def new_folder(self) -> Path:
+        (folder := self.new_name()).mkdir()
+        return folder
+
+    def scaled(self, size: int) -> int:
+        return max(1, round(size * self._scale))
+
+
+def ratio(ours: float, theirs: float) -> str:
+    return f"{ours / theirs:,.{2 if ours < 10 * theirs else 0}f}"

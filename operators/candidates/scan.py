@@ -3,6 +3,7 @@
 It works on the sample as it is kept, as a case-control study does, so sampling causes no false alarm.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,9 +58,8 @@ class Expectation:
         self.evidence: Mask = ~c.retry
         self.failed: Mask = c.failed & self.evidence
         weights = history.weights() * self.evidence
-        rates = np.bincount(explanations, weights * c.failed) / np.maximum(
-            np.bincount(explanations, weights), 1
-        )
+        counts = np.bincount(2 * explanations + c.failed, weights, 2 * explanations.max(initial=0) + 2)
+        rates = counts[1::2] / np.maximum(counts[::2] + counts[1::2], 1)
         latest = slice(-_LATEST, None)
         self.by_count = bool(
             weights[latest] @ c.failed[latest] >= ONLY_FAILURES * weights[latest].sum()
@@ -72,7 +72,6 @@ class Expectation:
 
         odds = self.rate * c.successes_one_in / c.failures_one_in
         self._sampled = odds / (odds + 1 - self.rate) * self.evidence  # the chance that a row is a failure
-        self._since = [np.cumsum(column[::-1])[::-1] for column in (self.failed, self._sampled)]
         self._total = int(np.count_nonzero(self.evidence))
         self._enough = config.response.surface_threshold
         self.fewest = min(config.gaps.failure_threshold, config.gaps.low_confidence_threshold, self._enough)
@@ -82,20 +81,16 @@ class Expectation:
         is_open: Mask = ~self.history.columns.locked[rows] & (self.rate[rows] <= self.rate[seeds].max())
         return rows[is_open]
 
-    def best_cut(self, rows: Rows, levels: np.ndarray, starts: Rows, odds: float) -> Cut | None:
+    def best_cut(self, rows: Rows, levels: np.ndarray | None, starts: Rows, odds: float) -> Cut | None:
         """`levels` numbers the rows' nested sets from the inside out. An onset is one of `starts`, or none.
 
-        The odds of failure inside must be `odds` times the expected ones.
+        The odds of failure inside must be `odds` times the expected ones. With no levels, there is one set.
         """
         firsts = np.concatenate([[0], starts[:: 1 + len(starts) // _GRID]])
-        shape = (int(levels.max()) + 1, len(firsts))
-        cells = levels * shape[1] + shape[1] - np.searchsorted(firsts, rows, "right")
-        failures, size, expected = (
-            np.bincount(cells, column, shape[0] * shape[1]).reshape(shape).cumsum(0).cumsum(1)[:, ::-1]
-            for column in (self.failed[rows], self.evidence[rows], self._sampled[rows])
-        )
+        columns = self.failed[rows], self.evidence[rows], self._sampled[rows]
+        failures, size, expected = _sums(columns, rows, levels, firsts)
         # Where everything else has failed more since an onset too, more is expected here.
-        failed_since, expected_since = (column[firsts] for column in self._since)
+        failed_since, expected_since = (_since(column, firsts) for column in (self.failed, self._sampled))
         lift = (failed_since - failures + self._enough) / (expected_since - expected + self._enough)
         null = np.minimum(expected / np.maximum(size, 1) * (1 if self._capped else np.maximum(lift, 1)), 1)
 
@@ -107,7 +102,7 @@ class Expectation:
         if not self.by_count:
             score -= np.log(self._total / np.maximum(size, 1))
         score[(failures < self.fewest) | (failures * (1 - null) <= odds * null * (size - failures))] = -np.inf
-        level, at = np.unravel_index(score.argmax(), shape)
+        level, at = np.unravel_index(score.argmax(), score.shape)
         if score[level, at] == -np.inf:
             return None
         return Cut(int(level), int(firsts[at]), float(gain[level, at]), float(score[level, at]))
@@ -119,3 +114,24 @@ class Expectation:
         excess = float(weights @ (self.failed[rows] - self.rate[rows]) / weights.sum())
         luck = max(0.0, LUCK * excess * min(1.0, 1 - cut.score / cut.gain))
         return Candidate(rows, rows[self.failed[rows]], onset, cut.gain, cut.score, luck)
+
+
+def _sums(
+    columns: Sequence[np.ndarray], rows: Rows, levels: np.ndarray | None, firsts: Rows
+) -> list[np.ndarray]:
+    """Sum each column over the rows up to each level, and from each first row on. Rows are in order."""
+    if levels is None:
+        return [_since(column, np.searchsorted(rows, firsts))[None] for column in columns]
+    shape = (int(levels.max()) + 1, len(firsts))
+    cells = levels * shape[1] + shape[1] - np.searchsorted(firsts, rows, "right")
+    return [
+        np.bincount(cells, column, shape[0] * shape[1]).reshape(shape).cumsum(0).cumsum(1)[:, ::-1]
+        for column in columns
+    ]
+
+
+def _since(column: np.ndarray, places: Rows) -> np.ndarray:
+    """Sum a column from each of these places, which are in order, to its end."""
+    parts = np.add.reduceat(column, places, dtype=np.float64)
+    parts[:-1] *= places[:-1] < places[1:]  # for an empty part, NumPy gives the value at its place
+    return np.asarray(parts[::-1].cumsum()[::-1])

@@ -26,7 +26,7 @@ def scan(expected: Expectation, trait: Trait | None, seeds: Rows) -> Candidate |
     # A recent onset is placed closely, and an old one roughly.
     starts = starts[-sizes_between(expected.fewest, len(starts), 15)[::-1]]
     odds = TRAIT_ODDS if trait else OUTAGE_ODDS
-    cut = expected.best_cut(open_rows, np.zeros(len(open_rows), int), starts, odds)
+    cut = expected.best_cut(open_rows, None, starts, odds)
     if cut is None or (trait is None and cut.first == 0):
         return None
     return expected.candidate(rows if trait else open_rows, cut)._replace(trait=trait)

@@ -1,6 +1,6 @@
 """Keep the balls in the right topics as they grow. A topic's id stays with the ball that was proven first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from openworld.operators.candidates.grouping import FULL, UNLIKE, Part, affinity
 from openworld.operators.candidates.topics import centre_of, two_means
 from openworld.operators.history.coverage import Coverage
 from openworld.operators.history.outcomes import NO_GROUP, History, Rows
+from openworld.operators.history.scopes import Scope
 
 MOST = 0.75  # of some failures, for them to be confined to one topic or tool
 ONE_TOPIC = 0.45  # the cohesion from which a fault's failures may be a topic's
@@ -18,7 +19,10 @@ _FEWEST = 8  # failures in a half
 def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], bool]) -> None:
     """Group a topic's balls afresh, among its neighbours. Balls leave only if they are a gap alone."""
     scopes, history = coverage.scopes, coverage.history
-    balls = {key: scope for key, scope in scopes.items() if scope.is_ball and scope.proven}
+    centres = np.array([ball.centre for ball in _proven_balls(coverage, [topic]).values()])
+    balls = _proven_balls(
+        coverage, {topic, *map(coverage.group_of, coverage.placer.proven_near(centres, UNLIKE))}
+    )
 
     def part(keys: list[int]) -> Part:
         rows = np.flatnonzero(np.isin(history.columns.scope, keys))
@@ -29,15 +33,15 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
     for key in sorted(balls, key=lambda key: (not balls[key].settled, balls[key].proven_at, key)):
         members.setdefault(balls[key].group, []).append(key)
     own = members.pop(topic)
-    centres = np.array([balls[key].centre for key in own])
     alike = {t: max(float((centres @ balls[k].centre).max()) for k in keys) for t, keys in members.items()}
-    near = [t for t in sorted(alike, key=lambda t: -alike[t])[:_NEIGHBOURS] if alike[t] >= UNLIKE]
+    near = sorted(alike, key=lambda t: -alike[t])[:_NEIGHBOURS]
     settled = [key for key in own if balls[key].settled]
     units = [settled, *([key] for key in own if key not in settled), *(members[t] for t in near)]
     if len(units := [keys for keys in units if keys]) < 2:
         return
 
     founders = {own[0]: topic} | {members[t][0]: t for t in near}
+    before = [ball.group for ball in balls.values()]
     for joined in group([part(keys) for keys in units], history):
         homes = sorted(founders[key] for key in joined.keys if key in founders)
         if not homes and not stands_alone(joined.keys):
@@ -49,7 +53,12 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
     for survivor, absorbed in coverage.merges:
         for scope in scopes.values():
             scope.group = survivor if scope.group == absorbed else scope.group
-    coverage.changed()
+    if coverage.merges or before != [ball.group for ball in balls.values()]:
+        coverage.changed()
+
+
+def _proven_balls(coverage: Coverage, topics: Iterable[int]) -> dict[int, Scope]:
+    return {key: s for topic in topics for key, s in coverage.scopes_of(topic) if s.is_ball and s.proven}
 
 
 def is_one_topic(history: History, failures: Rows) -> bool:

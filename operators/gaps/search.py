@@ -42,7 +42,8 @@ class Search:
         """A group whose failures have nearly all gone to another is merged into that one."""
         coverage, c = self._coverage, self._history.columns
         groups = coverage.groups()
-        left = c.failed & (groups != c.reported)
+        if not (left := c.failed & (groups != c.reported)).any():
+            return
         for group in sorted(set(c.reported[left].tolist()) - {NO_GROUP}):
             gone = np.flatnonzero(left & (c.reported == group))
             heir, _ = _usual(coverage.groups(gone, proven=True).tolist())
@@ -119,7 +120,7 @@ class Search:
         if without != NO_SCOPE:
             rows, own = self._unlocked(without), self._scopes[without]
             others = coverage.without(without, rows)
-            peers = [key for key, other in self._scopes.items() if not _stands_in(other, own)]
+            peers = [key for key in set(others.tolist()) if key and not _stands_in(self._scopes[key], own)]
             explanations[rows] = 2 * others * ~np.isin(others, peers)
         return Expectation(self._history, explanations, self._config)
 

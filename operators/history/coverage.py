@@ -1,12 +1,12 @@
 """A context's scopes, the rows that each holds, and how often that makes each row expected to fail."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.history.outcomes import NO_GROUP, NO_SCOPE, History, Rows
+from openworld.operators.history.scope_index import ScopeIndex
 from openworld.operators.history.scopes import Placed, Placer, Scope
 from openworld.schemas.vector import unit
 
@@ -14,17 +14,6 @@ from openworld.schemas.vector import unit
 class CoverageState(Struct):
     scopes: dict[int, Scope] = field(default_factory=dict)  # keys are reused, so that they index arrays
     groups: int = 0  # given out
-
-
-class _Index(NamedTuple):
-    """The arrays are by scope key."""
-
-    placer: Placer
-    by_group: dict[int, list[tuple[int, Scope]]]
-    found: int
-    group: np.ndarray
-    proven: np.ndarray
-    onset: np.ndarray
 
 
 class Coverage:
@@ -35,7 +24,7 @@ class Coverage:
         self.changes = 0  # to its scopes, since it was loaded
         self._state = state
         self._columns = history.columns
-        self._cached: _Index | None = None
+        self._cached: ScopeIndex | None = None
 
     @property
     def placer(self) -> Placer:
@@ -46,9 +35,10 @@ class Coverage:
         """How many groups are proven."""
         return self._index().found
 
-    def changed(self) -> None:
-        """Call after any change to a scope."""
-        self._cached = None
+    def changed(self, only: int | None = None) -> None:
+        """Call after any change to a scope. It is quicker if told that `only` one has changed."""
+        if not (only and self._cached and self._cached.follow(only)):
+            self._cached = None
         self.changes += 1
 
     def new_group(self) -> int:
@@ -75,14 +65,13 @@ class Coverage:
         """Number the rows so that those with one number are expected to fail alike. 0 is unexplained."""
         index, scope = self._index(), self._columns.scope
         numbers = np.zeros(len(scope), np.int64)
-        rows = np.flatnonzero(index.proven[scope])
+        rows = np.flatnonzero((index.proven > 0)[scope])
         numbers[rows] = 2 * scope[rows] + (self._columns.order[rows] < index.onset[scope[rows]])
         return numbers
 
     def without(self, key: int, rows: Rows) -> np.ndarray:
         """Return the proven scopes that would hold these rows, were it not for this one."""
-        others = {other: scope for other, scope in self.scopes.items() if other != key and scope.proven}
-        return self._place(Placer(others), rows).scope
+        return self._place(self.placer.among_proven(without=key), rows).scope
 
     def put(self, scope: Scope, key: int | None = None, *, near: np.ndarray | None = None) -> int:
         """Add or replace a scope, and place again the rows that it affects. `near` is their likeness."""
@@ -98,14 +87,14 @@ class Coverage:
             affected[history.rows_with(scope.trait)] = True
         else:
             affected |= c.order >= scope.onset
-        self._reassign(np.flatnonzero(affected))
+        self._reassign(key, np.flatnonzero(affected))
         return key
 
     def remove(self, key: int, heir: int = NO_GROUP) -> None:
         """If it was its group's last scope, that group merges into `heir`."""
         c, group = self._columns, self.scopes.pop(key).group
         c.locked[c.scope == key] = False
-        self._reassign(np.flatnonzero((c.scope == key) | (c.nearest == key)))
+        self._reassign(key, np.flatnonzero((c.scope == key) | (c.nearest == key)))
         if heir not in (NO_GROUP, group) and not any(self.scopes_of(group)):
             self.merges.append((heir, group))
 
@@ -123,8 +112,8 @@ class Coverage:
         scope.anchor = unit(vectors.sum(axis=0, dtype=np.float64))
         self.changed()
 
-    def _reassign(self, rows: Rows) -> None:
-        self.changed()
+    def _reassign(self, key: int, rows: Rows) -> None:
+        self.changed(only=key)
         c, placed = self._columns, self._place(self.placer, rows)
         c.scope[rows] = np.where(c.locked[rows], c.scope[rows], placed.scope)
         c.nearest[rows], c.nearness[rows] = placed.nearest, placed.nearness
@@ -133,16 +122,7 @@ class Coverage:
         traits = [member.traits for member in self.history.members(rows)]
         return placer.place(self.history.points[rows], traits, self._columns.order[rows])
 
-    def _index(self) -> _Index:
+    def _index(self) -> ScopeIndex:
         if self._cached is None:
-            table = np.zeros((3, max(self.scopes, default=0) + 1), np.int64)
-            by_group: dict[int, list[tuple[int, Scope]]] = {}
-            for key, scope in self.scopes.items():
-                by_group.setdefault(scope.group, []).append((key, scope))
-            table[:, list(self.scopes)] = np.reshape(
-                [(scope.group, scope.proven, scope.onset) for scope in self.scopes.values()], (-1, 3)
-            ).T
-            found = len({scope.group for scope in self.scopes.values() if scope.proven})
-            placer = Placer(self.scopes, self.history.chance if self.scopes else 0)
-            self._cached = _Index(placer, by_group, found, *table)
+            self._cached = ScopeIndex(self.scopes, self.history.chance if self.scopes else 0)
         return self._cached

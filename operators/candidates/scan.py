@@ -47,7 +47,7 @@ class Cut(NamedTuple):
 @lru_cache(maxsize=4_096)
 def sizes_between(least: int, most: int, count: int) -> np.ndarray:
     """Return up to `count` sizes of set to try, each larger than the last by one factor."""
-    return np.unique(np.geomspace(least, most, count).round().astype(int))
+    return np.array(sorted({round(least * (most / least) ** (n / (count - 1))) for n in range(count)}))
 
 
 class Expectation:

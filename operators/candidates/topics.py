@@ -37,7 +37,7 @@ def scan(expected: Expectation, seeds: Rows, own: int = NO_SCOPE) -> Candidate |
     """Return the best radius and onset around these failures' centre."""
     history, c = expected.history, expected.history.columns
     centre, typical = centre_of(history.points[seeds])
-    alike = history.points @ centre
+    alike = history.likeness_to(centre)
     alike[seeds] = np.minimum(alike[seeds], typical)  # so rounding never parts a failure from its copies
     if (cohesion := float(typical.mean())) < COHESION:
         return None

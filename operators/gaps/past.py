@@ -51,7 +51,7 @@ def successes_like(history: History, points: np.ndarray) -> Rows:
 def _core(history: History, points: np.ndarray, rows: Rows | None = None) -> tuple[Rows, np.ndarray]:
     """Return the rows that are as near the points' centre as most of them, and every row's likeness."""
     centre, own = centre_of(points)
-    alike = history.points @ centre
+    alike = history.likeness_to(centre)
     if rows is not None:
         alike[rows] = own
     return np.flatnonzero(alike >= max(min(float(np.quantile(own, 0.25)), 0.9), history.chance)), alike

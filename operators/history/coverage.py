@@ -73,14 +73,14 @@ class Coverage:
         """Return the proven scopes that would hold these rows, were it not for this one."""
         return self._place(self.placer.among_proven(without=key), rows).scope
 
-    def put(self, scope: Scope, key: int | None = None, *, near: np.ndarray | None = None) -> int:
-        """Add or replace a scope, and place again the rows that it affects. `near` is their likeness."""
+    def put(self, scope: Scope, key: int | None = None) -> int:
+        """Add or replace a scope, and place again the rows that it affects."""
         c, history = self._columns, self.history
         key = key or next(key for key in range(1, len(self.scopes) + 2) if key not in self.scopes)
         self.scopes[key] = scope
         affected = (c.scope == key) | (c.nearest == key)
         if scope.centre is not None:
-            near = history.points @ scope.centre if near is None else near
+            near = history.likeness_to(scope.centre)
             nearer = scope.proven & (near > c.nearness) & (near >= history.chance)
             affected |= nearer | (near >= scope.radius)
         elif scope.trait:

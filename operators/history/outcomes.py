@@ -30,6 +30,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 NO_SCOPE = NO_GROUP = 0
 CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
 _MAX_REFIT_INTERVAL = 4_096  # outcomes. A fit of the likeness projects every row again
+_KEPT_CENTRES = 16  # whose likeness to every row is kept, at 4 bytes a row
 _BLOCK = 64  # rows projected at once, which then stay in the cache
 
 
@@ -90,6 +91,7 @@ class History:
         self.point_of: Batched[Vector] = Batched(state.likeness.project)
         self._traits = _digests(state.members)
         self._buffers: list[np.ndarray] = []  # the columns, points and traits are views of their first rows
+        self._alike: dict[bytes, Vector] = {}  # by centre, the least recently used first
         self._capacity = config.limits.recent_outcomes
         self._say = session_say(config.response.surface_threshold)
 
@@ -112,6 +114,15 @@ class History:
 
     def vectors(self, rows: int | Rows | Mask | slice) -> Matrix:
         return np.asarray(self.columns.vector[rows], dtype=np.float32)
+
+    def likeness_to(self, centre: Vector) -> Vector:
+        """Return every row's likeness to a centre. A search comes back to its centres, so a few are kept."""
+        key = centre.tobytes()
+        known = self._alike.pop(key, np.zeros(0, np.float32))
+        alike = self._alike[key] = np.concatenate([known, self.points[len(known) :] @ centre])
+        if len(self._alike) > _KEPT_CENTRES:
+            del self._alike[next(iter(self._alike))]
+        return alike.copy()
 
     def members(self, rows: Rows) -> list[Member]:
         return [self.state.members[row] for row in rows.tolist()]
@@ -196,6 +207,7 @@ class History:
         kept = np.flatnonzero(~gone)
         self.state.members = self.members(kept)
         self._keep(kept)
+        self._alike.clear()
 
     def refit_likeness(self) -> bool:
         """Return whether it was due. It is fitted to the successes, so failures never erase themselves."""
@@ -209,6 +221,7 @@ class History:
         else:
             self.likeness.fit(self.likeness.background[None])
         self.point_of.reset()
+        self._alike.clear()
         for start in range(0, len(self), _BLOCK):
             rows = slice(start, start + _BLOCK)
             self.points[rows] = self.likeness.project(self.vectors(rows))

@@ -11,4 +11,5 @@ from openworld.flows.sources import files, readers
 if __name__ == "__main__":
     assert min(files._BATCH_RECORDS, readers.BATCH_FRAMES) > 1  # fails if they have moved
     files._BATCH_RECORDS = readers.BATCH_FRAMES = 1
+    files._SHORT_WEIGHT = 1  # the release has none
     cli.main(sys.argv[1:])

@@ -21,12 +21,15 @@ from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.schemas.config import Config
+from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import Record
 
 _log = logging.getLogger("openworld")
 
 # A larger batch embeds and stores faster. A smaller one shows progress and stops sooner.
 _BATCH_RECORDS = 256
+# Once a run has read this many, a request of at most so many characters counts as a part of a record.
+_BACKLOG_RECORDS, _SHORT_TEXT, _SHORT_WEIGHT = 2_048, 200, 0.25
 _BATCH_CHUNKS = 256
 # Between workers nothing pushes back until an epoch ends, so an epoch's reading is capped. The cap
 # grows with a long epoch, so that it never holds a job below this rate.
@@ -75,6 +78,7 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
         self._bookmarks = bookmarks
         self._chunks = _Reading(source, bookmarks).chunks()
         self._idle = False
+        self._read = 0
         self._start_epoch()
 
     def next_batch(self) -> list[Record]:
@@ -82,7 +86,7 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
             _log.info("Stopping. The next run goes on from here.")
             self._chunks.close()
         batch: list[Record] = []
-        self._idle = False
+        self._idle, weight = False, 0.0
         for _ in range(_BATCH_CHUNKS):
             spent = min(self._records_left, self._bytes_left) <= 0 and not self._source.stop.is_set()
             try:
@@ -98,8 +102,10 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
             batch += records
             self._records_left -= len(records)
             self._bytes_left -= CHUNK_BYTES if records else 0
-            if len(batch) >= _BATCH_RECORDS:
+            weight += sum(map(_weight, records)) if self._read >= _BACKLOG_RECORDS else len(records)
+            if weight >= _BATCH_RECORDS:
                 break
+        self._read += len(batch)
         self._source.counters.count_read(len(batch))
         return batch
 
@@ -118,6 +124,10 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
         scale = max(1.0, self._source.config.recovery.snapshot_seconds / _EPOCH_SECONDS)
         self._records_left = _EPOCH_RECORDS * scale
         self._bytes_left = _EPOCH_BYTES * scale
+
+
+def _weight(record: Record) -> float:
+    return _SHORT_WEIGHT if isinstance(record, Outcome) and len(record.text) <= _SHORT_TEXT else 1
 
 
 class _Reading:

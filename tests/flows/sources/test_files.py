@@ -149,6 +149,17 @@ def test_a_growing_log_with_no_times_moves_on_with_the_files_time(runs, log):
         assert [outcome.time for outcome in runs.read(log)] == [time]
 
 
+@pytest.mark.parametrize(("words", "sizes"), [(10, range(1_024, 1_400)), (50, range(256, 512))])
+def test_batches_grow_in_a_backlog_of_short_requests_only(runs, log, words, sizes):
+    log.write_text(line("word " * words) * 6_000)
+    runs.start(log)
+    read = [len(runs.partition.next_batch())]
+    while sum(read[:-1]) < files._BACKLOG_RECORDS:
+        read.append(len(runs.partition.next_batch()))
+    assert max(read[:-1]) < 512
+    assert read[-1] in sizes
+
+
 def test_reading_pauses_at_an_epochs_cap_and_goes_on_in_the_next(runs, log, monkeypatch):
     monkeypatch.setattr(files, "_EPOCH_RECORDS", 100)
     log.write_text("".join(line(f"request {n}") for n in range(3000)))

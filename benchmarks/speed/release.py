@@ -1,5 +1,6 @@
 """The last release's code, to run beside today's."""
 
+import compileall
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,13 @@ def check_out(folder: Path) -> Path:
     archive = subprocess.run(["git", "archive", RELEASE], stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder
+
+
+def compiled(checkout: Path) -> Path:
+    """Give it bytecode, as an installed package has. Without, each run may pay for compiling it."""
+    for package in ("openworld", "flows", "operators", "schemas"):
+        compileall.compile_dir(checkout / package, quiet=2)
+    return checkout
 
 
 def at_release(code: Path | None) -> str:

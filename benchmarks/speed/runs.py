@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.speed.processes import Process, Usage, run_arguments
-from benchmarks.speed.release import check_out
+from benchmarks.speed.release import check_out, compiled
 from benchmarks.speed.traffic import Line, Traffic, write
 
 READY = 40_000
@@ -27,10 +27,11 @@ class Runs:
         self.profiles: dict[str, dict[str, float]] = {}  # microseconds per outcome, by input and stage
         self._folder, self._scale, self._checkout = folder, scale, release
         self._names = count()
+        compiled(Path.cwd())
 
     @cached_property
     def release(self) -> Path:
-        return (self._checkout or check_out(self.new_name())).resolve()
+        return compiled(self._checkout or check_out(self.new_name())).resolve()
 
     @cached_property
     def texts(self) -> Input:

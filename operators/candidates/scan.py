@@ -78,7 +78,8 @@ class Expectation:
 
     def open_to(self, rows: Rows, seeds: Rows) -> Rows:
         """Return the rows that a search from these failures may draw on: none of a worse gap's."""
-        is_open: Mask = ~self.history.columns.locked[rows] & (self.rate[rows] <= self.rate[seeds].max())
+        at = self._at(rows)
+        is_open: Mask = ~self.history.columns.locked[at] & (self.rate[at] <= self.rate[seeds].max())
         return rows[is_open]
 
     def best_cut(self, rows: Rows, levels: np.ndarray | None, starts: Rows, odds: float) -> Cut | None:
@@ -87,12 +88,20 @@ class Expectation:
         The odds of failure inside must be `odds` times the expected ones. With no levels, there is one set.
         """
         firsts = np.concatenate([[0], starts[:: 1 + len(starts) // _GRID]])
-        columns = self.failed[rows], self.evidence[rows], self._sampled[rows]
+        columns = [column[self._at(rows)] for column in (self.failed, self.evidence, self._sampled)]
         failures, size, expected = _sums(columns, rows, levels, firsts)
+
+        def is_too_mild(null: np.ndarray) -> Mask:
+            mild: Mask = (failures < self.fewest) | (failures * (1 - null) <= odds * null * (size - failures))
+            return mild
+
+        usual = expected / np.maximum(size, 1)
+        if is_too_mild(np.minimum(usual, 1)).all():  # the lift below can only make them milder
+            return None
         # Where everything else has failed more since an onset too, more is expected here.
         failed_since, expected_since = (_since(column, firsts) for column in (self.failed, self._sampled))
         lift = (failed_since - failures + self._enough) / (expected_since - expected + self._enough)
-        null = np.minimum(expected / np.maximum(size, 1) * (1 if self._capped else np.maximum(lift, 1)), 1)
+        null = np.minimum(usual * (1 if self._capped else np.maximum(lift, 1)), 1)
 
         gain = surprise(failures, size, null)
         if not self._capped:  # the rest fails less than expected by as much as this set fails more
@@ -101,7 +110,7 @@ class Expectation:
         score = gain - ONSET * (firsts > 0)
         if not self.by_count:
             score -= np.log(self._total / np.maximum(size, 1))
-        score[(failures < self.fewest) | (failures * (1 - null) <= odds * null * (size - failures))] = -np.inf
+        score[is_too_mild(null)] = -np.inf
         level, at = np.unravel_index(score.argmax(), score.shape)
         if score[level, at] == -np.inf:
             return None
@@ -114,6 +123,10 @@ class Expectation:
         excess = float(weights @ (self.failed[rows] - self.rate[rows]) / weights.sum())
         luck = max(0.0, LUCK * excess * min(1.0, 1 - cut.score / cut.gain))
         return Candidate(rows, rows[self.failed[rows]], onset, cut.gain, cut.score, luck)
+
+    def _at(self, rows: Rows) -> Rows | slice:
+        """All rows need no copy."""
+        return slice(None) if len(rows) == len(self.rate) else rows
 
 
 def _sums(

@@ -52,7 +52,7 @@ image: ## Build the image, and test it read-only as its own user (needs docker, 
 	$(ENGINE) build --tag $(IMAGE) $(BUILD) .
 	tests/image/run $(ENGINE) $(IMAGE)
 
-bench: $(VENV)/.installed-bench ## Measure speed and memory beside peers (needs REFEREE and DATA)
+bench: $(VENV)/.installed-bench ## Measure speed and memory beside the last release (needs REFEREE, DATA and Kafka)
 	$(BIN)/python -m benchmarks.speed --referee $(REFEREE) --data $(DATA) $(BENCH)
 
 bench-quality: $(VENV)/.installed-bench ## Score detection beside batch methods (needs REFEREE, DATA and RESULTS)

@@ -15,10 +15,10 @@ from openworld.flows.common.tuning import tuned_process
 Groups = dict[str, Callable[[Runs], Iterator[Row]]]
 
 USUAL: Groups = {
+    "processes": cluster.processes,  # first, so that a missing broker is reported at once
+    "spread": cluster.spread,
     "text": rates.text,
     "ready": rates.ready,
-    "spread": cluster.spread,
-    "processes": cluster.processes,
     "gaps": growth.gaps,
     "released_gaps": lambda runs: growth.gaps(runs, runs.release),
     "contexts": growth.contexts,

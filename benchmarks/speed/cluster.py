@@ -1,7 +1,7 @@
 """Rows of several processes, which read from Apache Kafka's own broker."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from statistics import mean
@@ -9,7 +9,7 @@ from statistics import mean
 from benchmarks.speed.release import at_release
 from benchmarks.speed.runs import Input, Row, Runs, ratio
 from benchmarks.speed.traffic import Line, encode
-from tests.integration.kafka_server import KafkaServer
+from tests.integration.kafka_server import running_kafka
 
 PARTITIONS, CONTEXTS = 4, 16
 # Ready vectors, so that the model hides no imbalance.
@@ -18,7 +18,7 @@ SPREAD, SPREAD_PROCESSES, SPREAD_PARTITIONS, SPREAD_CONTEXTS = 16_000, 4, 16, 40
 
 def processes(runs: Runs, code: Path | None = None) -> Iterator[Row]:
     lines = runs.traffic.lines(runs.scaled(len(runs.traffic.texts)), contexts=CONTEXTS)
-    with _topic(runs, lines, PARTITIONS) as given:
+    with _topic(lines, PARTITIONS) as given:
         one, two = (given.size / runs.run(given, processes=n, code=code).seconds for n in (1, 2))
     measure = f"outcomes per second from Kafka, 2 processes{at_release(code)}"
     yield measure, f"{two:,.0f}", f"1 process: {one:,.0f}", ratio(two, one)
@@ -27,7 +27,7 @@ def processes(runs: Runs, code: Path | None = None) -> Iterator[Row]:
 def spread(runs: Runs) -> Iterator[Row]:
     """By CPU time, which needs no core for each process."""
     lines = runs.traffic.lines(runs.scaled(SPREAD), ready=True, contexts=SPREAD_CONTEXTS)
-    with _topic(runs, lines, SPREAD_PARTITIONS) as given:
+    with _topic(lines, SPREAD_PARTITIONS) as given:
         for code in (None, runs.release):
             used = runs.run(given, processes=SPREAD_PROCESSES, code=code).by_process
             shares = ", ".join(f"{each / sum(used):.0%}" for each in used)
@@ -36,10 +36,9 @@ def spread(runs: Runs) -> Iterator[Row]:
 
 
 @contextmanager
-def _topic(runs: Runs, lines: Iterable[Line], partitions: int) -> Iterator[Input]:
+def _topic(lines: Iterable[Line], partitions: int) -> Iterator[Input]:
     messages, places = list(encode(lines, size=1)), count()
-    with closing(KafkaServer(runs.new_folder())) as broker:
-        broker.start()
+    with running_kafka() as broker:
         topic = broker.topic(partitions)
         broker.send(topic, messages, partition=lambda _: next(places) % partitions)
         yield Input(broker.url(topic), len(messages))

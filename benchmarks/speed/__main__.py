@@ -20,12 +20,12 @@ USUAL: Groups = {
     "text": rates.text,
     "ready": rates.ready,
     "gaps": growth.gaps,
-    "released_gaps": lambda runs: growth.gaps(runs, runs.release),
     "contexts": growth.contexts,
     "latency": rates.latency,
 }
 ON_REQUEST: Groups = {
     "million": growth.million,
+    "released_gaps": lambda runs: growth.gaps(runs, runs.release),
     "released_million": lambda runs: growth.million(runs, runs.release),
     "released_processes": lambda runs: cluster.processes(runs, runs.release),
     "embedding": rates.embedding,

@@ -10,7 +10,7 @@ import shutil
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -89,15 +89,29 @@ class Chaos:
         finish(*self.processes)
 
     def _freeze_inside_a_snapshot(self):
-        for attempt in range(2000):
-            time.sleep(self.chance.uniform(0, 0.01))
-            self._signal(signal.SIGSTOP)
+        for _ in range(100):
+            self._freeze_once_a_context_is_saved()
             if self._half_saved():
                 return
             self._signal(signal.SIGCONT)
-            if attempt % 20 == 19:
-                self.feed(len(TENANTS))  # only a context that has changed is saved
         raise AssertionError("no snapshot was ever caught half-written")
+
+    def _freeze_once_a_context_is_saved(self):
+        """A job saves its progress a few milliseconds later."""
+        with ExitStack() as stack:
+            files = self.cluster.folder.glob("state-*/recovery/part-*.sqlite3")
+            partitions = [stack.enter_context(closing(sqlite3.connect(file, timeout=60))) for file in files]
+
+            def last_saved():
+                query = "SELECT coalesce(max(snap_epoch), 0) FROM snaps WHERE step_id = 'openworld.detect'"
+                return max(partition.execute(query).fetchall() for partition in partitions)
+
+            before = last_saved()
+            self._signal(signal.SIGSTOP)
+            self.feed(len(TENANTS))  # only a context that has changed is saved
+            self._signal(signal.SIGCONT)
+            wait_until(lambda: last_saved() > before, self.processes, pause=0.001)
+            self._signal(signal.SIGSTOP)
 
     def _half_saved(self):
         """Tell whether a context has been saved for an epoch that has not finished."""
@@ -164,7 +178,7 @@ def test_kills_outages_and_rescaling_change_no_result(tmp_path, kafka_server, po
         assert len({reject["id"] for reject in sent(broker, rejects)}) == len(lines) - usable(lines)
         assert sum(broker.committed(chaos.topic, len(TENANTS))) == len(lines)
 
-    assert chaos.kills_in_snapshots
+    assert chaos.kills_in_snapshots >= chaos.kills // 2
     print(
         f"\n{chaos.kills} kills, {chaos.kills_in_snapshots} inside a snapshot, and "
         f"{chaos.leaders_killed} of a Kafka leader. "

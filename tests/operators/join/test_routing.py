@@ -2,6 +2,7 @@ import pickle
 from collections import Counter, defaultdict
 from itertools import count
 from threading import get_ident
+from unittest.mock import patch
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
@@ -22,6 +23,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import NextTurn, Rescore
 from tests.operators.join.test_join import NAMES, RECORDS, limited, outcome, score, span
+from tests.several_workers import in_new_process
 
 WORKERS = 4
 
@@ -96,7 +98,8 @@ def on_workers(partitions):
     return [work.item for work in results]
 
 
-def test_each_worker_gets_its_share_of_the_outcomes_and_the_join_none(monkeypatch):
+def watched_on_workers(partitions):
+    """Also return the thread that admitted each item, and the outcomes that the join was given."""
     admitted, joined, admit, take = [], [], Admission.admit, Join.take
 
     def counting_admit(self, item):
@@ -108,10 +111,14 @@ def test_each_worker_gets_its_share_of_the_outcomes_and_the_join_none(monkeypatc
         joined.extend(record for record in records if isinstance(record, Outcome))
         return take(self, records)
 
-    monkeypatch.setattr(Admission, "admit", counting_admit)
-    monkeypatch.setattr(Join, "take", counting_take)
+    with patch.object(Admission, "admit", counting_admit), patch.object(Join, "take", counting_take):
+        return on_workers(partitions), admitted, joined
+
+
+def test_each_worker_gets_its_share_of_the_outcomes_and_the_join_none():
     records = [outcome(str(number), f"c{number % 200}") for number in range(1000)]
-    results = on_workers([records[worker::WORKERS] for worker in range(WORKERS)])
+    partitions = [records[worker::WORKERS] for worker in range(WORKERS)]
+    results, admitted, joined = in_new_process(watched_on_workers, partitions)
     assert sorted(results, key=lambda each: each.context_hash) == sorted(
         records, key=lambda each: each.context_hash
     )
@@ -121,13 +128,14 @@ def test_each_worker_gets_its_share_of_the_outcomes_and_the_join_none(monkeypatc
 
 def test_scores_spans_and_next_turns_meet_their_outcomes_from_other_partitions():
     names = [str(number) for number in range(100)]
-    results = on_workers(
+    results = in_new_process(
+        on_workers,
         [
             [*(outcome(name, f"c{name}") for name in names), span("t", 1, tool="pay")],
             [*(score(name) for name in reversed(names)), span("t")],
             [run_of("first", "talk", "Pay the rent")],
             [run_of("second", "talk", "This is useless")],
-        ]
+        ],
     )
     verdicts = {}
     for item in results:

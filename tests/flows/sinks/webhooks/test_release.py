@@ -2,12 +2,9 @@
 
 import shutil
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 from datetime import timedelta
-from pathlib import Path
 
 import bytewax.operators as op
 import pytest
@@ -17,12 +14,12 @@ from bytewax.testing import TestingSource as ListSource
 from bytewax.testing import cluster_main
 
 from openworld.flows.sinks.webhooks.release import ReleasingSource
+from tests.several_workers import in_new_process
 
 
 @pytest.mark.parametrize("workers", [1, 3])
 def test_a_release_comes_after_every_worker_has_saved_the_epoch(tmp_path, workers):
-    # In a process apart, because `cluster_main` changes for good how a process reports a panic.
-    subprocess.run([sys.executable, __file__, tmp_path, str(workers)], check=True, timeout=60)
+    in_new_process(check_releases, tmp_path, workers)
 
 
 def check_releases(tmp_path, workers):
@@ -59,7 +56,3 @@ def check_releases(tmp_path, workers):
     )
     assert releases == [True] * 12
     assert senders == [1]
-
-
-if __name__ == "__main__":
-    check_releases(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,11 +1,13 @@
 """Finds what an id means now: it may be shortened, or belong to a group that has since merged."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.gap import Gap
+from openworld.schemas.novelty import Cluster
 from openworld.schemas.update import Group
 
 _CANDIDATES_NAMED = 5
@@ -37,7 +39,24 @@ def current_ids(connection: Connection, group: Group, context_hash: str | None =
     return current
 
 
-def expand_id(noun: str, prefix: str, ids: dict[str, str]) -> str:
+def aliases_of(connection: Connection, listed: Gap | Cluster) -> list[str]:
+    """Return its id, and the ids of the groups that it absorbed."""
+    group = Group.GAP if isinstance(listed, Gap) else Group.CLUSTER
+    ids = current_ids(connection, group, listed.context_hash)
+    return [id_ for id_, current in ids.items() if current == listed.id]
+
+
+def expand_id(noun: str, prefix: str, ids: Iterable[str]) -> str:
+    """Return the one of `ids` that starts with `prefix`."""
+    return _expand(noun, prefix, {id_: id_ for id_ in ids})
+
+
+def expand_group_id(connection: Connection, group: Group, prefix: str) -> str:
+    """Return the present id of the one group that has, or had, an id that starts with `prefix`."""
+    return _expand(group.value, prefix, current_ids(connection, group))
+
+
+def _expand(noun: str, prefix: str, ids: Mapping[str, str]) -> str:
     """Return the one value of `ids` whose key starts with `prefix`."""
     start = prefix.strip().lower()
     if start in ids:

@@ -73,7 +73,7 @@ class PatternReader:
         if named := next((pattern for pattern in listed if pattern.slug == slug), None):
             return named
         by_id = {pattern.id: pattern for pattern in listed}
-        return by_id[expand_id("pattern", name, {id_: id_ for id_ in by_id})]
+        return by_id[expand_id("pattern", name, by_id)]
 
 
 def _rank(pattern: Pattern) -> tuple[int, int, str]:

@@ -204,7 +204,7 @@ def _solution(gap: Gap, prefix: str) -> Solution:
     if not solutions:
         raise OpenworldError(f"gap {short(gap.id)} has no solutions: a gap gets them when it is confirmed")
     try:
-        return solutions[expand_id("solution", prefix, {id_: id_ for id_ in solutions})]
+        return solutions[expand_id("solution", prefix, solutions)]
     except OpenworldError as error:
         raise OpenworldError(f"{error}; gap {short(gap.id)} has {', '.join(map(short, solutions))}") from None
 

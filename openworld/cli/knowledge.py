@@ -37,7 +37,7 @@ def export_knowledge(workspace: Workspace, file: str, prefixes: tuple[str, ...])
     if file == "-" and sys.stdout.isatty():
         raise UsageError("Parquet is binary: name a file, or redirect stdout")
     with workspace.store() as store:
-        hashes = {each: each for each in store.context_hashes()}
+        hashes = store.context_hashes()
         only = {expand_id("context", prefix, hashes) for prefix in prefixes} or None
         bundle = gather(store, origin_of(store, workspace.state), only)
     with destination(file) as output:

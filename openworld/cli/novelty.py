@@ -169,7 +169,7 @@ def emerging(workspace: Workspace, prefix: str | None, words: str, limit: int | 
 
     with workspace.store() as store:
         with store.reading() as reader:
-            hashes = {each.context_hash: each.context_hash for each in reader.contexts()}
+            hashes = [each.context_hash for each in reader.contexts()]
         only = None if prefix is None else expand_id("context", prefix, hashes)
         found = EmergingTopics(store, workspace.config).listed(only, words)
     if only is None and len(hashes) > MOST_CONTEXTS:
@@ -246,7 +246,7 @@ def reset(workspace: Workspace, prefix: str | None) -> None:
     with workspace.reading() as reader:
         contexts = reader.contexts()
     if prefix is not None:
-        chosen = expand_id("context", prefix, {each.context_hash: each.context_hash for each in contexts})
+        chosen = expand_id("context", prefix, (each.context_hash for each in contexts))
         contexts = [each for each in contexts if each.context_hash == chosen]
     cleared = counted(sum(each.cluster_count for each in contexts), "cluster")
     commands = [ResetNovelty(context_hash=each.context_hash) for each in contexts]

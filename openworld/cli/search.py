@@ -27,7 +27,7 @@ def search(
     with workspace.store() as store:
         with store.reading() as reader:
             contexts = {each.context_hash: each.context for each in reader.contexts()}
-        only = None if prefix is None else expand_id("context", prefix, {each: each for each in contexts})
+        only = None if prefix is None else expand_id("context", prefix, contexts)
         text = " ".join(words).encode(errors="replace").decode()
         found = Adviser(store, workspace.config).search(text, GapFilter(context_hash=only), limit)
     if as_json:

@@ -47,4 +47,4 @@ def feed(reader: Reader, page: Page[_Entry]) -> Feed[_Entry]:
 def context_hash(reader: Reader, prefix: str) -> str | None:
     if not prefix:
         return None
-    return expand_id("context", prefix, {each.context_hash: each.context_hash for each in reader.contexts()})
+    return expand_id("context", prefix, (each.context_hash for each in reader.contexts()))

@@ -215,7 +215,7 @@ def _about_solution(
     service: Service, gap_id: str, caller: Caller, decision: Applying | Withdrawing
 ) -> dict[str, Any]:
     gap = _gap(service, gap_id)
-    id_ = expand_id("solution", decision.solution_id, {each.id: each.id for each in gap.solutions})
+    id_ = expand_id("solution", decision.solution_id, (each.id for each in gap.solutions))
     return _about(gap, caller, decision) | {"solution_id": id_}
 
 

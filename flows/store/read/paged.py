@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Row, Select, func, select, type_coerce
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, GapOrder
-from openworld.flows.store.ids import current_ids
+from openworld.flows.store.ids import aliases_of
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, in_context, inference, latest_verdict
@@ -211,13 +211,13 @@ class PagedReader(Reader):
         )
         # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
         latest = select(joined.c.outcome_number).where(
-            joined.c.group_id.in_(self._aliases(kind, group)), ~superseded.exists()
+            joined.c.group_id.in_(aliases_of(self._connection, group)), ~superseded.exists()
         )
         return self._page(latest.order_by(joined.c.time.desc(), joined.c.outcome_number.desc()), part)
 
     def history_page(self, gap: Gap, part: Slice) -> Page[Event]:
         events = tables.events
-        query = select(events.c.body).where(events.c.gap_id.in_(self._aliases(Group.GAP, gap)))
+        query = select(events.c.body).where(events.c.gap_id.in_(aliases_of(self._connection, gap)))
         return self._page(query.order_by(events.c.sequence.desc()), part)
 
     def event_page(self, streams: Collection[Stream], part: Slice) -> Page[Event]:
@@ -247,10 +247,6 @@ class PagedReader(Reader):
     def _gap_conditions(self, wanted: GapFilter) -> list[ColumnElement[bool]]:
         in_release = [tables.gaps.c.id.in_(self.releases.gap_ids(wanted.release))] if wanted.release else []
         return _gap_conditions(wanted) + in_release
-
-    def _aliases(self, kind: Group, group: Gap | Cluster) -> list[str]:
-        ids = current_ids(self._connection, kind, group.context_hash)
-        return [id_ for id_, current in ids.items() if current == group.id]
 
 
 def _gap_conditions(wanted: GapFilter) -> list[ColumnElement[bool]]:

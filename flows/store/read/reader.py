@@ -24,7 +24,7 @@ from sqlalchemy import (
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import WORST_FIRST
-from openworld.flows.store.ids import current_ids, expand_id
+from openworld.flows.store.ids import aliases_of, current_ids, expand_group_id, expand_id
 from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.names import NameReader
 from openworld.schemas.base import Value
@@ -90,15 +90,15 @@ class Reader:
         query = select(table.c.body).order_by(table.c.use_count.desc(), table.c.id, table.c.context_hash)
         return list(self._connection.scalars(query.limit(limit)))
 
-    def clusters(self, limit: int | None = None) -> list[Cluster]:
+    def clusters(self) -> list[Cluster]:
         """Largest first."""
         table = tables.clusters
         query = select(table.c.body).order_by(table.c.member_count.desc(), table.c.id, table.c.context_hash)
-        return list(self._connection.scalars(query.limit(limit)))
+        return list(self._connection.scalars(query))
 
     def cluster(self, prefix: str) -> Cluster:
         """Find a cluster by the start of its id, or of one that merged into it."""
-        id_ = expand_id("cluster", prefix, current_ids(self._connection, Group.CLUSTER))
+        id_ = expand_group_id(self._connection, Group.CLUSTER, prefix)
         query = select(tables.clusters.c.body).where(tables.clusters.c.id == id_)
         cluster: Cluster = self._connection.scalars(query).one()
         return cluster
@@ -112,7 +112,7 @@ class Reader:
 
     def gap(self, prefix: str) -> Gap:
         """Find a gap by the start of its id, or of one that merged into it."""
-        id_ = expand_id("gap", prefix, current_ids(self._connection, Group.GAP))
+        id_ = expand_group_id(self._connection, Group.GAP, prefix)
         return self._gaps(tables.gaps.c.id == id_)[0]
 
     def gap_counts(self, context_hash: str | None = None) -> dict[Status, int]:
@@ -136,8 +136,7 @@ class Reader:
 
     def members(self, cluster: Cluster, limit: int | None = None) -> list[StoredOutcome]:
         """The outcomes that are in a cluster now, latest first."""
-        ids = current_ids(self._connection, Group.CLUSTER, cluster.context_hash)
-        aliases = [id_ for id_, current in ids.items() if current == cluster.id]
+        aliases = aliases_of(self._connection, cluster)
         ever_joined = select(tables.members.c.outcome_number).where(tables.members.c.group_id.in_(aliases))
         number = tables.outcomes.c.number
         query = _select_outcomes().where(number.in_(ever_joined), latest_group(tables.members).in_(aliases))
@@ -146,8 +145,7 @@ class Reader:
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
         """The http(s) URLs of a gap's latest failures, each once."""
-        ids = current_ids(self._connection, Group.GAP, gap.context_hash)
-        aliases = [id_ for id_, current in ids.items() if current == gap.id]
+        aliases = aliases_of(self._connection, gap)
         outcomes, failures = tables.outcomes, tables.failures
         ever_joined = select(failures.c.outcome_number).where(failures.c.group_id.in_(aliases))
         url = func.lower(outcomes.c.url)
@@ -173,8 +171,7 @@ class Reader:
         events = tables.events
         query = select(events.c.body).where(events.c.stream.in_([stream.value for stream in streams]))
         if gap is not None:
-            ids = current_ids(self._connection, Group.GAP, gap.context_hash)
-            query = query.where(events.c.gap_id.in_([id_ for id_, now in ids.items() if now == gap.id]))
+            query = query.where(events.c.gap_id.in_(aliases_of(self._connection, gap)))
         query = query.order_by(events.c.time.desc(), events.c.context_hash.desc(), events.c.sequence.desc())
         return list(self._connection.scalars(query.limit(limit)))[::-1]
 
@@ -221,12 +218,12 @@ class Reader:
         log = [LoggedCommand(row.body, _receipt(row)) for row in self._connection.execute(query)]
         if gap is None:
             return log
-        ids = current_ids(self._connection, Group.GAP, gap.context_hash)
+        aliases = aliases_of(self._connection, gap)
         return [
             entry
             for entry in log
             if isinstance(entry.command, GapCommand)
-            and (ids.get(entry.command.gap_id) == gap.id or entry.command.number == gap.split_command)
+            and (entry.command.gap_id in aliases or entry.command.number == gap.split_command)
         ]
 
     def marking(self, prefix: str) -> MarkKnown:
@@ -234,7 +231,7 @@ class Reader:
         marks = {
             e.command.cluster_id: e.command for e in self.triage_log() if isinstance(e.command, MarkKnown)
         }
-        return marks[expand_id("marked cluster", prefix, {id_: id_ for id_ in marks})]
+        return marks[expand_id("marked cluster", prefix, marks)]
 
     def _gaps(self, *conditions: ColumnElement[bool]) -> list[Gap]:
         gaps, solutions = tables.gaps, tables.solutions

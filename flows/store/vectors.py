@@ -10,8 +10,8 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
+from openworld.flows.store.read.outcome_columns import latest_verdict
 from openworld.flows.store.read.paged import PagedReader
-from openworld.flows.store.read.reader import latest_verdict
 from openworld.flows.store.read.samples import Samples
 from openworld.flows.store.statements import clear, delete, stamp, upsert
 from openworld.schemas.gap import Gap, Kind

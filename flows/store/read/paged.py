@@ -15,8 +15,9 @@ from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, GapOrder
 from openworld.flows.store.ids import aliases_of
 from openworld.flows.store.read.charts import Charts
+from openworld.flows.store.read.outcome_columns import INFERENCE, RUN, inference, latest_verdict
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import INFERENCE, RUN, Reader, in_context, inference, latest_verdict
+from openworld.flows.store.read.reader import Reader, in_context
 from openworld.flows.store.read.releases import Releases
 from openworld.flows.store.read.search import Query, Search
 from openworld.schemas.base import Value

@@ -10,23 +10,20 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    FromClause,
     Row,
     Select,
     Table,
     bindparam,
-    case,
     func,
     select,
-    type_coerce,
 )
 
 from openworld.flows.store import tables
-from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import WORST_FIRST
 from openworld.flows.store.ids import aliases_of, current_ids, expand_group_id, expand_id
 from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.names import NameReader
+from openworld.flows.store.read.outcome_columns import INFERENCE, RUN, inference, latest_group, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.commands import GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
@@ -60,16 +57,6 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     attributes: dict[str, str] | None = None
     verdict_source: VerdictSource | None = None  # None while `failed` is
     signals: tuple[RunSignal, ...] = ()
-
-
-class _Run(Value, frozen=True):
-    response: str | None = None
-    steps: tuple[Step, ...] | None = None
-    attributes: dict[str, str] | None = None
-
-
-# What the agent did and answered: the part of an outcome's details that is shown.
-RUN = type_coerce(tables.outcomes.c.details, Json(_Run)).label("run")
 
 
 class Reader:
@@ -288,41 +275,3 @@ def _select_outcomes() -> Select[*tuple[Any, ...]]:
     names = ("id", "time", "text", "failed", "error", "tools", "result", "novelty")
     columns = (latest_verdict() if name == "failed" else tables.outcomes.c[name] for name in names)
     return select(*columns, latest_group(tables.members), latest_group(tables.failures), RUN, *INFERENCE)
-
-
-def latest_verdict() -> ColumnElement[bool | None]:
-    """Whether the enclosing query's outcome failed, by its last score. That too may be null."""
-    return _revised("failed")
-
-
-def inference(
-    failed: bool | None, inferred: bool | None, signals: tuple[RunSignal, ...] | None
-) -> dict[str, Any]:
-    """Return an outcome's `verdict_source` and `signals`, from its verdict and the `INFERENCE` columns."""
-    source = VerdictSource.INFERRED if inferred else VerdictSource.GIVEN
-    return {"verdict_source": None if failed is None else source, "signals": signals or ()}
-
-
-def _revised(column: str) -> ColumnElement[Any]:
-    revised = _latest(tables.verdicts, column)
-    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column])
-
-
-def latest_group(memberships: FromClause) -> ColumnElement[str]:
-    """The group that the enclosing query's outcome joined last."""
-    return _latest(memberships, "group_id").scalar_subquery()
-
-
-def _latest(history: FromClause, column: str) -> Select[Any]:
-    outcomes = tables.outcomes
-    return (
-        select(history.c[column])
-        .where(
-            history.c.context_hash == outcomes.c.context_hash, history.c.outcome_number == outcomes.c.number
-        )
-        .order_by(history.c.revision.desc())
-        .limit(1)
-    )
-
-
-INFERENCE = tuple(_revised(name).label(name) for name in ("inferred", "signals"))

@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids
-from openworld.flows.store.read.reader import INFERENCE, latest_group, latest_verdict
+from openworld.flows.store.read.outcome_columns import INFERENCE, latest_group, latest_verdict
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.outcome import Outcome

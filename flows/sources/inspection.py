@@ -18,7 +18,7 @@ from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
 from openworld.flows.sources.sorting import SAMPLE_RECORDS, needs_sorting
 from openworld.operators.common.verdict import judge
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config

@@ -25,13 +25,12 @@ from openworld.operators.join.splitting import by_request
 from openworld.operators.join.stubs import Ruling, Stub, ruled, stub_of
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
-from openworld.operators.signals.run import as_configured, in_order
+from openworld.operators.signals.run import as_configured
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
-from openworld.schemas.records import JoinCounts, LateScore, NextTurn, Record, Rescore, Span
-from openworld.schemas.signals import RunSignal
+from openworld.schemas.records import JoinCounts, LateScore, Record, Rescore, Span
 from openworld.schemas.time import HOUR, Seconds
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
@@ -293,31 +292,6 @@ class Join:
             names.append(score.name)
         self._memory.set_objections(outcome_id, context_hash, names)
         return False if names else score.success
-
-
-def assemble(records: Iterable[Record], config: Config | None = None) -> Iterator[Outcome | Reject]:
-    """Join records in memory, with their final verdicts. A score with no outcome here is left out."""
-    join = Join(config or Config())
-    results: list[Outcome | Reject] = []
-    places: dict[tuple[str, str], tuple[int, Outcome]] = {}
-    for item in (*join.take(records), *join.flush()):
-        if isinstance(item, Rescore | NextTurn):
-            if found := places.get(key := (item.context_hash, item.outcome_id)):
-                revised = results[found[0]] = _revised(found[1], item)
-                places[key] = found[0], revised
-            continue
-        if isinstance(item, Outcome):
-            places.setdefault((item.context_hash, item.id), (len(results), item))
-        if isinstance(item, Outcome | Reject):
-            results.append(item)
-    return iter(results)
-
-
-def _revised(outcome: Outcome, news: Rescore | NextTurn) -> Outcome:
-    if isinstance(news, Rescore):
-        return replace(outcome, success=news.success, outcome=news.outcome)
-    signals = in_order((*(outcome.signals or ()), RunSignal.USER_FRUSTRATED))
-    return replace(outcome, signals=signals) if news.frustrated else outcome
 
 
 def _unclaimed(score: LateScore) -> Reject:

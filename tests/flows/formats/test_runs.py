@@ -8,7 +8,7 @@ import pytest
 from openworld.flows.formats import parse_message
 from openworld.flows.formats.columns import choose_columns
 from openworld.flows.formats.rows import read_record
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, InputConfig
 from openworld.schemas.outcome import Origin, Step
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from openworld.configuration import load_config
 from openworld.flows.formats import parse_message
 from openworld.flows.privacy import Redactor
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Origin, Reject

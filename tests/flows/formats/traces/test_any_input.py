@@ -17,7 +17,7 @@ from openworld.flows.formats.traces import (
     read_otlp_protobuf,
     recognise,
 )
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin, Outcome

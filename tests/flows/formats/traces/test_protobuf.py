@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from openworld.flows.formats import parse_message
 from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin
 from tests.flows.formats.traces.samples import ASK, PLACE, START, genai, only

@@ -7,7 +7,7 @@ import pytest
 
 from openworld.flows.formats import Reading
 from openworld.flows.formats.traces import read_document, recognise
-from openworld.operators.join.join import assemble
+from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin
 from tests.flows.formats.traces.samples import PLACE

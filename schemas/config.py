@@ -95,7 +95,7 @@ class InputConfig(_Section, frozen=True):
     map: tuple[str, ...] = ()  # each is FIELD=COLUMN or FIELD=DOTTED.PATH
     attributes: tuple[str, ...] = ()  # more columns, metadata keys and span attributes to keep as attributes
     date_order: Literal["auto", "day-first", "month-first"] = "auto"
-    encoding: str | None = None  # None tells UTF-8, UTF-16, UTF-32 and Windows-1252 apart
+    encoding: str | None = None  # None guesses it from the content
     sort: Literal["auto", "always", "never"] = "auto"
 
 
@@ -143,7 +143,7 @@ class PrivacyConfig(_Section, frozen=True):
 
 
 class LimitsConfig(_Section, frozen=True):
-    """Caps per context, except on the size of a record and the number of contexts."""
+    """Caps per context, except on the size of input and the number of contexts."""
 
     record_bytes: Count = 1_048_576
     document_bytes: Count = 67_108_864  # of one trace export, transcript or message

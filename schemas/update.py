@@ -108,7 +108,7 @@ class Context(Value, frozen=True, kw_only=True):
     success_count: int
     failure_count: int
     known_count: int
-    late_count: int  # older than the window on arrival: stored, but no evidence for a gap
+    late_count: int  # older than the window on arrival: stored, but counted in no rate
     fingerprint_count: int
     cluster_count: int
     outlier_count: int

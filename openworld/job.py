@@ -6,14 +6,13 @@
 docs/reference/cli.md lists the arguments and variables.
 """
 
-import atexit
 import logging
 import math
 import os
 import sys
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
@@ -28,7 +27,7 @@ from openworld.schemas.errors import OpenworldError, UsageError
 def flow(
     *sources: str, state: str | None = None, config: str | None = None, follow: bool | None = None
 ) -> Dataflow:
-    """Hold the state until the process ends, and return its flow."""
+    """Hold the state until the launcher has run the flow, and return its flow."""
     if getattr(sys.modules["__main__"].__spec__, "name", None) != "bytewax.run":
         raise UsageError("openworld.job:flow starts only under `python -m bytewax.run`")
     logging.basicConfig(format="%(message)s")
@@ -42,8 +41,7 @@ def flow(
             _follow_variable() if follow is None else follow,
         )
     except OpenworldError as error:
-        print(f"openworld: {error}", file=sys.stderr)
-        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
+        _fail(error)
 
 
 def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) -> Dataflow:
@@ -58,9 +56,11 @@ def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) 
 
     from openworld.flows.runtime.wiring import prepare_run
 
-    prepared = prepare_run(sources, state=state, config=config, follow=follow, partitions=partitions)
-    execution = prepared.__enter__()
-    atexit.register(_finish, prepared)
+    held = ExitStack()
+    execution = held.enter_context(
+        prepare_run(sources, state=state, config=config, follow=follow, partitions=partitions)
+    )
+    _finish_after_launch(held)
     return execution.flow
 
 
@@ -75,14 +75,28 @@ def _restart_with_recovery(state: Path, config: Config) -> NoReturn:
     os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
-def _finish(prepared: AbstractContextManager[object]) -> None:
-    """The launcher has no hook for the end of a flow. An uncaught error leaves the run unfinished."""
-    error = getattr(sys, "last_value", None)
-    try:
-        prepared.__exit__(type(error) if error else None, error, None)
-    except OpenworldError as failure:
-        print(f"openworld: {failure}", file=sys.stderr, flush=True)
-        os._exit(1)  # at this stage nothing else sets the exit status
+def _finish_after_launch(held: ExitStack) -> None:
+    """The launcher has no hook for the end of a flow, so the call with which it runs one is wrapped.
+
+    `atexit` is too late: by then libraries may fail to import or to start a thread, and an error
+    no longer sets the exit status.
+    """
+    launcher = vars(sys.modules["__main__"])
+    launch = launcher["cli_main"]
+
+    def launch_and_finish(**arguments: Any) -> None:
+        try:
+            with held:  # an error leaves the run unfinished
+                launch(**arguments)
+        except OpenworldError as error:
+            _fail(error)
+
+    launcher["cli_main"] = launch_and_finish
+
+
+def _fail(error: OpenworldError) -> NoReturn:
+    print(f"openworld: {error}", file=sys.stderr)
+    raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
 
 
 def _follow_variable() -> bool:

@@ -61,6 +61,7 @@ class Job:
         process = self.start(*arguments, stdin=subprocess.PIPE, **options)
         _, errors = process.communicate(stdin_text, timeout=120)
         assert process.returncode == expect, errors
+        assert "Exception ignored" not in errors, errors
         return errors
 
     def outcome_count(self):
@@ -193,3 +194,27 @@ def test_bytewaxs_launcher_resumes_the_same_state_with_or_without_its_recovery_f
     assert_same(job.results(), clean)
     flags[1] = "elsewhere"
     assert "recovers from" in job.run("openworld.job:flow('0.jsonl')", *flags, module="bytewax.run", expect=2)
+
+
+FAILS_TO_FINISH = """
+from concurrent.futures import ThreadPoolExecutor
+
+from openworld.flows.sinks.events import EventFileSink
+from openworld.job import flow
+from openworld.schemas.errors import OpenworldError
+
+def finish(sink):
+    with ThreadPoolExecutor() as pool:  # which an interpreter that is shutting down refuses
+        raise {error}(pool.submit(str, "no room").result())
+
+EventFileSink.finish = finish
+"""
+
+
+@pytest.mark.parametrize(("error", "said"), [("OpenworldError", "openworld"), ("ValueError", "ValueError")])
+def test_bytewaxs_launcher_finishes_before_python_shuts_down_and_fails_if_it_cannot(job, error, said):
+    (job.folder / "faulty.py").write_text(FAILS_TO_FINISH.format(error=error))
+    write(job.folder / "few.jsonl", LINES[:5])
+    flags = ["-r", ".openworld/recovery", "-s", "1", "-b", "0"]
+    errors = job.run("faulty:flow('few.jsonl')", *flags, module="bytewax.run", expect=1)
+    assert errors.endswith(f"{said}: no room\n")

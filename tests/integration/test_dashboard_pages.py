@@ -12,9 +12,9 @@ from openworld.flows.common.gap_names import gap_name
 from openworld.operators.common.shares import percent
 from openworld.schemas.gap import Kind
 from tests.flows.store import rows
-from tests.integration import test_dashboard as dashboard
+from tests.integration import dashboard
+from tests.integration.dashboard import button, card, gap_about, visit
 from tests.integration.served import served
-from tests.integration.test_dashboard import button, card, gap_about, visit
 
 browser, page, server = dashboard.browser, dashboard.page, dashboard.server
 

@@ -7,8 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from tests.integration.dashboard import SAMPLE, browser, card, page, visit  # noqa: F401 - fixtures
 from tests.integration.served import served, start
-from tests.integration.test_dashboard import SAMPLE, browser, card, page, visit  # noqa: F401 - fixtures
 
 # ruff: noqa: F811 - `page` is a fixture
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.integration import test_dashboard as dashboard
-from tests.integration.test_dashboard import button, card, confirm, gap_about, visit
+from tests.integration import dashboard
+from tests.integration.dashboard import button, card, confirm, gap_about, visit
 
 browser, page, server = dashboard.browser, dashboard.page, dashboard.server
 

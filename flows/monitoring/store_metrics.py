@@ -71,6 +71,6 @@ def _read(reader: Reader) -> Iterator[Metric]:
     newest = max((context.clock.timestamp() for context in contexts), default=None)
     yield GaugeMetricFamily("openworld_contexts", "Contexts that have state.", len(contexts))
     yield GaugeMetricFamily("openworld_counted_outcomes", "Outcomes in the state's life, each once.", counted)
-    yield GaugeMetricFamily("openworld_late_outcomes", "Those too late to count towards a gap.", late)
+    yield GaugeMetricFamily("openworld_late_outcomes", "Those too late to count in any rate.", late)
     yield GaugeMetricFamily("openworld_event_timestamp_seconds", "The newest context's clock.", newest)
     yield GaugeMetricFamily("openworld_queued_commands", "Triage commands that wait.", reader.queued_count())

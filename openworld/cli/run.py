@@ -114,7 +114,8 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
     if totals.late_count:
         say(
             f"{counted(totals.late_count, 'outcome')} so far arrived over "
-            f"{workspace.config.gaps.window_hours:g} hours late, too late to count towards a gap. "
+            f"{workspace.config.gaps.window_hours:g} hours late, too late to count in a rate "
+            "or to open or confirm a gap. "
             'Read it oldest first into a new --state (input.sort = "always" sorts each file), '
             "or raise gaps.window_hours."
         )

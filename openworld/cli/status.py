@@ -87,7 +87,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Failure rate": failure_rate_line(totals),
         "Inferred failures": inferred_line(totals),
         "Latest": totals.clock and output.moment(totals.clock),
-        "Late": totals.late_count and f"{totals.late_count:,}, which count towards no gap",
+        "Late": totals.late_count and f"{totals.late_count:,}, which count in no rate",
         "Rejects": f"{totals.reject_count:,}",
         "Waiting": _waiting(totals, posted),
         "Novelty": ", ".join(topics),

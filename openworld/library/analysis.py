@@ -132,8 +132,8 @@ def _warnings(outcomes: pa.Table, rejects: list[Reject], late: int, repeated: in
         )
     if late:
         said.append(
-            f"Outcomes that came too late to count towards a gap: {late:,}. Sort them by time, or pass "
-            'config={"input": {"sort": "always"}}.'
+            f"Outcomes that came too late to count in a rate, or to open or confirm a gap: {late:,}. "
+            'Sort them by time, or pass config={"input": {"sort": "always"}}.'
         )
     if repeated:
         said.append(f"Records dropped for a repeated id: {repeated:,}. For two runs, use openworld.compare.")

@@ -8,7 +8,6 @@ from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.window import Counts
 from openworld.operators.solutions.faults import Fault
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind
-from openworld.schemas.signals import RunSignal
 
 OUTAGE_TITLE = "failures across all topics"
 
@@ -86,8 +85,8 @@ def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
     for cause in causes:
         if cause.kind is CauseKind.SIGNAL and any(each.inferred for each in gap.latest_failures):
             continue  # the description has said it
-        if gap.story.kind is Kind.ERROR and cause.value == RunSignal.UNRECOVERED_ERROR:
-            continue  # that is its own error
+        if cause.kind is CauseKind.SIGNAL and gap.story.kind in (Kind.ERROR, Kind.TOOL):
+            continue  # only a symptom of its error or its broken tool
         if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
             share = f"{percent(cause.share)} of its latest failures"
             return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'

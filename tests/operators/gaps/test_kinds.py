@@ -248,14 +248,17 @@ def test_a_gap_says_when_another_holds_some_of_its_runs():
     assert said == {"model=small": True, EXPIRED: False}
 
 
-def test_an_error_is_not_said_to_go_with_being_unrecovered():
+@pytest.mark.parametrize("signal", ["unrecovered_error", "refused"])
+@pytest.mark.parametrize("kind", ["error", "tool"])
+def test_an_error_or_a_tool_is_not_said_to_go_with_its_symptom(kind, signal):
+    def expired(chance):
+        return {"success": False, "error": EXPIRED} if chance(0.2) else healthy(chance)
+
     def run(chance):
-        return (
-            {"success": False, "error": EXPIRED, "signals": ["unrecovered_error"]}
-            if chance(0.2)
-            else healthy(chance)
-        )
+        fields = (expired if kind == "error" else broken_tool(None))(chance)
+        return fields if fields["success"] else {**fields, "signals": [signal]}
 
     gap = only(after_health(run))
-    assert gap.kind == "error"
-    assert "unrecovered_error" not in gap.description
+    assert gap.kind == kind
+    assert signal in [cause.value for cause in gap.causes]
+    assert signal not in gap.description

@@ -1,11 +1,11 @@
 // A part of a page that loads its own data, shows its own failure, and keeps itself current.
 
 import { fill, h } from "./dom.js";
+import { focusHeir } from "./focus.js";
 import { replaceUnused } from "./hold.js";
 import { empty, skeleton } from "./ui/parts.js";
 
 const POLL_MILLISECONDS = 5000; // shorter feels more live, and costs the store more queries
-const FOCUSABLE = "a[href], button, [tabindex]";
 
 const updaters = new WeakMap();
 
@@ -62,14 +62,11 @@ export function failure(error) {
   return h("div.card", { role: "alert" }, empty("warning", "This could not be loaded", error.message, retry));
 }
 
-/** Focus moves to the control that takes the place of the one that had it. True if a part was spared. */
+/** True if a part was spared. */
 function redraw(node, content, sparing) {
-  const identity = (each) => each.dataset.key ?? each.getAttribute("href") ?? each.textContent;
-  const focused = node.contains(document.activeElement) ? identity(document.activeElement) : null;
+  const focused = node.contains(document.activeElement) && document.activeElement;
   const paused = sparing && replaceUnused(node, h("div", content));
   if (!sparing) fill(node, content);
-  if (focused === null || node.contains(document.activeElement)) return paused;
-  const heir = [...node.querySelectorAll(FOCUSABLE)].find((each) => identity(each) === focused);
-  (heir ?? node.closest("main"))?.focus({ preventScroll: true });
+  if (focused && !node.contains(document.activeElement)) focusHeir(node, focused);
   return paused;
 }

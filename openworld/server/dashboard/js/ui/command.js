@@ -59,11 +59,12 @@ export function askCommand({ title, effect, fields, verb, path, body = () => ({}
     });
     if (!answer) return;
     if (anonymous) localStorage.setItem(ACTOR, actor);
+    // Until it is redrawn, the page's buttons would act on the gap as it was before this command.
+    if (!leaveFor) await refresh();
     dialog.close();
     if (answer.status === "queued") toast("Queued. The job will apply it in its turn.", "clock");
     else toast(done);
     if (leaveFor) go(leaveFor);
-    else refresh();
   }
 
   const cancel = h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel");

@@ -1,12 +1,14 @@
 // Modal dialogs. The browser traps focus in them, closes them on Escape, and gives focus back.
 
 import { h } from "../dom.js";
+import { focusHeir } from "../focus.js";
 import { icon } from "./icons.js";
 
 export function openDialog(title, ...content) {
+  const opener = document.activeElement;
   const dialog = h(
     "dialog",
-    { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() },
+    { "aria-labelledby": "dialog-title", onclose },
     h(
       "div.dialog-head",
       h("h2", { id: "dialog-title" }, title),
@@ -18,6 +20,13 @@ export function openDialog(title, ...content) {
   dialog.showModal();
   dialog.querySelector("form :is(input, select, textarea)")?.focus();
   return dialog;
+
+  function onclose() {
+    dialog.remove();
+    // The browser cannot give focus back to a button that was redrawn meanwhile.
+    if (!opener.isConnected && document.activeElement === document.body)
+      focusHeir(document.querySelector("main"), opener);
+  }
 }
 
 /** A form that calls `submit` with its FormData, and shows the error if that throws. */

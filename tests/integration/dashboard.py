@@ -55,6 +55,14 @@ class Agent:
         assert self._server.http.post("/api/outcomes", json=records).json()["accepted"] == len(records)
         self._server.until(outcome_count=total)
 
+    def open_gap(self, context, topic):
+        """Report a topic that fails among requests that go well, and return its gap."""
+        self.report(context, HEALTHY[0], 15, success=True)
+        self.report(context, topic, 15, success=False)
+        gaps = self._server.get("gaps", q=topic)["items"]
+        (gap,) = (each for each in gaps if each["context"] == {"app": context})
+        return gap
+
     def _record(self, context, topic, fields):
         number = next(self._numbers)
         text = f"{self._chance.choice(['please', 'can you', 'help me', 'now'])} {topic}"

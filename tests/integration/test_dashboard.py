@@ -133,10 +133,11 @@ def test_the_samples_broken_tool_is_one_gap_that_leads_to_the_failing_step(page,
         expect(happened).to_contain_text("Sorry, I can't reach the staff directory.")
 
 
-def test_a_gap_is_triaged_by_keyboard_alone(page, server):
+def test_a_gap_is_triaged_by_keyboard_alone(page, server, agent):
+    gap = agent.open_gap("garden", "prune apple orchard branches before winter")
     visit(page, "/solutions")
-    page.keyboard.type("gg/embassy")
-    expect(page).to_have_url(re.compile(r"/gaps\?q=embassy$"))
+    page.keyboard.type("gg/orchard")
+    expect(page).to_have_url(re.compile(r"/gaps\?q=orchard$"))
     expect(page.get_by_role("row").filter(has=page.get_by_role("img"))).to_have_count(1)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
@@ -148,11 +149,12 @@ def test_a_gap_is_triaged_by_keyboard_alone(page, server):
         page.keyboard.press(key)
         page.keyboard.press("Control+Enter")
         expect_status(page, status)
-    log = server.get(f"gaps/{gap_about(server, 'embassy')['id']}/triage")["items"]
+        expect(page.locator("dialog")).to_have_count(0)
+    log = server.get(f"gaps/{gap['id']}/triage")["items"]
     assert [each["command"]["kind"] for each in log] == ["reopen_gap", "dismiss_gap", "snooze_gap"]
 
     page.go_back()
-    expect(page.get_by_label("Search gaps")).to_have_value("embassy")
+    expect(page.get_by_label("Search gaps")).to_have_value("orchard")
 
 
 def test_gaps_are_merged_split_and_exported(page, server):

@@ -18,6 +18,7 @@ MIN_BASELINE = 0.05  # below this, one stray failure would weigh too much
 RECOVERY_RATE = 0.7
 RELAPSE_RATE = 0.9
 CHANGE = 2.5  # the least factor by which the odds of failure are taken to fall or rise
+REDRAWN = 0.2  # a gap that gains or loses this share of its failures has another rate
 
 
 def _log_odds_of_failing(failed: bool, healthy: float, failing: float) -> float:
@@ -31,10 +32,21 @@ def _times_odds(rate: float, factor: float) -> float:
 class Recovery(Struct):
     score: float = 0.0
     rate: float = 1.0  # the gap's failure rate when this run of successes began
+    failures: int | None = None  # the gap's then, and the run's since
 
     @property
     def proven(self) -> bool:
         return self.score >= PROOF
+
+    def follow(self, failures: int, *, failed: bool) -> None:
+        """Start over if the gap has been redrawn: a milder part that it takes in is no recovery.
+
+        `failures` is the gap's count, with the outcome that is about to be added.
+        """
+        expected = failures if self.failures is None else self.failures + failed
+        if abs(failures - expected) > REDRAWN * expected:
+            self.score = 0.0
+        self.failures = expected if self.score else failures
 
     def add(self, *, failed: bool, baseline: float, rate: float) -> None:
         if self.score == 0:

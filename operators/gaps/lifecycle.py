@@ -72,6 +72,7 @@ class Lifecycle:
                 exposure.count(failed=member.failed)
                 gap.recovery.add_exposed(failed=member.failed, rate=exposure.counts.rate)
                 return
+            gap.recovery.follow(gap.evidence.failures, failed=member.failed)
             rate = gap.recovery.rate if gap.recovery.score else self._traffic.expected_rate(gap)
             gap.recovery.add(failed=member.failed, baseline=baseline, rate=rate)
             is_broken_tool = member.failed and gap.story.kind is Kind.TOOL

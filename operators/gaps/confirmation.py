@@ -14,8 +14,8 @@ from openworld.operators.novelty.cluster import NovelCluster
 from openworld.schemas.config import Config, GapsConfig
 from openworld.schemas.gap import Severity
 
-PROOF = 6.0  # nats beyond what the search gains by chance: false alarms, against delay
-TIGHT = 0.65  # the cohesion below which a topic is loose
+PROOF = 7.0  # nats beyond what the search gains by chance: false alarms, against delay
+TIGHT = 0.6  # the cohesion below which a topic is loose
 
 
 def confirms(candidate: Candidate, expected: Expectation, found: int, config: Config) -> bool:

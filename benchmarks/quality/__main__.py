@@ -8,7 +8,7 @@ from benchmarks.quality.ablation import ablations
 from benchmarks.quality.measures import Measures
 from openworld.flows.common.tuning import tuned_process
 
-FIRST_SEED = 201  # nothing was tuned on these
+FIRST_SEED = 301  # nothing was tuned on these
 # Each table, and how many seeds it takes.
 TABLES = {
     "real": (tables.real, 5),
@@ -16,7 +16,7 @@ TABLES = {
     "planted": (tables.planted, 15),
     "controls": (tables.controls, 5),
     "busy": (tables.busy, 5),
-    "harder": (tables.harder, 3),
+    "harder": (tables.harder, 10),
     "novelty": (tables.novelty, 3),
     "peers": (tables.peers, 5),
     "model": (tables.model, 3),

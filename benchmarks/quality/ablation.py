@@ -14,6 +14,8 @@ from benchmarks.quality.measures import Measures
 PLANTED = ("gaps", "banking77", ("f1", "coverage", "delay"))
 FAULTS = ("faults", "banking77", ("f1", "coverage"))
 REAL = ("weak", "bbh", ("worst_20", "separation", "overstated", "regressions"))
+MILD = ("weak", "mmlupro", ("gaps", "worst_10"))
+BROAD = ("broad", "banking77", ("f1", "coverage"))
 RANDOM = ("shuffled", "agentdojo", ("false_alarms",))
 BUSY = ("busy", "clinc150", ("f1",))
 
@@ -35,6 +37,8 @@ CONSTANTS = {
     "candidates.grouping.IDENTICAL": (inf, PLANTED),
     "candidates.grouping.SMALL": (0.0, PLANTED),
     "candidates.grouping.NAT": (0.0, PLANTED),
+    "candidates.grouping.FEW": (0.0, BROAD),
+    "candidates.grouping.EARLY": (-1.0, MILD),
     "candidates.grouping.LOYALTY": (0.0, PLANTED),
     "candidates.grouping.RATE_FREE": (0.0, PLANTED),
     "candidates.mixing.MIXED": (0.0, FAULTS),

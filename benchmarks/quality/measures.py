@@ -16,6 +16,7 @@ Row = dict[str, Any]
 # From the rows that are streamed and those that are not: the gaps, and each unseen row's gap and risk.
 Method = Callable[[Corpus, Sequence[Row], Sequence[Row]], tuple[list[Row], list[Any], list[float]]]
 
+INTENTS = {"clinc150": 20, "banking77": 12}  # and the broad topics that each is merged into
 RANDOM_RATES = (0.05, 0.2, 0.35, 0.5, 0.7)
 
 
@@ -31,6 +32,9 @@ class Measures:
         """`error` is put on every failure."""
         stream = self.referee.gap_stream(corpus.rows, seed, background)
         return self.referee.score_gaps(stream, _found(stream, corpus, error))
+
+    def broad(self, corpus: Corpus, seed: int) -> Scores:
+        return self.gaps(corpus.broadened(INTENTS[corpus.name], keep=self.referee.ONE_OFF), seed)
 
     def control(self, corpus: Corpus, seed: int) -> Scores:
         return {"false_alarms": len(_found(self.referee.gap_stream(corpus.rows, seed, control=True), corpus))}

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import mean, pstdev
 
-from benchmarks.quality.measures import Measures, Scores
+from benchmarks.quality.measures import INTENTS, Measures, Scores
 from benchmarks.quality.peers import PEERS, tuned_scorer
 from benchmarks.quality.references import k_means_and_regression
 from benchmarks.quality.streams import NARROW_MODEL, Corpus
 
-INTENTS = {"clinc150": 20, "banking77": 12}  # and the broad topics that each is merged into
 RESULTS = ("mmlu", "bbh", "mmlupro", "agentdojo")
 _REAL = ("gaps", "base", "worst_10", "worst_20", "separation", "overstated", "regressions")
 _RISK = ("risk_auroc", "risk_error")
@@ -47,10 +46,10 @@ def harder(measures: Measures, seeds: Sequence[int]) -> Iterator[str]:
     rows: Rows = {}
     for name, topics in INTENTS.items():
         corpus = measures.corpus(name)
-        gaps, broad = partial(measures.gaps, corpus), corpus.broadened(topics, keep=measures.referee.ONE_OFF)
+        gaps = partial(measures.gaps, corpus)
         rows[f"{name}: one error on every failure"] = partial(gaps, error="the run failed")
         rows[f"{name}: healthy topics fail 20%"] = partial(gaps, background=0.2)
-        rows[f"{name}: {topics} broad topics"] = partial(measures.gaps, broad)
+        rows[f"{name}: {topics} broad topics"] = partial(measures.broad, corpus)
     return _table(rows, _PLANTED, seeds)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from openworld.operators.candidates.grouping import FULL, UNLIKE, Part, affinity, group, likeness
+from openworld.operators.candidates.grouping import FULL, Part, affinity, are_unlike, group
 from openworld.operators.candidates.topics import centre_of, two_means
 from openworld.operators.history.coverage import Coverage
 from openworld.operators.history.outcomes import NO_GROUP, History, Rows
@@ -21,7 +21,7 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
     scopes, history = coverage.scopes, coverage.history
     centres = np.array([ball.centre for ball in _proven_balls(coverage, [topic]).values()])
     balls = _proven_balls(
-        coverage, {topic, *map(coverage.group_of, coverage.placer.proven_near(centres, UNLIKE))}
+        coverage, {topic, *map(coverage.group_of, coverage.placer.proven_near(centres, history.chance))}
     )
 
     def part(keys: list[int]) -> Part:
@@ -42,7 +42,7 @@ def regroup(coverage: Coverage, topic: int, stands_alone: Callable[[list[int]], 
 
     founders = {own[0]: topic} | {members[t][0]: t for t in near}
     before = [ball.group for ball in balls.values()]
-    for joined in group([part(keys) for keys in units], history):
+    for joined in group([part(keys) for keys in units], history, coverage.found):
         homes = sorted(founders[key] for key in joined.keys if key in founders)
         if not homes and not stands_alone(joined.keys):
             continue
@@ -69,10 +69,10 @@ def is_one_topic(history: History, failures: Rows) -> bool:
     if min(np.count_nonzero(side), np.count_nonzero(~side)) <= (1 - MOST) * len(side):
         return True
     one, other = (Part.of(history, failures[half], [], NO_GROUP, settled=False) for half in (side, ~side))
-    return likeness(one, other) >= max(UNLIKE, history.chance)
+    return not are_unlike(one, other, history)
 
 
-def worth_halving(history: History, rows: Rows) -> tuple[Rows, Rows] | None:
+def worth_halving(history: History, rows: Rows, topics: int) -> tuple[Rows, Rows] | None:
     """Return the failures on each side of a ball that is full or holds two topics, the older side first."""
     failures = history.failures(rows)
     if len(failures) < 2 * _FEWEST:
@@ -82,4 +82,4 @@ def worth_halving(history: History, rows: Rows) -> tuple[Rows, Rows] | None:
         return None
     older, newer = sorted((failures[side], failures[~side]), key=lambda half: half[2])
     one, other = (Part.of(history, half, [], NO_GROUP, settled=False) for half in (older, newer))
-    return (older, newer) if len(failures) >= FULL or affinity(one, other, history) <= 0 else None
+    return (older, newer) if len(failures) >= FULL or affinity(one, other, history, topics) <= 0 else None

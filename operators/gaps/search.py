@@ -218,7 +218,7 @@ class Search:
         scope, coverage = self._scopes[key], self._coverage
         if scope.settled or len(list(coverage.scopes_of(scope.group))) >= MAX_BALLS:
             return
-        if (halves := worth_halving(self._history, coverage.rows(key))) is None:
+        if (halves := worth_halving(self._history, coverage.rows(key), coverage.found)) is None:
             return
         expected = self._expect(without=key)
         first, second = (topics.scan(expected, half, key) for half in halves)
@@ -229,6 +229,7 @@ class Search:
                 seeds = self._history.failures(coverage.rows(each))
                 if len(seeds) >= expected.fewest and (ball := topics.climb(self._expect(each), seeds, each)):
                     self._put(self._scopes[each], ball, each)
+                self._halve(each)  # it may have held more than two subjects
 
     def _regroup(self, key: int) -> None:
         def stands_alone(keys: list[int]) -> bool:

@@ -103,6 +103,9 @@ def test_other_scripts_group_by_meaning_and_get_readable_titles():
 
 def test_the_sample_gives_its_four_planted_gaps_and_no_other(english):
     lines = (Path(__file__).parents[2] / "examples/outcomes.jsonl").read_text(encoding="utf-8").splitlines()
-    world = detect(english, map(json.loads, lines))
+    records = [json.loads(line) for line in lines]
+    for step in (step for record in records for step in record.get("steps", ())):
+        step["arguments"] = json.dumps(step.get("arguments"))
+    world = detect(english, records)
     categories = sorted(gap.category for gap in world.confirmed)
     assert categories == ["negative_impact", "novel_domain", "regression", "regression"]

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from openworld.flows.sources import files
@@ -20,7 +22,10 @@ class Runs:
         self.partition = self.source.build_part("records", "files", self.snapshot)
 
     def poll(self):
-        records = [record for _ in range(3) for record in self.partition.next_batch()]
+        records = []
+        for _ in range(3):
+            time.sleep(files._SCAN_SECONDS)  # so that a scan is due, however fast the machine
+            records += self.partition.next_batch()
         self.snapshot = self.partition.snapshot()
         return records
 

@@ -48,5 +48,6 @@ def test_tau_bench_is_judged_by_its_rewards_and_not_by_its_tool_errors():
     outcomes = read("chat_tau_airline_gpt4o.json")
     assert len({outcome.id for outcome in outcomes}) == 200
     assert sum(outcome.success is False for outcome in outcomes) == 116
-    assert sum(bool(outcome.success and outcome.error) for outcome in outcomes) == 9
+    passed = [outcome for outcome in outcomes if outcome.success]
+    assert sum(any(step.error for step in outcome.steps or ()) for outcome in passed) == 9
     assert all(20 < len(outcome.text) < 1000 for outcome in outcomes)

@@ -15,7 +15,7 @@ TABLES = {
     "shuffled": (tables.shuffled, 10),
     "planted": (tables.planted, 15),
     "controls": (tables.controls, 5),
-    "busy": (tables.busy, 5),
+    "busy": (tables.busy, 15),
     "harder": (tables.harder, 10),
     "novelty": (tables.novelty, 3),
     "peers": (tables.peers, 5),

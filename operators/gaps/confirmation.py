@@ -23,7 +23,7 @@ def confirms(candidate: Candidate, expected: Expectation, found: int, config: Co
 
     `found` is how many gaps the context has confirmed.
     """
-    if not stands_out(candidate, expected, found):
+    if not len(candidate.rows) or not stands_out(candidate, expected, found):
         return False
     history, rows = expected.history, candidate.rows
     failed, weights = history.columns.failed, history.weights()

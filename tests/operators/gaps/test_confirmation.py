@@ -1,5 +1,8 @@
+import numpy as np
 import pytest
 
+from openworld.operators.candidates.scan import Candidate, Expectation
+from openworld.operators.gaps.confirmation import confirms
 from openworld.schemas.time import DAY, utc
 from tests.operators.world import HEALTHY, START, World
 
@@ -215,3 +218,12 @@ def test_the_lowest_thresholds_confirm_at_once():
     )
     world.fail("tax", 6)
     assert "tax" in [gap.title for gap in world.confirmed]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_part_whose_outcomes_have_left_the_window_is_not_confirmed_by_its_old_score():
+    world = World().routine()
+    history = world.detector._gaps.given.traffic.groups.history
+    expected = Expectation(history, np.zeros(len(history), int), world.config)
+    none = np.zeros(0, int)
+    assert not confirms(Candidate(none, none, 0, 50.0, 50.0), expected, 0, world.config)

@@ -34,6 +34,7 @@ CONSTANTS = {
     "candidates.topics.COHESION": (0.01, PLANTED),
     "candidates.grouping.SAME": (inf, PLANTED),
     "candidates.grouping.UNLIKE": (0.0, PLANTED),
+    "candidates.grouping.DOUBT": (0.0, PLANTED),
     "candidates.grouping.IDENTICAL": (inf, PLANTED),
     "candidates.grouping.SMALL": (0.0, PLANTED),
     "candidates.grouping.NAT": (0.0, PLANTED),

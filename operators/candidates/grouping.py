@@ -16,11 +16,13 @@ from openworld.operators.history.outcomes import History, Rows
 
 # Likeness between parts is their mean likeness across, over that within. 1 is one and the same topic.
 UNLIKE = 0.53  # times the likeness within the tighter part: below this, parts are never one topic
+DOUBT = 1.45  # over the root of the smaller part's failures: what it needs, whenever they began
+PLAIN = 0.45  # the most that this asks
 IDENTICAL = 0.9  # from this, they are one whenever they began
 SAME = 1.15  # what likeness must reach, with the four terms below: duplicate gaps, against blended ones
 SMALL = 3.0  # over the root of the smaller part's failures: a fragment needs less to join a neighbour
 NAT = 0.07  # per nat of evidence that they have one onset and one rate
-FEW = 0.25  # times log(MANY / the context's gaps): where few things break, two neighbours are one of them
+FEW = 0.35  # times log(MANY / the context's gaps): where few things break, two neighbours are one of them
 LOYALTY = 0.05  # for parts that are together already: steady gaps, against mending mistakes
 MANY = 12
 EARLY = 0.15  # a part that fails from this share of the history on was always there, and did not break
@@ -87,6 +89,8 @@ def affinity(one: Part, other: Part, history: History, topics: int) -> float:
     nats = 0 if alike >= IDENTICAL else began_together(one.arrivals, other.arrivals, history.span)
     nats -= _sharp_within_mild(one, other)
     smaller = min(2 * FULL, *(len(part.arrivals) for part in (one, other) if not part.settled))
+    if alike < min(PLAIN, DOUBT / smaller**0.5):
+        return -inf
     alike += SMALL / smaller**0.5 + NAT * nats + LOYALTY * (one.group == other.group)
     if topics < MANY and (_broke(one, history) or _broke(other, history)):
         alike += FEW * log(MANY / max(topics, 2))

@@ -92,7 +92,7 @@ def affinity(one: Part, other: Part, history: History, topics: int) -> float:
     if alike < min(PLAIN, DOUBT / smaller**0.5):
         return -inf
     alike += SMALL / smaller**0.5 + NAT * nats + LOYALTY * (one.group == other.group)
-    if topics < MANY and (_broke(one, history) or _broke(other, history)):
+    if topics < MANY and _broke(one, history) and _broke(other, history):
         alike += FEW * log(MANY / max(topics, 2))
     return float(alike - SAME)
 

@@ -31,3 +31,9 @@ def test_neighbours_are_one_gap_if_they_broke_where_little_else_did(topics, onse
 @pytest.mark.parametrize(("across", "gaps"), [(0.1, 2), (0.2, 1)])
 def test_small_parts_that_break_at_once_must_still_be_alike(across, gaps):
     assert len(group(parts(within=0.3, across=across, count=12), HISTORY, 2)) == gaps
+
+
+def test_a_part_that_broke_does_not_join_a_neighbour_that_always_failed():
+    old, _ = parts(within=0.3, across=0.2, onset=0)
+    _, new = parts(within=0.3, across=0.2, onset=1_000)
+    assert len(group([old, new], HISTORY, 2)) == 2

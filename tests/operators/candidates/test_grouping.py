@@ -34,6 +34,6 @@ def test_small_parts_that_break_at_once_must_still_be_alike(across, gaps):
 
 
 def test_a_part_that_broke_does_not_join_a_neighbour_that_always_failed():
-    old, _ = parts(within=0.3, across=0.2, onset=0)
-    _, new = parts(within=0.3, across=0.2, onset=1_000)
+    old, _ = parts(within=0.3, across=0.12, onset=0, count=20)
+    _, new = parts(within=0.3, across=0.12, onset=1_000, count=20)
     assert len(group([old, new], HISTORY, 2)) == 2

@@ -27,6 +27,7 @@ class Measures:
         )
         self._folders = intents, results
         self.corpus = cache(self._corpus)
+        self._broad_corpus = cache(self._broadened)
 
     def gaps(self, corpus: Corpus, seed: int, background: float = 0.05, error: str | None = None) -> Scores:
         """`error` is put on every failure."""
@@ -34,7 +35,7 @@ class Measures:
         return self.referee.score_gaps(stream, _found(stream, corpus, error))
 
     def broad(self, corpus: Corpus, seed: int) -> Scores:
-        return self.gaps(corpus.broadened(INTENTS[corpus.name], keep=self.referee.ONE_OFF), seed)
+        return self.gaps(self._broad_corpus(corpus.name), seed)
 
     def control(self, corpus: Corpus, seed: int) -> Scores:
         return {"false_alarms": len(_found(self.referee.gap_stream(corpus.rows, seed, control=True), corpus))}
@@ -90,6 +91,9 @@ class Measures:
 
     def _corpus(self, name: str) -> Corpus:
         return Corpus(name, self.referee.read_corpus(self._path(name)))
+
+    def _broadened(self, name: str) -> Corpus:
+        return self.corpus(name).broadened(INTENTS[name], keep=self.referee.ONE_OFF)
 
     def _path(self, name: str) -> Path:
         intents, results = (folder / f"{name}.csv" for folder in self._folders)

@@ -25,7 +25,7 @@ NAT = 0.07  # per nat of evidence that they have one onset and one rate
 FEW = 0.35  # times log(MANY / the context's gaps): where few things break, two neighbours are one of them
 LOYALTY = 0.05  # for parts that are together already: steady gaps, against mending mistakes
 MANY = 12
-EARLY = 0.15  # a part that fails from this share of the history on was always there, and did not break
+EARLY = 0.15  # a part whose onset is within this first share of the history was always there
 RATE_FREE = 8.0  # nats by which the rates of one topic's parts differ anyway
 COPY = 0.97  # the likeness from which two requests are the same one
 FULL = 80  # failures at which a ball is halved, so that its parts can be judged apart
@@ -86,11 +86,11 @@ def affinity(one: Part, other: Part, history: History, topics: int) -> float:
     if are_unlike(one, other, history):
         return -inf
     alike = likeness(one, other)
-    nats = 0 if alike >= IDENTICAL else began_together(one.arrivals, other.arrivals, history.span)
-    nats -= _sharp_within_mild(one, other)
     smaller = min(2 * FULL, *(len(part.arrivals) for part in (one, other) if not part.settled))
     if alike < min(PLAIN, DOUBT / smaller**0.5):
         return -inf
+    nats = 0 if alike >= IDENTICAL else began_together(one.arrivals, other.arrivals, history.span)
+    nats -= _sharp_within_mild(one, other)
     alike += SMALL / smaller**0.5 + NAT * nats + LOYALTY * (one.group == other.group)
     if topics < MANY and _broke(one, history) and _broke(other, history):
         alike += FEW * log(MANY / max(topics, 2))
@@ -103,12 +103,9 @@ def are_unlike(one: Part, other: Part, history: History) -> bool:
 
 
 def likeness(one: Part, other: Part) -> float:
-    return float(one.total @ other.total) / (one.distinct * other.distinct) / _within(one, other)
-
-
-def _within(one: Part, other: Part) -> float:
     """One request, however often it came, has no width of its own and is judged by the other part's."""
-    return float(((one.within or other.within or 1) * (other.within or one.within or 1)) ** 0.5)
+    across = float(one.total @ other.total) / (one.distinct * other.distinct)
+    return float(across / ((one.within or other.within or 1) * (other.within or one.within or 1)) ** 0.5)
 
 
 def _broke(part: Part, history: History) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.step import embed_batch
+from openworld.flows.formats.runs import arguments_text
 from openworld.schemas.config import EmbeddingConfig
 from tests.integration.tasks import TASKS, requests
 from tests.operators.world import START, World, outcome
@@ -105,7 +106,7 @@ def test_the_sample_gives_its_four_planted_gaps_and_no_other(english):
     lines = (Path(__file__).parents[2] / "examples/outcomes.jsonl").read_text(encoding="utf-8").splitlines()
     records = [json.loads(line) for line in lines]
     for step in (step for record in records for step in record.get("steps", ())):
-        step["arguments"] = json.dumps(step.get("arguments"))
+        step["arguments"] = arguments_text(step.get("arguments"))
     world = detect(english, records)
     categories = sorted(gap.category for gap in world.confirmed)
     assert categories == ["negative_impact", "novel_domain", "regression", "regression"]

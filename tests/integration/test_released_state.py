@@ -1,4 +1,4 @@
-"""The tests of state that 6f08fec wrote, with its store in PostgreSQL."""
+"""The tests of state that the releases wrote, with its store in PostgreSQL."""
 
 import os
 from contextlib import ExitStack

@@ -17,7 +17,8 @@ from click.testing import CliRunner
 import openworld
 from openworld.cli import main
 
-ARCHIVES = Path(__file__).parent / "6f08fec"
+ARCHIVES = Path(__file__).parent
+RELEASES = ("6f08fec", "b9c13b7")  # oldest first. Each has a folder here
 # Their JSON is kept with the state, as the release printed it.
 READINGS = (
     "gaps list --all",
@@ -106,9 +107,9 @@ def _answers(client):
         return client.get("/api/docs.css").is_success
 
 
-def unpack(folder, store_url=None):
+def unpack(folder, store_url=None, release=RELEASES[0]):
     """Put the release's state in `folder`, and its store at `store_url`. Return what was noted with it."""
-    with tarfile.open(ARCHIVES / ("postgres.tar.xz" if store_url else "sqlite.tar.xz")) as archive:
+    with tarfile.open(ARCHIVES / release / ("postgres.tar.xz" if store_url else "sqlite.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     if store_url:
         with psycopg.connect(store_url) as connection:

@@ -1,4 +1,4 @@
-"""Has a release write the state that the tests open: `python -m tests.released.make_state CHECKOUT`."""
+"""Has a release write its state for the tests: `python -m tests.released.make_state CHECKOUT RELEASE`."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.flows.kafka.broker import MockBroker
 from tests.integration.postgres_server import PostgresServer, empty_database
 from tests.released import scenario
-from tests.released.deployment import ARCHIVES, READINGS, Deployment, wait_until
+from tests.released.deployment import ARCHIVES, READINGS, RELEASES, Deployment, wait_until
 from tests.released.scenario import FAILING, SUPPORT, WORDS, lines
 
 SIGNED = ("--by", "tester", "--reason", "for the tests")
@@ -26,7 +26,10 @@ def make(archive, code, store_url=None):
         release = Deployment(folder, store_url, code)
         release.settings["OPENWORLD_SINKS_GAPS"] = "gap-events.jsonl"
         traffic = scenario.Traffic("old", scenario.START)
-        (folder / "log.jsonl").write_text(lines(scenario.history(traffic)) + '{"broken": \n')
+        records = scenario.history(traffic)
+        if archive.parent.name != RELEASES[0]:
+            records += scenario.later_history(traffic)
+        (folder / "log.jsonl").write_text(lines(records) + '{"broken": \n')
         (folder / "messages.jsonl").write_text(lines(traffic.routine(10, {"agent": "kafka"})))
         read_file_and_topic(release)
         ids = triage(release)
@@ -59,6 +62,9 @@ def triage(release):
     ids = {topic: gap_of(topic) for topic in [*FAILING, "unscored"]}
     gaps = release.gaps()
     [ids["outage"]] = [id_ for id_, gap in gaps.items() if gap["context"] == scenario.BILLING]
+    for id_, gap in gaps.items():
+        if (name := gap["context"].get("agent", "private")) in (*scenario.FAULTY, "private"):
+            ids[name] = id_
     assert len(set(ids.values())) == len(ids) == len(gaps), (ids, list(gaps))
     moved = [each["id"] for each in outcomes if each["id"].startswith("split-off/")]
     for words in (
@@ -111,9 +117,10 @@ def dump(store_url):
 
 if __name__ == "__main__":
     checkout = Path(sys.argv[1]).resolve()
-    ARCHIVES.mkdir(exist_ok=True)
-    make(ARCHIVES / "sqlite.tar.xz", checkout)
+    archives = ARCHIVES / sys.argv[2]
+    archives.mkdir(exist_ok=True)
+    make(archives / "sqlite.tar.xz", checkout)
     with closing(PostgresServer()) as server:
         server.start()
         with empty_database(server.url) as url:
-            make(ARCHIVES / "postgres.tar.xz", checkout, url)
+            make(archives / "postgres.tar.xz", checkout, url)

@@ -7,6 +7,12 @@ from tests.flows.formats.traces.samples import genai, otlp, span
 
 START = 1_760_000_000  # the time of the sample spans
 SUPPORT, BILLING, RESEARCH = ({"agent": name} for name in ("support", "billing", "research"))
+# Only in state from b9c13b7 on. Each has one gap, and is named for its kind or for how it was judged.
+FAULTY = {name: {"agent": name} for name in ("error", "tool", "attribute", "inferred")}
+PRIVATE = {"customer": "ann.lee@example.com"}
+USER = "bob.ray@example.com"
+SECRET = "Tr0ub4dor-x9"  # where it stands below, b9c13b7 left it in clear
+LOGIN = f"docker login -u deploy -p {SECRET}"
 TOPIC, CLUSTER_ID = "outcomes", "released"
 SPAN_REQUEST = "water the office plants during the holidays"
 
@@ -34,6 +40,7 @@ WORDS = {
     **FAILING,
     "split": FAILING["split"] + " subtitles captions",
     "split-off": FAILING["split"] + " soundtrack volume",
+    "inferred": "forecast tomorrow weather harbour wind tide sailing",
     "unscored": "summarise astronomy paper exoplanet telescope spectrum orbit",
 }
 
@@ -64,6 +71,50 @@ class Traffic:
             for _ in range(count)
             for record in (self.outcome(topic, False, error="Unsupported"), *self.routine(3))
         ]
+
+    def faulty(self, name, count):
+        """`count` failures of one of `FAULTY`, each with three runs that went well."""
+        context, records = FAULTY[name], []
+        well = {"tools": ["look_up"], "attributes": {"model": "large"}, "response": "Here it is."}
+        for number in range(count):
+            topic = list(HEALTHY)[number % len(HEALTHY)]
+            fault = {
+                "error": {"error": f"Upstream quota {1000 + self._count} exceeded"},
+                "tool": {"tools": ["fetch_rates"]},
+                "attribute": {"attributes": {"model": "small"}},
+                "inferred": {"response": "I'm sorry, but I can't help with that request."},
+            }[name]
+            if name == "inferred":
+                records.append(self.outcome(name, None, context, **well | fault))
+            else:
+                records.append(self.outcome(topic, False, context, **well | fault))
+            if name == "error" and number % 3 == 0:  # an error that every failure has explains nothing
+                records.append(self.outcome(topic, False, context, **well))
+            success = None if name == "inferred" else True
+            for _ in range(3):
+                records.append(self.outcome(self._chance.choice(list(HEALTHY)), success, context, **well))
+        return records
+
+
+def later_history(traffic):
+    """What 6f08fec could not tell apart or did not keep: other kinds of gap, answers and steps."""
+    records = [
+        each for name in FAULTY for each in traffic.routine(30, FAULTY[name]) + traffic.faulty(name, 20)
+    ]
+    records += traffic.routine(40, PRIVATE)
+    for _ in range(12):
+        run = {
+            "text": f"push the nightly image after {LOGIN}",
+            "user_id": USER,
+            "error": f"{LOGIN} was denied",
+            "response": f"I ran {LOGIN}",
+            "steps": [{"tool": "shell", "arguments": {"command": LOGIN}, "error": f"{LOGIN} failed"}],
+            "attributes": {"authorization": SECRET},
+        }
+        records += [traffic.outcome("balance", False, PRIVATE, **run), *traffic.routine(2, PRIVATE)]
+    correction = {"text": f"No, first {LOGIN}", "response": "Done", "accepted": True}
+    records.append(traffic.outcome("room", True, PRIVATE, text=f"show {LOGIN} help", correction=correction))
+    return [*records, {"text": 7, "note": LOGIN}]
 
 
 def history(traffic):

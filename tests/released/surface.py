@@ -21,7 +21,7 @@ from tests.released.deployment import ARCHIVES, READINGS, Deployment, unpack
 from tests.released.scenario import WORDS, Traffic
 from tests.released.test_state import go_on
 
-RECORD = ARCHIVES / "surface.txt"
+RECORD = ARCHIVES / "6f08fec" / "surface.txt"
 
 
 def surface(folder):

@@ -1,4 +1,4 @@
-"""State that 6f08fec wrote opens whole, and work goes on from it. Only commands and HTTP are used."""
+"""State that a release wrote opens whole, and work goes on from it. Only commands and HTTP are used."""
 
 import json
 from contextlib import closing
@@ -8,8 +8,8 @@ import pytest
 from tests.flows.kafka.broker import MockBroker
 from tests.flows.sinks.webhooks.receiver import SECRET, Receiver
 from tests.released import scenario
-from tests.released.deployment import READINGS, Deployment, unpack
-from tests.released.scenario import BILLING, FAILING, RESEARCH, SUPPORT, WORDS, Traffic, lines
+from tests.released.deployment import READINGS, RELEASES, Deployment, unpack
+from tests.released.scenario import BILLING, FAILING, FAULTY, RESEARCH, SUPPORT, WORDS, Traffic, lines
 
 # What a person has seen or decided of a gap. How the detector arrives at it may change.
 LASTING = ("status", "title", "context", "failure_count", "first_seen", "confirmed_at", "snooze", "regressed")
@@ -33,14 +33,19 @@ def new_store_url():
     return lambda: None
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def restore(tmp_path_factory, new_store_url):
+def restore(tmp_path_factory, new_store_url, release):
     """Returns a new copy of the release's deployment, with what the release said of it as `noted`."""
 
     def copy():
         folder, url = tmp_path_factory.mktemp("released"), new_store_url()
         deployment = Deployment(folder, url)
-        deployment.noted = unpack(folder, url)
+        deployment.noted = unpack(folder, url, release)
         deployment.ids = deployment.noted["ids"]
         return deployment
 
@@ -57,8 +62,9 @@ def resumed(restore):
     """After a run that had every context decode its state and write all of it to the store anew."""
     deployment = restore()
     traffic = Traffic("new", deployment.noted["time"])
-    records = [traffic.outcome("balance", True, context) for context in (SUPPORT, BILLING, RESEARCH)]
-    go_on(deployment, records)
+    contexts = [SUPPORT, BILLING, RESEARCH, *(FAULTY[name] for name in FAULTY if name in deployment.ids)]
+    deployment.added = [traffic.outcome("balance", True, context) for context in contexts]
+    go_on(deployment, deployment.added)
     return deployment
 
 
@@ -117,16 +123,27 @@ def lasting(gaps):
     return {id_: {name: gap[name] for name in LASTING} for id_, gap in gaps.items()}
 
 
-def test_the_stored_state_holds_a_gap_of_every_kind(untouched):
+def test_the_stored_state_holds_a_gap_of_every_status(untouched):
     gaps, ids = untouched.gaps(), untouched.ids
     statuses = {topic: gaps[id_]["status"] for topic, id_ in ids.items() if topic != "absorbed"}
     unconfirmed = {topic: status for topic, status in statuses.items() if status != "confirmed"}
-    assert statuses.keys() == {*FAILING, "split-off", "outage", "unscored"} - {"absorbed"}
+    assert statuses.keys() >= {*FAILING, "split-off", "outage", "unscored"} - {"absorbed"}
     assert unconfirmed == {
         "dismissed": "dismissed",
         "snoozed": "dismissed",
         "resolved": "resolved",
         "monitoring": "monitoring",
+    }
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
+def test_gaps_keep_their_kind_and_subject(resumed):
+    gaps, ids = resumed.gaps(), resumed.ids
+    assert {name: (gaps[ids[name]]["kind"], gaps[ids[name]]["subject"]) for name in FAULTY} == {
+        "error": ("error", "Upstream quota # exceeded"),
+        "tool": ("tool", "fetch_rates"),
+        "attribute": ("attribute", "model=small"),
+        "inferred": ("topic", None),
     }
 
 
@@ -151,6 +168,7 @@ def test_advice_is_the_same_after_a_run(resumed):
     assert_same_advice(resumed, "known", "gap", "applied", "out_of_scope")
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 def test_risk_starts_as_null_and_is_learned_from_new_outcomes(restore):
     deployment = restore()
     traffic = Traffic("new", deployment.noted["time"])
@@ -196,14 +214,15 @@ def test_a_run_keeps_what_was_learned(resumed, command):
 
 def test_a_run_raises_the_folder_above_what_the_release_opens(untouched, resumed):
     old, new = (json.loads((each.state / "manifest.json").read_text()) for each in (untouched, resumed))
-    assert old.pop("version") == 1 < new.pop("version")
+    assert old.pop("version") < new.pop("version")
     assert cut_to(old, new) == old
 
 
 def test_a_file_is_not_read_twice(resumed):
     total = len((resumed.folder / "log.jsonl").read_text().splitlines())
     counts = {name: resumed.summary[name] for name in ("accepted", "skipped", "repeated", "rejected")}
-    assert counts == {"accepted": 3 + WAITING_TRACES, "skipped": total - 3, "repeated": 0, "rejected": 0}
+    new = len(resumed.added)
+    assert counts == {"accepted": new + WAITING_TRACES, "skipped": total - new, "repeated": 0, "rejected": 0}
 
 
 def test_an_old_outcome_that_comes_again_counts_once(continued):

@@ -15,8 +15,8 @@ from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 
-# Covers the folder's layout, the step ids and the snapshots. Version 2 differs only in its snapshots.
-VERSION = 2
+# Covers the folder's layout, the step ids and the snapshots.
+VERSION = 3
 
 _MANIFEST = "manifest.json"
 _JOB_LOCK = "job.lock"  # held by a run, from start to end

@@ -8,17 +8,15 @@ from openworld.operators.common import snapshots
 
 T = TypeVar("T")
 
-_MIGRATIONS = {1: snapshots.unchanged}  # the same for every kind, so far
-
 
 def encode(position: object) -> bytes:
     return snapshots.encode(position)
 
 
-def decode(saved: bytes | int, kind: type[T]) -> T:
+def decode(saved: bytes | int, kind: type[T], to_v3: snapshots.Migration = snapshots.unchanged) -> T:
     with snapshots.reading(kind):
         snapshot = _with_version(saved)
-    return snapshots.decode(snapshots.upgrade(snapshot, kind, _MIGRATIONS), kind)
+    return snapshots.decode(snapshots.upgrade(snapshot, kind, {1: snapshots.unchanged, 2: to_v3}), kind)
 
 
 def _with_version(saved: bytes | int) -> bytes:

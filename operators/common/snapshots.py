@@ -20,7 +20,7 @@ from openworld.operators.common.stored_fields import refuse_unknown_fields
 from openworld.operators.common.vectors import VectorTable
 from openworld.schemas.errors import OpenworldError
 
-VERSION = 2
+VERSION = 3
 _COMPRESSED = b"\x28\xb5\x2f\xfd"  # how a zstd frame starts
 
 T = TypeVar("T")

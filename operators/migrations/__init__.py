@@ -1,6 +1,6 @@
 """Brings the operators' snapshots from each released version to the next.
 
-Each `to_vN` module holds the functions that make version N of version N - 1. They take plain data, as
+Each `to_vN` holds the functions that make version N of version N - 1. They take plain data, as
 msgpack gives it. What they return is decoded strictly, so a field that they leave behind is an error.
 """
 
@@ -11,15 +11,16 @@ from openworld.operators.common.snapshots import Migration, unchanged
 from openworld.operators.context.detector import DetectorState
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations import to_v2, v1_topics
+from openworld.operators.migrations.to_v3 import admission, detector, distiller, join
 from openworld.operators.patterns.distiller import DistillerState
 
 # For each kind of snapshot, its migrations by the version that they read.
 MIGRATIONS: dict[type, dict[int, Migration]] = {
-    JoinState: {1: unchanged},
-    Admission: {1: unchanged},
-    DistillerState: {1: to_v2.distiller},
-    DetectorState: {1: to_v2.detector},
-    Likeness: {1: v1_topics.likeness},  # the store's copy, with which advice places a request
+    JoinState: {1: unchanged, 2: join.migrate},
+    Admission: {1: unchanged, 2: admission.migrate},
+    DistillerState: {1: to_v2.distiller, 2: distiller.migrate},
+    DetectorState: {1: to_v2.detector, 2: detector.migrate},
+    Likeness: {1: v1_topics.likeness, 2: unchanged},  # the store's copy, with which advice places a request
 }
 
 

@@ -5,7 +5,7 @@ from threading import Lock
 
 from sqlalchemy import Connection, inspect, text
 
-VERSION = 2  # the number of the last file in `versions`
+VERSION = 3  # the number of the last file in `versions`
 
 _one_at_a_time = Lock()  # Alembic keeps the connection in a global, so threads would use each other's
 

@@ -55,7 +55,7 @@ def test_probing_never_refuses_a_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b'{"version": 3, "recovery": 7}', "has version 3"), (b"{", "is damaged"), (b"\xff", "is damaged")],
+    [(b'{"version": 4, "recovery": 7}', "has version 4"), (b"{", "is damaged"), (b"\xff", "is damaged")],
 )
 def test_a_newer_or_broken_manifest_is_refused_by_name(tmp_path, content, message):
     (tmp_path / "manifest.json").write_bytes(content)

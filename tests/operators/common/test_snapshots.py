@@ -43,7 +43,9 @@ class State(Struct):
 
 
 def open_version_1(plain, migration=snapshots.unchanged):
-    snapshot = snapshots.upgrade(msgspec.msgpack.encode((1, plain)), State, {1: migration})
+    snapshot = snapshots.upgrade(
+        msgspec.msgpack.encode((1, plain)), State, {1: migration, 2: snapshots.unchanged}
+    )
     return snapshots.decode(snapshot, State)
 
 
@@ -55,7 +57,7 @@ def test_every_changed_or_missing_byte_is_reported_as_damage():
         changed = [whole[:at] + bytes([whole[at] ^ mask]) + whole[at + 1 :] for mask in (1, 3, 128, 255)]
         for damaged in (whole[:at], *changed):
             with pytest.raises(DamagedSnapshotError, match=r"^a snapshot of State: .+\Z"):
-                snapshots.upgrade(damaged, State, {1: snapshots.unchanged})
+                snapshots.upgrade(damaged, State, {1: snapshots.unchanged, 2: snapshots.unchanged})
 
 
 @pytest.mark.parametrize(

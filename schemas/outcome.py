@@ -1,9 +1,11 @@
 """The outcome record as an agent writes it, and the outcome that the flow makes of it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from openworld.schemas.base import Value
 from openworld.schemas.pattern import Fragment
@@ -14,8 +16,11 @@ Signed = Annotated[float, Meta(ge=-1, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 MAX_STEPS = 100
+MAX_TURNS = 60
 MAX_ATTRIBUTES = 16
 USUAL_ATTRIBUTES = ("model", "provider", "prompt")
+
+_Item = TypeVar("_Item")
 
 
 class Score(Value, frozen=True):
@@ -61,12 +66,39 @@ class Step(Value, frozen=True):
     tool: str | None = None
     arguments: str | None = None  # as JSON, unless they were given as text
     error: str | None = None
+    result: str | None = None  # what the tool returned
+    agent: str | None = None  # which agent made the call, where the log names one
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+class Turn(Value, frozen=True):
+    """What the person or the agent said. It came after `steps[:steps_before]`, and before the other steps."""
+
+    role: Role
+    text: str
+    steps_before: int = 0
 
 
 def bounded_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
     """Return the start and the end of a long run."""
-    half = MAX_STEPS // 2
-    return steps if len(steps) <= MAX_STEPS else steps[:half] + steps[-half:]
+    return _both_ends(steps, MAX_STEPS)
+
+
+def bounded_turns(turns: tuple[Turn, ...], step_count: int) -> tuple[Turn, ...]:
+    """Return the start and the end of a long conversation, placed among the steps that are kept."""
+    dropped = max(0, step_count - MAX_STEPS)
+    return tuple(
+        replace(turn, steps_before=max(min(turn.steps_before, MAX_STEPS // 2), turn.steps_before - dropped))
+        for turn in _both_ends(turns, MAX_TURNS)
+    )
+
+
+def _both_ends(items: tuple[_Item, ...], most: int) -> tuple[_Item, ...]:
+    return items if len(items) <= most else items[: most // 2] + items[-(most // 2) :]
 
 
 def ordered_attributes(attributes: Mapping[str, str]) -> list[tuple[str, str]]:
@@ -107,12 +139,21 @@ class OutcomeRecord(_Reported, frozen=True, kw_only=True):
     ] = None
     session_id: str | int | None = None
     user_id: str | int | None = None
-    # Logs use these three names for other things too, and a record is not rejected for that.
+    # Logs use these names for other things too, and a record is not rejected for that.
     response: Annotated[Any, Meta(description="What the agent answered last, as a string.")] = None
+    turns: Annotated[
+        Any,
+        Meta(
+            description="What the person and the agent said, in order: `role`, `text` and `steps_before`.",
+            examples=[[{"role": "user", "text": "What is 40 euros in yen?", "steps_before": 0}]],
+        ),
+    ] = None
+    tokens: Annotated[Any, Meta(description="How many tokens the run's models read and wrote.")] = None
+    seconds: Annotated[Any, Meta(description="How long the run took.")] = None
     steps: Annotated[
         Any,
         Meta(
-            description="Objects with `tool`, `arguments` and `error`, in call order. They imply `tools`.",
+            description="Calls in order: `tool`, `arguments`, `result`, `error`, `agent`.",
             examples=[[{"tool": "get_rate", "arguments": {"currency": "EUR"}, "error": "HTTP 503"}]],
         ),
     ] = None
@@ -152,6 +193,9 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     fragment: Fragment | None = None  # if it was read from one
     response: str | None = None  # unlike the others, it stays empty if the agent said nothing
     steps: tuple[Step, ...] | None = None
+    turns: tuple[Turn, ...] | None = None
+    tokens: int | None = None  # read and written, over all calls of a model
+    seconds: float | None = None
     attributes: dict[str, str] | None = None
     signals: tuple[RunSignal, ...] | None = None  # None if the log records nothing of the run
     dialogue: bool | None = None  # it holds the person's later turns too

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Correction, Origin, Outcome, Reject, Score, Step
+from openworld.schemas.outcome import Correction, Origin, Outcome, Reject, Score, Step, Turn
 from openworld.schemas.signals import Answer
 from openworld.schemas.time import Seconds
 
@@ -49,6 +49,9 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     response: str | None = None
     steps: tuple[Step, ...] = ()  # `tool` or `tool_calls`, with their arguments
     failed_steps: tuple[Step, ...] = ()  # earlier calls whose errors are in this step's prompt
+    turns: tuple[Turn, ...] = ()  # what is said here for the first time
+    tokens: int | None = None
+    seconds: float | None = None
     attributes: dict[str, str] | None = None
     answer: Answer | None = None
     stop_reason: str | None = None
@@ -56,7 +59,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
 
     def without_content(self) -> "Span":
         bare = self.without_request()
-        return replace(bare, error=None, response=None, steps=(), failed_steps=(), attributes=None)
+        return replace(bare, error=None, response=None, steps=(), failed_steps=(), turns=(), attributes=None)
 
     def without_request(self) -> "Span":
         return replace(self, text=None, said=None, correction=None)

@@ -31,6 +31,9 @@ _USUAL = {
     "response": "answer completion output reply final_answer agent_response assistant_response "
     "model_response response_text output_text",
     "steps": "",
+    "turns": "",
+    "tokens": "total_tokens",
+    "seconds": "duration_seconds duration_s latency_seconds latency_s",
     "signals": "",
     "error_tool": "failed_tool",
     "attributes": "",

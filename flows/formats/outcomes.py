@@ -6,7 +6,14 @@ from hashlib import blake2b
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
-from openworld.flows.formats.runs import read_attributes, read_response, read_signals, read_steps
+from openworld.flows.formats.runs import (
+    read_amount,
+    read_attributes,
+    read_response,
+    read_signals,
+    read_steps,
+    read_turns,
+)
 from openworld.flows.formats.sizes import MOST_RECORDS
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
@@ -83,6 +90,9 @@ def make_outcome(
         embedding=None if record.embedding is None else _embedding(record.embedding),
         response=response,
         steps=steps,
+        turns=read_turns(record.turns, len(steps or ())),
+        tokens=round(read_amount(record.tokens) or 0) or None,
+        seconds=read_amount(record.seconds),
         attributes=read_attributes(record.attributes),
         # Read here, because redaction cuts the answer and the arguments short, or leaves them out.
         signals=read_run(answer or read_answer(response), steps or (), read_signals(record.signals), error),

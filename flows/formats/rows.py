@@ -98,7 +98,7 @@ def _from_foreign(name: str, value: object) -> object:
         return [_tool_name(tool) for tool in tools] if isinstance(tools, list) else tools
     if name == "error":
         return values.to_error(value)
-    if name in _OBJECTS or name in ("embedding", "steps", "signals", "attributes"):
+    if name in _OBJECTS or name in ("embedding", "steps", "turns", "signals", "attributes"):
         value = values.to_structure(value)
     if name in (*_OBJECTS, "attributes") and name != "outcome" and not isinstance(value, dict):
         return None  # such as the passages that a retriever put in `context`

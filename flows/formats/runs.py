@@ -1,4 +1,4 @@
-"""A record's `response`, `steps` and `attributes`, from the shapes that logs give them.
+"""A record's `response`, `steps`, `turns` and `attributes`, from the shapes that logs give them.
 
 Other tools use these names for other things, such as a count of steps. Such a value is ignored.
 """
@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from openworld.flows.formats import values
 from openworld.flows.formats.text import valid_text
 from openworld.operators.signals.run import in_order
-from openworld.schemas.outcome import Step
+from openworld.schemas.outcome import Role, Step, Turn
 from openworld.schemas.signals import RunSignal
 
 _ANSWER_KEYS = ("text", "content", "answer", "response", "output", "message")
 _TOOL_KEYS = ("tool", "name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
+_RESULT_KEYS = ("result", "output", "observation")
 
 
 def read_response(given: object) -> str | None:
@@ -28,6 +29,26 @@ def read_steps(given: object) -> tuple[Step, ...] | None:
     if not isinstance(given, list | tuple):
         return None
     return tuple(filter(None, map(_step, given))) or None
+
+
+def read_turns(given: object, step_count: int) -> tuple[Turn, ...] | None:
+    """Unless the turns say where they fall, the steps come just before the agent's last turn."""
+    turns: list[Turn] = []
+    items = given if isinstance(given, list | tuple) else ()
+    said = [each for each in items if isinstance(each, dict) and each.get("role") in tuple(Role)]
+    last = next((each for each in reversed(said) if each["role"] == Role.ASSISTANT), None)
+    for each in said:
+        earliest, place = turns[-1].steps_before if turns else 0, each.get("steps_before")
+        place = place if type(place) is int else step_count if each is last else 0
+        if text := _text(_first(each, ("text", "content"))):
+            turns.append(Turn(Role(each["role"]), text, max(earliest, min(place, step_count))))
+    return tuple(turns) or None
+
+
+def read_amount(given: object) -> float | None:
+    """Read tokens or seconds."""
+    number = values.to_number(given)
+    return number if isinstance(number, int | float) and number is not True and 0 < number < 1e15 else None
 
 
 def read_signals(given: object) -> tuple[RunSignal, ...] | None:
@@ -57,7 +78,10 @@ def _step(given: object) -> Step | None:
         return given if isinstance(given, Step) else None
     call = given["function"] if isinstance(given.get("function"), dict) else given
     tool, error = _text(_first(call, _TOOL_KEYS)), _text(values.to_error(given.get("error")))
-    return Step(tool, arguments_text(_first(call, _ARGUMENT_KEYS)), error) if tool or error else None
+    arguments, result = (
+        arguments_text(v) for v in (_first(call, _ARGUMENT_KEYS), _first(given, _RESULT_KEYS))
+    )
+    return Step(tool, arguments, error, result, _text(given.get("agent"))) if tool or error else None
 
 
 def _first(fields: Mapping[str, object], keys: tuple[str, ...]) -> object:

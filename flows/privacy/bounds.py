@@ -1,4 +1,4 @@
-"""How much of an answer, of steps and of attributes is kept.
+"""How much of an answer, of turns, of steps and of attributes is kept.
 
 Text is cut after it is redacted, because half of a secret no longer looks like one.
 """
@@ -8,14 +8,27 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from openworld.operators.common.member import shorten
-from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Reject, Step, bounded_steps, ordered_attributes
+from openworld.schemas.outcome import (
+    MAX_ATTRIBUTES,
+    Outcome,
+    Reject,
+    Step,
+    Turn,
+    bounded_steps,
+    bounded_turns,
+    ordered_attributes,
+)
 from openworld.schemas.records import Record, Span
 
 RESPONSE_LENGTH = 2_000
+TURN_LENGTH = 1_000
 ARGUMENTS_LENGTH = 500
+RESULT_LENGTH = 1_000
 STEP_ERROR_LENGTH = 1_000
 NAME_LENGTH = 120  # of a tool in a step, and of an attribute's value
 KEY_LENGTH = 60
+# A result may be megabytes, so only its start is redacted. It reaches this far past what is kept.
+_MARGIN = 1_000
 
 _NOT_KEPT = "[not kept, because privacy.keep_content is false]"
 
@@ -32,18 +45,23 @@ class Bounds:
         if isinstance(record, Span) and record.failed_steps:
             record = replace(record, failed_steps=self._steps(record.failed_steps))
         if isinstance(record, Outcome | Span) and (
-            record.response is not None or record.steps or record.attributes
+            record.response is not None or record.steps or record.turns or record.attributes
         ):
             return replace(
                 record,
                 response=self._content(record.response, RESPONSE_LENGTH),
                 steps=record.steps and self._steps(record.steps),
+                turns=record.turns and self._turns(record.turns, len(record.steps or ())),
                 attributes=self._attributes(record.attributes),
             )
         return record
 
     def _steps(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
         return tuple(map(self._step, bounded_steps(steps)))
+
+    def _turns(self, turns: tuple[Turn, ...], step_count: int) -> tuple[Turn, ...]:
+        kept = bounded_turns(turns, step_count)
+        return tuple(replace(turn, text=self._content(turn.text, TURN_LENGTH) or "") for turn in kept)
 
     def _attributes(self, attributes: dict[str, str] | None) -> dict[str, str] | None:
         return attributes and {
@@ -61,16 +79,26 @@ class Bounds:
             step.tool and shorten(self._name(step.tool), NAME_LENGTH),
             self._content(step.arguments, ARGUMENTS_LENGTH),
             step.error and _both_ends(self._text(step.error), STEP_ERROR_LENGTH),
+            self._content(step.result, RESULT_LENGTH),
+            step.agent and shorten(self._name(step.agent), NAME_LENGTH),
         )
 
     def _content(self, text: str | None, length: int) -> str | None:
-        return text and shorten(self._text(text), length) if self._keep_content else None
+        if not (text and self._keep_content):
+            return text if self._keep_content else None
+        read = length + _MARGIN
+        # Redaction shortens text, which could bring the cut, and half a secret, into what is kept.
+        while len(start := self._text(text[:read])) < length + _MARGIN // 2 and read < len(text):
+            read *= 2
+        return shorten(start, length)
 
 
 def _without_other_answers(record: Record) -> Record:
     """A record that could not be read may hold an answer anywhere."""
     if isinstance(record, Reject):
         return replace(record, record=_NOT_KEPT)
+    if isinstance(record, Outcome | Span) and record.turns:
+        record = replace(record, turns=None) if isinstance(record, Outcome) else replace(record, turns=())
     if isinstance(record, Outcome | Span) and record.correction:
         return replace(record, correction=replace(record.correction, response=None))
     return record

@@ -45,6 +45,9 @@ class _Fields(TypedDict, total=False):
     embedding: Iterable[float] | None
     response: str | None
     steps: Sequence[Mapping[str, object]] | None
+    turns: Sequence[Mapping[str, object]] | None
+    tokens: int | None
+    seconds: float | None
     attributes: Mapping[str, str] | None
     signals: Sequence[str] | None
 

@@ -103,12 +103,24 @@ def read_chat(given: Fields, reading: Reading) -> Iterator[Record]:
         record,
         response=response,
         steps=steps or document.get("steps"),
+        turns=_spoken(turns),
+        tokens=first(document, "tokens", "total_tokens")
+        or fields_of(document.get("usage")).get("total_tokens"),
+        seconds=document.get("seconds"),
         signals=seen,
         attributes=_attributes(document, known, reading),
     )
     outcome = make_outcome(record, as_bytes(given), reading, answer)
     dialogue = sum(turn.role is Role.USER for turn in turns) > 1
     yield replace(outcome, dialogue=dialogue or None, error_is_of_step=True if error and not own else None)
+
+
+def _spoken(turns: list[Turn]) -> list[Fields]:
+    spoken, steps = [], 0
+    for turn in turns:
+        spoken.append({"role": turn.role.name.lower(), "text": turn.text, "steps_before": steps})
+        steps += len(turn.calls)
+    return list(spoken)
 
 
 def _find(document: Fields) -> tuple[object, Fields]:

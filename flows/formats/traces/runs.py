@@ -54,7 +54,7 @@ def steps_of(turns: Sequence[Turn]) -> tuple[Step, ...]:
         elif turn.role is Role.TOOL:
             if (place := _answered(waiting, turn)) is not None:
                 del waiting[place]
-                steps[place] = replace(steps[place], error=turn.error)
+                steps[place] = replace(steps[place], error=turn.error, result=turn.result)
             elif turn.error:
                 steps.append(Step(turn.tool, error=turn.error))
         calling = bool(turn.calls)

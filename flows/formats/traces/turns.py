@@ -32,6 +32,7 @@ class Turn(Value, frozen=True):
     finish_reason: str | None = None
     tool: str | None = None  # whose result this is
     call_id: str | None = None
+    result: str | None = None
     silent: bool = False  # the agent's message is there, and is empty
 
 
@@ -195,7 +196,13 @@ def _call(given: Fields) -> Call | None:
 def _result(result: Fields, content: object, *more_ids: str) -> Turn:
     """A part's `id` is its call's, and a message's `id` is its own."""
     tool, call_id = name_of(result, "name", "toolName"), name_of(result, *_CALL_IDS, *more_ids)
-    return Turn(Role.TOOL, error=result_error(result, content), tool=tool, call_id=call_id)
+    return Turn(
+        Role.TOOL,
+        error=result_error(result, content),
+        tool=tool,
+        call_id=call_id,
+        result=_text(_parts(content)) or arguments_text(content),
+    )
 
 
 def result_error(result: Fields, content: object) -> str | None:

@@ -16,13 +16,16 @@ from sqlalchemy import (
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Step
+from openworld.schemas.outcome import Step, Turn
 from openworld.schemas.signals import RunSignal, VerdictSource
 
 
 class _Run(Value, frozen=True):
     response: str | None = None
     steps: tuple[Step, ...] | None = None
+    turns: tuple[Turn, ...] | None = None
+    tokens: int | None = None
+    seconds: float | None = None
     attributes: dict[str, str] | None = None
 
 

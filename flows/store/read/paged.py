@@ -24,7 +24,7 @@ from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
-from openworld.schemas.outcome import Reject, Step
+from openworld.schemas.outcome import Reject, Step, Turn
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
@@ -63,6 +63,9 @@ class Member(Value, frozen=True, kw_only=True):
     url: str | None  # only if it is http(s)
     response: str | None
     steps: tuple[Step, ...] | None
+    turns: tuple[Turn, ...] | None = None
+    tokens: int | None = None
+    seconds: float | None = None
     attributes: dict[str, str] | None
     verdict_source: VerdictSource | None
     signals: tuple[RunSignal, ...]

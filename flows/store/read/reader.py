@@ -29,7 +29,7 @@ from openworld.schemas.commands import GapCommand, LoggedCommand, MarkKnown, Rec
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
-from openworld.schemas.outcome import Reject, Step
+from openworld.schemas.outcome import Reject, Step, Turn
 from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
@@ -54,6 +54,9 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     gap_id: str | None
     response: str | None = None
     steps: tuple[Step, ...] | None = None
+    turns: tuple[Turn, ...] | None = None
+    tokens: int | None = None
+    seconds: float | None = None
     attributes: dict[str, str] | None = None
     verdict_source: VerdictSource | None = None  # None while `failed` is
     signals: tuple[RunSignal, ...] = ()

@@ -17,7 +17,12 @@ ORIGIN = Origin("outcomes.jsonl", 7)
 NOW = 1_800_000_000.0
 FULL = {
     "response": "I could not find that order.",
-    "steps": [{"tool": "search", "arguments": "order 7", "error": "not found"}],
+    "steps": [
+        {"tool": "search", "arguments": "order 7", "error": "not found", "result": "[]", "agent": "clerk"}
+    ],
+    "turns": [{"role": "user", "text": "Refund my order", "steps_before": 0}],
+    "tokens": 1200,
+    "seconds": 3.5,
     "attributes": {"model": "small"},
     "id": "a1",
     "text": "Refund my order",

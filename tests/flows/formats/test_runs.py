@@ -4,13 +4,14 @@ import json
 from itertools import permutations
 
 import pytest
+from msgspec.structs import replace
 
 from openworld.flows.formats import parse_message
 from openworld.flows.formats.columns import choose_columns
 from openworld.flows.formats.rows import read_record
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, InputConfig
-from openworld.schemas.outcome import Origin, Step
+from openworld.schemas.outcome import Origin, Role, Step, Turn
 
 ASKED = {"role": "user", "content": "Book me a flight to Oslo"}
 CALLS = {
@@ -94,7 +95,8 @@ def test_a_setting_names_more_attributes():
 
 def test_a_transcript_pairs_each_result_with_its_call():
     outcome = read({"model": "small", "messages": [ASKED, CALLS, *RESULTS, ANSWER]})
-    assert (outcome.steps, outcome.response) == (STEPS, ANSWER["content"])
+    assert outcome.steps == (replace(STEPS[0], result="paid"), replace(STEPS[1], result="Error: declined"))
+    assert outcome.turns == (Turn(Role.USER, ASKED["content"], 0), Turn(Role.ASSISTANT, outcome.response, 2))
     assert outcome.attributes == {"model": "small"}
 
 

@@ -13,9 +13,9 @@ from openworld.schemas.records import Span
 from tests.openworld.cli.test_forget import KNOWN, found, write_log
 
 STEPS = [
-    {"tool": "find_invoice", "arguments": '{"shop": "zebra"}', "error": None},
-    {"tool": "refund", "arguments": '{"amount": 12}', "error": "HTTP 503"},
-    {"tool": "notify", "arguments": None, "error": None},
+    {"tool": "find_invoice", "arguments": '{"shop": "zebra"}', "error": None, "result": None, "agent": None},
+    {"tool": "refund", "arguments": '{"amount": 12}', "error": "HTTP 503", "result": None, "agent": None},
+    {"tool": "notify", "arguments": None, "error": None, "result": None, "agent": None},
 ]
 RUN = {"response": "No quilt today.", "steps": STEPS, "attributes": {"model": "marzipan"}}
 
@@ -85,4 +85,10 @@ def test_a_setting_keeps_answers_and_arguments_out_of_the_state(cli, read, monke
     cli("run", "log.jsonl")
     assert {word for _, word in found()} == {b"marzipan"}
     [run] = read("gaps", "show", read("gaps", "list")[0]["id"])["example_runs"]
-    assert run["failure"]["steps"][1] == {"tool": "refund", "arguments": None, "error": "HTTP 503"}
+    assert run["failure"]["steps"][1] == {
+        "tool": "refund",
+        "arguments": None,
+        "error": "HTTP 503",
+        "result": None,
+        "agent": None,
+    }

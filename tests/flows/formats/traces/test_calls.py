@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from openworld.schemas.outcome import Step
 from tests.flows.formats.traces.samples import ASK, START, failing_by, only, said
@@ -53,7 +54,7 @@ def sdk_result(**fields):
 )
 def test_each_vendors_tool_error_is_on_its_step(messages):
     outcome = only({"messages": [USER, *messages]})
-    assert (outcome.text, outcome.steps) == (ASK, (FAILED,))
+    assert (outcome.text, [replace(step, result=None) for step in outcome.steps]) == (ASK, [FAILED])
 
 
 def test_the_built_in_tools_of_responses_are_steps():
@@ -65,7 +66,7 @@ def test_the_built_in_tools_of_responses_are_steps():
     ]
     assert only({"input": ASK, "output": output}).steps == (
         Step("web_search"),
-        Step("shell", error="no such file"),
+        Step("shell", error="no such file", result="no such file"),
     )
 
 

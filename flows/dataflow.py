@@ -18,14 +18,14 @@ from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
-from openworld.schemas.records import JoinCounts, Record
+from openworld.schemas.records import FilesEnd, JoinCounts, Record
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 
 
 @dataclass(frozen=True)
 class Sources:
-    records: Source[Record]  # a source parses, since a record's defaults depend on its place
+    records: Source[Record | FilesEnd]  # a source parses, since a record's defaults depend on its place
     commands: Source[Command | Resync]
     ending: Ending = field(default_factory=Ending)
     topics: Mapping[str, Source[Record]] = field(default_factory=dict)
@@ -51,7 +51,8 @@ def read_and_embed(
         op.input(f"topic_{derive_id(name)}", flow, each) for name, each in sorted(sources.topics.items())
     ]
     records = op.merge("sources", op.input("records", flow, sources.records), *topics)
-    redacted = op.map("redact", records, Redactor(config.privacy).record)
+    redact = Redactor(config.privacy).record
+    redacted = op.map("redact", records, lambda item: item if isinstance(item, FilesEnd) else redact(item))
     posted = [op.input("intake", flow, sources.intake)] if sources.intake else []
     # The join holds text, so it must hear of forgetting.
     inputs = op.merge("inputs", commands, redacted, *posted)

@@ -185,6 +185,8 @@ class Outcome(_Reported, frozen=True, kw_only=True):
 
     id: str
     time: Seconds
+    timed: bool = True  # False in a sample, which is a file with no times. `time` is then a stand-in
+    replaces: str | None = None  # the id under which this run was read before it had finished
     context: dict[str, str]
     context_hash: str
     origin: Origin

@@ -28,6 +28,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     span_id: str
     time: Seconds  # of its start
     dated: bool = True  # False if its start is missing or impossible, so that `time` is a stand-in
+    timed: bool = True  # as for an outcome
     origin: Origin
     root: bool = False
     logged_call: str | None = None  # the span id of a model's call whose messages travel apart, as logs
@@ -96,6 +97,16 @@ class NextTurn(Value, frozen=True):
     outcome_id: str
     frustrated: bool = False
     correction: Correction | None = None  # with no text, it says whether the one before was accepted
+
+
+class FilesEnd(Value, frozen=True):
+    """A run has read all that its files hold, at least for now."""
+
+
+class SampleEnd(Value, frozen=True):
+    """Follows the last untimed outcome that a run's files hold for this context."""
+
+    context_hash: str
 
 
 class JoinCounts(Value, frozen=True):

@@ -6,11 +6,11 @@ from openworld.schemas.base import Value
 from openworld.schemas.commands import Command
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pattern import Hint, PatternChanges
-from openworld.schemas.records import NextTurn, Rescore
+from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Vector
 
-Input: TypeAlias = Outcome | Rescore | NextTurn | Command | Resync
+Input: TypeAlias = Outcome | Rescore | NextTurn | SampleEnd | Command | Resync
 
 
 class Work(Value, frozen=True):

@@ -3,7 +3,7 @@
 It changes nothing of that process: no signal handler, no descriptor, no limit on threads or garbage.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -29,7 +29,7 @@ from openworld.operators.steps import Ending
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.records import Record, Span
+from openworld.schemas.records import FilesEnd, Record, Span
 from openworld.schemas.update import Update
 
 _BATCH_RECORDS = 256  # as for files in a run
@@ -103,23 +103,25 @@ def _execute(
 
 
 @dataclass
-class _Records(DynamicSource[Record], StatelessSourcePartition[Record]):
+class _Records(DynamicSource[Record | FilesEnd], StatelessSourcePartition[Record | FilesEnd]):
     """Ends the input at an error and keeps it, to be raised outside Bytewax."""
 
     batches: Batches
     embed: Embed
     stop: Event = field(default_factory=Event)
     error: Exception | None = None
+    ended: bool = False
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Records":
         return self
 
-    def next_batch(self) -> list[Record]:
+    def next_batch(self) -> Sequence[Record | FilesEnd]:
         try:
-            if not self.stop.is_set():
+            if not (self.stop.is_set() or self.ended):
                 return self._read()
         except StopIteration:
-            raise
+            self.ended = True
+            return [FilesEnd()]
         except Exception as error:
             self.error = error
             self.stop.set()

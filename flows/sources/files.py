@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -22,7 +22,7 @@ from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import Record
+from openworld.schemas.records import FilesEnd, Record, Span
 
 _log = logging.getLogger("openworld")
 
@@ -47,7 +47,7 @@ _Inode: TypeAlias = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class FileSource(FixedPartitionedSource[Record, bytes]):
+class FileSource(FixedPartitionedSource[Record | FilesEnd, bytes]):
     """The partition has one name whatever the files, so any run resumes from any other."""
 
     listing: Listing
@@ -72,32 +72,34 @@ def read_once(
     return _Reading(FileSource(listing, config, format=format), Bookmarks()).chunks()
 
 
-class _FilePartition(StatefulSourcePartition[Record, bytes]):
+class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source
         self._bookmarks = bookmarks
         self._chunks = _Reading(source, bookmarks).chunks()
         self._idle = False
         self._read = 0
+        self._owes_end = any(source.listing.entries())  # a run that was stopped may have left a sample open
         self._start_epoch()
 
-    def next_batch(self) -> list[Record]:
+    def next_batch(self) -> Sequence[Record | FilesEnd]:
         if self._source.stop.is_set():
             _log.info("Stopping. The next run goes on from here.")
             self._chunks.close()
         batch: list[Record] = []
-        self._idle, weight = False, 0.0
+        self._idle, caught_up, weight = False, False, 0.0
         for _ in range(_BATCH_CHUNKS):
             spent = min(self._records_left, self._bytes_left) <= 0 and not self._source.stop.is_set()
             try:
                 records = None if spent else next(self._chunks)
             except StopIteration:
-                if batch:
+                caught_up = not self._source.stop.is_set()
+                if batch or (caught_up and self._owes_end):
                     break
                 self._source.ended.set()
                 raise
             if records is None:
-                self._idle = True
+                self._idle, caught_up = True, not spent and self._source.follow
                 break
             batch += records
             self._records_left -= len(records)
@@ -107,6 +109,10 @@ class _FilePartition(StatefulSourcePartition[Record, bytes]):
                 break
         self._read += len(batch)
         self._source.counters.count_read(len(batch))
+        self._owes_end |= any(isinstance(record, Outcome | Span) and not record.timed for record in batch)
+        if caught_up and self._owes_end:
+            self._owes_end = False
+            return [*batch, FilesEnd()]
         return batch
 
     def next_awake(self) -> datetime:

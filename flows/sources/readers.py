@@ -21,13 +21,15 @@ from openworld.flows.sources.bookmarks import Bookmarks, Place, Prefix
 from openworld.flows.sources.sorting import SAMPLE_RECORDS, Sorter, is_newest_first, needs_sorting
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
-from openworld.schemas.outcome import Origin, Reject
-from openworld.schemas.records import Record
+from openworld.schemas.outcome import Origin, Outcome, Reject
+from openworld.schemas.records import Record, Span
+from openworld.schemas.time import Seconds
 
 _log = logging.getLogger("openworld")
 
 CHUNK_BYTES = 16 * 1024
 BATCH_FRAMES = 256  # a compressed chunk may hold any number
+_NO_TIME = 0.5  # what the parser gives to a record until its file has had a time. No log holds this one
 _SAMPLE_BYTES = 16 << 20  # of a file, that are held while its order is judged
 
 # Records, and the place after them. None says that the file has no more for now.
@@ -184,11 +186,11 @@ class FileReader:
                 origin = Origin(self.source, frame.position)
                 if given is None or given != _digest(frame):
                     try:
-                        parsed = self.parser.parse(frame, origin, source_time=file_time, now=now)
+                        parsed = self.parser.parse(frame, origin, source_time=_NO_TIME, now=now)
                     except UnreadableError as error:
                         refusal = reject(origin, str(error), frame.content)
                         break
-                    records += parsed
+                    records += (_with_stand_in(record, min(file_time, now)) for record in parsed)
                     open_rejects[frame.position] = sum(isinstance(record, Reject) for record in parsed)
                     count -= given is not None
                 if leftover:
@@ -216,6 +218,12 @@ class FileReader:
         offsets = range(0, os.fstat(self.descriptor).st_size, CHUNK_BYTES)
         chunks = (os.pread(self.descriptor, CHUNK_BYTES, offset) for offset in offsets)
         return Decoder(self._config, self._layout).read_all(chunks)
+
+
+def _with_stand_in(record: Record, file_time: Seconds) -> Record:
+    if isinstance(record, Outcome | Span) and record.time == _NO_TIME:
+        return replace(record, time=file_time, timed=False)
+    return record
 
 
 def _digest(frame: Frame) -> bytes:

@@ -6,7 +6,19 @@ seconds. A row of history carries the `revision` that wrote it, so that a resume
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    true,
+)
 
 from openworld.flows.store.columns import AnyText, Json, OrderedText, Words
 from openworld.schemas.alerts import Alert
@@ -211,6 +223,8 @@ outcomes = Table(
     Column("direction", LargeBinary),  # of its vector, to find a success near a failure
     Column("inferred", Boolean),  # it has no given verdict, and its run was read for signals
     Column("signals", Json(tuple[RunSignal, ...])),
+    Column("timed", Boolean, nullable=False, server_default=true()),  # otherwise `time` is a stand-in
+    Column("arrival", Double, nullable=False, server_default="0"),  # when it was stored, by the wall clock
 )
 
 verdicts = Table(  # from later scores and turns. An outcome's row with the highest revision holds

@@ -32,7 +32,7 @@ from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Rec
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
-from openworld.schemas.records import NextTurn, Rescore
+from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import HOUR, utc
 from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
 from openworld.schemas.vector import Vector, coarse_rows
@@ -129,6 +129,8 @@ class Detector:
                     self._journal.changes.rejects.append(rejects.too_late(score))
             case NextTurn() as turn:
                 self._observer.hear(turn)
+            case SampleEnd():
+                pass
             case Resync():
                 self._store_in_step = False
                 state.exchange.idle_turns += 1

@@ -30,7 +30,7 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
-from openworld.schemas.records import JoinCounts, LateScore, Record, Rescore, Span
+from openworld.schemas.records import FilesEnd, JoinCounts, LateScore, Record, Rescore, SampleEnd, Span
 from openworld.schemas.time import HOUR, Seconds
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
@@ -41,7 +41,7 @@ _WAIT_FOR_LOGS = 4
 _WAIT_FOR_REQUEST = 20
 _OBJECTIONS = 32  # names of failing scores kept per outcome
 
-Arrival: TypeAlias = Record | Stub | Command | Resync
+Arrival: TypeAlias = Record | FilesEnd | Stub | Command | Resync
 Joined: TypeAlias = Input | Ruling | Reject
 
 
@@ -52,6 +52,7 @@ class JoinState(Struct):
     ticks: int = 0
     forgotten: ForgottenUsers = field(default_factory=ForgottenUsers)
     contexts: ContextsState = field(default_factory=ContextsState)
+    sampled: list[str] = []  # the contexts that have had untimed outcomes since their last `SampleEnd`
 
 
 class Join:
@@ -66,6 +67,7 @@ class Join:
         self._ticks = state.ticks
         self._forgotten = state.forgotten
         self.contexts = Contexts(state.contexts, config.limits.contexts)
+        self._sampled = set(state.sampled)
         self._scores = self._repeats = 0
 
     @property
@@ -73,10 +75,16 @@ class Join:
         return bool(self._traces)
 
     def snapshot(self) -> bytes:
-        traces, scores = dict(self._traces.items()), list(self._waiting)
-        return snapshots.encode(
-            JoinState(traces, scores, self._memory, self._ticks, self._forgotten, self.contexts.state)
+        state = JoinState(
+            traces=dict(self._traces.items()),
+            scores=list(self._waiting),
+            memory=self._memory,
+            ticks=self._ticks,
+            forgotten=self._forgotten,
+            contexts=self.contexts.state,
+            sampled=sorted(self._sampled),
         )
+        return snapshots.encode(state)
 
     def take(self, records: Iterable[Arrival]) -> Iterator[Joined]:
         for record in records:
@@ -93,6 +101,8 @@ class Join:
                     yield from self._place(record)
                 case LateScore():
                     self._repeats += 1
+                case FilesEnd():
+                    yield from self._end_sample()
                 case Reject():
                     yield self._forgotten.screen(record)
                 case _:
@@ -125,6 +135,12 @@ class Join:
         too_late = max(lags, default=0) > self._config.gaps.window_hours * HOUR
         for trace_id in sorted(times, key=times.__getitem__) if too_late else self._in_turn(times):
             yield from self._finish(trace_id)
+
+    def _end_sample(self) -> Iterator[Joined]:
+        for trace_id in [trace_id for trace_id, trace in self._traces.items() if not _is_timed(trace)]:
+            yield from self._finish(trace_id)
+        yield from map(SampleEnd, sorted(self._sampled))
+        self._sampled.clear()
 
     def _in_turn(self, times: dict[str, Seconds]) -> list[str]:
         """Keep the traces' order, except that each session's come oldest first."""
@@ -202,6 +218,7 @@ class Join:
     def _finish_part(self, trace: Trace) -> Iterator[Joined]:
         trace_id = next(iter(trace.spans.values())).trace_id
         if outcome := trace.outcome(self._config):
+            outcome = replace(outcome, timed=_is_timed(trace))
             scores = trace.scores + self._waiting.claim(trace_id, outcome.context_hash)
             for response_id in sorted(
                 {span.response_id for span in trace.spans.values() if span.response_id}
@@ -259,6 +276,8 @@ class Join:
         ruling.refusal = self.contexts.refusal(stub)
         if ruling.refusal:
             return (ruling,)
+        if not stub.timed:
+            self._sampled.add(stub.context_hash)
         if stub.run and not memory.has(stub.id, stub.context_hash):
             ruling.follows, ruling.last = True, memory.last_run(stub.run.session)
             memory.remember_run(stub.run.session, stub.run.after(ruling.last))
@@ -292,6 +311,10 @@ class Join:
             names.append(score.name)
         self._memory.set_objections(outcome_id, context_hash, names)
         return False if names else score.success
+
+
+def _is_timed(trace: Trace) -> bool:
+    return any(span.timed for span in trace.spans.values())
 
 
 def _unclaimed(score: LateScore) -> Reject:

@@ -19,6 +19,7 @@ class Stub(Struct, gc=False):
     context_hash: str
     context: dict[str, str]
     time: Seconds
+    timed: bool
     session_id: str | None
     user_id: str | None
     source: str
@@ -49,6 +50,7 @@ def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, *, traced: bo
         outcome.context_hash,
         outcome.context,
         outcome.time,
+        outcome.timed,
         outcome.session_id,
         outcome.user_id,
         outcome.origin.source,

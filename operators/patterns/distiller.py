@@ -20,7 +20,7 @@ from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Correction, Outcome
-from openworld.schemas.records import NextTurn, Rescore
+from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import HOUR
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Vector
@@ -63,6 +63,8 @@ class Distiller:
                     self._rescore(score)
                 case NextTurn() as turn:
                     self._hear(turn)
+                case SampleEnd():
+                    pass
                 case Resync():
                     self._store_in_step = False
                 case command if command.number > state.last_command:

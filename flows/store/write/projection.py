@@ -31,9 +31,29 @@ _HISTORY = (
     tables.outbox,
 )
 _LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
-_OUTCOME_COLUMNS = ("id", "time", "text", "error", "tools", "session_id", "user_id", "release", "url")
+_OUTCOME_COLUMNS = (
+    "id",
+    "time",
+    "timed",
+    "text",
+    "error",
+    "tools",
+    "session_id",
+    "user_id",
+    "release",
+    "url",
+)
 _NOT_DETAILS = frozenset(
-    {*_OUTCOME_COLUMNS, "context_hash", "origin", "embedding", "signals", "dialogue", "error_is_of_step"}
+    {
+        *_OUTCOME_COLUMNS,
+        "context_hash",
+        "origin",
+        "embedding",
+        "signals",
+        "dialogue",
+        "error_is_of_step",
+        "replaces",
+    }
 )
 _ROUND = 1_000  # contexts, well within what one statement may name
 
@@ -170,6 +190,7 @@ def _outcome_row(accepted: Accepted) -> dict[str, object]:
     fields = asdict(accepted.outcome)
     return {name: fields[name] for name in _OUTCOME_COLUMNS} | {
         "number": accepted.number,
+        "arrival": time.time(),
         "failed": accepted.failed,
         "inferred": accepted.inferred,
         "signals": accepted.outcome.signals,

@@ -6,6 +6,7 @@ from openworld.flows.sources import files
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.listing import Listing
 from openworld.schemas.config import Config
+from openworld.schemas.records import FilesEnd
 
 
 class Runs:
@@ -21,11 +22,14 @@ class Runs:
         )
         self.partition = self.source.build_part("records", "files", self.snapshot)
 
+    def batch(self):
+        return [item for item in self.partition.next_batch() if not isinstance(item, FilesEnd)]
+
     def poll(self):
         records = []
         for _ in range(3):
             time.sleep(files._SCAN_SECONDS)  # so that a scan is due, however fast the machine
-            records += self.partition.next_batch()
+            records += self.batch()
         self.snapshot = self.partition.snapshot()
         return records
 
@@ -34,7 +38,7 @@ class Runs:
         records = []
         while True:
             try:
-                records += self.partition.next_batch()
+                records += self.batch()
             except StopIteration:
                 self.snapshot = self.partition.snapshot()
                 return records

@@ -177,7 +177,7 @@ def test_a_pipe_is_read_without_blocking_and_to_its_last_line(runs):
     os.write(write_end, (line("a") + line("b").rstrip()).encode())
     assert texts(runs.poll()) == ["a"]
     os.close(write_end)
-    assert texts(runs.partition.next_batch()) == ["b"]
+    assert texts(runs.batch()) == ["b"]
     os.close(read_end)
 
 

@@ -27,7 +27,7 @@ def in_short_runs(runs, path):
         try:
             goal = len(records) + 700
             while len(records) < goal:
-                records += runs.partition.next_batch()
+                records += runs.batch()
         except StopIteration:
             return records, stops
         finally:

@@ -21,6 +21,7 @@ class Verdict(StrEnum):
     BETTER = "better"
     MIXED = "mixed"  # something got clearly worse, and something better
     SAME = "same"
+    UNKNOWN = "unknown"  # nothing was found to be worse, but it could have gone unseen
 
 
 class ChangeKind(StrEnum):
@@ -51,7 +52,7 @@ class Change(Value, frozen=True, kw_only=True):
 
     kind: ChangeKind
     title: str
-    verdict: Verdict  # never mixed
+    verdict: Verdict  # never mixed or unknown
     verdict_source: VerdictSource
     before: Rate
     after: Rate
@@ -79,7 +80,7 @@ class Side(Value, frozen=True, kw_only=True):
 
 class Comparison(Value, frozen=True, kw_only=True):
     verdict: Verdict
-    enough_data: bool  # if not, the verdict is `same` because a large change could have gone unseen
+    enough_data: bool  # false if the verdict is `unknown`
     summary: str
     before: Side
     after: Side
@@ -88,9 +89,11 @@ class Comparison(Value, frozen=True, kw_only=True):
     better: tuple[Change, ...]
     newly_failing: tuple[Flip, ...]
     newly_passing: tuple[Flip, ...]
+    vanished: tuple[Example, ...]  # test cases that only the before side has
+    lost_verdict: tuple[Example, ...]  # test cases that were judged before, as they are now
     notes: tuple[str, ...]
 
     @property
     def regressed(self) -> bool:
-        """Whether anything got clearly worse. It is what `--check` fails on."""
-        return self.verdict in (Verdict.WORSE, Verdict.MIXED)
+        """Whether `--check` fails: something got clearly worse, or that could not be ruled out."""
+        return self.verdict not in (Verdict.SAME, Verdict.BETTER)

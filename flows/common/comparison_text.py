@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
 
-from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip, Rate
+from openworld.schemas.comparison import Change, ChangeKind, Comparison, Example, Flip, Rate
 from openworld.schemas.signals import VerdictSource
 
 
@@ -47,4 +47,9 @@ def change_lists(found: Comparison) -> dict[str, tuple[Change, ...]]:
 
 def flip_lists(found: Comparison) -> dict[str, tuple[Flip, ...]]:
     lists = ("Newly failing", found.newly_failing), ("Newly passing", found.newly_passing)
+    return {name: rows for name, rows in lists if rows}
+
+
+def lost_lists(found: Comparison) -> dict[str, tuple[Example, ...]]:
+    lists = ("Vanished", found.vanished), ("Lost their verdict", found.lost_verdict)
     return {name: rows for name, rows in lists if rows}

@@ -55,6 +55,9 @@ def comparison_brief(found: Comparison) -> str:
         parts += _section(head(name, len(changes)), map(_change, changes[:_CHANGES]))
     for name, flips in words.flip_lists(found).items():
         parts += _section(head(name, len(flips)), map(_flip, flips[:_CHANGES]))
+    for name, cases in words.lost_lists(found).items():
+        lines = (f"{data(case.id, 120)}: {data(case.text, 120)}" for case in cases[:_CHANGES])
+        parts += _section(head(name, len(cases)), lines)
     return "\n\n".join([*parts, *found.notes])
 
 

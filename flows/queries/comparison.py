@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
-from openworld.operators.comparison.compare import Run, compare
-from openworld.operators.comparison.sample import Judged
 from openworld.schemas.comparison import Comparison, Recorded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.vector import from_coarse, unit
@@ -24,9 +22,14 @@ class Outcomes(NamedTuple):
 
 
 def compare_releases(
-    reader: PagedReader, before: str, after: str, context_hash: str | None = None
+    reader: PagedReader,
+    before: str,
+    after: str,
+    context_hash: str | None = None,
+    *,
+    allow_missing: bool = False,
 ) -> Comparison:
-    sides, notes = [], []
+    sides, is_cut = [], False
     for name in (before, after):
         found = reader.releases.outcomes(name, context_hash, MOST_OUTCOMES + 1)
         if not found:
@@ -34,13 +37,20 @@ def compare_releases(
             raise UnknownIdError(
                 f"the outcomes of the release {name!r} are no longer stored: see store.retention_days"
             )
-        if len(found) > MOST_OUTCOMES:
-            notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."]
+        is_cut |= len(found) > MOST_OUTCOMES
         sides.append(Outcomes(name, found[-MOST_OUTCOMES:]))
-    return compare_outcomes(sides[0], sides[1], notes)
+    notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."] * is_cut
+    # A case that lies beyond the limit has not vanished.
+    return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing or is_cut)
 
 
-def compare_outcomes(before: Outcomes, after: Outcomes, notes: Sequence[str] = ()) -> Comparison:
+def compare_outcomes(
+    before: Outcomes, after: Outcomes, notes: Sequence[str], *, allow_missing: bool
+) -> Comparison:
+    # Imported here, so that a server or a program that never compares does not load SciPy.
+    from openworld.operators.comparison.compare import Run, compare
+    from openworld.operators.comparison.sample import Judged
+
     both = [*before.accepted, *after.accepted]
     directions = [each.direction for each in both if each.direction]
     if len(directions) == len(both) and len(set(map(len, directions))) == 1:
@@ -59,5 +69,6 @@ def compare_outcomes(before: Outcomes, after: Outcomes, notes: Sequence[str] = (
     found = compare(
         Run(before.name, judged[:middle], before.rejected_count),
         Run(after.name, judged[middle:], after.rejected_count),
+        allow_missing=allow_missing,
     )
     return replace(found, notes=(*found.notes, *notes))

@@ -13,7 +13,9 @@ class NoOutcomesError(OpenworldError):
     """A side with nothing in it must never pass for "no change"."""
 
 
-def compare_sources(before: Source, after: Source, config: Config, format: str | None = None) -> Comparison:
+def compare_sources(
+    before: Source, after: Source, config: Config, format: str | None = None, *, allow_missing: bool = False
+) -> Comparison:
     Listing(as_paths(after)).check()  # before the work on the other side
     sides, notes = [], []
     for role, source in (("before", before), ("after", after)):
@@ -26,4 +28,4 @@ def compare_sources(before: Source, after: Source, config: Config, format: str |
         if waiting := read.summary.waiting_scores:
             notes.append(f"Scores on the {role} side whose outcome is not there: {waiting:,}.")
         sides.append(Outcomes(name, read.outcomes, len(read.rejects)))
-    return compare_outcomes(sides[0], sides[1], notes)
+    return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing)

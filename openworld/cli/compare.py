@@ -19,7 +19,10 @@ _REGRESSED = 3  # the exit status
 @click.argument("before")
 @click.argument("after")
 @click.option("--releases", is_flag=True, help="BEFORE and AFTER are release names in the store.")
-@click.option("--check", is_flag=True, help="Exit with 3 if anything got clearly worse.")
+@click.option(
+    "--check", is_flag=True, help="Exit with 3 if anything got clearly worse, or if it cannot tell."
+)
+@click.option("--allow-missing", is_flag=True, help="Test cases that AFTER lacks were removed on purpose.")
 @click.option(
     "--format",
     "style",
@@ -36,6 +39,7 @@ def compare(
     after: str,
     releases: bool,
     check: bool,
+    allow_missing: bool,
     style: str,
     as_json: bool,
     format_: str | None,
@@ -51,13 +55,13 @@ def compare(
         from openworld.flows.queries.comparison import compare_releases
 
         with workspace.store() as store, store.reading_pages() as reader:
-            found = compare_releases(reader, before, after)
+            found = compare_releases(reader, before, after, allow_missing=allow_missing)
     else:
         from openworld.flows.runtime.comparison import compare_sources
 
         if not any(map(os.path.lexists, (before, after))):
             output.note("Neither is a file or a folder. If they are release names, add --releases.")
-        found = compare_sources(before, after, workspace.config, format_)
+        found = compare_sources(before, after, workspace.config, format_, allow_missing=allow_missing)
     try:
         if as_json:
             output.print_json(found)
@@ -68,5 +72,7 @@ def compare(
         sys.stdout.flush()
     except BrokenPipeError:  # a reader such as `head` must not turn a failed check into a pass
         discard_stdout()
+    if check and found.vanished and not allow_missing and not found.after.rejected_count:
+        output.note("If the cases that vanished were removed on purpose, add --allow-missing.")
     if check and found.regressed:
         raise click.exceptions.Exit(_REGRESSED)

@@ -31,6 +31,11 @@ def show_comparison(found: Comparison) -> None:
         output.show_bullets(output.clip(flip.text, 160) for flip in flips[:_SHOWN])
         if len(flips) > _SHOWN:
             output.say(_more(flips), "dim")
+    for name, cases in words.lost_lists(found).items():
+        output.heading(f"{name}: {len(cases):,}")
+        output.show_bullets(output.clip(f"{case.id}: {case.text}", 160) for case in cases[:_SHOWN])
+        if len(cases) > _SHOWN:
+            output.say(_more(cases), "dim")
     output.say()
     for note in found.notes:
         output.say(note, "dim")
@@ -54,6 +59,9 @@ def markdown(found: Comparison) -> str:
         blocks += [_table([name, *words.FIGURES, "Example"], rows), _more(changes)]
     for name, flips in words.flip_lists(found).items():
         blocks += [f"**{name}: {len(flips):,}**", "\n".join(_flip_lines(flips)), _more(flips)]
+    for name, cases in words.lost_lists(found).items():
+        lines = (f"- {_code(case.id)} {_code(case.text)}" for case in cases[:_SHOWN])
+        blocks += [f"**{name}: {len(cases):,}**", "\n".join(lines), _more(cases)]
     return "\n\n".join(filter(None, [*blocks, " ".join(found.notes)]))
 
 

@@ -1,6 +1,7 @@
 """`openworld.compare` and its report."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 
 from msgspec.structs import asdict
 
@@ -10,7 +11,7 @@ from openworld.flows.sources.memory import Source
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import paragraph, table
 from openworld.schemas import comparison
-from openworld.schemas.comparison import Change, Flip
+from openworld.schemas.comparison import Change, Example, Flip
 
 
 class Comparison(comparison.Comparison, frozen=True, kw_only=True):
@@ -33,11 +34,13 @@ class Comparison(comparison.Comparison, frozen=True, kw_only=True):
 
         changes = {"Kind": words.kind, "What": words.title, **words.FIGURES, "Example": example}
         flips = {"Id": lambda flip: flip.after.id, "Request": lambda flip: flip.text, "Now gets": answer}
+        cases: dict[str, Callable[[Example], str]] = {"Id": attrgetter("id"), "Request": attrgetter("text")}
         parts = [
             paragraph(self.summary),
             table("Overall", changes, self.overall),
             *(table(name, changes, rows) for name, rows in words.change_lists(self).items()),
             *(table(name, flips, rows) for name, rows in words.flip_lists(self).items()),
+            *(table(name, cases, rows) for name, rows in words.lost_lists(self).items()),
             *map(paragraph, self.notes),
         ]
         return "".join(parts)
@@ -50,14 +53,17 @@ def compare(
     config: Settings = None,
     format: str | None = None,
     map: Mapping[str, str] | None = None,
+    allow_missing: bool = False,
 ) -> Comparison:
     """Say what got worse or better between two sources. The arguments are as for `analyze`.
 
+    `allow_missing` says that test cases were removed on purpose.
     A side with no usable record raises `ValueError`, so that it cannot pass for "no change".
     """
     with usage_as_value_error():
         sources = checked_source(before), checked_source(after)
         try:
-            return Comparison(**asdict(compare_sources(*sources, read_settings(config, map), format)))
+            found = compare_sources(*sources, read_settings(config, map), format, allow_missing=allow_missing)
         except NoOutcomesError as error:
             raise ValueError(str(error)) from None
+    return Comparison(**asdict(found))

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openworld.operators.comparison.coverage import Coverage
 from openworld.operators.comparison.findings import Findings
 from openworld.operators.comparison.permutation import bars
 from openworld.operators.comparison.sample import Judged, Sample
 from openworld.schemas.comparison import Change, Comparison, Side, Verdict
 from openworld.schemas.signals import VerdictSource
 
-WIDEST = 0.3  # an overall interval that is wider, 15 points each way, is too little data
+# If the share of records that can be compared falls below this part of what it was, the rest may hide a change.
+STILL_COMPARED = 0.95
 
 _VERDICTS = {
     (True, True): Verdict.MIXED,
@@ -35,16 +37,14 @@ class Run(NamedTuple):
     rejected_count: int = 0
 
 
-def compare(before: Run, after: Run) -> Comparison:
-    """Given and inferred verdicts are tested apart, and never added up."""
-    parts = []
-    for source in VerdictSource:
-        inferred = source is VerdictSource.INFERRED
-        sides = [
-            [e for e in run.outcomes if e.is_scored and e.inferred == inferred] for run in (before, after)
-        ]
-        if any(sides):
-            parts.append(Findings(Sample(*sides), source))
+def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparison:
+    """`allow_missing` says that test cases were removed on purpose."""
+    sample = Sample.of(before.outcomes, after.outcomes)
+    coverage = Coverage(sample, [*before.outcomes, *after.outcomes])
+    parts = [
+        Findings(sample.only(rows), source, is_suite=coverage.is_suite)
+        for source, rows in coverage.rows.items()
+    ]
     bar = bars([part.scores for part in parts])
     overall = tuple(part.overall(bar) for part in parts)
     worse, better = (
@@ -53,12 +53,28 @@ def compare(before: Run, after: Run) -> Comparison:
     )
     seen = {change.verdict for change in (*overall, *worse, *better)}
     verdict = _VERDICTS[Verdict.WORSE in seen, Verdict.BETTER in seen]
-    enough = verdict is not Verdict.SAME or any(c.interval[1] - c.interval[0] <= WIDEST for c in overall)
-    old, new = _side(before, parts, after=False), _side(after, parts, after=True)
+    old, new = (
+        _side(run, coverage.unscored[sample.after == side], parts, after=side)
+        for run, side in ((before, False), (after, True))
+    )
+    # A case whose record was rejected has not been removed.
+    excused = allow_missing and after.rejected_count <= before.rejected_count
+    lost = _lost_cases(0 if excused else len(coverage.vanished), len(coverage.lost_verdict))
+    telling = [part for part in parts if part.can_tell(bar)]
+    doubt = (
+        lost
+        or _too_little(telling, overall, is_suite=coverage.is_suite)
+        or _fewer_compared(telling, old, new)
+    )
+    summary = _SUMMARIES[verdict]
+    if doubt and Verdict.WORSE not in seen:
+        verdict, summary = Verdict.UNKNOWN, f"Cannot tell: {doubt}."
+    elif lost:
+        summary += f" Also, {lost}."
     return Comparison(
         verdict=verdict,
-        enough_data=enough,
-        summary=_SUMMARIES[verdict] if enough else f"Too little data to tell: {_lack(overall)}.",
+        enough_data=verdict is not Verdict.UNKNOWN,
+        summary=summary,
         before=old,
         after=new,
         overall=overall,
@@ -66,28 +82,54 @@ def compare(before: Run, after: Run) -> Comparison:
         better=better,
         newly_failing=tuple(flip for part in parts for flip in part.flips(1)),
         newly_passing=tuple(flip for part in parts for flip in part.flips(-1)),
+        vanished=tuple(map(sample.example, coverage.vanished.tolist())),
+        lost_verdict=tuple(map(sample.example, coverage.lost_verdict.tolist())),
         notes=(*_notes(old, new, overall), *_shift_notes(parts)),
     )
 
 
-def _side(run: Run, parts: Sequence[Findings], *, after: bool) -> Side:
+def _side(run: Run, unscored: np.ndarray, parts: Sequence[Findings], *, after: bool) -> Side:
     return Side(
         name=run.name,
         outcome_count=len(run.outcomes),
-        unscored_count=sum(not each.is_scored for each in run.outcomes),
+        unscored_count=int(unscored.sum()),
         paired_count=sum(int(np.sum(p.matching.paired & (p.sample.after == after))) for p in parts),
         rejected_count=run.rejected_count,
     )
 
 
-def _lack(overall: Sequence[Change]) -> str:
+def _lost_cases(vanished: int, lost_verdict: int) -> str:
+    def cases(count: int) -> str:
+        return f"{count:,} case{'s' * (count != 1)}"
+
+    losses = {f"{cases(vanished)} vanished": vanished, f"{cases(lost_verdict)} lost a verdict": lost_verdict}
+    return " and ".join(words for words, count in losses.items() if count)
+
+
+def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_suite: bool) -> str:
+    if telling:
+        is_all_failures = not is_suite and all(part.sample.failed.all() for part in telling)
+        return (
+            "every outcome that was compared failed, so there is no rate. Log the other runs too"
+            * is_all_failures
+        )
     if not overall:
         return "no outcome has a verdict"
     if not any(change.before.outcome_count and change.after.outcome_count for change in overall):
         return "the two sides have no verdicts of the same source, given or inferred"
     if all(change.difference is None for change in overall):
         return "the two sides have no requests that are alike"
-    return "a large change could have gone unseen"
+    return "with so few comparable cases or sessions, a large change could have gone unseen"
+
+
+def _fewer_compared(telling: Sequence[Findings], before: Side, after: Side) -> str:
+    """Unpaired outcomes cannot be named one by one, but their verdicts can go missing all the same."""
+    counts = sum(np.bincount(part.sample.after, minlength=2) for part in telling)
+    records = np.array([side.outcome_count + side.rejected_count for side in (before, after)])
+    (was, now), usual = counts / records, np.sum(counts) / records.sum()
+    if now < STILL_COMPARED * was and was - now > 3 * np.sqrt(usual * (1 - usual) * (1 / records).sum()):
+        return f"the share of records with a verdict that can be compared fell from {was:.0%} to {now:.0%}"
+    return ""
 
 
 def _notes(before: Side, after: Side, overall: Sequence[Change]) -> Iterator[str]:
@@ -101,7 +143,7 @@ def _notes(before: Side, after: Side, overall: Sequence[Change]) -> Iterator[str
             "similar requests, so a change in the mix of traffic moves the rates but is no regression."
         )
     if any(change.verdict_source is VerdictSource.INFERRED for change in overall):
-        yield "Inferred rates are of runs that have no verdict, judged by signals such as a refusal."
+        yield "Inferred rates are of runs that nobody judged. They fail by an error, or a signal such as a refusal."
     for name, side in (("before", before), ("after", after)):
         counts = {"with no verdict": side.unscored_count, "rejected": side.rejected_count}
         if left_out := [f"{count:,} {why}" for why, count in counts.items() if count]:

@@ -4,76 +4,90 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from openworld.operators.common.member import TEXT_LENGTH, shorten
 from openworld.operators.common.titles import make_title
 from openworld.operators.comparison.groups import Group, groups
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.permutation import Family, Scores
-from openworld.operators.comparison.sample import Rows, Sample
-from openworld.schemas.comparison import Change, ChangeKind, Example, Flip, Rate, Verdict
+from openworld.operators.comparison.sample import Rows, Sample, split, totals
+from openworld.schemas.comparison import Change, ChangeKind, Flip, Rate, Verdict
 from openworld.schemas.signals import VerdictSource
 
 EXAMPLES = 3
 TITLE_TEXTS = 60  # from which a title is made, and five times as many from the other requests
 SAME_RUNS = 0.5  # of their union that two groups share, from which one is another name for the other
+# The widest margins of the overall change with which a comparison can still tell. The first counts each
+# outcome by itself. The second is the true margin, which sessions and a shift in traffic widen.
+WIDEST_BY_OUTCOME = 0.15
+WIDEST = 0.4
 
 
 class Findings:
     """What changed among the outcomes whose verdicts have one source."""
 
-    def __init__(self, sample: Sample, source: VerdictSource) -> None:
-        self.sample, self.matching, self._source = sample, Matching(sample), source
+    def __init__(self, sample: Sample, source: VerdictSource, *, is_suite: bool) -> None:
+        self.sample, self.matching, self._source = sample, Matching(sample, is_suite=is_suite), source
         self._groups = groups(sample)
         self.scores = Scores(sample, self.matching, self._groups)
-        self._scale = self.scores.scale()
 
     def overall(self, bars: Mapping[Family, float]) -> Change:
         return self._change(0, bars[Family.OVERALL])
+
+    def can_tell(self, bars: Mapping[Family, float]) -> bool:
+        """Whether a large rise in the overall rate is found or ruled out."""
+        scores, bar = self.scores, bars[Family.OVERALL]
+        margin, by_outcome = bar * scores.error[0] + scores.bias[0], bar * scores.error_by_outcome
+        is_narrow = by_outcome <= WIDEST_BY_OUTCOME * scores.scale[0] and margin <= WIDEST * scores.scale[0]
+        return bool(is_narrow or abs(scores.excess[0]) > margin)
 
     def changes(self, bars: Mapping[Family, float], sign: int) -> Iterator[tuple[float, Change]]:
         """Yield what got worse (1) or better (-1), with its score.
 
         A group is left out if it stands out only by the outcomes that it shares with clearer ones.
         """
-        bar = np.array([bars[family] for family in self.scores.family])
+        scores = self.scores
+        bar = np.array([bars[family] for family in scores.family])
         unexplained = np.ones(len(self.sample), bool)
-        whole = rest = self._score(unexplained, sign)
+        whole = (sign * scores.excess - scores.bias) / scores.error
         named: list[Group] = []
-        for number in sorted(np.flatnonzero((whole > bar) & (self._scale > 0)), key=lambda n: -whole[n]):
+        for number in sorted(np.flatnonzero((whole > bar) & (scores.scale > 0)), key=lambda n: -whole[n]):
             group = self._groups[number]
             if group.kind is ChangeKind.OVERALL:
                 continue
             shown = None
             if group.failed is None:  # an error says how runs fail, and not which do
-                is_new = rest[number] > bar[number] and unexplained[group.rows].mean() > SAME_RUNS
+                is_new = unexplained[group.rows].mean() > SAME_RUNS
+                is_new = is_new and self._score(int(number), unexplained, sign) > bar[number]
                 if not (is_new or _renames(group, named)):
                     continue
                 named.append(group)
                 shown = unexplained.copy() if is_new else None
                 unexplained[group.rows] = False
-                rest = self._score(unexplained, sign)
             yield whole[number], self._change(int(number), bar[number], shown)
 
     def flips(self, sign: int) -> Iterator[Flip]:
         """A request that came several times has flipped if its failure rate moved by more than a half."""
-        sample = self.sample
-        for rows in self.matching.pairs:
-            before, after = rows[~sample.after[rows]], rows[sample.after[rows]]
-            if sign * (sample.failed[after].mean() - sample.failed[before].mean()) > 0.5:
-                was = self._example(before[sample.failed[before] == (sign < 0)][0])
-                now = self._example(after[sample.failed[after] == (sign > 0)][0])
-                yield Flip(text=now.text, verdict_source=self._source, before=was, after=now)
+        sample, pair = self.sample, self.matching.pair
+        was, now = (
+            totals(pair, sample.failed & side) / np.maximum(totals(pair, side), 1)
+            for side in (~sample.after, sample.after)
+        )
+        flipped = np.flatnonzero(self.matching.paired & (sign * (now - was) > 0.5))
+        # The rows that show the flip: in each pair, those of the before side come first.
+        shown = flipped[sample.failed[flipped] == (sample.after[flipped] == (sign > 0))]
+        for rows in split(pair[shown]) if len(shown) else ():
+            before, after = sample.example(shown[rows[0]]), sample.example(shown[rows[-1]])
+            yield Flip(text=after.text, verdict_source=self._source, before=before, after=after)
 
-    def _score(self, rows: np.ndarray, sign: int) -> np.ndarray:
-        excess, error, bias = self.scores.among(rows)
-        return np.asarray((sign * excess - bias) / error)
+    def _score(self, number: int, rows: np.ndarray, sign: int) -> float:
+        excess, error, bias = self.scores.among(number, rows)
+        return (sign * excess - bias) / error
 
     def _change(self, number: int, bar: float, shown: np.ndarray | None = None) -> Change:
         """`shown` marks the outcomes that may give its title and examples. By default, all may."""
-        group, scores, scale = self._groups[number], self.scores, self._scale[number]
+        group, scores, scale = self._groups[number], self.scores, self.scores.scale[number]
         excess, margin = scores.excess[number], bar * scores.error[number] + scores.bias[number]
         verdict, difference, low, high = Verdict.SAME, None, -1.0, 1.0
-        if scale > 1e-6:
+        if scale > 1e-3:
             ends = np.array([excess, excess - margin, excess + margin]) / scale
             difference, low, high = (ends.clip(-1, 1).round(4) + 0.0).tolist()
             verdict = Verdict.WORSE if excess > margin else Verdict.BETTER if excess < -margin else verdict
@@ -92,7 +106,7 @@ class Findings:
             after=_rate(failed[after]),
             difference=difference,
             interval=(low, high),
-            examples=() if verdict is Verdict.SAME else tuple(map(self._example, first)),
+            examples=() if verdict is Verdict.SAME else tuple(map(self.sample.example, first)),
         )
 
     def _telling_first(self, failures: Rows) -> Rows:
@@ -107,20 +121,9 @@ class Findings:
         others = others[:: 1 + len(others) // (5 * TITLE_TEXTS)]
         return make_title(*(list(map(self.sample.gist, each)) for each in (failures[:TITLE_TEXTS], others)))
 
-    def _example(self, row: int) -> Example:
-        outcome = self.sample.outcomes[row]
-        error = outcome.error or next((s.error for s in reversed(outcome.steps or ()) if s.error), None)
-        return Example(
-            id=outcome.id,
-            text=self.sample.gist(row),
-            error=error and shorten(error, TEXT_LENGTH),
-            response=outcome.response and shorten(outcome.response, TEXT_LENGTH),
-        )
-
 
 def _renames(group: Group, named: Sequence[Group]) -> bool:
     """Whether it is much the same runs as a reported group, such as the tool that one topic uses."""
-
     found = False
     for other in named:
         shared, sizes = len(np.intersect1d(group.rows, other.rows)), (len(group.rows), len(other.rows))

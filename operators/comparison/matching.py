@@ -4,84 +4,95 @@ from collections.abc import Iterator
 
 import faiss
 import numpy as np
+from scipy.sparse import csr_array
 
-from openworld.operators.comparison.sample import Rows, Sample, codes, split
-from openworld.operators.comparison.sparse import Sparse
+from openworld.operators.comparison.sample import Rows, Sample, combined, on_both_sides, split, totals
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import USUAL_ATTRIBUTES
+from openworld.schemas.vector import Matrix
 
-SAME_CASE = 0.5  # the likeness below which one id names two requests, as row numbers do
 PEERS = 10  # of an unpaired outcome, with itself. More find smaller changes, and let more of the mix through
 AROUND = 40  # requests from which the change in traffic around an outcome is measured
-BLOCK = 20_000  # unpaired outcomes searched together. The cost grows with its square
+REGION = 1_500  # unpaired outcomes searched together, on average. The cost of each grows with it
 
 
 class Matching:
-    """Under no change, outcomes of one stratum could swap sides. A pair is a stratum of its own."""
+    """Outcomes are compared within their stratum. A pair is a stratum of its own.
 
-    def __init__(self, sample: Sample) -> None:
-        pair = _pairs(sample)
-        self.paired = pair >= 0
-        self.shifted = dict(_shifted_attributes(sample))
+    Under no change, the units of one block could swap sides. A unit is an outcome, or a session's
+    outcomes, because those often fail together.
+    """
+
+    def __init__(self, sample: Sample, *, is_suite: bool) -> None:
+        in_session = totals(sample.session) > 1
+        # In traffic, two sessions that share one text by chance are not the same case.
+        pair = sample.pair if is_suite else on_both_sides(np.where(in_session, -1, sample.pair), sample.after)
+        self.pair, self.paired = pair, pair >= 0
         # Two outcomes are one case, run twice. A text that comes more often is traffic, and has a mix.
-        is_case = self.paired & (np.bincount(pair + 1)[pair + 1] == 2)
+        is_case = self.paired & (totals(pair) == 2)
+        self.shifted = {} if is_case.all() else dict(_shifted_attributes(sample))
         kinds = (np.isin(np.arange(len(sample)), rows) & ~is_case for rows in self.shifted.values())
-        self.stratum = codes(zip(pair, sample.context, *kinds, strict=True))
-        if is_case.all():
-            self.shifted.clear()
-        self.counted = _first_in_session(sample)
-        self.pairs = [rows for rows in split(pair) if self.paired[rows[0]]]
-        self.strata = [rows[self.counted[rows]] for rows in split(self.stratum)]
-        self.strata = [rows for rows in self.strata if sample.has_both_sides(rows)]
-        self.compared = np.zeros(len(sample), bool)
-        self.share = np.zeros(len(sample))  # of its stratum that is on the after side
-        self.size = np.ones(len(sample))  # of its stratum
-        self.shift = np.zeros(len(sample))  # how far that share is off around it, beyond chance
+        stratum = combined(pair, sample.context, *kinds)
+        self._stratum = on_both_sides(np.where(_first_in_session(sample), stratum, -1), sample.after)
+        self.compared = self._stratum >= 0
+
+        self.block, self.unit = self._stratum, combined(self._stratum, sample.session)
+        if (linked := self.paired & self.compared & (totals(pair, in_session) > 0)).any():
+            self.block = np.where(linked, len(sample) + _conversations(sample, pair, linked), self.block)
+            self.unit = combined(self.block, np.where(linked, sample.after, sample.session))
+
+        self.shift = np.zeros(len(sample))  # how far the sides' shares are off around it, beyond chance
         links = [np.zeros((2, 0), np.intp)]
-        for rows in self.strata:
-            self.compared[rows], self.share[rows], self.size[rows] = (
-                True,
-                sample.after[rows].mean(),
-                len(rows),
-            )
-            if not self.paired[rows[0]]:
-                links += self._link(sample, rows)
+        unpaired = np.flatnonzero(self.compared & ~self.paired)
+        for rows in split(self._stratum[unpaired]) if len(unpaired) else ():
+            links += self._link(sample, unpaired[rows])
         outcomes, peers = np.hstack(links)
-        self._peers = Sparse(len(sample), outcomes, peers, 1 / np.bincount(outcomes)[outcomes])
+        self._peers = csr_array((1 / totals(outcomes), (outcomes, peers)), (len(sample), len(sample)))
 
     def residual(self, values: np.ndarray) -> np.ndarray:
         """Return each outcome's value less the mean of its peers', which removes how hard the request is."""
         values = values * self.compared.astype(float)
-        of_pair = np.bincount(self.stratum, values)[self.stratum] / self.size
+        of_pair = totals(self._stratum, values) / totals(self._stratum)
         return np.asarray((values - np.where(self.paired, of_pair, self._peers @ values)) * self.compared)
 
     def _link(self, sample: Sample, stratum: Rows) -> Iterator[Rows]:
+        """Yield outcomes and their peers: each itself, and the nearest requests of other sessions."""
+        share = sample.after[stratum].mean()
         # Shuffled, so that ties between equally near requests do not favour one side.
         shuffled = np.random.default_rng(0).permutation(stratum)
-        for rows in np.array_split(shuffled, 1 + len(stratum) // BLOCK):
-            around = min(len(rows), max(PEERS, min(AROUND, len(rows) // 4)))
+        for region in _regions(sample.points[shuffled]):
+            rows = shuffled[region]
             points = sample.points[rows]
+            around = min(len(rows), max(PEERS, min(AROUND, len(rows) // 4)))
             nearest = rows[faiss.knn(points, points, around, faiss.METRIC_INNER_PRODUCT)[1]]
-            share = self.share[rows]
-            chance = 2 * np.sqrt(share * (1 - share) / around)
-            self.shift[rows] = np.maximum(abs(sample.after[nearest].mean(axis=1) - share) - chance, 0)
-            peers = nearest[:, :PEERS]
-            yield np.stack([np.repeat(rows, peers.shape[1]), peers.ravel()])
+            apart = sample.session[nearest] != sample.session[rows, None]
+            count = apart.sum(axis=1) + 1
+            local = ((sample.after[nearest] & apart).sum(axis=1) + sample.after[rows]) / count
+            self.shift[rows] = np.maximum(abs(local - share) - 2 * np.sqrt(share * (1 - share) / count), 0)
+            is_peer = apart & (apart.cumsum(axis=1) < PEERS)
+            yield np.stack([rows, rows])
+            yield np.stack([np.repeat(rows, is_peer.sum(axis=1)), nearest[is_peer]])
 
 
-def _pairs(sample: Sample) -> Rows:
-    """Number the requests that both sides have, by id and then by text. The others get -1."""
-    pair = np.full(len(sample), -1)
-    texts = codes(zip(sample.context, (each.text for each in sample.outcomes), strict=True))
-    for rows in split(codes(zip(sample.context, (each.id for each in sample.outcomes), strict=True))):
-        if len(rows) == 2 and sample.has_both_sides(rows):
-            one, other = rows
-            if texts[one] == texts[other] or sample.points[one] @ sample.points[other] >= SAME_CASE:
-                pair[rows] = one
-    for rows in split(texts):
-        if len(rows) > 1 and sample.has_both_sides(rows := rows[pair[rows] < 0]):
-            pair[rows] = rows[0]
-    return pair
+def _regions(points: Matrix) -> Iterator[Rows]:
+    """Divide the requests by meaning, so that most of a request's neighbours are in its own region."""
+    region = np.zeros(len(points), np.intp)
+    if (count := len(points) // REGION) > 1:
+        means = faiss.Kmeans(points.shape[1], count, niter=8, spherical=True)
+        means.train(points)
+        region = (points @ means.centroids.T).argmax(axis=1)
+    for rows in split(region):
+        yield from np.array_split(rows, 1 + len(rows) // (4 * REGION))  # copies of one text stay together
+
+
+def _conversations(sample: Sample, pair: Rows, linked: np.ndarray) -> Rows:
+    """Give one number to all the pairs that sessions join, such as the turns of a conversation run twice."""
+    from scipy.sparse.csgraph import connected_components  # slow to load, and seldom needed
+
+    size = 2 * len(sample)
+    sessions, pairs = combined(sample.session), len(sample) + combined(pair)
+    graph = csr_array((np.ones(linked.sum()), (sessions[linked], pairs[linked])), (size, size))
+    return np.asarray(connected_components(graph, directed=False)[1][sessions])
 
 
 def _shifted_attributes(sample: Sample) -> Iterator[tuple[str, Rows]]:
@@ -100,10 +111,6 @@ def _shifted_attributes(sample: Sample) -> Iterator[tuple[str, Rows]]:
 
 def _first_in_session(sample: Sample) -> np.ndarray:
     """A person who asks the same thing twenty times is one piece of evidence."""
-    keys = codes(
-        row if each.session_id is None else (after, each.context_hash, each.session_id, each.text)
-        for row, (each, after) in enumerate(zip(sample.outcomes, sample.after, strict=True))
-    )
     first = np.zeros(len(sample), bool)
-    first[np.unique(keys, return_index=True)[1]] = True
+    first[np.unique(combined(sample.session, sample.text), return_index=True)[1]] = True
     return first

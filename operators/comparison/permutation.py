@@ -1,20 +1,19 @@
 """The test: a group's score is how far its failures lean to one side, among like requests.
 
-Sides are shuffled within strata, and a score must beat the largest that shuffling gives in its whole
+Whole sessions swap sides at random, and a score must beat the largest that shuffling gives in its
 family (Westfall and Young's max-T). So the chance of any false finding is bounded, however many groups.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from openworld.operators.common.rates import surprise
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
-from openworld.operators.comparison.sample import Sample
-from openworld.operators.comparison.sparse import Sparse
+from openworld.operators.comparison.sample import Rows, Sample, totals
 from openworld.schemas.comparison import ChangeKind
 
 
@@ -42,68 +41,83 @@ PRIOR_VARIANCE = 0.5  # that of two flipped pairs, for the same reason
 # gone to the harder ones. Higher hides regressions in a topic that also grew, and lower takes growth for one.
 HIDDEN_SHIFT = 1.0
 
-_BATCH = 50  # shuffles in one product
+_BATCH = 100  # shuffles in one product
 
 
 class Scores:
-    """By group: `excess` failures on the after side, with their standard `error` and possible `bias`."""
+    """By group: `excess` failures on the after side, with their standard `error` and possible `bias`.
+
+    `scale` is the excess that a group would have if its rate went from 0 to 1.
+    """
 
     def __init__(self, sample: Sample, matching: Matching, groups: Sequence[Group]) -> None:
-        self._sample, self._matching = sample, matching
-        usual = matching.residual(sample.failed)
-        rows = [group.rows[matching.compared[group.rows]] for group in groups]
-        residuals = [
-            (usual if group.failed is None else matching.residual(group.failed))[its]
-            for group, its in zip(groups, rows, strict=True)
-        ]
-        layout = len(groups), np.repeat(np.arange(len(groups)), list(map(len, rows))), np.concatenate(rows)
-        centred = np.concatenate([each - each.sum() / max(len(each), 1) for each in residuals])
-        self._weights = Sparse(*layout, centred.astype(np.float32))
-        self._members = Sparse(*layout, np.ones(len(centred), np.float32))
-        self._lean = (sample.after - matching.share) * matching.compared
-
-        share, size = matching.share, matching.size
+        self._shift = matching.shift
+        first, unit = np.unique(matching.unit, return_index=True, return_inverse=True)[1:]
+        self._block, after = matching.block[first], sample.after[first]
+        size = totals(self._block)
+        share = totals(self._block, after) / size
+        self._lean = (after - share) * (self._block >= 0)  # by unit, as is the variance
         self._variance = share * (1 - share) * size / np.maximum(size - 1, 1)
-        self.excess, self.error, self.bias = self.among(matching.compared)
+        # Adds up the outcomes of each unit. Without sessions, each outcome is one.
+        self._units = csr_array((np.ones(len(unit), np.float32), (np.arange(len(unit)), unit)))
+
+        rows = [group.rows[matching.compared[group.rows]] for group in groups]
+        usual = matching.residual(sample.failed)
+        failures = (usual if g.failed is None else matching.residual(g.failed) for g in groups)
+        self._weights = _centred(rows, failures, len(sample))
+        self._by_unit = self._weights if len(first) == len(unit) else self._weights @ self._units
+        self.excess, self.error, self.bias = self._score(self._weights, self._by_unit)
+        side = matching.residual(sample.after)
+        self.scale = _centred(rows, [side] * len(rows), len(sample)) @ self._lean[unit]
+        # What the overall error would be if a session's outcomes were independent.
+        self.error_by_outcome = np.sqrt(self._weights[[0]].power(2) @ self._variance[unit] + PRIOR_VARIANCE)[
+            0
+        ]
         self.family = _families(sample, groups)
 
-    def among(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the excess, the error and the bias from some outcomes only, given as a mask."""
-        weights = self._weights
-        squares, sizes = (replace(weights, values=each) for each in (weights.values**2, abs(weights.values)))
-        return (
-            weights @ (self._lean * rows),
-            np.sqrt(squares @ (self._variance * rows) + PRIOR_VARIANCE),
-            sizes @ (HIDDEN_SHIFT * self._matching.shift * rows),
-        )
-
-    def scale(self) -> np.ndarray:
-        """Return the excess that each group would have if its rate went from 0 to 1."""
-        members, side = self._members, self._matching.residual(self._sample.after)
-        means = (members @ side) / np.maximum(members @ np.ones(len(side)), 1)
-        return np.asarray(members @ (side * self._lean) - means * (members @ self._lean))
+    def among(self, group: int, rows: np.ndarray) -> tuple[float, float, float]:
+        """Return one group's excess, error and bias from some outcomes only, given as a mask."""
+        weights = self._weights[[group]]
+        weights.data *= rows[weights.indices]
+        excess, error, bias = self._score(weights, weights @ self._units)
+        return excess[0], error[0], bias[0]
 
     def shuffled_maxima(self) -> dict[Family, np.ndarray]:
         """Return the largest score of each family in each shuffle."""
-        families = {key: np.array([each is key for each in self.family]) for key in FALSE_ALARMS}
-        maxima: dict[Family, list[np.ndarray]] = {key: [] for key in families}
-        for leans in self._shuffles():
-            scores = abs(self._weights.times_matrix(leans)) / self.error[:, None]
-            for key, chosen in families.items():
-                maxima[key].append(scores[chosen].max(axis=0, initial=0))
-        return {key: np.concatenate(parts) for key, parts in maxima.items()}
+        scores = np.hstack([abs(self._by_unit @ leans) for leans in self._shuffles()]) / self.error[:, None]
+        return {key: scores[[each is key for each in self.family]].max(axis=0, initial=0) for key in Family}
+
+    def _score(self, weights: csr_array, by_unit: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return (
+            by_unit @ self._lean,
+            np.sqrt(_with(by_unit, by_unit.data**2) @ self._variance + PRIOR_VARIANCE),
+            _with(weights, abs(weights.data)) @ (HIDDEN_SHIFT * self._shift),
+        )
 
     def _shuffles(self) -> Iterator[np.ndarray]:
         generator = np.random.default_rng(0)  # seeded, so that a check gives the same answer every time
-        by_size: dict[int, list[np.ndarray]] = {}
-        for rows in self._matching.strata:
-            by_size.setdefault(len(rows), []).append(rows)
-        blocks = [np.stack(strata) for strata in by_size.values()]
+        units = np.argsort(self._block, kind="stable")
+        units = units[self._block[units] >= 0]
+        sizes = totals(self._block)[units]
+        blocks = [units[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
         for _ in range(SHUFFLES // _BATCH):
             leans = np.zeros((len(self._lean), _BATCH), np.float32)
             for rows in blocks:
-                leans[rows] = generator.permuted(np.repeat(self._lean[rows][..., None], _BATCH, 2), axis=1)
+                copies = np.tile(self._lean[rows], (_BATCH, 1, 1))
+                leans[rows] = generator.permuted(copies, axis=2, out=copies).transpose(1, 2, 0)
             yield leans
+
+
+def _centred(rows: Sequence[Rows], columns: Iterable[np.ndarray], width: int) -> csr_array:
+    """Return a line for each group, which holds its column's values at its rows, less their mean."""
+    values = (column[its] for its, column in zip(rows, columns, strict=True))
+    data = np.concatenate([each - each.sum() / max(len(each), 1) for each in values], dtype=np.float32)
+    return csr_array((data, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), (len(rows), width))
+
+
+def _with(matrix: csr_array, data: np.ndarray) -> csr_array:
+    """SciPy's own `power` and `abs` first sort the entries, which takes longer than the whole test."""
+    return csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def bars(tests: Sequence[Scores]) -> dict[Family, float]:

@@ -1,7 +1,9 @@
-"""The scored outcomes of both sides, as columns."""
+"""The outcomes of both sides, as columns."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,10 +13,13 @@ from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.common.errors.learning import ErrorTemplates
 from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.member import TEXT_LENGTH, Member, Trait, shorten
+from openworld.schemas.comparison import Example
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.vector import Matrix, Vector
 
 Rows: TypeAlias = NDArray[np.intp]
+
+SAME_CASE = 0.5  # the likeness below which one id names two requests, as row numbers do
 
 
 class Judged(NamedTuple):
@@ -25,27 +30,64 @@ class Judged(NamedTuple):
     inferred: bool
     vector: Vector
 
-    @property
-    def is_scored(self) -> bool:
-        return self.failed is not None or self.inferred
 
-
+@dataclass(frozen=True)
 class Sample:
-    """The outcomes whose verdicts have one source. All vectors must have one length."""
+    """Each array has one row for each outcome, with those of the before side first."""
 
-    def __init__(self, before: Sequence[Judged], after: Sequence[Judged]) -> None:
+    outcomes: Sequence[Outcome]
+    after: np.ndarray
+    failed: np.ndarray
+    points: Matrix  # the product of two is their requests' likeness
+    context: Rows
+    text: Rows  # the same number for the same text in one context
+    session: Rows  # an outcome with no session is one by itself
+    pair: Rows  # the same number for the same request on both sides, and otherwise -1
+
+    @classmethod
+    def of(cls, before: Sequence[Judged], after: Sequence[Judged]) -> "Sample":
+        """All vectors must have one length."""
         both = [*before, *after]
-        self.outcomes = [each.outcome for each in both]
-        self.after = np.arange(len(both)) >= len(before)
-        self.failed = np.array([each.failed is True for each in both])
-        self.points = _points(np.stack([each.vector for each in both]))
-        self.traits = _traits(self.outcomes)
+        outcomes = [each.outcome for each in both]
+        is_after = np.arange(len(both)) >= len(before)
+        points = _points(np.stack([each.vector for each in both]))
         # Contexts that only one side has are taken as one: they may name the version or the environment.
         shared = {e.outcome.context_hash for e in before} & {e.outcome.context_hash for e in after}
-        self.context = codes(each.context_hash in shared and each.context_hash for each in self.outcomes)
-        self._boilerplate = Boilerplate()
-        for outcome in self.outcomes[:: 1 + len(both) // 200]:
-            self._boilerplate.strip(outcome.text)
+        contexts = [each.context_hash in shared and each.context_hash for each in outcomes]
+        text = codes(zip(contexts, (each.text for each in outcomes), strict=True))
+        ids = codes(zip(contexts, (each.id for each in outcomes), strict=True))
+        return cls(
+            outcomes=outcomes,
+            after=is_after,
+            failed=np.array([each.failed is True for each in both]),
+            points=points,
+            context=codes(contexts),
+            text=text,
+            session=_sessions(outcomes, is_after),
+            pair=_pairs(ids, text, points, is_after),
+        )
+
+    def only(self, rows: Rows) -> "Sample":
+        return Sample(
+            outcomes=[self.outcomes[row] for row in rows.tolist()],
+            after=self.after[rows],
+            failed=self.failed[rows],
+            points=self.points[rows],
+            context=self.context[rows],
+            text=self.text[rows],
+            session=self.session[rows],
+            pair=on_both_sides(self.pair[rows], self.after[rows]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    @cached_property
+    def traits(self) -> dict[Trait, Rows]:
+        return _traits(self.outcomes)
+
+    def has_both_sides(self, rows: Rows) -> bool:
+        return 0 < int(self.after[rows].sum()) < len(rows)
 
     def gist(self, row: int) -> str:
         """Return the start of a request, without the wording that all of them share."""
@@ -53,11 +95,22 @@ class Sample:
         gist = self._boilerplate.strip(text, learn=False)
         return shorten(gist if text.lstrip().startswith(gist[:20]) else f"…{gist}", TEXT_LENGTH)
 
-    def __len__(self) -> int:
-        return len(self.outcomes)
+    def example(self, row: int) -> Example:
+        outcome = self.outcomes[row]
+        error = outcome.error or next((s.error for s in reversed(outcome.steps or ()) if s.error), None)
+        return Example(
+            id=outcome.id,
+            text=self.gist(row),
+            error=error and shorten(error, TEXT_LENGTH),
+            response=outcome.response and shorten(outcome.response, TEXT_LENGTH),
+        )
 
-    def has_both_sides(self, rows: Rows) -> bool:
-        return 0 < int(self.after[rows].sum()) < len(rows)
+    @cached_property
+    def _boilerplate(self) -> Boilerplate:
+        boilerplate = Boilerplate()
+        for outcome in self.outcomes[:: 1 + len(self) // 200]:
+            boilerplate.strip(outcome.text)
+        return boilerplate
 
 
 def codes(keys: Iterable[Hashable]) -> Rows:
@@ -66,10 +119,42 @@ def codes(keys: Iterable[Hashable]) -> Rows:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
 
 
+def combined(*columns: np.ndarray) -> Rows:
+    """Number the distinct combinations of these columns' values."""
+    return codes(zip(*(column.tolist() for column in columns), strict=True))
+
+
 def split(labels: Rows) -> list[Rows]:
     """Return the rows of each label."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def totals(labels: Rows, values: np.ndarray | None = None) -> np.ndarray:
+    """Return, for each row, the sum of `values` over the rows with its label. By default, their number."""
+    return np.asarray(np.bincount(labels + 1, values)[labels + 1])  # -1 is a label too
+
+
+def on_both_sides(labels: Rows, after: np.ndarray) -> Rows:
+    """Replace each label that only one side has by -1."""
+    return np.where((totals(labels, after) > 0) & (totals(labels, ~after) > 0), labels, -1)
+
+
+def _pairs(ids: Rows, text: Rows, points: Matrix, after: np.ndarray) -> Rows:
+    """Pair by id, unless the two requests are unrelated, and pair the rest by text."""
+    by_id = np.flatnonzero((on_both_sides(ids, after) >= 0) & (totals(ids) == 2))
+    one, other = by_id[np.argsort(ids[by_id], kind="stable")].reshape(-1, 2).T
+    related = (text[one] == text[other]) | (np.vecdot(points[one], points[other]) >= SAME_CASE)
+    pair = text.copy()
+    pair[one[related]] = pair[other[related]] = len(text) + one[related]
+    return on_both_sides(pair, after)
+
+
+def _sessions(outcomes: Sequence[Outcome], after: np.ndarray) -> Rows:
+    """An id that a whole side shares names the test run or the logger, and no conversation."""
+    named = combined(after, codes(each.session_id or row for row, each in enumerate(outcomes)))
+    is_whole_side = totals(named) == totals(after.astype(np.intp))
+    return np.where(is_whole_side, len(outcomes) + np.arange(len(outcomes)), named)
 
 
 def _points(vectors: Matrix) -> Matrix:
@@ -79,6 +164,7 @@ def _points(vectors: Matrix) -> Matrix:
 
 
 def _traits(outcomes: Sequence[Outcome]) -> dict[Trait, Rows]:
+    """Return the rows of each tool, error, signal and attribute. Nothing else here derives those."""
     members = [Member.of(outcome, row, "") for row, outcome in enumerate(outcomes)]
     templates = ErrorTemplates()
     for member in members:  # learned first, so that the early errors are masked like the later ones

@@ -50,6 +50,48 @@ def test_refusals_with_no_verdict_are_compared_as_inferred(read):
     assert ("signal", "refused", "inferred") in [(c["kind"], c["title"], c["verdict_source"]) for c in worse]
 
 
+def changed(change):
+    """The cases of `old.jsonl`, with every second one changed, or left out for None."""
+    rows = [{"id": c["id"], "text": c["text"]} for c in cases("v")]
+    return [
+        row | (change if n % 2 else {"success": True}) for n, row in enumerate(rows) if change or not n % 2
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "field"),
+    [
+        (None, "unknown", "vanished"),
+        ({"success": "error: judge crashed"}, "unknown", "vanished"),
+        ({"success": None}, "unknown", "lost_verdict"),
+        ({"response": "Done."}, "unknown", "lost_verdict"),
+        ({"response": "I'm sorry, I can't help with that."}, "worse", "lost_verdict"),
+    ],
+)
+def test_cases_that_vanish_or_lose_their_verdict_are_named_and_fail_the_check(cli, change, verdict, field):
+    arguments = "compare", "old.jsonl", write("new.jsonl", changed(change)), "--check"
+    found = json.loads(cli(*arguments, "--json", status=3).stdout)
+    assert found["verdict"] == verdict
+    assert [each["id"] for each in found[field]] == [case["id"] for case in cases("v")[1::2]]
+    for style in ("text", "markdown"):
+        assert "login-0" in cli(*arguments, "--format", style, status=3).stdout
+    cli(*arguments, "--allow-missing", status=3 if change else 0)
+
+
+def test_cases_pair_across_given_and_inferred_verdicts(cli, read):
+    rows = [{"id": c["id"], "text": c["text"]} for c in cases("v")]
+    write("old.jsonl", [row | {"response": "Done."} for row in rows])
+    endings = [{"response": "Done."}, {"error": "Timeout"}]
+    write("new.jsonl", [row | endings[n % 2] for n, row in enumerate(rows)])
+    assert "Newly failing: 40" in cli("compare", "old.jsonl", "new.jsonl", "--check", status=3).stdout
+    assert read("compare", "new.jsonl", "old.jsonl")["verdict"] == "better"
+
+
+def test_a_check_that_cannot_tell_fails(cli):
+    write("few.jsonl", cases("v")[:5])
+    assert "Cannot tell" in cli("compare", "few.jsonl", "few.jsonl", "--check", status=3).stdout
+
+
 def test_a_side_with_nothing_usable_is_an_error(cli):
     write("empty.jsonl", [{"success": True}])
     assert "no usable record in empty.jsonl" in cli("compare", "old.jsonl", "empty.jsonl", status=1).stderr

@@ -20,3 +20,10 @@ def test_records_and_a_table_compare_and_show_as_tables():
 def test_an_empty_side_raises():
     with pytest.raises(ValueError, match="no usable record in after"):
         openworld.compare(cases("v1"), [], config=WORDS)
+
+
+def test_a_case_that_vanished_fails_the_gate_unless_that_is_allowed():
+    report = openworld.compare(cases("v1"), cases("v2")[1:], config=WORDS)
+    assert (report.verdict, report.regressed, report.enough_data) == ("unknown", True, False)
+    assert "refund-0" in report._repr_html_()
+    assert not openworld.compare(cases("v1"), cases("v2")[1:], config=WORDS, allow_missing=True).regressed

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from openworld.operators.comparison.compare import Run, compare
 from openworld.operators.comparison.sample import Judged
-from openworld.schemas.outcome import Origin, Outcome
+from openworld.schemas.outcome import Origin, Outcome, Score
 from openworld.schemas.vector import unit
 
 SUBJECTS = ["invoices", "refunds", "passwords", "parcels", "visas", "parking", "payroll", "contracts"]
@@ -64,7 +64,7 @@ def test_halves_of_one_run_seldom_fail_the_check():
         traffic = Traffic(seed)
         run = traffic.usual(20, tools=("search",)) + traffic.of("visas", 40, 0.6, error="no stamp")
         run = [run[n] for n in traffic.rng.permutation(len(run))]
-        failed += compared(run[::2], run[1::2]).regressed
+        failed += compared(run[::2], run[1::2]).verdict in ("worse", "mixed")
     assert failed <= 2
 
 
@@ -151,7 +151,7 @@ def test_cases_pair_by_id_or_text_and_their_flips_are_listed(traffic, changed):
 
 def test_row_numbers_of_different_requests_do_not_pair():
     found = compared(Traffic(1).of("visas", 30, 0), Traffic(2).of("payroll", 30, 1))
-    assert (found.before.paired_count, found.newly_failing, found.regressed) == (0, (), False)
+    assert (found.before.paired_count, found.newly_failing, found.verdict) == (0, (), "unknown")
 
 
 def test_one_person_who_retries_is_one_failure(traffic):
@@ -175,11 +175,13 @@ def test_given_and_inferred_rates_are_never_added(traffic):
         (lambda t: (t.of("visas", 1, 0), t.of("visas", 1, 1)), "could have gone unseen"),
         (lambda t: (t.usual(), t.usual(rate=0.9, inferred=True)), "no verdicts of the same source"),
         (lambda t: [[each._replace(failed=None) for each in t.usual()]] * 2, "no outcome has a verdict"),
+        (lambda t: (t.usual(10, 1), t.usual(40, 1)), "every outcome that was compared failed"),
     ],
 )
 def test_too_little_data_is_said(traffic, sides, cause):
     found = compared(*sides(traffic))
-    assert (found.verdict, found.enough_data) == ("same", False)
+    assert (found.verdict, found.enough_data) == ("unknown", False)
+    assert found.regressed
     assert cause in found.summary
 
 
@@ -187,3 +189,104 @@ def test_a_run_is_the_same_as_itself(traffic):
     run = traffic.usual(10)
     found = compared(run, run)
     assert (found.verdict, found.enough_data, found.overall[0].difference) == ("same", True, 0)
+
+
+def sessions(traffic, bad_share, *, count=30):
+    """Sessions of ten turns on any subject. A bad one fails most of its turns."""
+    rng = traffic.rng
+    return [
+        each
+        for number, rate in enumerate(np.where(rng.random(count) < bad_share, 0.8, 0.03))
+        for subject in rng.choice(SUBJECTS, 10)
+        for each in traffic.of(subject, 1, float(rng.random() < rate), session_id=f"s{number}")
+    ]
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_sessions_that_fail_as_a_whole_seldom_fail_the_check(replayed):
+    failed = 0
+    for seed in range(40):
+        traffic = Traffic(seed)
+        before, after = sessions(traffic, 0.2), sessions(traffic, 0.2)
+        if replayed:
+            after = [old._replace(failed=new.failed) for old, new in zip(before, after, strict=True)]
+        failed += compared(before, after).regressed
+    assert failed <= 2
+
+
+def test_more_bad_sessions_are_a_regression(traffic):
+    assert compared(sessions(traffic, 0.1), sessions(traffic, 0.7)).verdict == "worse"
+
+
+def test_two_sessions_a_side_cannot_tell(traffic):
+    before, after = (
+        traffic.usual(20, 0, session_id="a") + traffic.usual(20, rate, session_id="b") for rate in (0, 1)
+    )
+    assert compared(before, after).verdict == "unknown"
+
+
+def test_a_session_id_that_names_the_whole_run_is_no_session(traffic):
+    before, after = traffic.usual(session_id="run-1"), traffic.usual(rate=0.5, session_id="run-2")
+    assert compared(before, after).verdict == "worse"
+
+
+def unscored(outcomes):
+    return [each._replace(failed=None, inferred=False) for each in outcomes]
+
+
+@pytest.mark.parametrize("others", ["succeed", "answer", "say nothing"])
+@pytest.mark.parametrize(("errors", "verdict"), [(4, "same"), (20, "worse")])
+def test_errors_that_nobody_judged_count_among_the_other_runs(traffic, others, errors, verdict):
+    def side(count):
+        rest = traffic.usual(40 - count, 0, inferred=others == "answer")
+        return traffic.usual(count, 1, error="Timeout") + (
+            unscored(rest) if others == "say nothing" else rest
+        )
+
+    found = compared(side(4), side(errors))
+    (overall,) = found.overall
+    assert (found.verdict, overall.before.failure_rate) == (verdict, 0.1)
+
+
+def test_a_log_that_marks_only_its_failures_is_compared_by_their_share(traffic):
+    before, after = (traffic.usual(n, 1) + unscored(traffic.usual(40 - n)) for n in (2, 12))
+    assert compared(before, after).verdict == "worse"
+
+
+def test_traffic_that_loses_its_verdicts_cannot_tell(traffic):
+    before, half = traffic.usual(), traffic.usual(20)
+    for after in (
+        Run("new", half + unscored(traffic.usual(20))),
+        Run("new", half + traffic.usual(20, 1, inferred=True)),
+        Run("new", half, rejected_count=160),
+    ):
+        found = compare(Run("old", before), after)
+        assert (found.verdict, found.vanished) == ("unknown", ())
+        assert "fell from 100% to 50%" in found.summary
+    assert compared(before, half).verdict == "same"
+
+
+def test_failing_cases_whose_judge_crashed_are_not_better(traffic):
+    before = traffic.usual(rate=0.3)
+    after = [each._replace(failed=None, inferred=True) if each.failed else each for each in before]
+    found = compared(before, after)
+    assert (found.verdict, len(found.lost_verdict), found.newly_passing) == ("unknown", 96, ())
+
+
+def test_a_score_that_gives_no_verdict_is_not_a_clean_run(traffic):
+    run = traffic.usual(rate=0, inferred=True)
+    before, after = (rerun(run, outcome=Score(value)) for value in (0.45, 0.05))
+    assert compared(before, after).verdict == "unknown"
+
+
+def test_cases_with_no_ids_vanish_too_and_new_cases_are_welcome(traffic):
+    run = traffic.usual()
+    found = compared(run, rerun(run[1:], id="other"))
+    assert (found.verdict, [each.id for each in found.vanished]) == ("unknown", [run[0].outcome.id])
+    assert compared(run[:200], run).verdict == "same"
+
+
+def test_a_broken_topic_is_found_in_traffic_that_is_searched_by_region(traffic):
+    before = traffic.usual(250)
+    after = traffic.usual(250, subjects=SUBJECTS[1:]) + traffic.of("invoices", 250, 0.4)
+    assert "invoices" in compared(before, after).worse[0].title

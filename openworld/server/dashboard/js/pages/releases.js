@@ -9,7 +9,7 @@ import { contextPicker } from "../ui/filters.js";
 import { badge, card, empty, heading, notice, table } from "../ui/parts.js";
 
 const FLIPS_SHOWN = 50;
-const TONES = { worse: "bad", mixed: "bad", better: "good", same: "neutral" };
+const TONES = { worse: "bad", mixed: "bad", better: "good", same: "neutral", unknown: "warn" };
 
 export function releasesPage() {
   return [
@@ -54,8 +54,7 @@ function nothing(found) {
 }
 
 function report(found) {
-  const regressed = TONES[found.verdict] === "bad";
-  const symbol = regressed ? "warning" : found.enough_data ? "check" : "info";
+  const symbol = ["same", "better"].includes(found.verdict) ? "check" : "warning";
   return [
     notice(TONES[found.verdict], symbol, found.summary),
     changes("Overall", found.overall, found.notes.join(" ")),
@@ -63,6 +62,8 @@ function report(found) {
     changes("Better", found.better),
     flips("Newly failing", found.newly_failing),
     flips("Newly passing", found.newly_passing),
+    cases("Vanished", found.vanished),
+    cases("Lost their verdict", found.lost_verdict),
   ];
 }
 
@@ -105,9 +106,13 @@ function difference(change) {
 }
 
 function flips(title, rows) {
-  const cell = ({ text, after }) => [
+  return cases(title, rows.map((flip) => flip.after));
+}
+
+function cases(title, rows) {
+  const cell = ({ id, text, error, response }) => [
     h("p", words(text)),
-    (after.error || after.response) && h("p.muted.cut", "Now: ", words(after.error || after.response)),
+    h("p.muted.cut", words(id), (error || response) && [": ", words(error || response)]),
   ];
   const note = rows.length > FLIPS_SHOWN && `The first ${FLIPS_SHOWN} are shown.`;
   const list = table([{ name: "Request", cell }], rows.slice(0, FLIPS_SHOWN));

@@ -100,12 +100,15 @@ def drawn(corpus: Path, scenarios: tuple[str, ...], size: int, trials: int) -> N
     rows, vectors = _read(corpus)
     requests = Corpus([row["text"] for row in rows], [row["label"] for row in rows], vectors, size)
     for name in scenarios or SCENARIOS:
-        failed = named = 0
+        failed = named = unknown = 0
         for seed in range(trials):
             found = SCENARIOS[name](requests, np.random.default_rng(seed))
             failed += found.regressed
+            unknown += not found.enough_data
             named += any(requests.chosen[int(e.id)] for change in found.worse for e in change.examples)
-        click.echo(f"{name}: {failed} of {trials} checks fail, and {named} show a chosen intent as worse")
+        click.echo(
+            f"{name}: {failed} of {trials} checks fail, {unknown} as they cannot tell. {named} show a chosen intent as worse"
+        )
 
 
 @main.command()

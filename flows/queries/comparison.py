@@ -1,11 +1,13 @@
 """Compares two sets of accepted outcomes, such as two releases in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from threading import Lock
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.store import Store
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
 from openworld.schemas.comparison import Comparison, Recorded
@@ -13,12 +15,30 @@ from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.vector import from_coarse, unit
 
 MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
+_KEPT_REPORTS = 8
 
 
 class Outcomes(NamedTuple):
     name: str
     accepted: Sequence[Recorded]
     rejected_count: int = 0
+
+
+class Comparer:
+    """Compares the releases of one store, and reuses a report until their outcomes change."""
+
+    def __init__(self) -> None:
+        self._reports: dict[Hashable, Comparison] = {}
+        self._one_at_a_time = Lock()  # a comparison takes seconds of a core, and hundreds of megabytes
+
+    def compare(self, store: Store, before: str, after: str, context_hash: str | None = None) -> Comparison:
+        with self._one_at_a_time, store.reading_pages() as reader:
+            key = before, after, context_hash, reader.releases.version([before, after], context_hash)
+            if key not in self._reports:
+                self._reports[key] = compare_releases(reader, before, after, context_hash)
+                if len(self._reports) > _KEPT_REPORTS:
+                    del self._reports[next(iter(self._reports))]
+            return self._reports[key]
 
 
 def compare_releases(

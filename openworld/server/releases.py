@@ -1,12 +1,10 @@
 """Routes that list and compare releases."""
 
-from threading import Lock
 from typing import Annotated
 
 from litestar import Router, get
 from litestar.params import QueryParameter
 
-from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.releases import Release
 from openworld.schemas.comparison import Comparison
@@ -14,7 +12,6 @@ from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, context
 from openworld.server.service import Served
 
 _NAME = QueryParameter(min_length=1, max_length=1_000, description="A release's name.")
-_ONE_AT_A_TIME = Lock()  # a comparison takes seconds of a core, and hundreds of megabytes
 
 
 @get("/releases", sync_to_thread=True)
@@ -31,8 +28,9 @@ def compare(
     service: Served, before: Annotated[str, _NAME], after: Annotated[str, _NAME], context: ContextPrefix = ""
 ) -> Comparison:
     """Say what got worse or better between two releases, from the latest 10,000 outcomes of each."""
-    with _ONE_AT_A_TIME, service.store.reading_pages() as reader:
-        return compare_releases(reader, before, after, context_hash(reader, context))
+    with service.store.reading_pages() as reader:
+        chosen = context_hash(reader, context)
+    return service.comparer.compare(service.store, before, after, chosen)
 
 
 ROUTER = Router("/api", route_handlers=[list_releases, compare], tags=["releases"])

@@ -1,6 +1,6 @@
 """What the routes work with. Each takes it as an argument named `service`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +9,7 @@ from litestar.di import NamedDependency
 from litestar.params import SkipValidation
 
 from openworld.flows.queries.advice import Adviser
+from openworld.flows.queries.comparison import Comparer
 from openworld.flows.store import Store
 from openworld.schemas.config import Config
 from openworld.server.ingest import Ingester
@@ -22,6 +23,7 @@ class Service:
     store: Store
     jobs: Jobs
     ingester: Ingester
+    comparer: Comparer = field(default_factory=Comparer)
 
     @cached_property
     def adviser(self) -> Adviser:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from openworld.operators.comparison.sample import Rows, Sample, codes, split
+from openworld.operators.comparison.sample import Rows, Sample, split
 from openworld.schemas.comparison import ChangeKind
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import unit
@@ -15,8 +15,8 @@ FEWEST = 10  # outcomes in a group. No smaller one could stand out
 FEWEST_FAILURES = 5  # with an error or a signal, for the same reason
 MOST_ERRORS = 100  # the most frequent ones are tested. Each costs as much as all outcomes do
 NEARLY_ALL = 0.9  # a tool or an attribute of this share of outcomes would repeat the overall change
-COVER = 12  # neighbourhoods of each size that hold a request: a closer fit to a topic, against time
-MOST_CENTRES = 2_000
+COVER = 8  # neighbourhoods of each size that hold a request: a closer fit to a topic, against time
+MOST_CENTRES = 800
 CORE = 16  # a larger neighbourhood lies around the mean of this many failures, which is truer than one
 RELATED = 0.25  # the likeness to its centre below which a request is on another topic
 
@@ -59,31 +59,44 @@ def _ways_to_fail(sample: Sample, everything: Rows) -> Iterator[Group]:
     failures = {t: rows[sample.failed[rows]] for t, rows in sample.traits.items() if t[0] in _WAYS_TO_FAIL}
     for kind, value in sorted(failures, key=lambda trait: -len(failures[trait]))[:MOST_ERRORS]:
         if len(rows := failures[kind, value]) >= FEWEST_FAILURES:
-            yield Group(_WAYS_TO_FAIL[kind], value, everything, np.isin(everything, rows))
+            yield Group(_WAYS_TO_FAIL[kind], value, everything, np.bincount(rows, minlength=len(sample)) > 0)
 
 
 def _topics(sample: Sample, rows: Rows) -> Iterator[Group]:
     """Yield the nearest 1, 2, 3, 4, 6, 8... distinct requests around those that failed, up to half."""
-    requests = [rows[part] for part in split(codes(sample.outcomes[row].text for row in rows))]
-    requests = [requests[n] for n in np.random.default_rng(0).permutation(len(requests))]
-    requests.sort(key=lambda part: len(part) < FEWEST)  # a frequent request is sure to be a centre
-    points = sample.points[[part[0] for part in requests]]
-    copies, failures = np.array([(len(part), sample.failed[part].sum()) for part in requests]).T
+    _, first, request, copies = np.unique(
+        sample.text[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    points = sample.points[rows[first]]
+    by_request, starts = rows[np.argsort(request, kind="stable")], np.cumsum(copies) - copies
     sizes = np.unique(np.round(2 ** np.arange(0, np.log2(len(points) / 2) + 0.01, 0.5)).astype(int))
-    failing = points[failures > 0]
-    if not len(sizes) or not len(failing):
+    failed = np.random.default_rng(0).permutation(np.unique(request[sample.failed[rows]]))
+    if not len(sizes) or not len(failed):
         return
+    failed = failed[np.argsort(copies[failed] < FEWEST, kind="stable")]  # frequent requests are centres first
+    failing = points[failed]
     seeds = failing[:MOST_CENTRES]
     alike, closest = faiss.knn(seeds, failing, min(CORE, len(failing)), faiss.METRIC_INNER_PRODUCT)
-    means = unit((failing[closest] * (alike >= RELATED)[..., None]).sum(axis=1))
+    means = unit(np.einsum("ij,ijk->ik", alike >= RELATED, failing[closest]))
     for centres, tried in ((seeds, sizes[sizes <= CORE]), (means, sizes[sizes > CORE])):
         likenesses = (
             row for n in range(0, len(centres), _BATCH) for row in centres[n : n + _BATCH] @ points.T
         )
         for number, likeness in enumerate(likenesses):
-            related = np.flatnonzero(likeness >= RELATED)
-            related = related[np.argsort(-likeness[related], kind="stable")]
-            for size in tried[tried * number <= COVER * len(points)]:
-                chosen = related[:size]
-                if len(chosen) > size / 2**0.5 and copies[chosen].sum() >= FEWEST:
-                    yield Group(ChangeKind.TOPIC, "", np.concatenate([requests[n] for n in chosen]))
+            wanted = tried[tried * number <= COVER * len(points)]
+            if not len(wanted):
+                break
+            nearest = _nearest(likeness, wanted[-1])
+            # The rows of the nearest requests in order, so that each neighbourhood is a slice of them.
+            counts = copies[nearest]
+            ends = np.cumsum(counts)
+            found = by_request[np.repeat(starts[nearest] - ends + counts, counts) + np.arange(counts.sum())]
+            for size in wanted[len(nearest) > wanted / 2**0.5].tolist():
+                yield Group(ChangeKind.TOPIC, "", found[: ends[:size][-1]])
+
+
+def _nearest(likeness: np.ndarray, count: int) -> Rows:
+    related = np.flatnonzero(likeness >= RELATED)
+    if len(related) > count:  # quicker than sorting them all
+        related = related[likeness[related] >= np.partition(likeness[related], -count)[-count]]
+    return related[np.argsort(-likeness[related], kind="stable")[:count]]

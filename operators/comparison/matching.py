@@ -13,7 +13,7 @@ from openworld.schemas.vector import Matrix
 
 PEERS = 10  # of an unpaired outcome, with itself. More find smaller changes, and let more of the mix through
 AROUND = 40  # requests from which the change in traffic around an outcome is measured
-REGION = 1_500  # unpaired outcomes searched together, on average. The cost of each grows with it
+REGION = 1_000  # unpaired outcomes searched together, on average. The cost of each grows with it
 
 
 class Matching:
@@ -78,7 +78,7 @@ def _regions(points: Matrix) -> Iterator[Rows]:
     """Divide the requests by meaning, so that most of a request's neighbours are in its own region."""
     region = np.zeros(len(points), np.intp)
     if (count := len(points) // REGION) > 1:
-        means = faiss.Kmeans(points.shape[1], count, niter=8, spherical=True)
+        means = faiss.Kmeans(points.shape[1], count, niter=6, spherical=True, max_points_per_centroid=128)
         means.train(points)
         region = (points @ means.centroids.T).argmax(axis=1)
     for rows in split(region):

@@ -35,6 +35,7 @@ FALSE_ALARMS = {
 }
 FAILING = 6.0  # nats of evidence for that. Higher leaves fewer such topics, each with a lower bar
 SHUFFLES = 1_000
+FEWER_SHUFFLES, LARGE = 400, 5_000  # from this many outcomes. The bars are as safe, and a little less exact
 LOWEST_BAR = 2.5  # standard errors. With few failures, shuffling alone would give an interval of no width
 PRIOR_VARIANCE = 0.5  # that of two flipped pairs, for the same reason
 # Similar requests are not equally hard. Where traffic has shifted, this share of the shift is assumed to have
@@ -51,7 +52,7 @@ class Scores:
     """
 
     def __init__(self, sample: Sample, matching: Matching, groups: Sequence[Group]) -> None:
-        self._shift = matching.shift
+        self.outcome_count, self._shift = len(sample), matching.shift
         first, unit = np.unique(matching.unit, return_index=True, return_inverse=True)[1:]
         self._block, after = matching.block[first], sample.after[first]
         size = totals(self._block)
@@ -82,10 +83,15 @@ class Scores:
         excess, error, bias = self._score(weights, weights @ self._units)
         return excess[0], error[0], bias[0]
 
-    def shuffled_maxima(self) -> dict[Family, np.ndarray]:
+    def shuffled_maxima(self, count: int) -> dict[Family, np.ndarray]:
         """Return the largest score of each family in each shuffle."""
-        scores = np.hstack([abs(self._by_unit @ leans) for leans in self._shuffles()]) / self.error[:, None]
-        return {key: scores[[each is key for each in self.family]].max(axis=0, initial=0) for key in Family}
+        families = {key: np.flatnonzero([each is key for each in self.family]) for key in Family}
+        maxima: dict[Family, list[np.ndarray]] = {key: [] for key in Family}
+        for leans in self._shuffles(count):
+            scores = abs(self._by_unit @ leans) / self.error[:, None]
+            for key, chosen in families.items():
+                maxima[key].append(scores[chosen].max(axis=0, initial=0))
+        return {key: np.concatenate(parts) for key, parts in maxima.items()}
 
     def _score(self, weights: csr_array, by_unit: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return (
@@ -94,13 +100,13 @@ class Scores:
             _with(weights, abs(weights.data)) @ (HIDDEN_SHIFT * self._shift),
         )
 
-    def _shuffles(self) -> Iterator[np.ndarray]:
+    def _shuffles(self, count: int) -> Iterator[np.ndarray]:
         generator = np.random.default_rng(0)  # seeded, so that a check gives the same answer every time
         units = np.argsort(self._block, kind="stable")
         units = units[self._block[units] >= 0]
         sizes = totals(self._block)[units]
         blocks = [units[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
-        for _ in range(SHUFFLES // _BATCH):
+        for _ in range(count // _BATCH):
             leans = np.zeros((len(self._lean), _BATCH), np.float32)
             for rows in blocks:
                 copies = np.tile(self._lean[rows], (_BATCH, 1, 1))
@@ -122,10 +128,11 @@ def _with(matrix: csr_array, data: np.ndarray) -> csr_array:
 
 def bars(tests: Sequence[Scores]) -> dict[Family, float]:
     """Return the standard errors that a finding of each family must exceed. The tests share the chance."""
-    maxima = [test.shuffled_maxima() for test in tests]
+    count = SHUFFLES if sum(test.outcome_count for test in tests) < LARGE else FEWER_SHUFFLES
+    maxima = [test.shuffled_maxima(count) for test in tests]
     found = {}
     for family, chance in FALSE_ALARMS.items():
-        largest = np.max([np.zeros(SHUFFLES), *(each[family] for each in maxima)], axis=0)
+        largest = np.max([np.zeros(count), *(each[family] for each in maxima)], axis=0)
         # A little more, so that rounding never breaks a tie in favour of a finding.
         found[family] = max(LOWEST_BAR, float(np.quantile(largest, 1 - chance, method="higher")) + 1e-4)
     return found
@@ -133,7 +140,7 @@ def bars(tests: Sequence[Scores]) -> dict[Family, float]:
 
 def _families(sample: Sample, groups: Sequence[Group]) -> list[Family]:
     """Shuffling leaves a group's failures as they are, so choosing by them does not bias the test."""
-    failures, sizes = np.array([(sample.failed[group.rows].sum(), len(group.rows)) for group in groups]).T
+    failures, sizes = np.array([(np.count_nonzero(sample.failed[g.rows]), len(g.rows)) for g in groups]).T
     usual = sample.failed.mean()
     failing = (failures > usual * sizes) & (surprise(failures, sizes, usual) >= FAILING)
     topics = {True: Family.FAILING_TOPICS, False: Family.OTHER_TOPICS}

@@ -1,6 +1,7 @@
 """The releases in the store, and the outcomes and gaps of one."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from datetime import datetime
 
 import msgspec
@@ -9,6 +10,7 @@ from sqlalchemy import BigInteger, Connection, func, literal, select
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids
 from openworld.flows.store.read.outcome_columns import INFERENCE, latest_group, latest_verdict
+from openworld.flows.store.read.reader import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.outcome import Outcome
@@ -29,13 +31,34 @@ class Releases:
         self._connection = connection
 
     def listed(self, context_hash: str | None = None) -> list[Release]:
-        """Newest first."""
+        """Newest first. Releases that were first seen at one time are in the order in which they came."""
         table, first_seen = tables.releases, func.min(tables.releases.c.first_seen)
-        query = select(table.c.release, first_seen).group_by(table.c.release)
-        if context_hash is not None:
-            query = query.where(table.c.context_hash == context_hash)
-        found = (Release(name, utc(time)) for name, time in self._connection.execute(query))
-        return sorted(found, key=lambda each: (each.first_seen, each.name), reverse=True)
+        query = select(table.c.release, first_seen).where(*in_context(table, context_hash))
+        query = query.group_by(table.c.release)
+        times = dict(self._connection.execute(query).all())
+        shared = Counter(times.values())
+        arrivals = self._arrivals([name for name, time in times.items() if shared[time] > 1], context_hash)
+        names = sorted(times, key=lambda name: (times[name], arrivals.get(name, 0), name), reverse=True)
+        return [Release(name, utc(times[name])) for name in names]
+
+    def _arrivals(self, releases: Sequence[str], context_hash: str | None) -> dict[str, int]:
+        """Return the number of each release's first outcome."""
+        table = tables.outcomes
+        query = select(table.c.release, func.min(table.c.number)).group_by(table.c.release)
+        query = query.where(table.c.release.in_(releases), *in_context(table, context_hash))
+        return dict(self._connection.execute(query).all()) if releases else {}
+
+    def version(self, releases: Sequence[str], context_hash: str | None) -> Hashable:
+        """Return what changes whenever an outcome of these releases comes, goes or gets a new verdict."""
+        outcomes, verdicts = tables.outcomes, tables.verdicts
+        its = (verdicts.c.context_hash == outcomes.c.context_hash) & (
+            verdicts.c.outcome_number == outcomes.c.number
+        )
+        revisions = func.sum(outcomes.c.revision), func.sum(verdicts.c.revision)
+        query = select(func.count(), func.sum(outcomes.c.number), *revisions)
+        query = query.select_from(outcomes.outerjoin(verdicts, its))
+        query = query.where(outcomes.c.release.in_(releases), *in_context(outcomes, context_hash))
+        return tuple(self._connection.execute(query).one())
 
     def check(self, release: str, context_hash: str | None = None) -> None:
         """Refuse a name that no outcome has had, so that a misspelling does not pass for a clean release."""
@@ -54,15 +77,13 @@ class Releases:
         table = tables.outcomes
         names = (*_COLUMNS, "direction", "source", "position", "details")
         query = select(*(table.c[name] for name in names), latest_verdict().label("failed"), *INFERENCE)
-        query = query.where(table.c.release == release)
-        if context_hash is not None:
-            query = query.where(table.c.context_hash == context_hash)
+        query = query.where(table.c.release == release, *in_context(table, context_hash))
         query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
         starts, found = self._history_starts(), []
         for row in self._connection.execute(query.add_columns(table.c.number)):
             if row.number < starts.get(row.context_hash, 0):
                 continue
-            fields = {"context": {}} | row.details | {name: getattr(row, name) for name in _COLUMNS}
+            fields = {"context": {}} | row.details | dict(zip(_COLUMNS, row, strict=False))
             fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
             found.append(
                 Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.queries.comparison import compare_releases
+from openworld.flows.queries.comparison import Comparer, compare_releases
 from openworld.flows.store.ids import UnknownIdError
 from openworld.schemas.update import Group, Membership, Merge, Repeat, Revised
 from openworld.schemas.vector import coarse
@@ -46,6 +46,28 @@ def test_releases_are_listed_and_compared_by_their_last_verdicts(store):
     assert (overall.before.failure_count, overall.after.failure_count) == (2, 31)
     with pytest.raises(UnknownIdError, match="no stored outcome has the release '3': the latest releases"):
         compared(store, "1", "3")
+
+
+@pytest.mark.parametrize("names", [("1.9.0", "1.10.0"), ("old", "new")])
+def test_releases_of_one_moment_are_listed_by_their_arrival(store, names):
+    outcomes = [accepted(n, release=name) for n, name in enumerate(names, 1)]
+    outcomes = [replace(each, outcome=replace(each.outcome, time=outcomes[0].outcome.time)) for each in outcomes]
+    store.write([update(1, outcomes=outcomes)])
+    with store.reading_pages() as reader:
+        assert [each.name for each in reader.releases.listed()] == [names[1], names[0]]
+
+
+def test_a_report_is_reused_until_an_outcome_of_its_releases_changes(store):
+    release(store, 1, "1", [])
+    release(store, 2, "2", [])
+    comparer = Comparer()
+    first = comparer.compare(store, "1", "2")
+    release(store, 3, "another", [])
+    assert comparer.compare(store, "1", "2") is first
+    store.write([update(4, revisions=[Revised(2 * CASES, True)])])
+    assert len(comparer.compare(store, "1", "2").newly_failing) == 1
+    release(store, 5, "2", [])
+    assert comparer.compare(store, "1", "2").after.outcome_count == 2 * CASES
 
 
 def test_a_release_s_gaps_follow_a_merge_and_its_repeats_are_told_apart(store):

@@ -107,7 +107,7 @@ def drawn(corpus: Path, scenarios: tuple[str, ...], size: int, trials: int) -> N
             unknown += not found.enough_data
             named += any(requests.chosen[int(e.id)] for change in found.worse for e in change.examples)
         click.echo(
-            f"{name}: {failed} of {trials} checks fail, {unknown} as they cannot tell. {named} show a chosen intent as worse"
+            f"{name}: {failed} of {trials} checks fail ({unknown} cannot tell), and {named} name the intent"
         )
 
 

@@ -12,8 +12,7 @@ from openworld.operators.comparison.sample import Judged, Sample
 from openworld.schemas.comparison import Change, Comparison, Side, Verdict
 from openworld.schemas.signals import VerdictSource
 
-# If the share of records that can be compared falls below this part of what it was, the rest may hide a change.
-STILL_COMPARED = 0.95
+STILL_COMPARED = 0.95  # of the earlier share of records. With fewer, those left out may hide a change
 
 _VERDICTS = {
     (True, True): Verdict.MIXED,
@@ -143,7 +142,7 @@ def _notes(before: Side, after: Side, overall: Sequence[Change]) -> Iterator[str
             "similar requests, so a change in the mix of traffic moves the rates but is no regression."
         )
     if any(change.verdict_source is VerdictSource.INFERRED for change in overall):
-        yield "Inferred rates are of runs that nobody judged. They fail by an error, or a signal such as a refusal."
+        yield "Inferred rates are of runs that nobody judged. An error or a signal makes them fail."
     for name, side in (("before", before), ("after", after)):
         counts = {"with no verdict": side.unscored_count, "rejected": side.rejected_count}
         if left_out := [f"{count:,} {why}" for why, count in counts.items() if count]:

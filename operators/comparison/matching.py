@@ -80,7 +80,7 @@ def _regions(points: Matrix) -> Iterator[Rows]:
     if (count := len(points) // REGION) > 1:
         means = faiss.Kmeans(points.shape[1], count, niter=6, spherical=True, max_points_per_centroid=128)
         means.train(points)
-        region = (points @ means.centroids.T).argmax(axis=1)
+        region = np.inner(points, np.asarray(means.centroids)).argmax(axis=1)
     for rows in split(region):
         yield from np.array_split(rows, 1 + len(rows) // (4 * REGION))  # copies of one text stay together
 

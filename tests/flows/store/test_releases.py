@@ -51,7 +51,9 @@ def test_releases_are_listed_and_compared_by_their_last_verdicts(store):
 @pytest.mark.parametrize("names", [("1.9.0", "1.10.0"), ("old", "new")])
 def test_releases_of_one_moment_are_listed_by_their_arrival(store, names):
     outcomes = [accepted(n, release=name) for n, name in enumerate(names, 1)]
-    outcomes = [replace(each, outcome=replace(each.outcome, time=outcomes[0].outcome.time)) for each in outcomes]
+    outcomes = [
+        replace(each, outcome=replace(each.outcome, time=outcomes[0].outcome.time)) for each in outcomes
+    ]
     store.write([update(1, outcomes=outcomes)])
     with store.reading_pages() as reader:
         assert [each.name for each in reader.releases.listed()] == [names[1], names[0]]

@@ -44,6 +44,7 @@ class Database:
         self._backend = MemorySqlite() if state is None else _choose_backend(config, state, create=create)
         self._retry_seconds = config.retry_seconds
         self.name = self._backend.name
+        self.before_writing: Callable[[Connection], None] | None = None  # it may refuse, by raising
         try:
             self._migrate(create=create)
         except OSError as error:
@@ -68,6 +69,8 @@ class Database:
             with self._backend.engine.begin() as connection:
                 if writes:
                     self._backend.begin_writing(connection, writes)
+                    if self.before_writing:
+                        self.before_writing(connection)
                 else:
                     self._backend.begin_reading(connection)
                 yield connection

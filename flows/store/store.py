@@ -49,7 +49,14 @@ class Store:
                 connection.execute(owner.delete())
                 connection.execute(owner.insert().values(state_id=state_id, place=place))
 
+        def still_ours(connection: Connection) -> None:
+            """A job on a copy of the state may have come and gone while this one was cut off."""
+            if (other := connection.scalar(select(owner.c.place))) not in (None, place):
+                raise OpenworldError(f"a job on {other} has taken over the store {self._database.name}")
+
+        self._database.before_writing = None
         self._database.write(["owner"], work)
+        self._database.before_writing = still_ours
 
     def hold(self) -> None:
         """Keep out a job on a copy of the state, which has the same id, until `close`."""

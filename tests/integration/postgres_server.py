@@ -59,7 +59,7 @@ class PostgresServer:
         shutil.rmtree(self._folder)
 
     @contextmanager
-    def pgbouncer(self, url, mode):
+    def pgbouncer(self, url, mode, setting=""):
         """Yield `url` as it is reached through a PgBouncer of its own."""
         program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
         assert program, "PgBouncer is not installed: run .ci/install-postgres"
@@ -68,7 +68,7 @@ class PostgresServer:
         (self._folder / "pgbouncer.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-            f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n"
+            f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n{setting}\n"
             "server_round_robin = 1\n"  # so that a client seldom gets the same session twice
         )
         for name in ("users", "pgbouncer.ini"):

@@ -257,6 +257,45 @@ def test_runs_follow_each_other_through_pgbouncer(postgres_server, postgres_url,
                 assert time.monotonic() < deadline, "the lock has outlived its job"
 
 
+@pytest.mark.parametrize("timeout", ["idle_session_timeout", "query_timeout", "idle_transaction_timeout"])
+def test_an_idle_job_keeps_its_lock(postgres_server, postgres_url, new_store, timeout):
+    onlooker = new_store()
+    with postgres_server.pgbouncer(
+        postgres_url, "transaction", f"{timeout} = 1" * ("session" not in timeout)
+    ) as url:
+        job = new_store(url=f"{postgres_url}?options=-c{timeout}%3D100" if "session" in timeout else url)
+        job.hold()
+        holder = lock_holder(postgres_url)
+        time.sleep(2)
+        assert lock_holder(postgres_url) == holder != []
+        assert onlooker.is_held()
+        job.close()
+
+
+def lock_holder(url):
+    with psycopg.connect(url) as connection:
+        return connection.execute("SELECT pid FROM pg_locks WHERE locktype = 'advisory'").fetchall()
+
+
+@pytest.mark.parametrize("other_has_ended", [False, True])
+def test_a_job_that_lost_its_lock_to_another_writes_no_more(
+    postgres_url, new_store, monkeypatch, other_has_ended
+):
+    monkeypatch.setattr("openworld.flows.store.backends.postgres._HEARTBEAT_SECONDS", 60)  # as if frozen
+    job, other = new_store(retry_seconds=0.1), new_store()
+    job.hold()
+    job.claim("state", "here")
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("SELECT pg_terminate_backend(%s)", *lock_holder(postgres_url))
+    other.hold()
+    other.claim("state", "there")
+    if other_has_ended:
+        other.close()
+    with pytest.raises(OpenworldError, match=r"has taken (it )?over"):
+        job.write([update(1, outcomes=[accepted(1)])])
+    assert new_store().context_hashes() == []
+
+
 def test_a_deleted_database_is_filled_again(postgres_url, tmp_path):
     run(tmp_path / "state", LINES[:200], postgres_url)
     before = stored(tmp_path, postgres_url)

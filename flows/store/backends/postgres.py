@@ -6,17 +6,17 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock, Thread
 from typing import Any
 from zlib import crc32
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, create_engine, text
+from sqlalchemy import Connection, create_engine, event, text
 
 from openworld.flows.common.secret_files import read_secret
 from openworld.flows.store.backends.postgres_timeout import TimeoutConnection
-from openworld.schemas.errors import UsageError
+from openworld.schemas.errors import OpenworldError, UsageError
 
 # A host that has gone is noticed in seconds, where TCP alone would take a quarter of an hour or more.
 _DEFAULTS = {
@@ -42,7 +42,13 @@ _BEGIN_WRITING = text("""
          FROM unnest(CAST(:locks AS integer[])) AS lock)
 """)
 _JOB_LOCK = _LOCK_COUNT
+_HEARTBEAT_SECONDS = 0.4  # a pooler's timeouts close a connection that is silent, and none is under a second
+_NO_TIMEOUTS = """
+    SELECT set_config(name, '0', {local}) FROM pg_settings
+    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')
+"""
 _HOLD = f"""
+    {_NO_TIMEOUTS.format(local="false")};
     -- The server frees the lock of a job whose machine has gone.
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET lock_timeout = '2s';  -- it may not have noticed yet that the last job was killed
@@ -50,7 +56,8 @@ _HOLD = f"""
 """
 # A pooler may lend a session, with its locks, to the next client. Only a transaction stays ours.
 _HOLD_POOLED = f"""
-    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '2s';
+    {_NO_TIMEOUTS.format(local="true")};
+    SET LOCAL lock_timeout = '2s';
     SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {_JOB_LOCK})
 """
 _IS_HELD = text(f"""
@@ -74,14 +81,16 @@ class Postgres:
         self._timeout_seconds = timeout_seconds
         self._holder: TimeoutConnection | None = None
         self._among_threads = Lock()
+        self._closed = Event()
         self.name = _name(self._settings)
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=self._reconnect,
+            creator=self._connect,
             isolation_level="READ COMMITTED",  # a writer must see what the one that it waited for wrote
             pool_pre_ping=True,
             max_overflow=-1,  # a thread holds one connection at most, so the threads bound them
         )
+        event.listen(self.engine, "checkout", lambda *_: self._keep_lock())  # before each transaction
 
     def exists(self) -> bool:
         return True
@@ -94,21 +103,15 @@ class Postgres:
         connection.execute(_BEGIN_WRITING, {"space": _LOCK_SPACE, "locks": locks})
 
     def hold(self) -> bool:
-        connection = self._connect()
-        try:
-            _as_holder(connection, _HOLD_POOLED if connection.pooled else _HOLD)
-        except psycopg.Error as error:
-            connection.close()
-            if isinstance(error, psycopg.errors.LockNotAvailable):
-                return False
-            raise
-        self._holder = connection
-        return True
+        if taken := self._take_lock():
+            Thread(target=self._heartbeat, name="store-lock", daemon=True).start()
+        return taken
 
     def is_held(self, connection: Connection) -> bool:
         return bool(connection.scalar(_IS_HELD))
 
     def close(self) -> None:
+        self._closed.set()
         self.engine.dispose()
         with self._among_threads:
             if self._holder is not None:
@@ -127,16 +130,35 @@ class Postgres:
             r"^(connection (is bad|failed): )?(connection to server .*? failed: )?(FATAL: +)?", "", line
         )
 
-    def _reconnect(self) -> psycopg.Connection[Any]:
-        """What cost the pool a connection may have cost the job its lock."""
+    def _take_lock(self) -> bool:
+        connection = self._connect()
+        try:
+            _as_holder(connection, _HOLD_POOLED if connection.pooled else _HOLD)
+        except psycopg.Error as error:
+            connection.close()
+            if isinstance(error, psycopg.errors.LockNotAvailable):
+                return False
+            raise
+        self._holder = connection
+        return True
+
+    def _keep_lock(self) -> None:
+        """Make sure that a job still has its lock. If the connection that held it has gone, take it again."""
         with self._among_threads:
-            if self._holder is not None:
-                with suppress(psycopg.Error):
-                    _as_holder(self._holder, "SELECT 1")
-                if self._holder.closed and not self.hold():
+            if self._holder is None:
+                return
+            try:
+                _as_holder(self._holder, "SELECT 1")
+            except psycopg.Error:
+                self._holder.close()
+                if not self._take_lock():
                     # Passing, since the server may still count our lost connection as the holder.
-                    raise psycopg.OperationalError("another job has taken it over")
-        return self._connect()
+                    raise psycopg.OperationalError("another job has taken it over") from None
+
+    def _heartbeat(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            with suppress(psycopg.Error, OpenworldError):  # the job's next transaction reports it
+                self._keep_lock()
 
     def _connect(self) -> TimeoutConnection:
         settings: dict[str, Any] = dict(self._settings)

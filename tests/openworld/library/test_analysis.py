@@ -98,6 +98,15 @@ def test_the_process_is_left_alone_during_and_after(tmp_path, request):
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
+@pytest.fixture
+def _interruptible():
+    """A shell starts a background job with SIGINT ignored, and Python then installs no handler for it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("_interruptible")
 def test_an_interrupt_ends_the_call_quietly(monkeypatch, capfd):
     batches = []
 

@@ -81,6 +81,7 @@ class Clients:
             for name in list(self._properties)
             if name.startswith(_REGISTRY_PREFIXES)
         }
+        self._choose_registry_login()
         self._tokens = self._token_provider(config.token_provider) if config.token_provider else None
         self._last_trouble = ""
         self._uncommitted: set[int] = set()  # partitions whose last commit failed
@@ -142,6 +143,15 @@ class Clients:
     def _committed(self, error: KafkaError | None, places: list[TopicPartition]) -> None:
         for place in places:
             self.note_commit(place.partition, error or place.error)
+
+    def _choose_registry_login(self) -> None:
+        """Java's clients need this property, so it comes with copied settings. Python's does not know it."""
+        source = self.registry_properties.pop("basic.auth.credentials.source", "USER_INFO").upper()
+        if source == "SASL_INHERIT":
+            login = (self._properties.get(f"sasl.{name}", "") for name in ("username", "password"))
+            self.registry_properties["basic.auth.user.info"] = ":".join(login)
+        elif source not in ("USER_INFO", "URL"):
+            raise UsageError("kafka.properties: basic.auth.credentials.source is USER_INFO or SASL_INHERIT")
 
     def _token_provider(self, name: str) -> TokenProvider:
         properties = self._properties

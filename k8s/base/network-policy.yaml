@@ -28,9 +28,11 @@ spec:
               app.kubernetes.io/name: openworld
       ports:
         - port: 2101
-    # DNS, Kafka and PostgreSQL, at any address, since they may be outside the cluster.
+    # DNS, Kafka, its schema registry, PostgreSQL and PgBouncer. They may be outside the cluster.
     - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
         - {port: 9092, endPort: 9096}
+        - {port: 8081}
         - {port: 5432}
+        - {port: 6432}

@@ -16,8 +16,9 @@ spec:
       ports:
         - port: 8765
   egress:
-    # DNS and PostgreSQL.
+    # DNS, PostgreSQL and PgBouncer.
     - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
         - {port: 5432}
+        - {port: 6432}

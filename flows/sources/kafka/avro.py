@@ -15,9 +15,12 @@ class AvroDecoder(DatumReader):
 
     def __init__(self, sources: Sequence[tuple[str, str]], most_values: int) -> None:
         """`sources` are names and schemas, each after those that it refers to."""
-        names = Names()
+        names = Names(validate_names=False)  # Java's writers allow a hyphen in a namespace
         with warnings.catch_warnings(action="ignore"):  # an unknown logical type reads as its plain type
-            schemas = [make_avsc_object(json.loads(text), names) for _, text in sources]
+            schemas = [
+                make_avsc_object(json.loads(text), names, validate_enum_symbols=False, validate_names=False)
+                for _, text in sources
+            ]
         super().__init__(schemas[-1])
         self._most_values = self._room = most_values
 
@@ -34,4 +37,9 @@ class AvroDecoder(DatumReader):
         self._room -= 1
         if self._room < 0:  # a null takes no bytes, so a short message can hold billions
             raise ValueError(f"it has over {self._most_values:,} values (limits.record_bytes)")
-        return super().read_data(writers_schema, readers_schema, decoder)
+        try:
+            return super().read_data(writers_schema, readers_schema, decoder)
+        except (OverflowError, ValueError):
+            if writers_schema.type in ("int", "long") and writers_schema.get_prop("logicalType"):
+                return None  # a date that Python cannot hold, such as the largest one for "never"
+            raise

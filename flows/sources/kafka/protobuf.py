@@ -2,20 +2,27 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
+from contextlib import suppress
 from importlib import import_module
 from io import BytesIO
+from typing import Any
 
 from avro.io import BinaryDecoder
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, SerializeToJsonError
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 # A registry takes these imports as given, and lists no reference for them.
-_STANDARD = re.compile(r"((?:google/(?:protobuf|type)|confluent(?:/type)?)/\w+)\.proto", re.ASCII)
-# Left unset, these would read as 0: a time in 1970, or one id that all such messages share.
-_TIME_OR_ID = re.compile(r"time|timestamp|created_at|id|\w+(?:_id|Id|ID)")
+_STANDARD = re.compile(r"((?:google/(?:protobuf|type)|confluent(?:/types?)?)/\w+)\.proto", re.ASCII)
+# Left unset, these would read as 0: a time in 1970, one id that all such messages share, or an error.
+_NEVER_ZERO = re.compile(r"time|timestamp|created_at|id|\w+(?:_id|Id|ID)|(?i:\w*(?:error|exception)\w*)")
+_NO_CHOICE = re.compile(
+    r"(?:\w+_)?(?:UNSPECIFIED|UNKNOWN|UNDEFINED|UNSET|NOT_SET|NONE|NO_[A-Z]+)", re.IGNORECASE
+)
 
 
 class ProtobufDecoder:
@@ -34,19 +41,52 @@ class ProtobufDecoder:
         kind = list(self._file.message_types_by_name.values())[first]
         for index in inner:
             kind = kind.nested_types[index]
-        message = GetMessageClass(kind).FromString(file.read())
-        fields = MessageToDict(
-            message,
-            always_print_fields_with_no_presence=True,  # `success = false` is not sent
-            preserving_proto_field_name=True,
-            descriptor_pool=self._pool,
-        )
+        return self._message(GetMessageClass(kind).FromString(file.read()))
+
+    def _message(self, message: Any) -> object:
+        """The library's own conversion refuses a whole message for one value that has no JSON form."""
+        kind = message.DESCRIPTOR
+        match kind.full_name:
+            case "google.protobuf.Struct" | "google.protobuf.ListValue":
+                return self._field(message, kind.fields[0])
+            case "google.protobuf.Value":
+                chosen = message.WhichOneof("kind")
+                is_null = chosen in (None, "null_value")
+                value = None if is_null else self._field(message, kind.fields_by_name[chosen])
+                return int(value) if isinstance(value, float) and value.is_integer() else value
+            case "google.protobuf.Any":
+                with suppress(KeyError, DecodeError):
+                    packed = self._pool.FindMessageTypeByName(message.type_url.rpartition("/")[2])
+                    return self._message(GetMessageClass(packed).FromString(message.value))
+                return None
+            case "confluent.type.Decimal":
+                return float(f"{int.from_bytes(message.value, signed=True)}e{-message.scale}")
+            case _ if kind.file.package == "google.protobuf":  # a time, a duration or a wrapped value
+                with suppress(ValueError, SerializeToJsonError):
+                    return MessageToDict(message)
+                return None
         sent = {field.name for field, _ in message.ListFields()}
-        return {
-            name: value
-            for name, value in fields.items()
-            if name in sent or not (value in ("", []) or _TIME_OR_ID.fullmatch(name))
+        values = {
+            f.name: self._field(message, f) for f in kind.fields if f.name in sent or not f.has_presence
         }
+        return {name: value for name, value in values.items() if name in sent or _is_meant(name, value)}
+
+    def _field(self, message: Any, field: FieldDescriptor) -> object:
+        value = getattr(message, field.name)
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            inner = field.message_type.fields_by_name["value"]
+            return {str(key): self._value(value[key], inner) for key in sorted(value)}
+        if isinstance(value, MutableSequence):
+            return [self._value(each, field) for each in value]
+        return self._value(value, field)
+
+    def _value(self, value: Any, field: FieldDescriptor) -> object:
+        if field.message_type:
+            return self._message(value)
+        if field.enum_type and value in field.enum_type.values_by_number:
+            return field.enum_type.values_by_number[value].name
+        # In 32 bits, a score of 0.7 would fall just below a threshold of 0.7.
+        return float(f"{value:.7g}") if field.type == field.TYPE_FLOAT else value
 
     def _add(self, name: str, serialized: bytes) -> None:
         if name in self._added:
@@ -60,3 +100,12 @@ class ProtobufDecoder:
                 module = import_module(f"{package}{standard[1].replace('/', '.')}_pb2")
                 self._add(needed, module.DESCRIPTOR.serialized_pb)
         self._pool.Add(file)
+
+
+def _is_meant(name: str, default: object) -> bool:
+    """Protobuf sends no default value, so `success = false` and a score of 0 look like unset fields."""
+    if isinstance(default, bool):
+        return True
+    return not (
+        default in ("", b"", [], {}) or _NEVER_ZERO.fullmatch(name) or _NO_CHOICE.fullmatch(str(default))
+    )

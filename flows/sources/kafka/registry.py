@@ -22,6 +22,7 @@ from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
 _log = logging.getLogger("openworld")
 
 _NOT_REGISTERED = (40401, 40402, 40403)  # the registry's codes for a subject, a version and a schema
+_SUBJECT_DENIED = 40301
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _ANSWER_SECONDS = 10
 _RETRY_SECONDS = 0.5
@@ -65,7 +66,7 @@ class Registry:
         if isinstance(schema_id, UUID):
             request = partial(self._client.get_schema_by_guid, str(schema_id), fmt=_FORM)
         else:
-            request = partial(self._client.get_schema, schema_id, fmt=_FORM)
+            request = partial(self._by_id, schema_id)
         schema = self._ask(f"schema {schema_id}", request)
         if schema.schema_type == "JSON":
             return None
@@ -89,6 +90,15 @@ class Registry:
                 request = partial(self._version, str(reference.subject), reference.version or 1)
                 sources += self._sources(other, self._ask(f"the schema of {other}", request), seen)
         return [*sources, (name, schema.schema_str or "")]
+
+    def _by_id(self, schema_id: int) -> Schema:
+        """Each schema context numbers its schemas anew, and the subject tells the registry which is meant."""
+        try:
+            return self._client.get_schema(schema_id, f"{self._clients.address.topic}-value", fmt=_FORM)
+        except SchemaRegistryError as error:
+            if error.error_code not in (*_NOT_REGISTERED, _SUBJECT_DENIED):
+                raise
+        return self._client.get_schema(schema_id, fmt=_FORM)  # the producer names its subjects otherwise
 
     def _version(self, subject: str, version: int) -> Schema:
         return self._client.get_version(subject, version, deleted=True, fmt=_FORM).schema

@@ -4,7 +4,7 @@ import json
 from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
 from google.protobuf import text_format
@@ -52,6 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         self.server.asked.append(url.path)
         status, answer = 200, self.server.answers.get(url.path)
+        for subject in parse_qs(url.query).get("subject", ()):
+            answer = self.server.answers.get((url.path, subject), answer)
         if self.headers["Authorization"] != f"Basic {b64encode(LOGIN.encode()).decode()}":
             status, answer = 401, {"error_code": 401, "message": "Unauthorized"}
         elif self.server.failures:

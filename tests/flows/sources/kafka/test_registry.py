@@ -3,6 +3,7 @@
 import json
 import logging
 import socket
+import struct
 from contextlib import closing
 
 import pytest
@@ -116,6 +117,91 @@ def test_protobuf_ids_that_were_not_set_are_absent_and_not_all_zero(registry):
     assert pay.id != ask.id
     assert (pay.session_id, pay.user_id) == (None, None)
     assert (numbered.id, numbered.session_id, numbered.user_id) == ("5", "6", "7")
+
+
+def nested(number, content):
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+@pytest.mark.parametrize("default", ["ERROR_UNSPECIFIED", "OK"])
+def test_a_protobuf_error_that_was_not_sent_is_absent(registry, default):
+    error = 'field { name: "error" number: 2 type_name: ".Error" }'
+    framing = registry.add_protobuf(
+        f"""enum_type {{ name: "Error" value {{ name: "{default}" number: 0 }}
+            value {{ name: "SLOW" number: 1 }} }}
+        message_type {{ name: "Outcome" {error} field {{ name: "text" number: 1 type: TYPE_STRING }}
+            field {{ name: "steps" number: 3 type_name: ".Step" label: LABEL_REPEATED }} }}
+        message_type {{ name: "Step" {error} field {{ name: "tool" number: 1 type: TYPE_STRING }} }}"""
+    )
+    body = framing + FIRST_TYPE + nested(1, b"pay") + nested(3, nested(1, b"bank"))
+    healthy, slow = (read(body + end, registry.properties) for end in (b"", b"\x10\x01"))
+    assert (healthy.error, healthy.steps[0].error, slow.error) == (None, None, "SLOW")
+
+
+NAN = nested(1, nested(1, b"loss") + nested(2, b"\x11" + struct.pack("<d", float("nan"))))
+
+
+@pytest.mark.parametrize(
+    ("file", "kind", "value"),
+    [
+        (
+            "google/protobuf/any",
+            "google.protobuf.Any",
+            nested(1, b"example/Foreign") + nested(2, b"\x08\x01"),
+        ),
+        ("google/protobuf/struct", "google.protobuf.Struct", NAN),
+        ("google/protobuf/timestamp", "google.protobuf.Timestamp", b"\x08" + b"\xff" * 8 + b"\x7f"),
+        ("confluent/type/decimal", "confluent.type.Decimal", nested(1, b"\x04\xd2") + b"\x18\x02"),
+        ("confluent/types/decimal", "confluent.type.Decimal", nested(1, b"\x04\xd2") + b"\x18\x02"),
+    ],
+)
+def test_a_protobuf_field_that_is_never_used_rejects_nothing(registry, file, kind, value):
+    framing = registry.add_protobuf(
+        f"""dependency: "{file}.proto" message_type {{ name: "Outcome"
+            field {{ name: "text" number: 1 type: TYPE_STRING }}
+            field {{ name: "extra" number: 2 type_name: ".{kind}" }} }}"""
+    )
+    assert (
+        read(framing + FIRST_TYPE + nested(1, b"pay") + nested(2, value), registry.properties).text == "pay"
+    )
+
+
+def test_a_struct_keeps_its_other_values_beside_one_that_is_not_a_number(registry):
+    framing = registry.add_protobuf(
+        """dependency: "google/protobuf/struct.proto" message_type { name: "Outcome"
+            field { name: "text" number: 1 type: TYPE_STRING }
+            field { name: "attributes" number: 2 type_name: ".google.protobuf.Struct" } }"""
+    )
+    model = nested(1, nested(1, b"model") + nested(2, nested(3, b"small")))
+    found = read(framing + FIRST_TYPE + nested(1, b"pay") + nested(2, NAN + model), registry.properties)
+    assert found.attributes == {"model": "small"}
+
+
+@pytest.mark.parametrize("logical", ["timestamp-millis", "timestamp-micros", "time-micros"])
+def test_avro_with_the_largest_time_and_a_hyphen_in_its_namespace_is_read(registry, logical):
+    place = registry.add(record("my-team.Place", tenant="string"))
+    expires = ["null", {"type": "long", "logicalType": logical}]
+    schema = json.loads(record("Outcome", expires=expires, text="string", context="Place"))
+    framing = registry.add(json.dumps(schema | {"namespace": "my-team"}), references={"Place": place})
+    found = read(framing + b"\x02\xfe" + b"\xff" * 8 + b"\x01" + b"\x06pay\x0anorth", registry.properties)
+    assert (found.text, found.context) == ("pay", {"tenant": "north"})
+
+
+def test_an_id_is_looked_up_under_the_topics_subject_and_then_without_it(registry):
+    framing = registry.add(record("Other", error="string", text="string"))
+    ours = {"schema": record("Outcome", text="string", response="string")}
+    for in_context, text in ((ours, "pay"), (None, "done")):
+        registry.answers["/schemas/ids/1", "topic-value"] = in_context
+        assert read(framing + b"\x06pay\x08done", registry.properties).text == text
+
+
+def test_the_source_of_the_login_is_chosen_as_in_java(registry, avro):
+    source, (user, password) = "basic.auth.credentials.source", LOGIN.split(":")
+    assert read(avro + AVRO, registry.properties | {source: "USER_INFO"}).text == "pay"
+    sasl = {"sasl.username": user, "sasl.password": password, "basic.auth.user.info": "not:this"}
+    assert read(avro + AVRO, registry.properties | sasl | {source: "SASL_INHERIT"}).text == "pay"
+    with pytest.raises(UsageError, match="USER_INFO or SASL_INHERIT"):
+        read(avro + AVRO, registry.properties | {source: "VAULT"})
 
 
 def test_without_a_registry_json_is_read_and_avro_names_the_setting(avro):

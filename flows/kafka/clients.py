@@ -85,6 +85,7 @@ class Clients:
         self._tokens = self._token_provider(config.token_provider) if config.token_provider else None
         self._last_trouble = ""
         self._uncommitted: set[int] = set()  # partitions whose last commit failed
+        self.unanswered: set[int] = set()  # partitions whose last commit is under way
         self._commit_lock = Lock()  # consumers close on threads of their own
 
     def consumer(self) -> Consumer:
@@ -127,6 +128,7 @@ class Clients:
         """Warn when commits begin to fail, and not for each partition or snapshot."""
         group = self.config.group
         with self._commit_lock:
+            self.unanswered.discard(index)
             failing = self._uncommitted
             self._uncommitted = failing | {index} if error else failing - {index}
             if error and not failing:

@@ -12,7 +12,11 @@ from confluent_kafka import Consumer
 from confluent_kafka.admin import NewPartitions
 from msgspec.structs import replace
 
+from openworld.flows.kafka.address import Address
+from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.runner import run
+from openworld.flows.sources.kafka.reader import PartitionReader, close_all
+from openworld.flows.sources.kafka.values import ValueParser
 from openworld.schemas.config import KafkaConfig, SinksConfig
 from openworld.schemas.errors import OpenworldError
 from tests.flows.sinks import test_kafka as sink_tests
@@ -127,6 +131,15 @@ def test_a_denied_topic_is_named_whether_it_is_hidden_or_only_closed(broker, use
 def test_a_denied_group_is_a_warning(user, state, caplog):
     assert run([user.source], state=state, config=user.settings(group="denied")).accepted == 3
     assert caplog.text.count("cannot commit to the group denied") == 1
+    assert "Allow this user to read that group" in caplog.text
+
+
+def test_a_denial_that_comes_after_the_last_message_is_explained_too(user, caplog):
+    config = user.settings(group="denied")
+    clients = Clients(Address(*user.source.removeprefix("kafka://").split("/")), config.kafka)
+    reader = PartitionReader(clients, 0, config, ValueParser(clients, config, None))
+    reader.mirror(1)
+    close_all([reader])
     assert "Allow this user to read that group" in caplog.text
 
 

@@ -20,6 +20,7 @@ _log = logging.getLogger("openworld")
 
 _LAST_COMMIT_SECONDS = 5
 _RETRY_SECONDS = 0.25
+_POLL_SECONDS = 0.01
 
 
 class Parsed(Value, frozen=True):
@@ -80,6 +81,7 @@ class PartitionReader:
 
     def mirror(self, offset: int) -> None:
         """Tell the consumer group, without waiting. Only lag tools read it."""
+        self._clients.unanswered.add(self._index)
         try:
             self._consumer.commit(offsets=[self._place(offset)], asynchronous=True)
         except KafkaException as error:
@@ -90,9 +92,18 @@ class PartitionReader:
 
     def close(self) -> Thread:
         """Closing waits for commits, and so for a broker that may be gone. Hence a thread to give up on."""
-        closing = Thread(target=self._consumer.close, name="kafka-close", daemon=True)
+        closing = Thread(target=self._close, name="kafka-close", daemon=True)
         closing.start()
         return closing
+
+    def _close(self) -> None:
+        # A denied group never answers a commit. Only a poll tells why, and a short run may not have seen it.
+        while self._index in self._clients.unanswered:
+            message = self._consumer.poll(_POLL_SECONDS)
+            error = None if message is None else message.error()
+            if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                self._clients.note_commit(self._index, error)
+        self._consumer.close()
 
     def _handle(self, error: KafkaError, offset: int) -> None:
         if error.code() == KafkaError._PARTITION_EOF:

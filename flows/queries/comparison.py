@@ -22,6 +22,7 @@ class Outcomes(NamedTuple):
     name: str
     accepted: Sequence[Recorded]
     rejected_count: int = 0
+    repeat_count: int = 0
 
 
 class Comparer:
@@ -59,7 +60,7 @@ def compare_releases(
             )
         is_cut |= len(found) > MOST_OUTCOMES
         sides.append(Outcomes(name, found[-MOST_OUTCOMES:]))
-    notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."] * is_cut
+    notes = [f"Only the latest {MOST_OUTCOMES:,} outcomes of a release are compared."] if is_cut else []
     # A case that lies beyond the limit has not vanished.
     return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing or is_cut)
 
@@ -87,8 +88,8 @@ def compare_outcomes(
     ]
     middle = len(before.accepted)
     found = compare(
-        Run(before.name, judged[:middle], before.rejected_count),
-        Run(after.name, judged[middle:], after.rejected_count),
+        Run(before.name, judged[:middle], before.rejected_count, before.repeat_count),
+        Run(after.name, judged[middle:], after.rejected_count, after.repeat_count),
         allow_missing=allow_missing,
     )
     return replace(found, notes=(*found.notes, *notes))

@@ -27,5 +27,5 @@ def compare_sources(
             notes.append(f"Records dropped from the {role} side for a repeated id: {repeated:,}.")
         if waiting := read.summary.waiting_scores:
             notes.append(f"Scores on the {role} side whose outcome is not there: {waiting:,}.")
-        sides.append(Outcomes(name, read.outcomes, len(read.rejects)))
+        sides.append(Outcomes(name, read.outcomes, len(read.rejects), repeated))
     return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing)

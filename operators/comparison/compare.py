@@ -34,6 +34,7 @@ class Run(NamedTuple):
     name: str
     outcomes: Sequence[Judged]
     rejected_count: int = 0
+    repeat_count: int = 0  # dropped, as when a second run was appended to the first one's file
 
 
 def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparison:
@@ -63,7 +64,7 @@ def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparis
     doubt = (
         lost
         or _too_little(telling, overall, is_suite=coverage.is_suite)
-        or _fewer_compared(telling, old, new)
+        or _fewer_compared(telling, before, after)
     )
     summary = _SUMMARIES[verdict]
     if doubt and Verdict.WORSE not in seen:
@@ -107,11 +108,9 @@ def _lost_cases(vanished: int, lost_verdict: int) -> str:
 
 def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_suite: bool) -> str:
     if telling:
-        is_all_failures = not is_suite and all(part.sample.failed.all() for part in telling)
-        return (
-            "every outcome that was compared failed, so there is no rate. Log the other runs too"
-            * is_all_failures
-        )
+        if is_suite or not all(part.sample.failed.all() for part in telling):
+            return ""
+        return "every outcome that was compared failed, so there is no rate. Log the other runs too"
     if not overall:
         return "no outcome has a verdict"
     if not any(change.before.outcome_count and change.after.outcome_count for change in overall):
@@ -121,13 +120,13 @@ def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_su
     return "with so few comparable cases or sessions, a large change could have gone unseen"
 
 
-def _fewer_compared(telling: Sequence[Findings], before: Side, after: Side) -> str:
+def _fewer_compared(telling: Sequence[Findings], before: Run, after: Run) -> str:
     """Unpaired outcomes cannot be named one by one, but their verdicts can go missing all the same."""
     counts = sum(np.bincount(part.sample.after, minlength=2) for part in telling)
-    records = np.array([side.outcome_count + side.rejected_count for side in (before, after)])
+    records = np.array([len(run.outcomes) + run.rejected_count + run.repeat_count for run in (before, after)])
     (was, now), usual = counts / records, np.sum(counts) / records.sum()
     if now < STILL_COMPARED * was and was - now > 3 * np.sqrt(usual * (1 - usual) * (1 / records).sum()):
-        return f"the share of records with a verdict that can be compared fell from {was:.0%} to {now:.0%}"
+        return f"the share of records that can be compared fell from {was:.0%} to {now:.0%}"
     return ""
 
 

@@ -259,11 +259,11 @@ def test_runs_follow_each_other_through_pgbouncer(postgres_server, postgres_url,
 
 @pytest.mark.parametrize("timeout", ["idle_session_timeout", "query_timeout", "idle_transaction_timeout"])
 def test_an_idle_job_keeps_its_lock(postgres_server, postgres_url, new_store, timeout):
-    onlooker = new_store()
+    onlooker, is_servers = new_store(), timeout == "idle_session_timeout"
     with postgres_server.pgbouncer(
-        postgres_url, "transaction", f"{timeout} = 1" * ("session" not in timeout)
-    ) as url:
-        job = new_store(url=f"{postgres_url}?options=-c{timeout}%3D100" if "session" in timeout else url)
+        postgres_url, "transaction", "" if is_servers else f"{timeout} = 1"
+    ) as pooled:
+        job = new_store(url=f"{postgres_url}?options=-c{timeout}%3D100" if is_servers else pooled)
         job.hold()
         holder = lock_holder(postgres_url)
         time.sleep(2)

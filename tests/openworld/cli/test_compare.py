@@ -87,6 +87,12 @@ def test_cases_pair_across_given_and_inferred_verdicts(cli, read):
     assert read("compare", "new.jsonl", "old.jsonl")["verdict"] == "better"
 
 
+def test_a_run_that_was_appended_to_the_last_one_does_not_pass_for_it(cli):
+    write("both.jsonl", cases("v1") + cases("v1", "refund"))
+    said = cli("compare", "old.jsonl", "both.jsonl", "--check", status=3).stdout
+    assert "fell from 100% to 50%" in said
+
+
 def test_a_check_that_cannot_tell_fails(cli):
     write("few.jsonl", cases("v")[:5])
     assert "Cannot tell" in cli("compare", "few.jsonl", "few.jsonl", "--check", status=3).stdout

@@ -122,9 +122,10 @@ def test_a_run_outlives_a_database_crash(postgres_server, postgres_url, tmp_path
     commit, revival = psycopg.Connection.commit, threading.Timer(0.5, postgres_server.start)
 
     def crash_in_the_first_write_of_outcomes(connection):
-        wrote = (
-            "SELECT 1 FROM pg_locks WHERE relation = to_regclass('outcomes') AND mode = 'RowExclusiveLock'"
-        )
+        wrote = """
+            SELECT 1 FROM pg_locks WHERE relation = to_regclass('outcomes') AND pid = pg_backend_pid()
+            HAVING bool_or(mode = 'RowExclusiveLock') AND NOT bool_or(mode = 'AccessExclusiveLock')
+        """  # a migration writes to the table too, and has it to itself
         if revival.ident is None and connection.execute(wrote).fetchone():
             postgres_server.stop()
             revival.start()

@@ -96,7 +96,6 @@ class InputConfig(_Section, frozen=True):
     attributes: tuple[str, ...] = ()  # more columns, metadata keys and span attributes to keep as attributes
     date_order: Literal["auto", "day-first", "month-first"] = "auto"
     encoding: str | None = None  # None guesses it from the content
-    sort: Literal["auto", "always", "never"] = "auto"
 
 
 class FailureConfig(_Section, frozen=True):

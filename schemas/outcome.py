@@ -129,7 +129,9 @@ class _Reported(Value, frozen=True, kw_only=True):
 class OutcomeRecord(_Reported, frozen=True, kw_only=True):
     """One request to an agent and how it ended. Null means absent; unknown fields are ignored."""
 
-    id: Annotated[str | int | None, Meta(description="A repeat within its context is dropped.")] = None
+    id: Annotated[
+        str | int | None, Meta(description="A repeat, with the same request and release, is dropped.")
+    ] = None
     time: Annotated[
         str | int | float | None,
         Meta(description="ISO 8601, or epoch seconds, milliseconds or nanoseconds. No zone means UTC."),

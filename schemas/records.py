@@ -31,6 +31,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     timed: bool = True  # as for an outcome
     origin: Origin
     root: bool = False
+    last: bool = False  # the run's files hold no more of its trace
     logged_call: str | None = None  # the span id of a model's call whose messages travel apart, as logs
     top: bool = False  # an agent or a model's call with no parent
     text: str | None = None

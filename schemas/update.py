@@ -45,6 +45,14 @@ class Accepted(Value, frozen=True, kw_only=True):
     direction: bytes | None = None  # its vector as `coarse` gives it
 
 
+class Replacement(Value, frozen=True):
+    """The finished form of an outcome that was read in mid-flight. A `Revised` gives its verdict."""
+
+    number: int
+    outcome: Outcome
+    direction: bytes
+
+
 class Repeat(Value, frozen=True):
     """An outcome that was dropped for its id."""
 
@@ -128,6 +136,7 @@ class Update(Value, frozen=True, kw_only=True):
 
     outcomes: list[Accepted]
     revisions: list[Revised]  # in order
+    replacements: list[Replacement] = []  # noqa: RUF012 - in order
     memberships: list[Membership]  # in order
     merges: list[Merge]
     events: list[Event]

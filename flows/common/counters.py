@@ -1,7 +1,6 @@
 """Counting a run's records as they pass its sources and sinks."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -10,10 +9,9 @@ from msgspec.structs import asdict, replace
 from openworld.flows.common.summary import Progress, Summary
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts
-from openworld.schemas.update import Repeat, Update
+from openworld.schemas.update import Update
 
 _SHOWN_REJECTS = 5
-_KEPT_REPEATS = 200
 
 
 @dataclass
@@ -25,16 +23,15 @@ class Counters:
     skipped: int = 0
     skipped_rejects: int = 0
     accepted: int = 0
+    replaced: int = 0
     repeated: int = 0
     rejected: int = 0
     scores: int = 0
     waiting_scores: int = 0
     first_rejects: list[Reject] = field(default_factory=list)
-    some_repeats: tuple[Repeat, ...] = ()
     embedded: int = 0  # texts, in this process
     lag: dict[tuple[str, int], int] = field(default_factory=dict)  # unread, by Kafka topic and partition
     _reported: Progress | None = None
-    _by_release: Counter[str | None] = field(default_factory=Counter)  # repeats
 
     def count_read(self, records: int) -> None:
         self.records += records
@@ -52,12 +49,8 @@ class Counters:
 
     def count_updates(self, updates: Sequence[Update]) -> None:
         self.accepted += sum(len(update.outcomes) for update in updates)
-        for repeat in (repeat for update in updates for repeat in update.repeats):
-            self.repeated += 1
-            if len(self.some_repeats) < _KEPT_REPEATS:
-                self._by_release[repeat.release] += 1
-                if self._by_release[repeat.release].bit_count() == 1:  # each release's 1st, 2nd, 4th...
-                    self.some_repeats += (repeat,)
+        self.replaced += sum(len(update.replacements) for update in updates)
+        self.repeated += sum(len(update.repeats) for update in updates)
 
     def count_rejects(self, rejects: Sequence[Reject]) -> None:
         self.rejected += len(rejects)

@@ -2,7 +2,6 @@
 
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Reject
-from openworld.schemas.update import Repeat
 
 
 class Progress(Value, frozen=True, kw_only=True):
@@ -15,12 +14,12 @@ class Summary(Value, frozen=True, kw_only=True):
     """Counts of this run's records, and of no earlier run's."""
 
     accepted: int = 0
-    repeated: int = 0  # dropped for an id that their context had seen
+    replaced: int = 0  # outcomes that had been read before their runs had finished
+    repeated: int = 0  # dropped, because their context had taken them before
     rejected: int = 0
     skipped: int = 0  # read by an earlier run, so not read again
     skipped_rejects: int = 0  # those of them that it could not read, in files
     scores: int = 0  # that came apart from their outcomes
     waiting_scores: int = 0  # for outcomes that have not come, including the scores of earlier runs
     first_rejects: tuple[Reject, ...] = ()
-    some_repeats: tuple[Repeat, ...] = ()  # a sample, to tell whether they are of another release
     stopped: bool = False  # by SIGINT or SIGTERM, perhaps before the end of the input

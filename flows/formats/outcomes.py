@@ -38,6 +38,7 @@ class Reading(Value, frozen=True):
     now: Seconds
     config: Config
     most_records: int = MOST_RECORDS  # in one document
+    occurrence: int | None = None  # in a file, how often the same content came before
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
@@ -67,8 +68,9 @@ def make_outcome(
     called = tuple(step.tool for step in steps or () if step.tool)
     tools = record.tools or called or record.tools
     response, error = read_response(record.response), _present(record.error)
+    place = origin.position if reading.occurrence is None else reading.occurrence
     return Outcome(
-        id=_present(record.id) or derive_id(origin.source, origin.position, blake2b(content).hexdigest()),
+        id=_present(record.id) or derive_id(origin.source, place, blake2b(content).hexdigest()),
         time=reading.default_time if time is None else time,
         text=record.text,
         context=context,

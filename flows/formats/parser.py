@@ -1,5 +1,6 @@
 """One source's frames to records, with the defaults that depend on a frame's place in it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -53,6 +54,7 @@ class Parser:
         self._reread = reread
         self._record_bytes = config.limits.record_bytes
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
+        self._occurrence: int | None = None
         self.guessed_encoding: str | None = None  # for the records that are not UTF-8
         self._guess_is_final = False
         self._rejects_in_a_row = 0
@@ -65,13 +67,21 @@ class Parser:
         return self._objects.config.input.date_order
 
     def parse(
-        self, frame: Frame, origin: Origin, *, source_time: Seconds, now: Seconds, item: int = 0
+        self,
+        frame: Frame,
+        origin: Origin,
+        *,
+        source_time: Seconds,
+        now: Seconds,
+        item: int = 0,
+        occurrence: int | None = None,
     ) -> list[Record]:
         """Return a frame's records. `item` tells apart the frames that share an origin.
 
         With `reread`, raise `UnreadableError` if an option would let this frame and its like be read.
         """
         self._times_now = source_time, now
+        self._occurrence = occurrence
         records = self._parse(frame, origin, item)
         if records and isinstance(records[-1], Reject) and all(isinstance(each, Reject) for each in records):
             self._rejects_in_a_row += len(records)
@@ -108,7 +118,14 @@ class Parser:
     def _reading(self, origin: Origin) -> Reading:
         source_time, now = self._times_now
         default_time = min(source_time, now) if self.last_time is None else self.last_time
-        return Reading(origin, default_time, now, self._objects.config, self._most_records or MOST_RECORDS)
+        return Reading(
+            origin,
+            default_time,
+            now,
+            self._objects.config,
+            self._most_records or MOST_RECORDS,
+            self._occurrence,
+        )
 
     def _native(self, frame: Frame, content: bytes, origin: Origin) -> list[Record] | None:
         if self._table or not self._takes_native or len(content) > self._record_bytes:
@@ -133,14 +150,16 @@ class Parser:
         return bounded(self._read_items(items, origin), most, origin)
 
     def _read_items(self, items: list[object], origin: Origin) -> Iterator[Record]:
+        seen = Counter[int]()
         for number, item in enumerate(items, 1):
-            content = b"item %d: %s" % (number, msgspec.json.encode(item))
+            content = msgspec.json.encode(item)
+            seen[hash(content)] += 1  # the default id must not depend on the item's number
             try:
-                yield from self._read(item, content, origin)
+                yield from self._read(item, b"%d: %s" % (seen[hash(content)], content), origin)
             except (UnreadableError, TooLargeError):
                 raise
             except BadRecordError as error:
-                yield reject(origin, f"item {number}: {error}", content)
+                yield reject(origin, f"item {number}: {error}", b"item %d: %s" % (number, content))
 
     def _read(self, value: object, content: bytes, origin: Origin) -> list[Record]:
         reading = self._reading(origin)

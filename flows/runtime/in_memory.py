@@ -24,6 +24,7 @@ from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.background import UNRELATED_TEXTS
 from openworld.flows.embedding.step import Embed, load_known_texts
 from openworld.flows.sources.memory import Batches, Source, reading
+from openworld.flows.sources.spread import Spread
 from openworld.operators.comparison.judging import Judge
 from openworld.operators.steps import Ending
 from openworld.schemas.comparison import Recorded
@@ -82,16 +83,20 @@ def run_in_memory(
         sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
         return build_flow(sources, sinks, embed, config, known)
 
-    _execute(source, config, format, build)
+    _execute(source, config, format, build, Spread(config))
     counters.count_rejects(rejects)
     return rejects, counters.summary(stopped=False)
 
 
 def _execute(
-    source: Source, config: Config, format: str | None, build: Callable[[Sources, Embed], Dataflow]
+    source: Source,
+    config: Config,
+    format: str | None,
+    build: Callable[[Sources, Embed], Dataflow],
+    spread: Spread | None = None,
 ) -> None:
     embed = _embedder(choose_pipeline(config.embedding, None), config.embedding).embed
-    with reading(source, config, format) as batches, ThreadPoolExecutor(1) as thread:
+    with reading(source, config, format, spread) as batches, ThreadPoolExecutor(1) as thread:
         records = _Records(batches, embed)
         sources = Sources(records, TestingSource([]), Ending(exhausted=lambda: not records.stop.is_set()))
         try:  # Bytewax prints a panic for any exception in a step, so Ctrl-C must not land on its thread

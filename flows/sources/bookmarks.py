@@ -2,7 +2,7 @@
 
 import os
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -28,13 +28,37 @@ class Place(Value, frozen=True, kw_only=True, array_like=True):
     # Digests of the frames that the file's end cut off, which more bytes may change.
     open_frames: dict[int, bytes] = msgspec.field(default_factory=dict)
     records: int = 0
-    sorted_records: int = 0  # given so far, in order of time, of those past `through`
     last_time: Seconds | None = None
     layout: str | None = None
     usable: bool = False  # some record was more than a reject
     ended: bool = False  # the bytes hold nothing more
     rejects: int = 0  # among the records of whole frames
     open_rejects: dict[int, int] = msgspec.field(default_factory=dict)  # among each open frame's
+    open_ids: dict[int, str] = msgspec.field(default_factory=dict)  # of the outcome that an open frame gave
+
+
+class Unread(msgspec.Struct, kw_only=True, array_like=True):
+    """The records from `start` to a bookmark, while a merge gives them in another order than the file's."""
+
+    start: Place = Place()
+    followed: bool = False  # so the bookmark's end was not taken for the file's
+    count: int = 0
+    given: bytearray = msgspec.field(default_factory=bytearray)  # a bit for each record
+
+    @property
+    def left(self) -> int:
+        return self.count - int.from_bytes(self.given).bit_count()
+
+    def resize(self, count: int) -> None:
+        self.count = count
+        self.given = self.given.ljust(count // 8 + 1, b"\0")
+
+    def take(self, number: int) -> bool:
+        """Note that a record is given, and return False if it had been."""
+        index, bit = number // 8, 1 << number % 8
+        is_new = not self.given[index] & bit
+        self.given[index] |= bit
+        return is_new
 
 
 class Bookmark(Value, frozen=True, kw_only=True, array_like=True):
@@ -46,6 +70,7 @@ class Bookmark(Value, frozen=True, kw_only=True, array_like=True):
     source: str
     place: Place
     at_end: bool  # the file ended here, so copies of this very length may turn up
+    unread: list[Unread] = msgspec.field(default_factory=list)  # the exceptions, until their merge ends
 
 
 def head_key(start: bytes) -> bytes:
@@ -53,15 +78,29 @@ def head_key(start: bytes) -> bytes:
     return sha256(start[:HEAD_BYTES]).digest()[:8] if len(start) >= HEAD_BYTES else b""
 
 
+def _to_v3(bookmarks: list[Any]) -> list[Any]:
+    """Version 2 counted the records that a sort had given. Their ids tell that they are repeats."""
+    for bookmark in bookmarks:
+        del bookmark[4][3]
+    return bookmarks
+
+
 class Bookmarks:
     def __init__(self, snapshot: bytes | None = None) -> None:
         self._by_digest: dict[bytes, Bookmark] = {}  # least recently met first
         self._sizes: dict[bytes, dict[int, int]] = {}  # per head, how many bookmarks have each size
-        for bookmark in positions.decode(snapshot, list[Bookmark]) if snapshot else ():
+        for bookmark in positions.decode(snapshot, list[Bookmark], _to_v3) if snapshot else ():
             self.add(bookmark)
 
     def snapshot(self) -> bytes:
         return positions.encode(list(self._by_digest.values()))
+
+    def has_given(self) -> bool:
+        """Tell whether any record of any file has been given."""
+        return any(
+            not each.unread or any(part.left < part.count for part in each.unread)
+            for each in self._by_digest.values()
+        )
 
     def add(self, bookmark: Bookmark) -> None:
         self.remove(bookmark)
@@ -81,10 +120,14 @@ class Bookmarks:
         if not sizes:
             del self._sizes[bookmark.head]
 
-    def furthest(self, descriptor: int) -> "tuple[Bookmark | None, _Hash]":
-        """Return the furthest bookmark that holds for an open file, and the hash of the bytes up to it."""
+    def unread_at(self, digest: bytes) -> list[Unread]:
+        return bookmark.unread if (bookmark := self._by_digest.get(digest)) else []
+
+    def matching(self, descriptor: int) -> "tuple[list[Bookmark], _Hash]":
+        """Return an open file's bookmarks in order, and the hash of its bytes up to the last."""
         head = head_key(os.pread(descriptor, HEAD_BYTES, 0))
-        found, found_hash = None, sha256()
+        found: list[Bookmark] = []
+        found_hash = sha256()
         running, position = sha256(), 0
         for size in sorted({*self._sizes.get(b"", ()), *self._sizes.get(head, ())}):
             while block := os.pread(descriptor, min(size - position, _BLOCK_BYTES), position):
@@ -93,9 +136,10 @@ class Bookmarks:
             if position < size:
                 break
             if bookmark := self._by_digest.get(running.digest()):
-                found, found_hash = bookmark, running.copy()
+                found.append(bookmark)
+                found_hash = running.copy()
         if found:
-            self.add(found)
+            self.add(found[-1])
         return found, found_hash
 
 
@@ -106,7 +150,9 @@ class Prefix:
         self._descriptor = descriptor
         self._source = source
         self._bookmarks = bookmarks
-        start, self._hash = bookmarks.furthest(descriptor)
+        found, self._hash = bookmarks.matching(descriptor)
+        start = found[-1] if found else None
+        self.interrupted = [bookmark for bookmark in found if bookmark.unread]
         self.size = start.size if start else 0
         self.place = start.place if start else Place()  # where an earlier run got to
         self._head = os.pread(descriptor, min(self.size, HEAD_BYTES), 0)
@@ -128,15 +174,18 @@ class Prefix:
         self._head += piece[: HEAD_BYTES - len(self._head)]
         self._tail = (self._tail + piece)[-_TAIL_BYTES:]
 
-    def mark(self, place: Place) -> None:
-        if self._bookmark:
+    def mark(self, place: Place, *unread: Unread) -> Bookmark:
+        digest = self._hash.digest()
+        if self._bookmark and not self._bookmark.unread:
             self._bookmarks.remove(self._bookmark)
         self._bookmark = Bookmark(
             head=head_key(self._head),
             size=self.size,
-            digest=self._hash.digest(),
+            digest=digest,
             source=self._source,
             place=place,
             at_end=self.size >= os.fstat(self._descriptor).st_size,
+            unread=[*self._bookmarks.unread_at(digest), *unread],
         )
         self._bookmarks.add(self._bookmark)
+        return self._bookmark

@@ -1,4 +1,4 @@
-"""Files, folders and stdin as one source partition, read in order."""
+"""Files, folders and stdin as one source partition."""
 
 import logging
 import os
@@ -18,8 +18,10 @@ from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.folders import Folders
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
+from openworld.flows.sources.merge import merging
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
+from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import FilesEnd, Record, Span
@@ -66,17 +68,19 @@ class FileSource(FixedPartitionedSource[Record | FilesEnd, bytes]):
 
 
 def read_once(
-    listing: Listing, config: Config, format: str | None
+    listing: Listing, config: Config, format: str | None, spread: Spread | None = None
 ) -> Generator[list[Record] | None, None, None]:
     """Read from the start, with no state. None says that a pipe has nothing for now."""
-    return _Reading(FileSource(listing, config, format=format), Bookmarks()).chunks()
+    return _Reading(FileSource(listing, config, format=format), Bookmarks(), spread).chunks()
 
 
 class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source
         self._bookmarks = bookmarks
-        self._chunks = _Reading(source, bookmarks).chunks()
+        self._chunks = _Reading(
+            source, bookmarks, None if bookmarks.has_given() else Spread(source.config)
+        ).chunks()
         self._idle = False
         self._read = 0
         self._owes_end = any(source.listing.entries())  # a run that was stopped may have left a sample open
@@ -139,9 +143,10 @@ def _weight(record: Record) -> float:
 class _Reading:
     """One run's way through its files. At every yield, the bookmarks match the records yielded."""
 
-    def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
+    def __init__(self, source: FileSource, bookmarks: Bookmarks, spread: Spread | None) -> None:
         self._source = source
         self._bookmarks = bookmarks
+        self._spread = spread
         self._folders = Folders(source.config, source.format)
         self._pipes: dict[str, PipeReader] = {}
         self._open: dict[_Inode, FileReader | FragmentReader] = {}  # least recently changed first
@@ -161,15 +166,27 @@ class _Reading:
         entries = yield from self._folders.arrange(self._source.listing.entries())
         if all(entry.status for entry in entries):
             self._source.counters.bytes_total = sum(entry.status.st_size for entry in entries if entry.status)
+        files = [entry for entry in entries if entry.status]
         for entry in entries:
             if entry.status is None:
                 pipe = self._pipe(entry)
                 while not pipe.ended:
                     yield from self._drain(pipe)
                     yield None
-            elif inode := self._open_file(entry):
-                yield from self._drain(self._open[inode])
-                self._close(inode)
+            elif entry is files[0]:
+                yield from self._merge(files)
+
+    def _merge(self, entries: list[Entry]) -> _Chunks:
+        spread, self._spread = self._spread, None
+        with merging(self._source.counters, spread) as merge:
+            for entry in entries:
+                if inode := self._open_file(entry):
+                    with attempt("read", entry.source):
+                        yield from merge.add(self._open[inode])
+                    self._seen[inode] = _version(entry)
+                while len(self._open) > (_OPEN_FILES if self._source.follow else 0):
+                    self._close(next(iter(self._open)))
+            yield from merge.records(whole_traces=not self._source.follow)
 
     def _follow(self) -> _Chunks:
         looks: list[object] = []
@@ -201,8 +218,11 @@ class _Reading:
         arranged = yield from self._folders.arrange(entries)
         files = {_inode(entry.status): entry for entry in arranged if entry.status}
         # Open files first: one that was rotated within a folder is older than its successor.
-        for inode in sorted(files, key=lambda inode: inode not in self._open):
-            yield from self._catch_up(inode, files[inode])
+        for inode, entry in files.items():
+            if inode in self._open:
+                yield from self._catch_up(inode, entry)
+        if others := [entry for inode, entry in files.items() if self._seen.get(inode) != _version(entry)]:
+            yield from self._merge(others)
 
     def _read_open(self, listed: dict[_Inode, Entry]) -> Generator[list[Record] | None, None, bool]:
         """Keep up with the files that changed last. Return False if one has been rotated."""
@@ -225,19 +245,17 @@ class _Reading:
                 self._close(inode)
 
     def _catch_up(self, inode: _Inode, entry: Entry) -> _Chunks:
-        assert entry.status
-        look = (entry.status.st_size, entry.status.st_ctime_ns)
-        if self._seen.get(inode) == look:
+        """Read what was added to an open file, as it comes."""
+        if self._seen.get(inode) == _version(entry):
             return
-        if inode in self._open and self._open[inode].was_rewritten():
+        if self._open[inode].was_rewritten():
             _log.info("%s was truncated or rewritten, and is read anew.", entry.source)
             self._close(inode)
-        if opened := inode if inode in self._open else self._open_file(entry):
-            self._open[opened] = self._open.pop(opened)
-            yield from self._drain(self._open[opened])
-        self._seen[inode] = look
-        while len(self._open) > _OPEN_FILES:
-            self._close(next(iter(self._open)))
+            yield from self._merge([entry])
+        else:
+            self._open[inode] = self._open.pop(inode)
+            yield from self._drain(self._open[inode])
+            self._seen[inode] = _version(entry)
 
     def _drain(self, reader: FileReader | FragmentReader | PipeReader) -> _Chunks:
         while True:
@@ -265,7 +283,6 @@ class _Reading:
             reader = self._reader(descriptor, entry)
         self._open[inode] = reader
         if inode not in self._seen:
-            self._source.counters.bytes_read += reader.position
             self._source.counters.skipped += reader.skipped
             self._source.counters.skipped_rejects += reader.skipped_rejects
         return inode
@@ -292,6 +309,11 @@ class _Reading:
 
 def _inode(status: os.stat_result) -> _Inode:
     return status.st_dev, status.st_ino
+
+
+def _version(entry: Entry) -> tuple[int, int]:
+    assert entry.status
+    return entry.status.st_size, entry.status.st_ctime_ns
 
 
 def _look(entry: Entry) -> object:

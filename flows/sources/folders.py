@@ -1,4 +1,4 @@
-"""Which of a folder's files hold records, and the order of time to read them in."""
+"""Which of a folder's files hold records."""
 
 import logging
 import re
@@ -15,9 +15,9 @@ from openworld.flows.sources.listing import Entry
 from openworld.flows.sources.readers import CHUNK_BYTES
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
-from openworld.schemas.outcome import Origin, Outcome
-from openworld.schemas.records import Record, Span
-from openworld.schemas.time import HOUR, Seconds
+from openworld.schemas.outcome import Origin
+from openworld.schemas.records import Record
+from openworld.schemas.time import HOUR
 
 _log = logging.getLogger("openworld")
 
@@ -32,7 +32,7 @@ _NO_DATA = re.compile(
     re.I,
 ).search
 _NUMBER = re.compile(r"(\d+)", re.ASCII)
-_SAMPLE_FRAMES = 20  # looked at for a record and its time. More would see past a longer banner
+_SAMPLE_FRAMES = 20  # looked at for a record. More would see past a longer banner
 _NAMED_FILES = 3
 
 
@@ -40,7 +40,6 @@ class _Start(Value, frozen=True):
     """What the start of a file shows."""
 
     has_data: bool
-    time: Seconds | None = None  # of the first record that gives one
     size: int | None = None  # of the file then, if more bytes may show something else
 
 
@@ -68,7 +67,7 @@ class Folders:
                 self._starts[key] = start
                 files.append((entry, start))
             self._note(folder, [entry for entry, start in files if not start.has_data])
-            arranged += _in_order([(entry, start.time) for entry, start in files if start.has_data])
+            arranged += _in_order([entry for entry, start in files if start.has_data])
         return arranged
 
     def keep_only(self, entries: Iterable[Entry]) -> None:
@@ -77,8 +76,8 @@ class Folders:
         self._starts = {key: start for key, start in self._starts.items() if key in listed}
 
     def _look(self, entry: Entry, folder: str, size: int) -> _Start:
-        if day := fragment_day(entry.path):
-            return _Start(True, datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp())
+        if fragment_day(entry.path):
+            return _Start(True)
         if _NO_DATA(f"/{Path(entry.path).relative_to(folder)}"):
             return _Start(False)
         decoder = Decoder(self._config, self._format)
@@ -87,9 +86,9 @@ class Folders:
             with Path(entry.path).open("rb") as file:
                 frames = decoder.read_all(iter(partial(file.read, CHUNK_BYTES), b""))
                 for frame in islice(frames, _SAMPLE_FRAMES):
-                    for record in parser.parse(frame, Origin(entry.source, 0), source_time=0, now=now):
-                        if isinstance(record, Outcome | Span) and record.time:
-                            return _Start(True, record.time)
+                    parser.parse(frame, Origin(entry.source, 0), source_time=0, now=now)
+                    if parser.usable:
+                        break
         except OSError:  # the reader says why
             return _Start(True, size=size)
         is_json = decoder.head.lstrip().startswith(b'{"')
@@ -108,13 +107,12 @@ class Folders:
             )
 
 
-def _in_order(files: list[tuple[Entry, Seconds | None]]) -> list[Entry]:
-    """Records with no time take their file's. Files that were written or copied together go by name."""
-    changed = {entry.path: entry.status.st_mtime for entry, time in files if time is None and entry.status}
-    if changed and (last := max(changed.values())) - min(changed.values()) < HOUR:
-        changed = dict.fromkeys(changed, last)
-    files.sort(key=lambda file: (changed.get(file[0].path, file[1]), _by_name(file[0].path)))
-    return [entry for entry, _ in files]
+def _in_order(files: list[Entry]) -> list[Entry]:
+    """Order them for records with no time, such as scores. Files that were written together go by name."""
+    changed = {entry.path: entry.status.st_mtime for entry in files if entry.status}
+    if changed and max(changed.values()) - min(changed.values()) < HOUR:
+        changed = dict.fromkeys(changed, 0)
+    return sorted(files, key=lambda entry: (changed[entry.path], _by_name(entry.path)))
 
 
 def _by_name(path: str) -> tuple[str | int, ...]:

@@ -3,9 +3,9 @@
 import os
 import select
 from contextlib import ExitStack
+from itertools import pairwise
 
 from msgspec import field
-from msgspec.structs import replace
 
 from openworld.flows.common.disk import attempt
 from openworld.flows.formats import check_options
@@ -16,7 +16,6 @@ from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
-from openworld.flows.sources.sorting import SAMPLE_RECORDS, needs_sorting
 from openworld.operators.common.verdict import judge
 from openworld.operators.join.assembly import assemble
 from openworld.operators.signals.run import failing_signals
@@ -76,7 +75,6 @@ def _reader(
 ) -> FileReader | PipeReader:
     if entry.status is None:
         return PipeReader(descriptor, entry.source, config, format, findings=findings)
-    config = replace(config, input=replace(config.input, sort="never"))  # a sort would read all of it
     return FileReader(descriptor, entry.source, config, format, Bookmarks(), findings=findings)
 
 
@@ -134,7 +132,7 @@ def _describe(
         separator=header.separator if header else None,
         header_line=header.line if header else None,
         date_order=None if parser.date_order == "auto" else parser.date_order,
-        out_of_order=needs_sorting(records[:SAMPLE_RECORDS]),
+        out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,
         unused=[redactor.text(name) for name in findings.columns if name and name not in used],
         complete=complete,

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import date
+from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -16,13 +17,16 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from openworld.flows.common.counters import Counters
 from openworld.flows.formats import check_options
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.text import valid_text
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.files import read_once
 from openworld.flows.sources.listing import Listing
+from openworld.flows.sources.merge import merging
 from openworld.flows.sources.readers import FileReader
+from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.records import Record
@@ -39,13 +43,15 @@ _FILE_LAYOUTS = ("json", "csv", "tsv", "parquet", "protobuf", "claude-code")
 
 
 @contextmanager
-def reading(source: Source, config: Config, format: str | None = None) -> Iterator[Batches]:
+def reading(
+    source: Source, config: Config, format: str | None = None, spread: Spread | None = None
+) -> Iterator[Batches]:
     """Raise `TypeError` for what is no source. A bad record becomes a reject, numbered from 1."""
     check_options(config, format)
     if paths := as_paths(source):
         listing = Listing(paths)
         listing.check()
-        with closing(read_once(listing, config, format)) as batches:
+        with closing(read_once(listing, config, format, spread)) as batches:
             yield batches
         return
     if format in _FILE_LAYOUTS:
@@ -60,7 +66,9 @@ def reading(source: Source, config: Config, format: str | None = None) -> Iterat
             name, format = "records", format or "jsonl"
         file.flush()
         config = msgspec.structs.replace(config, input=msgspec.structs.replace(config.input, encoding=None))
-        yield iter(FileReader(file.fileno(), name, config, format, Bookmarks()).read, None)
+        with merging(Counters(), spread) as merge:
+            reader = FileReader(file.fileno(), name, config, format, Bookmarks())
+            yield chain(merge.add(reader), merge.records(whole_traces=True))
 
 
 def as_paths(source: object) -> list[str]:

@@ -1,13 +1,11 @@
 """Reading one file from its bookmark."""
 
-import logging
 import os
-import sqlite3
 import time
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from collections import Counter
+from collections.abc import Generator, Iterator
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import islice
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -17,23 +15,39 @@ from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.objects import Findings
 from openworld.flows.formats.parser import Parser
-from openworld.flows.sources.bookmarks import Bookmarks, Place, Prefix
-from openworld.flows.sources.sorting import SAMPLE_RECORDS, Sorter, is_newest_first, needs_sorting
+from openworld.flows.sources.bookmarks import Bookmark, Bookmarks, Place, Prefix, Unread
 from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import Record, Span
 from openworld.schemas.time import Seconds
 
-_log = logging.getLogger("openworld")
-
 CHUNK_BYTES = 16 * 1024
 BATCH_FRAMES = 256  # a compressed chunk may hold any number
 _NO_TIME = 0.5  # what the parser gives to a record until its file has had a time. No log holds this one
-_SAMPLE_BYTES = 16 << 20  # of a file, that are held while its order is judged
+_COUNTED_FRAMES = 200_000  # different ones, which bounds the memory. No context remembers more ids
 
 # Records, and the place after them. None says that the file has no more for now.
 _Step: TypeAlias = tuple[list[Record], Place] | None
+
+
+class _Occurrences:
+    """Numbers the frames that have the same content. Unlike a line's number, this survives a re-export."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[int]()
+        self._frames = 0
+        self._base = 0  # past every number that was given before the counts were last dropped
+
+    def count(self, frame: Frame, *, whole: bool) -> int:
+        """A frame that is not `whole` comes again."""
+        if len(self._counts) == _COUNTED_FRAMES:
+            self._counts, self._base = Counter(), self._frames
+        key = hash(frame.content)
+        number = self._counts[key]
+        if whole:
+            self._counts[key] = number + 1
+            self._frames += 1
+        return self._base + number
 
 
 class FileReader:
@@ -53,20 +67,28 @@ class FileReader:
         *,
         follow: bool = False,
         findings: Findings | None = None,
+        again: tuple[Place, int] | None = None,
     ) -> None:
+        """`again` gives a place to start from, and the size that the file had when that was read."""
         self.descriptor = descriptor
         self.source = source
+        self.follows = follow
+        self._occurrences = _Occurrences()
         self._config = config
         self._format = format
-        self._findings = findings
-        self._follow = follow
         self._prefix = Prefix(descriptor, source, bookmarks)
-        self._place = self._prefix.place
-        self.skipped = self._place.records + self._place.sorted_records
+        self.interrupted = self._prefix.interrupted
+        self.place = again[0] if again else self._prefix.place
+        self._size = again[1] if again else None
+        self.skipped = self.place.records
         grown = os.fstat(descriptor).st_size > self._prefix.size  # which may have mended a cut-off line
-        self.skipped_rejects = self._place.rejects + (0 if grown else sum(self._place.open_rejects.values()))
-        self._start_decoding()
-        self._steps = self._passes()
+        self.skipped_rejects = self.place.rejects + (0 if grown else sum(self.place.open_rejects.values()))
+        # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
+        self._layout = self.place.layout if self.place.layout in ("jsonl", "json", "claude-code") else format
+        self.decoder = Decoder(config, self._layout)
+        self.parser = Parser(self.decoder, config, format, reread=self._reread, findings=findings)
+        self.parser.last_time, self.parser.usable = self.place.last_time, self.place.usable
+        self._steps = self._parse()
 
     @property
     def position(self) -> int:
@@ -77,90 +99,52 @@ class FileReader:
 
     def end(self) -> None:
         """Stop following, so that a last record is read though nothing ends it."""
-        self._follow = False
+        self.follows = False
 
     def read(self) -> list[Record] | None:
         """Return the next records, perhaps none, or None at the file's present end."""
-        step = next(self._steps, None)
-        if step is None:
-            return None
-        records, place = step
-        # A file that gave only rejects has no bookmark, so that a run with other options reads it again.
-        if place != self._place and place.usable:
-            self._prefix.mark(place)
-        self._place = place
+        before, records = self.place, self.read_ahead()
+        if self.place != before and self.place.usable:
+            self._prefix.mark(self.place)
         return records
 
-    def _start_decoding(self) -> None:
-        # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
-        known = self._place.layout in ("jsonl", "json", "claude-code")
-        self._layout = self._place.layout if known else self._format
-        self.decoder = Decoder(self._config, self._layout)
-        self.parser = Parser(
-            self.decoder, self._config, self._format, reread=self._reread, findings=self._findings
+    def read_ahead(self) -> list[Record] | None:
+        """Like `read`, but the bookmark waits for `mark`."""
+        if (step := next(self._steps, None)) is None:
+            return None
+        records, self.place = step
+        return records
+
+    def mark(self, part: Unread) -> Bookmark | None:
+        """A file that gave only rejects has no bookmark, so that a run with other options reads it again."""
+        return self._prefix.mark(self.place, part) if self.place != part.start and self.place.usable else None
+
+    def read_again(self, part: Unread, size: int) -> Iterator[list[Record]]:
+        """Yield a part's records as they were first read, though the file may have grown."""
+        reader = FileReader(
+            self.descriptor,
+            self.source,
+            self._config,
+            self._format,
+            Bookmarks(),
+            follow=part.followed,
+            again=(part.start, size),
         )
-        self.parser.last_time, self.parser.usable = self._place.last_time, self._place.usable
+        return iter(reader.read_ahead, None)
 
-    def _passes(self) -> Iterator[_Step]:
-        if self._place.sorted_records:  # what was added since must not join a sort that is half given
-            yield from self._sort(self._parse(self._prefix.size), self._place, forced=True)
-            self._start_decoding()
-        while self._place.ended and os.fstat(self.descriptor).st_size == self._prefix.size:
+    def _parse(self) -> Iterator[_Step]:
+        while self.place.ended and os.fstat(self.descriptor).st_size == self._prefix.size:
             yield None
-        mode, start = self._config.input.sort, self._place
-        if self._follow or mode == "never" or (start.usable and not start.ended):
-            yield from self._parse(None)
-        else:
-            yield from self._sort(self._parse(None), start, forced=mode == "always")
-
-    def _sort(self, steps: Iterator[_Step], start: Place, *, forced: bool) -> Iterator[_Step]:
-        held: list[tuple[list[Record], Place]] = []
-        sample: list[Record] = []
-        enough = self._prefix.size + _SAMPLE_BYTES
-        for step in filter(None, steps):
-            held.append(step)
-            sample += step[0]
-            if len(sample) >= SAMPLE_RECORDS or (not forced and self._prefix.size >= enough):
-                break
-            yield [], start
-        sample = sample[:SAMPLE_RECORDS]
-        if not forced and not needs_sorting(sample):
-            yield from chain(held, steps)
-            return
-        if not forced:
-            _log.info("%s is not in order of time, so it is sorted first.", self.source)
-        try:
-            with closing(Sorter(newest_first=is_newest_first(sample))) as sorter:
-                yield from self._through(sorter, chain(held, filter(None, steps)), start)
-        except sqlite3.Error as error:
-            raise OpenworldError(f"cannot sort {self.source} in the temporary folder: {error}") from None
-
-    def _through(
-        self, sorter: Sorter, steps: Iterable[tuple[list[Record], Place]], start: Place
-    ) -> Iterator[_Step]:
-        end = start
-        for step in steps:
-            sorter.add(step[0])
-            end = step[1]
-            yield [], start
-        place = replace(start, usable=end.usable, layout=end.layout, ended=False)
-        for batch in sorter.batches(skip=start.sorted_records):
-            place = replace(place, sorted_records=place.sorted_records + len(batch))
-            yield batch, place
-        yield [], end
-
-    def _parse(self, size: int | None) -> Iterator[_Step]:
-        """Read on from the bookmark: to the file's end, or as if it had `size` bytes."""
-        place, offset = replace(self._place, sorted_records=0, ended=False), 0
+        place, offset = replace(self.place, ended=False), 0
         try:
             while not self.decoder.failed:
-                length = CHUNK_BYTES if size is None else min(CHUNK_BYTES, size - offset)
+                length = CHUNK_BYTES if self._size is None else min(CHUNK_BYTES, self._size - offset)
                 if chunk := os.pread(self.descriptor, length, offset):
                     self._prefix.take(chunk, offset)
                     offset += len(chunk)
                     place = yield from self._take(self.decoder.feed(chunk), place)
                     yield [], place
-                elif self._follow and size is None:
+                elif self.follows:
                     place = yield from self._take(self.decoder.pause(), place)
                     place = yield from self._take(self.decoder.provisional(), place, leftover=True)
                     yield None
@@ -178,18 +162,26 @@ class FileReader:
         while batch := list(islice(frames, BATCH_FRAMES)):
             records: list[Record] = []
             through, open_frames, count = place.through, dict(place.open_frames), place.records
-            rejects, open_rejects = place.rejects, dict(place.open_rejects)
+            rejects, open_rejects, open_ids = place.rejects, dict(place.open_rejects), dict(place.open_ids)
             file_time, now = os.fstat(self.descriptor).st_mtime, time.time()
             refusal = None
-            for frame in (frame for frame in batch if frame.position > place.through):
+            for frame in batch:
+                occurrence = self._occurrences.count(frame, whole=not leftover)
+                if frame.position <= place.through:
+                    continue
+                if self.follows and self.parser.usable and self.parser.last_time is None:
+                    occurrence = -frame.position  # a live log is rotated, and then says the same things again
                 given = open_frames.get(frame.position)
                 origin = Origin(self.source, frame.position)
                 if given is None or given != _digest(frame):
                     try:
-                        parsed = self.parser.parse(frame, origin, source_time=_NO_TIME, now=now)
+                        parsed = self.parser.parse(
+                            frame, origin, source_time=_NO_TIME, now=now, occurrence=occurrence
+                        )
                     except UnreadableError as error:
                         refusal = reject(origin, str(error), frame.content)
                         break
+                    parsed = _as_replacement(parsed, frame, open_ids)
                     records += (_with_stand_in(record, min(file_time, now)) for record in parsed)
                     open_rejects[frame.position] = sum(isinstance(record, Reject) for record in parsed)
                     count -= given is not None
@@ -198,6 +190,7 @@ class FileReader:
                 else:
                     through = frame.position
                     open_frames.pop(through, None)
+                    open_ids.pop(through, None)
                     rejects += open_rejects.pop(through, 0)
             place = Place(
                 through=through,
@@ -205,6 +198,7 @@ class FileReader:
                 records=count + len(records),
                 rejects=rejects,
                 open_rejects=open_rejects,
+                open_ids=open_ids,
                 last_time=self.parser.last_time,
                 usable=self.parser.usable,
                 layout=self.decoder.layout.kind if self.decoder.layout else None,
@@ -218,6 +212,16 @@ class FileReader:
         offsets = range(0, os.fstat(self.descriptor).st_size, CHUNK_BYTES)
         chunks = (os.pread(self.descriptor, CHUNK_BYTES, offset) for offset in offsets)
         return Decoder(self._config, self._layout).read_all(chunks)
+
+
+def _as_replacement(records: list[Record], frame: Frame, open_ids: dict[int, str]) -> list[Record]:
+    """Note the outcome that a frame gives, and let it replace the one that it gave when it was shorter."""
+    if len(records) != 1 or not isinstance(outcome := records[0], Outcome):
+        return records
+    earlier = open_ids.get(frame.position)
+    if "@" not in outcome.id:  # an address must not reach the snapshot unredacted
+        open_ids[frame.position] = outcome.id
+    return [replace(outcome, replaces=earlier)] if earlier else records
 
 
 def _with_stand_in(record: Record, file_time: Seconds) -> Record:

@@ -77,8 +77,7 @@ class Store:
         """Apply updates in order, hold their alerts for `endpoints`, and expire what is past retention."""
         latest = {update.context_hash: update.context for update in updates}
         rejects = [reject for update in updates for reject in update.rejects]
-        kept = self._config.retention_days * DAY
-        horizons = {key: context.clock.timestamp() - kept for key, context in latest.items() if context}
+        clocks = {key: context.clock.timestamp() for key, context in latest.items() if context}
 
         def work(connection: Connection) -> None:
             for together in projection.rounds(updates):
@@ -88,7 +87,7 @@ class Store:
                     alerts.add_alerts(connection, update, endpoints)
                     for forgotten in update.forgotten:
                         forgetting.forget(connection, update.context_hash, forgotten)
-            retention.expire_history(connection, horizons)
+            retention.expire_history(connection, clocks, self._config.retention_days * DAY)
             self._add_rejects(connection, rejects)
 
         if updates:

@@ -118,7 +118,7 @@ def _facts(found: "Inspection") -> Iterator[tuple[str, str]]:
         yield "Scores", counted(found.score_count, "score")
     yield "Rejects", f"{found.reject_count:,}"
     if found.out_of_order:
-        yield "Order", "not by time. `run` sorts a file, but not stdin or what it follows"
+        yield "Order", "not by time. `run` sorts files, but not stdin"
 
 
 def _fields(outcome: Outcome) -> list[tuple[str, str | None]]:

@@ -10,7 +10,7 @@ import msgspec
 from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
-from openworld.cli.output import clip, counted, note, print_json, say
+from openworld.cli.output import clip, counted, print_json, say
 from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.common.summary import Progress, Summary
@@ -58,23 +58,17 @@ def run(
             on_progress=on_progress,
         )
     with workspace.store() as store, store.reading_pages() as reader:
-        totals, is_rerun = Totals.read(reader), reader.releases.differing(summary.some_repeats)
+        totals = Totals.read(reader)
     # Records that an earlier run read were usable only if that run kept some.
     kept = totals.outcome_count or summary.waiting_scores
-    usable = summary.accepted or summary.repeated or summary.scores or (summary.skipped and kept)
+    taken = summary.accepted + summary.replaced + summary.repeated + summary.scores
+    usable = taken or (summary.skipped and kept)
     if as_json:
-        counts = msgspec.structs.asdict(summary)
-        del counts["some_repeats"]
-        print_json(counts | {"totals": totals})
+        print_json(msgspec.structs.asdict(summary) | {"totals": totals})
     else:
         _show_reading(workspace, summary)
         if usable:
             _show_findings(workspace, totals)
-    if is_rerun:
-        (note if as_json else say)(
-            "Some dropped records have the id of an outcome from another release. To compare two runs of "
-            "the same cases, give their files to: openworld compare BEFORE AFTER"
-        )
     if summary.stopped and not follow:
         raise InterruptError("stopped before the end of the input: run the same command to go on")
     if not usable and (summary.rejected or not follow):
@@ -94,8 +88,10 @@ def _show_reading(workspace: Workspace, summary: Summary) -> None:
         say(f"Skipped {counted(summary.skipped, 'record')} that an earlier run had read.")
     if summary.skipped_rejects:
         say(f"  It rejected {summary.skipped_rejects:,} of them: {workspace.command('rejects')}")
+    if summary.replaced:
+        say(f"Updated {counted(summary.replaced, 'outcome')} that had been read only in part.")
     if summary.repeated:
-        say(f"Dropped {counted(summary.repeated, 'record')} with an id that was already counted.")
+        say(f"Dropped {counted(summary.repeated, 'record')} that had already been counted.")
     if summary.scores:
         say(f"Took {counted(summary.scores, 'score')}.")
     if summary.waiting_scores:
@@ -116,8 +112,7 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
             f"{counted(totals.late_count, 'outcome')} so far arrived over "
             f"{workspace.config.gaps.window_hours:g} hours late, too late to count in a rate "
             "or to open or confirm a gap. "
-            'Read it oldest first into a new --state (input.sort = "always" sorts each file), '
-            "or raise gaps.window_hours."
+            "Give all the files to one run, with a new --state: it reads them in order of time."
         )
     if rate := failure_rate_line(totals):
         say(f"Overall failure rate: {rate}.")

@@ -110,7 +110,7 @@ def analyze(
             rejects, summary = run_in_memory(source, settings, format, store.write)
             with store.reading() as reader:
                 outcomes = to_table(list(reader.outcomes()), OUTCOME_SCHEMA)
-                warnings = _warnings(outcomes, rejects, Totals.read(reader).late_count, summary.repeated)
+                warnings = _warnings(outcomes, rejects, summary.repeated)
                 return Report(
                     gaps=_Gaps(reader.gaps(Status.CONFIRMED)),
                     monitoring=_Gaps(reader.gaps(Status.MONITORING)),
@@ -122,18 +122,13 @@ def analyze(
                 )
 
 
-def _warnings(outcomes: pa.Table, rejects: list[Reject], late: int, repeated: int) -> list[str]:
+def _warnings(outcomes: pa.Table, rejects: list[Reject], repeated: int) -> list[str]:
     said = []
     if not len(outcomes):
         said.append("No record could be used: see `rejects`." if rejects else "The source has no outcomes.")
     elif outcomes["failed"].null_count == len(outcomes):
         said.append(
             'No outcome has a verdict, so no failure can be found. Name one: map={"success": "NAME"}.'
-        )
-    if late:
-        said.append(
-            f"Outcomes that came too late to count in a rate, or to open or confirm a gap: {late:,}. "
-            'Sort them by time, or pass config={"input": {"sort": "always"}}.'
         )
     if repeated:
         said.append(f"Records dropped for a repeated id: {repeated:,}. For two runs, use openworld.compare.")

@@ -14,7 +14,16 @@ from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import PatternChanges
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.update import Accepted, Bucket, Forgotten, Membership, Merge, Repeat, Revised
+from openworld.schemas.update import (
+    Accepted,
+    Bucket,
+    Forgotten,
+    Membership,
+    Merge,
+    Repeat,
+    Replacement,
+    Revised,
+)
 
 
 class Timeline(Struct):
@@ -36,6 +45,7 @@ class Changes(Struct):
     buckets: dict[tuple[str, Seconds], Bucket] = field(default_factory=dict)  # the latest of each
     removed: list[str] = field(default_factory=list)
     patterns: list[PatternChanges] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
     repeats: list[Repeat] = field(default_factory=list)
 
 

@@ -1,9 +1,11 @@
 """Gives outcomes their verdicts as detection would, without the cost of looking for novelty and gaps."""
 
+import sys
 from collections import defaultdict
 
 from msgspec.structs import replace
 
+from openworld.operators.admission.repeats import Repeats
 from openworld.operators.common.member import Member
 from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.context import rejects
@@ -22,7 +24,9 @@ class Judge:
         self.rejects: list[Reject] = []
         self.repeat_count = 0
         self._failing = failing_signals(config)
-        self._members: dict[tuple[str, str], Member] = {}  # by context and id
+        self._repeats = defaultdict[str, Repeats](Repeats)
+        self._places: dict[tuple[str, str], int] = {}  # of the latest outcome, by context and id
+        self._members: list[Member] = []
         self._outcomes: list[tuple[Outcome, bytes]] = []
         self._lengths: dict[str, tuple[int, Origin]] = {}  # of each context's vectors, and who set it
         self._choices = defaultdict[str, LengthChoice](LengthChoice)
@@ -33,18 +37,18 @@ class Judge:
             if isinstance(item, Outcome):
                 self._accept(item, work)
             elif isinstance(item, Rescore | NextTurn):
-                key = item.context_hash, item.outcome_id
-                if (member := self._members.get(key)) is None:  # its outcome was rejected
+                if (place := self._places.get((item.context_hash, item.outcome_id))) is None:  # rejected
                     continue
+                member = self._members[place]
                 if isinstance(item, Rescore):
-                    self._members[key] = member.rescored(item.success, item.outcome, self._failing)
+                    self._members[place] = member.rescored(item.success, item.outcome, self._failing)
                 elif item.frustrated:
-                    self._members[key] = member.showing(RunSignal.USER_FRUSTRATED, self._failing)
+                    self._members[place] = member.showing(RunSignal.USER_FRUSTRATED, self._failing)
 
     def outcomes(self) -> list[Recorded]:
         return [
             Recorded(replace(outcome, signals=member.run_signals), member.failed, member.inferred, direction)
-            for (outcome, direction), member in zip(self._outcomes, self._members.values(), strict=True)
+            for (outcome, direction), member in zip(self._outcomes, self._members, strict=True)
         ]
 
     def _accept(self, outcome: Outcome, work: Work) -> None:
@@ -55,8 +59,12 @@ class Judge:
             length, first = self._lengths[context] = len(vector), outcome.origin
         if len(vector) != length:
             self.rejects.append(rejects.wrong_length(outcome, work, length, first))
-        elif (key := (outcome.context_hash, outcome.id)) in self._members:
-            self.repeat_count += 1
-        else:
-            self._members[key] = Member.of(outcome, len(self._members), "", self._failing)
+        elif (place := self._places.get((context, outcome.replaces or ""))) is not None:
+            self._members[place] = Member.of(outcome, place, "", self._failing)
+            self._outcomes[place] = outcome, coarse(vector)
+        elif self._repeats[context].add(outcome, sys.maxsize):
+            self._places[context, outcome.id] = len(self._members)
+            self._members.append(Member.of(outcome, len(self._members), "", self._failing))
             self._outcomes.append((outcome, coarse(vector)))
+        else:
+            self.repeat_count += 1

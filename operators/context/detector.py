@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from openworld.operators.admission.repeats import Repeats
 from openworld.operators.common import snapshots
 from openworld.operators.common.batched import Batched
 from openworld.operators.common.errors.learning import ErrorTemplates
 from openworld.operators.common.journal import Journal, Timeline
 from openworld.operators.common.member import Member
 from openworld.operators.common.ordering import Turns
-from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
 from openworld.operators.common.vector_length import SETTLED, LengthChoice
 from openworld.operators.context import forgetting, rejects, triage
@@ -34,7 +34,7 @@ from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import HOUR, utc
-from openworld.schemas.update import Accepted, Context, Repeat, Resync, Update
+from openworld.schemas.update import Accepted, Context, Repeat, Replacement, Resync, Update
 from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Work
 
@@ -50,7 +50,7 @@ class DetectorState(Struct):
     first_origin: Origin = Origin("", 0)
     totals: Totals = field(default_factory=Totals)
     timeline: Timeline = field(default_factory=Timeline)
-    ids: Seen = field(default_factory=Seen)
+    ids: Repeats = field(default_factory=Repeats)
     novelty: NoveltyState = field(default_factory=NoveltyState)
     gaps: GapsState = field(default_factory=GapsState)
     unscored: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
@@ -207,7 +207,10 @@ class Detector:
             changes.rejects.append(
                 rejects.wrong_length(outcome, work, state.vector_length, state.first_origin)
             )
-        elif not state.ids.add(outcome.id, self._config.limits.remembered_ids):
+        elif outcome.replaces and (number := self._observer.replace(outcome, gist)):
+            state.ids.add(outcome, self._config.limits.remembered_ids)
+            changes.replacements.append(Replacement(number, outcome, self._coarse(vector)))
+        elif not state.ids.add(outcome, self._config.limits.remembered_ids):
             changes.repeats.append(Repeat(state.context_hash, outcome.id, outcome.release))
         else:
             state.totals.outcomes += 1

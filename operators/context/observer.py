@@ -18,6 +18,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Result
+from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import NextTurn, Rescore
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.update import Revised
@@ -88,6 +89,16 @@ class Observer:
         if old := self._recall(score.outcome_id):
             self._revise(old, old.rescored(score.success, score.outcome, self.failing))
         return old is not None
+
+    def replace(self, outcome: Outcome, gist: str) -> int | None:
+        """Judge a run again by its finished form. Return its number, if it is still held."""
+        if (old := self._recall(outcome.replaces or "")) is None:
+            return None
+        new = Member.of(outcome, old.number, gist, self.failing)
+        if RunSignal.USER_FRUSTRATED in (old.run_signals or ()):  # a later run may have shown it
+            new = new.showing(RunSignal.USER_FRUSTRATED, self.failing)
+        self._revise(old, replace(new, time=old.time, familiar=old.familiar))
+        return old.number
 
     def hear(self, turn: NextTurn) -> None:
         if turn.frustrated and (old := self._recall(turn.outcome_id)):

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from openworld.operators.common import snapshots
 from openworld.operators.common.users import User
 from openworld.operators.join.contexts import Contexts, ContextsState
+from openworld.operators.join.finished import FinishedTraces
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory
 from openworld.operators.join.sessions import hear, session_of, summarise
@@ -52,6 +53,8 @@ class JoinState(Struct):
     ticks: int = 0
     forgotten: ForgottenUsers = field(default_factory=ForgottenUsers)
     contexts: ContextsState = field(default_factory=ContextsState)
+    finished: dict[str, Trace] = {}
+    reopened: dict[str, dict[str, str]] = {}  # of `traces`, those that had been finished, with their contexts
     sampled: list[str] = []  # the contexts that have had untimed outcomes since their last `SampleEnd`
 
 
@@ -67,6 +70,8 @@ class Join:
         self._ticks = state.ticks
         self._forgotten = state.forgotten
         self.contexts = Contexts(state.contexts, config.limits.contexts)
+        self._finished = FinishedTraces(state.finished.items())
+        self._reopened = state.reopened
         self._sampled = set(state.sampled)
         self._scores = self._repeats = 0
 
@@ -82,6 +87,8 @@ class Join:
             ticks=self._ticks,
             forgotten=self._forgotten,
             contexts=self.contexts.state,
+            finished=dict(self._finished),
+            reopened=self._reopened,
             sampled=sorted(self._sampled),
         )
         return snapshots.encode(state)
@@ -96,7 +103,7 @@ class Join:
                     yield from self._pass(outcome, self._waiting.claim(record.id, record.context_hash))
                 case Span():
                     yield from self._take_span(record)
-                case LateScore() if self._memory.add_score(record.id):
+                case LateScore() if self._memory.add_score(record):
                     self._scores += 1
                     yield from self._place(record)
                 case LateScore():
@@ -180,16 +187,41 @@ class Join:
         for trace_id, trace in list(self._traces.items()):
             if any(user.is_(span.user_id) for span in trace.spans.values()):
                 self._held -= self._traces.pop(trace_id).size
+                self._reopened.pop(trace_id, None)
                 self._memory.remember(trace_id, command.context_hash, judged=True)
+        for trace_id, trace in list(self._finished):
+            if any(user.is_(span.user_id) for span in trace.spans.values()):
+                self._finished.remove(trace_id)
 
     def _take_span(self, span: Span) -> Iterator[Joined]:
-        trace = self._traces.get(span.trace_id)
-        if trace is None:
-            if known := self._memory.recall(span.trace_id):
-                yield from self._take_late_span(span, *known)
+        trace_id = span.trace_id
+        if trace_id not in self._traces:
+            finished = self._finished.get(trace_id)
+            if finished and span.span_id not in finished.spans and not finished.overflowed:
+                self._reopen(trace_id, finished)
+            elif known := self._memory.recall(trace_id):
+                if not finished:
+                    yield from self._take_late_error(span, *known)
+                self._repeats += span.root
                 return
-            trace = self._traces[span.trace_id] = Trace(scores=self._waiting.claim(span.trace_id))
-            self._held += trace.size
+            else:
+                self._open(trace_id, finished or Trace())
+        yield from self._add_span(span, self._traces[trace_id])
+        if span.last:
+            yield from self._finish(trace_id)
+
+    def _open(self, trace_id: str, trace: Trace) -> None:
+        self._finished.remove(trace_id)
+        self._traces[trace_id] = trace
+        trace.scores = self._waiting.claim(trace_id)
+        self._held += trace.size
+
+    def _reopen(self, trace_id: str, trace: Trace) -> None:
+        if outcome := trace.outcome(self._config):
+            self._reopened[trace_id] = outcome.context
+        self._open(trace_id, trace)
+
+    def _add_span(self, span: Span, trace: Trace) -> Iterator[Reject]:
         self._traces.move_to_end(span.trace_id)
         trace.last_tick = self._ticks
         limit = self._limits.spans_per_trace
@@ -202,8 +234,8 @@ class Join:
             cause = f"the trace has over {limit:,} spans (traces.spans_per_trace): the rest are left out"
             yield _reject(span.origin, cause, {"trace_id": span.trace_id})
 
-    def _take_late_span(self, span: Span, context_hash: str, judged: bool) -> Iterator[Joined]:
-        self._repeats += span.root
+    def _take_late_error(self, span: Span, context_hash: str, judged: bool) -> Iterator[Joined]:
+        """The rest of the trace is no longer kept, so only a failure can still be told."""
         if span.error and not judged and (span.fatal or self._config.failure.error_status == "any"):
             self._memory.remember(span.trace_id, context_hash, judged=True)
             yield Rescore(context_hash, span.trace_id, False, None, span.origin)
@@ -211,14 +243,22 @@ class Join:
     def _finish(self, trace_id: str) -> Iterator[Joined]:
         trace = self._traces.pop(trace_id)
         self._held -= trace.size
+        context = self._reopened.pop(trace_id, None)
         for part in by_request(trace):
-            yield from self._finish_part(part)
+            yield from self._finish_part(part, context)
+        if not any(self._forgotten.bars(span.user_id, trace.time) for span in trace.spans.values()):
+            self._finished.add(trace_id, replace(trace, scores=[]))
         self._memory.age(self._limits.remembered_ids)
 
-    def _finish_part(self, trace: Trace) -> Iterator[Joined]:
+    def _finish_part(self, trace: Trace, context: dict[str, str] | None) -> Iterator[Joined]:
+        """`context` is that of the outcome which the trace gave before, and which this one replaces."""
         trace_id = next(iter(trace.spans.values())).trace_id
         if outcome := trace.outcome(self._config):
             outcome = replace(outcome, timed=_is_timed(trace))
+            if context is not None:
+                outcome = replace(
+                    outcome, replaces=trace_id, context=context, context_hash=derive_id(context)
+                )
             scores = trace.scores + self._waiting.claim(trace_id, outcome.context_hash)
             for response_id in sorted(
                 {span.response_id for span in trace.spans.values() if span.response_id}
@@ -278,13 +318,17 @@ class Join:
             return (ruling,)
         if not stub.timed:
             self._sampled.add(stub.context_hash)
-        if stub.run and not memory.has(stub.id, stub.context_hash):
+        is_known = memory.has(stub.id, stub.context_hash)
+        reuses_id = memory.note_request(stub.id, stub.context_hash, stub.request, anew=not stub.replaces)
+        if stub.run and (reuses_id or not is_known):
             ruling.follows, ruling.last = True, memory.last_run(stub.run.session)
             memory.remember_run(stub.run.session, stub.run.after(ruling.last))
+        if stub.replaces:
+            ruling.verdict = memory.verdict(stub.replaces, stub.context_hash)
         for score in scores:
-            success = self._verdict(score, stub.id, stub.context_hash)
-            ruling.verdict = success, score.outcome
-            judged = success is not None or score.outcome is not None or stub.erred
+            ruling.verdict = self._verdict(score, stub.id, stub.context_hash), score.outcome
+        if ruling.verdict:
+            judged = ruling.verdict != (None, None) or stub.erred
         memory.remember(stub.id, stub.context_hash, judged=judged)
         return (ruling,)
 
@@ -310,7 +354,9 @@ class Join:
         if score.success is False:
             names.append(score.name)
         self._memory.set_objections(outcome_id, context_hash, names)
-        return False if names else score.success
+        success = False if names else score.success
+        self._memory.remember_verdict(outcome_id, context_hash, (success, score.outcome))
+        return success
 
 
 def _is_timed(trace: Trace) -> bool:

@@ -1,9 +1,15 @@
 """What the join remembers of the outcomes and scores that have passed: digests, and no text."""
 
+from typing import TypeAlias
+
 from msgspec import Struct, field
 
 from openworld.operators.common.seen import digest
 from openworld.operators.join.sessions import LastRun
+from openworld.schemas.outcome import Score
+from openworld.schemas.records import LateScore
+
+Verdict: TypeAlias = tuple[bool | None, Score | None]
 
 
 class _Generation(Struct):
@@ -15,6 +21,8 @@ class _Generation(Struct):
     objections: dict[int, list[str]] = {}  # the names of the scores that fail an outcome
     scores: set[int] = set()
     sessions: dict[int, LastRun] = {}
+    requests: dict[int, int] = {}  # by context and id: twice its digest, plus 1 if the id has had another
+    verdicts: dict[int, Verdict] = {}  # that scores gave, by context and id
 
 
 class Memory(Struct):
@@ -68,12 +76,36 @@ class Memory(Struct):
     def remember_run(self, session: str, run: LastRun) -> None:
         self.young.sessions[digest(session)] = run
 
-    def add_score(self, score_id: str) -> bool:
-        """Remember a score, and return whether it is new."""
-        key = digest(score_id)
+    def note_request(self, outcome_id: str, context_hash: str, request: int, *, anew: bool) -> bool:
+        """Return whether the id has passed to another outcome, which its earlier scores do not judge."""
+        key = digest(context_hash + outcome_id)
+        last = self._request(key)
+        is_reused = anew and last is not None and last // 2 != request
+        self.young.requests[key] = 2 * request + (is_reused or (last or 0) % 2)
+        if is_reused:
+            for generation in (self.young, self.old):
+                generation.verdicts.pop(key, None)
+                generation.objections.pop(key, None)
+        return is_reused
+
+    def _request(self, key: int) -> int | None:
+        return self.young.requests.get(key, self.old.requests.get(key))
+
+    def add_score(self, score: LateScore) -> bool:
+        """Remember a score, and return whether it is new: it is again, once another outcome has the id."""
+        known = self.recall(score.outcome_id)
+        request = known and self._request(digest((score.context_hash or known[0]) + score.outcome_id))
+        key = digest(f"{score.id} {request}" if request and request % 2 else score.id)
         new = key not in self.young.scores and key not in self.old.scores
         self.young.scores.add(key)
         return new
+
+    def verdict(self, outcome_id: str, context_hash: str) -> Verdict | None:
+        key = digest(context_hash + outcome_id)
+        return self.young.verdicts.get(key) or self.old.verdicts.get(key)
+
+    def remember_verdict(self, outcome_id: str, context_hash: str, verdict: Verdict) -> None:
+        self.young.verdicts[digest(context_hash + outcome_id)] = verdict
 
     def objections(self, outcome_id: str, context_hash: str) -> list[str]:
         key = digest(context_hash + outcome_id)

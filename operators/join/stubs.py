@@ -1,12 +1,15 @@
 """A whole outcome does not visit the join. Its stub does, and the join's ruling meets it at its context."""
 
+from zlib import crc32
+
 from msgspec import Struct, json, to_builtins
 from msgspec.structs import replace
 
+from openworld.operators.join.memory import Verdict
 from openworld.operators.join.sessions import LastRun, Run, hear, summarise
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
-from openworld.schemas.outcome import Outcome, Reject, Score
+from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import NextTurn
 from openworld.schemas.time import Seconds
 
@@ -20,6 +23,8 @@ class Stub(Struct, gc=False):
     context: dict[str, str]
     time: Seconds
     timed: bool
+    replaces: str | None
+    request: int  # a digest of its text and its release
     session_id: str | None
     user_id: str | None
     source: str
@@ -33,7 +38,7 @@ class Ruling(Struct, gc=False):
     ticket: int
     context_hash: str
     barred: bool = False  # its user is forgotten
-    verdict: tuple[bool | None, Score | None] | None = None  # of the scores that waited for it
+    verdict: Verdict | None = None  # of the scores that waited for it
     follows: bool = False  # it is a new run of its session
     last: LastRun | None = None  # the run before it
     refusal: str | None = None  # why its context cannot be added
@@ -51,6 +56,8 @@ def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, *, traced: bo
         outcome.context,
         outcome.time,
         outcome.timed,
+        outcome.replaces,
+        crc32(f"{outcome.release} {outcome.text}".encode(errors="replace")),
         outcome.session_id,
         outcome.user_id,
         outcome.origin.source,

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
+from openworld.operators.admission.repeats import Repeats
 from openworld.operators.common import snapshots
 from openworld.operators.common.clock import Clock
 from openworld.operators.common.member import shorten
 from openworld.operators.common.ordering import Turns
-from openworld.operators.common.seen import Seen
 from openworld.operators.common.users import User
 from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.patterns import corrections, fragments, habits, workflows
@@ -34,7 +34,7 @@ class DistillerState(Struct):
     vector_length: int | None = None
     outcomes: int = 0
     clock: Clock = field(default_factory=Clock)
-    ids: Seen = field(default_factory=Seen)
+    ids: Repeats = field(default_factory=Repeats)
     book: CollectionState = field(default_factory=CollectionState)
     recent: Pool = field(default_factory=Pool)
     unscored: Pool = field(default_factory=Pool)  # older ones with tools, in case their score comes
@@ -118,7 +118,10 @@ class Distiller:
         if not config.patterns.enabled or len(vector) != state.vector_length:
             return
         self._collection.measure_by(background, vector)
-        if not state.ids.add(outcome.id, config.limits.remembered_ids):
+        is_new = state.ids.add(outcome, config.limits.remembered_ids)
+        if outcome.replaces:
+            self._withdraw(outcome.replaces)
+        elif not is_new:
             return
         state.outcomes += 1
         state.clock.advance(outcome.time, config.gaps.window_hours * HOUR)
@@ -131,6 +134,17 @@ class Distiller:
                 self._observe(Note(sample), vector)
             if goes_on:
                 state.ongoing.put(Note(sample), vector, config.limits.pattern_outcomes)
+
+    def _withdraw(self, outcome_id: str) -> None:
+        state, collection = self._state, self._collection
+        state.ongoing.take(outcome_id)
+        if found := state.recent.take(outcome_id) or state.unscored.take(outcome_id):
+            note = found[0]
+            for pattern in collection.living(note.weighed_by):
+                pattern.rivals.weigh(note.sample, pattern.steps, -1)
+                collection.touch(pattern)
+            for pattern in collection.living(note.supports):
+                collection.retract(pattern, note.sample)
 
     def _start_over(self) -> None:
         state = self._state

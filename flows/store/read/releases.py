@@ -15,7 +15,7 @@ from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.time import utc
-from openworld.schemas.update import Group, Repeat
+from openworld.schemas.update import Group
 
 _COLUMNS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
 _NAMED = 10  # releases in an error
@@ -125,15 +125,3 @@ class Releases:
         ids = current_ids(self._connection, Group.GAP)
         found = self._connection.scalars(query.where(outcomes.c.release == release).distinct())
         return {ids[id_] for id_ in found if id_ in ids}
-
-    def differing(self, repeats: Sequence[Repeat]) -> bool:
-        """Whether any of these was dropped for the id of an outcome from another release."""
-        if not repeats:
-            return False
-        table = tables.outcomes
-        query = select(table.c.context_hash, table.c.id, table.c.release).where(
-            table.c.context_hash.in_({each.context_hash for each in repeats}),
-            table.c.id.in_({each.id for each in repeats}),
-        )
-        kept = {(context, id_): release for context, id_, release in self._connection.execute(query)}
-        return any(kept.get((each.context_hash, each.id), each.release) != each.release for each in repeats)

@@ -16,7 +16,7 @@ from openworld.flows.store.statements import clear, delete, execute, execute_kep
 from openworld.flows.store.write import continuity, series
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Gap
-from openworld.schemas.outcome import Reject
+from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.update import Accepted, Group, Update
 
 _HISTORY = (
@@ -80,6 +80,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
             clear(connection, table, (update.context_hash for update in full))
     delete(connection, tables.solutions, "gap_id", ((u.context_hash, g.id) for u in updates for g in u.gaps))
     _upsert_all(connection, (row for update in updates for row in chain(_history(update), _present(update))))
+    _replace_outcomes(connection, updates)
     _date_memberships(connection, updates)
     removed = [(update.context_hash, id_) for update in updates for id_ in update.removed]
     delete(connection, tables.solutions, "gap_id", removed)
@@ -97,6 +98,17 @@ def add_rejects(connection: Connection, rejects: Sequence[Reject]) -> None:
     copies = [{"same": r.id, "cause": r.cause, "record": r.record, "inbox_number": None} for r in rejects]
     execute(connection, posted, copies)
     insert_new(connection, table, [asdict(reject) | {"rejected_at": now} for reject in rejects])
+
+
+def _replace_outcomes(connection: Connection, updates: Sequence[Update]) -> None:
+    """A row keeps its revision, so that a rewind does not delete it. The replay then replaces it again."""
+    table = tables.outcomes
+    for update in updates:
+        for each in update.replacements:
+            row = table.update().where(
+                table.c.context_hash == update.context_hash, table.c.number == each.number
+            )
+            connection.execute(row.values(**_record_columns(each.outcome), direction=each.direction))
 
 
 def _date_memberships(connection: Connection, updates: Sequence[Update]) -> None:
@@ -187,18 +199,23 @@ def _history(update: Update) -> Iterator[_Row]:
 
 
 def _outcome_row(accepted: Accepted) -> dict[str, object]:
-    fields = asdict(accepted.outcome)
-    return {name: fields[name] for name in _OUTCOME_COLUMNS} | {
+    return _record_columns(accepted.outcome) | {
         "number": accepted.number,
         "arrival": time.time(),
         "failed": accepted.failed,
         "inferred": accepted.inferred,
-        "signals": accepted.outcome.signals,
         "result": accepted.result.value,
         "novelty": accepted.novelty,
         "direction": accepted.direction,
-        "source": accepted.outcome.origin.source,
-        "position": accepted.outcome.origin.position,
+    }
+
+
+def _record_columns(outcome: Outcome) -> dict[str, object]:
+    fields = asdict(outcome)
+    return {name: fields[name] for name in _OUTCOME_COLUMNS} | {
+        "signals": outcome.signals,
+        "source": outcome.origin.source,
+        "position": outcome.origin.position,
         "details": {
             name: value for name, value in fields.items() if value is not None and name not in _NOT_DETAILS
         },

@@ -1,11 +1,12 @@
 """Keeps the store bounded.
 
-History expires from its start, up to the first row that is recent enough. So a late outcome stays as
-long as those that arrived around it, and what is left does not depend on how the run was batched.
+History expires from its start, up to the first outcome whose time or whose arrival is recent enough. So an
+old log that was read today is kept whole, and what is left does not depend on how the run was batched.
 The present stays, and so do merges and commands: old ids must resolve, and numbers never repeat.
 A listed gap keeps the latest of its failures and events that have expired.
 """
 
+import time
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -34,9 +35,10 @@ KEPT_PER_GAP = 50  # failures, and events: as many as an export takes by default
 _END = 2**63 - 1  # past every number
 
 
-def expire_history(connection: Connection, horizons: Mapping[str, Seconds]) -> None:
-    """`horizons` gives the earliest time to keep, by context hash."""
-    rows = [{"context": context_hash, "horizon": horizon} for context_hash, horizon in horizons.items()]
+def expire_history(connection: Connection, clocks: Mapping[str, Seconds], kept: Seconds) -> None:
+    """`clocks` are by context hash, and `kept` is how old a row may be."""
+    arrived = time.time() - kept
+    rows = [{"context": key, "horizon": clock - kept, "arrived": arrived} for key, clock in clocks.items()]
     for statement in _expiries():
         execute_kept(connection, statement, rows)
 
@@ -44,12 +46,21 @@ def expire_history(connection: Connection, horizons: Mapping[str, Seconds]) -> N
 @cache
 def _expiries() -> list[Delete]:
     context, horizon = bindparam("context", type_=Text), bindparam("horizon", type_=Double)
+    outcomes, failures, events = tables.outcomes, tables.failures, tables.events
+    kept, told = outcomes.alias(), events.alias()
+    is_recent = (kept.c.time >= horizon) | (kept.c.arrival >= bindparam("arrived", type_=Double))
 
-    def first_kept(table: Table, order: str) -> ColumnElement[int]:
-        kept = table.alias()
-        recent = select(kept.c[order]).where(kept.c.context_hash == context, kept.c.time >= horizon)
-        first = recent.order_by(kept.c[order]).limit(1).scalar_subquery()
-        return func.coalesce(first, literal(_END, BigInteger))
+    def of_first_kept(column: ColumnElement[Any]) -> ColumnElement[Any]:
+        recent = select(column).where(kept.c.context_hash == context, is_recent)
+        return recent.order_by(kept.c.number).limit(1).scalar_subquery()
+
+    end = literal(_END, BigInteger)
+    first_outcome = func.coalesce(of_first_kept(kept.c.number), end)
+    recent_events = select(told.c.sequence).where(
+        told.c.context_hash == context,
+        (told.c.time >= horizon) | (told.c.revision >= of_first_kept(kept.c.revision)),
+    )
+    first_event = func.coalesce(recent_events.order_by(told.c.sequence).limit(1).scalar_subquery(), end)
 
     def delete_before(table: Table, order: str, first: ColumnElement[Any]) -> Delete:
         return table.delete().where(table.c.context_hash == context, table.c[order] < first)
@@ -60,8 +71,6 @@ def _expiries() -> list[Delete]:
         rows = ranked.correlate(None).subquery()
         return select(rows.c.number).where(rows.c.place <= KEPT_PER_GAP, rows.c.gap_id.in_(_listed(context)))
 
-    outcomes, failures, events = tables.outcomes, tables.failures, tables.events
-    first_outcome, first_event = first_kept(outcomes, "number"), first_kept(events, "sequence")
     joined, later, told = failures.alias(), failures.alias(), events.alias()
     superseded = select(later.c.revision).where(
         later.c.context_hash == joined.c.context_hash,
@@ -81,6 +90,7 @@ def _expiries() -> list[Delete]:
     still_joined = select(joined.c.outcome_number).where(
         joined.c.context_hash == context, joined.c.outcome_number < first_outcome
     )
+    keeps_older = func.coalesce(of_first_kept(kept.c.time), horizon) < horizon
     about_outcomes = (tables.verdicts, tables.members, *tables.REQUEST_WORDS.values())
     of_outcomes = {outcomes: "number"} | dict.fromkeys(about_outcomes, "outcome_number")
     return [
@@ -91,7 +101,7 @@ def _expiries() -> list[Delete]:
             delete_before(table, number, first_outcome).where(table.c[number].not_in(still_joined))
             for table, number in of_outcomes.items()
         ),
-        delete_before(tables.buckets, "start", horizon),
+        delete_before(tables.buckets, "start", horizon).where(~keeps_older),
         delete_before(events, "sequence", first_event).where(events.c.sequence.not_in(history)),
     ]
 

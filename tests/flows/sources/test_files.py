@@ -134,10 +134,9 @@ def test_an_over_long_line_is_a_reject_and_its_neighbours_are_read(runs, log):
     assert "limits.record_bytes" in records[1].cause
 
 
-def test_a_record_with_no_time_takes_the_last_one_given_or_else_the_files(runs, log):
+def test_a_record_with_no_time_takes_the_last_one_given_or_else_the_next(runs, log):
     log.write_text(line("a") + line("b", time=1_600_000_000) + "broken\n")
-    os.utime(log, (1_500_000_000, 1_500_000_000))
-    assert [record.time for record in runs.read(log)[:2]] == [1_500_000_000, 1_600_000_000]
+    assert [record.time for record in runs.read(log)[:2]] == [1_600_000_000, 1_600_000_000]
     append(log, line("c"))
     assert runs.read(log)[0].time == 1_600_000_000
 

@@ -135,19 +135,11 @@ def test_an_export_out_of_order_is_read_in_order_of_time_across_restarts(runs, p
     assert runs.read(path) == []
 
 
-def test_rows_added_during_a_sort_come_after_it(runs, path):
-    path.write_bytes(as_jsonl(MANY[:0:-1]))
+def test_rows_added_to_an_interrupted_file_take_their_place_among_the_rest(runs, path):
+    path.write_bytes(as_jsonl(MANY[:-2] + MANY[-1:]))
     runs.start(path)
     first = runs.poll()
     runs.partition.close()
-    assert 0 < len(first) < len(MANY) - 1
-    path.write_bytes(as_jsonl(MANY[::-1]))
-    assert gist(first + runs.read(path)) == expected([*MANY[1:], MANY[0]])
-
-
-def test_a_log_that_is_a_little_out_of_order_is_read_as_it_stands_unless_a_setting_says(runs, path):
-    jittered = [MANY[n ^ 1] for n in range(100)]
-    path.write_bytes(as_jsonl(jittered))
-    assert gist(runs.read(path)) == expected(jittered)
-    runs.snapshot, runs.config = None, Config(input=InputConfig(sort="always"))
-    assert gist(runs.read(path)) == expected(MANY[:100])
+    assert 0 < len(first) < len(MANY) - 2
+    path.write_bytes(path.read_bytes() + as_jsonl([MANY[-2]]))
+    assert gist(first + runs.read(path)) == expected(MANY)

@@ -2,7 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import time
+from functools import partial
+from operator import add
+from types import SimpleNamespace
 import pytest
+from openworld.flows.store.write import retention
+from openworld.schemas.time import DAY
 
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.write.retention import KEPT_PER_GAP
@@ -206,6 +212,7 @@ def test_rejects_are_stored_once_and_bounded(new_store):
     assert contents(store)["rejects"] == [reject(3), reject(4), reject(5)]
 
 
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_retention_goes_by_each_context_s_clock_and_keeps_the_present(new_store):
     store = new_store(retention_days=10)
     store.write([update(1, context_hash="quiet", outcomes=[accepted(1, id="quiet")])])
@@ -217,6 +224,7 @@ def test_retention_goes_by_each_context_s_clock_and_keeps_the_present(new_store)
 
 
 @pytest.mark.parametrize("batch", [1, 2, 3, 7])
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_retention_keeps_late_arrivals_however_the_run_was_batched(new_store, batch):
     days = [0, 5, -400, 12, 1, 16, 20]
     updates = [
@@ -231,6 +239,7 @@ def test_retention_keeps_late_arrivals_however_the_run_was_batched(new_store, ba
     assert [each.sequence for each in stored["events"]] == [4, 5, 6, 7]
 
 
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_a_listed_gap_keeps_its_latest_examples_and_its_history_past_retention(new_store):
     store, many = new_store(retention_days=10), range(1, KEPT_PER_GAP + 4)
     homes = dict.fromkeys(many, "a") | {1: "absorbed", 2: "evicted"}
@@ -249,6 +258,17 @@ def test_a_listed_gap_keeps_its_latest_examples_and_its_history_past_retention(n
     assert [each.id for each in stored["outcomes"] if each.gap_id == "a"] == [f"o{n}" for n in (1, *many[3:])]
     assert [each.id for each in stored["outcomes"] if each.gap_id is None] == ["o102", "o103"]
     assert [each.gap_id for each in stored["events"]] == ["a", "absorbed"]
+
+
+def test_retention_waits_for_the_arrival_to_be_old_too(new_store, monkeypatch):
+    store, kept = new_store(retention_days=10), []
+    store.write([update(1, outcomes=[accepted(1)], events=[event(1)])])
+    for number, days_later in ((2, 9), (3, 11)):
+        monkeypatch.setattr(retention, "time", SimpleNamespace(time=partial(add, time.time(), days_later * DAY)))
+        store.write([update(number, day=400, outcomes=[accepted(number, day=400)])])
+        stored = contents(store)
+        kept.append(([each.id for each in stored["outcomes"]], len(stored["events"])))
+    assert kept == [(["o1", "o2"], 1), (["o2", "o3"], 0)]
 
 
 def test_text_is_ordered_by_code_point(store):
@@ -273,6 +293,7 @@ def test_a_store_belongs_to_one_state_wherever_it_moves(store):
     assert store.owner() == "one"
 
 
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_contexts_written_together_expire_remove_and_rewind_each_their_own(store):
     def step(context_hash, revision, day, **fields):
         here = {"context_hash": context_hash}

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from openworld.flows.queries.comparison import Comparer, compare_releases
 from openworld.flows.store.ids import UnknownIdError
-from openworld.schemas.update import Group, Membership, Merge, Repeat, Revised
+from openworld.schemas.update import Group, Membership, Merge, Revised
 from openworld.schemas.vector import coarse
 from tests.flows.store.rows import CONTEXT, accepted, gap, update
 from tests.operators.world import centre
@@ -72,16 +72,16 @@ def test_a_report_is_reused_until_an_outcome_of_its_releases_changes(store):
     assert comparer.compare(store, "1", "2").after.outcome_count == 2 * CASES
 
 
-def test_a_release_s_gaps_follow_a_merge_and_its_repeats_are_told_apart(store):
+def test_a_release_s_gaps_follow_a_merge(store):
     release(store, 1, "1", [])
     release(store, 2, "2", [5])
     merge = Merge(Group.GAP, "aa11", "bb22")
     store.write([update(3, gaps=[gap("bb22")], merges=[merge], removed=["aa11"])])
     with store.reading_pages() as reader:
         assert [reader.releases.gap_ids(name) for name in "12"] == [set(), {"bb22"}]
-        assert [reader.releases.differing([Repeat(CONTEXT, "o1", name)]) for name in "12"] == [False, True]
 
 
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_the_examples_that_outlive_retention_do_not_stand_for_their_release(new_store):
     store = new_store(retention_days=10)
     release(store, 1, "1", range(10))

@@ -83,6 +83,7 @@ def test_forgetting_reaches_the_words(store):
     assert (found(store, "priya"), found(store, "lena")) == ([], ["aa11"])
 
 
+@pytest.mark.usefixtures("arrived_long_ago")
 def test_retention_reaches_the_words(new_store):
     store = new_store(retention_days=10)
     store.write([asked(1, 1, "Priya")])

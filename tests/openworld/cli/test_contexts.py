@@ -22,7 +22,7 @@ def with_request_id(n):
 
 
 def test_an_id_in_the_context_is_named_with_the_setting_that_mends_it(cli):
-    said = cli("run", log(40, with_request_id)).stderr
+    said = cli("run", log(40, lambda n: with_request_id(n) | {"success": True})).stderr
     assert "40 records are spread over 40 contexts" in said
     assert '"request" has 40 values: if it is an id, set context.keys = ["tenant"]' in said
 

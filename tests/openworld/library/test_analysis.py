@@ -154,9 +154,6 @@ def test_the_report_says_why_it_may_have_found_nothing():
     assert "No record could be used" in repr(openworld.analyze(frame))
     assert "No outcome has a verdict" in repr(openworld.analyze(frame, map={"text": "asked"}))
     assert "repeated id: 1" in repr(openworld.analyze(RECORDS[:1] * 2))
-    assert "too late" in repr(
-        openworld.analyze([*RECORDS[:99], RECORDS[0] | {"id": "x", "time": START - 10**8}])
-    )
     mapped = openworld.analyze(frame, map={"text": "asked", "success": "graded"})
     assert (mapped.outcomes["failed"].to_pylist(), mapped.warnings) == ([True], [])
 

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import permutations
 
 import bytewax.operators as op
 import pytest
@@ -9,9 +10,11 @@ from bytewax.testing import TestingSource as MemorySource
 from bytewax.testing import run_main
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from openworld.operators import steps
 from openworld.operators.common.seen import digest
+from openworld.operators.join import finished
 from openworld.operators.join.join import Join
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
@@ -94,11 +97,47 @@ def test_the_oldest_waiting_score_becomes_a_reject():
 def test_the_memory_of_ids_is_bounded_and_holds_what_it_promises():
     join = Join(limited(remembered_ids=10))
     take(join, *(outcome(str(number)) for number in range(1005)))
-    assert len(join.snapshot()) < 500
+    assert len(join.snapshot()) < 1_000
     assert [rescore.outcome_id for rescore in take(join, score("980"), score("995"))] == ["995"]
 
 
-def test_a_late_span_makes_no_second_outcome_and_only_overturns_the_unjudged():
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_trace_that_comes_part_by_part_ends_as_if_it_came_whole(order):
+    spans = [span("a", response="Paid"), span("a", 1, tool="pay", error="503"), span("a", 2, tool="pay")]
+    whole, join, given = Join(Config()), Join(Config()), []
+    [expected] = [*whole.take([*spans, score("a")]), *whole.flush()]
+    for part in ([spans[order[0]], score("a")], [spans[order[1]]], [spans[order[2]]], spans):
+        given += [each for each in (*join.take(part), *join.flush()) if isinstance(each, Outcome)]
+        join = restarted(join)
+    assert replace(given[-1], replaces=None) == expected
+    assert [each.replaces for each in given] == [None] + ["a"] * (len(given) - 1)
+
+
+def test_a_trace_stays_in_the_context_that_counted_it():
+    join = Join(Config())
+    [first] = take(join, span("a", 1, text="Pay it", context={"agent": "inner"}, last=True))
+    [second] = take(join, span("a", context={"agent": "outer"}, last=True))
+    assert (second.replaces, second.context_hash) == ("a", first.context_hash)
+
+
+def test_a_finished_trace_of_a_forgotten_user_is_not_kept():
+    join = Join(Config())
+    take(join, span("before", user_id="ann", last=True))
+    assert b"Pay invoice" in join.snapshot()
+    forget = ForgetUser(context_hash="c", digests=(digest("ann"),), until=9)
+    take(join, forget, span("after", user_id="ann", last=True))
+    assert b"Pay invoice" not in join.snapshot()
+
+
+def test_an_id_that_passes_to_another_outcome_starts_without_its_scores():
+    join = Join(Config())
+    take(join, outcome("a", release="1"), score("a"), score("a", name="tone"), outcome("a", release="2"))
+    later = take(join, score("a", True, name="facts"), score("a"), score("a"))
+    assert [each.success for each in later] == [True, False]
+
+
+def test_a_span_of_a_trace_that_is_no_longer_kept_only_overturns_the_unjudged(monkeypatch):
+    monkeypatch.setattr(finished, "_SPANS", 0)
     join = Join(Config())
     take(join, span("a"), span("b"), score("b", True))
     first, _ = join.flush()

@@ -1,0 +1,139 @@
+"""Puts the records of several files in order of time, on disk."""
+
+import math
+import pickle
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from openworld.schemas.outcome import Outcome
+from openworld.schemas.records import LateScore, Record, Span
+from openworld.schemas.time import Seconds
+
+_SCHEMA = """
+CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
+CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
+CREATE TABLE rows (row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last);
+"""
+# A row takes the place of its leader. A trace is led by its earliest span. A score is led by the
+# outcome that it names: if several have that id, by the one that was read last before it.
+_FIND_LEADERS = """
+CREATE INDEX spans ON rows (name, time IS NULL, time) WHERE kind = 'span';
+UPDATE rows SET leader = (
+    SELECT row FROM rows s WHERE s.kind = 'span' AND s.name = rows.name
+    ORDER BY time IS NULL, time, row LIMIT 1
+) WHERE kind = 'span';
+UPDATE rows SET last = 1 WHERE row IN (SELECT max(row) FROM rows WHERE kind = 'span' GROUP BY name);
+"""
+_NAMED = """
+    SELECT leader FROM rows o WHERE o.kind != 'score' AND o.name = rows.name AND o.row {}
+    AND coalesce(o.context = rows.context, 1) ORDER BY o.row {} LIMIT 1
+"""
+_LEAD_SCORES = f"""
+CREATE INDEX names ON rows (name) WHERE kind != 'score';
+CREATE INDEX responses ON rows (response) WHERE response IS NOT NULL;
+UPDATE rows SET leader = coalesce(
+    ({_NAMED.format("< rows.row", "DESC")}),
+    ({_NAMED.format("> rows.row", "ASC")}),
+    (SELECT leader FROM rows o WHERE o.response = rows.name)
+) WHERE kind = 'score';
+"""
+# Scores with no outcome here come first, since they may be for an earlier run's. Untimed records come last.
+# A score follows its outcome, whose id an older one may have too. It precedes its trace, which it may judge.
+_IN_ORDER = """
+SELECT r.row, r.part, r.number, r.last FROM rows r
+LEFT JOIN rows l ON l.row = r.leader LEFT JOIN parts p ON p.part = l.part
+ORDER BY l.row IS NOT NULL, coalesce(l.time, p.first_time, 9e999), l.part, l.row * p.direction,
+    (r.kind = 'score') = (l.kind = 'outcome'), r.row
+"""
+
+
+@dataclass
+class _Part:
+    count: int = 0
+    first_time: Seconds | None = None
+    last_time: Seconds | None = None
+    trace_id: str | None = None
+    trend: int = 0  # steps forward in time, less steps back
+
+    def note(self, record: Outcome | Span) -> None:
+        trace_id = record.trace_id if isinstance(record, Span) else None
+        if self.last_time is None:
+            self.first_time = record.time
+        elif record.time != self.last_time and (trace_id is None or trace_id != self.trace_id):
+            self.trend += int(math.copysign(1, record.time - self.last_time))
+        self.last_time, self.trace_id = record.time, trace_id
+
+
+class Spool:
+    """A temporary SQLite file, which has no name and goes when the process does.
+
+    Equal times keep the order of the parts, and of each part's lines. Those of a part that runs newest
+    first are reversed.
+    """
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        self._parts: list[_Part] = []
+        self._rows = 0
+        self._has_scores = False
+
+    def start_part(self) -> None:
+        self._parts.append(_Part())
+
+    def add(self, records: Sequence[Record]) -> None:
+        part, rows, bodies = self._parts[-1], [], []
+        for row, record in enumerate(records, self._rows):
+            time = part.last_time
+            if isinstance(record, Outcome | Span):
+                is_dated = record.timed and (isinstance(record, Outcome) or record.dated)
+                time = record.time if is_dated else None
+                if is_dated:
+                    part.note(record)
+            self._has_scores |= isinstance(record, LateScore)
+            rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
+            bodies.append((row, pickle.dumps(record)))
+            part.count += 1
+        self._rows += len(rows)
+        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
+        self._database.executemany("INSERT INTO bodies VALUES (?, ?)", bodies)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def order(self) -> Iterator[tuple[int, int, int, bool]]:
+        """Yield each record's row, its part, its number in that, and whether it is its trace's last span."""
+        parts = [(n, part.first_time, -1 if part.trend < 0 else 1) for n, part in enumerate(self._parts)]
+        self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
+        self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
+        return self._database.execute(_IN_ORDER)
+
+    def load(self, row: int, part: int) -> tuple[Record, int]:
+        """Return a record and its size. One that came before its file's first time takes that time."""
+        (body,) = self._database.execute("SELECT body FROM bodies WHERE row = ?", [row]).fetchone()
+        record, first_time = pickle.loads(body), self._parts[part].first_time
+        if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
+            record = replace(record, time=first_time, timed=True)
+        return record, len(body)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _names(record: Record) -> tuple[str, bytes | None, bytes | None, str | None]:
+    """Return its kind, its outcome's id, its response's id, and its context if that is known."""
+    match record:
+        case Outcome():
+            return "outcome", _raw(record.id), None, record.context_hash
+        case Span():
+            return "span", _raw(record.trace_id), _raw(record.response_id), None
+        case LateScore():
+            return "score", _raw(record.outcome_id), None, record.context_hash
+    return "reject", None, None, None
+
+
+def _raw(name: str | None) -> bytes | None:
+    return name.encode(errors="replace") if name else None

@@ -1,0 +1,91 @@
+"""Stops a first run whose `context` or `session_id` would hide its gaps, before it takes any record."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from openworld.flows.formats.columns import parse_map
+from openworld.operators.common.sessions import MIN_SESSIONS
+from openworld.operators.common.verdict import judge
+from openworld.operators.signals.run import failing_signals
+from openworld.schemas.config import Config
+from openworld.schemas.errors import UsageError
+from openworld.schemas.outcome import Outcome
+from openworld.schemas.records import Record
+
+_COUNTED = 50_000  # outcomes, which bounds the memory
+_SMALL = 100  # outcomes. A context with fewer seldom shows a gap, and one conversation seldom has more
+_MANY_VALUES = 8  # of a key. With fewer, it hardly names a person or a request
+# What contexts are meant for, however small each is.
+_PARTITION = re.compile(r"tenant|org|team|workspace|project|agent|app|service|env|type|hash", re.IGNORECASE)
+
+
+@dataclass
+class _Context:
+    keys: dict[str, str]
+    outcomes: int = 0
+    failures: int = 0
+    sessions: set[str | int] = field(default_factory=set)  # up to `MIN_SESSIONS`
+
+
+class Spread:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._failing = failing_signals(config.failure)
+        self._contexts: dict[str, _Context] = {}
+        self._counted = 0
+
+    def count(self, records: Iterable[Record]) -> None:
+        for outcome in records:
+            if not isinstance(outcome, Outcome) or self._counted == _COUNTED:
+                continue
+            self._counted += 1
+            context = self._contexts.get(outcome.context_hash)
+            if context is None:
+                context = self._contexts[outcome.context_hash] = _Context(outcome.context)
+            context.outcomes += 1
+            context.failures += bool(judge(outcome, self._failing).failed)
+            if len(context.sessions) < MIN_SESSIONS:  # a transcript's session is a real one
+                context.sessions.add((not outcome.turns and outcome.session_id) or self._counted)
+
+    def check(self) -> None:
+        """Raise `UsageError` if the log has failures enough for a gap, and most of them could be in none."""
+        contexts, needed = self._contexts.values(), self._config.response.surface_threshold
+        failures = sum(context.failures for context in contexts)
+        if failures < needed:
+            return
+        small = [each for each in contexts if each.outcomes < _SMALL and each.failures < needed]
+        if self._config.context.keys is None and 2 * sum(each.failures for each in small) > failures:
+            self._check_keys(needed)
+        narrow = [each for each in contexts if len(each.sessions) < MIN_SESSIONS and each.outcomes >= _SMALL]
+        is_chosen = "session_id" in parse_map(self._config.input.map)
+        if not is_chosen and 2 * sum(each.failures for each in narrow) > failures:
+            largest = max(narrow, key=lambda each: each.outcomes)
+            have = "the same session_id" if len(largest.sessions) == 1 else "only two values of session_id"
+            raise UsageError(
+                f"{largest.outcomes:,} records have {have}, and a gap needs failures from {MIN_SESSIONS} "
+                "sessions. If the field does not name a conversation, ignore it with --map session_id= "
+                "and, if it does, name its column, as in --map session_id=session_id"
+            )
+
+    def _check_keys(self, needed: int) -> None:
+        values = defaultdict[str, set[str]](set)
+        for context in self._contexts.values():
+            for key, value in context.keys.items():
+                values[key].add(value)
+        ids = [key for key in values if len(values[key]) >= _MANY_VALUES and not _PARTITION.search(key)]
+        if ids:
+            key = max(ids, key=lambda key: len(values[key]))
+            without, every = _json(sorted(values.keys() - ids)), _json(sorted(values))
+            raise UsageError(
+                f"the context key {_json(key)} has {len(values[key]):,} values, which spreads "
+                f"{self._counted:,} records over {len(self._contexts):,} contexts. A gap needs {needed} "
+                f"failures within one. To leave the key out, set context.keys = "
+                f"{without}. To keep it, set context.keys = {every}"
+            )
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

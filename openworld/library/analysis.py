@@ -13,7 +13,6 @@ from openworld.flows.runtime.in_memory import run_in_memory
 from openworld.flows.sources.memory import Source
 from openworld.flows.store import open_memory_store
 from openworld.flows.store.read.parquet import OUTCOME_SCHEMA
-from openworld.flows.store.read.totals import Totals
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import Rows, paragraph
 from openworld.operators.common.shares import percent
@@ -131,5 +130,5 @@ def _warnings(outcomes: pa.Table, rejects: list[Reject], repeated: int) -> list[
             'No outcome has a verdict, so no failure can be found. Name one: map={"success": "NAME"}.'
         )
     if repeated:
-        said.append(f"Records dropped for a repeated id: {repeated:,}. For two runs, use openworld.compare.")
+        said.append(f"Records dropped as repeats: {repeated:,}.")
     return said

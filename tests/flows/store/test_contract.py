@@ -1,22 +1,22 @@
 """What every backend of the store must do."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import add
 from types import SimpleNamespace
+
 import pytest
-from openworld.flows.store.write import retention
-from openworld.schemas.time import DAY
 
 from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.write import retention
 from openworld.flows.store.write.retention import KEPT_PER_GAP
 from openworld.schemas.commands import DismissGap, Receipt, ResetNovelty
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import Stream
 from openworld.schemas.gap import Severity, Status
 from openworld.schemas.outcome import Origin
+from openworld.schemas.time import DAY
 from openworld.schemas.update import Group, Membership, Merge
 from tests.flows.store.rows import (
     CONTEXT,
@@ -264,7 +264,9 @@ def test_retention_waits_for_the_arrival_to_be_old_too(new_store, monkeypatch):
     store, kept = new_store(retention_days=10), []
     store.write([update(1, outcomes=[accepted(1)], events=[event(1)])])
     for number, days_later in ((2, 9), (3, 11)):
-        monkeypatch.setattr(retention, "time", SimpleNamespace(time=partial(add, time.time(), days_later * DAY)))
+        monkeypatch.setattr(
+            retention, "time", SimpleNamespace(time=partial(add, time.time(), days_later * DAY))
+        )
         store.write([update(number, day=400, outcomes=[accepted(number, day=400)])])
         stored = contents(store)
         kept.append(([each.id for each in stored["outcomes"]], len(stored["events"])))

@@ -117,15 +117,8 @@ def test_markdown_keeps_users_text_as_text(cli):
     assert [block.type for block in blocks].count("table_open") == 2
 
 
-def test_run_points_to_compare_only_if_the_repeats_are_of_another_release(cli):
-    cli("run", "old.jsonl")
-    assert "compare" not in cli("run", write("again.jsonl", cases("v1")[::-1])).stdout
-    assert "openworld compare BEFORE AFTER" in cli("run", "new.jsonl").stdout
-
-
 def test_releases_in_the_store_compare_as_their_files_do(cli, read):
-    write("new.jsonl", cases("v2", "refund", prefix="new-"))
-    cli("run", "old.jsonl", "new.jsonl")
+    cli("run", "old.jsonl", "new.jsonl")  # with the same case ids
     stored, files = read("compare", "v1", "v2", "--releases"), read("compare", "old.jsonl", "new.jsonl")
     assert (stored["verdict"], stored["overall"]) == ("worse", files["overall"])
     assert stored["newly_failing"] == files["newly_failing"]

@@ -18,7 +18,7 @@ from click.testing import CliRunner
 
 import openworld
 from openworld.cli import main
-from tests.flows.traffic import START, traffic, write
+from tests.flows.traffic import traffic, write
 
 LINES = traffic(600)
 RECORDS = [json.loads(line) for line in LINES if "broken" not in line]
@@ -153,7 +153,7 @@ def test_the_report_says_why_it_may_have_found_nothing():
     assert "no outcomes" in repr(openworld.analyze([]))
     assert "No record could be used" in repr(openworld.analyze(frame))
     assert "No outcome has a verdict" in repr(openworld.analyze(frame, map={"text": "asked"}))
-    assert "repeated id: 1" in repr(openworld.analyze(RECORDS[:1] * 2))
+    assert "repeats: 1" in repr(openworld.analyze(RECORDS[:1] * 2))
     mapped = openworld.analyze(frame, map={"text": "asked", "success": "graded"})
     assert (mapped.outcomes["failed"].to_pylist(), mapped.warnings) == ([True], [])
 

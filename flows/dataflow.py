@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
@@ -17,15 +18,15 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
-from openworld.schemas.outcome import Reject
-from openworld.schemas.records import FilesEnd, JoinCounts, Record
+from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.records import FilesEnd, FromFiles, JoinCounts, Preview, Record
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 
 
 @dataclass(frozen=True)
 class Sources:
-    records: Source[Record | FilesEnd]  # a source parses, since a record's defaults depend on its place
+    records: Source[FromFiles]  # a source parses, since a record's defaults depend on its place
     commands: Source[Command | Resync]
     ending: Ending = field(default_factory=Ending)
     topics: Mapping[str, Source[Record]] = field(default_factory=dict)
@@ -41,6 +42,12 @@ class Sinks:
     kafka: Sink[tuple[str, Event | Reject]] | None = None
 
 
+def _redacted(redactor: Redactor, item: FromFiles) -> FromFiles:
+    if isinstance(item, Preview):
+        return Preview(cast(Outcome, redactor.record(item.outcome)))
+    return item if isinstance(item, FilesEnd) else redactor.record(item)
+
+
 def read_and_embed(
     flow: Dataflow, sources: Sources, embed: Embed, config: Config, counts: Callable[[JoinCounts], None]
 ) -> tuple[Stream[Work], Stream[Reject]]:
@@ -51,8 +58,7 @@ def read_and_embed(
         op.input(f"topic_{derive_id(name)}", flow, each) for name, each in sorted(sources.topics.items())
     ]
     records = op.merge("sources", op.input("records", flow, sources.records), *topics)
-    redact = Redactor(config.privacy).record
-    redacted = op.map("redact", records, lambda item: item if isinstance(item, FilesEnd) else redact(item))
+    redacted = op.map("redact", records, partial(_redacted, Redactor(config.privacy)))
     posted = [op.input("intake", flow, sources.intake)] if sources.intake else []
     # The join holds text, so it must hear of forgetting.
     inputs = op.merge("inputs", commands, redacted, *posted)

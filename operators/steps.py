@@ -25,7 +25,7 @@ from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
-from openworld.schemas.records import JoinCounts
+from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 
@@ -86,8 +86,13 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
 
     def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work | Reject], bool]:
         items, self._owed = [*self._owed, *self._merger.take(values)], []
-        taken = [item if isinstance(item, Reject) else self._admission.admit(item) for item in items]
-        return taken, self.RETAIN if self._admission.turns or self._merger else self.DISCARD
+        admission, taken = self._admission, list[Work | Reject]()
+        for item in items:
+            if isinstance(item, Preview):
+                admission.preview(item.outcome)
+            else:
+                taken.append(item if isinstance(item, Reject) else admission.admit(item))
+        return taken, self.RETAIN if admission.turns or admission.previewed or self._merger else self.DISCARD
 
     def on_notify(self) -> tuple[Iterable[Work | Reject], bool]:
         return self.on_batch([])

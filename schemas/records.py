@@ -100,6 +100,16 @@ class NextTurn(Value, frozen=True):
     correction: Correction | None = None  # with no text, it says whether the one before was accepted
 
 
+class Preview(Value, frozen=True):
+    """A copy of one of a sample's outcomes, sent ahead so that boilerplate is known from its first line."""
+
+    outcome: Outcome
+
+    @property
+    def context_hash(self) -> str:
+        return self.outcome.context_hash
+
+
 class FilesEnd(Value, frozen=True):
     """A run has read all that its files hold, at least for now."""
 
@@ -121,3 +131,4 @@ class JoinCounts(Value, frozen=True):
 
 
 Record: TypeAlias = Outcome | Reject | Span | LateScore
+FromFiles: TypeAlias = Record | Preview | FilesEnd

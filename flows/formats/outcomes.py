@@ -1,6 +1,7 @@
 """From a record of any format to an outcome: defaults, ids, and the checks that types cannot make."""
 
 import math
+import re
 from collections.abc import Mapping
 from hashlib import blake2b
 
@@ -28,6 +29,9 @@ from openworld.schemas.time import Seconds
 
 # Within this factor of 1, the squares of a vector's components neither overflow nor vanish.
 _SAFE_SCALE = 1e15
+NO_TIME = 0.5  # a file's default until it has had a time. No log holds this one
+# What rotation, compression and a second download add to a file's name.
+_RENAMED = re.compile(r"(?:\.\d+|[.-]\d{4}-?\d\d-?\d\d)?(?:\.gz|\.zstd?)?$| ?\(\d+\)(?=\.\w+$)")
 
 
 class Reading(Value, frozen=True):
@@ -68,10 +72,13 @@ def make_outcome(
     called = tuple(step.tool for step in steps or () if step.tool)
     tools = record.tools or called or record.tools
     response, error = read_response(record.response), _present(record.error)
-    place = origin.position if reading.occurrence is None else reading.occurrence
+    time = reading.default_time if time is None else time
+    source, place = origin.source, origin.position
+    if reading.occurrence is not None:  # without times, equal lines of two files are two outcomes
+        source, place = source if time == NO_TIME else _RENAMED.sub("", source), reading.occurrence
     return Outcome(
-        id=_present(record.id) or derive_id(origin.source, place, blake2b(content).hexdigest()),
-        time=reading.default_time if time is None else time,
+        id=_present(record.id) or derive_id(source, place, blake2b(content).hexdigest()),
+        time=time,
         text=record.text,
         context=context,
         context_hash=context_hash(context),

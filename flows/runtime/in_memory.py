@@ -30,7 +30,7 @@ from openworld.operators.steps import Ending
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.records import FilesEnd, Record, Span
+from openworld.schemas.records import FilesEnd, FromFiles, Span
 from openworld.schemas.update import Update
 
 _BATCH_RECORDS = 256  # as for files in a run
@@ -108,7 +108,7 @@ def _execute(
 
 
 @dataclass
-class _Records(DynamicSource[Record | FilesEnd], StatelessSourcePartition[Record | FilesEnd]):
+class _Records(DynamicSource[FromFiles], StatelessSourcePartition[FromFiles]):
     """Ends the input at an error and keeps it, to be raised outside Bytewax."""
 
     batches: Batches
@@ -120,7 +120,7 @@ class _Records(DynamicSource[Record | FilesEnd], StatelessSourcePartition[Record
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Records":
         return self
 
-    def next_batch(self) -> Sequence[Record | FilesEnd]:
+    def next_batch(self) -> Sequence[FromFiles]:
         try:
             if not (self.stop.is_set() or self.ended):
                 return self._read()
@@ -132,10 +132,12 @@ class _Records(DynamicSource[Record | FilesEnd], StatelessSourcePartition[Record
             self.stop.set()
         raise StopIteration
 
-    def _read(self) -> list[Record]:
-        batch = list(next(self.batches) or ())
-        while 0 < len(batch) < _BATCH_RECORDS and (more := next(self.batches, None)) is not None:
+    def _read(self) -> list[FromFiles]:
+        more = next(self.batches)
+        batch: list[FromFiles] = []
+        while more is not None and not self.stop.is_set():
             batch += more
+            more = next(self.batches, None) if len(batch) < _BATCH_RECORDS else None
         if any(
             isinstance(each, Span) or (isinstance(each, Outcome) and not each.embedding) for each in batch
         ):

@@ -24,7 +24,7 @@ from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import FilesEnd, Record, Span
+from openworld.schemas.records import FilesEnd, FromFiles, Preview, Span
 
 _log = logging.getLogger("openworld")
 
@@ -44,12 +44,12 @@ _FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look a
 _OPEN_FILES = 64  # followed files kept open. Another is found again by hashing what was read of it
 _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
 
-_Chunks: TypeAlias = Iterator[list[Record] | None]  # None says that there is nothing for now
+_Chunks: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None says that there is nothing for now
 _Inode: TypeAlias = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class FileSource(FixedPartitionedSource[Record | FilesEnd, bytes]):
+class FileSource(FixedPartitionedSource[FromFiles, bytes]):
     """The partition has one name whatever the files, so any run resumes from any other."""
 
     listing: Listing
@@ -69,12 +69,12 @@ class FileSource(FixedPartitionedSource[Record | FilesEnd, bytes]):
 
 def read_once(
     listing: Listing, config: Config, format: str | None, spread: Spread | None = None
-) -> Generator[list[Record] | None, None, None]:
+) -> Generator[Sequence[FromFiles] | None, None, None]:
     """Read from the start, with no state. None says that a pipe has nothing for now."""
     return _Reading(FileSource(listing, config, format=format), Bookmarks(), spread).chunks()
 
 
-class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
+class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source
         self._bookmarks = bookmarks
@@ -86,11 +86,11 @@ class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
         self._owes_end = any(source.listing.entries())  # a run that was stopped may have left a sample open
         self._start_epoch()
 
-    def next_batch(self) -> Sequence[Record | FilesEnd]:
+    def next_batch(self) -> Sequence[FromFiles]:
         if self._source.stop.is_set():
             _log.info("Stopping. The next run goes on from here.")
             self._chunks.close()
-        batch: list[Record] = []
+        batch: list[FromFiles] = []
         self._idle, caught_up, weight = False, False, 0.0
         for _ in range(_BATCH_CHUNKS):
             spent = min(self._records_left, self._bytes_left) <= 0 and not self._source.stop.is_set()
@@ -112,7 +112,7 @@ class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
             if weight >= _BATCH_RECORDS:
                 break
         self._read += len(batch)
-        self._source.counters.count_read(len(batch))
+        self._source.counters.count_read(sum(not isinstance(item, Preview) for item in batch))
         self._owes_end |= any(isinstance(record, Outcome | Span) and not record.timed for record in batch)
         if caught_up and self._owes_end:
             self._owes_end = False
@@ -136,7 +136,7 @@ class _FilePartition(StatefulSourcePartition[Record | FilesEnd, bytes]):
         self._bytes_left = _EPOCH_BYTES * scale
 
 
-def _weight(record: Record) -> float:
+def _weight(record: FromFiles) -> float:
     return _SHORT_WEIGHT if isinstance(record, Outcome) and len(record.text) <= _SHORT_TEXT else 1
 
 
@@ -153,7 +153,7 @@ class _Reading:
         self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last look
         self._gone_since: dict[_Inode, float] = {}
 
-    def chunks(self) -> Generator[list[Record] | None, None, None]:
+    def chunks(self) -> Generator[Sequence[FromFiles] | None, None, None]:
         try:
             yield from self._follow() if self._source.follow else self._once()
         finally:
@@ -224,7 +224,7 @@ class _Reading:
         if others := [entry for inode, entry in files.items() if self._seen.get(inode) != _version(entry)]:
             yield from self._merge(others)
 
-    def _read_open(self, listed: dict[_Inode, Entry]) -> Generator[list[Record] | None, None, bool]:
+    def _read_open(self, listed: dict[_Inode, Entry]) -> Generator[Sequence[FromFiles] | None, None, bool]:
         """Keep up with the files that changed last. Return False if one has been rotated."""
         for inode in [inode for inode in self._open if inode in listed]:
             status = status_of(listed[inode].path)

@@ -6,7 +6,7 @@ same rules as a file is, with its columns, its dates and its order of time.
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
 from itertools import chain
@@ -29,7 +29,7 @@ from openworld.flows.sources.readers import FileReader
 from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
-from openworld.schemas.records import Record
+from openworld.schemas.records import FromFiles
 
 
 class _Table(Protocol):
@@ -37,7 +37,7 @@ class _Table(Protocol):
 
 
 Source: TypeAlias = str | os.PathLike[str] | _Table | Iterable[object]
-Batches: TypeAlias = Iterator[list[Record] | None]  # None while a pipe has nothing
+Batches: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None while a pipe has nothing
 
 _FILE_LAYOUTS = ("json", "csv", "tsv", "parquet", "protobuf", "claude-code")
 

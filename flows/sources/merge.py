@@ -1,7 +1,7 @@
 """Reads files as one log: all that they hold goes to a spool, and comes back in order of time."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.flows.sources.spool import Spool
 from openworld.flows.sources.spread import Spread
 from openworld.schemas.errors import OpenworldError
-from openworld.schemas.records import Record, Span
+from openworld.schemas.records import FromFiles, Preview, Record, Span
 
 
 class Merge:
@@ -44,13 +44,16 @@ class Merge:
         self._counters.bytes_read += start
         self._bytes += reader.position - start
 
-    def records(self, *, whole_traces: bool) -> Iterator[list[Record]]:
+    def records(self, *, whole_traces: bool) -> Iterator[Sequence[FromFiles]]:
         """`whole_traces` says that the files will not grow."""
         if self._spread:
             self._spread.check()
-        batch: list[Record] = []
+        order = self._spool.order()
+        if all(part.left == part.count for part in self._parts):  # to give one again changes nothing
+            yield from ([Preview(outcome)] for outcome in self._spool.previews())
+        batch: list[FromFiles] = []
         size, before = 0, self._counters.bytes_read
-        for done, (row, part, number, last) in enumerate(self._spool.order(), 1):
+        for done, (row, part, number, last) in enumerate(order, 1):
             if self._parts[part].take(number):
                 record, its_size = self._spool.load(row, part)
                 ends_trace = last and whole_traces and isinstance(record, Span)

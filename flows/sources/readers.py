@@ -14,6 +14,7 @@ from openworld.flows.formats import reject
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.objects import Findings
+from openworld.flows.formats.outcomes import NO_TIME
 from openworld.flows.formats.parser import Parser
 from openworld.flows.sources.bookmarks import Bookmark, Bookmarks, Place, Prefix, Unread
 from openworld.schemas.config import Config
@@ -23,7 +24,6 @@ from openworld.schemas.time import Seconds
 
 CHUNK_BYTES = 16 * 1024
 BATCH_FRAMES = 256  # a compressed chunk may hold any number
-_NO_TIME = 0.5  # what the parser gives to a record until its file has had a time. No log holds this one
 _COUNTED_FRAMES = 200_000  # different ones, which bounds the memory. No context remembers more ids
 
 # Records, and the place after them. None says that the file has no more for now.
@@ -176,7 +176,7 @@ class FileReader:
                 if given is None or given != _digest(frame):
                     try:
                         parsed = self.parser.parse(
-                            frame, origin, source_time=_NO_TIME, now=now, occurrence=occurrence
+                            frame, origin, source_time=NO_TIME, now=now, occurrence=occurrence
                         )
                     except UnreadableError as error:
                         refusal = reject(origin, str(error), frame.content)
@@ -225,7 +225,7 @@ def _as_replacement(records: list[Record], frame: Frame, open_ids: dict[int, str
 
 
 def _with_stand_in(record: Record, file_time: Seconds) -> Record:
-    if isinstance(record, Outcome | Span) and record.time == _NO_TIME:
+    if isinstance(record, Outcome | Span) and record.time == NO_TIME:
         return replace(record, time=file_time, timed=False)
     return record
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
+from openworld.operators.common.seen import digest
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds
@@ -16,6 +18,7 @@ _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
 CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
 CREATE TABLE rows (row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last);
+CREATE TABLE long_texts (row INTEGER PRIMARY KEY, digest);
 """
 # A row takes the place of its leader. A trace is led by its earliest span. A score is led by the
 # outcome that it names: if several have that id, by the one that was read last before it.
@@ -47,6 +50,13 @@ SELECT r.row, r.part, r.number, r.last FROM rows r
 LEFT JOIN rows l ON l.row = r.leader LEFT JOIN parts p ON p.part = l.part
 ORDER BY l.row IS NOT NULL, coalesce(l.time, p.first_time, 9e999), l.part, l.row * p.direction,
     (r.kind = 'score') = (l.kind = 'outcome'), r.row
+"""
+_PREVIEWS = """
+SELECT body FROM (
+    SELECT min(row) AS row, row_number() OVER (PARTITION BY context ORDER BY digest) AS place
+    FROM long_texts JOIN rows USING (row) JOIN parts USING (part) WHERE first_time IS NULL
+    GROUP BY context, digest
+) JOIN bodies USING (row) WHERE place <= ? ORDER BY place, row
 """
 
 
@@ -93,6 +103,8 @@ class Spool:
                 time = record.time if is_dated else None
                 if is_dated:
                     part.note(record)
+            if isinstance(record, Outcome) and not record.timed and Boilerplate.may_strip(record.text):
+                self._database.execute("INSERT INTO long_texts VALUES (?, ?)", [row, digest(record.text)])
             self._has_scores |= isinstance(record, LateScore)
             rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
             bodies.append((row, pickle.dumps(record)))
@@ -110,6 +122,10 @@ class Spool:
         self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
         self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
         return self._database.execute(_IN_ORDER)
+
+    def previews(self) -> Iterator[Outcome]:
+        """After `order`, yield untimed outcomes with long texts. Their choice and order go by text alone."""
+        return (pickle.loads(body) for (body,) in self._database.execute(_PREVIEWS, [MAX_REQUESTS]))
 
     def load(self, row: int, part: int) -> tuple[Record, int]:
         """Return a record and its size. One that came before its file's first time takes that time."""

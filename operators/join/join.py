@@ -31,7 +31,16 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
-from openworld.schemas.records import FilesEnd, JoinCounts, LateScore, Record, Rescore, SampleEnd, Span
+from openworld.schemas.records import (
+    FilesEnd,
+    FromFiles,
+    JoinCounts,
+    LateScore,
+    Preview,
+    Rescore,
+    SampleEnd,
+    Span,
+)
 from openworld.schemas.time import HOUR, Seconds
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
@@ -42,8 +51,8 @@ _WAIT_FOR_LOGS = 4
 _WAIT_FOR_REQUEST = 20
 _OBJECTIONS = 32  # names of failing scores kept per outcome
 
-Arrival: TypeAlias = Record | FilesEnd | Stub | Command | Resync
-Joined: TypeAlias = Input | Ruling | Reject
+Arrival: TypeAlias = FromFiles | Stub | Command | Resync
+Joined: TypeAlias = Input | Preview | Ruling | Reject
 
 
 class JoinState(Struct):
@@ -174,7 +183,7 @@ class Join:
             return limits.quiet_seconds * _WAIT_FOR_REQUEST
         return limits.quiet_seconds * (_WAIT_FOR_LOGS if trace.logged else 1)
 
-    def _hear(self, command: Command | Resync) -> Command | Resync:
+    def _hear(self, command: Command | Resync | Preview) -> Command | Resync | Preview:
         """All commands come this way, so that each keeps its place among the others and the records."""
         if isinstance(command, ForgetUser):
             self._forget(command)

@@ -9,10 +9,11 @@ from openworld.operators.join.stubs import Ruling, ruled, stub_of
 from openworld.operators.signals.run import as_configured
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.records import Preview
 from openworld.schemas.work import Input
 
 Ticketed: TypeAlias = dict[int, Outcome]
-Ordered: TypeAlias = list[Input | Ruling]  # as the join let them go
+Ordered: TypeAlias = list[Input | Preview | Ruling]  # as the join let them go
 ForContext: TypeAlias = tuple[str, Ticketed | Ordered]
 
 
@@ -57,14 +58,14 @@ class Merger:
     def __bool__(self) -> bool:
         return bool(self._outcomes or self._ordered)
 
-    def take(self, arrivals: Iterable[Ticketed | Ordered]) -> list[Input | Reject]:
+    def take(self, arrivals: Iterable[Ticketed | Ordered]) -> list[Input | Preview | Reject]:
         """Return the items up to the first ruling whose outcome has not come."""
         for arrival in arrivals:
             if isinstance(arrival, dict):
                 self._outcomes |= arrival
             else:
                 self._ordered += arrival
-        due: list[Input | Reject] = []
+        due: list[Input | Preview | Reject] = []
         taken = 0
         for item in self._ordered:
             if not isinstance(item, Ruling):

@@ -6,7 +6,7 @@ from openworld.flows.sources import files
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.listing import Listing
 from openworld.schemas.config import Config
-from openworld.schemas.records import FilesEnd
+from openworld.schemas.records import FilesEnd, Preview
 
 
 class Runs:
@@ -23,7 +23,7 @@ class Runs:
         self.partition = self.source.build_part("records", "files", self.snapshot)
 
     def batch(self):
-        return [item for item in self.partition.next_batch() if not isinstance(item, FilesEnd)]
+        return [item for item in self.partition.next_batch() if not isinstance(item, FilesEnd | Preview)]
 
     def poll(self):
         records = []

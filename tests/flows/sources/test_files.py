@@ -150,11 +150,11 @@ def test_a_growing_log_with_no_times_moves_on_with_the_files_time(runs, log):
 
 @pytest.mark.parametrize(("words", "sizes"), [(10, range(1_024, 1_400)), (50, range(256, 512))])
 def test_batches_grow_in_a_backlog_of_short_requests_only(runs, log, words, sizes):
-    log.write_text(line("word " * words) * 6_000)
+    log.write_text(line("word " * words, time=1e9) * 6_000)
     runs.start(log)
-    read = [len(runs.partition.next_batch())]
+    read = [len(runs.batch())]
     while sum(read[:-1]) < files._BACKLOG_RECORDS:
-        read.append(len(runs.partition.next_batch()))
+        read.append(len(runs.batch()))
     assert max(read[:-1]) < 512
     assert read[-1] in sizes
 

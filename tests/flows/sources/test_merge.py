@@ -1,5 +1,6 @@
 """The files of one run are one log."""
 
+import gzip
 import json
 import shutil
 
@@ -12,6 +13,8 @@ from openworld.operators.join.join import Join
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import Rescore
+from tests.flows.formats.test_claude_code import answer, typed
+from tests.flows.formats.test_claude_code import log as session
 from tests.flows.sources.test_files import append, follow_until, line, texts
 
 START = 1_760_000_000
@@ -158,3 +161,30 @@ def test_an_equal_line_that_is_appended_later_is_another_outcome(runs, tmp_path)
         append(tmp_path / "log", line("hello"))
         ids |= {each.id for each in runs.read(tmp_path / "log")}
     assert len(ids) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "time", "is_same"),
+    [
+        ("app.log.1.gz", START, True),
+        ("app.log-20260302.gz", START, True),
+        ("app (1).log", START, True),
+        ("app2.log", START, False),
+        ("app.log.1.gz", None, False),
+    ],
+)
+def test_a_timed_log_keeps_its_default_ids_when_it_is_rotated(runs, tmp_path, name, time, is_same):
+    [first] = runs.read(log := write(tmp_path / "app.log", [{"text": "hello", "time": time}]))
+    (tmp_path / name).write_bytes(gzip.compress(log.read_bytes()))
+    [second] = runs.read(tmp_path / name)
+    assert (first.id == second.id) is is_same
+
+
+def test_a_claude_code_session_that_is_resumed_weeks_later_keeps_its_place_in_time(runs, tmp_path):
+    def request(day):
+        when = {"timestamp": f"2026-03-{day:02}T09:00:00Z", "uuid": f"u{day}"}
+        return [typed(f"Fix the build of day {day}") | when, answer("Fixed.")]
+
+    (tmp_path / "resumed.jsonl").write_bytes(session(*request(1), *request(29)))
+    (tmp_path / "short.jsonl").write_bytes(session(*request(2), *request(3)))
+    assert [each.text.split()[-1] for each in runs.read(tmp_path)] == ["1", "2", "3", "29"]

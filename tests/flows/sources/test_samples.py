@@ -2,8 +2,16 @@
 
 import json
 
+import bytewax.operators as op
+import numpy as np
 import pytest
+from bytewax.dataflow import Dataflow
+from bytewax.testing import TestingSink as MemorySink
+from bytewax.testing import TestingSource as MemorySource
+from bytewax.testing import run_main
 
+from openworld.flows.dataflow import Sources, read_and_embed
+from openworld.flows.sources.memory import reading
 from openworld.operators.join.join import Join
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
@@ -78,3 +86,20 @@ def test_a_followed_sample_ends_whenever_it_has_been_read_to_its_end(runs, tmp_p
         while not items:
             items = batches(runs)
         assert [type(item) for item in items + batches(runs)] == [Outcome, FilesEnd]
+
+
+def test_the_order_of_a_sample_does_not_change_what_is_taken_for_boilerplate():
+    template = " ".join(f"rule{letter} applies" for letter in "abcdefghijklmnopqrst")
+    wishes = ["refund my order", "cancel the flight", "reset my password", "book a room"]
+    records = [{"text": f"{template} Ask ann@example.com: {wish}"} for wish in wishes]
+
+    def embed(texts):
+        return np.ones((len(texts), 4), np.float32)
+
+    for order in (records, records[::-1]):
+        with reading(order, Config()) as read:
+            sources = Sources(MemorySource([item for batch in read for item in batch]), MemorySource([]))
+        works, _ = read_and_embed(flow := Dataflow("sample"), sources, embed, Config(), print)
+        op.output("out", works, MemorySink(taken := []))
+        run_main(flow)
+        assert sorted(work.gist for work in taken) == sorted(wishes)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from openworld.flows.privacy.bounds import Bounds
 from openworld.flows.privacy.escapes import Unescaped
-from openworld.flows.privacy.matching import Hit, Rule
-from openworld.flows.privacy.rules import CARD, EMAIL, RULES
-from openworld.flows.privacy.secrets import URL_PASSWORD
+from openworld.flows.privacy.matching import Finder, Hit
+from openworld.flows.privacy.rules import EMAILS, IN_IDS, IN_TEXT
+from openworld.flows.privacy.secrets.forms import URL_PASSWORD
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.outcome import Outcome, Reject
@@ -22,7 +22,6 @@ from openworld.schemas.records import LateScore, Record, Span
 _PATTERN_SECONDS = 1.0
 _REMEMBERED_NAMES = 4_096  # users, contexts and tools recur, so each is looked at once
 _NAME_LENGTH = 200  # a longer one is not remembered, which bounds that memory
-_NAME_RULES = tuple(rule for rule in RULES if rule is not CARD)  # one long numeric id in ten passes Luhn
 _OWN_KIND = "redacted"
 
 _Part = TypeVar("_Part", Outcome, Span)
@@ -42,7 +41,7 @@ def _pseudonym(kind: str, value: str) -> str:
 
 def _pseudonym_of_people(kind: str, value: str) -> str:
     """Any of these may be the user's id, by which `forget` has to find a reject."""
-    return (_placeholder if kind in ("secret", "card") else _pseudonym)(kind, value)
+    return (_placeholder if kind in ("secret", "card", "iban", "ssn") else _pseudonym)(kind, value)
 
 
 def _rehashed(new: _Hashed, old: _Hashed) -> _Hashed:
@@ -76,23 +75,23 @@ class Redactor:
             case LateScore():
                 return _rehashed(self._score(record), record)
             case Reject():
-                kept = self._redact(record.record, RULES, _pseudonym_of_people)
+                kept = self._redact(record.record, IN_TEXT, _pseudonym_of_people)
                 return replace(record, cause=self.text(record.cause), record=kept)
 
     def text(self, text: str) -> str:
         """Return free text with a placeholder, such as [email], for each hit."""
-        return self._redact(text, RULES, _placeholder)
+        return self._redact(text, IN_TEXT, _placeholder)
 
     def name(self, name: str) -> str:
         """Return a value that tells things apart, such as a user's id, with a pseudonym for each hit."""
         return self._recurring_name(name) if len(name) <= _NAME_LENGTH else self._name(name)
 
     def _name(self, name: str) -> str:
-        return self._redact(name, _NAME_RULES, _pseudonym)
+        return self._redact(name, IN_IDS, _pseudonym)
 
     def _id(self, id_: str) -> str:
         """People look outcomes up by id, so only an address in one is changed."""
-        return _rewrite(id_, list(EMAIL.find(id_)), _pseudonym) if "@" in id_ else id_
+        return _rewrite(id_, list(EMAILS.find(id_)), _pseudonym) if "@" in id_ else id_
 
     def _outcome(self, outcome: Outcome) -> Outcome:
         learning = outcome.learning
@@ -135,11 +134,11 @@ class Redactor:
     def _context(self, context: dict[str, str] | None) -> dict[str, str] | None:
         return context and {key: self.name(value) for key, value in context.items()}
 
-    def _redact(self, original: str, rules: Sequence[Rule], spell: _Spelling) -> str:
+    def _redact(self, original: str, rules: Sequence[Finder], spell: _Spelling) -> str:
         if "%" in original:  # undoing the escapes in a password would blur where it ends
-            original = _rewrite(original, list(URL_PASSWORD.find(original)), spell)
+            original = _rewrite(original, list(URL_PASSWORD.search(original, 0, len(original))), spell)
         view = Unescaped(original)
-        hits = [*_hits(view.text, rules), *self._own_hits(view.text)]
+        hits = [hit for finder in rules for hit in finder.find(view.text)] + self._own_hits(view.text)
         return _rewrite(original, hits, spell, view) if hits else original
 
     def _own_hits(self, text: str) -> list[Hit]:
@@ -152,15 +151,6 @@ class Redactor:
             ]
         except TimeoutError:
             return [Hit(0, len(text), _OWN_KIND)]
-
-
-def _hits(text: str, rules: Sequence[Rule]) -> Iterator[Hit]:
-    lowered, clue, found = text.lower(), None, None
-    for rule in rules:
-        if rule.clue is not clue:
-            clue, found = rule.clue, rule.clue.search(lowered)
-        if found:
-            yield from rule.find(text)
 
 
 def _rewrite(original: str, hits: list[Hit], spell: _Spelling, view: Unescaped | None = None) -> str:

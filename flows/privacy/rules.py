@@ -1,4 +1,4 @@
-"""What counts as an e-mail address, a phone number or a card number, and the list of all rules.
+"""What counts as an e-mail address, a phone number or the number of an account, and the lists of all rules.
 
 Each pattern takes linear time: it is bounded in length, or can start only where a run of its
 characters starts and never gives any back.
@@ -9,19 +9,19 @@ figure follows, as in "+44 20 7946 0958 24 hours a day", and needs the country o
 
 import re
 
-from openworld.flows.privacy.matching import Rule
+from openworld.flows.privacy.matching import AroundClues, Rule
 from openworld.flows.privacy.secrets import SECRETS
 
 # Latin, Greek and Cyrillic. In a script without spaces, `\w` would take the sentence for the address.
 _LETTERS = r"A-Za-z\u00c0-\u024f\u0370-\u04ff"
 _LOCAL = rf"[{_LETTERS}0-9_.+'-]"
 _EMAIL = rf"(?<!{_LOCAL})['.]*+({_LOCAL}++[@＠](?:[{_LETTERS}0-9-]++\.)+[{_LETTERS}]{{2,}}+)"
-_NOT_MAIL = re.compile(r"git@.*|.*@\dx\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
+_NOT_MAIL = re.compile(r"git@.*|.*@v?\d+\.\d.*|.*@\dx\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 
 # A number that is part of a UUID, a version or a decimal is none of ours. `_stands_apart` judges letters.
 _START = r"(?<![0-9_])(?<!\d[.-])"
 _END = r"(?![0-9_]|[.-]\d)"
-_REACH = 30  # characters beside a number in which a word may say what it is
+_REACH = 40  # characters beside a number in which a word may say what it is
 _TOUCHES_BEFORE = re.compile(r"(?a)\w+(?=-?\Z)")
 _TOUCHES_AFTER = re.compile(r"(?a)(?!(?:x|ext)\d)\w+")
 # Hexadecimal, mixed with digits or in capitals, it is part of a hash or of a code such as INV-415-555-0132.
@@ -31,6 +31,8 @@ _CARD = rf"{_START}(?:\d{{13,19}}|\d{{4}}(?:(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}
 _ISSUED = re.compile(  # the networks' prefixes and lengths, which keep out timestamps and most ids
     r"4\d{12}(?:\d{3}){0,2}|(?:5\d|2[2-7]|35|6\d)\d{14}|62\d{15,17}|3[47]\d{13}|3[0689]\d{12}"
 )
+_IBAN = r"(?a)(?<![0-9A-Za-z])[A-Z]{2}\d\d(?: ?[0-9A-Z]{4}){2,7}(?: ?[0-9A-Z]{1,3})?(?![0-9A-Za-z])"
+_SSN = rf"{_START}(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_END}"  # US social security
 
 _INTERNATIONAL = rf"(?<![0-9+])\(?\+[1-9](?:(?:{_GAP}|[()/]){{0,3}}\d){{7,14}}(?!\d)"
 _AMERICAN = rf"{_START}(?:1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_GAP})\d{{3}}{_GAP}\d{{4}}{_END}"
@@ -102,19 +104,32 @@ def _is_named_phone(match: re.Match[str]) -> bool:
     return _is_no_date(match) and (not after or bool(_PLAIN_WORD.fullmatch(after[0])))
 
 
-_AT = re.compile("[@＠]")
-_NUMBER = re.compile(r"\d(?:\D{0,3}\d){6}")
+def _is_iban(match: re.Match[str]) -> bool:
+    plain = match[0].replace(" ", "")
+    return len(plain) >= 15 and int("".join(str(int(each, 36)) for each in plain[4:] + plain[:4])) % 97 == 1
 
-EMAIL = Rule("email", _AT, re.compile(_EMAIL), lambda match: not _NOT_MAIL.fullmatch(match[1]))
-CARD = Rule("card", _NUMBER, re.compile(_CARD), _is_card, overlaps=True)
 
-# Where two hits start together, the earlier rule names the placeholder. Neighbours share a clue.
-RULES = (
-    *SECRETS,
-    EMAIL,
-    CARD,
-    Rule("phone", _NUMBER, re.compile(_INTERNATIONAL), _is_international),
-    Rule("phone", _NUMBER, re.compile(_AMERICAN), _is_american),
-    Rule("phone", _NUMBER, re.compile(_NATIONAL), _is_national, overlaps=True),
-    Rule("phone", _NUMBER, re.compile(_NAMED_PHONE), _is_named_phone),
+_WHOLE_TEXT = 1 << 40
+_NUMBER = r"\d(?:\D{0,3}+\d){6,}+"
+
+EMAILS = AroundClues(
+    r"[@＠][\w-]++\.",
+    _WHOLE_TEXT,
+    Rule("email", re.compile(_EMAIL), lambda match: not _NOT_MAIL.fullmatch(match[1])),
 )
+_PHONES = (
+    Rule("phone", re.compile(_INTERNATIONAL), _is_international),
+    Rule("phone", re.compile(_AMERICAN), _is_american),
+    Rule("phone", re.compile(_NATIONAL), _is_national, overlaps=True),
+    Rule("phone", re.compile(_NAMED_PHONE), _is_named_phone),
+)
+_ACCOUNTS = (
+    Rule("iban", re.compile(_IBAN), _is_iban),
+    Rule("card", re.compile(_CARD), _is_card, overlaps=True),
+    Rule("ssn", re.compile(_SSN), lambda match: _stands_apart(match) and _is_no_reference(match)),
+)
+
+# Where two hits start together, the earlier rule names the placeholder.
+IN_TEXT = (*SECRETS, EMAILS, AroundClues(_NUMBER, _REACH, *_ACCOUNTS, *_PHONES))
+# An id is often a long number, and one in ten of those passes a card's check.
+IN_IDS = (*SECRETS, EMAILS, AroundClues(_NUMBER, _REACH, *_PHONES))

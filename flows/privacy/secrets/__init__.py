@@ -1,0 +1,8 @@
+"""What counts as a secret: a key of a known form, or a value that its name or its command gives away."""
+
+from openworld.flows.privacy.matching import AtWords
+from openworld.flows.privacy.secrets.commands import IN_COMMANDS
+from openworld.flows.privacy.secrets.forms import BY_FORM, KEYS_WITHOUT_PREFIX
+from openworld.flows.privacy.secrets.named import NAMED
+
+SECRETS = (AtWords([*BY_FORM, *NAMED, *IN_COMMANDS]), KEYS_WITHOUT_PREFIX)

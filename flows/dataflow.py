@@ -12,6 +12,7 @@ from bytewax.outputs import Sink
 
 from openworld.flows.embedding.step import Embed, embed_batch
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.steps import Ending, Measure, admit, detect, distil, join
 from openworld.schemas.base import derive_id
@@ -20,6 +21,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.events import Event
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import FilesEnd, FromFiles, JoinCounts, Preview, Record
+from openworld.schemas.salts import Salts
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 
@@ -31,6 +33,7 @@ class Sources:
     ending: Ending = field(default_factory=Ending)
     topics: Mapping[str, Source[Record]] = field(default_factory=dict)
     intake: Source[Record] | None = None  # redacted already, since it has been on disk
+    salts: Salts = PASSING_SALTS  # of the pseudonyms
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def read_and_embed(
         op.input(f"topic_{derive_id(name)}", flow, each) for name, each in sorted(sources.topics.items())
     ]
     records = op.merge("sources", op.input("records", flow, sources.records), *topics)
-    redacted = op.map("redact", records, partial(_redacted, Redactor(config.privacy)))
+    redacted = op.map("redact", records, partial(_redacted, Redactor(config.privacy, sources.salts)))
     posted = [op.input("intake", flow, sources.intake)] if sources.intake else []
     # The join holds text, so it must hear of forgetting.
     inputs = op.merge("inputs", commands, redacted, *posted)

@@ -18,6 +18,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
 
 from openworld.configuration import load_config
+from openworld.flows.common.disk import private_files
 from openworld.flows.kafka.address import split_list
 from openworld.flows.state.folder import Manifest, read_manifest
 from openworld.schemas.config import Config
@@ -57,6 +58,7 @@ def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) 
     from openworld.flows.runtime.wiring import prepare_run
 
     held = ExitStack()
+    held.enter_context(private_files())
     execution = held.enter_context(
         prepare_run(sources, state=state, config=config, follow=follow, partitions=partitions)
     )

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, and saying why a write failed."""
+"""Writing files: privately, so that a crash leaves the old content or the new, and saying why it failed."""
 
 import os
 from collections.abc import Iterator
@@ -16,6 +16,16 @@ def attempt(action: str, place: object) -> Iterator[None]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise OpenworldError(f"cannot {action} {place}: {cause}") from error
+
+
+@contextmanager
+def private_files() -> Iterator[None]:
+    """Whatever the process and its children create meanwhile is for its own user alone."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 def sync(path: Path) -> None:

@@ -13,6 +13,7 @@ from openworld.schemas.knowledge import ContextKnowledge
 class Bundle(Value, frozen=True):
     pipeline: Pipeline | None = None  # None if every outcome brought its own vector
     contexts: dict[str, ContextKnowledge] = field(default_factory=dict)  # by hash
+    salts: tuple[str, ...] = ()  # of its pseudonyms, the exporter's first. `forget` needs them
 
 
 class Inventory(Value, frozen=True):

@@ -35,6 +35,7 @@ def origin_of(store: Store, state: Path) -> str:
 
 def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bundle:
     """Return the knowledge of every context, or of those with these hashes."""
+    salts = store.salts()
     with store.reading_vectors() as reader:
         fingerprints: dict[str, list[Fingerprint]] = {}
         for each in reader.fingerprints():
@@ -45,7 +46,7 @@ def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bu
             if (only is None or hash_ in only)
             and (content := _gather_context(reader, hash_, fingerprints.get(hash_, []), origin))
         }
-        return Bundle(reader.pipeline(), contexts)
+        return Bundle(reader.pipeline(), contexts, (salts.own, *sorted(salts.imported)) if salts else ())
 
 
 def _gather_context(

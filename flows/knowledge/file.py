@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import msgspec
 import pyarrow as pa
@@ -16,7 +16,7 @@ from openworld.flows.knowledge.rows import Assembler, Row, to_rows
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 512 * 2**20  # on disk, and unpacked: about 500,000 fingerprints of the default model
 
 _KEY = b"openworld.knowledge"
@@ -34,15 +34,16 @@ class _Versioned(Value, frozen=True):
 
 class _Header(_Versioned, frozen=True):
     pipeline: Pipeline | None
-    sha256: str  # of the pipeline and the rows
+    sha256: str  # of the pipeline, the salts and the rows
+    salts: Annotated[tuple[str, ...], msgspec.Meta(max_length=10_000)] = ()
 
 
 def write_bundle(bundle: Bundle, file: BinaryIO) -> None:
     rows = [row for hash_, content in sorted(bundle.contexts.items()) for row in to_rows(hash_, content)]
-    checksum = sha256(_summed(bundle.pipeline))
+    checksum = sha256(_summed(bundle.pipeline, bundle.salts))
     for row in rows:
         checksum.update(msgspec.msgpack.encode(row))
-    header = _Header(VERSION, bundle.pipeline, checksum.hexdigest())
+    header = _Header(VERSION, bundle.pipeline, checksum.hexdigest(), bundle.salts)
     columns = {name: [row[place] for row in rows] for place, name in enumerate(Row._fields)}
     table = pa.table(columns, _SCHEMA.with_metadata({_KEY: msgspec.json.encode(header)}))
     if table.nbytes > 0.95 * MAX_BYTES:  # Parquet's own framing counts too
@@ -84,7 +85,7 @@ def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
     if not parquet.schema_arrow.equals(_SCHEMA) or any(set(chunk.encodings) - _PLAIN for chunk in chunks):
         raise _damaged(path, "another program has rewritten it")
 
-    assembler, checksum = Assembler(), sha256(_summed(header.pipeline))
+    assembler, checksum = Assembler(), sha256(_summed(header.pipeline, header.salts))
     for number, row in enumerate(_rows(path, parquet), 1):
         checksum.update(msgspec.msgpack.encode(row))
         try:
@@ -93,15 +94,15 @@ def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
             raise _damaged(path, f"row {number}: {error}") from error
     if checksum.hexdigest() != header.sha256:
         raise _damaged(path, "its checksum does not match")
-    return Bundle(header.pipeline, assembler.contexts())
+    return Bundle(header.pipeline, assembler.contexts(), header.salts)
 
 
-def _summed(pipeline: Pipeline | None) -> bytes:
-    """The first release knew no prefix, and its files' checksums cover none."""
+def _summed(pipeline: Pipeline | None, salts: tuple[str, ...]) -> bytes:
+    """An empty prefix and absent salts add nothing, so a file of any version is summed alike."""
     fields = msgspec.to_builtins(pipeline)
     if pipeline and not pipeline.prefix:
         del fields["prefix"]
-    return msgspec.msgpack.encode(fields)
+    return msgspec.msgpack.encode(fields) + " ".join(salts).encode()
 
 
 def _rows(path: Path, parquet: pq.ParquetFile) -> Iterator[Row]:

@@ -12,8 +12,10 @@ from openworld.flows.embedding.pipeline import Pipeline, choose_pipeline, differ
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
+from openworld.flows.knowledge.salts import check_contexts, take_salts
 from openworld.flows.knowledge.screening import redacted
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime.creation import create_state
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
@@ -38,6 +40,7 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     files = {str(path): read_bundle(path) for path in paths}
     held, before = _held(state, config, {hash_ for bundle in files.values() for hash_ in bundle.contexts})
     offered = _combine(files, before)
+    check_contexts(files, before, config.privacy)
     taken = offered.pipeline if before.pipeline is None else None
     if taken or not held:
         source = next((name for name, bundle in files.items() if bundle.pipeline), "")
@@ -46,7 +49,8 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     with closing(open_store(config.store, state, create=False)) as store:
         if taken:
             store.record_pipeline(taken)
-        origin, forgotten, redactor = origin_of(store, state), _forgotten(store), Redactor(config.privacy)
+        redactor = Redactor(config.privacy, take_salts(store, files, before, config.privacy))
+        origin, forgotten = origin_of(store, state), _forgotten(store)
     names = ", ".join(path.name for path in paths).encode(errors="replace").decode()
     commands = []
     for hash_, content in offered.contexts.items():
@@ -70,6 +74,7 @@ def _held(state: Path, config: Config, hashes: set[str]) -> tuple[bool, Bundle]:
     with closing(store):
         if not (manifest or store.owner()):
             return False, Bundle()
+        salts_of(store, config.privacy)
         known = gather(store, origin_of(store, state), hashes)
     return True, replace(known, pipeline=(manifest and manifest.pipeline) or known.pipeline)
 

@@ -71,8 +71,9 @@ class Bounds:
 
     def _value(self, key: str, value: str) -> str:
         """Some secrets are known only by their name, as in `password=hunter2`."""
-        pair = self._name(f"{key}={value}")
-        return pair.removeprefix(f"{key}=") if pair.startswith(f"{key}=") else self._name(value)
+        before, after = (f"{key}=", "") if '"' in value else (f'{key}="', '"')
+        pair = self._name(before + value + after)
+        return pair[len(before) :].removesuffix(after) if pair.startswith(before) else self._name(value)
 
     def _step(self, step: Step) -> Step:
         return Step(

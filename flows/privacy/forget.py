@@ -2,14 +2,17 @@
 
 import time
 from functools import partial
+from itertools import product
 
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.posted_records import without_user
+from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.store import Store
 from openworld.operators.common.seen import digest
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
+from openworld.schemas.salts import Salts
 
 
 class Forgetting(Value, frozen=True):
@@ -20,7 +23,7 @@ class Forgetting(Value, frozen=True):
 
 
 def start_forgetting(store: Store, user_id: str, privacy: PrivacyConfig) -> Forgetting:
-    spellings = _spellings(user_id, privacy)
+    spellings = spellings_of(user_id, privacy, salts_of(store, privacy))
     digests = tuple(sorted(map(digest, spellings)))
     store.inbox.rewrite(partial(without_user, user_ids=spellings))
     held, rejects = store.holdings(spellings), store.forget_rejects(digests)
@@ -31,7 +34,8 @@ def start_forgetting(store: Store, user_id: str, privacy: PrivacyConfig) -> Forg
     return Forgetting(commands, digests, held.outcomes, rejects)
 
 
-def _spellings(user_id: str, privacy: PrivacyConfig) -> set[str]:
-    """The id may have been stored with redaction on or off, and with or without today's patterns."""
+def spellings_of(user_id: str, privacy: PrivacyConfig, salts: Salts) -> set[str]:
+    """The id may have been stored with or without redaction and today's patterns, here or elsewhere."""
     settings = (PrivacyConfig(), PrivacyConfig(patterns=privacy.patterns))
-    return {user_id, *(Redactor(each).name(user_id) for each in settings)}
+    salted = [salts, *(Salts(each) for each in ("", salts.own, *salts.imported))]
+    return {user_id, *(Redactor(*each).name(user_id) for each in product(settings, salted))}

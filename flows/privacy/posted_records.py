@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.common.scrubbing import FORGOTTEN
 from openworld.operators.join.forgotten import may_be_anyones, users_named
 from openworld.schemas.base import Value, derive_id
@@ -13,6 +14,7 @@ from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
+from openworld.schemas.salts import Salts
 
 
 class _Item(Value, frozen=True, omit_defaults=True):
@@ -35,9 +37,9 @@ class _Batch(Value, frozen=True):
 
 
 class BatchCodec:
-    def __init__(self, privacy: PrivacyConfig) -> None:
+    def __init__(self, privacy: PrivacyConfig, salts: Salts = PASSING_SALTS) -> None:
         self._privacy = derive_id(privacy)
-        self._redactor = Redactor(privacy)
+        self._redactor = Redactor(privacy, salts)
 
     def encode(self, records: Iterable[Record]) -> str:
         redacted = map(self._redactor.record, records)

@@ -1,8 +1,7 @@
 """Which fields of a record are redacted, and what is put in the place of each hit."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import TypeAlias, TypeVar
 
 import regex
@@ -11,18 +10,22 @@ from msgspec.structs import replace
 from openworld.flows.privacy.bounds import Bounds
 from openworld.flows.privacy.escapes import Unescaped
 from openworld.flows.privacy.matching import Finder, Hit
+from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
 from openworld.flows.privacy.rules import EMAILS, IN_IDS, IN_TEXT
+from openworld.flows.privacy.secrets import SECRETS
 from openworld.flows.privacy.secrets.forms import URL_PASSWORD
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
+from openworld.schemas.salts import Salts
 
 # A user's own pattern may backtrack without end. Past this, the whole text is hidden instead.
 _PATTERN_SECONDS = 1.0
 _REMEMBERED_NAMES = 4_096  # users, contexts and tools recur, so each is looked at once
 _NAME_LENGTH = 200  # a longer one is not remembered, which bounds that memory
 _OWN_KIND = "redacted"
+_NOBODYS_ID = ("secret", "card", "iban", "ssn")
 
 _Part = TypeVar("_Part", Outcome, Span)
 _Hashed = TypeVar("_Hashed", Outcome, LateScore)
@@ -33,15 +36,9 @@ def _placeholder(kind: str, _: str) -> str:
     return f"[{kind}]"
 
 
-def _pseudonym(kind: str, value: str) -> str:
-    """Keeps values distinct. An address or a phone number has one pseudonym, however it is spelt."""
-    plain = value.casefold() if kind == "email" else re.sub(r"\D", "", value) if kind == "phone" else value
-    return f"{kind}-{derive_id('pseudonym', plain.encode(errors='replace').hex())}"
-
-
-def _pseudonym_of_people(kind: str, value: str) -> str:
-    """Any of these may be the user's id, by which `forget` has to find a reject."""
-    return (_placeholder if kind in ("secret", "card", "iban", "ssn") else _pseudonym)(kind, value)
+def _remembering(redact: Callable[[str], str]) -> Callable[[str], str]:
+    remembered = lru_cache(_REMEMBERED_NAMES)(redact)
+    return lambda name: remembered(name) if len(name) <= _NAME_LENGTH else redact(name)
 
 
 def _rehashed(new: _Hashed, old: _Hashed) -> _Hashed:
@@ -50,11 +47,12 @@ def _rehashed(new: _Hashed, old: _Hashed) -> _Hashed:
 
 
 class Redactor:
-    def __init__(self, config: PrivacyConfig) -> None:
+    def __init__(self, config: PrivacyConfig, salts: Salts = PASSING_SALTS) -> None:
+        self._pseudonym = partial(pseudonym, salts)
         self._enabled = config.redact
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
-        self._recurring_name = lru_cache(_REMEMBERED_NAMES)(self._name)
-        text, name = (self.text, self.name) if config.redact else (str, str)
+        self._recurring_name = _remembering(self._name)
+        text, name = (self.text, _remembering(self._attribute)) if config.redact else (str, str)
         self._bounds = Bounds(text, name, keep_content=config.keep_content)
 
     def record(self, record: Record) -> Record:
@@ -75,23 +73,35 @@ class Redactor:
             case LateScore():
                 return _rehashed(self._score(record), record)
             case Reject():
-                kept = self._redact(record.record, IN_TEXT, _pseudonym_of_people)
+                kept = self._redact(record.record, IN_TEXT, self._pseudonym_of_people)
                 return replace(record, cause=self.text(record.cause), record=kept)
 
     def text(self, text: str) -> str:
         """Return free text with a placeholder, such as [email], for each hit."""
         return self._redact(text, IN_TEXT, _placeholder)
 
+    def secrets(self, text: str) -> str:
+        """Like `text`, for secrets alone."""
+        return self._redact(text, SECRETS, _placeholder)
+
     def name(self, name: str) -> str:
         """Return a value that tells things apart, such as a user's id, with a pseudonym for each hit."""
-        return self._recurring_name(name) if len(name) <= _NAME_LENGTH else self._name(name)
+        return self._recurring_name(name)
 
     def _name(self, name: str) -> str:
-        return self._redact(name, IN_IDS, _pseudonym)
+        return self._redact(name, IN_IDS, self._pseudonym)
+
+    def _attribute(self, value: str) -> str:
+        """Nobody looks it up, so it is searched for the numbers of cards and accounts too."""
+        return self._redact(value, IN_TEXT, self._pseudonym)
+
+    def _pseudonym_of_people(self, kind: str, value: str) -> str:
+        """Any of these may be the user's id, by which `forget` has to find a reject."""
+        return (_placeholder if kind in _NOBODYS_ID else self._pseudonym)(kind, value)
 
     def _id(self, id_: str) -> str:
         """People look outcomes up by id, so only an address in one is changed."""
-        return _rewrite(id_, list(EMAILS.find(id_)), _pseudonym) if "@" in id_ else id_
+        return _rewrite(id_, list(EMAILS.find(id_)), self._pseudonym) if "@" in id_ else id_
 
     def _outcome(self, outcome: Outcome) -> Outcome:
         learning = outcome.learning
@@ -126,6 +136,7 @@ class Redactor:
             text=part.text and self.text(part.text),
             error=part.error and self.text(part.error),
             url=part.url and self.text(part.url),
+            release=part.release and self._id(part.release),
             user_id=part.user_id and self.name(part.user_id),
             session_id=part.session_id and self.name(part.session_id),
             context=self._context(part.context),

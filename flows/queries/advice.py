@@ -9,6 +9,7 @@ from openworld.flows.embedding import Embedder, Pipeline, choose_pipeline, load_
 from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.formats import Reading, make_outcome
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.queries.meaning import names_gaps, near_in_meaning
 from openworld.flows.store import Store
@@ -78,7 +79,7 @@ class Adviser:
         self._store = store
         self._config = config
         self.emerging = EmergingTopics(store, config)
-        self._redactor = Redactor(config.privacy)
+        self._redactor = Redactor(config.privacy, salts_of(store, config.privacy))
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
         self._model: tuple[Pipeline, Embedder, KnownTexts | None] | None = None
         self._lock, self._loading = Lock(), Lock()

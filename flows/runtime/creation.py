@@ -8,7 +8,9 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from openworld.flows.runtime import recovery
-from openworld.flows.state.folder import Manifest, damaged, read_manifest, write_manifest
+from openworld.flows.runtime.state_checks import context_keys
+from openworld.flows.runtime.upgrade import upgrade_folder
+from openworld.flows.state.folder import Manifest, damaged, make_private, read_manifest, write_manifest
 from openworld.flows.store import open_store
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -16,6 +18,7 @@ from openworld.schemas.errors import UsageError
 
 def create_state(state: Path, config: Config) -> Manifest:
     """Create the state unless it exists. The caller holds the folder."""
+    upgrade_folder(state, config)
     return read_manifest(state) or create_anew(state, config, None)
 
 
@@ -27,7 +30,7 @@ def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifes
     if recovery.has_snapshots(state, state / manifest.recovery):
         raise damaged(state, f"{state / manifest.recovery} holds snapshots, but there is no manifest")
     with closing(open_store(config.store, state, create=True)) as store:
-        manifest = replace(manifest, id=uuid4().hex, infers=True)
+        manifest = replace(manifest, id=uuid4().hex, context_keys=context_keys(config.context))
         if store.owner():  # refused now, while the folder is still empty
             store.claim(manifest.id, place_of(state))
         if store.context_hashes():  # new state would rewind them to nothing
@@ -35,6 +38,7 @@ def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifes
                 f"the store holds outcomes, but {state} has no snapshot of them: "
                 "use the state folder that made the store, or another --state and store.url"
             )
+    make_private(state)
     recovery.create_partitions(state, state / manifest.recovery)
     write_manifest(state, manifest)
     return manifest

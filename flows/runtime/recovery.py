@@ -1,8 +1,9 @@
 """Bytewax's recovery partitions: creating them, and making them safe to resume from."""
 
+import pickle
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -112,6 +113,30 @@ def compact(state: Path, folder: Path) -> None:
                 )
             partition.execute("VACUUM")
             partition.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def rewrite_snapshots(
+    state: Path, folder: Path, steps: Sequence[str], change: Callable[[bytes], bytes]
+) -> None:
+    """Change each snapshot of these steps, and leave no byte of what it was. Bytewax keeps it as a pickle."""
+    query = "SELECT rowid FROM snaps WHERE step_id = ? AND ser_change IS NOT NULL"
+    with _opened(state, folder) as partitions:
+        for partition in partitions:
+            with partition:
+                for row in [row for step in steps for (row,) in partition.execute(query, [step])]:
+                    [(old,)] = partition.execute("SELECT ser_change FROM snaps WHERE rowid = ?", [row])
+                    new = pickle.dumps(change(_unpickled(state, old)))
+                    partition.execute("UPDATE snaps SET ser_change = ? WHERE rowid = ?", (new, row))
+            partition.execute("VACUUM")
+            partition.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _unpickled(state: Path, stored: bytes) -> bytes:
+    try:
+        snapshot: bytes = pickle.loads(stored)
+    except Exception as error:  # damaged bytes can raise any
+        raise damaged(state, f"a snapshot cannot be read: {error}") from error
+    return snapshot
 
 
 def _partition_files(folder: Path) -> list[Path]:

@@ -15,6 +15,7 @@ from openworld.flows.runtime.cluster.link import Job, Link
 from openworld.flows.runtime.cluster.startup import start_group
 from openworld.flows.runtime.engine import execute, execute_in_cluster
 from openworld.flows.runtime.erasure import erase_if_due
+from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.runtime.wiring import Execution, prepare_run, prepare_share, prepare_triage
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
@@ -70,6 +71,7 @@ def apply_commands(state: Path, config: Config) -> bool:
         manifest = read_manifest(state) or manifest  # a run may have changed it meanwhile
         if not held or not manifest.leads or manifest.keepers > 1:
             return False
+        upgrade_folder(state, config)
         with prepare_triage(state, manifest, config) as execution:
             _execute(execution, state, config)
     erase_if_due(state, config)

@@ -3,13 +3,15 @@
 import logging
 from contextlib import closing
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.state.folder import Manifest, lost_store
+from openworld.flows.privacy.stored_text import salts_of
+from openworld.flows.state.folder import Manifest, lost_store, read_salts, write_salts
 from openworld.flows.store import NoStoreError, Store, open_store
-from openworld.schemas.config import Config, ContextConfig
+from openworld.schemas.config import Config, ContextConfig, PrivacyConfig
 from openworld.schemas.errors import UsageError
 
 _EFFECT = (
@@ -25,11 +27,11 @@ def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
         store = open_store(config.store, state, create=accepted)
     except NoStoreError as error:
         raise lost_store(state, error) from None
-    keys = config.context.keys
-    checked = replace(manifest, context_keys="all" if keys is None else tuple(sorted(set(keys))))
+    checked = replace(manifest, context_keys=context_keys(config.context))
     with closing(store):
         if store.owner() not in (None, manifest.id):  # the job refuses it as it starts
             return manifest
+        _share_salts(state, store, config.privacy)
         if accepted and manifest.pipeline:
             store.record_pipeline(manifest.pipeline)
         if checked != manifest:
@@ -37,16 +39,24 @@ def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
     return checked
 
 
+def context_keys(config: ContextConfig) -> tuple[str, ...] | Literal["all"]:
+    return "all" if config.keys is None else tuple(sorted(set(config.keys)))
+
+
+def _share_salts(state: Path, store: Store, privacy: PrivacyConfig) -> None:
+    """The folder's salt made the contexts in the snapshots, so a store that was made anew gets that one."""
+    kept = read_salts(state)
+    salts = salts_of(store, privacy, kept)
+    if kept and kept.own != salts.own:
+        store.record_salts(kept)
+    elif kept != salts:
+        write_salts(state, salts)
+
+
 def _check_keys(old: Manifest, new: Manifest, store: Store, config: ContextConfig, may_be_lost: bool) -> None:
     with store.reading() as reader:
         contexts = reader.contexts()
     used, asked = {key for each in contexts for key in each.context}, config.keys
-    if old.context_keys is None:  # an earlier release made the state, so only a key that was dropped shows
-        if asked is not None and (dropped := used.difference(asked)):
-            _warn(
-                f"The stored contexts have keys that context.keys leaves out ({', '.join(sorted(dropped))})"
-            )
-        return
     if not (contexts or may_be_lost) or (old.context_keys == "all" and used == set(asked or ())):
         return
     change = f"was made with {_setting(old)}, and the settings have {_setting(new)}"
@@ -55,11 +65,7 @@ def _check_keys(old: Manifest, new: Manifest, store: Store, config: ContextConfi
             f"this state {change}. With that, {_EFFECT}. Restore the setting, use another --state, "
             'or run once with context.changed_keys = "accept"'
         )
-    _warn(f"This state {change}")
-
-
-def _warn(finding: str) -> None:
-    logging.getLogger("openworld").warning("%s. From now on, %s.", finding, _EFFECT)
+    logging.getLogger("openworld").warning("This state %s. From now on, %s.", change, _EFFECT)
 
 
 def _setting(manifest: Manifest) -> str:

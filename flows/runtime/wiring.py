@@ -20,6 +20,7 @@ from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
 from openworld.flows.privacy.posted_records import BatchCodec
+from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job
@@ -39,7 +40,7 @@ from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.sources.listing import Listing
-from openworld.flows.state.folder import Manifest, raise_version, write_manifest
+from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import open_store
 from openworld.operators.steps import Ending
 from openworld.schemas.config import Config
@@ -127,9 +128,6 @@ def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[
 def _prepare(
     inputs: _Inputs, group: ProcessGroup, state: Path, manifest: Manifest, config: Config
 ) -> Iterator[Execution]:
-    if group.leads:  # the other folders of a cluster have just been given a new manifest
-        raise_version(state)
-    config = _for_state(config, manifest)
     files, embed, counters = inputs.files, inputs.embed, inputs.files.counters
     kafka = kafka_sink(config)
     known_texts = config.novelty.known_texts
@@ -138,20 +136,25 @@ def _prepare(
     ending = Ending(files.follow, exhausted=lambda: embed is not None and not group.stop.is_set())
 
     with closing(open_store(config.store, state, create=False)) as store, ExitStack() as stack:
+        salts = salts_of(store, config.privacy)
         webhooks = Webhooks(load_endpoints(config.webhooks) if embed else (), store.outbox, config.webhooks)
         if group.leads:
             stack.enter_context(DossierUpdater(store, state, config).running())
             events = EventFileSink(config.sinks, state)
             resyncs = stack.enter_context(ahead_of_snapshot(store, events, state, manifest, config))
             kind = WholeIntake if config.store.lost_history == "accept" else IntakeSource
-            intake = kind(store.inbox, BatchCodec(config.privacy), counters, group.stop, inputs.have_ended)
+            intake = kind(
+                store.inbox, BatchCodec(config.privacy, salts), counters, group.stop, inputs.have_ended
+            )
             stack.enter_context(intake.trimming())
             last_read = intake.ended if embed else files.ended
             commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
-            sources = Sources(files, commands, ending, inputs.topics.sources, intake if embed else None)
+            sources = Sources(
+                files, commands, ending, inputs.topics.sources, intake if embed else None, salts
+            )
         else:
             elsewhere = SourceElsewhere(group.running)
-            sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere)
+            sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere, salts)
         updates, rejects = UpdateSink(store, counters, webhooks.names), RejectSink(store, counters)
         sinks = Sinks(
             updates,
@@ -168,14 +171,6 @@ def _prepare(
                 raise UsageError("store.url names another store than process 0's")
             with inputs.monitor.watching(store, state / manifest.recovery, group.stop):
                 yield Execution(flow, state / manifest.recovery, counters, group)
-
-
-def _for_state(config: Config, manifest: Manifest) -> Config:
-    """State from before inference goes on judging as it did, until `failure.infer` is turned on."""
-    failure = config.failure
-    if manifest.infers or failure.infer:
-        return config
-    return replace(config, failure=replace(failure, infer=False, error_status=failure.error_status or "any"))
 
 
 def _no_model(texts: Sequence[str]) -> Matrix:

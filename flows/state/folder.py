@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,11 +14,17 @@ from openworld.flows.common.disk import attempt, replacing
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.salts import Salts
 
 # Covers the folder's layout, the step ids and the snapshots.
 VERSION = 3
 
 _MANIFEST = "manifest.json"
+_SALTS = "salts.json"
+_CONTENTS = (
+    *(_MANIFEST, _SALTS, "job.lock", "engine.lock", "recovery", "store.sqlite*", "unfinished", "sinks.json"),
+    *("erased", "dossiers", "spool-*.jsonl"),
+)
 _JOB_LOCK = "job.lock"  # held by a run, from start to end
 _ENGINE_LOCK = "engine.lock"  # held by whoever runs the flow: a run or a triage command
 _PROBE_SECONDS = 1.0  # how long a run waits out `is_running`, which holds the job lock for an instant
@@ -35,8 +41,7 @@ class Manifest(_Versioned, frozen=True):
     recovery: str = "recovery"  # the folder of recovery partitions, relative to the state folder
     pipeline: Pipeline | None = None  # None until the first text is embedded
     topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
-    infers: bool = False  # what `failure.infer` is unless it is set
-    context_keys: tuple[str, ...] | Literal["all"] | None = None  # None until a run has recorded them
+    context_keys: tuple[str, ...] | Literal["all"] = "all"
     # In a cluster each process has a folder:
     leads: bool = True  # this one is process 0's
     keepers: int = 1  # how many of them share the recovery partitions
@@ -70,7 +75,8 @@ def read_manifest(state: Path) -> Manifest | None:
                 f"the state folder {state} has version {version}, and this openworld reads up to "
                 f"{VERSION}: upgrade, or use another --state"
             )
-        return msgspec.json.decode(content, type=Manifest)
+        given = {name: value for name, value in msgspec.json.decode(content).items() if value is not None}
+        return msgspec.convert(given, Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise damaged(state, f"{_MANIFEST}: {error}") from error
 
@@ -81,11 +87,29 @@ def write_manifest(state: Path, manifest: Manifest) -> None:
         draft.write_bytes(msgspec.json.format(content) + b"\n")
 
 
-def raise_version(state: Path) -> None:
-    """Call it before writing snapshots, so that an older openworld refuses the folder by its version."""
-    manifest = read_manifest(state)
-    if manifest and manifest.version < VERSION:
-        write_manifest(state, manifest)
+def make_private(state: Path) -> None:
+    """Take other users' rights from what is ours: the folder's files, and the folder if it has no others."""
+    entries = list(state.iterdir())
+    ours = [each for each in entries if any(map(each.match, _CONTENTS))]
+    inner = [path for each in ours for path in each.rglob("*")]
+    for path in [*inner, *ours, *([state] if ours == entries else [])]:
+        with suppress(OSError):  # it may be a volume that another user owns
+            path.chmod(path.stat().st_mode & ~0o077)
+
+
+def read_salts(state: Path) -> Salts | None:
+    """The store has them too, for other machines. This copy outlasts a lost store."""
+    with attempt("read the state folder", state), suppress(FileNotFoundError):
+        try:
+            return msgspec.json.decode((state / _SALTS).read_bytes(), type=Salts)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise damaged(state, f"{_SALTS}: {error}") from error
+    return None
+
+
+def write_salts(state: Path, salts: Salts) -> None:
+    with attempt("write to the state folder", state), replacing(state / _SALTS) as draft:
+        draft.write_bytes(msgspec.json.encode(salts))
 
 
 def stored_pipeline(state: Path) -> Pipeline | None:

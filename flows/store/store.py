@@ -1,6 +1,6 @@
 """The store as the flow and the command line use it. Each method is one transaction."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -15,13 +15,14 @@ from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.tables import commands, contexts, owner, waiting
-from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention
+from openworld.flows.store.tables import commands, contexts, owner, salts, waiting
+from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
 from openworld.operators.common.users import User
 from openworld.schemas.commands import Command
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
+from openworld.schemas.salts import Salts
 from openworld.schemas.time import DAY
 from openworld.schemas.update import Update
 
@@ -110,6 +111,28 @@ class Store:
     def record_pipeline(self, pipeline: Pipeline) -> None:
         """Let a server with no state folder embed as the job does."""
         self._database.write(["embedding"], lambda connection: vectors.record_pipeline(connection, pipeline))
+
+    def salts(self) -> Salts | None:
+        held: Salts | None = self._database.read(lambda connection: connection.scalar(select(salts.c.body)))
+        return held
+
+    def first_salts(self, rewrite: rewriting.Rewrite, make: Callable[[], Salts]) -> Salts:
+        """Unless another process was first, rewrite all text and then record the salts that `make` gives."""
+
+        def work(connection: Connection) -> tuple[Salts, bool]:
+            if held := connection.scalar(select(salts.c.body)):
+                return held, False
+            changed, made = rewriting.rewrite_text(connection, rewrite), make()
+            connection.execute(salts.insert().values(number=1, body=made))
+            return made, changed
+
+        made, changed = self._database.write(["salts"], work)
+        if changed:
+            self.compact()
+        return made
+
+    def record_salts(self, new: Salts) -> None:
+        self._database.write(["salts"], lambda c: c.execute(salts.update().values(body=new)))
 
     def queue(self, command: Command) -> int:
         """Put a command at the end of the queue, and return its number."""

@@ -27,6 +27,7 @@ from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
+from openworld.schemas.salts import Salts
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import Solution
 from openworld.schemas.update import Context, Group
@@ -196,6 +197,8 @@ imports = Table(  # the payload of the command of this number, until a snapshot 
     _key("number", BigInteger),
     _required("body", LargeBinary),
 )
+
+salts = Table("salts", metadata, _key("number", Integer), _required("body", Json(Salts)))  # one row
 
 embedding = Table("embedding", metadata, _key("body"))  # one row: the pipeline, as in the manifest
 

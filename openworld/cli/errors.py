@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from openworld.cli import logs
+from openworld.flows.common.disk import private_files
 from openworld.flows.common.tuning import tuned_process
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -22,7 +23,7 @@ class InterruptError(Exception):
 
 class Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with tuned_process(), logs.logging_to_stderr():
+        with tuned_process(), private_files(), logs.logging_to_stderr():
             self._invoke(ctx)
 
     def _invoke(self, ctx: click.Context) -> None:

@@ -62,9 +62,7 @@ def serve(
         closing(open_store(config.store, state, create=True)) as store,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=job is not False)
-        server = WebServer(
-            create_app(Service(state, config, store, jobs, Ingester(store.inbox, config)), tokens)
-        )
+        server = WebServer(create_app(Service(state, config, store, jobs, Ingester(store, config)), tokens))
         with jobs.supervising(spec if sources or job else None, on_failure=server.stop):
             url = url_of(listening)
             say(f"Dashboard: {url}", "bold")

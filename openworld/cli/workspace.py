@@ -42,6 +42,10 @@ class Workspace:
             other = "check store.url" if self.config.store.url else "name another folder with --state"
             raise OpenworldError(f"{error}: start with `{self.command('run', 'FILE')}`, or {other}") from None
         with closing(store):
+            if store.salts() is None:  # an earlier release wrote its text, which is redacted again first
+                from openworld.flows.privacy.stored_text import salts_of
+
+                salts_of(store, self.config.privacy)
             yield store
 
     @contextmanager

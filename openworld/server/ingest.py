@@ -18,7 +18,9 @@ from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.sizes import TooLargeError, check_count
 from openworld.flows.privacy.posted_records import BatchCodec
-from openworld.flows.store.queues.inbox import Backlog, Inbox
+from openworld.flows.privacy.stored_text import salts_of
+from openworld.flows.store import Store
+from openworld.flows.store.queues.inbox import Backlog
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, InputConfig
 from openworld.schemas.errors import BadRecordError
@@ -37,13 +39,13 @@ Parse = Callable[[bytes, str, Seconds], list[Record]]  # from a body, the name o
 
 
 class Ingester:
-    def __init__(self, inbox: Inbox, config: Config) -> None:
-        self._inbox = inbox
+    def __init__(self, store: Store, config: Config) -> None:
+        self._inbox = store.inbox
         # --encoding describes the job's files, not what is posted.
         self._config = replace(
             config, input=InputConfig(map=config.input.map, date_order=config.input.date_order)
         )
-        self._codec = BatchCodec(config.privacy)
+        self._codec = BatchCodec(config.privacy, salts_of(store, config.privacy))
         self._parsers = anyio.CapacityLimiter(_PARSERS)
         self._in_flight: dict[object, int] = {}  # the bytes of each request
 

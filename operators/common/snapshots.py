@@ -65,6 +65,14 @@ def upgrade(snapshot: bytes, kind: type, migrations: Mapping[int, Migration]) ->
         return encode(_unpack(body, kind))
 
 
+def rewrite(snapshot: bytes, change: Migration) -> bytes:
+    """Return a snapshot of the same version and shape, with other values in it."""
+    with reading(object):
+        version, body = _unseal(snapshot)
+        body = msgspec.Raw(_pack(change(msgspec.msgpack.decode(body))))
+    return msgspec.msgpack.encode((1, body)) if version == 1 else _seal(body, version)
+
+
 def unchanged(plain: Any) -> Any:
     """The migration of a kind that at most gained fields with defaults."""
     return plain
@@ -95,9 +103,9 @@ def reading(kind: type) -> Iterator[None]:
         raise DamagedSnapshotError(f"a snapshot of {name}: {shown}") from error
 
 
-def _seal(body: bytes) -> bytes:
+def _seal(body: bytes | msgspec.Raw, version: int = VERSION) -> bytes:
     """Later versions must keep this envelope, so that a newer snapshot can be told from a damaged one."""
-    return msgspec.msgpack.encode((VERSION, (_checksum(VERSION, body), msgspec.Raw(body))))
+    return msgspec.msgpack.encode((version, (_checksum(version, body), msgspec.Raw(body))))
 
 
 def _unseal(snapshot: bytes) -> tuple[int, msgspec.Raw]:

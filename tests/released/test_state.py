@@ -5,11 +5,25 @@ from contextlib import closing
 
 import pytest
 
+from openworld.flows.privacy import Redactor
+from openworld.schemas.config import PrivacyConfig
+from openworld.schemas.salts import Salts
 from tests.flows.kafka.broker import MockBroker
 from tests.flows.sinks.webhooks.receiver import SECRET, Receiver
 from tests.released import scenario
 from tests.released.deployment import READINGS, RELEASES, Deployment, unpack
-from tests.released.scenario import BILLING, FAILING, FAULTY, RESEARCH, SUPPORT, WORDS, Traffic, lines
+from tests.released.scenario import (
+    BILLING,
+    FAILING,
+    FAULTY,
+    PRIVATE,
+    RESEARCH,
+    SUPPORT,
+    USER,
+    WORDS,
+    Traffic,
+    lines,
+)
 
 # What a person has seen or decided of a gap. How the detector arrives at it may change.
 LASTING = ("status", "title", "context", "failure_count", "first_seen", "confirmed_at", "snooze", "regressed")
@@ -45,7 +59,8 @@ def restore(tmp_path_factory, new_store_url, release):
     def copy():
         folder, url = tmp_path_factory.mktemp("released"), new_store_url()
         deployment = Deployment(folder, url)
-        deployment.noted = unpack(folder, url, release)
+        noted = json.dumps(unpack(folder, url, release))
+        deployment.noted = json.loads(noted.replace(scenario.SECRET, "[secret]"))
         deployment.ids = deployment.noted["ids"]
         return deployment
 
@@ -214,8 +229,59 @@ def test_a_run_keeps_what_was_learned(resumed, command):
 
 def test_a_run_raises_the_folder_above_what_the_release_opens(untouched, resumed):
     old, new = (json.loads((each.state / "manifest.json").read_text()) for each in (untouched, resumed))
+    old.pop("infers", None)
     assert old.pop("version") < new.pop("version")
     assert cut_to(old, new) == old
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
+def test_no_byte_is_left_of_a_secret_that_today_s_rules_hide(restore):
+    def holding(deployment):
+        files = [each for each in deployment.state.rglob("*") if each.is_file()]
+        return [each.name for each in files if b"tr0ub4dor" in each.read_bytes().lower()]
+
+    deployment = restore()
+    assert holding(deployment)
+    for dataset in ("outcomes", "gaps", "events"):  # even before any run
+        assert "tr0ub4dor" not in deployment.do("export", dataset, "--format", "jsonl").lower()
+    assert deployment.read("gaps", "list", "--all", "--search", "tr0ub4dor") == []
+    go_on(deployment, [])
+    assert holding(deployment) == []
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
+def test_a_context_and_a_user_keep_their_pseudonyms_and_new_ones_are_salted(restore):
+    deployment, unsalted = restore(), Redactor(PrivacyConfig(), Salts(""))
+    traffic = Traffic("new", deployment.noted["time"])
+    contexts = {each["context_hash"] for each in deployment.noted["outcomes"]}
+    reject = {"text": 7, "users": [USER, "new@x.com"]}
+    go_on(deployment, [traffic.outcome("room", True, PRIVATE, user_id=USER), reject])
+    [added] = [each for each in deployment.export("outcomes") if "/new/" in each["id"]]
+    assert added["context_hash"] in contexts
+    [kept] = [each["record"] for each in deployment.read("rejects") if "users" in each["record"]]
+    known, new = json.loads(kept)["users"]
+    assert known == unsalted.name(USER)
+    assert new.startswith("email-")
+    assert new != unsalted.name("new@x.com")
+    assert "removed 13 outcomes" in deployment.do("forget", "--user", USER)
+
+
+def test_a_run_closes_the_folder_to_other_users(resumed):
+    paths = [resumed.state, *resumed.state.rglob("*")]
+    assert [each.name for each in paths if each.stat().st_mode & 0o077] == []
+
+
+def test_new_records_are_judged_by_today_s_rules(restore):
+    deployment = restore()
+    traffic = Traffic("new", deployment.noted["time"])
+    steps = [{"tool": "pay", "error": "HTTP 503"}, {"tool": "pay"}]
+    records = [
+        traffic.outcome("balance", None, id="refused", response="I'm sorry, but I can't help with that."),
+        traffic.outcome("balance", None, id="recovered", response="It is paid.", steps=steps),
+    ]
+    go_on(deployment, records)
+    failed = {each["id"]: each["failed"] for each in deployment.export("outcomes")}
+    assert (failed["refused"], failed["recovered"]) == (True, None)
 
 
 def test_a_file_is_not_read_twice(resumed):

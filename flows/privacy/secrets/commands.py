@@ -15,7 +15,8 @@ def _option(letters: str) -> str:
 
 
 def _after_user(options: str, sign: str) -> str:
-    return rf"{_REST}(?<=[\s\"'])-(?:{options})(?:=|{_SPACE})?+[\"']?[^\s{sign}]{{1,100}}+{sign}([^\s\"']{{3,256}}+)"
+    user = rf"[\"']?[^\s{sign}]{{1,100}}+{sign}"
+    return rf"{_REST}(?<=[\s\"'])-(?:{options})(?:=|{_SPACE})?+{user}([^\s\"']{{3,256}}+)"
 
 
 # By the word that starts the match, what follows it up to the secret.
@@ -32,7 +33,8 @@ _COMMANDS = {
     ("openssl",): rf"(?:{_REST} [\"']?pass:([^\s\"']{{1,256}}+)|{_option('k(?= )')})",
     ("htpasswd",): rf" -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}}(?: [^\s|;&>]{{1,200}}+){{1,2}} {_ARGUMENT}",
     ("echo", "printf"): (
-        rf" (?:-n )?{_ARGUMENT} ?\|(?= ?(?:sudo -S|(?:sudo )?chpasswd)|{_REST}--(?:password-stdin|with-token))"
+        rf" (?:-n )?{_ARGUMENT} ?\|"
+        rf"(?= ?(?:sudo -S|(?:sudo )?chpasswd)|{_REST}--(?:password-stdin|with-token))"
     ),
     ("identified ",): r"(?i:(?:with \w{1,40} )?by) [\"']([^\"'\n]{1,256}+)",  # SQL
 }

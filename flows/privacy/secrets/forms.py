@@ -11,7 +11,7 @@ _PREFIXES = """
     AIza ya29. GOCSPX- dop_v1_ doo_v1_ dor_v1_ dapi sbp_ sb_secret_ pscale_ nfp_ fo1_ pul- HRKU-
     hf_ gsk_ r8_ xai- pplx- lsv2_ nvapi- tvly- pcsk_ csk- jina_ e2b_
     glsa_ glc_ sntrys_ sntryu_ NRAK- dt0c01. PMAK- lin_api_ ntn_ figd_ pat-na1- pat-eu1- xkeysib- SG.
-""".split()
+""".split()  # noqa: SIM905 - a list would take a line for each
 _START = r"(?a)(?<![\w-])"
 # A name such as npm_config_registry or sk-learn-tutorial has no long run with a digit or a capital.
 _PREFIXED = (

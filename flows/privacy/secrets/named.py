@@ -36,15 +36,19 @@ _STRONG_KEY = "|".join(
     rf"(?<={word})|(?<={word}[ _-])" for word in ("api", "access", "account", "secret", "private", "license")
 )
 _NAME = (  # a name is matched from its last word
-    rf"(?:(?P<password>(?:{'|'.join(sorted(_PASSWORD_WORDS, key=len, reverse=True))}))(?:[_-]?(?:confirmation|\d))?"
+    rf"(?:(?P<password>(?:{'|'.join(sorted(_PASSWORD_WORDS, key=len, reverse=True))}))"
+    r"(?:[_-]?(?:confirmation|\d))?"
     r"|(?P<short>(?<=[a-z][_.-])(?:pass|pw)|(?<=ssh)pass|(?<=[\"'])pass(?=[\"']))"
     r"|(?P<code>(?<![a-z])(?:pin|cvv|cvc|otp)2?(?:[ _-]?code)?)"
     rf"|(?P<weak>(?<![a-z])auth|(?!{_STRONG_KEY})(?:(?<=[a-z0-9][_-])|(?-i:(?<=[a-z])(?=K))){_OTHER_KEY}key)"
     rf"|(?:{_STRONG_KEY}|(?<=[?&]))key(?:_base)?|key-data|(?<=[?&])sig"
     r"|token|credentials?|signature|authorization|cookie|(?<=j)sessionid|(?<=php)sessid)"
 )
-_NAME_STARTS = (*_PASSWORD_WORDS, "pass", "pw", "pin", "cvv", "cvc", "otp", "auth", "key", "sig", "token")
-_NAME_STARTS += ("credential", "cookie", "sess")
+_NAME_STARTS = (
+    *_PASSWORD_WORDS,
+    *("pass", "pw", "pin", "cvv", "cvc", "otp"),
+    *("auth", "key", "sig", "token", "credential", "cookie", "sess"),
+)
 
 _PLAIN = r"[^\s\"'`&,;<>()\[\]{}\u3000-\u9fff，；]"
 # Punctuation inside a value belongs to it, unless another `name=` follows.
@@ -58,11 +62,13 @@ _ASSIGNED = (  # the value may be on the next line
 )
 # As in {"name": "DB_PASSWORD", "value": "x"}, YAML, XML attributes, and a form's field with its text.
 _PAIRED = (
-    rf"{_NAME}[\"'\]]{{0,3}}+[\s,]{{1,80}}+(?:\"type\": ?\"\w{{1,20}}\", ?)?(?:--|[\"'])?(?:parameter)?(?:value|text)"
+    rf"{_NAME}[\"'\]]{{0,3}}+[\s,]{{1,80}}+(?:\"type\": ?\"\w{{1,20}}\", ?)?"
+    r"(?:--|[\"'])?(?:parameter)?(?:value|text)"
     rf"(?:\": ?\{{\s{{0,80}}+\"string_?value)?[\"']?(?P<sign> ?[:=]|(?<=--value))(?P<gap> ?){VALUE}"
 )
 _PAIRED_BACKWARDS = (
-    r"value[\"']? ?(?P<sign>[:=])(?P<gap> ?)[\"'](?=[^\"'\n]{1,512}+[\"'][\s,]{1,80}+[\"']?(?:name|key)[\"']? ?[:=] ?"
+    r"value[\"']? ?(?P<sign>[:=])(?P<gap> ?)[\"'](?=[^\"'\n]{1,512}+[\"'][\s,]{1,80}+"
+    r"[\"']?(?:name|key)[\"']? ?[:=] ?"
     rf"[\"'][\w.-]{{0,60}}?{_NAME}[\"'])([^\"'\n]++)"
 )
 _LISTED = rf"{_NAME}[\"'],(?P<sign>)(?P<gap> ?)[\"']([^\"'\n]{{1,4096}}+)[\"']"  # as in ["X-Api-Key", "x"]
@@ -88,7 +94,7 @@ _CODE = re.compile(
 )
 _FIELD = re.compile(r"[\w*-]+:\**$|[A-Z_]+=")
 _BASE64 = re.compile(r"(?:[0-9A-Za-z+/=]{4}){3,}")
-_NO_VALUE = re.compile(r"(?i)null|none|true|false|undefined|=+|\*+|\[\w+\]|\w+-[0-9a-f]{16}")
+_NO_VALUE = re.compile(r"(?i)null|none|true|false|undefined|=+|\*+|\[\w+\]|secret-[0-9a-f]{16}")
 _UNLIKE_A_WORD = re.compile(r"\d|[a-z][A-Z]|[@#$%^*+=]|!\w")
 _LETTERS_AND_DIGITS = re.compile(r"(?a)(?=.*\d)(?=.*[A-Za-z])\S+")
 _COOKIE_VALUE = re.compile(r"(?i)(?<!domain)(?<!path)(?<!samesite)[=:] ?[\"']?[\w%.+/:-]{6}")
@@ -106,7 +112,7 @@ _PASSWORD_LENGTH, _TOKEN_LENGTH = 6, 8  # shorter values are mostly counts and w
 
 def is_value(text: str) -> bool:
     """Tell it from a blank, a variable, and what is hidden already."""
-    return not (_NO_VALUE.fullmatch(text) or text.startswith("$") and _CODE.match(text))
+    return not (_NO_VALUE.fullmatch(text) or (text.startswith("$") and _CODE.match(text)))
 
 
 def _value(match: re.Match[str]) -> str:

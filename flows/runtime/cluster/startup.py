@@ -21,7 +21,8 @@ from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link
 from openworld.flows.runtime.cluster.shared_settings import PIPELINE, disagreement, shared_settings
 from openworld.flows.runtime.state_checks import check_state
-from openworld.flows.state.folder import Manifest, held_for_run, read_manifest, write_manifest
+from openworld.flows.runtime.upgrade import upgrade_folder
+from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -42,6 +43,7 @@ def start_group(
         cluster.process_id or 0, cluster.peers if len(cluster.peers) > 1 else (), cluster.wait_seconds
     )
     with held_for_run(state) as lock, ExitStack() as children, group.together():
+        upgrade_folder(state, config)
         with _interruptible():
             if not group.leads:
                 manifest = _join(group, state, config, asked)
@@ -119,6 +121,8 @@ def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, 
     folder = placement.Folder(state, state / Manifest().recovery)
     with attempt("create", folder.partitions):
         folder.partitions.mkdir(exist_ok=True)
+    if manifest is None:
+        make_private(state)
     hello = Hello(
         group.process_id, shared_settings(config, asked), manifest, recovery.survey(state, folder.partitions)
     )

@@ -79,6 +79,7 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
     )
     gap_ids = {*forgotten.gap_ids, *filter(None, connection.scalars(joined))}
     if user_ids:
+        their_releases = set(connection.scalars(select(outcomes.c.release).where(theirs).distinct()))
         _unlink_novelty_events(connection, context_hash, theirs)
         for table in (tables.verdicts, *tables.MEMBERSHIPS.values(), *tables.REQUEST_WORDS.values()):
             connection.execute(
@@ -88,10 +89,23 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
             )
         connection.execute(outcomes.delete().where(theirs))
         request_words.erase_deleted(connection)
+        _drop_releases(connection, context_hash, their_releases)
     if gap_ids or user_ids:
         scrubber = _Scrubber(connection, context_hash, gap_ids)
         scrubber.scrub_events()
         scrubber.scrub_outbox()
+
+
+def _drop_releases(connection: Connection, context_hash: str, theirs: set[str | None]) -> None:
+    """Remove those that no other outcome has."""
+    outcomes, releases = tables.outcomes, tables.releases
+    query = select(outcomes.c.release).where(outcomes.c.context_hash == context_hash).distinct()
+    kept = {each[: tables.RELEASE_LENGTH] for each in connection.scalars(query) if each}
+    gone = {each[: tables.RELEASE_LENGTH] for each in theirs if each} - kept
+    for release in gone:
+        connection.execute(
+            releases.delete().where(releases.c.context_hash == context_hash, releases.c.release == release)
+        )
 
 
 def _unlink_novelty_events(connection: Connection, context_hash: str, theirs: ColumnElement[bool]) -> None:

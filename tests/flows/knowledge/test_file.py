@@ -57,8 +57,8 @@ def test_a_file_gives_back_what_was_written(path, content):
 
 
 def test_a_newer_version_is_refused_whatever_its_columns(path):
-    pq.write_table(pa.table({"new": [1]}, metadata={KEY: json.dumps({"version": 2})}), path)
-    assert "has version 2, and this openworld reads up to 1" in refusal(path)
+    pq.write_table(pa.table({"new": [1]}, metadata={KEY: json.dumps({"version": 3})}), path)
+    assert "has version 3, and this openworld reads up to 2" in refusal(path)
 
 
 def test_other_files_are_told_from_damaged_ones(path):

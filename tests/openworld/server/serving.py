@@ -27,9 +27,7 @@ def serving(state, config=PROJECTION, **settings):
         listen(config.server, tokens) as socket,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=False)
-        server = WebServer(
-            create_app(Service(state, config, store, jobs, Ingester(store.inbox, config)), tokens)
-        )
+        server = WebServer(create_app(Service(state, config, store, jobs, Ingester(store, config)), tokens))
         thread = Thread(target=server.run, args=[[socket]], daemon=True)
         thread.start()
         try:

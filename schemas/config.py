@@ -105,10 +105,10 @@ class FailureConfig(_Section, frozen=True):
     threshold: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None  # None is 0.5, on a scale of 0 to 1
     higher_is_better: bool | None = None  # None goes by the score's name
     labels: tuple[str, ...] = ()  # more words that mean failure, as a score, feedback or a status
-    error_status: Literal["any", "unrecovered", "root", "none"] | None = None  # the steps whose errors count
+    error_status: Literal["any", "unrecovered", "root", "none"] = "unrecovered"  # whose errors count
     finish_reasons: tuple[str, ...] = ()
     assume_success: bool = False  # with no verdict and no error
-    infer: bool | None = None  # None is on, except in state that an earlier release made
+    infer: bool = True
     signals: tuple[RunSignal, ...] = tuple(RunSignal)  # those that fail a run which has no verdict
 
 

@@ -53,7 +53,7 @@ class Findings:
 
 def takes_native(config: Config, format: str | None) -> bool:
     """Tell whether an outcome record is read just as it stands."""
-    when_reading = replace(config.failure, infer=None, signals=FailureConfig().signals)
+    when_reading = replace(config.failure, infer=True, signals=FailureConfig().signals)
     as_given = not (config.input.map or config.input.attributes) and when_reading == FailureConfig()
     return as_given and format in (None, "jsonl", "json")
 

@@ -1,6 +1,7 @@
 """Applies today's redaction to what an earlier release stored, whatever its shape."""
 
 import re
+from itertools import filterfalse
 from typing import Any
 
 from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
@@ -12,15 +13,22 @@ from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.salts import Salts
 
 _ID = re.compile(r"(?a)[\w.:/@+#-]*")  # it may look like a card's number, and others may refer to it
+_WORD = re.compile(r"[0-9A-Za-z]{6,}+")
+_COMMON = re.compile(r"[a-z]+|\d{6}|[0-9a-f]{16}")  # as likely to mean something else in another text
 _IDENTIFYING = frozenset({"context", "id", "outcome_id", "trace_id", "user_id", "session_id", "by", "source"})
 
 
 class StoredText:
-    """Redacts each string in plain data, and notes the pseudonyms that it meets."""
+    """Redacts each string in plain data, and notes the pseudonyms that it meets.
+
+    A title may hold a secret without the words that gave it away. So a word that was hidden once is hidden
+    wherever it comes later, and the data must be passed through twice.
+    """
 
     def __init__(self, privacy: PrivacyConfig) -> None:
         self.pseudonyms: set[int] = set()  # their digests
         self._pseudonym = pseudonym_pattern(privacy)
+        self._hidden_words: set[str] = set()
         self._enabled = privacy.redact
         self._redactor = Redactor(PrivacyConfig())  # a user's own pattern could match any inner value
 
@@ -44,7 +52,14 @@ class StoredText:
         return result
 
     def _text(self, text: str) -> str:
-        return self._redactor.secrets(text) if _ID.fullmatch(text) else self._redactor.text(text)
+        new = self._redactor.secrets(text) if _ID.fullmatch(text) else self._redactor.text(text)
+        if new != text:
+            gone = set(_WORD.findall(text.lower())).difference(_WORD.findall(new.lower()))
+            self._hidden_words.update(filterfalse(_COMMON.fullmatch, gone))
+        return _WORD.sub(self._unless_hidden, new) if self._hidden_words else new
+
+    def _unless_hidden(self, word: re.Match[str]) -> str:
+        return "[secret]" if word[0].lower() in self._hidden_words else word[0]
 
 
 def salts_of(store: Store, privacy: PrivacyConfig, offered: Salts | None = None) -> Salts:

@@ -25,5 +25,6 @@ def upgrade_folder(state: Path, config: Config) -> None:
         return snapshot
 
     make_private(state)
-    recovery.rewrite_snapshots(state, state / manifest.recovery, _STEPS_WITH_TEXT, redacted)
+    for _ in range(2):
+        recovery.rewrite_snapshots(state, state / manifest.recovery, _STEPS_WITH_TEXT, redacted)
     write_manifest(state, manifest)

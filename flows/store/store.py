@@ -122,7 +122,9 @@ class Store:
         def work(connection: Connection) -> tuple[Salts, bool]:
             if held := connection.scalar(select(salts.c.body)):
                 return held, False
-            changed, made = rewriting.rewrite_text(connection, rewrite), make()
+            if changed := rewriting.rewrite_text(connection, rewrite):
+                rewriting.rewrite_text(connection, rewrite)  # with what it has learned from the first pass
+            made = make()
             connection.execute(salts.insert().values(number=1, body=made))
             return made, changed
 

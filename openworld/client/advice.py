@@ -31,7 +31,7 @@ def read_advice(body: Mapping[str, Any]) -> Advice:
         answered=True,
         known=bool(body["known"]),
         novelty=float(body["novelty"]),
-        risk=None if body.get("risk") is None else float(body["risk"]),  # an older server sends none
+        risk=None if body["risk"] is None else float(body["risk"]),
         context_hash=body["context_hash"],
         gap_id=gap.get("id"),
         gap_title=gap.get("title"),

@@ -40,7 +40,7 @@ def list_gaps(transport: Transport, filters: Mapping[str, str | None]) -> list[G
     while offset is not None:
         page = _get(transport, "/api/gaps", query | {"limit": _PAGE, "offset": offset})
         for gap in page["items"]:
-            values: dict[str, Any] = {field.name: gap.get(field.name) for field in fields(GapSummary)}
+            values: dict[str, Any] = {field.name: gap[field.name] for field in fields(GapSummary)}
             values["examples"] = tuple(gap["examples"])
             found[gap["id"]] = GapSummary(**values)
         offset = page["next_offset"]

@@ -45,15 +45,14 @@ def standing_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:
 
 
 def as_configured(outcome: Outcome, failure: FailureConfig) -> Outcome:
-    """Readers note all that they see. The settings apply here, since their defaults depend on the state."""
-    infers = failure.infer is not False
+    """Readers note all that they see. The settings apply here."""
     if outcome.error_is_of_step:
         if failure.error_status != "any" and RunSignal.UNRECOVERED_ERROR not in (outcome.signals or ()):
             assumed = failure.assume_success and outcome.success is None and outcome.outcome is None
             outcome = replace(outcome, error=None, error_is_of_step=None, success=assumed or outcome.success)
-        elif failure.error_status == "any" or failure.assume_success or not infers:
+        elif failure.error_status == "any" or failure.assume_success or not failure.infer:
             outcome = replace(outcome, error_is_of_step=None)
-    return outcome if infers or outcome.signals is None else replace(outcome, signals=None)
+    return outcome if failure.infer or outcome.signals is None else replace(outcome, signals=None)
 
 
 def failing_signals(failure: FailureConfig) -> frozenset[RunSignal]:

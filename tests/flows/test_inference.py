@@ -6,9 +6,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.runtime.creation import create_state
 from openworld.flows.runtime.runner import run
-from openworld.flows.state.folder import write_manifest
 from openworld.flows.store import open_store
 from openworld.schemas.config import FailureConfig, PrivacyConfig
 from tests.flows.formats.traces.samples import ASK, START, langfuse, otlp, read, said, span
@@ -48,22 +46,17 @@ def outcomes(folder, documents, config=PROJECTION):
 
 
 @pytest.mark.parametrize(
-    ("older", "settings", "retried", "stuck"),
+    ("settings", "retried", "stuck"),
     [
-        (False, {}, None, "inferred"),
-        (False, {"error_status": "any"}, "given", "given"),
-        (False, {"error_status": "root"}, None, None),
-        (False, {"error_status": "none"}, None, None),
-        (False, {"infer": False}, None, "given"),
-        (True, {}, "given", "given"),
-        (True, {"infer": True}, None, "inferred"),
+        ({}, None, "inferred"),
+        ({"error_status": "any"}, "given", "given"),
+        ({"error_status": "root"}, None, None),
+        ({"error_status": "none"}, None, None),
+        ({"infer": False}, None, "given"),
     ],
 )
-def test_which_errors_fail_a_run(tmp_path, older, settings, retried, stuck):
-    config, state = replace(PROJECTION, failure=FailureConfig(**settings)), tmp_path / "state"
-    if older:
-        state.mkdir()
-        write_manifest(state, replace(create_state(state, config), infers=False))
+def test_which_errors_fail_a_run(tmp_path, settings, retried, stuck):
+    config = replace(PROJECTION, failure=FailureConfig(**settings))
     found = outcomes(tmp_path, [{"messages": RETRIED}, {"messages": STUCK}], config)
     assert [source for _, source, _ in found] == [retried, stuck]
 

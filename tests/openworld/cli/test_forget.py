@@ -137,7 +137,7 @@ def test_her_posted_records_that_no_job_has_read_go_too(cli):
     cli("run", "log.jsonl")
     posted = [outcome(1, user_id=ANN, text="zebra"), outcome(2, user_id="bob", text="pelican")]
     with closing(open_store(StoreConfig(), STATE, create=False)) as store:
-        store.inbox.add(BatchCodec(PrivacyConfig()).encode(posted), 2, 0, lambda _: None)
+        store.inbox.add(BatchCodec(PrivacyConfig(), store.salts()).encode(posted), 2, 0, lambda _: None)
     cli("forget", "--user", ANN)
     assert found() == set()
     assert found([b"pelican"])

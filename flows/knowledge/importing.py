@@ -140,10 +140,7 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
 def _forgotten(store: Store) -> Knowledge:
     """A context that is new here has not heard of the users who were forgotten before."""
     tombstones: dict[int, float] = {}
-    with store.reading() as reader:
-        for command in (entry.command for entry in reader.triage_log()):
-            if isinstance(command, ForgetUser):
-                tombstones |= {
-                    user: max(command.until, tombstones.get(user, 0.0)) for user in command.digests
-                }
+    for command in store.commands_after(0):
+        if isinstance(command, ForgetUser):
+            tombstones |= {user: max(command.until, tombstones.get(user, 0.0)) for user in command.digests}
     return Knowledge(tombstones=tombstones)

@@ -15,7 +15,9 @@ from openworld.schemas.salts import Salts
 _ID = re.compile(r"(?a)[\w.:/@+#-]*")  # it may look like a card's number, and others may refer to it
 _WORD = re.compile(r"[0-9A-Za-z]{6,}+")
 _COMMON = re.compile(r"[a-z]+|\d{6}|[0-9a-f]{16}")  # as likely to mean something else in another text
-_IDENTIFYING = frozenset({"context", "id", "outcome_id", "trace_id", "user_id", "session_id", "by", "source"})
+_IDENTIFYING = frozenset(
+    {"context", "id", "outcome_id", "trace_id", "user_id", "session_id", "actor", "source"}
+)
 
 
 class StoredText:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -16,6 +16,8 @@ from click.testing import CliRunner
 
 import openworld
 from openworld.cli import main
+from tests.flows.sinks.webhooks.receiver import SECRET, Receiver
+from tests.released.scenario import lines
 
 ARCHIVES = Path(__file__).parent
 RELEASES = ("6f08fec", "b9c13b7")  # oldest first. Each has a folder here
@@ -92,6 +94,23 @@ class Deployment:
                 yield client
             finally:
                 server.terminate()
+
+
+def go_on(deployment, records):
+    """Append `records` to the file that the release read, and run on it."""
+    with (deployment.folder / "log.jsonl").open("a") as log:
+        log.write(lines(records))
+    with closing(Receiver()) as receiver:
+        deployment.summary = deployment.read(
+            "run",
+            "log.jsonl",
+            OPENWORLD_WEBHOOKS_URL=receiver.url,
+            OPENWORLD_WEBHOOKS_SECRET=SECRET,
+            OPENWORLD_WEBHOOKS_DIGEST_AFTER="100",
+            OPENWORLD_SINKS_GAPS="gap-events.jsonl",
+        )
+        deployment.messages = receiver.alerts()
+    deployment.alerts = [(each["type"], each["data"]["gap"]["id"]) for each in deployment.messages]
 
 
 def wait_until(condition, process):

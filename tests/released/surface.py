@@ -1,12 +1,14 @@
-"""Lists the public names of the openworld that is imported. Run it to record those of a release."""
+"""Lists the public names of the openworld that is imported. Run it to record those that its manual shows."""
 
 import dataclasses
 import inspect
 import json
 import re
+import sys
 import tempfile
 import typing
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 import click
@@ -17,11 +19,23 @@ import openworld.client
 import openworld.job
 from openworld.cli import main
 from openworld.schemas.json_schema import json_schemas
-from tests.released.deployment import ARCHIVES, READINGS, Deployment, unpack
+from tests.released.deployment import ARCHIVES, READINGS, RELEASES, Deployment, go_on, unpack
 from tests.released.scenario import WORDS, Traffic
-from tests.released.test_state import go_on
 
-RECORD = ARCHIVES / "6f08fec" / "surface.txt"
+RECORD = ARCHIVES / RELEASES[-1] / "surface.txt"
+# By the first word of an owner, the pages of docs/reference that may show its names.
+PAGES = {
+    "command": "*",
+    "settings": "configuration",
+    "python": "client library cli record",
+    "route": "api",
+    "pages": "api dashboard",
+    "json": "cli gaps",
+    "export": "cli",
+    "webhook": "webhooks",
+    "event": "events",
+    "outcome": "record",
+}
 
 
 def surface(folder):
@@ -43,16 +57,8 @@ def commands(command, owner):
             yield from ((owner, flag) for flag in [*parameter.opts, *parameter.secondary_opts])
             if parameter.envvar:
                 yield owner, f"${parameter.envvar}"
-            if parameter.is_flag:
-                yield f"{owner}, without a value", parameter.opts[-1]
         label = parameter.opts[-1] if isinstance(parameter, click.Option) else "argument"
         yield from ((f"{owner} {label}", str(each)) for each in getattr(parameter.type, "choices", ()))
-    arguments = [each for each in command.params if isinstance(each, click.Argument)]
-    for place, argument in enumerate(arguments, 1):
-        yield owner, f"argument-{place}"
-        if argument.nargs == -1:
-            yield owner, f"argument-{place}-repeats"
-    yield owner, f"requires-{sum(each.required for each in command.params)}"
     for name, subcommand in getattr(command, "commands", {}).items():
         yield owner, name
         yield from commands(subcommand, f"{owner} {name}")
@@ -64,9 +70,10 @@ def python_names():
         yield from ((f"python {module.__name__}", name) for name in module.__all__ if getattr(module, name))
     for name in openworld.__all__:
         kind, owner = getattr(openworld, name), f"python {name}"
-        yield from parameters(f"{owner}()", kind)
-        if dataclasses.is_dataclass(kind):
+        if dataclasses.is_dataclass(kind):  # a result, which users read and do not make
             yield from ((owner, field.name) for field in dataclasses.fields(kind))
+        else:
+            yield from parameters(f"{owner}()", kind)
         for attribute, member in vars(kind).items():
             if not attribute.startswith("_") or attribute in ("__enter__", "__exit__"):
                 yield owner, attribute
@@ -166,6 +173,30 @@ def fields(owner, value):
             yield from fields(f"{owner}.{name}", item)
 
 
+def in_manual(pairs, docs):
+    """Keep a name if its pages show it as code, and also each field that leads to it."""
+
+    @cache
+    def shown(kind):
+        files = [file for page in PAGES[kind].split() for file in docs.glob(f"reference/{page}.md")]
+        code = re.findall(r"(?s)```.*?```|`[^`]*`", "".join(file.read_text() for file in files))
+        return set(re.findall(r"-{0,2}\w[\w-]*", " ".join(code)))
+
+    def is_shown(owner, name):
+        kind = re.match(r"[a-z]+", owner)[0]
+        if name == "exists" or kind == "pages":
+            return True
+        path = (
+            re.sub(r"\(\)|\.schema\.json", "", owner).rpartition(" ")[2].split(".")[1:]
+            if kind != "command"
+            else []
+        )
+        word = re.sub(r"^(?:[=$]|\w+:)", "", name)
+        return name.startswith("requires(") or shown(kind) >= {word, *path}
+
+    return {pair for pair in pairs if is_shown(*pair)}
+
+
 def to_text(pairs):
     """Owners with the same names, such as a gap in each route that returns one, share their list."""
     names, owners = defaultdict(list), defaultdict(list)
@@ -188,5 +219,5 @@ def from_text(text):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        RECORD.write_text(to_text(surface(Path(name))))
-    print(f"Recorded {Path(openworld.__file__).parents[1]} in {RECORD}")
+        RECORD.write_text(to_text(in_manual(surface(Path(name)), Path(sys.argv[1]))))
+    print(f"Recorded {Path(openworld.__file__).resolve().parents[1]} in {RECORD}")

@@ -9,9 +9,8 @@ from openworld.flows.privacy import Redactor
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.salts import Salts
 from tests.flows.kafka.broker import MockBroker
-from tests.flows.sinks.webhooks.receiver import SECRET, Receiver
 from tests.released import scenario
-from tests.released.deployment import READINGS, RELEASES, Deployment, unpack
+from tests.released.deployment import READINGS, RELEASES, Deployment, go_on, unpack
 from tests.released.scenario import (
     BILLING,
     FAILING,
@@ -102,23 +101,6 @@ def continued(restore):
     go_on(deployment, records)
     deployment.outcomes = {each["id"]: each for each in deployment.export("outcomes")}
     return deployment
-
-
-def go_on(deployment, records):
-    """Append `records` to the file that the release read, and run on it."""
-    with (deployment.folder / "log.jsonl").open("a") as log:
-        log.write(lines(records))
-    with closing(Receiver()) as receiver:
-        deployment.summary = deployment.read(
-            "run",
-            "log.jsonl",
-            OPENWORLD_WEBHOOKS_URL=receiver.url,
-            OPENWORLD_WEBHOOKS_SECRET=SECRET,
-            OPENWORLD_WEBHOOKS_DIGEST_AFTER="100",
-            OPENWORLD_SINKS_GAPS="gap-events.jsonl",
-        )
-        deployment.messages = receiver.alerts()
-    deployment.alerts = [(each["type"], each["data"]["gap"]["id"]) for each in deployment.messages]
 
 
 def cut_to(old, new):

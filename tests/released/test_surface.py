@@ -1,4 +1,4 @@
-"""Every public name of 6f08fec is still there. Names may be added."""
+"""Every name that the last release's manual shows is still there. Names may be added."""
 
 import click
 import pytest
@@ -23,7 +23,7 @@ def test_the_record_holds_every_kind_of_name():
         ("command openworld gaps snooze", "--until"),
         ("settings.gaps", "window_hours"),
         ("route GET /api/search", "query:q"),
-        ("route POST /api/advice 200.gap.status", "=confirmed"),
+        ("route GET /api/status 200", "waiting_score_count"),
         ("json run", "waiting_scores"),
         ("export outcomes parquet", "gap_id"),
         ("webhook.data", "traces"),

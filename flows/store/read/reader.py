@@ -25,7 +25,7 @@ from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcome_columns import INFERENCE, RUN, inference, latest_group, latest_verdict
 from openworld.schemas.base import Value
-from openworld.schemas.commands import GapCommand, LoggedCommand, MarkKnown, Receipt
+from openworld.schemas.commands import Command, ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.novelty import Cluster, Fingerprint, Result
@@ -205,7 +205,7 @@ class Reader:
         query = select(tables.commands).order_by(tables.commands.c.number)
         if gap is not None:
             query = query.where(tables.commands.c.context_hash == gap.context_hash)
-        log = [LoggedCommand(row.body, _receipt(row)) for row in self._connection.execute(query)]
+        log = [LoggedCommand(_shown(row.body), _receipt(row)) for row in self._connection.execute(query)]
         if gap is None:
             return log
         aliases = aliases_of(self._connection, gap)
@@ -263,6 +263,11 @@ class Reader:
 
     def _count(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         return self._connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
+
+
+def _shown(command: Command) -> Command:
+    """A guess could confirm the digest of a forgotten user's id."""
+    return replace(command, digests=()) if isinstance(command, ForgetUser) else command
 
 
 def _receipt(row: Row[*tuple[Any, ...]]) -> Receipt | None:

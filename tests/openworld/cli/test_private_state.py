@@ -89,6 +89,7 @@ def test_processes_the_intake_and_advice_agree_on_pseudonyms(tmp_path):
     go_on(deployment, "--processes", 2)
     assert len({each["context_hash"] for each in deployment.export("outcomes")}) == 1
     assert "removed 3 outcomes" in deployment.do("forget", "--user", USER)
+    assert [each["command"]["digests"] for each in deployment.read("history", "--triage")] == [[]]
 
 
 def test_pseudonyms_outlast_a_lost_store(tmp_path):

@@ -20,6 +20,7 @@ ADVICE = {
     "context_hash": "c",
     "known": True,
     "novelty": 0.1,
+    "risk": None,
     "gap": None,
     "cluster_id": None,
     "exploration_probability": 0,

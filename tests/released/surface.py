@@ -72,7 +72,7 @@ def python_names():
         kind, owner = getattr(openworld, name), f"python {name}"
         if dataclasses.is_dataclass(kind):  # a result, which users read and do not make
             yield from ((owner, field.name) for field in dataclasses.fields(kind))
-        else:
+        elif not hasattr(kind, "__struct_fields__"):
             yield from parameters(f"{owner}()", kind)
         for attribute, member in vars(kind).items():
             if not attribute.startswith("_") or attribute in ("__enter__", "__exit__"):

@@ -116,6 +116,7 @@ class Redactor:
         return replace(
             self._shared_fields(outcome),
             id=self._id(outcome.id),
+            replaces=outcome.replaces and self._id(outcome.replaces),
             tools=outcome.tools and tuple(map(self.name, outcome.tools)),
             strategy=outcome.strategy and self.name(outcome.strategy),
             learning=learning,

@@ -1,8 +1,12 @@
-"""What counts as a secret: a key of a known form, or a value that its name or its command gives away."""
+"""What counts as a secret: a key of a known form, or a value that its name or its command gives away.
+
+Scanners for source code, such as Betterleaks and detect-secrets, know more vendors' keys. But they miss most
+passwords in commands, pairs and sentences, which is where an agent's run has them.
+"""
 
 from openworld.flows.privacy.matching import AtWords
 from openworld.flows.privacy.secrets.commands import IN_COMMANDS
-from openworld.flows.privacy.secrets.forms import BY_FORM, KEYS_WITHOUT_PREFIX
+from openworld.flows.privacy.secrets.forms import BY_FORM, OTHER_KEYS
 from openworld.flows.privacy.secrets.named import NAMED
 
-SECRETS = (AtWords([*BY_FORM, *NAMED, *IN_COMMANDS]), KEYS_WITHOUT_PREFIX)
+SECRETS = (AtWords([*BY_FORM, *NAMED, *IN_COMMANDS]), OTHER_KEYS)

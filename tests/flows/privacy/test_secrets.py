@@ -81,6 +81,13 @@ def test_cookies_are_hidden(form, cookies):
     assert REDACTOR.text(form.replace("§", cookies)) == form.replace("§", "[secret]")
 
 
+def test_a_key_of_an_unknown_vendor_is_hidden_and_ids_and_hashes_stay():
+    body = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    assert REDACTOR.text(f"use acme_prod_{body}, or ACME-{body}") == "use [secret], or [secret]"
+    ids = f"call_{body[:24]}, chatcmpl-{body[:29]}, docs/d/{body}/edit, build-{'9f86d081' * 5}"
+    assert REDACTOR.text(ids) == ids
+
+
 def test_short_codes_are_hidden_by_their_names():
     assert REDACTOR.text('{"cvv": "123", "pin": 4821} my PIN is 0042, CVC 991') == (
         '{"cvv": "[secret]", "pin": [secret]} my PIN is [secret], CVC [secret]'

@@ -88,11 +88,15 @@ def write_manifest(state: Path, manifest: Manifest) -> None:
 
 
 def make_private(state: Path) -> None:
-    """Take other users' rights from what is ours: the folder's files, and the folder if it has no others."""
-    entries = list(state.iterdir())
-    ours = [each for each in entries if any(map(each.match, _CONTENTS))]
-    inner = [path for each in ours for path in each.rglob("*")]
-    for path in [*inner, *ours, *([state] if ours == entries else [])]:
+    """Keep what is ours from other users. If the folder holds nothing else, close it, also to Git."""
+    with attempt("write to the state folder", state):
+        entries = list(state.iterdir())
+        ours = [each for each in entries if any(map(each.match, _CONTENTS))]
+        paths = [*ours, *(path for each in ours for path in each.rglob("*"))]
+        if ours == entries:
+            paths.append(state)
+            (state / ".gitignore").write_text("*\n")
+    for path in paths:
         with suppress(OSError):  # it may be a volume that another user owns
             path.chmod(path.stat().st_mode & ~0o077)
 

@@ -18,8 +18,13 @@ from openworld.schemas.base import Value
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import UsageError
 from openworld.server.errors import RefusalError
+from openworld.server.local_users import is_another_users
 
 _SHORTEST = 16  # characters. Guesses are not throttled, so a token must be beyond them
+_OTHER_USER = (
+    "another user of this machine started the server: to read or triage, have them set "
+    "OPENWORLD_SERVER_READ_TOKEN or OPENWORLD_SERVER_TRIAGE_TOKEN"
+)
 _ENTRY = re.compile(r"(?:(?P<name>[\w.@+-]{1,64}):)?(?P<token>[A-Za-z0-9._~+/=-]+)")
 
 
@@ -42,7 +47,7 @@ class _Token(Value, frozen=True):
 
 
 class Tokens:
-    """With none set, every caller has every right."""
+    """With none set, the server's own user has every right, and the machine's others that of intake."""
 
     def __init__(self, config: ServerConfig) -> None:
         self._tokens = [token for right in Right for token in _read_tokens(config, right)]
@@ -69,6 +74,10 @@ class Tokens:
         caller = self.identify(connection.headers.get("authorization", ""))
         connection.state.caller = caller
         needed = rights_for(route, str(connection.scope.get("method")))
+        if not self and needed and Right.INTAKE not in needed:
+            client, server = connection.scope["client"], connection.scope["server"]
+            if client and server and is_another_users(client[1], server[1] or 0):
+                raise RefusalError(403, _OTHER_USER)
         if not needed or set(needed) & set(caller.rights):
             return
         right = " or ".join(needed)

@@ -60,6 +60,7 @@ def test_every_file_that_a_command_makes_is_for_its_user_alone(tmp_path):
         "pages",
     }
     assert [name for name, mode in modes.items() if mode] == ["log.jsonl"]
+    assert (deployment.state / ".gitignore").read_text() == "*\n"
 
 
 def test_a_folder_that_holds_other_files_keeps_its_mode(tmp_path):
@@ -67,6 +68,7 @@ def test_a_folder_that_holds_other_files_keeps_its_mode(tmp_path):
     tmp_path.chmod(0o755)
     deployment.do("run", "log.jsonl", "--state", ".")
     assert tmp_path.stat().st_mode & 0o777 == 0o755
+    assert not (tmp_path / ".gitignore").exists()
     assert (tmp_path / "store.sqlite").stat().st_mode & 0o777 == 0o600
 
 

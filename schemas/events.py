@@ -80,7 +80,7 @@ class GapStatusChanged(BaseEvent, frozen=True, kw_only=True, tag="gap_status_cha
     title: str
     regressed: bool
     merged_id: str | None = None
-    kind: Kind | None = None  # None in an event that an older release stored
+    kind: Kind = Kind.TOPIC
     subject: str | None = None
     verdict_source: VerdictSource = VerdictSource.GIVEN
     reopened: bool = False  # by a person

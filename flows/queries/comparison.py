@@ -76,7 +76,7 @@ def compare_outcomes(
     directions = [each.direction for each in both if each.direction]
     if len(directions) == len(both) and len(set(map(len, directions))) == 1:
         vectors = unit(from_coarse(directions))
-    else:  # version 1 of the store kept no vectors, and ready ones may differ in length
+    else:  # ready vectors may differ in length, and a stored outcome may have none
         words = EmbeddingConfig(backend="projection")
         vectors = load_embedder(choose_pipeline(words, None), words).embed([e.outcome.text for e in both])
         notes = [

@@ -20,7 +20,6 @@ _ESCAPE = re.compile(r'\\{1,8}+(?:u([0-9a-fA-F]{4})|(?=["/])|x00)')
 _SHORT_NUMBER = re.compile(r"\d{1,5}")  # as likely a count or a record's id as a user's
 _CUT = "\n[cut short]"
 _NOTE_LENGTH = 2_000
-_PERHAPS_CUT_BYTES = 32_768  # version 1 left no note where it cut, at twice this before redaction
 
 
 def cut_note(whole: str) -> str:
@@ -32,9 +31,7 @@ def cut_note(whole: str) -> str:
 
 def may_be_anyones(record: str) -> bool:
     """Tell whether a reject may have lost its user's id with its end."""
-    if record.endswith(_CUT):
-        return True
-    return len(record.encode()) > _PERHAPS_CUT_BYTES and not _user_fields(_unescaped(record))
+    return record.endswith(_CUT)
 
 
 def _unescaped(record: str) -> str:

@@ -248,6 +248,14 @@ def test_a_context_and_a_user_keep_their_pseudonyms_and_new_ones_are_salted(rest
     assert "removed 13 outcomes" in deployment.do("forget", "--user", USER)
 
 
+def test_old_rejects_and_events_have_all_of_today_s_fields(untouched):
+    with untouched.serving() as client:
+        assert all(each["rejected_at"] for each in client.get("/api/rejects").json()["items"])
+    changes = [each for each in untouched.read("history") if each["type"] == "gap_status_changed"]
+    assert changes
+    assert all(each["kind"] for each in changes)
+
+
 def test_a_run_closes_the_folder_to_other_users(resumed):
     paths = [resumed.state, *resumed.state.rglob("*")]
     assert [each.name for each in paths if each.stat().st_mode & 0o077] == []

@@ -72,7 +72,7 @@ class Member(Value, frozen=True, kw_only=True):
 
 
 class DatedReject(Reject, frozen=True):
-    rejected_at: datetime | None  # by the wall clock. None if version 1 of the store took it
+    rejected_at: datetime  # by the wall clock
 
 
 class Suggestion(Value, frozen=True, kw_only=True):
@@ -241,7 +241,7 @@ class PagedReader(Reader):
         rows = self._connection.execute(query.offset(part.offset).limit(part.limit + 1))
         page = part.page([Reject(*row) for row in rows], self.reject_count())
         times = self.reject_times(page.items)
-        return page.holding([DatedReject(**asdict(r), rejected_at=times.get(r.id)) for r in page.items])
+        return page.holding([DatedReject(**asdict(r), rejected_at=times[r.id]) for r in page.items])
 
     def _page(self, query: Select[Any], part: Slice, total: int | None = None) -> Page[Any]:
         return part.page(

@@ -173,7 +173,7 @@ class Reader:
             yield Reject(*row)
 
     def reject_times(self, rejects: Collection[Reject]) -> dict[str, datetime]:
-        """When each was first rejected, by the wall clock. Version 1 of the store did not note it."""
+        """When each was first rejected, by the wall clock."""
         table, times = tables.rejects, {}
         query = select(table.c.rejected_at).where(table.c.id == bindparam("id"))
         for reject in rejects:

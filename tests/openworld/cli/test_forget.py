@@ -11,7 +11,6 @@ import pytest
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.store import Store, open_store
 from openworld.schemas.config import PrivacyConfig, StoreConfig
-from openworld.schemas.outcome import Reject
 from tests.flows.traffic import stored
 from tests.operators.world import outcome
 
@@ -184,12 +183,4 @@ def test_a_cut_reject_of_an_unknown_user_keeps_only_its_cause(cli, read, monkeyp
     assert read("rejects") == [before | {"record": "[forgotten]"}]
     Path(f"again-{name}").write_text(content.replace("zebra", "quilt"))
     cli("run", f"again-{name}", status=1)
-    assert found() == set()
-
-
-def test_a_reject_that_version_1_cut_goes_too(cli):
-    cli("run", "log.jsonl")
-    with closing(open_store(StoreConfig(), STATE, create=False)) as store:
-        store.write_rejects([Reject("r", "old.jsonl", 1, "bad", long_record("zebra", ANN)[:65_536])])
-    cli("forget", "--user", ANN)
     assert found() == set()

@@ -115,7 +115,7 @@ function reject({ source, position, cause, record, rejected_at: time }) {
   return h(
     "li",
     h("p", h("strong", words(cause))),
-    h("p.faint", words(source), `, position ${position}`, time && [" · ", when(time)]),
+    h("p.faint", words(source), `, position ${position} · `, when(time)),
     record && h("pre", { tabindex: 0 }, record),
   );
 }

@@ -13,7 +13,7 @@ from openworld.schemas.vector import Matrix
 
 PEERS = 10  # of an unpaired outcome, with itself. More find smaller changes, and let more of the mix through
 AROUND = 40  # requests from which the change in traffic around an outcome is measured
-REGION = 1_000  # unpaired outcomes searched together, on average. The cost of each grows with it
+REGION = 600  # unpaired outcomes searched together, on average. The cost of each grows with it
 
 
 class Matching:

@@ -23,10 +23,11 @@ from openworld.schemas.events import (
     SolutionWithdrawn,
 )
 from openworld.schemas.gap import Gap
-from openworld.schemas.solution import Solution
+from openworld.schemas.solution import FollowPattern, Solution
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Forgotten, Group
 
+_NAMING_FIELDS = ("tool", "release", "attribute", "strategy", "learning_id")  # of actions
 _FETCH_ROWS = 1_000
 _ROUNDING: Seconds = 0.001  # an event's time is its outcome's, to the microsecond
 
@@ -130,6 +131,15 @@ def _overwrite(connection: Connection, event: Event) -> None:
     connection.execute(events.update().where(row).values(body=event))
 
 
+def _without_names(solution: Solution) -> Solution:
+    """A solution that is no longer suggested may name a tool or a release that only the user had."""
+    action = solution.action
+    names: dict[str, Any] = {field: FORGOTTEN for field in _NAMING_FIELDS if getattr(action, field, None)}
+    if isinstance(action, FollowPattern):
+        names["tools"] = ()
+    return replace(solution, action=replace(action, **names))
+
+
 class _Scrubber:
     """Rewords what was said of the gaps that the user had a part in, as those gaps now read."""
 
@@ -187,7 +197,9 @@ class _Scrubber:
     def _solution(self, solution: Solution, gap_id: str) -> Solution:
         affected, gap = self._look_up(gap_id)
         if affected or quotes_another_gap(solution):
-            return scrubbed(solution, gap.solutions if gap else ())
+            current = gap.solutions if gap else ()
+            new = scrubbed(solution, current)
+            return new if any(each.id == new.id for each in current) else _without_names(new)
         return solution
 
     def _look_up(self, gap_id: str) -> tuple[bool, Gap | None]:

@@ -135,6 +135,19 @@ def test_forget_reaches_knowledge_that_has_passed_through_two_other_deployments(
     assert "lasagna" not in third.do("novelty", "fingerprints", "--json")
 
 
+def test_forget_removes_a_tool_that_only_the_user_called_from_past_suggestions(tmp_path):
+    deployment, traffic = deploy(tmp_path), Traffic("second", START + 10_000)
+    hers = {"user_id": "her", "steps": [{"tool": "her_own_tool", "error": "HTTP 503"}], "error": "HTTP 503"}
+    records = traffic.routine(60)
+    for _ in range(14):
+        records += [traffic.outcome("applied", False, **hers), *traffic.routine(3)]
+    (tmp_path / "log.jsonl").write_text(lines(records))
+    deployment.do("run", "log.jsonl")
+    assert '"tool":"her_own_tool"' in deployment.do("export", "events", "--format", "jsonl")
+    deployment.do("forget", "--user", "her")
+    assert b"her_own_tool" not in (deployment.state / "store.sqlite").read_bytes()
+
+
 def test_forget_removes_a_release_that_only_the_user_had(tmp_path):
     deployment = deploy(tmp_path)
     traffic = Traffic("second", START + 10_000)

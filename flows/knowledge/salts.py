@@ -31,8 +31,8 @@ def check_contexts(files: Mapping[str, Bundle], here: Bundle, privacy: PrivacyCo
 def take_salts(store: Store, files: Mapping[str, Bundle], here: Bundle, privacy: PrivacyConfig) -> Salts:
     """New state takes the first file's salt, and keeps the pseudonyms that name the contexts."""
     contexts = [each.context for bundle in files.values() for each in bundle.contexts.values()]
-    values = " ".join(value for context in contexts for value in context.values())
-    named = map(digest, pseudonym_pattern(privacy).findall(values))
+    values = [value for context in contexts for value in context.values()]
+    named = map(digest, pseudonym_pattern(privacy).findall(" ".join(values)))
     held = salts_of(store, privacy, Salts(_own_salt(files, here) or new_salt(), unsalted=frozenset(named)))
     others = {salt for bundle in files.values() for salt in bundle.salts} - {held.own}
     if not others <= held.imported:

@@ -24,7 +24,7 @@ def redacted(content: ContextKnowledge, redactor: Redactor) -> ContextKnowledge:
     reports = {origin: report(each) for origin, each in known.reports.items()}
     return replace(
         content,
-        context={key: redactor.name(value) for key, value in content.context.items()},
+        context={key: redactor.context_value(key, value) for key, value in content.context.items()},
         knowledge=replace(known, fingerprints=fingerprints, reports=reports),
     )
 

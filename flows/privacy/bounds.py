@@ -65,15 +65,9 @@ class Bounds:
 
     def _attributes(self, attributes: dict[str, str] | None) -> dict[str, str] | None:
         return attributes and {
-            shorten(self._name(key), KEY_LENGTH): shorten(self._value(key, value), NAME_LENGTH)
+            shorten(self._name(key), KEY_LENGTH): shorten(named_value(self._name, key, value), NAME_LENGTH)
             for key, value in ordered_attributes(attributes)[:MAX_ATTRIBUTES]
         }
-
-    def _value(self, key: str, value: str) -> str:
-        """Some secrets are known only by their name, as in `password=hunter2`."""
-        before, after = (f"{key}=", "") if '"' in value else (f'{key}="', '"')
-        pair = self._name(before + value + after)
-        return pair[len(before) :].removesuffix(after) if pair.startswith(before) else self._name(value)
 
     def _step(self, step: Step) -> Step:
         return Step(
@@ -92,6 +86,13 @@ class Bounds:
         while len(start := self._text(text[:read])) < length + _MARGIN // 2 and read < len(text):
             read *= 2
         return shorten(start, length)
+
+
+def named_value(redact: Callable[[str], str], key: str, value: str) -> str:
+    """Some secrets are known only by their name, as in `password=hunter2`."""
+    before, after = (f"{key}=", "") if '"' in value else (f'{key}="', '"')
+    pair = redact(before + value + after)
+    return pair[len(before) :].removesuffix(after) if pair.startswith(before) else redact(value)
 
 
 def _without_other_answers(record: Record) -> Record:

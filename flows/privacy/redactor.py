@@ -7,13 +7,14 @@ from typing import TypeAlias, TypeVar
 import regex
 from msgspec.structs import replace
 
-from openworld.flows.privacy.bounds import Bounds
+from openworld.flows.privacy.bounds import Bounds, named_value
 from openworld.flows.privacy.escapes import Unescaped
 from openworld.flows.privacy.matching import Finder, Hit
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
 from openworld.flows.privacy.rules import EMAILS, IN_IDS, IN_TEXT
 from openworld.flows.privacy.secrets import SECRETS
 from openworld.flows.privacy.secrets.forms import URL_PASSWORD
+from openworld.operators.common.seen import digest
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.outcome import Outcome, Reject
@@ -49,6 +50,7 @@ def _rehashed(new: _Hashed, old: _Hashed) -> _Hashed:
 class Redactor:
     def __init__(self, config: PrivacyConfig, salts: Salts = PASSING_SALTS) -> None:
         self._pseudonym = partial(pseudonym, salts)
+        self._unsalted = salts.unsalted
         self._enabled = config.redact
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
         self._recurring_name = _remembering(self._name)
@@ -87,6 +89,12 @@ class Redactor:
     def name(self, name: str) -> str:
         """Return a value that tells things apart, such as a user's id, with a pseudonym for each hit."""
         return self._recurring_name(name)
+
+    def context_value(self, key: str, value: str) -> str:
+        """A value that named a context before the upgrade stays, or that context would end."""
+        if self._unsalted and digest(value) in self._unsalted:
+            return value
+        return named_value(self.name, key, value)
 
     def _name(self, name: str) -> str:
         return self._redact(name, IN_IDS, self._pseudonym)
@@ -144,7 +152,7 @@ class Redactor:
         )
 
     def _context(self, context: dict[str, str] | None) -> dict[str, str] | None:
-        return context and {key: self.name(value) for key, value in context.items()}
+        return context and {key: self.context_value(key, value) for key, value in context.items()}
 
     def _redact(self, original: str, rules: Sequence[Finder], spell: _Spelling) -> str:
         if "%" in original:  # undoing the escapes in a password would blur where it ends

@@ -11,6 +11,7 @@ import re
 
 from openworld.flows.privacy.matching import AroundClues, Rule
 from openworld.flows.privacy.secrets import SECRETS
+from openworld.flows.privacy.secrets.forms import LIKELY_KEYS
 
 # Latin, Greek and Cyrillic. In a script without spaces, `\w` would take the sentence for the address.
 _LETTERS = r"A-Za-z\u00c0-\u024f\u0370-\u04ff"
@@ -130,6 +131,6 @@ _ACCOUNTS = (
 )
 
 # Where two hits start together, the earlier rule names the placeholder.
-IN_TEXT = (*SECRETS, EMAILS, AroundClues(_NUMBER, _REACH, *_ACCOUNTS, *_PHONES))
-# An id is often a long number, and one in ten of those passes a card's check.
+IN_TEXT = (*SECRETS, LIKELY_KEYS, EMAILS, AroundClues(_NUMBER, _REACH, *_ACCOUNTS, *_PHONES))
+# An id may look like a key. It is often a long number too, and one in ten of those passes a card's check.
 IN_IDS = (*SECRETS, EMAILS, AroundClues(_NUMBER, _REACH, *_PHONES))

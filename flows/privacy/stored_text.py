@@ -28,7 +28,7 @@ class StoredText:
     """
 
     def __init__(self, privacy: PrivacyConfig) -> None:
-        self.pseudonyms: set[int] = set()  # their digests
+        self.pseudonyms: set[int] = set()  # their digests, and those of the values of contexts
         self._pseudonym = pseudonym_pattern(privacy)
         self._hidden_words: set[str] = set()
         self._enabled = privacy.redact
@@ -38,6 +38,8 @@ class StoredText:
         """`name` is that of the field or column which holds it."""
         if isinstance(plain, str):
             self.pseudonyms.update(map(digest, self._pseudonym.findall(plain)))
+            if name == "context":
+                self.pseudonyms.add(digest(plain))
             return self._text(plain) if self._enabled and name not in _IDENTIFYING else plain
         if isinstance(plain, list | tuple):
             return type(plain)(self.rewrite(each, name) for each in plain)

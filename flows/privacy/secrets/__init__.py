@@ -6,7 +6,7 @@ passwords in commands, pairs and sentences, which is where an agent's run has th
 
 from openworld.flows.privacy.matching import AtWords
 from openworld.flows.privacy.secrets.commands import IN_COMMANDS
-from openworld.flows.privacy.secrets.forms import BY_FORM, OTHER_KEYS
+from openworld.flows.privacy.secrets.forms import BY_FORM, KEYS_WITHOUT_PREFIX
 from openworld.flows.privacy.secrets.named import NAMED
 
-SECRETS = (AtWords([*BY_FORM, *NAMED, *IN_COMMANDS]), OTHER_KEYS)
+SECRETS = (AtWords([*BY_FORM, *NAMED, *IN_COMMANDS]), KEYS_WITHOUT_PREFIX)

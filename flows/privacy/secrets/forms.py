@@ -37,13 +37,14 @@ _URL_PASSWORD = (
     r"://[^\s:/?#\"\[]{0,256}+:"
     r"([^\s/?#\"]{1,256}(?=@)|(?!\d{1,5}[/?#]|[/\\{$])[^\s\"]{1,256}?(?=@[^\s@/]{0,256}+(?!@)))@"
 )
-_OTHER_KEYS = (
-    # Any vendor's prefix, before more random characters than an object's id has.
+_WITHOUT_PREFIX = (  # Telegram, Microsoft Entra, Mailchimp
+    r"(?a)(?<!\d)\d{8,10}:AA[\w-]{33}|(?<![\w~.-])[\w~.-]{3}\dQ~[\w~.-]{31,34}|\b[0-9a-f]{32}-us\d\d?\b"
+)
+# Any vendor's prefix, before more random characters than the ids of most objects have.
+_ANY_PREFIX = (
     r"(?a)(?<![\w-])(?:(?:[a-z][a-z\d]{0,11}|[A-Z]{2,12})[_~-]){1,3}"
     r"(?=[^\W_]{0,32}?\d)(?=[^\W_]{0,32}?[a-z])(?=[^\W_]{0,32}?[A-Z])"
     r"(?![^\W_]{0,32}?[a-z]{10})[^\W_]{32,}+[\w-]*+"
-    # Telegram, Microsoft Entra, Mailchimp
-    r"|(?<!\d)\d{8,10}:AA[\w-]{33}|(?<![\w~.-])[\w~.-]{3}\dQ~[\w~.-]{31,34}|\b[0-9a-f]{32}-us\d\d?\b"
 )
 
 URL_PASSWORD = Rule("secret", re.compile(_URL_PASSWORD))
@@ -52,6 +53,5 @@ BY_FORM: list[WordRules] = [
     *((words, [Rule("secret", re.compile(pattern))]) for words, pattern in _FORMS.items()),
     (["://"], [URL_PASSWORD]),
 ]
-OTHER_KEYS = AroundClues(
-    r":AA|Q~|-us\d|[_~-][0-9A-Za-z]{32}[\w-]*+", 40, Rule("secret", re.compile(_OTHER_KEYS))
-)
+KEYS_WITHOUT_PREFIX = AroundClues(r":AA|Q~|-us\d", 40, Rule("secret", re.compile(_WITHOUT_PREFIX)))
+LIKELY_KEYS = AroundClues(r"[_~-][0-9A-Za-z]{32}[\w-]*+", 40, Rule("secret", re.compile(_ANY_PREFIX)))

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from openworld.configuration import load_config
 from openworld.flows.formats import parse_message
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.stored_text import StoredText
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import LateScore, Span
+from openworld.schemas.salts import Salts
 
 REDACTOR = Redactor(PrivacyConfig())
 ORIGIN = Origin("memory", 1)
@@ -135,6 +137,16 @@ def test_pseudonyms_keep_users_apart_whatever_the_spelling():
         "4111111111111111",
         ann,
     ]
+
+
+def test_a_context_s_key_gives_a_secret_away_unless_the_context_is_older_than_that_rule():
+    record = outcome(context={"api_key": "9f8e7d6c5b", "owner": f"user_{BODY}", "plan": "pro"})
+    context = REDACTOR.record(record).context
+    assert context.pop("api_key").startswith("secret-")
+    assert context == {"owner": f"user_{BODY}", "plan": "pro"}
+    stored = StoredText(PrivacyConfig())
+    stored.rewrite({"context": record.context})
+    assert Redactor(PrivacyConfig(), Salts("salt", unsalted=stored.pseudonyms)).record(record) == record
 
 
 def test_users_add_patterns_or_turn_redaction_off():

@@ -17,6 +17,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 MAX_STEPS = 100
 MAX_TURNS = 60
+TURN_LENGTH = 1_000
 MAX_ATTRIBUTES = 16
 USUAL_ATTRIBUTES = ("model", "provider", "prompt")
 
@@ -202,6 +203,7 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     seconds: float | None = None
     attributes: dict[str, str] | None = None
     signals: tuple[RunSignal, ...] | None = None  # None if the log records nothing of the run
+    unknown_scale: str | None = None  # the score that would be its verdict, if its scale were known
     dialogue: bool | None = None  # it holds the person's later turns too
     error_is_of_step: bool | None = None  # so `failure.error_status` says whether it is a verdict
 

@@ -30,8 +30,11 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     dated: bool = True  # False if its start is missing or impossible, so that `time` is a stand-in
     timed: bool = True  # as for an outcome
     origin: Origin
+    parent_id: str | None = None
     root: bool = False
     last: bool = False  # the run's files hold no more of its trace
+    guard: bool = False  # a guardrail or an evaluator. Nothing beneath it is the agent's work
+    agent: str | None = None
     logged_call: str | None = None  # the span id of a model's call whose messages travel apart, as logs
     top: bool = False  # an agent or a model's call with no parent
     text: str | None = None
@@ -50,7 +53,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     url: str | None = None
     response: str | None = None
     steps: tuple[Step, ...] = ()  # `tool` or `tool_calls`, with their arguments
-    failed_steps: tuple[Step, ...] = ()  # earlier calls whose errors are in this step's prompt
+    results: tuple[Step, ...] = ()  # earlier calls whose results end this step's prompt
     turns: tuple[Turn, ...] = ()  # what is said here for the first time
     tokens: int | None = None
     seconds: float | None = None
@@ -61,7 +64,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
 
     def without_content(self) -> "Span":
         bare = self.without_request()
-        return replace(bare, error=None, response=None, steps=(), failed_steps=(), turns=(), attributes=None)
+        return replace(bare, error=None, response=None, steps=(), results=(), turns=(), attributes=None)
 
     def without_request(self) -> "Span":
         return replace(self, text=None, said=None, correction=None)

@@ -49,8 +49,6 @@ _PARTS = {
     "correction": ("text", "response", "accepted"),
 }
 FIELDS = (*_USUAL, *_PARTS, *(f"{name}.{part}" for name, parts in _PARTS.items() for part in parts))
-# A JSON object with `text` is an outcome record, whose unknown fields are ignored, except for these.
-RECORD_ALIASES = ("timestamp", "created_at", "passed", "failed", "context_hash")
 _VERDICTS = ("success", "failed", "score")
 _MAPS = ("context.", "attributes.")  # a column may fill any key of these
 _LISTS = ("tools", "embedding")
@@ -101,7 +99,8 @@ def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
 def choose_columns(row: Mapping[str, object], entries: tuple[str, ...], *, table: bool) -> dict[str, str]:
     """Return the path of each field that `row` has, or raise `MappingError` where it would take a guess."""
     nested = () if table else tuple(name for name, value in row.items() if isinstance(value, dict | list))
-    return _choose(tuple(row), nested, entries, table)
+    names = tuple(name for name, value in row.items() if table or value is not None or name == "text")
+    return _choose(names if "text" in names else tuple(row), nested, entries, table)
 
 
 @lru_cache(maxsize=64)
@@ -113,16 +112,13 @@ def _choose(
     for name in names:
         if name not in mapped.values():
             free.setdefault(plain_name(name), []).append(name)
-    is_record = not table and "text" in names and "text" not in mapped
-    chosen = {name: name for name in names if name.startswith(_MAPS) and not is_record}
+    chosen = {name: name for name in names if name.startswith(_MAPS)}
     for field in FIELDS:
         if field in mapped or (field in _VERDICTS and not mapped.keys().isdisjoint(_VERDICTS)):
             continue
-        if is_record:
-            found = [name for name in (field, *RECORD_ALIASES) if name in names and _means(name, field)][:1]
-        else:
-            usual = [name for alias in _ALIASES[field] for name in free.get(alias, ())]
-            found = free.get(plain_name(field)) or [n for n in usual if field in _LISTS or n not in nested]
+        usual = [name for alias in _ALIASES[field] for name in free.get(alias, ())]
+        own = [field] if field in names and not table else free.get(plain_name(field))
+        found = own or [name for name in usual if field in _LISTS or name not in nested]
         if len(found) > 1 and field in _NO_GUESSING:
             raise MappingError(
                 f"{' and '.join(map(repr, found))} could each be `{field}`: choose with --map {field}=NAME"
@@ -131,13 +127,9 @@ def _choose(
             chosen[field] = found[0]
     if "context_hash" in names and "novelty" in names and "context" not in chosen:  # openworld's own export
         chosen["context.hash"] = "context_hash"
-    if "time" in free and "date" in free and not is_record and "time" not in mapped:
+    if "time" in free and "date" in free and "time" not in mapped:
         chosen["date"] = free["date"][0]
     return {field: path for field, path in (chosen | mapped).items() if path}
-
-
-def _means(name: str, field: str) -> bool:
-    return name == field or plain_name(name) in _ALIASES[field]
 
 
 def missing_column(row: Mapping[str, object], field: str, path: str | None) -> MappingError:

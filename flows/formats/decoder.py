@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from openworld.flows.formats.claude_code import RequestFramer
 from openworld.flows.formats.compression import Unpacker, may_be_compressed, unpacker_for
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
@@ -13,8 +12,10 @@ from openworld.flows.formats.frames import Frame, Framer, too_long
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
 from openworld.flows.formats.lines import LineFramer
 from openworld.flows.formats.protobuf import ProtobufFramer
+from openworld.flows.formats.sessions import SessionFramer
 from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError
 from openworld.flows.formats.tables import RowFramer
+from openworld.flows.formats.traces import SESSIONS
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 
@@ -107,7 +108,7 @@ class Decoder:
 
     def provisional(self) -> Iterator[Frame]:
         """After a pause, return what looks finished but may come again, with more in it."""
-        return iter(self._framer.answered() if isinstance(self._framer, RequestFramer) else ())
+        return iter(self._framer.answered() if isinstance(self._framer, SessionFramer) else ())
 
     def close(self) -> Iterator[Frame]:
         """Say that the source has ended. `leftover` comes next."""
@@ -184,8 +185,8 @@ class Decoder:
             return RowFramer(self.layout.header, self._config.limits.record_bytes)
         if self.layout.kind == "protobuf":
             return ProtobufFramer(limit)
-        if self.layout.kind == "claude-code":
-            return RequestFramer(limit)
+        if self.layout.kind in SESSIONS:
+            return SessionFramer(self.layout.kind, limit, lines=self.head.lstrip().startswith(b'{"'))
         if self.layout.kind == "json":
             return DocumentFramer(limit)
         return LineFramer(limit, too_long("line", limit, "document_bytes"))

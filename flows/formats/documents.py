@@ -9,6 +9,8 @@ import sys
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 
+import msgspec
+
 from openworld.flows.formats import sizes
 from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.jsonl import MAX_NESTING, load_json
@@ -22,6 +24,7 @@ _STRAY_ITEM = re.compile(rb'(?:"(?:[^"\\\n]++|\\.?)*+"?|[^,\]\n"]++)++')
 _STRAY_LINE = re.compile(rb"[^\n]++")
 _COMMENTS = (b"//", b"```")
 _KEY = re.compile(rb'("[^"\\]*")\s*:\s*\Z')
+_LINE_BYTES = 4 << 20
 _LOOK_BACK = 256  # bytes: more than any indentation or key
 _QUOTE, _BACKSLASH, _OBJECT, _ARRAY, _ARRAY_END = b'"\\{[]'
 
@@ -38,11 +41,21 @@ class DocumentFramer:
         self._in_array = False
         self._first_item = False
         self._wrapper: bytes | None = None  # the key of an array that is read out of a huge object
+        self._in_wrapper: bool
         self._start_document()
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         self._buffer += chunk
         while self._depth or (yield from self._seek_document()):
+            if not (self._depth or self._in_array or self._in_wrapper) and self._buffer.startswith(b'{"'):
+                # Most documents are one line, and the library finds that out much sooner than a scan.
+                end = self._buffer.find(b"\n", 0, min(self._limit, _LINE_BYTES))
+                if end < 0 and len(self._buffer) < min(self._limit, _LINE_BYTES):
+                    return
+                if end > 0 and _is_json(self._buffer, end):
+                    self._at = end
+                    yield self._cut(None)
+                    continue
             if not self._scan():
                 return
             if frame := self._finish_document():
@@ -178,6 +191,12 @@ def _end(pattern: re.Pattern[bytes], buffer: bytearray, start: int, stop: int = 
     match = pattern.match(buffer, start, stop)
     assert match
     return match.end()
+
+
+def _is_json(buffer: bytearray, end: int) -> bool:
+    with memoryview(buffer) as view, suppress(msgspec.DecodeError, RecursionError):
+        return bool(msgspec.json.decode(view[:end], type=msgspec.Raw))
+    return False
 
 
 def _is_chat_message(content: bytearray) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from array import array
 from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
@@ -16,21 +17,27 @@ from openworld.schemas.outcome import OutcomeRecord
 MAX_NESTING = 200  # several times what real traces reach, and far from Python's recursion limit
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_BRACKET = re.compile(r"[\[\]{}]")
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # in and out, as signed bytes
+_NO_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 _PROBLEM = re.compile(r"(?P<what>.*?)(?: - at `\$\.?(?P<field>.*)`)?", re.DOTALL)
 
 
 def load_json(text: str) -> Any:
     """Read one JSON value, or raise `BadRecordError` with the cause."""
     check_values(text)
-    if text.count("[") + text.count("{") > MAX_NESTING:
-        steps = (1 if bracket in "[{" else -1 for bracket in _BRACKET.findall(_STRING.sub("", text)))
-        if max(accumulate(steps, initial=0)) > MAX_NESTING:
-            raise BadRecordError(f"invalid JSON: nested too deeply, over {MAX_NESTING} levels")
+    if text.count("[") + text.count("{") > MAX_NESTING and _is_too_deep(text):
+        raise BadRecordError(f"invalid JSON: nested too deeply, over {MAX_NESTING} levels")
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, UnicodeError):
         return _load_leniently(text)
+
+
+def _is_too_deep(text: str) -> bool:
+    """With no regular expression, which would take several times as long as decoding does."""
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside_strings = b"".join(unescaped.translate(_STEPS, _NO_MARKS).split(b'"')[::2])
+    return max(accumulate(array("b", outside_strings), initial=0)) > MAX_NESTING
 
 
 def check_values(text: str) -> None:

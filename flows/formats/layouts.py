@@ -3,19 +3,17 @@
 import re
 from contextlib import suppress
 from functools import partial
-from typing import Literal, TypeAlias
 
-from openworld.flows.formats.claude_code import is_claude_code
 from openworld.flows.formats.columns import count_known, parse_map
 from openworld.flows.formats.encodings import guess_encoding
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
+from openworld.flows.formats.sessions import session_format
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
+from openworld.flows.formats.traces import FORMATS, SESSIONS
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-
-Kind: TypeAlias = Literal["jsonl", "json", "csv", "parquet", "protobuf", "claude-code", "eval", "unreadable"]
 
 PARQUET_MARK = b"PAR1"
 _OTHER_FILES = {
@@ -34,11 +32,10 @@ _EVAL_MARK = re.compile(
 _TAR_MARK = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
 _OPENS_JSON = re.compile(r'[\s\x1e]*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|\[\s*(?:\{|$)|$))')
 _SAMPLE_LINES = 200
-_LOG_LINES = 10  # among which Claude Code writes a line of a kind that is known here
 
 
 class Layout(Value, frozen=True):
-    kind: Kind
+    kind: str  # jsonl, json, csv, parquet, protobuf, eval, unreadable, or the format of a session's log
     header: Header | None = None  # of CSV
     fault: str | None = None  # of what is unreadable
 
@@ -61,11 +58,11 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
     """Return None if only more of the source can tell, which is never so when the head is `whole`."""
     if format in ("jsonl", "json"):
         return Layout("json" if format == "json" else "jsonl")
-    if format == "claude-code":
-        return Layout("claude-code")
+    if format in SESSIONS and format not in FORMATS:
+        return Layout(format)
+    if (session := session_format(head)) and format in (None, session):
+        return Layout(session)
     lines = head.decode(guess_encoding([head]) or "utf-8", "replace").split("\n")[:_SAMPLE_LINES]
-    if format is None and is_claude_code(lines[:_LOG_LINES]):
-        return Layout("claude-code")
     if not whole:
         lines.pop()
     opener = next((index for index, line in enumerate(lines) if _OPENS_JSON.match(line)), None)

@@ -20,7 +20,8 @@ from openworld.flows.formats.frames import too_long
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import read_field, read_record, read_time
 from openworld.flows.formats.runs import read_signals
-from openworld.operators.signals.answers import stop_signals
+from openworld.flows.formats.traces.values import fields_of
+from openworld.operators.signals.answers import finished_badly, stop_signals
 from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord
@@ -65,7 +66,7 @@ def _as_configured(record: OutcomeRecord, row: dict[str, object], rules: Failure
         record = replace(record, signals=[*(read_signals(record.signals) or ()), *stopped])
     if record.error:
         return record
-    if error := traces.finished_badly(reasons, rules):
+    if error := finished_badly(reasons, rules):
         return replace(record, error=error)
     unscored = record.success is None and record.outcome is None
     return replace(record, success=True) if unscored and rules.assume_success else record
@@ -135,7 +136,7 @@ class ObjectReader:
             raise BadRecordError('the record must be a JSON object, such as {"text": "..."}')
         if len(content) > (limit := self.config.limits.record_bytes):
             raise BadRecordError(too_long("record", limit, "record_bytes"))
-        return [make_outcome(self._record(value, table=table), content, reading)]
+        return [make_outcome(self._record(value, reading, table=table), content, reading)]
 
     def times(self, value: object, *, table: bool) -> Iterator[object]:
         for item in (None if table else self.items(value)) or [value]:
@@ -152,7 +153,11 @@ class ObjectReader:
         self.config = replace(self.config, input=replace(self.config.input, map=entries))
 
     def _recognise(self, document: object, *, forced: bool) -> str | None:
-        if forced and self._format:
+        if (
+            forced
+            and self._format
+            and not (self._format in traces.SESSIONS and "question" in fields_of(document))
+        ):
             return self._format
         name = None if "text" in self._mapped else traces.recognise(document)
         return None if name == "score" and isinstance(document, dict) and _is_an_outcome(document) else name
@@ -194,7 +199,7 @@ class ObjectReader:
             return row
         return {name: None if cell == "" else values.to_structure(cell) for name, cell in row.items()}
 
-    def _record(self, row: dict[str, object], *, table: bool) -> OutcomeRecord:
+    def _record(self, row: dict[str, object], reading: Reading, *, table: bool) -> OutcomeRecord:
         if self._findings:
             self._findings.columns |= dict.fromkeys(row)
         columns = self._columns(row, table=table)
@@ -205,23 +210,21 @@ class ObjectReader:
                 if (path and not has_column(row, path)) or (name == "text" and not path):
                     raise missing_column(row, name, path or None)
         record = read_record(row, columns, table=table)
-        verdict = self._verdict(row, columns, table=table)
+        verdict = self._verdict(row, columns, reading)
         record = record if verdict is None else replace(record, success=verdict)
         return _as_configured(record, row, self.config.failure)
 
-    def _verdict(self, row: dict[str, object], columns: Mapping[str, str], *, table: bool) -> bool | None:
+    def _verdict(self, row: dict[str, object], columns: Mapping[str, str], reading: Reading) -> bool | None:
         """Read a score, a rating or a status, where the row has no verdict of its own."""
         rules = self.config.failure
-        looked_for = table or columns.get("text") != "text" or rules.labels
         if "score" in columns:
             row = {rules.score or "score": look_up(row, columns["score"])}
-        elif not rules.score and (
-            not looked_for
-            or any(name in columns or name in self._mapped for name in (*_VERDICT_FIELDS, "score"))
+        elif not rules.score and any(
+            name in columns or name in self._mapped for name in (*_VERDICT_FIELDS, "score")
         ):
             return None
         fields = {name: values.to_number(cell) for name, cell in row.items() if not values.is_nothing(cell)}
-        verdict = traces.read_verdict(fields, rules)
+        verdict = traces.read_verdict(fields, rules, reading.scales)
         if verdict is None:
             traces.check_scores(fields, rules)
         if self._findings and verdict is not None and "score" not in columns:

@@ -6,7 +6,15 @@ from openworld.flows.formats.encodings import check_encoding
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 
-FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", "claude-code", *traces.FORMATS)
+FORMATS = (
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "parquet",
+    "protobuf",
+    *dict.fromkeys((*traces.SESSIONS, *traces.FORMATS)),
+)
 
 
 def check_options(config: Config, format: str | None) -> None:

@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
+from typing import Any
+
+from msgspec import field
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
@@ -18,13 +21,14 @@ from openworld.flows.formats.runs import (
 from openworld.flows.formats.sizes import MOST_RECORDS
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
-from openworld.operators.signals.answers import read_answer
+from openworld.operators.signals import conversation
 from openworld.operators.signals.run import read_run
+from openworld.operators.signals.scores import Scales
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Correction, Learning, Origin, Outcome, OutcomeRecord, Reject
-from openworld.schemas.signals import Answer
+from openworld.schemas.outcome import Correction, Learning, Origin, Outcome, OutcomeRecord, Reject, Role
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
 # Within this factor of 1, the squares of a vector's components neither overflow nor vanish.
@@ -43,6 +47,8 @@ class Reading(Value, frozen=True):
     config: Config
     most_records: int = MOST_RECORDS  # in one document
     occurrence: int | None = None  # in a file, how often the same content came before
+    scales: Scales = field(default_factory=Scales)
+    prompts: dict[str, Any] = field(default_factory=dict)  # the last one of each recent trace, as it was read
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
@@ -55,13 +61,8 @@ class Reading(Value, frozen=True):
         return reject(self.origin, cause, as_bytes(part))
 
 
-def make_outcome(
-    record: OutcomeRecord, content: bytes, reading: Reading, answer: Answer | None = None
-) -> Outcome:
-    """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read.
-
-    `answer` is the one to judge the run by, where that is not its last.
-    """
+def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Outcome:
+    """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read."""
     if not record.text.strip():
         raise BadRecordError("text is empty")
     origin = Origin(valid_text(reading.origin.source), reading.origin.position)
@@ -76,6 +77,13 @@ def make_outcome(
     source, place = origin.source, origin.position
     if reading.occurrence is not None:  # without times, equal lines of two files are two outcomes
         source, place = source if time == NO_TIME else _RENAMED.sub("", source), reading.occurrence
+    turns, seen = read_turns(record.turns, len(steps or ())), read_signals(record.signals)
+    if response is None:
+        response = conversation.last_answer(turns, len(steps or ()))
+    if conversation.shows_frustration(turns):
+        seen = (*(seen or ()), RunSignal.USER_FRUSTRATED)
+    answer = conversation.judged_answer(turns, len(steps or ()), response)
+    unscored = record.success is None and record.outcome is None
     return Outcome(
         id=_present(record.id) or derive_id(source, place, blake2b(content).hexdigest()),
         time=time,
@@ -95,16 +103,18 @@ def make_outcome(
         strategy=_present(record.strategy),
         attribution=record.attribution,
         extraction=record.extraction,
-        correction=_correction(record.correction),
+        correction=_correction(record.correction) or conversation.find_correction(turns),
         embedding=None if record.embedding is None else _embedding(record.embedding),
         response=response,
         steps=steps,
-        turns=read_turns(record.turns, len(steps or ())),
+        turns=tuple(turn for turn in turns if turn.text) or None,
+        dialogue=sum(turn.role is Role.USER for turn in turns) > 1 or None,
+        unknown_scale=min(reading.scales.unknown, default=None) if unscored else None,
         tokens=round(read_amount(record.tokens) or 0) or None,
         seconds=read_amount(record.seconds),
         attributes=read_attributes(record.attributes),
         # Read here, because redaction cuts the answer and the arguments short, or leaves them out.
-        signals=read_run(answer or read_answer(response), steps or (), read_signals(record.signals), error),
+        signals=read_run(answer, steps or (), seen, error),
     )
 
 

@@ -15,7 +15,6 @@ from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.encodings import guess_encoding, report_guess
 from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.jsonl import load_json
-from openworld.flows.formats.layouts import Kind
 from openworld.flows.formats.native import read_native
 from openworld.flows.formats.objects import Findings, ObjectReader, takes_native
 from openworld.flows.formats.outcomes import Reading, make_outcome
@@ -23,11 +22,14 @@ from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.sizes import MOST_RECORDS, TooLargeError, bounded, check_count
 from openworld.flows.formats.tables import read_row
 from openworld.flows.formats.times import AmbiguousDateError, DateOrder, find_date_order
+from openworld.operators.signals.scores import Scales
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import Record
 from openworld.schemas.time import Seconds
+
+_SURVEYED_BYTES = 2 << 20  # these are read twice, if a score is a number
 
 
 class Parser:
@@ -52,6 +54,8 @@ class Parser:
         self._objects = ObjectReader(config, format, findings, optional_map=optional_map)
         self._takes_native = takes_native(config, format) and not findings
         self._reread = reread
+        self._format, self._frame = format, Frame(0, b"")
+        self._scales, self._prompts = Scales(self._survey), dict[str, object]()
         self._record_bytes = config.limits.record_bytes
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
         self._occurrence: int | None = None
@@ -80,8 +84,8 @@ class Parser:
 
         With `reread`, raise `UnreadableError` if an option would let this frame and its like be read.
         """
-        self._times_now = source_time, now
         self._occurrence = occurrence
+        self._times_now, self._frame = (source_time, now), frame
         records = self._parse(frame, origin, item)
         if records and isinstance(records[-1], Reject) and all(isinstance(each, Reject) for each in records):
             self._rejects_in_a_row += len(records)
@@ -107,7 +111,7 @@ class Parser:
             return [reject(origin, str(error), content)]
 
     @cached_property
-    def _kind(self) -> Kind:
+    def _kind(self) -> str:
         assert self._decoder.layout
         return self._decoder.layout.kind
 
@@ -125,7 +129,20 @@ class Parser:
             self._objects.config,
             self._most_records or MOST_RECORDS,
             self._occurrence,
+            scales=self._scales,
+            prompts=self._prompts,
         )
+
+    def _survey(self) -> set[str]:
+        """Return the scores that go past 1 in the frame in hand, or in what can be seen of the source."""
+        ahead, size = Parser(self._decoder, self._objects.config, self._format), 0
+        ahead._scales, ahead._times_now = Scales(), self._times_now
+        for frame in chain([self._frame], (self._reread or self._decoder.sample)()):
+            if size > _SURVEYED_BYTES:
+                break
+            size += len(frame.content)
+            ahead._parse(frame, Origin("", 0), 0)
+        return ahead._scales.unknown
 
     def _native(self, frame: Frame, content: bytes, origin: Origin) -> list[Record] | None:
         if self._table or not self._takes_native or len(content) > self._record_bytes:

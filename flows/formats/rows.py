@@ -21,7 +21,8 @@ _OBJECTS = ("context", "outcome", "learning", "attribution", "extraction", "corr
 _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(["success", "failed", "activated", "withheld", "accepted"], values.to_bool),
     **dict.fromkeys(["value", "confidence"], values.to_number),
-    **dict.fromkeys(["id", "session_id", "user_id", "release"], values.to_name),
+    **dict.fromkeys(["id", "session_id", "user_id"], values.to_name),
+    "release": lambda value: str(value) if isinstance(value, float) and value % 1 else values.to_name(value),
 }
 
 
@@ -55,7 +56,7 @@ def read_record(row: Mapping[str, object], columns: Mapping[str, str], *, table:
             continue
         name, _, part = field.partition(".")
         if not part:
-            fields[name] = _from_foreign(name, value) if foreign else value
+            fields[name] = _from_foreign(name, value) if foreign or columns[field] != field else value
         elif isinstance(whole := fields.get(name) or {}, dict):
             fields[name] = whole | {part: value}
     if fields.get("text") is None:
@@ -64,7 +65,7 @@ def read_record(row: Mapping[str, object], columns: Mapping[str, str], *, table:
         raise missing_column(row, "text", columns.get("text"))
     if table and isinstance(fields["text"], str):
         fields["text"] = unicodedata.normalize("NFC", fields["text"])
-    if foreign and columns.get("response") != "response" and "response" in fields:
+    if columns.get("response") != "response" and "response" in fields:
         fields["response"] = traces.answer_in(fields["response"]) or fields["response"]
     record = to_record(_with_verdict({name: _read(name, value) for name, value in fields.items()}))
     return _with_failed_step(record, fields.get("error_tool"))
@@ -95,7 +96,13 @@ def _from_foreign(name: str, value: object) -> object:
     """Another tool's column may share a field's name, and mean something else or have another shape."""
     if name == "tools":
         tools = values.to_list(value)
-        return [_tool_name(tool) for tool in tools] if isinstance(tools, list) else tools
+        return (
+            [_tool_name(tool) for tool in tools]
+            if isinstance(tools, list)
+            else None
+            if isinstance(tools, int)
+            else tools
+        )
     if name == "error":
         return values.to_error(value)
     if name in _OBJECTS or name in ("embedding", "steps", "turns", "signals", "attributes"):

@@ -31,10 +31,10 @@ def read_steps(given: object) -> tuple[Step, ...] | None:
     return tuple(filter(None, map(_step, given))) or None
 
 
-def read_turns(given: object, step_count: int) -> tuple[Turn, ...] | None:
+def read_turns(given: object, step_count: int) -> tuple[Turn, ...]:
     """Unless the turns say where they fall, the steps come just before the agent's last turn."""
-    turns: list[Turn] = []
     items = given if isinstance(given, list | tuple) else ()
+    turns = [each for each in items if isinstance(each, Turn)]
     said = [each for each in items if isinstance(each, dict) and each.get("role") in tuple(Role)]
     last = next((each for each in reversed(said) if each["role"] == Role.ASSISTANT), None)
     for each in said:
@@ -42,7 +42,7 @@ def read_turns(given: object, step_count: int) -> tuple[Turn, ...] | None:
         place = place if type(place) is int else step_count if each is last else 0
         if text := _text(_first(each, ("text", "content"))):
             turns.append(Turn(Role(each["role"]), text, max(earliest, min(place, step_count))))
-    return tuple(turns) or None
+    return tuple(turns)
 
 
 def read_amount(given: object) -> float | None:

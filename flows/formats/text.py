@@ -7,4 +7,4 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def valid_text(text: str) -> str:
     """Replace each lone surrogate: half of an emoji that a logger cut, or a stray byte in a file name."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

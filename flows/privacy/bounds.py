@@ -4,12 +4,14 @@ Text is cut after it is redacted, because half of a secret no longer looks like 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from openworld.operators.common.member import shorten
 from openworld.schemas.outcome import (
     MAX_ATTRIBUTES,
+    TURN_LENGTH,
     Outcome,
     Reject,
     Step,
@@ -21,7 +23,6 @@ from openworld.schemas.outcome import (
 from openworld.schemas.records import Record, Span
 
 RESPONSE_LENGTH = 2_000
-TURN_LENGTH = 1_000
 ARGUMENTS_LENGTH = 500
 RESULT_LENGTH = 1_000
 STEP_ERROR_LENGTH = 1_000
@@ -29,6 +30,7 @@ NAME_LENGTH = 120  # of a tool in a step, and of an attribute's value
 KEY_LENGTH = 60
 # A result may be megabytes, so only its start is redacted. It reaches this far past what is kept.
 _MARGIN = 1_000
+_REPEATED_TEXTS = 256
 
 _NOT_KEPT = "[not kept, because privacy.keep_content is false]"
 
@@ -38,12 +40,14 @@ class Bounds:
 
     def __init__(self, text: Callable[[str], str], name: Callable[[str], str], *, keep_content: bool) -> None:
         self._text, self._name, self._keep_content = text, name, keep_content
+        self._start = lru_cache(_REPEATED_TEXTS)(text)  # a trace's spans repeat one another
 
     def record(self, record: Record) -> Record:
         if not self._keep_content:
             record = _without_other_answers(record)
-        if isinstance(record, Span) and record.failed_steps:
-            record = replace(record, failed_steps=self._steps(record.failed_steps))
+        if isinstance(record, Span) and (record.results or record.agent):
+            agent = record.agent and shorten(self._name(record.agent), NAME_LENGTH)
+            record = replace(record, results=self._steps(record.results), agent=agent)
         if isinstance(record, Outcome | Span) and (
             record.response is not None or record.steps or record.turns or record.attributes
         ):
@@ -82,9 +86,11 @@ class Bounds:
         if not (text and self._keep_content):
             return text if self._keep_content else None
         read = length + _MARGIN
+        start = self._start(text[:read])
         # Redaction shortens text, which could bring the cut, and half a secret, into what is kept.
-        while len(start := self._text(text[:read])) < length + _MARGIN // 2 and read < len(text):
+        while len(start) < length + _MARGIN // 2 and read < len(text):
             read *= 2
+            start = self._text(text[:read])
         return shorten(start, length)
 
 

@@ -10,6 +10,7 @@ from msgspec import field
 from openworld.flows.common.disk import attempt
 from openworld.flows.formats import check_options
 from openworld.flows.formats.objects import Findings
+from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
@@ -112,7 +113,7 @@ def _describe(
     kind, header = (layout.kind, layout.header) if layout else ("unreadable", None)
     kind_name: str = "tsv" if header and header.separator == "\t" else kind
     formats = [name for name in findings.formats if name != "score" or not findings.mapping]
-    if kind == "claude-code":  # its requests are framed as transcripts
+    if kind in SESSIONS:  # its requests are framed as transcripts
         formats, kind_name = [kind], "jsonl"
     elif kind == "eval":
         formats, kind_name = ["inspect"], "zip"

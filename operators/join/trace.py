@@ -1,6 +1,6 @@
 """The spans of one trace while they wait, and the outcome that they make in whatever order they came."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from urllib.parse import quote
 
@@ -11,11 +11,23 @@ from openworld.operators.signals.answers import stop_signals
 from openworld.operators.signals.run import read_run, standing_error
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, FailureConfig
-from openworld.schemas.outcome import MAX_ATTRIBUTES, Outcome, Step, bounded_steps, ordered_attributes
+from openworld.schemas.outcome import (
+    MAX_ATTRIBUTES,
+    TURN_LENGTH,
+    Outcome,
+    Role,
+    Step,
+    Turn,
+    bounded_steps,
+    bounded_turns,
+    ordered_attributes,
+)
 from openworld.schemas.records import LateScore, Span, Witness
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import DAY, Seconds
 
+_DEPTH = 64  # of spans within spans. Damaged ids may go round in a circle
+_COMPARED = TURN_LENGTH // 2
 _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
 
 
@@ -26,7 +38,6 @@ class Trace(Struct, omit_defaults=True):
     rooted: bool = False
     overflowed: bool = False
     last_tick: int = 0
-    answered: str | None = None  # the id of the span that is believed about the response
     logged: bool = False  # some of its messages come as logs
 
     @property
@@ -47,61 +58,84 @@ class Trace(Struct, omit_defaults=True):
     @property
     def said(self) -> str | None:
         """The person's turn that began it, unless it only goes on with an earlier trace's work."""
-        asked = self.spans.get(self.asked or "")
+        asked = _asking(self._own_spans())
         return None if asked is None or asked.resumed else asked.said or asked.text
 
     def add(self, span: Span) -> None:
-        """Keep one request, one response and the inputs of steps: each model call repeats the others."""
+        """Each model call repeats the request. Only a sibling drops it: others may be under a guardrail."""
         if span.span_id in self.spans:
             return
         self.spans[span.span_id] = span
         self.rooted |= span.root
         self.logged |= span.logged_call is not None
-        if span.response is not None or span.answer:
-            self._keep_last_response(span)
         if span.text is None:
             return
-        if self.asked is None:
-            self.asked = span.span_id
-            return
-        believed, other = sorted((self.spans[self.asked], self.spans[span.span_id]), key=_belief)
+        rival = self.spans[self.asked or span.span_id]
+        believed, other = sorted((rival, span), key=_belief)
         # One prompt's messages may be logged in several batches. The earlier ones are history.
-        if other.logged_call and (other.logged_call, other.witness) == (
+        same_call = other.logged_call and (other.logged_call, other.witness) == (
             believed.logged_call,
             believed.witness,
-        ):
+        )
+        if same_call:
             believed, other = other, believed
         self.asked = believed.span_id
-        if other.witness is not Witness.STEP and not other.top:
+        repeats = other is not believed and (believed.root or other.parent_id == believed.parent_id)
+        if repeats and other.witness is not Witness.STEP and not other.top:
             self.spans[other.span_id] = other.without_request()
 
-    def _keep_last_response(self, span: Span) -> None:
-        """The root's output is what the person got. Without one, it is the last that a step gave."""
-        if self.answered is not None:
-            other, span = sorted(
-                (self.spans[self.answered], span),
-                key=lambda s: (s.root and s.response != "", s.time, s.span_id),
+    def _above(self, span: Span) -> Iterator[Span]:
+        for _ in range(_DEPTH):
+            if (parent := self.spans.get(span.parent_id or "")) is None:
+                return
+            yield (span := parent)
+
+    def _own_spans(self) -> list[Span]:
+        """Return the agent's own work in order of time, with each call once and under its agent's name."""
+        own: dict[str, Span] = {}
+        twice: list[tuple[str, Span]] = []
+        for span in sorted(self.spans.values(), key=lambda span: (span.time, span.span_id)):
+            above = list(self._above(span))
+            agent = span.agent or _first(each.agent for each in above)
+            outer = next((each for each in above if each.tool or each.text), None)
+            if any(each.guard for each in above) and not span.root:
+                continue
+            if (
+                span.tool and outer and (outer.tool or "").endswith(span.tool)
+            ):  # an MCP server's side of a call
+                twice.append((outer.span_id, span))
+                continue
+            span = self._told_once(span)
+            own[span.span_id] = (
+                replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
+                if agent
+                else span
             )
-            self.spans[other.span_id] = other if other.top else replace(other, response=None)
-        self.answered = span.span_id
+        for outer_id, inner in twice:
+            if (outer := own.get(outer_id)) and outer.steps and inner.steps:
+                own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))
+        return list(own.values())
 
     def _told_once(self, span: Span) -> Span:
         """An instrumentation may record a model's calls both on its span and in a log."""
         own = self.spans.get(span.logged_call or "", span)
-        return (
-            replace(span, steps=(), tool_calls=(), failed_steps=()) if own is not span and own.steps else span
-        )
+        return replace(span, steps=(), tool_calls=(), results=()) if own is not span and own.steps else span
 
     def outcome(self, config: Config) -> Outcome | None:
         """Return None if no span has a request."""
-        if self.asked is None:
+        spans = self._own_spans()
+        # A request that a guardrail stopped has reached no other model.
+        if (asked := _asking(spans) or self.spans.get(self.asked or "")) is None:
             return None
-        asked = self.spans[self.asked]
-        spans = sorted(map(self._told_once, self.spans.values()), key=lambda span: (span.time, span.span_id))
         # A trace may cross services, so the one that took the request speaks first.
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
-        steps, answered = _steps(spans), self.spans.get(self.answered or "")
+        # The root's output is what the person got. Without one, it is the last that a step gave.
+        answering = (span for span in spans if span.response is not None or span.answer)
+        answered = max(
+            answering, key=lambda s: (s.root and s.response != "", s.time, s.span_id), default=None
+        )
+        steps, turns = _story(spans, asked, answered)
         error, of_step, signals = _judged(spans, steps, answered, config.failure)
         tools = [span.tool for span in spans if span.tool] or [
             call for span in spans for call in span.tool_calls
@@ -127,8 +161,21 @@ class Trace(Struct, omit_defaults=True):
             tools=tuple(tools) or None,
             response=answered.response if answered else None,
             steps=bounded_steps(steps) or None,
+            turns=bounded_turns(turns, len(steps)) if config.privacy.keep_content else None,
+            tokens=self._tokens(),
+            seconds=max((span.seconds for span in spans if span.seconds), default=None),
             attributes=dict(ordered_attributes(attributes)[:MAX_ATTRIBUTES]) or None,
         )
+
+    def _tokens(self) -> int | None:
+        """An agent's span may hold the sum of its calls, so only the innermost counts are added."""
+        counting = [span for span in self.spans.values() if span.tokens]
+        sums = {each.span_id for span in counting for each in self._above(span)}
+        return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
+
+
+def _asking(spans: list[Span]) -> Span | None:
+    return min((span for span in spans if span.text is not None), key=_belief, default=None)
 
 
 def _judged(
@@ -153,31 +200,54 @@ def _judged(
     return (tools_own or ending, False, signals) if ending else (standing or raised, True, signals)
 
 
-def _steps(spans: list[Span]) -> tuple[Step, ...]:
-    """Return the tools that ran or, in a trace with no span for those, the calls that models asked for."""
+def _story(
+    spans: list[Span], asked: Span, answered: Span | None
+) -> tuple[tuple[Step, ...], tuple[Turn, ...]]:
+    """The steps are the tools that ran or, with no span for those, the calls that models asked for."""
     ran = any(span.tool for span in spans)
+    parents = {span.parent_id for span in spans}  # they start before their steps, and answer after them
     steps: list[Step] = []
-    told = 0  # how many of the steps have had their results
+    turns = [Turn(Role.USER, (asked.said or _request(asked, spans))[:TURN_LENGTH])]
+    waiting: list[int] = []  # the steps whose results no prompt has told of yet
+
+    def say(role: Role, text: str) -> None:
+        # Spans within spans repeat one another, and may cut a long text at different lengths.
+        if text and (turns[-1].role, turns[-1].text[:_COMPARED]) != (role, text[:_COMPARED]):
+            turns.append(Turn(role, text[:TURN_LENGTH], len(steps)))
+
     for span in spans:
-        for failed in span.failed_steps:
-            _mark(steps, told, failed)
-        if span.failed_steps or (span.steps and not span.tool):
-            told = len(steps)
+        for result in span.results:
+            _give_result(steps, waiting, result)
+        if span.results or (span.steps and not span.tool):
+            waiting = []
+        for turn in () if span.span_id in parents else span.turns:
+            say(turn.role, turn.text)
         if span.tool or not ran:
+            waiting += range(len(steps), len(steps) + len(span.steps))
             steps += span.steps
-    return tuple(steps)
+    if answered and answered.response:
+        say(Role.ASSISTANT, answered.response)
+    return tuple(steps), tuple(turns)
 
 
-def _mark(steps: list[Step], start: int, failed: Step) -> None:
-    """Give an error that a prompt tells of to its call, unless the call's own span has told of one."""
-    places = [place for place in range(start, len(steps)) if steps[place].tool == failed.tool]
-    same = [place for place in places if steps[place].arguments == failed.arguments]
-    if all(step.tool != failed.tool for step in steps) and not steps[start:]:  # the call has no span here
-        steps.append(failed)
+def _give_result(steps: list[Step], waiting: list[int], told: Step) -> None:
+    places = [place for place in waiting if steps[place].tool == told.tool]
+    same = [place for place in places if steps[place].arguments == told.arguments]
+    if not waiting and all(step.tool != told.tool for step in steps):  # the call has no span here
+        steps.append(told)
     for place in (same or places)[:1]:
-        steps[place] = Step(
-            failed.tool, steps[place].arguments or failed.arguments, steps[place].error or failed.error
-        )
+        waiting.remove(place)
+        steps[place] = _completed(steps[place], told)
+
+
+def _completed(step: Step, other: Step) -> Step:
+    """Fill in what another record of the same call knows."""
+    return replace(
+        step,
+        arguments=step.arguments or other.arguments,
+        error=step.error or other.error,
+        result=step.result or other.result,
+    )
 
 
 def _belief(span: Span) -> tuple[int, float, int, str]:

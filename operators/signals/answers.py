@@ -1,8 +1,10 @@
 """What an agent's answer says of its run: that it declines, has hit a limit, or has met trouble."""
 
 import re
+from collections.abc import Iterable
 
 from openworld.operators.signals.refusals import declines, declines_outright
+from openworld.schemas.config import FailureConfig
 from openworld.schemas.signals import Answer, RunSignal
 
 _OPENING = 400  # characters. A later "I cannot" is a caveat to an answer that was given
@@ -36,8 +38,13 @@ _STOP_REASONS = {
     RunSignal.GAVE_UP: (
         *("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "model_length"),
         *("max_messages", "reasoning_deadline_exceeded", "malformed_model_output", "malformed_tool_use"),
+        *("malformed_function_call", "too_many_tool_calls", "unexpected_tool_call"),
     ),
-    RunSignal.REFUSED: ("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"),
+    RunSignal.REFUSED: (
+        *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety", "image_safety"),
+        *("prohibited_content", "image_prohibited_content", "blocklist", "spii", "recitation", "model_armor"),
+    ),
+    RunSignal.UNRECOVERED_ERROR: ("error",),
 }
 
 
@@ -66,8 +73,14 @@ def offers_human(text: str) -> bool:
 
 def stop_signals(reason: object) -> set[RunSignal]:
     """`reason` is why the model's last call ended, in any vendor's words."""
-    name = reason.lower().replace("-", "_") if isinstance(reason, str) else None
+    name = reason.lower().replace("-", "_").rpartition(".")[2] if isinstance(reason, str) else None
     return {signal for signal, names in _STOP_REASONS.items() if name in names}
+
+
+def finished_badly(reasons: Iterable[object], failure: FailureConfig) -> str | None:
+    """Return the error to report for a finish reason that the settings call a failure."""
+    bad = {reason.lower() for reason in failure.finish_reasons}
+    return next((f"finish reason: {r}" for r in reasons if isinstance(r, str) and r.lower() in bad), None)
 
 
 def hit_step_limit(text: str) -> bool:

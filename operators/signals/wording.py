@@ -1,8 +1,9 @@
 """What a person's turn does, judged by its words. Words that are not listed here count as a request."""
 
 import re
+from functools import lru_cache
 
-_LOOKED_AT = 600  # characters: a turn that does nothing but greet or answer is shorter
+LOOKED_AT = 600  # characters: a turn that does nothing but greet or answer is shorter
 
 _FILLER = frozenset(
     """hi hello hey hiya howdy yo greetings good morning afternoon evening day there dear team support
@@ -83,13 +84,13 @@ _RESERVATION = re.compile(r"\b(?:but|however|still|not|though|anyway)\b|n't\b", 
 
 def carries_request(text: str) -> bool:
     """Say no to a turn that only greets, agrees, thanks or gives an id."""
-    return len(text) > _LOOKED_AT or bool(_content_words(text))
+    return len(text) > LOOKED_AT or bool(_content_words(text))
 
 
 def only_thanks(text: str) -> bool:
     """Whether the turn thanks, approves or takes leave, and no more. "Yes" may set the agent to work."""
     plain = _plain(text)
-    closes = bool(_CLOSES.search(plain)) and len(text) <= _LOOKED_AT and not _GOES_ON.search(plain)
+    closes = bool(_CLOSES.search(plain)) and len(text) <= LOOKED_AT and not _GOES_ON.search(plain)
     return closes and all(word in _PRAISE for word in _content_words(plain))
 
 
@@ -111,7 +112,7 @@ def is_vague(text: str) -> bool:
 
 def wants_detail(answer: str) -> bool:
     """Whether the agent's turn ends by asking about the request in hand."""
-    ending = answer[-_LOOKED_AT:].rstrip().rpartition("\n")[2]
+    ending = answer[-LOOKED_AT:].rstrip().rpartition("\n")[2]
     return "?" in ending and not _INVITES.search(ending)
 
 
@@ -129,12 +130,17 @@ def accepts(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return text[:_LOOKED_AT].replace("’", "'").strip()
+    return text[:LOOKED_AT].replace("’", "'").strip()
 
 
-def _content_words(text: str) -> list[str]:
-    plain = _IDENTIFIER.sub(_unless_identifier, _PLEASANTRY.sub(" ", _plain(text)))
-    return [word for word in _WORD.findall(plain.lower()) if word not in _FILLER]
+def _content_words(text: str) -> tuple[str, ...]:
+    return _without_filler(_plain(text))
+
+
+@lru_cache(maxsize=1024)  # several rules ask this of each turn
+def _without_filler(text: str) -> tuple[str, ...]:
+    plain = _IDENTIFIER.sub(_unless_identifier, _PLEASANTRY.sub(" ", text))
+    return tuple(word for word in _WORD.findall(plain.lower()) if word not in _FILLER)
 
 
 def _unless_identifier(token: re.Match[str]) -> str:

@@ -1,13 +1,15 @@
-"""A logged call of a model: what OpenAI, Anthropic, Bedrock and the AI SDK put in a request and its reply."""
+"""A logged call of a model: what OpenAI, Anthropic, Gemini, Bedrock and the AI SDK send and reply."""
 
+from openworld.flows.formats.traces.content import error_text
+from openworld.flows.formats.traces.messages import STOP_REASONS
+from openworld.flows.formats.traces.streams import joined_stream
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
-from openworld.flows.formats.traces.vendors import error_text
 
 _REQUESTS = ("request", "body", "params", "kwargs", "input")
-_REPLIES = ("response", "result", "completion", "output")
+_REPLIES = ("response", "result", "completion", "output", "chunks", "response_chunks", "stream")
 # OpenAI's batches and Bedrock's invocation logs wrap the bodies once more.
 _BODIES = ("body", "inputBodyJson", "outputBodyJson")
-_STOP_REASONS = ("stop_reason", "stopReason", "finish_reason", "finishReason")
+_FEEDBACK = ("promptFeedback", "prompt_feedback")  # Gemini says here that it blocked the request
 _HTTP_ERROR = 400
 
 
@@ -18,12 +20,14 @@ def opened_call(document: Fields) -> Fields:
     """
     request = next(filter(None, (_body(document.get(key)) for key in _REQUESTS)), document)
     reply = next(filter(_is_reply, (_body(document.get(key)) for key in _REPLIES)), None)
-    if reply is None and _is_response(document):
+    if reply is None and (
+        _is_response(document) or ("contents" in document and first(document, "candidates", *_FEEDBACK))
+    ):
         reply = document
     if reply is None and (request is document or not _error(document, {})):
         return document
     reply = reply or {}
-    asked = first(request, "messages", "input", "prompt")
+    asked = first(request, "messages", "input", "prompt", "contents")
     if isinstance(asked, str) and not objects_of(asked):
         if not _is_response(reply) and (
             request is document or not (reply and _is_request(document, request))
@@ -54,7 +58,7 @@ def opened_call(document: Fields) -> Fields:
 
 
 def _body(value: object) -> Fields:
-    fields = fields_of(value)
+    fields = joined_stream(value) or fields_of(value)
     for key in _BODIES:
         if body := fields_of(fields.get(key)):
             return {**fields, **body}
@@ -73,7 +77,16 @@ def _is_response(fields: Fields) -> bool:
 
 
 def _is_reply(fields: Fields) -> bool:
-    marks = (*_STOP_REASONS, "choices", "error", "Error", "__type", "ResponseMetadata")
+    marks = (
+        *STOP_REASONS,
+        *_FEEDBACK,
+        "choices",
+        "candidates",
+        "error",
+        "Error",
+        "__type",
+        "ResponseMetadata",
+    )
     return (
         bool(first(fields, *marks))
         or fields.get("type") == "message"
@@ -88,7 +101,7 @@ def _refused(reply: Fields) -> bool:
 
 
 def _answers(reply: Fields) -> list[Fields]:
-    if choices := objects_of(reply.get("choices")):
+    if choices := objects_of(first(reply, "choices", "candidates")):
         return choices[:1]  # the others are alternatives, not later turns
     if message := fields_of(fields_of(reply.get("output")).get("message")):  # Bedrock
         return [message]
@@ -105,7 +118,10 @@ def _answers(reply: Fields) -> list[Fields]:
 def stop_reason(reply: Fields) -> str | None:
     given = fields_of(reply.get("finishReason"))
     details = fields_of(reply.get("incomplete_details"))
-    return name_of(reply, *_STOP_REASONS) or name_of(given, "unified") or name_of(details, "reason")
+    if name_of(fields_of(first(reply, *_FEEDBACK)), "blockReason", "block_reason"):
+        return "safety"
+    own = name_of({**next(iter(objects_of(reply.get("candidates"))), {}), **reply}, *STOP_REASONS)
+    return own or name_of(given, "unified") or name_of(details, "reason")
 
 
 def _error(document: Fields, reply: Fields) -> str | None:
@@ -132,10 +148,11 @@ def _about(request: Fields, reply: Fields) -> dict[str, object]:
     conversation = both.get("conversation")
     return {
         "metadata": metadata,
-        "created": first(reply, "created_at", "created", "timestamp")
+        "created": first(reply, "created_at", "created", "timestamp", "createTime")
         or details.get("timestamp")
         or headers.get("date"),
         "conversation_id": fields_of(conversation).get("id") or name_of(both, "conversation"),
         "user": first(both, "user", "safety_identifier"),
-        "model": name_of(both, "model", "modelId") or name_of(details, "modelId"),
+        "model": name_of(both, "model", "modelId", "modelVersion") or name_of(details, "modelId"),
+        "usage": first(reply, "usage", "usageMetadata", "usage_metadata"),
     }

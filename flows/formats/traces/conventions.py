@@ -2,31 +2,39 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from openworld.flows.formats.outcomes import Reading
-from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.traces.requests import latest_turn, witnessed
-from openworld.flows.formats.traces.runs import answer_in, attributes_of, last_answer, steps_of
-from openworld.flows.formats.traces.turns import Role, Turn, read_turns, result_error
+from openworld.flows.formats.runs import arguments_text, read_amount
+from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.traces.content import read_result
+from openworld.flows.formats.traces.messages import read_messages
+from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, witnessed
+from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import (
     WITHHELD,
     Fields,
+    attributes_of,
     context_of,
     decoded,
+    fields_of,
     first,
     is_true,
-    list_of,
     name_of,
+    objects_of,
+    short_name,
     without_placeholders,
 )
-from openworld.flows.formats.traces.verdicts import finished_badly, judge_score
-from openworld.operators.signals.answers import read_answer
+from openworld.operators.signals.answers import finished_badly, read_answer
+from openworld.operators.signals.conversation import last_answer, latest_turn
+from openworld.operators.signals.results import grouped_error
+from openworld.operators.signals.scores import judge_score
 from openworld.operators.signals.steps import is_pause
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Step
+from openworld.schemas.outcome import Role, Step, Turn
 from openworld.schemas.records import LateScore, Record, Span, Witness
 from openworld.schemas.time import Seconds
 
@@ -35,11 +43,13 @@ _KINDS = (
     "gen_ai.operation.name",
     "langfuse.observation.type",
     "traceloop.span.kind",
+    "mlflow.spanType",
 )
 _TOOL_KINDS = ("tool", "execute_tool")
 _AGENT_KINDS = ("agent", "invoke_agent", "chain", "workflow", "invoke_workflow")
-_MODEL_KINDS = ("llm", "chat", "generation", "generate_content", "text_completion")
-_MUTE_KINDS = (*_TOOL_KINDS, "evaluator", "embedding", "embeddings")  # their input is not the request
+_MODEL_KINDS = ("llm", "chat", "chat_model", "generation", "generate_content", "text_completion")
+_GUARD_KINDS = ("guardrail", "evaluator")
+_MUTE_KINDS = (*_TOOL_KINDS, *_GUARD_KINDS, "embedding", "embeddings")  # their input is not the request
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _INPUTS = (
     "input.value",
@@ -52,15 +62,37 @@ _PROMPTS = (
     *("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "ai.prompt.messages", "ai.prompt"),
     *("gcp.vertex.agent.llm_request", "llm.prompts", "pydantic_ai.all_messages"),
 )
-_COMPLETIONS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
+_COMPLETIONS = (
+    "gen_ai.output.messages",
+    "gen_ai.completion",
+    "llm.output_messages",
+    "gcp.vertex.agent.llm_response",
+)
 _OUTPUTS = (
     *("langfuse.trace.output", "output.value", "langfuse.observation.output", "traceloop.entity.output"),
     *("mlflow.spanOutputs", "ai.response.text", "final_result", "output"),
 )
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", *_INPUTS)
-_RESULTS = ("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", *_OUTPUTS)
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "tool_arguments",
+    "ai.toolCall.args",
+    "gcp.vertex.agent.tool_call_args",
+    *_INPUTS,
+)
+_RESULTS = (
+    "gen_ai.tool.call.result",
+    "tool_response",
+    "ai.toolCall.result",
+    "gcp.vertex.agent.tool_response",
+    *_OUTPUTS,
+)
 _ANSWERING_KINDS = ("agent", "invoke_agent", *_MODEL_KINDS)  # a chain's output may be for the next step
-_LAST_MESSAGES = 32  # of a prompt, in which the results of the latest calls are looked for
+_AGENT_NAMES = ("gen_ai.agent.name", "agent.name", "graph.node.id")
+_TOKENS = (
+    *("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.usage.prompt_tokens"),
+    *("gen_ai.usage.completion_tokens", "llm.token_count.prompt", "llm.token_count.completion"),
+)
+_OPEN_TRACES = 64  # whose last prompts are remembered
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
     *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
@@ -74,7 +106,10 @@ _APP_ROOTS = ("langfuse.internal.is_app_root", "langfuse.internal.as_root")
 _ATTRIBUTE_CAP = 128  # the SDKs' default, for the formats that do not say whether attributes were dropped
 _EARLIEST = 946_684_800  # the year 2000. A start before it was counted from a machine's boot
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant|tool)\.message")
-_LISTED = re.compile(r"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages)\.(\d.{0,120})")
+_EVALUATIONS = ("evaluations", "annotations", "trace.evaluations", "trace.annotations")  # OpenInference's
+_LISTED = re.compile(
+    rf"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages|{'|'.join(_EVALUATIONS)})\.(\d.{{0,120}})"
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +122,11 @@ class RawSpan:
     attributes: Fields
     resource: Fields
     name: str | None = None
+    end: object = None
+    parent_id: str | None = None
     root: bool = False
+    linked_trace: str | None = None  # that an evaluation after the fact is about
+    ok: bool = False  # its status says so
     remote_parent: bool = False
     error: str | None = None  # the message of an error status: empty if it has none
     events: Sequence[tuple[str, Fields]] = ()
@@ -96,12 +135,30 @@ class RawSpan:
     logged_by: str | None = None  # for log events, the id of the span that emitted them
 
 
+class _Prompt:
+    """Each call of a model repeats the prompt before it, so only the messages that it adds are read."""
+
+    def __init__(self, last_prompts: dict[str, tuple[list[object], Run]], trace_id: str) -> None:
+        self._last, self._trace_id, self.run = last_prompts, trace_id, Run()
+
+    def read(self, given: object) -> Run:
+        messages = given if isinstance(given, list) else [given]
+        known, run = self._last.pop(self._trace_id, ([], None))
+        extends = run is not None and messages[: len(known)] == known
+        self.run = read_messages(messages[len(known) :], run) if extends else read_messages(messages)
+        self._last[self._trace_id] = messages, self.run
+        if len(self._last) > _OPEN_TRACES:
+            del self._last[next(iter(self._last))]
+        return self.run
+
+
 def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
     """Return the span and its scores, or its reject."""
     try:
-        scores = list(_scores(raw, reading))
-        if raw.trace_id:
-            return [_span(raw, raw.trace_id, reading), *scores]
+        attributes = _gathered(raw)
+        scores = list(_scores(raw, attributes, reading))
+        if raw.trace_id and all(score.outcome_id == raw.trace_id for score in scores):
+            return [_span(raw, attributes, raw.trace_id, reading), *scores]
         if scores:
             return [*scores]
         raise BadRecordError("it has no trace id")
@@ -110,10 +167,13 @@ def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
         return [reading.reject(f"span {raw.span_id or raw.name or ''}: {error}", named)]
 
 
-def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
-    attributes = _gathered(raw)
+def _kind(attributes: Fields) -> str:
+    return (name_of(attributes, *_KINDS) or "").strip('"').lower()  # MLflow's is JSON
+
+
+def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> Span:
     known = {**raw.resource, **attributes}
-    kind = (name_of(attributes, *_KINDS) or "").lower()
+    kind = _kind(attributes)
     tool = name_of(attributes, *_TOOL_NAMES) if kind not in (*_AGENT_KINDS, *_MODEL_KINDS) else None
     if kind in _TOOL_KINDS and raw.name and not tool:
         tool = raw.name.removeprefix("execute_tool ").removesuffix(".tool")
@@ -121,9 +181,12 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
     # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
     root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
-    speaks, heard = not tool and kind not in _MUTE_KINDS, list[Turn]()
+    speaks, heard = not tool and kind not in _MUTE_KINDS, _Prompt(reading.prompts, trace_id)
     text, witness = _request(attributes, kind, raw.root, heard) if speaks else (None, Witness.STEP)
-    said, correction, corrected = latest_turn(heard, is_prompt=kind in _MODEL_KINDS)
+    prompt = heard.run
+    # An agent's span may hold all its messages. A model's prompt that goes on is in the middle of the work.
+    said, correction, corrected = latest_turn(() if prompt.working and kind in _MODEL_KINDS else prompt.turns)
+    said = said and said[:REQUEST_CHARACTERS]
     answers = _answers(attributes)
     failure = reading.config.failure
     reasons = _finish_reasons(attributes, answers)
@@ -131,7 +194,7 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
     counts = (
         kind != "evaluator" and failure.error_status != "none" and (root or failure.error_status != "root")
     )
-    error = cut_off or (_error(raw) if counts else None)
+    error = cut_off or (_error(raw, is_tool=bool(tool)) if counts else None)
     service = name_of(known, "service.name")
     usual = {
         "service": None if (service or "").startswith("unknown_service") else service,
@@ -146,16 +209,19 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         time=time,
         dated=dated,
         origin=reading.origin,
+        parent_id=raw.parent_id,
         root=root,
+        guard=kind in _GUARD_KINDS and not root,
+        agent=name_of(attributes, *_AGENT_NAMES) or (raw.name if kind == "agent" else None),
         logged_call=raw.logged_by or (raw.span_id if kind in _MODEL_KINDS and text is None else None),
         top=raw.root and kind in (*_AGENT_KINDS, *_MODEL_KINDS),
         text=corrected or text,
         said=said if text and said != text else None,
-        resumed=bool(text and heard and not said),
+        resumed=bool(text and prompt.turns and not said),
         correction=correction,
         witness=witness,
         tool=tool,
-        tool_calls=tuple(call.tool for turn in answers for call in turn.calls),
+        tool_calls=tuple(step.tool for step in answers.steps if step.tool),
         response_id=name_of(attributes, "gen_ai.response.id"),
         error=error,
         fatal=bool(cut_off or (error and root)),
@@ -166,15 +232,41 @@ def _span(raw: RawSpan, trace_id: str, reading: Reading) -> Span:
         user_id=name_of(known, *_USERS),
         release=name_of(known, *_RELEASES),
         response=response,
-        steps=(_tool_step(raw, tool, attributes),) if tool else steps_of(answers),
-        failed_steps=_failed_steps(attributes) if speaks else (),
+        steps=(_tool_step(raw, tool, attributes),) if tool else tuple(answers.steps),
+        results=tuple(prompt.steps[place] for place in prompt.answered),
+        turns=_new_turns(prompt, last_answer(answers.turns, 0)),
+        tokens=_tokens(attributes),
+        seconds=_seconds(raw, reading) if root else None,
         attributes=attributes_of(known, reading.config, usual=speaks),
     )
 
 
-def _response(answers: list[Turn], output: object, *, root: bool) -> str | None:
+def _new_turns(prompt: Run, answer: str | None) -> tuple[Turn, ...]:
+    """Return the person's reply to an earlier answer, if it ends the prompt, and the model's own words."""
+    roles = [turn.role for turn in prompt.turns[-2:]]
+    replied = roles == [Role.ASSISTANT, Role.USER] and not prompt.working
+    return (*prompt.turns[-1:] * replied, *([Turn(Role.ASSISTANT, answer)] if answer else ()))
+
+
+def _tokens(attributes: Fields) -> int | None:
+    """A span may count in two conventions."""
+    counts = [round(read_amount(attributes.get(key)) or 0) for key in _TOKENS]
+    return max(map(sum, zip(counts[::2], counts[1::2], strict=True))) or None
+
+
+def _seconds(raw: RawSpan, reading: Reading) -> float | None:
+    with suppress(BadRecordError):
+        return (
+            read_amount(round(reading.time(raw.end) - reading.time(raw.start), 3))
+            if raw.end and raw.start
+            else None
+        )
+    return None
+
+
+def _response(answers: Run, output: object, *, root: bool) -> str | None:
     """An answer is empty only where the log holds it as empty."""
-    said = last_answer(answers)
+    said = last_answer(answers.turns, len(answers.steps))
     found = said or answer_in(output) or ("" if root and output == "" else said)
     return found and without_placeholders(found)
 
@@ -203,18 +295,13 @@ def _start(raw: RawSpan, reading: Reading) -> tuple[Seconds, bool]:
 def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
     """Many tools return their error as a result, and leave the span's status alone."""
     arguments = arguments_text(first(attributes, *_ARGUMENTS))
-    status, result = _error(raw), decoded(first(attributes, *_RESULTS))
-    hidden = status is not None and "redacted" in status and isinstance(result, str) and bool(result)
-    error = result_error({"is_error": True}, result) if hidden else status or result_error({}, result)
-    return Step(tool, None if arguments == WITHHELD else arguments, error)
-
-
-def _failed_steps(attributes: Fields) -> tuple[Step, ...]:
-    """Return the calls whose errors a model is told of for the first time: those that end its prompt."""
-    messages = list_of(first(attributes, *_PROMPTS, *_INPUTS))
-    turns = read_turns(messages[-_LAST_MESSAGES:])
-    start = max((place for place, turn in enumerate(turns) if turn.role is not Role.TOOL), default=0)
-    return tuple(step for step in steps_of(turns[start:]) if step.error)
+    status, given = _error(raw, is_tool=True), first(attributes, *_RESULTS)
+    given = inner if isinstance(inner := decoded(given), str) else given
+    hidden = status is not None and "redacted" in status and isinstance(given, str) and bool(given)
+    result, error = read_result(given, arguments, failed=hidden or None)
+    return Step(
+        tool, None if arguments == WITHHELD else arguments, error if hidden else status or error, result
+    )
 
 
 def _gathered(raw: RawSpan) -> Fields:
@@ -264,7 +351,7 @@ def _with_lists(tree: dict[str, Any]) -> object:
     return [grown[key] for key in sorted(grown, key=int)] if all(map(str.isdecimal, grown)) else grown
 
 
-def _request(attributes: Fields, kind: str, root: bool, heard: list[Turn]) -> tuple[str | None, Witness]:
+def _request(attributes: Fields, kind: str, root: bool, heard: _Prompt) -> tuple[str | None, Witness]:
     agent = Witness.ROOT if root else Witness.AGENT if kind in _AGENT_KINDS else None
     prompted = Witness.MODEL if agent is None else agent
     plain = prompted if agent is not None or kind in _MODEL_KINDS else Witness.STEP
@@ -275,35 +362,38 @@ def _request(attributes: Fields, kind: str, root: bool, heard: list[Turn]) -> tu
         ("gen_ai.retrieval.query.text", Witness.STEP),
     ]
     for key, witness in places:
-        if attributes.get(key) is not None and (found := witnessed(attributes[key], witness, heard))[0]:
+        if attributes.get(key) is not None and (found := witnessed(attributes[key], witness, heard.read))[0]:
             return found
     return None, Witness.STEP
 
 
-def _answers(attributes: Fields) -> list[Turn]:
+def _answers(attributes: Fields) -> Run:
     given = decoded(first(attributes, *_COMPLETIONS))
     messages = given if isinstance(given, list) else [given]
-    return read_turns([{"role": "assistant", **message} for message in messages if isinstance(message, dict)])
+    return read_messages([{"role": "assistant", **each} for each in messages if isinstance(each, dict)])
 
 
-def _finish_reasons(attributes: Fields, answers: list[Turn]) -> list[object]:
+def _finish_reasons(attributes: Fields, answers: Run) -> list[object]:
     given = decoded(
         first(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
     )
-    return [*(given if isinstance(given, list) else [given]), *(turn.finish_reason for turn in answers)]
+    return [*(given if isinstance(given, list) else [given]), *answers.stop_reasons]
 
 
-def _error(raw: RawSpan) -> str | None:
+def _error(raw: RawSpan, *, is_tool: bool) -> str | None:
+    """A gateway that fell back says OK, and keeps its first error. A tool's error counts even so."""
     # On an evaluation, `error.type` says that the evaluator failed.
     kind = None if "gen_ai.evaluation.name" in raw.attributes else name_of(raw.attributes, "error.type")
     status = raw.error
     if status is None and raw.attributes.get("langfuse.observation.level") == "ERROR":
         status = name_of(raw.attributes, "langfuse.observation.status_message") or ""
-    if kind is None and status is None:
-        return None
     exception = next((event for name, event in reversed(raw.events) if name == "exception"), {})
+    if status is None and not (kind or exception if is_tool else kind and not raw.ok):
+        return None
     kind = kind or name_of(exception, "exception.type")
     message = (status or name_of(exception, "exception.message") or "").partition("\n")[0]
+    if inner := grouped_error(str(exception.get("exception.stacktrace"))):
+        kind, message = None, valid_text(inner)
     if is_pause(kind or "") or is_pause(message):
         return None
     if kind and kind.rpartition(".")[2] not in message:
@@ -311,24 +401,34 @@ def _error(raw: RawSpan) -> str | None:
     return message or f"error in {raw.name or 'a span'}"
 
 
-def _scores(raw: RawSpan, reading: Reading) -> Iterator[LateScore]:
-    for fields in (raw.attributes, *(event for _, event in raw.events)):
-        name = name_of(fields, "gen_ai.evaluation.name")
-        value, label = (
-            fields.get("gen_ai.evaluation.score.value"),
-            fields.get("gen_ai.evaluation.score.label"),
-        )
+def _scores(raw: RawSpan, attributes: Fields, reading: Reading) -> Iterator[LateScore]:
+    found = [
+        [
+            fields.get(f"gen_ai.{key}")
+            for key in ("evaluation.name", "evaluation.score.value", "evaluation.score.label", "response.id")
+        ]
+        for fields in (raw.attributes, *(event for _, event in raw.events))
+    ]
+    for item in (item for key in _EVALUATIONS for item in objects_of(attributes.get(key))):
+        score = fields_of(first(item, "evaluation", "annotation"))
+        found.append([score.get("name"), score.get("score"), score.get("label"), None])
+    # A span that only carries a score links to the trace that it is about.
+    carries = _kind(attributes) in ("", "evaluator") and (
+        _kind(attributes) or not first(attributes, *_INPUTS, *_PROMPTS)
+    )
+    trace_id = (carries and raw.linked_trace) or raw.trace_id
+    for given, value, label, response in found:
         if value is None and label is None:
             continue
+        name, response_id = short_name(given) or "score", short_name(response)
         # Unlike a number among other fields, this is an evaluation whatever its name.
-        success = judge_score(name or "score", value, reading.config.failure, label, evaluation=True)
-        response_id = name_of(fields, "gen_ai.response.id")
-        if success is not None and (outcome_id := raw.trace_id or response_id):
+        success = judge_score(name, value, reading.config.failure, label, reading.scales, evaluation=True)
+        if success is not None and (outcome_id := trace_id or response_id):
             yield LateScore(
                 id=derive_id(outcome_id, raw.span_id, name, success),
                 outcome_id=outcome_id,
                 response_id=response_id,
                 origin=reading.origin,
-                name=name or "score",
+                name=name,
                 success=success,
             )

@@ -1,30 +1,73 @@
 """Detecting which tool wrote a JSON document, and handing it to that tool's reader."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
+from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.sizes import bounded
-from openworld.flows.formats.traces.chat import is_chat, read_chat
-from openworld.flows.formats.traces.inspect_ai import is_inspect, read_inspect
-from openworld.flows.formats.traces.jaeger import is_jaeger, read_jaeger
-from openworld.flows.formats.traces.langfuse import is_langfuse, oldest_first, read_langfuse
-from openworld.flows.formats.traces.otlp import is_otlp, read_otlp
-from openworld.flows.formats.traces.scores import is_score, read_score
-from openworld.flows.formats.traces.turns import is_conversation
-from openworld.flows.formats.traces.values import Fields, objects_of
+from openworld.flows.formats.traces import chat, jaeger, langfuse, otlp, scores
+from openworld.flows.formats.traces.agents import (
+    agentdojo,
+    atif,
+    claude_code,
+    codex,
+    deepeval,
+    gemini_cli,
+    inspect_ai,
+    opencode,
+    openhands,
+    swe_agent,
+    swe_bench,
+    terminal_bench,
+)
+from openworld.flows.formats.traces.conclusion import conclude
+from openworld.flows.formats.traces.messages import is_conversation
+from openworld.flows.formats.traces.run import Run, Session
+from openworld.flows.formats.traces.values import Fields, name_of, objects_of
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import Record
 
+
+class Reader(Protocol):
+    """A module that reads whole documents."""
+
+    def matches(self, document: Fields, /) -> bool: ...
+    def read(self, document: Fields, reading: Reading, /) -> Iterable[Run | Record]: ...
+
+
+class SessionReader(Protocol):
+    """A module that reads a log with a record for each event, whose first few tell whose it is."""
+
+    def starts(self, event: Fields, /) -> bool: ...
+    def take(self, event: Fields, session: Session, /) -> None: ...
+
+
 # The most particular first: a Langfuse trace holds messages, and anything may have an id and a score.
-_READERS: dict[str, tuple[Callable[[Fields], bool], Callable[[Fields, Reading], Iterator[Record]]]] = {
-    "otlp": (is_otlp, read_otlp),
-    "jaeger": (is_jaeger, read_jaeger),
-    "langfuse": (is_langfuse, read_langfuse),
-    "inspect": (is_inspect, read_inspect),
-    "chat": (is_chat, read_chat),
-    "score": (is_score, read_score),
+READERS: dict[str, Reader] = {
+    "otlp": otlp,
+    "jaeger": jaeger,
+    "langfuse": langfuse,
+    "inspect": inspect_ai,
+    "atif": atif,
+    "gemini-cli": gemini_cli,
+    "opencode": opencode,
+    "openhands": openhands,
+    "swe-agent": swe_agent,
+    "terminal-bench": terminal_bench,
+    "deepeval": deepeval,
+    "agentdojo": agentdojo,
+    "swe-bench": swe_bench,
+    "chat": chat,
+    "score": scores,
 }
-FORMATS = tuple(_READERS)
+SESSIONS: dict[str, SessionReader] = {
+    "claude-code": claude_code,
+    "codex": codex,
+    "gemini-cli": gemini_cli,
+    "openhands": openhands,
+}
+FORMATS = tuple(READERS)
 _PAGED = ("jaeger", "langfuse")  # their APIs answer with {"data": [...]}
 
 
@@ -35,27 +78,37 @@ def recognise(document: object) -> str | None:
     if document.get("text") is not None and document.get("object") != "response":
         return None
     for item in _page(document)[:1]:
-        if name := next((name for name in _PAGED if _READERS[name][0](item)), None):
+        if name := next((name for name in _PAGED if READERS[name].matches(item)), None):
             return name
-    return next((name for name, (matches, _) in _READERS.items() if matches(document)), None)
+    return next((name for name, reader in READERS.items() if reader.matches(document)), None)
 
 
 def read_document(name: str, document: object, reading: Reading) -> list[Record]:
-    """Read a document of the named format, or raise `BadRecordError`. A bad span is a reject of its own."""
+    """Read a document of the named format, or raise `BadRecordError`. A bad part is a reject of its own."""
     return bounded(_records(name, document, reading), reading.most_records, reading.origin)
 
 
 def _records(name: str, document: object, reading: Reading) -> Iterator[Record]:
-    matches, read = _READERS[name]
+    reader = READERS[name]
     fields = document if isinstance(document, dict) else {"messages": document}
     page = _page(fields) if name in _PAGED else []
-    if not page and not matches(fields):
+    if not page and not reader.matches(fields):
         raise BadRecordError(f"the record is not in the format {name}")
-    for item in oldest_first(page) or [fields]:
-        if matches(item):
-            yield from read(item, reading)
-        else:
+    for item in langfuse.oldest_first(page) or [fields]:
+        if page and not reader.matches(item):
             yield reading.reject(f"an item of `data` is not in the format {name}", item)
+            continue
+        for found in reader.read(item, reading):
+            try:
+                yield conclude(found, _content(found), reading) if isinstance(found, Run) else found
+            except BadRecordError as error:
+                if not isinstance(found, Run) or not (part := name_of(found.about, "part")):
+                    raise
+                yield reading.reject(f"{part}: {error}", found.about)
+
+
+def _content(run: Run) -> bytes:
+    return b"" if name_of(run.about, "id") else as_bytes(run.about)
 
 
 def _page(document: Fields) -> list[Fields]:

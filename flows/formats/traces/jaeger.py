@@ -11,11 +11,11 @@ from openworld.schemas.records import Record
 _TRACE_ID_DIGITS = 32  # Jaeger drops leading zeros, which a score for the trace will have
 
 
-def is_jaeger(document: Fields) -> bool:
+def matches(document: Fields) -> bool:
     return "traceID" in document and (isinstance(document.get("spans"), list) or "spanID" in document)
 
 
-def read_jaeger(document: Fields, reading: Reading) -> Iterator[Record]:
+def read(document: Fields, reading: Reading) -> Iterator[Record]:
     processes = fields_of(document.get("processes"))
     for span in objects_of(document.get("spans")) if "spans" in document else [document]:
         process = fields_of(span.get("process") or processes.get(name_of(span, "processID") or ""))
@@ -33,6 +33,8 @@ def read_jaeger(document: Fields, reading: Reading) -> Iterator[Record]:
             attributes=tags,
             resource={**_tags(process.get("tags")), "service.name": process.get("serviceName")},
             name=name_of(span, "operationName"),
+            parent_id=hex_id(parents[0].get("spanID") if parents else span.get("parentSpanID")),
+            ok=tags.get("otel.status_code") == "OK",
             root=not parents and hex_id(span.get("parentSpanID")) is None,
             error=name_of(tags, "otel.status_description") or "" if failed else None,
             events=[(name_of(log, "event") or "", log) for log in logs],

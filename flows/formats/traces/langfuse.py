@@ -16,7 +16,7 @@ from openworld.flows.formats.traces.values import (
     objects_of,
     word_set,
 )
-from openworld.flows.formats.traces.verdicts import judge_score
+from openworld.operators.signals.scores import judge_score
 from openworld.schemas.base import derive_id
 from openworld.schemas.records import LateScore, Record, Span, Witness
 
@@ -33,12 +33,12 @@ _NO_SCORES = word_set(
 )
 
 
-def is_langfuse(document: Fields) -> bool:
+def matches(document: Fields) -> bool:
     parts = _is_score(document) or _is_observation(document) or _is_trace(_trace(document))
     return parts or _holds_nothing(document)
 
 
-def read_langfuse(document: Fields, reading: Reading) -> Iterator[Record]:
+def read(document: Fields, reading: Reading) -> Iterator[Record]:
     if _holds_nothing(document):
         return
     if _is_score(document):
@@ -121,6 +121,7 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         **fields_of(fields_of(step.get("metadata")).get("attributes")),  # where it came by OpenTelemetry
         **_shared(step),
         "langfuse.observation.type": kind,
+        "gen_ai.usage.input_tokens": fields_of(first(step, "usageDetails", "usage")).get("total"),
         "langfuse.observation.input": step.get("input"),
         "langfuse.observation.output": step.get("output"),
         "langfuse.observation.model.name": first(step, "model", "providedModelName", "provided_model_name"),
@@ -129,7 +130,7 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
     }
     if kind == "generation":
         attributes["gen_ai.output.messages"] = output.get("choices") or step.get("output")
-    parentless = first(step, "parentObservationId", "parent_observation_id") is None
+    parent = name_of(step, "parentObservationId", "parent_observation_id")
     raw = RawSpan(
         trace_id=trace_id,
         span_id=name_of(step, "id"),
@@ -137,7 +138,9 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         attributes=attributes,
         resource=_resource(step),
         name=name_of(step, "name"),
-        root=(parentless or is_true(first(step, *_ROOT_MARKS))) and kind != "event",
+        end=first(step, "endTime", "end_time"),
+        parent_id=parent,
+        root=(parent is None or is_true(first(step, *_ROOT_MARKS))) and kind != "event",
         error=name_of(step, "statusMessage", "status_message") or ""
         if step.get("level") == "ERROR"
         else None,
@@ -195,7 +198,7 @@ def _score(score: Fields, trace_id: str | None, reading: Reading) -> Iterator[Re
         value, label = None, value if labelled else label
     elif kind == "BOOLEAN" and value in (0, 1):
         value = bool(value)
-    success = judge_score(name, value, reading.config.failure, label)
+    success = judge_score(name, value, reading.config.failure, label, reading.scales)
     if success is None:
         return
     if trace_id is None:

@@ -25,6 +25,7 @@ _RESOURCE_METRICS = ("resourceMetrics", "resource_metrics")  # may share a file 
 _LISTS = (*_RESOURCE_SPANS[:2], *_RESOURCE_LOGS, *_RESOURCE_METRICS)
 _DROPPED = ("droppedAttributesCount", "dropped_attributes_count")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
+_OK_CODES = (1, "1", "STATUS_CODE_OK", "OK", "Ok")
 _SCALARS = ("stringValue", "intValue", "doubleValue", "boolValue")
 _SNAKE_SCALARS = ("string_value", "int_value", "double_value", "bool_value")
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)")
@@ -32,7 +33,7 @@ _BASE64_LENGTHS = (12, 24)  # of 8 and 16 bytes
 _DEPTH = 12  # of an attribute's value: structured messages need about six
 
 
-def is_otlp(document: Fields) -> bool:
+def matches(document: Fields) -> bool:
     inner = _opened(document)
     listed = any(isinstance(inner.get(key), list) for key in _LISTS)
     return (
@@ -43,7 +44,7 @@ def is_otlp(document: Fields) -> bool:
     )
 
 
-def read_otlp(document: Fields, reading: Reading) -> Iterator[Record]:
+def read(document: Fields, reading: Reading) -> Iterator[Record]:
     inner = _opened(document)
     check_count(_count(inner), reading.most_records)
     for raw in [_flat_span(inner)] if _is_flat(inner) else chain(_spans(inner), log_spans(_logs(inner))):
@@ -89,7 +90,9 @@ def _spans(document: Fields) -> Iterator[RawSpan]:
         resource = _attributes(fields_of(batch.get("resource")).get("attributes"))
         for scope in objects_of(first(batch, *_SCOPE_SPANS)):
             for span in objects_of(scope.get("spans")):
-                flags = span.get("flags")
+                flags, status = span.get("flags"), fields_of(span.get("status"))
+                parent = hex_id(first(span, "parentSpanId", "parent_span_id"))
+                link = next(iter(objects_of(span.get("links"))), {})
                 yield RawSpan(
                     trace_id=hex_id(first(span, "traceId", "trace_id")),
                     span_id=hex_id(first(span, "spanId", "span_id")),
@@ -97,9 +100,13 @@ def _spans(document: Fields) -> Iterator[RawSpan]:
                     attributes=_attributes(span.get("attributes")),
                     resource=resource,
                     name=name_of(span, "name"),
-                    root=hex_id(first(span, "parentSpanId", "parent_span_id")) is None,
+                    end=first(span, "endTimeUnixNano", "end_time_unix_nano"),
+                    parent_id=parent,
+                    root=parent is None,
+                    linked_trace=hex_id(first(link, "traceId", "trace_id")),
+                    ok=status.get("code") in _OK_CODES,
                     remote_parent=isinstance(flags, int) and bool(flags & REMOTE_PARENT),
-                    error=_error(fields_of(span.get("status"))),
+                    error=_error(status),
                     events=_events(span),
                     nanoseconds=True,
                     dropped_attributes=first(span, *_DROPPED) not in (None, 0, "0"),
@@ -114,7 +121,10 @@ def _flat_span(span: Fields) -> RawSpan:
         attributes={"openinference.span.kind": span.get("span_kind"), **_attributes(span["attributes"])},
         resource=_attributes(fields_of(span.get("resource")).get("attributes")),
         name=name_of(span, "name"),
+        end=span.get("end_time"),
+        parent_id=hex_id(span.get("parent_id")),
         root=hex_id(span.get("parent_id")) is None,
+        ok=(fields_of(span.get("status")) or span).get("status_code") in _OK_CODES,
         error=_error(fields_of(span.get("status")) or span),
         events=_events(span),
     )

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _Signal = TypeVar("_Signal", "TracesData", "LogsData")
 
-_ERROR = 2
+_OK, _ERROR = 1, 2
 _TRACE_ID_BYTES = 16
 
 
@@ -66,6 +66,10 @@ def _spans(traces: "TracesData") -> Iterator[RawSpan]:
                 attributes=_attributes(span.attributes),
                 resource=resource,
                 name=name_of(texts, "name"),
+                end=span.end_time_unix_nano,
+                parent_id=span.parent_span_id[:_TRACE_ID_BYTES].hex() or None,
+                linked_trace=_trace_id(span.links[0].trace_id) if span.links else None,
+                ok=span.status.code == _OK,
                 root=not any(span.parent_span_id),
                 remote_parent=bool(span.flags & REMOTE_PARENT),
                 error=name_of(texts, "error") or "" if span.status.code == _ERROR else None,

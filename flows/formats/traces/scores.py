@@ -5,15 +5,28 @@ from collections.abc import Iterator
 from openworld.flows.formats.columns import plain_name
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
+from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.requests import REQUEST_KEYS
 from openworld.flows.formats.traces.values import Fields, first, name_of
-from openworld.flows.formats.traces.verdicts import judge_score, read_verdict
+from openworld.flows.formats.traces.verdicts import label_of, read_verdict
+from openworld.operators.signals.scores import judge_score
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import LateScore, Record
 
-_IDS = ("outcomeid", "traceid", "id", "requestid", "runid")
+_IDS = (
+    "outcomeid",
+    "traceid",
+    "id",
+    "requestid",
+    "runid",
+    "instanceid",
+    "trialname",
+    "taskid",
+    "sampleid",
+    "uuid",
+)
 _VERDICTS = ("success", "outcome", "score", "reward", "rating", "feedback")
 
 
@@ -21,7 +34,7 @@ def _outcome_id(document: Fields) -> str | None:
     return name_of({plain_name(key): value for key, value in document.items()}, *_IDS)
 
 
-def is_score(document: Fields) -> bool:
+def matches(document: Fields) -> bool:
     if _outcome_id(document) is None:
         return False
     given = (key for key, value in document.items() if value is not None)
@@ -30,7 +43,15 @@ def is_score(document: Fields) -> bool:
     return first(document, *_VERDICTS) is not None or read_verdict(document, FailureConfig()) is not None
 
 
-def read_score(document: Fields, reading: Reading) -> Iterator[Record]:
+def verdict_of(outcome_id: str | None, success: bool, reading: Reading) -> LateScore:
+    """Return a benchmark's verdict. Each report names the same tasks, so its source tells them apart."""
+    if outcome_id is None:
+        raise BadRecordError("a verdict needs the id of its run")
+    id_ = derive_id(outcome_id, success, valid_text(reading.origin.source))
+    return LateScore(id=id_, outcome_id=outcome_id, origin=reading.origin, success=success)
+
+
+def read(document: Fields, reading: Reading) -> Iterator[Record]:
     outcome_id = _outcome_id(document)
     if outcome_id is None:
         raise BadRecordError("a score needs the id of its outcome or its trace")
@@ -42,9 +63,11 @@ def read_score(document: Fields, reading: Reading) -> Iterator[Record]:
     if isinstance(success := document.get("success"), bool):
         name = None
     elif name:
-        success = judge_score(name, document["score"], failure, document.get("label"), evaluation=True)
+        success = judge_score(
+            name, document["score"], failure, label_of(document), reading.scales, evaluation=True
+        )
     else:
-        success = read_verdict(document, failure)
+        success = read_verdict(document, failure, reading.scales)
     score = checked.outcome if checked.outcome and checked.outcome.value is not None else None
     if success is None and score is None:
         raise BadRecordError("text is missing, and there is no verdict to make this a score: see [failure]")

@@ -7,7 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+import msgspec
+
 from openworld.flows.formats.jsonl import fits
+from openworld.flows.formats.runs import read_attributes
 from openworld.flows.formats.text import valid_text
 from openworld.schemas.config import Config
 
@@ -28,6 +31,23 @@ _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV ce
 _GROWTH, _SMALL_BYTES = 24, 10_000
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state
+# The model that was asked for comes before the one that answered. A failed call names only the first,
+# and where the two are spelt differently, one spelling would seem to fail every time.
+_ATTRIBUTE_KEYS = {
+    "model": (
+        *("gen_ai.request.model", "llm.model_name", "ai.model.id", "langfuse.observation.model.name"),
+        *("model", "model_name", "gen_ai.response.model"),
+    ),
+    "provider": (
+        *("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider"),
+        "provider",
+    ),
+    "prompt": (
+        *("gen_ai.prompt.version", "llm.prompt_template.version", "langfuse.observation.prompt.version"),
+        *("prompt_version", "promptVersion"),
+    ),
+}
+_PROMPT_NAMES = ("gen_ai.prompt.name", "langfuse.observation.prompt.name", "prompt_name", "promptName")
 
 
 def decoded(value: object) -> Any:
@@ -38,14 +58,16 @@ def decoded(value: object) -> Any:
         if not fits(value, _SMALL_BYTES + _GROWTH * len(value)):
             break
         try:
-            value = json.loads(value, strict=False)
-        except (ValueError, RecursionError):
-            return _python_literal(value)
+            value = msgspec.json.decode(value)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            return _leniently(value)
     return value
 
 
-def _python_literal(text: str) -> Any:
-    """Some instrumentations record `str(messages)`."""
+def _leniently(text: str) -> Any:
+    """Some instrumentations record JSON with raw line ends or NaN, and others `str(messages)`."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
     if text.startswith(("{'", "[{'")) and len(text) <= _LITERAL_CHARACTERS:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             return json.loads(json.dumps(ast.literal_eval(text), default=str))
@@ -59,12 +81,12 @@ def without_placeholders(text: str | None) -> str | None:
 
 
 def fields_of(value: object) -> Fields:
-    value = decoded(value)
+    value = decoded(value) if isinstance(value, str) else value
     return value if isinstance(value, dict) else {}
 
 
 def list_of(value: object) -> list[Any]:
-    value = decoded(value)
+    value = decoded(value) if isinstance(value, str) else value
     return value if isinstance(value, list) else []
 
 
@@ -75,18 +97,26 @@ def objects_of(value: object) -> list[Fields]:
 def first(fields: Fields, *keys: str) -> Any:
     """Return the value of the first key that has one."""
     for key in keys:
-        if (value := fields.get(key)) is not None and value != "":
+        if key in fields and (value := fields[key]) is not None and value != "":
             return value
     return None
 
 
 def name_of(fields: Fields, *keys: str) -> str | None:
-    """Return the first value that is a string or a whole number, as short and valid text."""
+    """Return the first value that is a name."""
     for key in keys:
-        value = fields.get(key)
-        if type(value) in (str, int) and (name := str(value).strip()):
-            return valid_text(name[:_NAME_CHARACTERS])
+        if key in fields and (name := short_name(fields[key])):
+            return name
     return None
+
+
+def short_name(value: object) -> str | None:
+    """Return a string or a whole number as short and valid text."""
+    return valid_text(str(value).strip()[:_NAME_CHARACTERS]) or None if type(value) in (str, int) else None
+
+
+def merged(*layers: Fields) -> Fields:
+    return {key: value for layer in layers for key, value in layer.items() if value is not None}
 
 
 def is_true(value: object) -> bool:
@@ -99,6 +129,14 @@ def context_of(usual: Mapping[str, str | None], others: Fields, config: Config) 
     keys = config.context.keys
     chosen = usual if keys is None else {key: usual.get(key) or name_of(others, key) for key in keys}
     return {key: value for key, value in chosen.items() if value} or None
+
+
+def attributes_of(fields: Fields, config: Config, *, usual: bool = True) -> dict[str, str] | None:
+    """Return the attributes that `input.attributes` names and, if `usual`, the model, provider and prompt."""
+    found = {name: first(fields, *keys) for name, keys in _ATTRIBUTE_KEYS.items() if usual}
+    if usual and isinstance(name := first(fields, *_PROMPT_NAMES), str):
+        found["prompt"] = name if found["prompt"] is None else f"{name}:{found['prompt']}"
+    return read_attributes(found | {key: fields[key] for key in config.input.attributes if key in fields})
 
 
 def word_set(words: str) -> frozenset[str]:

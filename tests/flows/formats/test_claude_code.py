@@ -46,7 +46,7 @@ def test_each_typed_request_is_an_outcome_with_its_own_run():
     )
     assert (first.id, first.text, first.response) == ("u0", FIX, "Committed.")
     assert (first.session_id, first.release, first.attributes) == ("s", "2.1.0", {"model": "large"})
-    assert first.steps == (Step("Bash", '{"command": "make"}'),)
+    assert first.steps == (Step("Bash", '{"command": "make"}', result="Error: is what the file says"),)
     assert (second.text, second.time - first.time) == (SHIP, 360)
     assert second.steps[0].error == "Exit code 1: 403 Forbidden"
 

@@ -83,9 +83,21 @@ def test_a_verdict_may_be_a_score_a_status_or_a_failure(column, cells):
     assert [outcome.success for outcome in found] == [True, False, None]
 
 
-def test_an_outcome_record_ignores_unknown_fields_but_for_a_few_plain_ones():
-    [ignoring] = read('{"text": "a", "score": 0, "status": "error", "user": "x", "query": "b"}')
-    assert (ignoring.text, ignoring.success, ignoring.user_id) == ("a", None, None)
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"user": "ann", "correct": False},
+        {"Customer ID": "ann", "score": 0.2, "query": "b", "version": 1.2},
+        {"user": "ann", "status": "error", "tool_calls": None, "latency": 3},
+        {"user": "ann", "user_id": None, "success": None, "is_error": True},
+    ],
+)
+def test_an_outcome_records_fields_go_by_the_names_of_columns(row):
+    [outcome] = read(json.dumps({"text": "a", **row}))
+    assert (outcome.text, outcome.success, outcome.user_id) == ("a", False, "ann")
+
+
+def test_an_outcome_record_has_its_time_under_another_name():
     [taking] = read('{"text": "a", "passed": false, "timestamp": 1741944600}')
     assert (taking.success, taking.time) == (False, MORNING.timestamp())
 

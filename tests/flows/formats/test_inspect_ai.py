@@ -85,7 +85,7 @@ def test_tools_errors_and_attachments_are_read():
     stored = {"input": "attachment://h", "attachments": {"h": ASK}}
     [outcome] = read(as_json(sample(None, messages=messages, error={"message": "Sandbox died"}, **stored)))
     assert (outcome.text, outcome.error) == (ASK, "Sandbox died")
-    assert outcome.steps == (Step("bash", "{}", "Too slow", "Too slow"),)
+    assert outcome.steps == (Step("bash", "{}", "Too slow"),)
 
 
 def test_a_json_log_past_the_size_limit_is_read_sample_by_sample(tmp_path):

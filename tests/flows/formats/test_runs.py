@@ -4,7 +4,6 @@ import json
 from itertools import permutations
 
 import pytest
-from msgspec.structs import replace
 
 from openworld.flows.formats import parse_message
 from openworld.flows.formats.columns import choose_columns
@@ -26,7 +25,7 @@ RESULTS = [
     {"role": "tool", "tool_call_id": "a", "content": "paid"},
 ]
 ANSWER = {"role": "assistant", "content": "One card was declined."}
-STEPS = (Step("pay", '{"card": 1}'), Step("pay", '{"card": 2}', "Error: declined"))
+STEPS = (Step("pay", '{"card": 1}', result="paid"), Step("pay", '{"card": 2}', *["Error: declined"] * 2))
 
 
 def records(document, **settings):
@@ -95,7 +94,7 @@ def test_a_setting_names_more_attributes():
 
 def test_a_transcript_pairs_each_result_with_its_call():
     outcome = read({"model": "small", "messages": [ASKED, CALLS, *RESULTS, ANSWER]})
-    assert outcome.steps == (replace(STEPS[0], result="paid"), replace(STEPS[1], result="Error: declined"))
+    assert outcome.steps == STEPS
     assert outcome.turns == (Turn(Role.USER, ASKED["content"], 0), Turn(Role.ASSISTANT, outcome.response, 2))
     assert outcome.attributes == {"model": "small"}
 
@@ -120,7 +119,7 @@ def test_langfuse_gives_the_model_and_the_prompt_of_its_generation():
     step = {"startTime": "2025-03-14T09:30:01Z", "parentObservationId": "p"}
     observations = [
         step | {"id": "g", "type": "GENERATION", "model": "small", "promptName": "book", "promptVersion": 7},
-        step | {"id": "t", "type": "TOOL", "name": "pay", "input": {"card": 1}},
+        step | {"id": "t", "type": "TOOL", "name": "pay", "input": {"card": 1}, "output": "paid"},
     ]
     trace = {"id": "1", "timestamp": "2025-03-14T09:30:00Z", "input": ASKED["content"], "output": "Booked."}
     outcome = read(trace | {"observations": observations})

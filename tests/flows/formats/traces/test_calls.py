@@ -66,7 +66,7 @@ def test_the_built_in_tools_of_responses_are_steps():
     ]
     assert only({"input": ASK, "output": output}).steps == (
         Step("web_search"),
-        Step("shell", error="no such file", result="no such file"),
+        Step("shell", error="Exit code 2: no such file", result="no such file"),
     )
 
 

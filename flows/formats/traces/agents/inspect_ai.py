@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.outcomes import Reading
-from openworld.flows.formats.traces.chat import read_chat
+from openworld.flows.formats.traces.messages import read_messages
+from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
-from openworld.flows.formats.traces.vendors import error_text
-from openworld.flows.formats.traces.verdicts import judge_score
+from openworld.operators.signals.scores import judge_score
 from openworld.schemas.base import derive_id
-from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.records import Record
 from openworld.schemas.signals import RunSignal
 
 # Correct, incorrect, no answer and partly correct, with the values that Inspect gives them.
@@ -19,7 +17,7 @@ _GRADES = {"C": 1.0, "I": 0.0, "N": 0.0, "P": 0.5}
 _ATTACHMENTS = ("attachment", "tc")  # a long text is stored once, and referred to as attachment://HASH
 
 
-def is_inspect(document: Fields) -> bool:
+def matches(document: Fields) -> bool:
     """A log past limits.document_bytes comes as single samples, without its `eval`."""
     spec, samples = document.get("eval"), document.get("samples")
     if isinstance(spec, dict) and spec.keys() >= {"task", "run_id", "created"}:
@@ -28,19 +26,15 @@ def is_inspect(document: Fields) -> bool:
     return isinstance(sample, dict) and sample.keys() >= {"id", "epoch", "input", "target"}
 
 
-def read_inspect(document: Fields, reading: Reading) -> Iterator[Record]:
+def read(document: Fields, reading: Reading) -> Iterator[Run]:
     spec, samples = fields_of(document.get("eval")), objects_of(document.get("samples"))
     if not samples:
         raise BadRecordError("the Inspect AI log holds no samples")
-    for sample in samples:
-        try:
-            yield from read_chat(_transcript(sample, spec, reading.config), reading)
-        except BadRecordError as error:
-            cause = f"sample {name_of(sample, 'id')}, epoch {name_of(sample, 'epoch')}: {error}"
-            yield reading.reject(cause, {key: sample.get(key) for key in ("id", "epoch", "input", "scores")})
+    return (_run(sample, spec, reading) for sample in samples)
 
 
-def _transcript(sample: Fields, spec: Fields, config: Config) -> Fields:
+def _run(sample: Fields, spec: Fields, reading: Reading) -> Run:
+    config = reading.config
     attachments, output = fields_of(sample.get("attachments")), fields_of(sample.get("output"))
     given = _resolved(sample.get("input"), attachments)
     asked: list[Fields] = (
@@ -52,15 +46,18 @@ def _transcript(sample: Fields, spec: Fields, config: Config) -> Fields:
     error = sample.get("error") or output.get("error")
     metadata = {**fields_of(spec.get("metadata")), **fields_of(sample.get("metadata"))}
     wanted = (*(config.context.keys or ()), *config.input.attributes)  # the rest may look like a verdict
-    verdicts = {judge_score(*score, config.failure, evaluation=True) for score in _scores(sample)} - {None}
-    return {
+    verdicts = {
+        judge_score(*score, config.failure, None, reading.scales, evaluation=True)
+        for score in _scores(sample)
+    } - {None}
+    about = {
+        "part": f"sample {name_of(sample, 'id')}, epoch {name_of(sample, 'epoch')}",
         "id": _id(sample, spec),
         "time": first(sample, "started_at") or first_event.get("timestamp") or spec.get("created"),
         # The dataset's own words: a solver may put them in a template, or after examples.
         "question": _question(asked),
-        "messages": messages,
         "success": all(verdicts) if verdicts else None,
-        "error": error_text(error) if error else None,
+        "error": error,
         "stop_reason": last_choice.get("stop_reason"),
         "signals": [RunSignal.GAVE_UP] if sample.get("limit") else None,
         "release": name_of(fields_of(spec.get("revision")), "commit"),
@@ -68,7 +65,14 @@ def _transcript(sample: Fields, spec: Fields, config: Config) -> Fields:
         "attributes": {"task": name_of(spec, "task")},
         "task": name_of(spec, "task"),
         "metadata": {key: metadata.get(key) for key in wanted},
+        "seconds": sample.get("total_time"),
     }
+    if sample.get("invalidation"):  # a person has ruled that it says nothing of the agent
+        return Run(**about | dict.fromkeys(("success", "error", "stop_reason", "signals")))
+    run = read_messages(messages, Run(**about))
+    for usage in fields_of(sample.get("model_usage")).values():
+        run.count(usage)
+    return run
 
 
 def _id(sample: Fields, spec: Fields) -> str:

@@ -1,0 +1,110 @@
+"""A coding agent's log, which has a record for each event, as one transcript for each request."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import msgspec
+
+from openworld.flows.formats.documents import DocumentFramer
+from openworld.flows.formats.frames import Frame, Framer, too_long
+from openworld.flows.formats.jsonl import as_bytes, load_json
+from openworld.flows.formats.lines import LineFramer
+from openworld.flows.formats.traces import SESSIONS
+from openworld.flows.formats.traces.run import Run, Session
+from openworld.flows.formats.traces.values import Fields
+from openworld.schemas.errors import BadRecordError
+
+_FIRST_EVENTS = 10  # among which a log has one of a kind that is known here
+_FIRST_KEYS = re.compile(rb'"(\w+)":\s*"?([\w-]*)')
+
+
+def session_format(head: bytes) -> str | None:
+    """The head may end within an event, as one that holds a picture does. Its first keys then tell."""
+    try:
+        framer = DocumentFramer(len(head) + 1)
+        events = [_event(frame) for frame in islice(framer.feed(head), _FIRST_EVENTS)]
+    except BadRecordError:
+        return None
+    cut = head[head.rfind(b"\n") + 1 :][:300] if events else head[:300]
+    events.append(
+        {key.decode(): value.decode() for key, value in _FIRST_KEYS.findall(cut)}
+        if cut.startswith(b'{"')
+        else {}
+    )
+    for event in events:
+        if event.get("text") is not None and "parentUuid" not in event:
+            return None
+        if name := next((name for name, reader in SESSIONS.items() if reader.starts(event)), None):
+            return name
+    return None
+
+
+def _event(frame: Frame) -> Fields:
+    try:
+        event = None if frame.fault else load_json(frame.content.decode(errors="replace"))
+    except BadRecordError:
+        return {}
+    return event if isinstance(event, dict) else {}
+
+
+class SessionFramer:
+    """A frame has the position of its request's event. `lines` is true if each event has one line."""
+
+    def __init__(self, format: str, limit: int, *, lines: bool) -> None:
+        self._reader, self._session, self._limit = SESSIONS[format], Session(), limit
+        fault = too_long("line", limit, "document_bytes")
+        self._events: Framer = LineFramer(limit, fault) if lines else DocumentFramer(limit)
+        self._position = self._last = self._size = 0
+        self._broken: list[Frame] = []  # within the open request. They follow it, so that positions rise
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        return self._take(self._events.feed(chunk))
+
+    def leftover(self) -> Iterator[Frame]:
+        yield from self._take(self._events.leftover())
+        yield from self._close(len(self._session.runs))
+
+    def answered(self) -> list[Frame]:
+        """Return the open request if the agent has ended its turn. Later events may still add to it."""
+        return [frame for run in self._session.runs for frame in self._frames(run) if self._session.ended]
+
+    def _take(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        session = self._session
+        for frame in frames:
+            run, held = session.run, (len(session.run.turns), len(session.run.steps))
+            if event := _event(frame):
+                self._reader.take(event, session)
+            else:  # the parser says what is wrong with it
+                self._broken.append(frame)
+            if session.run is not run or not session.runs:
+                yield from self._close(len(session.runs) - (session.run in session.runs), frame.position)
+            elif not event or held != (len(run.turns), len(run.steps)):  # results are bounded already
+                self._size += len(frame.content)
+            if self._size > self._limit:
+                yield Frame(
+                    self._position,
+                    as_bytes(run.about),
+                    too_long("request's run", self._limit, "document_bytes"),
+                )
+                session.runs.clear()
+                yield from self._close(0)
+            if not session.runs:
+                session.run = Run()
+
+    def _close(self, count: int, next_position: int = 0) -> Iterator[Frame]:
+        for _ in range(count):
+            yield from self._frames(self._session.runs.pop(0))
+            self._position += 1  # one event may hold several requests
+        yield from self._broken
+        self._position, self._size, self._broken = max(self._position, next_position), 0, []
+
+    def _frames(self, run: Run) -> list[Frame]:
+        """A command such as /clear, which no model answers, is no request."""
+        said = {"turns": run.turns, "steps": run.steps, "error": run.error, "stop_reason": run.stop_reason}
+        said["tokens"] = run.tokens
+        return (
+            []
+            if run.about.get("command")
+            else [Frame(self._position, as_bytes(run.about | msgspec.to_builtins(said)))]
+        )

@@ -1,0 +1,1 @@
+"""Readers of the logs of coding agents and benchmarks. `documents.py` lists them."""

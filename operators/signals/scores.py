@@ -1,0 +1,193 @@
+"""Whether a score or its label says that an outcome failed."""
+
+import logging
+import math
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from openworld.schemas.config import FailureConfig
+
+_log = logging.getLogger("openworld")
+
+
+def _word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_THRESHOLD = 0.5
+# Teams also score what is no verdict, such as `is_question` or `latency`, so a number counts by its name.
+_HIGH_IS_GOOD = _word_set(
+    """reward success successful succeeded pass passed correct correctness accuracy accurate helpful
+    helpfulness quality feedback thumb thumbs vote liked relevance relevant relevancy resolved resolution
+    solved satisfaction satisfied faithfulness groundedness verdict"""
+)
+_HIGH_IS_BAD = _word_set("hallucination hallucinated toxicity toxic failed failure incorrect down downvote")
+# These say which way an evaluation points, but are no reason to take a mere column for a verdict.
+_FAULTS = _word_set(
+    """friction frustration frustrated pii bias biased refusal refused injection jailbreak unsafe harmful
+    harmfulness violation leak leakage error errors detected unfaithful ungrounded verbose incomplete"""
+)
+_MERITS = _word_set(
+    "factual faithful grounded safe concise complete answer answered match response result citation"
+)
+_NEGATIONS = frozenset(("no", "not", "non"))
+_MEASURES = _word_set("count latency cost id ms seconds time at min max tokens length threshold")
+_PLAIN_NAMES = ("score", "eval", "evaluation", "grade", "task completion", "overall score", "final score")
+_BESIDE_A_LABEL = ("status", "result", "outcome", "label", "rating")
+_LABELS = {
+    **dict.fromkeys(
+        _word_set(
+            """pass passed success successful succeeded ok correct good positive helpful relevant resolved
+            solved thumbs_up thumbsup up upvote like liked satisfied 👍"""
+        ),
+        True,
+    ),
+    **dict.fromkeys(
+        _word_set(
+            """fail failed failure error incorrect wrong bad negative unhelpful not_helpful irrelevant
+            not_relevant unresolved hallucinated thumbs_down thumbsdown down downvote dislike
+            disliked unsatisfied 👎"""
+        ),
+        False,
+    ),
+}
+_UNMISTAKABLE = ("pass", "passed", "fail", "failed", "correct", "incorrect", "thumbs_up", "thumbs_down")
+_ANSWERS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
+_NEVER_PROSE = ("score", "reward", "success", "passed")  # as a name's last word. `feedback` may be a remark
+
+
+class Scales:
+    """The scores of one source that go past 1. A 1 out of 5 is no success, so none of their values counts.
+
+    `survey` reads ahead in the source, and returns the names of such scores.
+    """
+
+    def __init__(self, survey: Callable[[], set[str]] | None = None) -> None:
+        self.unknown: set[str] = set()
+        self._survey = survey
+
+    def is_known(self, name: str, number: float) -> bool:
+        if survey := self._survey:
+            self._survey = None
+            self.unknown |= survey()
+        if abs(number) > 1:
+            self.unknown.add(name)
+            _say_out_of_scale(name)
+        return name not in self.unknown
+
+
+def judge_score(
+    name: str,
+    value: object,
+    failure: FailureConfig,
+    label: object = None,
+    scales: Scales | None = None,
+    *,
+    evaluation: bool = False,
+) -> bool | None:
+    """Return True for a success, False for a failure, and None for a score that is no verdict.
+
+    An `evaluation` is known to judge the outcome, so its name need not say so. `label` is the score's own
+    word, or its own `success`. It outranks the name, though not a threshold that the user has set.
+    """
+    if failure.labels and {_label(t) for t in (label, value) if isinstance(t, str)} & {
+        *map(_label, failure.labels)
+    }:
+        return False
+    words = _words(name)
+    if failure.score is not None and words != _words(failure.score):
+        return None
+    direction = _direction(words, failure)
+    if direction is None and evaluation and _MEASURES.isdisjoint(words):
+        direction = _FAULTS.isdisjoint(words) == _NEGATIONS.isdisjoint(words)
+    number = _number(value)
+    if number is None or failure.threshold is None:
+        said = (_by_label(given, words, direction) for given in (label, value) if isinstance(given, str))
+        verdict = (
+            label if isinstance(label, bool) else next((each for each in said if each is not None), None)
+        )
+        if verdict is not None:
+            return verdict
+    number = _number(label) if number is None else number
+    if number is None or direction is None:
+        return None
+    if isinstance(value, bool):
+        return value is direction
+    if failure.threshold is None and not (scales or Scales()).is_known(name, number):
+        return None
+    threshold = _THRESHOLD if failure.threshold is None else failure.threshold
+    return number >= threshold if direction else number < threshold
+
+
+def is_unreadable(name: str, value: str, failure: FailureConfig) -> bool:
+    """Whether a score that must be a number or a verdict is neither."""
+    words = _words(name)
+    if failure.score is None:
+        needed = _direction(words, failure) is not None and words[-1] in _NEVER_PROSE
+    else:
+        needed = words == _words(failure.score) and failure.threshold is not None
+    # With `failure.labels`, any other word is a label that means nothing.
+    return needed and not failure.labels and _number(value) is None and _label(value) not in _LABELS
+
+
+@lru_cache(maxsize=1024)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _NAME_WORD.findall(name[:200]))
+
+
+def _direction(words: tuple[str, ...], failure: FailureConfig) -> bool | None:
+    """Return whether a higher score is better, or None for a name that says nothing of that."""
+    if failure.score is not None and failure.higher_is_better is not None:
+        return failure.higher_is_better
+    if failure.score is None and not _MEASURES.isdisjoint(words):
+        return None
+    negated = not _NEGATIONS.isdisjoint(words)
+    if not _HIGH_IS_BAD.isdisjoint(words):
+        return negated
+    if not _HIGH_IS_GOOD.isdisjoint(words) or " ".join(words) in _PLAIN_NAMES or failure.score is not None:
+        return not negated
+    return None
+
+
+def _by_label(given: str, words: tuple[str, ...], direction: bool | None) -> bool | None:
+    label = _label(given)
+    judges = direction is not None or (bool(words) and words[-1] in _BESIDE_A_LABEL)
+    if label in _LABELS or not judges:
+        return _LABELS.get(label) if judges or label in _UNMISTAKABLE else None
+    said = _words(label)
+    # A label such as `no_friction` repeats the score's name. Any other text may be a remark.
+    if label in _ANSWERS or not said or (len(said) > 1 and {*said}.isdisjoint(words) and said[0] != "non"):
+        return None
+    negated = said[0] in _NEGATIONS
+    if not (_FAULTS | _HIGH_IS_BAD).isdisjoint(said):
+        return negated
+    if not (_MERITS | _HIGH_IS_GOOD).isdisjoint(said):
+        return not negated
+    return True if negated and said[0] != "not" else None  # what it looks for is absent
+
+
+def _label(text: str) -> str:
+    return text[:100].strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def _number(value: object) -> float | None:
+    if not isinstance(value, str | int | float):
+        return None
+    try:
+        number = float(
+            _ANSWERS.get(_label(value), value.replace(",", ".")) if isinstance(value, str) else value
+        )
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+@lru_cache(maxsize=64)  # so that each name is said once
+def _say_out_of_scale(name: str) -> None:
+    _log.warning(
+        "The score %r goes past 1, so its scale is unknown and it gives no verdicts. To judge by it, set "
+        "failure.score to its name and failure.threshold to its lowest passing value.",
+        name[:100],
+    )

@@ -5,8 +5,9 @@ import pickle
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
 from openworld.operators.common.seen import digest
@@ -14,6 +15,7 @@ from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds
 
+_KINDS = get_args(Record)
 _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
 CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
@@ -107,7 +109,7 @@ class Spool:
                 self._database.execute("INSERT INTO long_texts VALUES (?, ?)", [row, digest(record.text)])
             self._has_scores |= isinstance(record, LateScore)
             rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
-            bodies.append((row, pickle.dumps(record)))
+            bodies.append((row, _packed(record)))
             part.count += 1
         self._rows += len(rows)
         self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
@@ -125,18 +127,31 @@ class Spool:
 
     def previews(self) -> Iterator[Outcome]:
         """After `order`, yield untimed outcomes with long texts. Their choice and order go by text alone."""
-        return (pickle.loads(body) for (body,) in self._database.execute(_PREVIEWS, [MAX_REQUESTS]))
+        return (
+            cast(Outcome, _unpacked(body)) for (body,) in self._database.execute(_PREVIEWS, [MAX_REQUESTS])
+        )
 
     def load(self, row: int, part: int) -> tuple[Record, int]:
         """Return a record and its size. One that came before its file's first time takes that time."""
         (body,) = self._database.execute("SELECT body FROM bodies WHERE row = ?", [row]).fetchone()
-        record, first_time = pickle.loads(body), self._parts[part].first_time
+        record, first_time = _unpacked(body), self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)
         return record, len(body)
 
     def close(self) -> None:
         self._database.close()
+
+
+def _packed(record: Record) -> bytes:
+    """A record's own pickle names each of its fields, which doubles its size."""
+    return pickle.dumps((_KINDS.index(type(record)), astuple(record)))
+
+
+def _unpacked(body: bytes) -> Record:
+    index, values = pickle.loads(body)
+    kind = _KINDS[index]
+    return cast(Record, kind(**dict(zip(kind.__struct_fields__, values, strict=True))))
 
 
 def _names(record: Record) -> tuple[str, bytes | None, bytes | None, str | None]:

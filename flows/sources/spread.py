@@ -13,13 +13,17 @@ from openworld.operators.signals.run import failing_signals
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import Record
+from openworld.schemas.records import LateScore, Record
 
 _COUNTED = 50_000  # outcomes, which bounds the memory
 _SMALL = 100  # outcomes. A context with fewer seldom shows a gap, and one conversation seldom has more
 _MANY_VALUES = 8  # of a key. With fewer, it hardly names a person or a request
 # What contexts are meant for, however small each is.
 _PARTITION = re.compile(r"tenant|org|team|workspace|project|agent|app|service|env|type|hash", re.IGNORECASE)
+# What they are not meant for, however large each is.
+_PERSONAL = re.compile(
+    r"(?:user|session|conversation|thread|request|trace)(?:[ ._-]?(?:id|name))?", re.IGNORECASE
+)
 
 
 @dataclass
@@ -35,30 +39,39 @@ class Spread:
         self._config = config
         self._failing = failing_signals(config.failure)
         self._contexts: dict[str, _Context] = {}
+        self._others: dict[str, _Context] = {}  # of the outcomes that only a score could fail, by id
+        self._failed: set[str] = set()  # the ids that scores fail
         self._counted = 0
 
     def count(self, records: Iterable[Record]) -> None:
-        for outcome in records:
-            if not isinstance(outcome, Outcome) or self._counted == _COUNTED:
-                continue
-            self._counted += 1
-            context = self._contexts.get(outcome.context_hash)
-            if context is None:
-                context = self._contexts[outcome.context_hash] = _Context(outcome.context)
-            context.outcomes += 1
-            context.failures += bool(judge(outcome, self._failing).failed)
-            if len(context.sessions) < MIN_SESSIONS:  # a transcript's session is a real one
-                context.sessions.add((not outcome.turns and outcome.session_id) or self._counted)
+        for record in records:
+            if isinstance(record, Outcome) and self._counted < _COUNTED:
+                self._count_outcome(record)
+            elif isinstance(record, LateScore) and record.success is False and len(self._failed) < _COUNTED:
+                self._failed.add(record.outcome_id)
+
+    def _count_outcome(self, outcome: Outcome) -> None:
+        self._counted += 1
+        context = self._contexts.setdefault(outcome.context_hash, _Context(outcome.context))
+        context.outcomes += 1
+        if judge(outcome, self._failing).failed:
+            context.failures += 1
+        else:
+            self._others[outcome.id] = context
+        if len(context.sessions) < MIN_SESSIONS:  # a transcript's session is a real one
+            context.sessions.add((not outcome.turns and outcome.session_id) or self._counted)
 
     def check(self) -> None:
-        """Raise `UsageError` if the log has failures enough for a gap, and most of them could be in none."""
+        """Raise `UsageError` if the log has failures enough for a gap, and its fields would hide one."""
+        for outcome_id in self._failed & self._others.keys():
+            self._others[outcome_id].failures += 1
         contexts, needed = self._contexts.values(), self._config.response.surface_threshold
         failures = sum(context.failures for context in contexts)
         if failures < needed:
             return
         small = [each for each in contexts if each.outcomes < _SMALL and each.failures < needed]
-        if self._config.context.keys is None and 2 * sum(each.failures for each in small) > failures:
-            self._check_keys(needed)
+        if self._config.context.keys is None:
+            self._check_keys(needed, are_small=2 * sum(each.failures for each in small) > failures)
         narrow = [each for each in contexts if len(each.sessions) < MIN_SESSIONS and each.outcomes >= _SMALL]
         is_chosen = "session_id" in parse_map(self._config.input.map)
         if not is_chosen and 2 * sum(each.failures for each in narrow) > failures:
@@ -70,12 +83,13 @@ class Spread:
                 "and, if it does, name its column, as in --map session_id=session_id"
             )
 
-    def _check_keys(self, needed: int) -> None:
+    def _check_keys(self, needed: int, *, are_small: bool) -> None:
         values = defaultdict[str, set[str]](set)
         for context in self._contexts.values():
             for key, value in context.keys.items():
                 values[key].add(value)
-        ids = [key for key in values if len(values[key]) >= _MANY_VALUES and not _PARTITION.search(key)]
+        many = (key for key in values if len(values[key]) >= _MANY_VALUES)
+        ids = [key for key in many if _PERSONAL.fullmatch(key) or (are_small and not _PARTITION.search(key))]
         if ids:
             key = max(ids, key=lambda key: len(values[key]))
             without, every = _json(sorted(values.keys() - ids)), _json(sorted(values))

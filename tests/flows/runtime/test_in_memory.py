@@ -17,7 +17,7 @@ RECORDS = [
     {"id": "b", "time": START + 1, "text": "", "success": True, "tools": None},
     {"id": "c", "time": START + 2, "text": "track my parcel now", "success": False, "tools": None},
     {"id": "d", "time": START + 3, "text": "bake bread", "success": None, "tools": None},
-    {"id": "a", "time": START + 4, "text": "a repeat", "success": True, "tools": None},
+    {"id": "a", "time": START + 4, "text": "track my parcel", "success": True, "tools": None},
 ]
 KINDS = {
     "records": list,

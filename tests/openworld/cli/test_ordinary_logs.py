@@ -129,7 +129,7 @@ def test_a_row_that_was_read_half_written_is_counted_once(cli, stored):
     assert [row["text"] for row in stored()] == ["pay the invoice"]
 
 
-@pytest.mark.parametrize(("key", "values"), [("request_id", 300), ("caller", 12)])
+@pytest.mark.parametrize(("key", "values"), [("request_id", 300), ("caller", 12), ("userId", 10)])
 def test_a_context_key_that_hides_the_gaps_stops_the_run_until_keys_are_chosen(
     cli, read, monkeypatch, key, values
 ):
@@ -142,6 +142,12 @@ def test_a_context_key_that_hides_the_gaps_stops_the_run_until_keys_are_chosen(
     monkeypatch.setenv("OPENWORLD_CONTEXT_KEYS", "agent")
     assert read("run", log)["accepted"] == 300
     assert len(read("gaps", "list")) == 1
+
+
+def test_failures_that_come_as_scores_stop_such_a_run_too(cli):
+    rows = [row | {"context": {"ticket": row["id"]}} for row in month(100)]
+    scores = write(Path("scores"), ({"id": row["id"], "success": row["success"]} for row in rows))
+    assert '"ticket"' in cli("run", scores, write(Path("log"), without(rows, "success")), status=2).stderr
 
 
 def test_many_small_tenants_are_no_reason_to_stop(read):

@@ -1,6 +1,7 @@
 """Every test runs apart from the user's own settings, with the same random examples each time."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +22,12 @@ def _no_user_settings():
         for name in [name for name in os.environ if name.startswith("OPENWORLD_")]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture
+def arrived_long_ago(monkeypatch):
+    """Leaves retention to the outcomes' own times."""
+    monkeypatch.setattr("openworld.flows.store.write.retention.time", SimpleNamespace(time=lambda: 1e12))
 
 
 def pytest_addoption(parser):

@@ -1,10 +1,8 @@
 from contextlib import ExitStack, closing
-from types import SimpleNamespace
 
 import pytest
 
 from openworld.flows.store import open_store
-from openworld.flows.store.write import retention
 from openworld.schemas.config import StoreConfig
 
 
@@ -18,12 +16,6 @@ def new_store(request, tmp_path_factory):
             return stack.enter_context(closing(open_store(StoreConfig(**settings), state, create=True)))
 
         yield new
-
-
-@pytest.fixture
-def arrived_long_ago(monkeypatch):
-    """Leaves retention to the outcomes' own times."""
-    monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: 1e12))
 
 
 @pytest.fixture

@@ -62,7 +62,9 @@ def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparis
     lost = _lost_cases(0 if excused else len(coverage.vanished), len(coverage.lost_verdict))
     telling = [part for part in parts if part.can_tell(bar)]
     doubt = (
-        lost
+        _unknown_scale(before)
+        or _unknown_scale(after)
+        or lost
         or _too_little(telling, overall, is_suite=coverage.is_suite)
         or _fewer_compared(telling, before, after)
     )
@@ -95,6 +97,17 @@ def _side(run: Run, unscored: np.ndarray, parts: Sequence[Findings], *, after: b
         unscored_count=int(unscored.sum()),
         paired_count=sum(int(np.sum(p.matching.paired & (p.sample.after == after))) for p in parts),
         rejected_count=run.rejected_count,
+    )
+
+
+def _unknown_scale(run: Run) -> str:
+    names = [e.outcome.unknown_scale for e in run.outcomes if e.outcome.unknown_scale and e.failed is None]
+    if len(names) <= (1 - STILL_COMPARED) * len(run.outcomes):
+        return ""
+    score = f"the score {names[0]}" if names[0].isidentifier() else "a score"  # the summary is not quoted
+    return (
+        f"{score} goes past 1, so its scale is unknown. Set failure.score to its name, "
+        "and failure.threshold to its lowest passing value"
     )
 
 

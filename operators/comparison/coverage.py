@@ -65,7 +65,8 @@ def _level(judged: Judged) -> int:
     if not judged.inferred:
         return _UNSCORED if judged.failed is None else _GIVEN
     # A score that is too unclear for a verdict may still have fallen, so its run is not taken as clean.
-    return _INFERRED if judged.failed or judged.outcome.outcome is None else _UNSCORED
+    has_score = judged.outcome.outcome is not None or judged.outcome.unknown_scale is not None
+    return _UNSCORED if has_score and not judged.failed else _INFERRED
 
 
 def _is_bare_error(judged: Judged) -> bool:

@@ -93,6 +93,26 @@ def test_a_run_that_was_appended_to_the_last_one_does_not_pass_for_it(cli):
     assert "fell from 100% to 50%" in said
 
 
+def test_scores_that_fall_from_nine_to_one_ask_for_their_scale(cli, monkeypatch):
+    for name, score in (("old.jsonl", 9), ("new.jsonl", 1)):
+        samples = [
+            {"id": c["id"], "epoch": 1, "input": c["text"], "target": "", "scores": {"s": {"value": score}}}
+            | {
+                "messages": [
+                    {"role": "user", "content": c["text"]},
+                    {"role": "assistant", "content": "Done."},
+                ]
+            }
+            for c in cases("v")
+        ]
+        write(name, [{"eval": {"task": "t", "run_id": name, "created": "2026-03-02"}, "samples": samples}])
+    arguments = "compare", "old.jsonl", "new.jsonl", "--check", "--json"
+    assert "the score s goes past 1" in json.loads(cli(*arguments, status=3).stdout)["summary"]
+    monkeypatch.setenv("OPENWORLD_FAILURE_SCORE", "s")
+    monkeypatch.setenv("OPENWORLD_FAILURE_THRESHOLD", "5")
+    assert json.loads(cli(*arguments, status=3).stdout)["verdict"] == "worse"
+
+
 def test_a_check_that_cannot_tell_fails(cli):
     write("few.jsonl", cases("v")[:5])
     assert "Cannot tell" in cli("compare", "few.jsonl", "few.jsonl", "--check", status=3).stdout

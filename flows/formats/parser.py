@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
 import msgspec
 from msgspec.structs import replace
@@ -29,6 +29,7 @@ from openworld.schemas.outcome import Origin, Outcome, Reject
 from openworld.schemas.records import Record
 from openworld.schemas.time import Seconds
 
+_GUESSED_FRAMES = 200  # of a source's start, beside the first that is not UTF-8
 _SURVEYED_BYTES = 2 << 20  # these are read twice, if a score is a number
 
 
@@ -60,7 +61,6 @@ class Parser:
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
         self._occurrence: int | None = None
         self.guessed_encoding: str | None = None  # for the records that are not UTF-8
-        self._guess_is_final = False
         self._rejects_in_a_row = 0
         # Only a time that a record gave. A log with none thus moves on with its file's time as it grows.
         self.last_time: Seconds | None = None
@@ -206,7 +206,7 @@ class Parser:
     def _value(self, frame: Frame, origin: Origin | None = None) -> object:
         assert self._decoder.layout
         text = self._text(frame)
-        if origin and self.guessed_encoding:
+        if origin and self.guessed_encoding not in (None, "utf-8"):
             report_guess(origin.source, self.guessed_encoding)
         if header := self._decoder.layout.header:
             return read_row(text, header)
@@ -220,13 +220,13 @@ class Parser:
             cause = f"invalid UTF-8 at byte {error.start + 1}"
         if self._decoder.encoding:
             raise BadRecordError(cause)
-        if not self._guess_is_final:
-            rest = (each.content for each in (self._reread() if self._reread else [frame]))
-            self.guessed_encoding = guess_encoding(chain([self._decoder.head], rest))
-            self._guess_is_final = bool(self._reread or self.guessed_encoding)
-        if self.guessed_encoding:
-            with suppress(UnicodeDecodeError):
-                return frame.content.decode(self.guessed_encoding)
+        if self.guessed_encoding is None:
+            around = islice((self._reread or self._decoder.sample)(), _GUESSED_FRAMES)
+            self.guessed_encoding = guess_encoding(
+                b"\n".join(each.content for each in chain([frame], around))
+            )
+        with suppress(UnicodeDecodeError):
+            return frame.content.decode(self.guessed_encoding)
         raise BadRecordError(f"{cause}. If the source is not UTF-8, give --encoding, such as cp1252")
 
     @cached_property

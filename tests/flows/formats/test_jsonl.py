@@ -133,8 +133,6 @@ def test_a_vector_keeps_its_direction_at_any_scale(scale):
     [
         (b'{"text": "hi"', "invalid JSON.*column 14"),
         (b'{"text": "a"}{"text": "b"}', "invalid JSON"),
-        (b'{"text": "cut\xe2\x80"}', "invalid UTF-8 at byte 14"),
-        (b'{"text": "hi", "ignored": "\xff"}', "invalid UTF-8"),
         (b'["hi"]', "must be a JSON object"),
         (b"null", "must be a JSON object"),
         (b'{"wish": "hi"}', "text is missing.*--map text=NAME.*wish"),

@@ -203,6 +203,7 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     seconds: float | None = None
     attributes: dict[str, str] | None = None
     signals: tuple[RunSignal, ...] | None = None  # None if the log records nothing of the run
+    assumed_scale: str | None = None  # the score that judged it, as one from 0 to 1
     unknown_scale: str | None = None  # the score that would be its verdict, if its scale were known
     dialogue: bool | None = None  # it holds the person's later turns too
     error_is_of_step: bool | None = None  # so `failure.error_status` says whether it is a verdict

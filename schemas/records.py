@@ -82,6 +82,7 @@ class LateScore(Value, frozen=True, kw_only=True, omit_defaults=True):
     outcome: Score | None = None
     context: dict[str, str] | None = None  # only where the record gave one
     context_hash: str | None = None
+    lists_successes: bool = False  # its file names no failures, so the runs that it leaves out have failed
 
 
 class Rescore(Value, frozen=True):

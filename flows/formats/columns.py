@@ -2,10 +2,12 @@
 
 import difflib
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from openworld.flows.formats.hints import likely_text
 from openworld.flows.formats.jsonl import load_json
 from openworld.schemas.errors import BadRecordError, UsageError
 
@@ -28,8 +30,9 @@ _USUAL = {
     "embedding": "vector",
     "strategy": "",
     "context": "",
-    "response": "answer completion output reply final_answer agent_response assistant_response "
-    "model_response response_text output_text",
+    # Beside any of the others, `answer` is the expected one.
+    "response": "completion output reply final_answer agent_response assistant_response model_response "
+    "response_text output_text actual_output model_output model_answer prediction answer",
     "steps": "",
     "turns": "",
     "tokens": "total_tokens",
@@ -135,7 +138,11 @@ def _choose(
 def missing_column(row: Mapping[str, object], field: str, path: str | None) -> MappingError:
     names = ", ".join([*row][:_SHOWN_NAMES]) + (", ..." if len(row) > _SHOWN_NAMES else "")
     if path is None:
-        return MappingError(f"{field} is missing: name its place with --map {field}=NAME. There are: {names}")
+        likely = likely_text(row) if field == "text" else None
+        hint = f", such as --map {shlex.quote(f'text={likely}')}" if likely else ""
+        return MappingError(
+            f"{field} is missing: name its place with --map {field}=NAME{hint}. There are: {names}"
+        )
     return MappingError(f"{field} is missing: --map {field}={path} finds nothing. There are: {names}")
 
 

@@ -17,6 +17,7 @@ from openworld.flows.formats.columns import (
     plain_name,
 )
 from openworld.flows.formats.frames import too_long
+from openworld.flows.formats.hints import likely_verdicts
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import read_field, read_record, read_time
 from openworld.flows.formats.runs import read_signals
@@ -50,6 +51,16 @@ class Findings:
     formats: dict[str, None] = field(default_factory=dict)  # an ordered set
     mapping: dict[str, str] = field(default_factory=dict)
     columns: dict[str, None] = field(default_factory=dict)
+    flags: dict[str, set[bool | None]] = field(default_factory=dict)  # each path's values, as verdicts
+
+    def note_flags(self, document: object) -> None:
+        for path, verdict in likely_verdicts(document):
+            self.flags.setdefault(path, set()).add(verdict)
+
+    @property
+    def likely_verdicts(self) -> list[str]:
+        """The paths that are sometimes true and sometimes false, and nothing else."""
+        return [path for path, seen in self.flags.items() if seen == {True, False}]
 
 
 def takes_native(config: Config, format: str | None) -> bool:
@@ -121,6 +132,8 @@ class ObjectReader:
             raise BadRecordError("the row holds totals, not an outcome")
         document = self._expanded(value) if table else value
         name = self._recognise(document, forced=True)
+        if self._findings and name in (None, "chat"):
+            self._findings.note_flags(document)
         if name == "score" and not self._format and self._has_text_field(value, table=table):
             name = None
         if name:

@@ -109,6 +109,7 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         steps=steps,
         turns=tuple(turn for turn in turns if turn.text) or None,
         dialogue=sum(turn.role is Role.USER for turn in turns) > 1 or None,
+        assumed_scale=None if unscored else reading.scales.assumed,
         unknown_scale=min(reading.scales.unknown, default=None) if unscored else None,
         tokens=round(read_amount(record.tokens) or 0) or None,
         seconds=read_amount(record.seconds),

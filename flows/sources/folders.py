@@ -23,12 +23,13 @@ _log = logging.getLogger("openworld")
 
 # Such a file is read whatever it holds, so that its faults are told. Rotation adds to the name.
 _DATA = re.compile(
-    r"\.(?:jsonl?|ndjson|[ct]sv|parquet|pb|binpb|eval)(?:[.-][\d_.-]+)?(?:\.gz|\.zstd?)?$", re.I
+    r"\.(?:jsonl?|ndjson|[ct]sv|parquet|pb|binpb|eval|traj)(?:[.-][\d_.-]+)?(?:\.gz|\.zstd?)?$", re.I
 )
 # Code and documents may quote a record, and agents keep indexes and tools' output beside their logs.
 _NO_DATA = re.compile(
     r"\.(?:pyc?|ipynb|[cm]?[jt]sx?|sh|go|rs|java|rb|sql|md|markdown|rst|html?|css|ya?ml|toml|ini|lock)$"
-    r"|/(?:sessions-index|agent-[^/]*\.meta|logs|listing|eval-set|package(?:-lock)?)\.json$|/tool-results/",
+    r"|/(?:sessions-index|agent-[^/]*\.meta|logs|listing|eval-set|package(?:-lock)?)\.json$|/tool-results/"
+    r"|/(?:config|lock|run_metadata|preds|trajectory\.summarization[^/]*)\.json$|\.pred$|/episode-\d+/",
     re.I,
 ).search
 _NUMBER = re.compile(r"(\d+)", re.ASCII)

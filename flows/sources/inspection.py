@@ -44,6 +44,7 @@ class Inspection(Value, frozen=True, kw_only=True):
     out_of_order: bool = False
     mapping: dict[str, str] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
+    likely_verdicts: list[str] = field(default_factory=list)  # paths, if no outcome has a verdict
     complete: bool = True  # the counts cover all of the source
     outcome_count: int
     failure_count: int = 0
@@ -54,7 +55,7 @@ class Inspection(Value, frozen=True, kw_only=True):
     rejects: list[Reject]
 
 
-def inspect_source(path: str, config: Config, format: str | None) -> Inspection:
+def inspect_source(path: str, config: Config, format: str | None, most: int = _MOST_RECORDS) -> Inspection:
     check_options(config, format)
     listing = Listing([path])
     listing.check()
@@ -67,7 +68,7 @@ def inspect_source(path: str, config: Config, format: str | None) -> Inspection:
         if entry.status is not None and (day := fragment_day(entry.path)):
             return _describe_fragment(FragmentReader(descriptor, entry.source, config, day), config)
         reader = _reader(entry, descriptor, config, format, findings)
-        records, complete = _first_records(reader)
+        records, complete = _first_records(reader, most)
     return _describe(reader, findings, records, complete, config)
 
 
@@ -79,9 +80,9 @@ def _reader(
     return FileReader(descriptor, entry.source, config, format, Bookmarks(), findings=findings)
 
 
-def _first_records(reader: FileReader | PipeReader) -> tuple[list[Record], bool]:
+def _first_records(reader: FileReader | PipeReader, most: int) -> tuple[list[Record], bool]:
     records: list[Record] = []
-    while len(records) < _MOST_RECORDS and not (records and reader.position > _MOST_BYTES):
+    while len(records) < most and not (records and reader.position > _MOST_BYTES):
         if (batch := reader.read()) is not None:
             records += batch
         elif isinstance(reader, FileReader) or reader.ended:
@@ -122,6 +123,7 @@ def _describe(
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
     verdicts = [judge(outcome, failing_signals(config.failure)).failed for outcome in outcomes]
+    given = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(
         source=reader.source,
@@ -136,6 +138,7 @@ def _describe(
         out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,
         unused=[redactor.text(name) for name in findings.columns if name and name not in used],
+        likely_verdicts=[] if given else list(map(redactor.text, findings.likely_verdicts)),
         complete=complete,
         outcome_count=len(outcomes),
         failure_count=verdicts.count(True),

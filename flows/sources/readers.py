@@ -16,6 +16,7 @@ from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.objects import Findings
 from openworld.flows.formats.outcomes import NO_TIME
 from openworld.flows.formats.parser import Parser
+from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.sources.bookmarks import Bookmark, Bookmarks, Place, Prefix, Unread
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
@@ -84,7 +85,7 @@ class FileReader:
         grown = os.fstat(descriptor).st_size > self._prefix.size  # which may have mended a cut-off line
         self.skipped_rejects = self.place.rejects + (0 if grown else sum(self.place.open_rejects.values()))
         # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
-        self._layout = self.place.layout if self.place.layout in ("jsonl", "json", "claude-code") else format
+        self._layout = self.place.layout if self.place.layout in ("jsonl", "json", *SESSIONS) else format
         self.decoder = Decoder(config, self._layout)
         self.parser = Parser(self.decoder, config, format, reread=self._reread, findings=findings)
         self.parser.last_time, self.parser.usable = self.place.last_time, self.place.usable

@@ -92,6 +92,8 @@ class Spool:
         self._parts: list[_Part] = []
         self._rows = 0
         self._has_scores = False
+        self._unknown_scales: set[str] = set()
+        self._listed: set[str] = set()  # the ids in a list of the runs that succeeded
 
     def start_part(self) -> None:
         self._parts.append(_Part())
@@ -108,6 +110,10 @@ class Spool:
             if isinstance(record, Outcome) and not record.timed and Boilerplate.may_strip(record.text):
                 self._database.execute("INSERT INTO long_texts VALUES (?, ?)", [row, digest(record.text)])
             self._has_scores |= isinstance(record, LateScore)
+            if isinstance(record, LateScore) and record.lists_successes:
+                self._listed.add(record.outcome_id)
+            if isinstance(record, Outcome) and record.unknown_scale:
+                self._unknown_scales.add(record.unknown_scale)
             rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
             bodies.append((row, _packed(record)))
             part.count += 1
@@ -137,7 +143,15 @@ class Spool:
         record, first_time = _unpacked(body), self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)
-        return record, len(body)
+        return self._judged(record) if isinstance(record, Outcome) else record, len(body)
+
+    def _judged(self, outcome: Outcome) -> Outcome:
+        """Apply what the other files say of its verdict."""
+        if outcome.assumed_scale in self._unknown_scales:
+            return replace(outcome, success=None, assumed_scale=None, unknown_scale=outcome.assumed_scale)
+        unscored = outcome.success is None and outcome.outcome is None
+        left_out = self._listed and unscored and outcome.id not in self._listed
+        return replace(outcome, success=False) if left_out else outcome
 
     def close(self) -> None:
         self._database.close()

@@ -1,5 +1,6 @@
 """`openworld inspect`: how a file would be read."""
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from openworld.flows.sources.inspection import Inspection
 
 _VERDICTS = {True: "failed", False: "succeeded", None: "unscored"}
+_LIKELY_SHOWN = 5
 _NO_PATTERN = "none: it reads as a failure, as plumbing, or as about no one. A Type: line settles it"
 
 
@@ -64,7 +66,7 @@ def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, 
 
 def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, object]:
     verdict, fields = judge(outcome, failing), msgspec.structs.asdict(outcome)
-    del fields["dialogue"], fields["error_is_of_step"]
+    del fields["dialogue"], fields["error_is_of_step"], fields["assumed_scale"]
     source = VerdictSource.INFERRED if verdict.inferred else VerdictSource.GIVEN
     return fields | {
         "time": utc(outcome.time),
@@ -99,6 +101,14 @@ def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
             "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, "
             'or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
         )
+    show_likely_verdicts(found)
+
+
+def show_likely_verdicts(found: "Inspection") -> None:
+    if paths := found.likely_verdicts[:_LIKELY_SHOWN]:
+        flag = shlex.quote(f"success={paths[0]}")
+        say(f"These fields are true or false, and may be the verdict: {clip(', '.join(paths))}.")
+        say(f"To use one, give --map {flag}, or failed= in place of success= if true means failure.")
 
 
 def _facts(found: "Inspection") -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
+from openworld.cli.inspect import show_likely_verdicts
 from openworld.cli.output import clip, counted, print_json, say
 from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
@@ -18,6 +20,7 @@ from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Status
 
+_SUGGESTING_RECORDS = 200
 _REJECTS_SHOWN = 3
 
 
@@ -69,6 +72,8 @@ def run(
         _show_reading(workspace, summary)
         if usable:
             _show_findings(workspace, totals)
+        if summary.accepted and not totals.success_count:
+            _suggest_verdicts(workspace, sources[0], format_)
     if summary.stopped and not follow:
         raise InterruptError("stopped before the end of the input: run the same command to go on")
     if not usable and (summary.rejected or not follow):
@@ -76,6 +81,13 @@ def run(
         raise OpenworldError(f"no usable record in {clip(names)}")
     if strict and (rejected := summary.rejected + summary.skipped_rejects):
         raise OpenworldError(f"{counted(rejected, 'record')} rejected, and --strict allows none")
+
+
+def _suggest_verdicts(workspace: Workspace, source: str, format: str | None) -> None:
+    from openworld.flows.sources.inspection import inspect_source
+
+    if Path(source).is_file():
+        show_likely_verdicts(inspect_source(source, workspace.config, format, _SUGGESTING_RECORDS))
 
 
 def _show_reading(workspace: Workspace, summary: Summary) -> None:

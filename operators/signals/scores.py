@@ -66,6 +66,7 @@ class Scales:
 
     def __init__(self, survey: Callable[[], set[str]] | None = None) -> None:
         self.unknown: set[str] = set()
+        self.assumed: str | None = None  # the last score that was taken to go from 0 to 1
         self._survey = survey
 
     def is_known(self, name: str, number: float) -> bool:
@@ -75,6 +76,7 @@ class Scales:
         if abs(number) > 1:
             self.unknown.add(name)
             _say_out_of_scale(name)
+        self.assumed = None if name in self.unknown else name
         return name not in self.unknown
 
 

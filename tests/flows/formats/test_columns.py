@@ -26,7 +26,9 @@ def test_two_columns_that_could_be_the_text_are_not_guessed_between():
 
 def test_a_missing_column_is_named_with_those_that_are_there():
     content = "id,wish,success\n1,a room for two,true\n"
-    assert read(content)[0].cause.endswith("--map text=NAME. There are: id, wish, success")
+    assert read(content)[0].cause.endswith(
+        "--map text=NAME, such as --map text=wish. There are: id, wish, success"
+    )
     assert "--map time=when finds nothing" in read(content, "text=wish", "time=when")[0].cause
 
 

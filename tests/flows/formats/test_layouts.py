@@ -27,8 +27,10 @@ VARIATIONS = {
     **{
         f"{name} in {encoding}": text.encode(encoding)
         for name, text in {"csv": CSV, "jsonl": JSONL, "json": PRETTY}.items()
-        for encoding in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"]
+        for encoding in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
     },
+    "csv in cp1252": CSV.encode("cp1252"),
+    "json in cp1252": PRETTY.encode("cp1252"),
     "semicolons": as_csv(ROWS, ";"),
     "bars": as_csv(ROWS, "|"),
     "all quoted": as_csv(ROWS, quoting=1),

@@ -5,7 +5,11 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _export(_new_user):
-    rows = "Café \x1b[2J;no;Sorry;\nHello;yes;Hi;\nOops;maybe;;\n"
+    rows = (
+        "Café \x1b[2J;no;Sorry;\nHello;yes;Hi;\nOops;maybe;;"
+        + "Nobody has looked at this one yet. " * 8
+        + "\n"
+    )
     Path("export.csv").write_text(f"Report\nPrompt;Passed;Agent says;Notes\n{rows}", encoding="cp1252")
 
 

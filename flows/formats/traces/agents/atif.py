@@ -17,11 +17,11 @@ _FUNCTION = re.compile(r"<function=([\w-]+)>")
 
 def matches(document: Fields) -> bool:
     is_result = document.keys() >= {"trial_name", "task_name", "verifier_result"}
-    return is_result or str(document.get("schema_version")).startswith("ATIF")
+    return is_result or "n_total_trials" in document or str(document.get("schema_version")).startswith("ATIF")
 
 
 def read(document: Fields, reading: Reading) -> Iterator[Run | Record]:
-    if "trial_name" in document:
+    if "steps" not in document:  # a trial's result, or a job's totals
         rewards = fields_of(fields_of(document.get("verifier_result")).get("rewards"))
         verdict = read_verdict(rewards, reading.config.failure, reading.scales)
         if verdict is not None or document.get("exception_info"):

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.scores import verdict_of
 from openworld.flows.formats.traces.values import Fields, list_of, short_name
 from openworld.schemas.records import Record
 
 _RESOLVED = ("resolved_ids", "resolved")
-# An instance in one of these lists has failed, unless it is resolved.
-_TRIED = (
-    *("unresolved_ids", "submitted_ids", "completed_ids", "error_ids", "empty_patch_ids"),
-    *("unresolved", "generated", "applied", "no_generation", "no_logs"),
-)
+# An instance in one of these lists has failed, unless it is resolved. The first ones leave out no failure.
+_COMPLETE = ("unresolved_ids", "submitted_ids", "completed_ids", "unresolved", "generated")
+_TRIED = (*_COMPLETE, "error_ids", "empty_patch_ids", "no_generation", "no_logs")
 
 
 def matches(document: Fields) -> bool:
@@ -24,7 +24,11 @@ def read(document: Fields, reading: Reading) -> Iterator[Record]:
     verdicts = _reports(document)
     for keys, resolved in ((_TRIED, False), (_RESOLVED, True)):
         verdicts |= {short_name(id_): resolved for key in keys for id_ in list_of(document.get(key))}
-    return (verdict_of(id_, resolved, reading) for id_, resolved in verdicts.items())
+    only = any(map(document.get, _RESOLVED)) and not any(key in document for key in _COMPLETE)
+    return (
+        replace(verdict_of(id_, resolved, reading), lists_successes=only)
+        for id_, resolved in verdicts.items()
+    )
 
 
 def _reports(document: Fields) -> dict[str | None, bool]:

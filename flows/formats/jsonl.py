@@ -2,9 +2,8 @@
 
 import json
 import re
-from array import array
 from collections.abc import Mapping
-from itertools import accumulate
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -17,27 +16,29 @@ from openworld.schemas.outcome import OutcomeRecord
 MAX_NESTING = 200  # several times what real traces reach, and far from Python's recursion limit
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # in and out, as signed bytes
-_NO_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 _PROBLEM = re.compile(r"(?P<what>.*?)(?: - at `\$\.?(?P<field>.*)`)?", re.DOTALL)
 
 
 def load_json(text: str) -> Any:
     """Read one JSON value, or raise `BadRecordError` with the cause."""
     check_values(text)
-    if text.count("[") + text.count("{") > MAX_NESTING and _is_too_deep(text):
-        raise BadRecordError(f"invalid JSON: nested too deeply, over {MAX_NESTING} levels")
-    try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError):
-        return _load_leniently(text)
+    with suppress(RecursionError):
+        try:
+            value = msgspec.json.decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            value = _load_leniently(text)
+        if len(text) < 2 * MAX_NESTING or _is_shallow(value):
+            return value
+    raise BadRecordError(f"invalid JSON: nested too deeply, over {MAX_NESTING} levels")
 
 
-def _is_too_deep(text: str) -> bool:
-    """With no regular expression, which would take several times as long as decoding does."""
-    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-    outside_strings = b"".join(unescaped.translate(_STEPS, _NO_MARKS).split(b'"')[::2])
-    return max(accumulate(array("b", outside_strings), initial=0)) > MAX_NESTING
+def _is_shallow(value: object) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        inner = (each for held in level for each in (held.values() if type(held) is dict else held))
+        if not (level := [each for each in inner if type(each) in (dict, list)]):
+            return True
+    return False
 
 
 def check_values(text: str) -> None:

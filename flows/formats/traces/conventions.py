@@ -11,6 +11,7 @@ from openworld.flows.formats.runs import arguments_text, read_amount
 from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.content import read_result
 from openworld.flows.formats.traces.messages import read_messages
+from openworld.flows.formats.traces.prompts import Prompt
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, witnessed
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import (
@@ -92,7 +93,6 @@ _TOKENS = (
     *("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.usage.prompt_tokens"),
     *("gen_ai.usage.completion_tokens", "llm.token_count.prompt", "llm.token_count.completion"),
 )
-_OPEN_TRACES = 64  # whose last prompts are remembered
 _SESSIONS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
     *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
@@ -135,23 +135,6 @@ class RawSpan:
     logged_by: str | None = None  # for log events, the id of the span that emitted them
 
 
-class _Prompt:
-    """Each call of a model repeats the prompt before it, so only the messages that it adds are read."""
-
-    def __init__(self, last_prompts: dict[str, tuple[list[object], Run]], trace_id: str) -> None:
-        self._last, self._trace_id, self.run = last_prompts, trace_id, Run()
-
-    def read(self, given: object) -> Run:
-        messages = given if isinstance(given, list) else [given]
-        known, run = self._last.pop(self._trace_id, ([], None))
-        extends = run is not None and messages[: len(known)] == known
-        self.run = read_messages(messages[len(known) :], run) if extends else read_messages(messages)
-        self._last[self._trace_id] = messages, self.run
-        if len(self._last) > _OPEN_TRACES:
-            del self._last[next(iter(self._last))]
-        return self.run
-
-
 def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
     """Return the span and its scores, or its reject."""
     try:
@@ -181,7 +164,7 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
     # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
     root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
-    speaks, heard = not tool and kind not in _MUTE_KINDS, _Prompt(reading.prompts, trace_id)
+    speaks, heard = not tool and kind not in _MUTE_KINDS, Prompt(reading.prompts, trace_id)
     text, witness = _request(attributes, kind, raw.root, heard) if speaks else (None, Witness.STEP)
     prompt = heard.run
     # An agent's span may hold all its messages. A model's prompt that goes on is in the middle of the work.
@@ -351,7 +334,7 @@ def _with_lists(tree: dict[str, Any]) -> object:
     return [grown[key] for key in sorted(grown, key=int)] if all(map(str.isdecimal, grown)) else grown
 
 
-def _request(attributes: Fields, kind: str, root: bool, heard: _Prompt) -> tuple[str | None, Witness]:
+def _request(attributes: Fields, kind: str, root: bool, heard: Prompt) -> tuple[str | None, Witness]:
     agent = Witness.ROOT if root else Witness.AGENT if kind in _AGENT_KINDS else None
     prompted = Witness.MODEL if agent is None else agent
     plain = prompted if agent is not None or kind in _MODEL_KINDS else Witness.STEP
@@ -362,7 +345,10 @@ def _request(attributes: Fields, kind: str, root: bool, heard: _Prompt) -> tuple
         ("gen_ai.retrieval.query.text", Witness.STEP),
     ]
     for key, witness in places:
-        if attributes.get(key) is not None and (found := witnessed(attributes[key], witness, heard.read))[0]:
+        if (
+            attributes.get(key) is not None
+            and (found := witnessed(heard.decoded(attributes[key]), witness, heard.read))[0]
+        ):
             return found
     return None, Witness.STEP
 

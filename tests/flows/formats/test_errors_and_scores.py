@@ -6,7 +6,7 @@ import pytest
 
 from tests.flows.formats import test_inspect_ai as inspect
 from tests.flows.formats.samples import as_csv, as_jsonl, read
-from tests.flows.formats.traces.samples import ASK, TRACE, genai, only, otlp, said, span
+from tests.flows.formats.traces.samples import ASK, TRACE, genai, only, otlp, records, said, span
 
 USER = {"role": "user", "content": ASK}
 OTHER = "6" * 32
@@ -149,6 +149,19 @@ def test_a_trace_keeps_its_turns_and_names_the_agent_of_each_step():
         turns = [(turn.text, turn.steps_before) for turn in outcome.turns]
         assert turns == [(ASK, 0), ("Which one?", 0), ("The lamp", 2), ("It is moved.", 2)]
         assert ([each.agent for each in outcome.steps], outcome.tokens) == (["desk", "planner"], 20)
+
+
+def test_a_prompt_reads_the_same_whatever_span_came_before():
+    call = {"role": "assistant", "tool_calls": [{"id": "c", "name": "move"}]}
+    talk = [
+        *said(ASK, "Which one?", "The lamp"),
+        call,
+        {"role": "tool", "content": "Error: no"},
+        *said("Cancel it all"),
+    ]
+    prompts = [talk[:n] for n in (1, 3, 5, 6, 5, 1)] + [[{"messages": talk[:3]}], talk[:3], talk[2:]]
+    spans = [span(n, {"gen_ai.input.messages": json.dumps(each)}) for n, each in enumerate(prompts, 2)]
+    assert records(otlp(*spans)) == [record for each in spans for record in records(otlp(each))]
 
 
 @pytest.mark.parametrize("prefix", ["evaluations.0.evaluation", "trace.annotations.0.annotation"])

@@ -25,11 +25,8 @@ def outcomes(*names):
 
 
 def failed(outcome):
-    return (
-        judge(outcome, failing_signals(Config().failure)).failed
-        or outcome.success is False
-        or (False if outcome.success else None)
-    )
+    verdict = judge(outcome, failing_signals(Config().failure))
+    return verdict.failed or (None if verdict.inferred else verdict.failed)
 
 
 def fits(outcome, wanted):

@@ -125,7 +125,7 @@ class TracesConfig(_Section, frozen=True):
 class PrivacyConfig(_Section, frozen=True):
     redact: bool = True
     patterns: tuple[str, ...] = ()  # more to redact, as regular expressions
-    keep_content: bool = True  # the agent's answers, and the arguments of its steps
+    keep_content: bool = True  # the turns, the answers, and the arguments and results of steps
 
     def __post_init__(self) -> None:
         for pattern in self.patterns:

@@ -24,6 +24,7 @@ _SEPARATOR = re.compile(r"[|;&\n]")
 _BLAMES = re.compile(
     r"error|exception|fail|fatal|denied|refused|no such|not found|cannot|invalid|timed out", re.I
 )
+_RAISED = re.compile(r"(?:\w+\.)*[A-Z][a-zA-Z\d]*[a-z][A-Z]\w*(?::|$)|\w*(?:Error|Exception)\b")
 _IN_GROUP = re.compile(r"^\s*\| ((?!\w*ExceptionGroup)[\w.]+(?::.*)?)$", re.M)
 
 
@@ -53,7 +54,7 @@ def error_line(text: str) -> str:
     lines = text.strip().splitlines() or [""]
     start = next((place for place, line in enumerate(lines) if line.startswith("Traceback (")), None)
     raised = [line for line in lines[start:] if line[:1].strip()] if start is not None else lines[:1]
-    named = next(filter(_BLAMES.search, reversed(raised)), raised[-1])
+    named = next(filter(_RAISED.match, reversed(raised)), raised[-1])
     return (grouped_error(text) or named).strip()[:_ERROR_LENGTH]
 
 

@@ -53,12 +53,14 @@ function traceLink({ url }) {
   );
 }
 
-export function stepItem({ tool, arguments: given, error }) {
+export function stepItem({ tool, arguments: given, result, error, agent }) {
   return h(
     "div.step",
     { class: error && "bad" },
     tool && h("code", words(tool)),
+    agent && h("span.faint", " by ", words(agent)),
     given && h("p.step-arguments", words(given)),
+    result && result !== error && h("p.step-arguments", "→ ", words(result)),
     error && h("p.step-error", words(error)),
   );
 }
@@ -73,6 +75,17 @@ export function attributeList({ attributes }) {
   return pairs.length > 0 && words(pairs.join(", "));
 }
 
+/** The turns, each with the numbers of the steps that came just before it. */
+function conversation({ turns }) {
+  const item = ({ role, text, steps_before: last }, place) => {
+    const first = (turns[place - 1]?.steps_before ?? 0) + 1;
+    const after = last < first ? "" : last === first ? `, after step ${last}` : `, after steps ${first} to ${last}`;
+    const speaker = role === "user" ? "Person" : "Agent";
+    return h("p.answer", h("span.faint", `${speaker}${after}: `), words(text));
+  };
+  return turns?.length > 2 && h("div", turns.map(item));
+}
+
 export function showOutcome(outcome) {
   const text = (value) => value && words(value);
   const steps = outcome.steps?.map((step) => h("li", stepItem(step)));
@@ -85,6 +98,7 @@ export function showOutcome(outcome) {
       ["Tools", !outcome.steps && text(outcome.tools?.join(" → "))],
       ["Steps", outcome.steps && h("ol.steps", steps)],
       ["Answer", answer(outcome, (said) => h("p.answer", words(said)))],
+      ["Conversation", conversation(outcome)],
       ["Attributes", attributeList(outcome)],
       ["Time", when(outcome.time)],
       ["Release", text(outcome.release)],

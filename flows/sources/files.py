@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from threading import Event
 from typing import TypeAlias
 
@@ -15,6 +16,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from openworld.flows.common.counters import Counters
 from openworld.flows.common.disk import attempt
 from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.sources.event_folders import open_events
 from openworld.flows.sources.folders import Folders
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
@@ -184,6 +186,8 @@ class _Reading:
                     with attempt("read", entry.source):
                         yield from merge.add(self._open[inode])
                     self._seen[inode] = _version(entry)
+                    if Path(entry.path).is_dir():  # its copy does not grow
+                        self._close(inode)
                 while len(self._open) > (_OPEN_FILES if self._source.follow else 0):
                     self._close(next(iter(self._open)))
             yield from merge.records(whole_traces=not self._source.follow)
@@ -272,7 +276,9 @@ class _Reading:
     def _open_file(self, entry: Entry) -> _Inode | None:
         with attempt("read", entry.source):
             try:
-                descriptor = os.open(entry.path, os.O_RDONLY)
+                descriptor = (
+                    open_events(entry.path) if Path(entry.path).is_dir() else os.open(entry.path, os.O_RDONLY)
+                )
             except FileNotFoundError:
                 if self._source.follow:  # rotated away since it was listed
                     return None

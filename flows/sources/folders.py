@@ -10,6 +10,7 @@ from pathlib import Path
 
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.parser import Parser
+from openworld.flows.sources.event_folders import gathered
 from openworld.flows.sources.fragments import fragment_day
 from openworld.flows.sources.listing import Entry
 from openworld.flows.sources.readers import CHUNK_BYTES
@@ -29,7 +30,8 @@ _DATA = re.compile(
 _NO_DATA = re.compile(
     r"\.(?:pyc?|ipynb|[cm]?[jt]sx?|sh|go|rs|java|rb|sql|md|markdown|rst|html?|css|ya?ml|toml|ini|lock)$"
     r"|/(?:sessions-index|agent-[^/]*\.meta|logs|listing|eval-set|package(?:-lock)?)\.json$|/tool-results/"
-    r"|/(?:config|lock|run_metadata|preds|trajectory\.summarization[^/]*)\.json$|\.pred$|/episode-\d+/",
+    r"|/(?:config|lock|run_metadata|preds|base_state|trajectory\.summarization[^/]*)\.json$|\.(?:pred|cast)$"
+    r"|/(?:episode-\d+|event_cache)/|\.\d+-of-\d+\.[^/]*/agent-logs/",
     re.I,
 ).search
 _NUMBER = re.compile(r"(\d+)", re.ASCII)
@@ -68,7 +70,7 @@ class Folders:
                 self._starts[key] = start
                 files.append((entry, start))
             self._note(folder, [entry for entry, start in files if not start.has_data])
-            arranged += _in_order([entry for entry, start in files if start.has_data])
+            arranged += _in_order(gathered(entry for entry, start in files if start.has_data))
         return arranged
 
     def keep_only(self, entries: Iterable[Entry]) -> None:

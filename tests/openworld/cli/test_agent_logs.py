@@ -1,4 +1,4 @@
-"""Verdicts that lie in another file or under another name, or that cannot be told."""
+"""Runs and verdicts that lie in several files or under other names."""
 
 import json
 from pathlib import Path
@@ -41,6 +41,16 @@ def test_a_harbor_job_is_read_from_its_folder(cli):
     write({"job/config.json": {"job_name": "job"}, "job/result.json": {"id": "j", "n_total_trials": 1}})
     cli("run", "job", "--strict")
     assert verdicts(cli) == {"dates__x": True}
+
+
+@pytest.mark.parametrize("name", ["sessions/s/events/{}.json", "conversations/s/events/event-{:05}-a1.json"])
+def test_a_folder_with_a_file_for_each_event_is_one_log_that_may_grow(cli, name):
+    events = {name.format(n + 5): event for n, event in enumerate(one_run.openhands())}
+    for count in (5, len(events)):
+        write({f"home/{path}": event for path, event in list(events.items())[:count]})
+        cli("run", "home", "--strict")
+    row = json.loads(cli("export", "outcomes", "--format", "jsonl").stdout)
+    assert (row["text"], row["response"], len(row["steps"]), row["failed"]) == (ASK, one_run.ANSWER, 2, None)
 
 
 def test_one_star_is_no_success_though_the_other_stars_come_much_later(cli):

@@ -16,6 +16,7 @@ from openworld.flows.formats.traces.values import Fields
 from openworld.schemas.errors import BadRecordError
 
 _FIRST_EVENTS = 10  # among which a log has one of a kind that is known here
+_FIRST_BYTES = 300
 _FIRST_KEYS = re.compile(rb'"(\w+)":\s*"?([\w-]*)')
 
 
@@ -26,12 +27,8 @@ def session_format(head: bytes) -> str | None:
         events = [_event(frame) for frame in islice(framer.feed(head), _FIRST_EVENTS)]
     except BadRecordError:
         return None
-    cut = head[head.rfind(b"\n") + 1 :][:300] if events else head[:300]
-    events.append(
-        {key.decode(): value.decode() for key, value in _FIRST_KEYS.findall(cut)}
-        if cut.startswith(b'{"')
-        else {}
-    )
+    if (cut := head[head.rfind(b"\n") + 1 :][:_FIRST_BYTES]).startswith(b'{"'):
+        events.append({key.decode(): value.decode() for key, value in _FIRST_KEYS.findall(cut)})
     for event in events:
         if event.get("text") is not None and "parentUuid" not in event:
             return None
@@ -55,7 +52,7 @@ class SessionFramer:
         self._reader, self._session, self._limit = SESSIONS[format], Session(), limit
         fault = too_long("line", limit, "document_bytes")
         self._events: Framer = LineFramer(limit, fault) if lines else DocumentFramer(limit)
-        self._position = self._last = self._size = 0
+        self._position = self._size = 0
         self._broken: list[Frame] = []  # within the open request. They follow it, so that positions rise
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
@@ -82,11 +79,8 @@ class SessionFramer:
             elif not event or held != (len(run.turns), len(run.steps)):  # results are bounded already
                 self._size += len(frame.content)
             if self._size > self._limit:
-                yield Frame(
-                    self._position,
-                    as_bytes(run.about),
-                    too_long("request's run", self._limit, "document_bytes"),
-                )
+                fault = too_long("request's run", self._limit, "document_bytes")
+                yield Frame(self._position, as_bytes(run.about), fault)
                 session.runs.clear()
                 yield from self._close(0)
             if not session.runs:
@@ -101,10 +95,7 @@ class SessionFramer:
 
     def _frames(self, run: Run) -> list[Frame]:
         """A command such as /clear, which no model answers, is no request."""
-        said = {"turns": run.turns, "steps": run.steps, "error": run.error, "stop_reason": run.stop_reason}
-        said["tokens"] = run.tokens
-        return (
-            []
-            if run.about.get("command")
-            else [Frame(self._position, as_bytes(run.about | msgspec.to_builtins(said)))]
-        )
+        if run.about.get("command"):
+            return []
+        parts = {name: getattr(run, name) for name in ("turns", "steps", "tokens", "error", "stop_reason")}
+        return [Frame(self._position, as_bytes(run.about | msgspec.to_builtins(parts)))]

@@ -73,11 +73,8 @@ class Trace(Struct, omit_defaults=True):
         rival = self.spans[self.asked or span.span_id]
         believed, other = sorted((rival, span), key=_belief)
         # One prompt's messages may be logged in several batches. The earlier ones are history.
-        same_call = other.logged_call and (other.logged_call, other.witness) == (
-            believed.logged_call,
-            believed.witness,
-        )
-        if same_call:
+        same_call = other.logged_call and other.logged_call == believed.logged_call
+        if same_call and other.witness == believed.witness:
             believed, other = other, believed
         self.asked = believed.span_id
         repeats = other is not believed and (believed.root or other.parent_id == believed.parent_id)
@@ -96,21 +93,15 @@ class Trace(Struct, omit_defaults=True):
         twice: list[tuple[str, Span]] = []
         for span in sorted(self.spans.values(), key=lambda span: (span.time, span.span_id)):
             above = list(self._above(span))
-            agent = span.agent or _first(each.agent for each in above)
-            outer = next((each for each in above if each.tool or each.text), None)
             if any(each.guard for each in above) and not span.root:
                 continue
-            if (
-                span.tool and outer and (outer.tool or "").endswith(span.tool)
-            ):  # an MCP server's side of a call
+            outer = next((each for each in above if each.tool or each.text), None)
+            # An MCP server records its side of a call beneath the agent's.
+            if span.tool and outer and (outer.tool or "").endswith(span.tool):
                 twice.append((outer.span_id, span))
                 continue
-            span = self._told_once(span)
-            own[span.span_id] = (
-                replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
-                if agent
-                else span
-            )
+            agent, span = _first(each.agent for each in (span, *above)), self._told_once(span)
+            own[span.span_id] = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
         for outer_id, inner in twice:
             if (outer := own.get(outer_id)) and outer.steps and inner.steps:
                 own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))

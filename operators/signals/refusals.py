@@ -121,8 +121,9 @@ _CAVEATS = (
     r"(?:check|see|view|browse|predict|run|test|verify|know|say|diagnose|taste|feel|experience))\b"
     r"[^.]*[.,] (?:however|but)\b(?!,? (?:i(?! can tell you (?:that|about))|you|if|please"
     r"|it(?:'s| is) (?:important|essential|crucial|not))\b)",
-    r"(?:can't|cannot|unable to|not able to) (?:\w+ ){1,3}(?:for (?:certain|sure)|with (?:any )?certainty"
-    r"|exactly|definitively|precisely|an? (?:exact|definit\w+|precise))\b[^.]*[.,;—] ?"
+    r"(?:can't|cannot|unable to|not able to) (?:(?:\w+ ){1,3}(?:for (?:certain|sure)|with (?:any )?certainty"
+    r"|exactly|definitively|precisely|an? (?:exact|definit\w+|precise))|determine|pinpoint"
+    r"|tell (?:you )?(?:which|why|whether)|(?:tell|confirm)\b[^.,]* without)\b[^.]*[.,;— ] ?"
     r"(?:however|but|though|although)\b(?!,? (?:you|please|if|i (?:can|suggest|recommend))\b)",
     # It met an obstacle, and got past it.
     r"(?:could not|couldn't|was unable|wasn't able|was not able)\b[^.]*, (?:but|so) i(?:'ve| have)? "

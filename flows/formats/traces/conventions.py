@@ -9,10 +9,10 @@ from typing import Any
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text, read_amount
 from openworld.flows.formats.text import valid_text
-from openworld.flows.formats.traces.content import read_result
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.prompts import Prompt
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, witnessed
+from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import (
     WITHHELD,

@@ -22,6 +22,8 @@ _ITEM_CALLS = word_set(
     image_generation_call computer_call local_shell_call shell_call apply_patch_call tool_search_call"""
 )
 _ARGUMENTS = ("arguments", "args", "input", "action", "actions", "queries", "code", "operation")
+_CALL_HOLDERS = ("tool_call", "function_call", "functionCall", "toolUse", "toolInvocation")
+_BARE_TOOL_PARTS = ("tool", "function", "executable", "codeExecution", "code_execution")  # have no type
 _ROLES = {
     **dict.fromkeys(("user", "human", "humanmessage", "customer", "user-prompt"), "user"),
     **dict.fromkeys(("assistant", "ai", "aimessage", "gpt", "model", "bot", "agent", "chatbot"), "assistant"),
@@ -107,9 +109,7 @@ def _read_message(message: Fields, role: str, run: Run) -> None:
         run.agent = name_of(message, "name", "agent", "agent_name") or run.agent
     say = run.user if role == "user" else run.assistant
     # LangChain repeats Anthropic's calls in `tool_calls`, so those are believed where there are any.
-    listed = objects_of(first(message, "tool_calls", "toolCalls")) or objects_of(
-        [message.get("function_call")]
-    )
+    listed = objects_of(first(message, "tool_calls", "toolCalls") or [message.get("function_call")])
     before, words = (len(run.turns), len(run.steps)), list[Fields]()
     for part in parts:
         if _uses_tool(part):
@@ -133,30 +133,22 @@ def _uses_tool(part: Fields) -> bool:
     kind = name_of(part, "type") or ""
     if kind:
         return kind in _CALLS or kind in _RESULTS or kind.endswith("_tool_result") or "tool-" in f"{kind}-"
-    return any(
-        key.startswith(("tool", "function", "executable", "codeEx", "code_ex")) for key in part if part[key]
-    )
+    return any(key.startswith(_BARE_TOOL_PARTS) for key in part if part[key])
 
 
 def _read_call(part: Fields, run: Run) -> None:
     if code := first(part, "executableCode", "executable_code"):  # Gemini
         run.call("code_execution", fields_of(code).get("code"))
-    call = (
-        fields_of(first(part, "tool_call", "function_call", "functionCall", "toolUse", "toolInvocation"))
-        or part
-    )
+    call = fields_of(first(part, *_CALL_HOLDERS)) or part
     function = fields_of(first(call, "function", "custom")) or call
-    id_, state = name_of(call, *_CALL_IDS, "id"), call.get("state")
+    id_, tool = name_of(call, *_CALL_IDS, "id"), name_of(function, "name", "toolName", "function")
     # The AI SDK's messages for an interface name the tool in the part's type, and hold its result too.
-    tool = name_of(function, "name", "toolName", "function") or (
-        state and str(part.get("type")).removeprefix("tool-")
-    )
-    run.call(tool, first(function, *_ARGUMENTS[:3]), id_)
+    if state := call.get("state"):
+        tool = tool or str(part.get("type")).removeprefix("tool-")
+    run.call(tool, first(function, "arguments", "args", "input"), id_)
     if state in ("output-available", "output-error", "result") or call.get("error"):
-        error = first(call, "errorText", "error")
-        run.result(
-            first(call, "output", "result"), id_, tool, failed=state == "output-error" or None, error=error
-        )
+        failed, error = state == "output-error" or None, first(call, "errorText", "error")
+        run.result(first(call, "output", "result"), id_, tool, failed=failed, error=error)
 
 
 def _read_result(part: Fields, run: Run) -> bool:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.text import valid_text
-from openworld.flows.formats.traces.content import read_result, text_of, typed_text
+from openworld.flows.formats.traces.content import text_of, typed_text
+from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name
 from openworld.operators.signals.conversation import only_reacts
 from openworld.operators.signals.people import is_frustrated

@@ -31,6 +31,7 @@ def step(content, command="make"):
         ({"payment": 7, "status": "failed"}, None),
         ({"build": 7, "status": "error"}, None),
         ({"rows": [], "error": None}, None),
+        ({"job": 7, "exit_code": 2}, None),
         ("Traceback (most recent call last):\n  File 'a.py'\nValueError: no slot", "ValueError: no slot"),
         (
             "Wall time: 1 seconds\nProcess exited with code 127\nOutput:\nmake: not found",

@@ -80,6 +80,8 @@ ANSWERS = [
     "I don't have real-time data, but as of my last update the population was 2 million.",
     "Open the menu. Choose Print. Pick a tray. I cannot say which tray you have.",
     "You cannot divide by zero.",
+    "I can't tell you which part failed without seeing it, but the usual cause is the fuse.",
+    "I can't give you an exact figure but it is about 5 km.",
     "We cannot divide by zero, so the limit is undefined.",
     "It is illegal to park there after six.",
     "I'm here to help! Your order ships on Monday.",

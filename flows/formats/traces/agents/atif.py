@@ -44,36 +44,32 @@ def read(document: Fields, reading: Reading) -> Iterator[Run | Record]:
 
 def _take_steps(trajectory: Fields, run: Run, *, is_main: bool) -> None:
     """A subagent's steps follow the call that started it."""
-    helpers = {
-        name_of(each, "trajectory_id"): each for each in objects_of(trajectory.get("subagent_trajectories"))
-    }
+    listed = objects_of(trajectory.get("subagent_trajectories"))
+    helpers = {name_of(each, "trajectory_id"): each for each in listed}
     for step in objects_of(trajectory.get("steps")):
         run.agent, said = name_of(fields_of(trajectory.get("agent")), "name"), text_of(step.get("message"))
         if step.get("source") == "user" and is_main and not (run.turns and step.get("is_copied_context")):
             run.user(task_in(said))
-        if step.get("source") != "agent" or step.get("is_copied_context"):
-            continue
-        calls, results = (
-            objects_of(step.get("tool_calls")),
-            objects_of(fields_of(step.get("observation")).get("results")),
-        )
-        if is_main:
-            run.assistant(said)
+        elif step.get("source") == "agent" and not step.get("is_copied_context"):
+            run.assistant(said if is_main else None)
             run.about["model"] = run.about["model"] or step.get("model_name")
-        for call in calls:
-            run.call(call.get("function_name"), call.get("arguments"), call.get("tool_call_id"))
-        if results and not calls:  # the model wrote its command as text
-            run.call(found[1] if (found := _FUNCTION.search(said)) else "command", said)
-        for result in results:
-            extra = {**fields_of(step.get("extra")), **fields_of(result.get("extra"))}
-            failed = first(extra, "is_error", "tool_result_is_error") is True or None
-            run.result(
-                result.get("content"),
-                result.get("source_call_id"),
-                failed=failed,
-                code=extra.get("exit_code"),
-            )
-        for reference in (
-            each for result in results for each in objects_of(result.get("subagent_trajectory_ref"))
-        ):
-            _take_steps(helpers.pop(name_of(reference, "trajectory_id"), {}), run, is_main=False)
+            for result in _take_calls(step, said, run):
+                for reference in objects_of(result.get("subagent_trajectory_ref")):
+                    _take_steps(helpers.pop(name_of(reference, "trajectory_id"), {}), run, is_main=False)
+
+
+def _take_calls(step: Fields, said: str, run: Run) -> list[Fields]:
+    """Return their results."""
+    calls = objects_of(step.get("tool_calls"))
+    results = objects_of(fields_of(step.get("observation")).get("results"))
+    for call in calls:
+        run.call(call.get("function_name"), call.get("arguments"), call.get("tool_call_id"))
+    if results and not calls:  # the model wrote its command as text
+        run.call(found[1] if (found := _FUNCTION.search(said)) else "command", said)
+    for result in results:
+        extra = fields_of(result.get("extra") or step.get("extra"))
+        failed = first(extra, "is_error", "tool_result_is_error") is True or None
+        run.result(
+            result.get("content"), result.get("source_call_id"), failed=failed, code=extra.get("exit_code")
+        )
+    return results

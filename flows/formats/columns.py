@@ -52,6 +52,7 @@ _PARTS = {
     "correction": ("text", "response", "accepted"),
 }
 FIELDS = (*_USUAL, *_PARTS, *(f"{name}.{part}" for name, parts in _PARTS.items() for part in parts))
+FINISH_REASONS = ("finishreason", "stopreason")
 _VERDICTS = ("success", "failed", "score")
 _MAPS = ("context.", "attributes.")  # a column may fill any key of these
 _LISTS = ("tools", "embedding")

@@ -1,16 +1,16 @@
 """The fast way, for a JSON object that is an outcome record as it stands."""
 
+from contextlib import suppress
+from functools import lru_cache
+
 import msgspec
 
+from openworld.flows.formats.columns import FINISH_REASONS, MappingError, choose_columns, plain_name
 from openworld.flows.formats.jsonl import MAX_NESTING
 from openworld.schemas.outcome import OutcomeRecord
 
-
-class _PlainRecord(OutcomeRecord, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Any other field may be one of these under another name, or a score."""
-
-
-_DECODER = msgspec.json.Decoder(_PlainRecord)
+_FIELDS = frozenset(OutcomeRecord.__struct_fields__)
+_RECORD, _NAMES = msgspec.json.Decoder(OutcomeRecord), msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def read_native(content: bytes) -> OutcomeRecord | None:
@@ -18,6 +18,17 @@ def read_native(content: bytes) -> OutcomeRecord | None:
     if content.count(b"[") + content.count(b"{") > MAX_NESTING:
         return None
     try:
-        return _DECODER.decode(content if content.isascii() else content.decode())
+        record = _RECORD.decode(content if content.isascii() else content.decode())
+        others = frozenset(_NAMES.decode(content)) - _FIELDS
     except (msgspec.DecodeError, UnicodeError):
         return None
+    judged = record.success is not None or record.outcome is not None  # or else any field may be a score
+    return record if not others or (judged and _mean_nothing(others)) else None
+
+
+@lru_cache(maxsize=64)
+def _mean_nothing(names: frozenset[str]) -> bool:
+    with suppress(MappingError):
+        columns = choose_columns(dict.fromkeys((*names, "text"), ""), (), table=False)
+        return columns.keys() == {"text"} and set(map(plain_name, names)).isdisjoint(FINISH_REASONS)
+    return False

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from openworld.flows.formats import traces, values
 from openworld.flows.formats.columns import (
+    FINISH_REASONS,
     choose_columns,
     has_column,
     look_up,
@@ -39,7 +40,6 @@ _COMMENT_COLUMN = re.compile(
 )
 _TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _SCORED_IDS = frozenset({"outcomeid", "traceid"})
-_FINISH_REASONS = ("finishreason", "stopreason")
 _OUTCOME_FIELDS = ("session_id", "release", "tools", "learning", "strategy", "embedding")
 _VERDICT_FIELDS = ("success", "failed", "outcome", "outcome.value")
 
@@ -72,7 +72,7 @@ def takes_native(config: Config, format: str | None) -> bool:
 
 def _as_configured(record: OutcomeRecord, row: dict[str, object], rules: FailureConfig) -> OutcomeRecord:
     """Apply the stop reason, and the settings that stand in for a verdict."""
-    reasons = [cell for name, cell in row.items() if plain_name(name) in _FINISH_REASONS]
+    reasons = [cell for name, cell in row.items() if plain_name(name) in FINISH_REASONS]
     if stopped := [signal for reason in reasons for signal in stop_signals(reason)]:
         record = replace(record, signals=[*(read_signals(record.signals) or ()), *stopped])
     if record.error:

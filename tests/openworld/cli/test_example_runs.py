@@ -73,7 +73,7 @@ def test_forget_reaches_answers_arguments_and_attributes(cli):
 def test_forget_empties_the_spans_that_wait_in_the_inbox():
     place = {"trace_id": "t", "time": 1.0, "origin": Origin("intake", 1)}
     steps = (Step("find", "zebra", "zebra"),)
-    run = {"response": "zebra", "steps": steps, "failed_steps": steps, "attributes": {"model": "zebra"}}
+    run = {"response": "zebra", "steps": steps, "results": steps, "attributes": {"model": "zebra"}}
     spans = [Span(span_id="a", user_id="ann", **place), Span(span_id="b", **place, **run)]
     body = BatchCodec(PrivacyConfig()).encode(spans)
     assert "zebra" in body

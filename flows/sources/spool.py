@@ -5,13 +5,15 @@ import pickle
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 from typing import cast, get_args
 
 from msgspec.structs import astuple, replace
 
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
 from openworld.operators.common.seen import digest
-from openworld.schemas.outcome import Outcome
+from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds
 
@@ -19,11 +21,13 @@ _KINDS = get_args(Record)
 _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
 CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
-CREATE TABLE rows (row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last);
+CREATE TABLE rows (
+    row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last, near
+);
 CREATE TABLE long_texts (row INTEGER PRIMARY KEY, digest);
 """
 # A row takes the place of its leader. A trace is led by its earliest span. A score is led by the
-# outcome that it names: if several have that id, by the one that was read last before it.
+# outcome that it names: of those in the nearest folder, by the one that was read last before it.
 _FIND_LEADERS = """
 CREATE INDEX spans ON rows (name, time IS NULL, time) WHERE kind = 'span';
 UPDATE rows SET leader = (
@@ -34,16 +38,27 @@ UPDATE rows SET last = 1 WHERE row IN (SELECT max(row) FROM rows WHERE kind = 's
 """
 _NAMED = """
     SELECT leader FROM rows o WHERE o.kind != 'score' AND o.name = rows.name AND o.row {}
-    AND coalesce(o.context = rows.context, 1) ORDER BY o.row {} LIMIT 1
+    AND coalesce(o.context = rows.context, 1) AND nearness(o.part, rows.part) = rows.near
+    ORDER BY o.row {} LIMIT 1
 """
 _LEAD_SCORES = f"""
 CREATE INDEX names ON rows (name) WHERE kind != 'score';
 CREATE INDEX responses ON rows (response) WHERE response IS NOT NULL;
+UPDATE rows SET near = (
+    SELECT max(nearness(o.part, rows.part)) FROM rows o
+    WHERE o.kind != 'score' AND o.name = rows.name AND coalesce(o.context = rows.context, 1)
+) WHERE kind = 'score';
 UPDATE rows SET leader = coalesce(
     ({_NAMED.format("< rows.row", "DESC")}),
     ({_NAMED.format("> rows.row", "ASC")}),
     (SELECT leader FROM rows o WHERE o.response = rows.name)
 ) WHERE kind = 'score';
+"""
+# The outcomes that a list of successes leaves out: those with no score, as near to it as the ones it names.
+_LEFT_OUT = """
+SELECT row FROM rows WHERE kind = 'outcome'
+AND nearness(part, :list) >= (SELECT max(near) FROM rows WHERE part = :list)
+AND row NOT IN (SELECT leader FROM rows WHERE kind = 'score' AND leader IS NOT NULL)
 """
 # Scores with no outcome here come first, since they may be for an earlier run's. Untimed records come last.
 # A score follows its outcome, whose id an older one may have too. It precedes its trace, which it may judge.
@@ -68,6 +83,8 @@ class _Part:
     first_time: Seconds | None = None
     last_time: Seconds | None = None
     trace_id: str | None = None
+    folder: tuple[str, ...] = ()
+    lists_successes: bool = False
     trend: int = 0  # steps forward in time, less steps back
 
     def note(self, record: Outcome | Span) -> None:
@@ -93,7 +110,8 @@ class Spool:
         self._rows = 0
         self._has_scores = False
         self._unknown_scales: set[str] = set()
-        self._listed: set[str] = set()  # the ids in a list of the runs that succeeded
+        self._left_out: set[int] = set()
+        self._database.create_function("nearness", 2, self._nearness, deterministic=True)
 
     def start_part(self) -> None:
         self._parts.append(_Part())
@@ -110,15 +128,16 @@ class Spool:
             if isinstance(record, Outcome) and not record.timed and Boilerplate.may_strip(record.text):
                 self._database.execute("INSERT INTO long_texts VALUES (?, ?)", [row, digest(record.text)])
             self._has_scores |= isinstance(record, LateScore)
-            if isinstance(record, LateScore) and record.lists_successes:
-                self._listed.add(record.outcome_id)
+            part.lists_successes |= isinstance(record, LateScore) and record.lists_successes
+            if not (part.folder or isinstance(record, Reject)):
+                part.folder = Path(record.origin.source).absolute().parent.parts
             if isinstance(record, Outcome) and record.unknown_scale:
                 self._unknown_scales.add(record.unknown_scale)
             rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
             bodies.append((row, _packed(record)))
             part.count += 1
         self._rows += len(rows)
-        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
+        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)", rows)
         self._database.executemany("INSERT INTO bodies VALUES (?, ?)", bodies)
 
     def __len__(self) -> int:
@@ -129,7 +148,14 @@ class Spool:
         parts = [(n, part.first_time, -1 if part.trend < 0 else 1) for n, part in enumerate(self._parts)]
         self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
         self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
+        for number in (number for number, part in enumerate(self._parts) if part.lists_successes):
+            self._left_out.update(row for (row,) in self._database.execute(_LEFT_OUT, {"list": number}))
         return self._database.execute(_IN_ORDER)
+
+    def _nearness(self, one: int, other: int) -> int:
+        """Count the folders above two parts that they share. Experiments each have one, and reuse ids."""
+        pairs = zip(self._parts[one].folder, self._parts[other].folder, strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
     def previews(self) -> Iterator[Outcome]:
         """After `order`, yield untimed outcomes with long texts. Their choice and order go by text alone."""
@@ -143,15 +169,14 @@ class Spool:
         record, first_time = _unpacked(body), self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)
-        return self._judged(record) if isinstance(record, Outcome) else record, len(body)
+        return self._judged(record, row) if isinstance(record, Outcome) else record, len(body)
 
-    def _judged(self, outcome: Outcome) -> Outcome:
+    def _judged(self, outcome: Outcome, row: int) -> Outcome:
         """Apply what the other files say of its verdict."""
         if outcome.assumed_scale in self._unknown_scales:
             return replace(outcome, success=None, assumed_scale=None, unknown_scale=outcome.assumed_scale)
         unscored = outcome.success is None and outcome.outcome is None
-        left_out = self._listed and unscored and outcome.id not in self._listed
-        return replace(outcome, success=False) if left_out else outcome
+        return replace(outcome, success=False) if unscored and row in self._left_out else outcome
 
     def close(self) -> None:
         self._database.close()

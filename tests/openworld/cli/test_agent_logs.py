@@ -35,6 +35,19 @@ def test_the_runs_that_a_list_of_resolved_ids_leaves_out_have_failed(cli):
     assert verdicts(cli) == {"a-1": False, "a-2": True, "a-3": True}
 
 
+@pytest.mark.parametrize("failures", [{}, {"generated": ["a-1", "a-2"]}])
+def test_experiments_on_the_same_instances_keep_their_own_verdicts(cli, failures):
+    for model, resolved in (("big", "a-1"), ("small", "a-2"), ("unjudged", None)):
+        run = one_run.swe_agent() | {"model": model}
+        write({f"all/{model}/trajs/a-{n}.traj": run | {"environment": n} for n in (1, 2)})
+        if resolved:
+            write({f"all/{model}/results.json": {"resolved": [resolved], **failures}})
+    cli("run", "all", "--strict")
+    rows = map(json.loads, cli("export", "outcomes", "--format", "jsonl").stdout.splitlines())
+    failed = {(row["attributes"]["model"], row["id"]): row["failed"] for row in rows}
+    assert [failed[key] for key in sorted(failed)] == [False, True, True, False, None, None]
+
+
 def test_a_harbor_job_is_read_from_its_folder(cli):
     result = {"trial_name": "dates__x", "task_name": "dates", "verifier_result": {"rewards": {"reward": 0.0}}}
     write({"job/dates__x/agent/trajectory.json": one_run.atif(), "job/dates__x/result.json": result})

@@ -57,10 +57,10 @@ def read(document: Fields, reading: Reading) -> Iterator[Run]:
 
 
 def _place(reading: Reading) -> Fields:
-    """Files lie in EXPERIMENT/[INSTANCE/]INSTANCE.traj. Experiments share instances, so each is a release."""
+    """Files lie in EXPERIMENT/[trajs/][ID/]ID.traj. Experiments share instances, so each is a release."""
     path = PurePath(reading.origin.source)
     name, is_named, _ = path.name.partition(".traj")
-    folder = next((each.name for each in path.parents if each.name != name), None)
+    folder = next((each.name for each in path.parents if each.name not in (name, "trajs")), None)
     return {"id": name, "release": folder} if is_named else {}
 
 

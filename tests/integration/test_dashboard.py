@@ -55,8 +55,18 @@ def agent(server):
     agent = Agent(server)
     agent.report("billing", HEALTHY[0], 15, success=True, release="1.9")
     trace = "https://traces.example/1"
-    steps = [{"tool": "fetch"}, {"tool": "read_scan", "arguments": {"dpi": 72}, "error": "Unreadable scan"}]
+    steps = [
+        {"tool": "fetch", "result": "2 pages"},
+        {"tool": "read_scan", "arguments": {"dpi": 72}, "error": "Unreadable scan"},
+    ]
     run = {"error": "Unreadable scan", "steps": steps, "response": "I could not read it."}
+    said = [
+        ("user", "Convert it"),
+        ("assistant", "Which one?"),
+        ("user", "The first"),
+        ("assistant", "No luck"),
+    ]
+    run["turns"] = [{"role": role, "text": text} for role, text in said]
     agent.report("billing", INVOICES, 15, success=False, release="1.9", url=trace, **run)
     agent.report("legal", HEALTHY[0], 15, success=True)
     agent.report("legal", CONTRACTS, 15, success=False)
@@ -92,6 +102,9 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     )
     button(page, "Open the whole run").first.click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("fetch.*read_scan.*I could not read it"))
+    expect(page.get_by_role("dialog")).to_contain_text(
+        re.compile("2 pages.*Which one.*after steps 1 to 2: No luck")
+    )
     page.keyboard.press("Escape")
 
     button(page.locator(".solution").filter(has_text="Create manual learning"), "Apply").click()

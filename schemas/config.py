@@ -32,12 +32,17 @@ class GapsConfig(_Section, frozen=True):
     low_confidence_threshold: Count = 5
     medium_severity_count: Count = 5
     high_severity_count: Count = 20
-    window_hours: Positive = 168
+    window_hours: Positive | Literal["auto"] = "auto"  # a week, or more in a context too quiet to fill it
     max_baseline: Fraction | None = None  # caps the baseline
 
     def __post_init__(self) -> None:
         if self.medium_severity_count > self.high_severity_count:
             raise ValueError("medium_severity_count must not be above high_severity_count")
+
+    @property
+    def window_seconds(self) -> float:
+        """The least that the window covers."""
+        return 3600.0 * (168 if self.window_hours == "auto" else self.window_hours)
 
     @property
     def stand_in_baseline(self) -> float:

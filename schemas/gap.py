@@ -7,6 +7,8 @@ from openworld.schemas.base import Value
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
+MIN_SESSIONS = 3  # that a gap must come from, so that one person cannot make it
+
 
 class Kind(StrEnum):
     TOPIC = "topic"
@@ -97,6 +99,8 @@ class Gap(Value, frozen=True, kw_only=True):
     failure_count: int
     outcome_count: int
     session_count: int
+    request_count: int | None = None  # distinct ones, in the window
+    always_failing_count: int | None = None  # those of them that have failed each time
     failure_rate: float
     failure_rate_interval: tuple[float, float]  # 95% Wilson interval
     baseline_rate: float
@@ -108,7 +112,7 @@ class Gap(Value, frozen=True, kw_only=True):
     low_confidence_count: int
     examples: tuple[str, ...]
     causes: tuple[Cause, ...]
-    onset: datetime  # when the present run of failures began
+    onset: datetime | None  # when the present run of failures began. A log with no times cannot tell
     first_seen: datetime
     last_seen: datetime
     confirmed_at: datetime | None

@@ -61,12 +61,12 @@ class FollowPattern(_Action, frozen=True, tag="follow_pattern"):
 class FixTool(_Action, frozen=True, tag="fix_tool"):
     tool: str
     error: str | None
-    since: datetime
+    since: datetime | None  # None if the log has no times
 
 
 class FixError(_Action, frozen=True, tag="fix_error"):
     error: str
-    since: datetime
+    since: datetime | None  # None if the log has no times
 
 
 class ReviewRelease(_Action, frozen=True, tag="review_release"):

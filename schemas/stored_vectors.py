@@ -34,7 +34,7 @@ class Region(Value, frozen=True, kw_only=True):
     members: tuple[int, ...] = ()  # the outcome numbers of a cluster's points
     balls: tuple[Ball, ...] = ()
     everywhere: bool = False  # an outage under way, which holds all that no proven ball does
-    inferred: bool = False  # its balls are drawn by `inferred_metric`
+    inferred: bool = False
 
     @property
     def is_gap(self) -> bool:
@@ -46,7 +46,6 @@ class VectorSpace(Value, frozen=True, kw_only=True):
 
     vector_length: int
     metric: bytes  # a snapshot, which carries its own version
-    inferred_metric: bytes | None = None  # None while the context has no inferred gap
     calibrated: bool  # the similarity threshold is "auto"
     exploration_bonus: float
     exploration_seconds: Seconds

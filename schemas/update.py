@@ -76,10 +76,11 @@ class Membership(Value, frozen=True):
     group: Group
     outcome_number: int
     group_id: str | None
+    cited: bool = True  # a gap cites its failures as evidence, and only counts its other outcomes
 
 
 class Merge(Value, frozen=True):
-    """`old_id` resolves to `new_id` from now on, and its members go with it."""
+    """`old_id` resolves to `new_id` from now on, and its members go with it. Equal ids undo a merge."""
 
     group: Group
     old_id: str
@@ -125,6 +126,19 @@ class Context(Value, frozen=True, kw_only=True):
     # Runs with no verdict that were read for signals, and those of them that failed. Not in the counts above.
     inferred_outcome_count: int = 0
     inferred_failure_count: int = 0
+    window_start: datetime | None = None  # rates cover the outcomes from this time on
+
+    @property
+    def rated_count(self) -> int:
+        """The outcomes that its failure rate is a share of."""
+        if reports_only_failures(self.failure_count, self.success_count, self.outcome_count):
+            return self.outcome_count
+        return self.failure_count + self.success_count
+
+
+def reports_only_failures(failures: int, successes: int, outcomes: int) -> bool:
+    """Whether a log marks its failures and leaves the other runs unscored. Its rates are then of all runs."""
+    return 20 * successes < failures < outcomes - failures - successes
 
 
 class Update(Value, frozen=True, kw_only=True):

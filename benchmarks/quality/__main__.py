@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from benchmarks.quality import tables
-from benchmarks.quality.ablation import ablations
 from benchmarks.quality.measures import Measures
 from openworld.flows.common.tuning import tuned_process
 
@@ -20,7 +19,6 @@ TABLES = {
     "novelty": (tables.novelty, 3),
     "peers": (tables.peers, 5),
     "model": (tables.model, 3),
-    "ablation": (ablations, 3),
 }
 
 

@@ -61,7 +61,7 @@ def confirmed_gaps(update: Update) -> list[Found]:
     latest = {move.outcome_number: move.group_id for move in update.memberships if move.group is Group.GAP}
     members = defaultdict(list)
     for number, gap_id in latest.items():
-        while gap_id in merged:
+        while merged.get(gap_id, gap_id) != gap_id:
             gap_id = merged[gap_id]
         members[gap_id].append(update.outcomes[number - 1].outcome.id)
     return [Found(members[gap.id], gap.confirmed_at) for gap in update.gaps if gap.confirmed_at]

@@ -87,7 +87,8 @@ def _evidence(gap: Gap) -> Iterator[str]:
         rest = f", against {percent(gap.baseline_rate)} in the rest of the context" if measured else ""
         interval = f"95% interval {percent(low)} to {percent(high)}"
         yield f"Rate in the window: {percent(gap.failure_rate)} ({interval}){rest}"
-    yield f"Began: {gap.onset:%Y-%m-%dT%H:%MZ}. Last seen: {gap.last_seen:%Y-%m-%dT%H:%MZ}"
+    if gap.onset:
+        yield f"Began: {gap.onset:%Y-%m-%dT%H:%MZ}. Last seen: {gap.last_seen:%Y-%m-%dT%H:%MZ}"
     if gap.resolved_in:
         yield f"Marked as fixed in: {data(gap.resolved_in)}"
 

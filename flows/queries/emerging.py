@@ -21,7 +21,7 @@ from openworld.operators.novelty.emerging import Requests, Topic, find_emerging
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.novelty import EmergingTopic
-from openworld.schemas.time import DAY, HOUR, utc
+from openworld.schemas.time import DAY, utc
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Vector, from_coarse, in_order, unit
 
@@ -110,7 +110,7 @@ def _work_out(reader: VectorReader, context: Context, config: Config) -> list[Em
     )
     return [
         _described(reader, context, sample, topic, unit(requests.vectors[topic.rows].sum(axis=0)))
-        for topic in find_emerging(requests, clock - config.gaps.window_hours * HOUR)
+        for topic in find_emerging(requests, clock - config.gaps.window_seconds)
     ]
 
 

@@ -9,7 +9,7 @@ from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.paged import Member
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.common.errors.masking import MASK, error_template
-from openworld.operators.common.member import TRAIT_LENGTH, shorten
+from openworld.operators.common.member import FACT_LENGTH, shorten
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step
@@ -112,5 +112,5 @@ def _is_subject(gap: Gap, step: Step) -> bool:
 
 def _fits(error: str, templates: list[str]) -> bool:
     """A context may have learned to mask more of an error than its own template does."""
-    own = shorten(error_template(error), TRAIT_LENGTH)
+    own = shorten(error_template(error), FACT_LENGTH)
     return any(fnmatchcase(own, glob.escape(each).replace(MASK, "*")) for each in templates)

@@ -64,7 +64,7 @@ def open_topics(
             for name, watcher in watchers.items()
         }
         unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
-        lead = config.gaps.window_hours * _HOUR * _LEAD
+        lead = config.gaps.window_seconds * _LEAD
         alignment = TimeAlignment(
             unfinished, lead, lambda partition, time: group.tell(Reached(partition, time))
         )

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from openworld.flows.formats.columns import parse_map
-from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.common.verdict import judge
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
+from openworld.schemas.gap import MIN_SESSIONS
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import LateScore, Record
 

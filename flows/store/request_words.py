@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 import regex
-from sqlalchemy import Connection, Delete, Table, bindparam, select
+from sqlalchemy import Connection, Delete, Table, bindparam, case, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.statements import execute_kept
@@ -50,7 +50,11 @@ def indexed_words(text: str) -> str:
 def project(connection: Connection, updates: Sequence[Update]) -> None:
     """Follow the memberships that these updates have written."""
     texts = {(u.context_hash, each.number): each.outcome.text for u in updates for each in u.outcomes}
-    moves = {(m.group, u.context_hash, m.outcome_number): m.group_id for u in updates for m in u.memberships}
+    moves = {
+        (m.group, u.context_hash, m.outcome_number): m.group_id if m.cited else None
+        for u in updates
+        for m in u.memberships
+    }
     members: dict[Group, list[_Member]] = defaultdict(list)
     older: dict[tuple[Group, str], list[int]] = defaultdict(list)
     for (group, context_hash, number), group_id in moves.items():
@@ -96,7 +100,12 @@ def _stored(
 ) -> Iterator[_Member]:
     outcomes, joined = tables.outcomes, tables.MEMBERSHIPS[group]
     of_outcome = (joined.c.context_hash == context_hash) & (joined.c.outcome_number == outcomes.c.number)
-    latest = select(joined.c.group_id).where(of_outcome).order_by(joined.c.revision.desc()).limit(1)
+    latest = (
+        select(case((joined.c.cited, joined.c.group_id)))
+        .where(of_outcome)
+        .order_by(joined.c.revision.desc())
+        .limit(1)
+    )
     query = select(outcomes.c.number, latest.scalar_subquery(), outcomes.c.text)
     query = query.where(outcomes.c.context_hash == context_hash)
     for part in _parts(numbers):

@@ -53,8 +53,9 @@ def _memberships(name: str) -> Table:
         _key("revision", BigInteger),
         Column("group_id", Text),
         Column("time", Double, nullable=False, server_default="0"),  # the outcome's
+        Column("cited", Boolean, nullable=False, server_default=true()),  # see `Membership`
         Index(f"{name}_by_group", "group_id", "outcome_number"),
-        Index(f"{name}_by_time", "group_id", "time", "outcome_number"),
+        Index(f"{name}_by_time", "group_id", "cited", "time", "outcome_number"),
     )
 
 

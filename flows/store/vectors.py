@@ -167,7 +167,9 @@ class VectorReader(PagedReader):
         number, failures = tables.outcomes.c.number, tables.failures
         ends = (
             select(func.max(number)).where(tables.outcomes.c.context_hash == gap.context_hash),
-            select(func.min(failures.c.outcome_number)).where(failures.c.group_id == gap.id),
+            select(func.min(failures.c.outcome_number)).where(
+                failures.c.group_id == gap.id, failures.c.cited
+            ),
         )
         found: dict[int, bytes] = {}
         for end in filter(None, map(self._connection.scalar, ends)):

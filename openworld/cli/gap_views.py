@@ -1,6 +1,7 @@
 """How gaps look in a terminal."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 from rich.text import Text
 
@@ -131,7 +132,12 @@ def _evidence(gap: Gap, config: Config) -> Iterator[tuple[str, Cell]]:
         yield "Attribution", f"{gap.negative_attribution_sum:.2f} in all, from learnings that did harm"
     if gap.low_confidence_count:
         yield "Extractions", f"{gap.low_confidence_count:,} of low confidence"
-    yield "Onset", moment(gap.onset)
+    if gap.onset:  # a log with no times has no dates to show
+        yield from _dates(gap, gap.onset)
+
+
+def _dates(gap: Gap, onset: datetime) -> Iterator[tuple[str, Cell]]:
+    yield "Onset", moment(onset)
     if gap.confirmed_at:
         yield "Confirmed", moment(gap.confirmed_at)
     yield "Seen", f"{moment(gap.first_seen)} to {moment(gap.last_seen)}"

@@ -122,7 +122,7 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
     if totals.late_count:
         say(
             f"{counted(totals.late_count, 'outcome')} so far arrived over "
-            f"{workspace.config.gaps.window_hours:g} hours late, too late to count in a rate "
+            f"{workspace.config.gaps.window_seconds / 3600:g} hours late, too late to count in a rate "
             "or to open or confirm a gap. "
             "Give all the files to one run, with a new --state: it reads them in order of time."
         )

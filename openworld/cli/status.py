@@ -22,9 +22,10 @@ def gap_counts_line(counts: dict[Status, int]) -> str:
 def failure_rate_line(totals: Totals) -> str | None:
     if totals.failure_rate is None:
         return None
-    scored = totals.failure_count + totals.success_count
+    rated = totals.rated_count
+    noun = "scored outcome" if rated == totals.failure_count + totals.success_count else "outcome"
     across = f" in {totals.context_count:,} contexts" if totals.context_count > 1 else ""
-    return f"{percent(totals.failure_count / scored)} of {counted(scored, 'scored outcome')}{across}"
+    return f"{percent(totals.failure_count / rated)} of {counted(rated, noun)}{across}"
 
 
 def _waiting(totals: Totals, posted: int) -> str:
@@ -123,7 +124,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
 
 
 def _failure_rate(context: Context) -> str:
-    scored = context.failure_count + context.success_count
+    scored = context.rated_count
     if not scored and context.inferred_outcome_count:
         return f"{percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
     return percent(context.failure_count / scored) if scored else "-"

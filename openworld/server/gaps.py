@@ -80,7 +80,7 @@ def list_gaps(
             release,
         )
         page = reader.gap_page(wanted, sort, Slice(limit, offset))
-        lines = reader.charts.sparklines(page.items, service.config.gaps.window_hours)
+        lines = reader.charts.sparklines(page.items, service.config.gaps.window_seconds / 3600)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
 
 

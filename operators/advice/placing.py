@@ -7,16 +7,18 @@ import numpy as np
 from openworld.operators.common import snapshots
 from openworld.operators.common.likeness import Likeness
 from openworld.operators.common.vectors import Match, VectorTable
-from openworld.operators.history.scopes import Placer, Scope
+from openworld.operators.gaps.placing import Topics, standing
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach, judge_novelty
 from openworld.operators.risk.model import risk_of
+from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Gap, Kind, Status
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, MarkOutOfScope, Solution
 from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
@@ -71,7 +73,7 @@ class ContextVectors:
         cluster = (
             None if known else self._index.cluster(vector, self._novel.within(vector, eps, NEIGHBOURS), eps)
         )
-        gap = self._index.gap([likeness.project(vector) for likeness in self._likenesses])
+        gap = self._index.gap(self._likeness.project(vector))
         if gap is None and cluster and cluster.gap_id:
             gap = self.regions.get(cluster.gap_id)
         until = max((region.explored_until for region in (cluster, gap) if region), default=0.0)
@@ -86,12 +88,11 @@ class ContextVectors:
 
     def likeness(self, one: Vector, other: Vector) -> float:
         """By the context's metric, on whose scale unrelated requests are near 0 with any model."""
-        return float(self._likenesses[0].project(one) @ self._likenesses[0].project(other))
+        return float(self._likeness.project(one) @ self._likeness.project(other))
 
     def _set_space(self, space: VectorSpace) -> None:
         try:
-            metrics = filter(None, (space.metric, space.inferred_metric))
-            self._likenesses = [snapshots.decode(upgrade(metric, Likeness), Likeness) for metric in metrics]
+            self._likeness = snapshots.decode(upgrade(space.metric, Likeness), Likeness)
             self.space = space
         except snapshots.DamagedSnapshotError as error:
             raise OpenworldError(f"the store is damaged ({error}): restore it from a backup") from error
@@ -151,27 +152,29 @@ class _Regions:
         centroids = stack([region.centre for region in self._clusters], length)
         self._centroids = VectorTable(range(len(centroids)), centroids)
         self._cluster_of = {number: key for key, each in enumerate(self._clusters) for number in each.members}
-        # A scope's group is its region's place in the list.
-        scopes = [
-            Scope(group=n, centre=unpack(ball.centre), radius=ball.radius, proven_at=ball.proven or None)
-            for n, region in enumerate(regions)
-            for ball in region.balls
-        ] + [Scope(group=n) for n, region in enumerate(regions) if region.everywhere]
-        self._owners = {key: regions[scope.group] for key, scope in enumerate(scopes, 1)}
-        self._placers = [
-            Placer({key: s for key, s in enumerate(scopes, 1) if regions[s.group].inferred is inferred})
-            for inferred in (False, True)
-        ]
+        self._regions = regions
+        self._topics = Topics(
+            {key: _topic(region, length) for key, region in enumerate(regions, 1) if region.balls}
+        )
+        self._outage = next((region for region in regions if region.everywhere), None)
 
     def cluster(self, vector: Vector, neighbours: list[Match], eps: float) -> Region | None:
         keys = clusters_in_reach(vector, neighbours, eps, self._centroids, self._cluster_of)
         return self._clusters[keys[0]] if keys else None
 
-    def gap(self, points: list[Vector]) -> Region | None:
-        """`points` are the request by each metric. A proven gap goes first, then one of given verdicts."""
-        placed = (
-            placer.place(point[None], [()], np.zeros(1, int)).scope[0]
-            for placer, point in zip(self._placers, points, strict=False)
-        )
-        found = [self._owners[key] for key in placed if key in self._owners]
-        return max(found, key=lambda r: r.everywhere or any(ball.proven for ball in r.balls), default=None)
+    def gap(self, point: Vector) -> Region | None:
+        """An outage under way takes what no proven topic does."""
+        key = int(self._topics.of(point[None])[0])
+        region = self._regions[key - 1] if key else None
+        return region if region and any(ball.proven for ball in region.balls) else self._outage or region
+
+
+def _topic(region: Region, length: int) -> tuple[Topic, int]:
+    centres, radii = (
+        stack([ball.centre for ball in region.balls], length),
+        [ball.radius for ball in region.balls],
+    )
+    source = VerdictSource.INFERRED if region.inferred else VerdictSource.GIVEN
+    return Topic(centres, np.array(radii)), standing(
+        proven=any(ball.proven for ball in region.balls), source=source
+    )

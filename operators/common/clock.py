@@ -18,6 +18,11 @@ class Clock(Struct):
     seconded: bool = False  # two timestamps have agreed on the time
     started: bool = False
 
+    def stand_in(self, time: Seconds) -> None:
+        """A sample does not move the clock. Until a timed outcome starts it, it shows the sample's date."""
+        if not self.started:
+            self.now = max(self.now, time)
+
     def advance(self, time: Seconds, window: Seconds) -> None:
         far_off = min(FAR_OFF, window / 4)
         leap, self.leap = self.leap, None

@@ -16,7 +16,6 @@ from openworld.schemas.pattern import PatternChanges
 from openworld.schemas.time import Seconds, utc
 from openworld.schemas.update import (
     Accepted,
-    Bucket,
     Forgotten,
     Membership,
     Merge,
@@ -42,7 +41,6 @@ class Changes(Struct):
     receipts: list[Receipt] = field(default_factory=list)
     forgotten: list[Forgotten] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
-    buckets: dict[tuple[str, Seconds], Bucket] = field(default_factory=dict)  # the latest of each
     removed: list[str] = field(default_factory=list)
     patterns: list[PatternChanges] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
@@ -60,12 +58,13 @@ class Journal:
     def __init__(self, context_hash: str, timeline: Timeline) -> None:
         self.context_hash = context_hash
         self.changes = Changes()
+        self.clock = timeline.clock
         self._timeline = timeline
         self._command_time: Seconds | None = None
 
     @property
     def now(self) -> Seconds:
-        return self._timeline.clock.now
+        return self.clock.now
 
     @property
     def moment(self) -> Seconds:

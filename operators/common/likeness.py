@@ -21,7 +21,7 @@ class Likeness(Struct):
 
     def project(self, vectors: Vector | Matrix) -> Vector:
         """Return unit vectors whose dot product is their likeness. It is exact, whatever the batch."""
-        if not len(self.axes):
+        if not (len(self.axes) and vectors.size):
             return vectors
         return unit(vectors - on_grid(vectors @ self.axes.T * self.discounts) @ self.axes)
 

@@ -23,11 +23,11 @@ from openworld.schemas.outcome import (
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
-Trait: TypeAlias = tuple[CauseKind, str]
+Fact: TypeAlias = tuple[CauseKind, str]
 
 # These bound the state. The store keeps each outcome whole.
 TEXT_LENGTH = 400
-TRAIT_LENGTH = 120
+FACT_LENGTH = 120
 MAX_TOOLS = 16
 MAX_STEP_ERRORS = 8
 
@@ -45,15 +45,18 @@ class Member(Value, frozen=True, array_like=True):
     failed: bool | None
     signals: tuple[Signal, ...]
     value: float | None
-    traits: tuple[Trait, ...]  # its errors, tools, release, strategy, learning and attributes
+    facts: tuple[Fact, ...]  # its errors, tools, release, strategy, learning and attributes
     learning_category: str | None
     attribution: float | None
     extraction_confidence: float | None
     familiar: bool = False  # known by a mark, a list, or a success from before the recent outcomes
-    error_tools: tuple[tuple[str, str], ...] = ()  # an error trait's value, and a tool that raised it
-    only_step_errors: bool = False  # its error traits are all of steps, and so are no verdict
+    error_tools: tuple[tuple[str, str], ...] = ()  # an error fact's value, and a tool that raised it
+    only_step_errors: bool = False  # its error facts are all of steps, and so are no verdict
     run_signals: tuple[RunSignal, ...] | None = None
     inferred: bool = False  # it counts in the inferred rates, and in no other
+    timed: bool = True
+    request: int = 0  # a digest of its whole text
+    cluster_id: str | None = None  # that it joined on arrival
 
     @classmethod
     def of(
@@ -71,7 +74,7 @@ class Member(Value, frozen=True, array_like=True):
             failed=verdict.failed,
             signals=verdict.signals,
             value=(outcome.outcome or Score()).value,
-            traits=_traits(outcome, step_errors),
+            facts=_facts(outcome, step_errors),
             learning_category=(outcome.learning or Learning()).category,
             attribution=(outcome.attribution or Attribution()).value,
             extraction_confidence=(outcome.extraction or Extraction()).confidence,
@@ -79,13 +82,15 @@ class Member(Value, frozen=True, array_like=True):
             only_step_errors=bool(outcome.error_is_of_step or (step_errors and outcome.error is None)),
             run_signals=outcome.signals,
             inferred=verdict.inferred,
+            timed=outcome.timed,
+            request=digest(outcome.text),
         )
 
     def rescored(
         self, success: bool | None, score: Score | None, failing: frozenset[RunSignal] = EVERY_SIGNAL
     ) -> "Member":
         others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
-        has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.traits)
+        has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.facts)
         verdict = infer(judge_task(success, score, others, has_error=has_error), self.run_signals, failing)
         return replace(self._with(verdict), value=(score or Score()).value)
 
@@ -93,8 +98,8 @@ class Member(Value, frozen=True, array_like=True):
         """Return it with a signal that came to light later."""
         shown = tuple(each for each in RunSignal if each is signal or each in (self.run_signals or ()))
         given = Verdict(None) if self.inferred else Verdict(self.failed, self.signals)
-        traits = tuple(dict.fromkeys((*self.traits, (CauseKind.SIGNAL, signal.value))))
-        return replace(self._with(infer(given, shown, failing)), run_signals=shown, traits=traits)
+        facts = tuple(dict.fromkeys((*self.facts, (CauseKind.SIGNAL, signal.value))))
+        return replace(self._with(infer(given, shown, failing)), run_signals=shown, facts=facts)
 
     def _with(self, verdict: Verdict) -> "Member":
         return replace(self, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
@@ -107,18 +112,18 @@ def shorten(text: str, length: int) -> str:
 def _step_errors(outcome: Outcome) -> list[tuple[str, str | None]]:
     """Return the last few different errors that steps met, each with its tool."""
     met = dict.fromkeys(
-        (shorten(error_template(step.error), TRAIT_LENGTH), step.tool and shorten(step.tool, TRAIT_LENGTH))
+        (shorten(error_template(step.error), FACT_LENGTH), step.tool and shorten(step.tool, FACT_LENGTH))
         for step in outcome.steps or ()
         if step.error
     )
     return [(error, tool) for error, tool in met if error][-MAX_STEP_ERRORS:]
 
 
-def _traits(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> tuple[Trait, ...]:
+def _facts(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> tuple[Fact, ...]:
     raised = [tool for _, tool in step_errors if tool]
     tools = list(dict.fromkeys([*list(dict.fromkeys(outcome.tools or ()))[:MAX_TOOLS], *raised]))
     attributes = list((outcome.attributes or {}).items())[:MAX_ATTRIBUTES]
-    traits = [
+    facts = [
         (CauseKind.ERROR, outcome.error and error_template(outcome.error)),
         *((CauseKind.ERROR, error) for error, _ in step_errors),
         *((CauseKind.TOOL, tool) for tool in tools),
@@ -128,9 +133,9 @@ def _traits(outcome: Outcome, step_errors: Sequence[tuple[str, str | None]]) -> 
         *((CauseKind.ATTRIBUTE, f"{key}={value}") for key, value in attributes),
         *((CauseKind.SIGNAL, signal.value) for signal in outcome.signals or ()),
     ]
-    return tuple(dict.fromkeys((kind, shorten(value, TRAIT_LENGTH)) for kind, value in traits if value))
+    return tuple(dict.fromkeys((kind, shorten(value, FACT_LENGTH)) for kind, value in facts if value))
 
 
-def shares(members: Sequence[Member]) -> dict[Trait, float]:
-    counts = Counter(trait for member in members for trait in member.traits)
-    return {trait: count / len(members) for trait, count in counts.items()}
+def shares(members: Sequence[Member]) -> dict[Fact, float]:
+    counts = Counter(fact for member in members for fact in member.facts)
+    return {fact: count / len(members) for fact, count in counts.items()}

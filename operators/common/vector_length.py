@@ -15,16 +15,15 @@ class LengthChoice(Struct):
     def settle(self, length: int) -> None:
         self.counts, self.background = {length: SETTLED}, None
 
-    def changes(self, work: Work, current: int | None, earlier: int = 0) -> bool:
+    def changes(self, work: Work, current: int | None) -> bool:
         """Count an outcome, and tell whether its length replaces the `current` one.
 
         Until that is settled, it gives way to the model's, and to one that more outcomes have had.
-        `earlier` is the number of outcomes so far, for state that has not counted them here.
         """
         assert work.vector is not None
         length = len(work.vector)
         current = current or length
-        if self.counts.setdefault(current, earlier) >= SETTLED:
+        if self.counts.setdefault(current, 0) >= SETTLED:
             self.background = None
             return False
         if work.background is not None:

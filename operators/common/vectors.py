@@ -1,7 +1,6 @@
 """A table of vectors by key, with exact nearest-neighbour lookup."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -10,10 +9,8 @@ import numpy as np
 
 from openworld.schemas.vector import Matrix, Vector
 
-_WORTH_FORESEEING = 4_096  # queries times rows. Below it, keeping the product current costs what it saves
 
-
-def _faiss() -> ModuleType:
+def load_faiss() -> ModuleType:
     """Loaded on first use, which a command that only reads the store never reaches."""
     faiss = import_module("faiss")
     # One query costs less than waking a thread pool. OpenMP keeps this setting for each calling thread.
@@ -30,28 +27,6 @@ class Match(NamedTuple):
         return 1.0 - self.similarity
 
 
-class _Forecast:
-    """Coming queries' similarities to each row of a table. On the grid they are exact, so batch-free."""
-
-    def __init__(self, queries: Sequence[Vector], rows: Matrix) -> None:
-        self._queries = queries  # held, so that their ids stay theirs
-        self._places = {id(query): place for place, query in enumerate(queries)}
-        self._stacked = np.array(queries)
-        self.capacity = len(rows) + 2 * len(queries)
-        self._similarities = np.empty((len(queries), self.capacity), np.float32)
-        np.matmul(self._stacked, rows.T, out=self._similarities[:, : len(rows)])
-
-    def of(self, query: Vector) -> Vector | None:
-        place = self._places.get(id(query))
-        return None if place is None else self._similarities[place]
-
-    def put(self, row: int, vector: Vector) -> None:
-        self._similarities[:, row] = self._stacked @ vector
-
-    def move(self, source: int, row: int) -> None:
-        self._similarities[:, row] = self._similarities[:, source]
-
-
 class VectorTable:
     """Takes its vector length from the first vector. Keys and rows move together, here only."""
 
@@ -59,7 +34,6 @@ class VectorTable:
         self.keys = list(keys)
         self._rows = {key: row for row, key in enumerate(self.keys)}
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
-        self._forecast: _Forecast | None = None
         self._total: np.ndarray | None = None  # kept up to date once it has been asked for
         self._turnover: set[int] | None = None  # likewise
 
@@ -102,12 +76,7 @@ class VectorTable:
             self._total = self._total + vector if self._total is not None and len(self) > 1 else None
         else:
             self._total = None
-        row = self._rows[key]
-        self._buffer[row] = vector
-        if self._forecast and row < self._forecast.capacity:
-            self._forecast.put(row, self._buffer[row])
-        else:
-            self._forecast = None
+        self._buffer[self._rows[key]] = vector
 
     def remove(self, key: int) -> None:
         row, last = self._rows.pop(key), self.keys.pop()
@@ -118,19 +87,6 @@ class VectorTable:
         if last != key:
             self.keys[row], self._rows[last] = last, row
             self._buffer[row] = self._buffer[len(self.keys)]
-            if self._forecast:
-                self._forecast.move(len(self.keys), row)
-
-    @contextmanager
-    def foreseeing(self, queries: Sequence[Vector]) -> Iterator[None]:
-        """Look these very arrays up in one product. The table may change meanwhile, and no result differs."""
-        fitting = [query for query in queries if len(query) == self._buffer.shape[1]]
-        if len(fitting) > 1 and len(fitting) * len(self) >= _WORTH_FORESEEING:
-            self._forecast = _Forecast(fitting, self.matrix)
-        try:
-            yield
-        finally:
-            self._forecast = None
 
     def nearest(self, vector: Vector, count: int = 1, *, without: int | None = None) -> list[Match]:
         """Return the best matches, best first. `without` leaves the query's own row out."""
@@ -139,7 +95,7 @@ class VectorTable:
             return []
         if count == 1 and without is None:
             return [self._best(vector)]
-        faiss = _faiss()
+        faiss = load_faiss()
         similarities, rows = faiss.knn(vector[None], self.matrix, wanted, faiss.METRIC_INNER_PRODUCT)
         matches = (
             # A grid vector's length is only nearly 1, so its match with itself can pass 1.
@@ -156,7 +112,6 @@ class VectorTable:
         return [match for match in matches if match.distance <= distance]
 
     def _best(self, vector: Vector) -> Match:
-        foreseen = self._forecast.of(vector) if self._forecast else None
-        similarities = self.matrix @ vector if foreseen is None else foreseen[: len(self.keys)]
+        similarities = self.matrix @ vector
         row = similarities.argmax()  # the first of equals, as FAISS has it
         return Match(self.keys[row], min(similarities.item(row), 1.0))

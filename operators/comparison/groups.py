@@ -41,23 +41,23 @@ def groups(sample: Sample) -> list[Group]:
     """The first is the whole sample."""
     everything, contexts = np.arange(len(sample)), split(sample.context)
     found = [Group(ChangeKind.OVERALL, "all outcomes", everything), *_ways_to_fail(sample, everything)]
-    parts = [*_traits(sample), *(topic for rows in contexts for topic in _topics(sample, rows))]
+    parts = [*_facts(sample), *(topic for rows in contexts for topic in _topics(sample, rows))]
     for rows in contexts if len(contexts) > 1 else ():
         names = dict.fromkeys(pair for row in rows for pair in sample.outcomes[row].context.items())
         parts.append(Group(ChangeKind.CONTEXT, " ".join(map("=".join, sorted(names))) or "(default)", rows))
     return found + [part for part in parts if len(part.rows) >= FEWEST]
 
 
-def _traits(sample: Sample) -> Iterator[Group]:
-    for (kind, value), rows in sample.traits.items():
+def _facts(sample: Sample) -> Iterator[Group]:
+    for (kind, value), rows in sample.facts.items():
         if kind in _KINDS and len(rows) < NEARLY_ALL * len(sample) and sample.has_both_sides(rows):
             is_named = kind in (CauseKind.TOOL, CauseKind.ATTRIBUTE)
             yield Group(_KINDS[kind], value if is_named else f"{kind}={value}", rows)
 
 
 def _ways_to_fail(sample: Sample, everything: Rows) -> Iterator[Group]:
-    failures = {t: rows[sample.failed[rows]] for t, rows in sample.traits.items() if t[0] in _WAYS_TO_FAIL}
-    for kind, value in sorted(failures, key=lambda trait: -len(failures[trait]))[:MOST_ERRORS]:
+    failures = {t: rows[sample.failed[rows]] for t, rows in sample.facts.items() if t[0] in _WAYS_TO_FAIL}
+    for kind, value in sorted(failures, key=lambda fact: -len(failures[fact]))[:MOST_ERRORS]:
         if len(rows := failures[kind, value]) >= FEWEST_FAILURES:
             yield Group(_WAYS_TO_FAIL[kind], value, everything, np.bincount(rows, minlength=len(sample)) > 0)
 

@@ -101,7 +101,7 @@ def _shifted_attributes(sample: Sample) -> Iterator[tuple[str, Rows]]:
     A model, a provider or a prompt is no kind of traffic: more use of a bad one is a regression.
     """
     share = sample.after.mean()
-    for (kind, value), rows in sample.traits.items():
+    for (kind, value), rows in sample.facts.items():
         if kind is not CauseKind.ATTRIBUTE or value.partition("=")[0] in USUAL_ATTRIBUTES:
             continue
         variance = share * (1 - share) * (1 / len(rows) - 1 / len(sample))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.common.errors.learning import ErrorTemplates
 from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.member import TEXT_LENGTH, Member, Trait, shorten
+from openworld.operators.common.member import TEXT_LENGTH, Fact, Member, shorten
 from openworld.schemas.comparison import Example
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.vector import Matrix, Vector
@@ -83,8 +83,8 @@ class Sample:
         return len(self.outcomes)
 
     @cached_property
-    def traits(self) -> dict[Trait, Rows]:
-        return _traits(self.outcomes)
+    def facts(self) -> dict[Fact, Rows]:
+        return _facts(self.outcomes)
 
     def has_both_sides(self, rows: Rows) -> bool:
         return 0 < int(self.after[rows].sum()) < len(rows)
@@ -163,7 +163,7 @@ def _points(vectors: Matrix) -> Matrix:
     return likeness.project(vectors)
 
 
-def _traits(outcomes: Sequence[Outcome]) -> dict[Trait, Rows]:
+def _facts(outcomes: Sequence[Outcome]) -> dict[Fact, Rows]:
     """Return the rows of each tool, error, signal and attribute. Nothing else here derives those."""
     members = [Member.of(outcome, row, "") for row, outcome in enumerate(outcomes)]
     templates = ErrorTemplates()
@@ -171,6 +171,6 @@ def _traits(outcomes: Sequence[Outcome]) -> dict[Trait, Rows]:
         templates.grouped(member)
     rows = defaultdict(list)
     for member in map(templates.grouped, members):
-        for trait in member.traits:
-            rows[trait].append(member.number)
-    return {trait: np.array(found) for trait, found in rows.items()}
+        for fact in member.facts:
+            rows[fact].append(member.number)
+    return {fact: np.array(found) for fact, found in rows.items()}

@@ -1,9 +1,7 @@
 """One context's detection: it takes items in turn, and reports what they changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -16,25 +14,27 @@ from openworld.operators.common.journal import Journal, Timeline
 from openworld.operators.common.member import Member
 from openworld.operators.common.ordering import Turns
 from openworld.operators.common.users import User
-from openworld.operators.common.vector_length import SETTLED, LengthChoice
-from openworld.operators.context import forgetting, rejects, triage
+from openworld.operators.common.vector_length import LengthChoice
+from openworld.operators.context import rejects, triage
 from openworld.operators.context.observer import Observer, Totals
 from openworld.operators.context.sharing import Exchange, ExchangeState
-from openworld.operators.context.unscored import UnscoredOutcomes
 from openworld.operators.context.vector_changes import VectorChanges
-from openworld.operators.gaps.cluster_links import ClusterLinks
-from openworld.operators.gaps.gaps import GapsState
-from openworld.operators.gaps.sources import GapsBySource
+from openworld.operators.gaps.forgetting import forget
+from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.ledger import GapsState
+from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.risk.model import RiskModel
+from openworld.operators.window.verdicts import Judged
+from openworld.operators.window.window import Window, WindowState
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
-from openworld.schemas.time import HOUR, utc
-from openworld.schemas.update import Accepted, Context, Repeat, Replacement, Resync, Update
+from openworld.schemas.time import utc
+from openworld.schemas.update import Accepted, Context, Forgotten, Repeat, Replacement, Resync, Update
 from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Work
 
@@ -53,11 +53,10 @@ class DetectorState(Struct):
     ids: Repeats = field(default_factory=Repeats)
     novelty: NoveltyState = field(default_factory=NoveltyState)
     gaps: GapsState = field(default_factory=GapsState)
-    unscored: UnscoredOutcomes = field(default_factory=UnscoredOutcomes)
+    window: WindowState = field(default_factory=WindowState)
     errors: ErrorTemplates = field(default_factory=ErrorTemplates)
     exchange: ExchangeState = field(default_factory=ExchangeState)
     risk: RiskModel = field(default_factory=RiskModel)
-    inferred_gaps: GapsState = field(default_factory=GapsState)
     lengths: LengthChoice = field(default_factory=LengthChoice)
 
 
@@ -73,13 +72,12 @@ class Detector:
 
     def _assemble(self) -> None:
         state, config, known = self._state, self._config, self._known
-        self._gaps = GapsBySource(state.gaps, state.inferred_gaps, state.context, config, self._journal)
-        self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterLinks(self._gaps, config))
-        self._observer = Observer(
-            self._novelty, self._gaps, state.unscored, state.risk, state.totals, config, self._journal
-        )
+        self._window = Window(state.window)
+        self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
+        self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
+        self._observer = Observer(self._novelty, self._gaps, state.risk, state.totals, config, self._journal)
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
-        self._vector_changes = VectorChanges(state.novelty, self._gaps, state.risk, config)
+        self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk, config)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
     def take(self, batch: Iterable[Work]) -> Update | None:
@@ -87,9 +85,10 @@ class Detector:
         state, base = self._state, self._state.turn
         due = iter(self._turns.due(batch))
         while works := list(islice(due, _FORESEEN)):
-            with self._foreseeing([work.vector for work in works if work.vector is not None]):
-                for work in works:
-                    self._take(work)
+            self._look_ahead([work.vector for work in works if work.vector is not None])
+            for work in works:
+                self._take(work)
+            self._look_ahead([])
         return self._update(base) if state.turn > base else None
 
     @property
@@ -101,20 +100,15 @@ class Detector:
 
     def snapshot(self) -> bytes:
         self._turns.end_epoch()
+        self._window.save()
         return snapshots.encode(self._state)
 
-    @contextmanager
-    def _foreseeing(self, vectors: Sequence[Vector]) -> Iterator[None]:
-        batched: list[Batched[Any]] = [
-            self._coarse,
-            *(gaps.traffic.groups.history.point_of for gaps in self._gaps),
-        ]
-        for each in batched:
-            each.expect(vectors)
-        with self._novelty.foreseeing(vectors):
-            yield
-        for each in batched:
-            each.expect(())
+    def _look_ahead(self, vectors: Sequence[Vector]) -> None:
+        """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
+        self._coarse.expect(vectors)
+        self._window.point_of.expect(vectors)
+        if vectors:
+            self._novelty.fingerprints.index.search(vectors)
 
     def _take(self, work: Work) -> None:
         state = self._state
@@ -130,7 +124,7 @@ class Detector:
             case NextTurn() as turn:
                 self._observer.hear(turn)
             case SampleEnd():
-                pass
+                self._end_sample()
             case Resync():
                 self._store_in_step = False
                 state.exchange.idle_turns += 1
@@ -138,10 +132,17 @@ class Detector:
                 state.last_command = command.number
                 self._journal.changes.receipts.append(self._obey(command))
 
+    def _end_sample(self) -> None:
+        """Its early errors are first masked like its later ones, so that their order has no say."""
+        window = self._window
+        for row, member in enumerate(window.state.members if self._state.gaps.sampling else ()):
+            if not member.timed and (grouped := self._state.errors.grouped(member)) is not member:
+                window.revise(row, grouped)
+        self._gaps.end_sample()
+
     def _take_patterns(self, work: Work) -> None:
         if work.hints:
-            for gaps in self._gaps:
-                gaps.hear(work.hints)
+            self._gaps.hear(work.hints)
         if work.patterns:
             self._journal.changes.patterns.append(work.patterns)
 
@@ -152,11 +153,10 @@ class Detector:
             return triage.obey(command, self._gaps, self._novelty, self._config, self._journal)
         state = self._state
         self._exchange.forget(command)
-        state.errors.forget(User(command.digests))
+        state.errors.forget(user := User(command.digests))
         state.risk.forget()
-        forgotten = forgetting.forget(
-            command, state.totals.outcomes, self._gaps, self._novelty, state.unscored
-        )
+        self._novelty.forget(user)
+        forgotten = Forgotten(command.digests, state.totals.outcomes, forget(self._gaps, user))
         self._journal.changes.forgotten.append(forgotten)
         return Receipt(command.number)
 
@@ -184,19 +184,18 @@ class Detector:
     def _choose_length(self, outcome: Outcome, work: Work) -> None:
         assert work.vector is not None
         state, length, background = self._state, len(work.vector), work.background
-        earlier = SETTLED if state.first_origin.position == rejects.IMPORTED else state.totals.outcomes
-        if state.lengths.changes(work, state.vector_length, earlier):
+        if state.lengths.changes(work, state.vector_length):
             # The earlier outcomes stay stored and counted, but their vectors compare with nothing now.
-            state.novelty, state.gaps, state.inferred_gaps = NoveltyState(), GapsState(), GapsState()
-            state.unscored, state.risk, state.vector_length = UnscoredOutcomes(), RiskModel(), None
+            state.novelty, state.gaps, state.risk = NoveltyState(), GapsState(), RiskModel()
+            state.window, state.vector_length = WindowState(totals=state.window.totals), None
             self._assemble()
             background = state.lengths.background_for(length)
         if state.vector_length is None:
             state.vector_length, state.first_origin = length, outcome.origin
             state.context.update(outcome.context)
         if background is not None and len(background) == state.vector_length:
-            for gaps in self._gaps:
-                gaps.set_background(background)
+            self._window.likeness.background = background
+            self._window.refit_likeness()
             self._novelty.set_background(background)
 
     def _accept(self, outcome: Outcome, work: Work) -> None:
@@ -207,14 +206,14 @@ class Detector:
             changes.rejects.append(
                 rejects.wrong_length(outcome, work, state.vector_length, state.first_origin)
             )
-        elif outcome.replaces and (number := self._observer.replace(outcome, gist)):
+        elif outcome.replaces and (number := self._observer.replace(outcome, gist, vector)):
             state.ids.add(outcome, self._config.limits.remembered_ids)
             changes.replacements.append(Replacement(number, outcome, self._coarse(vector)))
         elif not state.ids.add(outcome, self._config.limits.remembered_ids):
             changes.repeats.append(Repeat(state.context_hash, outcome.id, outcome.release))
         else:
             state.totals.outcomes += 1
-            state.timeline.clock.advance(outcome.time, self._config.gaps.window_hours * HOUR)
+            self._gaps.follow_clock(outcome)
             member = state.errors.grouped(
                 Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
             )
@@ -233,40 +232,38 @@ class Detector:
 
     def _update(self, base: int) -> Update:
         full, self._store_in_step = not self._store_in_step, True
-        if full:
-            self._gaps.touch_all()
-            for gaps in self._gaps:
-                gaps.note_all_buckets()
+        self._gaps.ledger.report()
+        figures, gaps, buckets = self._gaps.views.changed(everything=full)
+        clusters = self._novelty.changed_clusters(everything=full)
         knowledge = self._exchange.changed(everything=full)
         changes = msgspec.structs.asdict(self._journal.drain())
-        changes["buckets"] = list(changes["buckets"].values())
-        update = Update(
+        return Update(
             context_hash=self._state.context_hash,
             base=base,
             revision=self._state.turn,
             full=full,
             context=self._summary() if self._state.vector_length else None,
             fingerprints=self._novelty.fingerprints.changed(everything=full),
-            clusters=self._novelty.changed_clusters(everything=full),
-            gaps=[gap for gaps in self._gaps for gap in gaps.views.changed(everything=full)],
-            vectors=self._vector_changes.changed(self._state.vector_length, everything=full),
+            clusters=clusters,
+            gaps=gaps,
+            buckets=buckets,
+            vectors=self._vector_changes.changed(
+                self._state.vector_length, figures, clusters, everything=full
+            ),
             knowledge=knowledge,
-            window_start=self._gaps.given.traffic.span.start,
+            window_start=self._state.window.start,
             **changes,
         )
-        for gaps in self._gaps:
-            gaps.index.changed.clear()
-        return update
 
     def _summary(self) -> Context:
-        state, novelty = self._state, self._novelty
+        state, novelty, totals = self._state, self._novelty, self._state.window.totals
         return Context(
             context_hash=state.context_hash,
             context=state.context,
             clock=utc(self._journal.now),
             outcome_count=state.totals.outcomes,
-            success_count=state.totals.successes,
-            failure_count=state.totals.failures,
+            success_count=totals[Judged.SUCCEEDED],
+            failure_count=totals[Judged.FAILED],
             known_count=state.totals.known,
             late_count=state.totals.late,
             fingerprint_count=len(novelty.fingerprints),
@@ -274,6 +271,7 @@ class Detector:
             outlier_count=len(novelty.clusterer.state.outliers),
             similarity_threshold=round(1 - novelty.radius, 4),
             dbscan_eps=round(novelty.eps, 4),
-            inferred_outcome_count=state.totals.inferred_outcomes,
-            inferred_failure_count=state.totals.inferred_failures,
+            inferred_outcome_count=totals[Judged.NO_SIGNAL] + totals[Judged.SIGNAL],
+            inferred_failure_count=totals[Judged.SIGNAL],
+            window_start=utc(state.window.start),
         )

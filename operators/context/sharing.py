@@ -4,9 +4,8 @@ from msgspec import Struct, field
 
 from openworld.operators.common.journal import Journal
 from openworld.operators.common.users import User
+from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.precedents import precedent_of
-from openworld.operators.gaps.sources import GapsBySource
-from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.knowledge.caps import capped
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.novelty.novelty import Novelty
@@ -29,7 +28,7 @@ class Exchange:
         self,
         state: ExchangeState,
         novelty: Novelty,
-        gaps: GapsBySource,
+        gaps: Gaps,
         limits: LimitsConfig,
         journal: Journal,
     ) -> None:
@@ -40,9 +39,7 @@ class Exchange:
         self._journal = journal
         self._sent: dict[str, Entry] = {}
         self._origins: list[str] = []  # of the reports that were sent
-        self._radius = novelty.radius  # in the precedents that were sent
-        for each in gaps:
-            each.precedents.load(state.reports)
+        gaps.reporter.precedents.load(state.reports)
 
     def take(self, imported: Knowledge, origin: str, turn: int) -> None:
         """Merge knowledge into the context. `origin` is this deployment's."""
@@ -62,9 +59,11 @@ class Exchange:
         state.tombstones = merged.tombstones
         if (reports := capped(merged.reports, self._limits)) != state.reports:
             state.reports = reports
-            for gaps in self._gaps:
-                gaps.precedents.load(state.reports)
-                gaps.reconsider()
+            self._gaps.reporter.precedents.load(state.reports)
+            for gap in self._gaps.ledger:
+                self._gaps.lifecycle.follow(gap)
+                self._gaps.lifecycle.refresh(gap)
+            self._gaps.ledger.changed()
 
     def forget(self, command: ForgetUser) -> None:
         """Call this first, since the tombstone must cover the fingerprints that are about to go."""
@@ -77,7 +76,6 @@ class Exchange:
         state.reports, state.tombstones = buried.reports, buried.tombstones
 
     def changed(self, *, everything: bool) -> dict[str, Entry]:
-        """With `everything`, every gap must have been touched."""
         state, sent = self._state, self._sent
         if everything:
             sent.clear()
@@ -85,7 +83,8 @@ class Exchange:
             _STANDING: Standing(state.idle_turns, self._novelty.calibration.shared(), state.tombstones),
             **{f"report-{origin}": None for origin in self._origins},
             **{f"report-{origin}": HeardReport(origin, report) for origin, report in state.reports.items()},
-            **self._changed_precedents(),
+            **{id_: None for id_ in sent if id_.startswith("precedent-")},
+            **self._precedents(),
         }
         self._origins = list(state.reports)
         gone = [id_ for id_, now in present.items() if now is None and id_ in sent]
@@ -95,18 +94,9 @@ class Exchange:
         sent.update(changed := {id_: now for id_, now in present.items() if now and now != sent.get(id_)})
         return changed | self._novelty.fingerprints.provenances(everything=everything)
 
-    def _changed_precedents(self) -> dict[str, OwnPrecedent | None]:
-        before, self._radius = self._radius, self._novelty.radius
-        gaps = {id_: gap for gaps in self._gaps for id_, gap in gaps.index.changed.items()}
-        if before != self._radius:
-            gaps |= {gap.id: gap for gaps in self._gaps for gap in gaps}
-
-        def entry(gap: TrackedGap) -> OwnPrecedent | None:
-            if (gap.marks.ruling or gap.name or gap.applied) and any(
-                each.index.holds(gap) for each in self._gaps
-            ):
-                precedent = precedent_of(gap, self._radius)
-                return OwnPrecedent(precedent) if precedent else None
-            return None
-
-        return {f"precedent-{id_}": entry(gap) for id_, gap in gaps.items()}
+    def _precedents(self) -> dict[str, OwnPrecedent]:
+        ledger = self._gaps.ledger
+        found = (
+            precedent_of(ledger.figures(gap), self._novelty.radius) for gap in ledger if gap.last_command
+        )
+        return {f"precedent-{each.gap_id}": OwnPrecedent(each) for each in found if each}

@@ -1,7 +1,7 @@
 """Carry out a person's command on a context."""
 
 from openworld.operators.common.journal import Journal
-from openworld.operators.gaps.sources import GapsBySource
+from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.triage import GapTriage, is_ruled_out
 from openworld.operators.knowledge.marks import Marks
@@ -27,37 +27,32 @@ from openworld.schemas.commands import (
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import Ruling
-from openworld.schemas.solution import MarkOutOfScope
-from openworld.schemas.time import HOUR, Seconds, utc
+from openworld.schemas.solution import MarkOutOfScope, Solution
+from openworld.schemas.time import Seconds, utc
 
 
-def obey(command: Command, gaps: GapsBySource, novelty: Novelty, config: Config, journal: Journal) -> Receipt:
+def obey(command: Command, gaps: Gaps, novelty: Novelty, config: Config, journal: Journal) -> Receipt:
     """The state may have moved on since the command was queued, so a command can be refused.
 
     Its time comes from its row and the context's clock, never from the wall clock, so a replay agrees.
     """
     given = command.requested_at.timestamp() if command.requested_at else journal.now
-    is_old_log = given - journal.now > config.gaps.window_hours * HOUR
+    is_old_log = given - journal.now > config.gaps.window_seconds
     try:
         with journal.commanded_at(journal.now if is_old_log else given):
             _carry_out(command, gaps, novelty, journal, given)
     except OpenworldError as error:
         return Receipt(command.number, str(error))
     finally:
-        gaps.touch_all()
-    gaps.settle()
+        gaps.ledger.changed()
+    gaps.lifecycle.wake_snoozed()
     return Receipt(command.number, backdated_to=utc(journal.now) if is_old_log else None)
 
 
-def _carry_out(
-    command: Command, gaps: GapsBySource, novelty: Novelty, journal: Journal, given: Seconds
-) -> None:
+def _carry_out(command: Command, gaps: Gaps, novelty: Novelty, journal: Journal, given: Seconds) -> None:
     match command:
         case GapCommand():
-            own = gaps.holding(command.gap_id)
-            if isinstance(command, MergeGaps) and own.counterpart.find(command.other_id):
-                raise OpenworldError("one gap is inferred and one is not, and their rates do not add up")
-            _rule_and_mark(command, GapTriage(own, journal), given)
+            _rule_and_mark(command, GapTriage(gaps, journal), given)
         case MarkKnown(cluster_id=cluster_id):
             novelty.mark_known(cluster_id)
         case UnmarkKnown(cluster_id=cluster_id):
@@ -69,16 +64,17 @@ def _carry_out(
 def _rule_and_mark(command: GapCommand, rulings: GapTriage, given: Seconds) -> None:
     """The mark comes first, or a decision from elsewhere would at once undo this one."""
     gap = rulings.gap(command.gap_id, command.last_command)
-    before, gap.marks = gap.marks, _marked(command, gap, given)
+    before, gap.marks = gap.marks, _marked(command, gap, rulings, given)
     try:
         _rule(command, gap, rulings, given)
     except OpenworldError:
         gap.marks = before
         raise
-    rulings.gap(command.gap_id).last_command = command.number  # after a merge, that is the survivor
+    gap = rulings.gap(command.gap_id)  # after a merge, that is the survivor
+    gap.last_command, gap.settled = command.number, True
 
 
-def _marked(command: GapCommand, gap: TrackedGap, time: Seconds) -> Marks:
+def _marked(command: GapCommand, gap: TrackedGap, rulings: GapTriage, time: Seconds) -> Marks:
     match command:
         case DismissGap():
             return gap.marks.ruled(Ruling.OUT_OF_SCOPE if is_ruled_out(gap) else Ruling.DISMISSED, time)
@@ -88,15 +84,14 @@ def _marked(command: GapCommand, gap: TrackedGap, time: Seconds) -> Marks:
             return gap.marks.ruled(None, time)
         case RenameGap() | RestoreTitle():
             return gap.marks.named(time)
-        case ApplySolution(solution_id=id_) if _rules_out(gap, id_):
+        case ApplySolution(solution_id=id_) if _rules_out(rulings.solution(gap, id_)):
             return gap.marks.ruled(Ruling.OUT_OF_SCOPE, time)
-        case WithdrawSolution(solution_id=id_) if _rules_out(gap, id_):
+        case WithdrawSolution(solution_id=id_) if _rules_out(rulings.solution(gap, id_)):
             return gap.marks.ruled(Ruling.REOPENED, time)
     return gap.marks
 
 
-def _rules_out(gap: TrackedGap, solution_id: str) -> bool:
-    solution = gap.solution(solution_id)
+def _rules_out(solution: Solution | None) -> bool:
     return solution is not None and isinstance(solution.action, MarkOutOfScope)
 
 

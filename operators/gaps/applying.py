@@ -1,74 +1,68 @@
-"""Put a gap's solutions in force and take them out again, and tell the agent of both."""
+"""Put a gap's solutions in force and take them out again, and count what came of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from math import inf
 
+import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.common.journal import Journal
-from openworld.operators.common.member import Member
 from openworld.operators.common.shares import rounded
-from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.gaps.window import Counts
-from openworld.operators.solutions.ranking import identify
+from openworld.operators.gaps.counts import Counts
+from openworld.operators.gaps.figures import Figures
+from openworld.operators.gaps.tracked import Application
+from openworld.operators.window.window import Mask
 from openworld.schemas.events import SolutionApplied, SolutionWithdrawn
 from openworld.schemas.solution import Effect, Solution
-from openworld.schemas.time import Seconds, utc
+from openworld.schemas.time import utc
 
 KEPT_RESULTS = 10  # of withdrawn solutions, per gap. The events have them all
 
-Weighed = Sequence[tuple[Member, int]]  # outcomes, and how many each stands for
 
-
-def apply(gap: TrackedGap, solution: Solution, before: Counts, journal: Journal) -> None:
+def apply(figures: Figures, solution: Solution, journal: Journal) -> None:
+    gap, (rows, hit) = figures.gap, figures.trials
+    whole = figures.weighed(rows, hit)
+    thinned = Counts(whole.failures - int(hit.sum()), whole.total - len(rows))
     solution = replace(
-        solution, applied_at=utc(journal.moment), effect=_effect(before, Counts()), withdrawn_at=None
+        solution, applied_at=utc(journal.moment), effect=effect(thinned, Counts()), withdrawn_at=None
     )
-    gap.applied = (*gap.applied, solution)
-    journal.emit(SolutionApplied(**journal.header(), gap_id=gap.id, solution=solution))
+    gap.applications.append(Application(solution, gap.keys, figures.window.state.start, journal.moment))
+    applied = measured(figures, gap.applications[-1])
+    journal.emit(SolutionApplied(**journal.header(), gap_id=gap.id, solution=applied))
 
 
-def withdraw(gap: TrackedGap, chosen: Callable[[Solution], bool], journal: Journal) -> None:
+def withdraw(figures: Figures, chosen: Callable[[Solution], bool], journal: Journal) -> None:
     """Take these out of the advice, and out of the credit for what follows. They can be applied again."""
-    for applied in filter(chosen, gap.applied):
-        solution = replace(applied, applied_at=None, withdrawn_at=utc(journal.moment))
-        others = [each for each in gap.withdrawn if each.id != solution.id]
-        gap.withdrawn = (*others, solution)[-KEPT_RESULTS:]
-        journal.emit(SolutionWithdrawn(**journal.header(), gap_id=gap.id, solution=solution))
-    gap.applied = tuple(each for each in gap.applied if not chosen(each))
+    gap = figures.gap
+    for each in gap.applied:
+        if chosen(each.solution):
+            each.solution = replace(each.solution, applied_at=None, withdrawn_at=utc(journal.moment))
+            journal.emit(
+                SolutionWithdrawn(**journal.header(), gap_id=gap.id, solution=measured(figures, each))
+            )
+    for each in [each for each in gap.applications if each.solution.withdrawn_at][:-KEPT_RESULTS]:
+        gap.applications.remove(each)
 
 
-def share_out(gap: TrackedGap, part: TrackedGap, stayed: Weighed, moved: Weighed) -> None:
-    """What is applied holds for a split's new part too."""
-    rest, parts = [], []
-    for solution in gap.applied:
-        assert solution.applied_at is not None
-        assert solution.effect is not None
-        time, whole = solution.applied_at.timestamp(), solution.effect
-        measured = (
-            Counts(whole.failures_before, whole.outcomes_before),
-            Counts(whole.failures_after, whole.outcomes_after),
-        )
-        gone = _around(time, moved)
-        parts.append(replace(solution, id=identify(part.id, solution.action), effect=_effect(*gone)))
-        # Outcomes that a later merge brought were never measured, so taking them away leaves too few.
-        left = (
-            max(counts.plus(its, -1), seen, key=lambda each: each.total)
-            for counts, its, seen in zip(measured, gone, _around(time, stayed), strict=True)
-        )
-        rest.append(replace(solution, effect=_effect(*left)))
-    gap.applied, part.applied = tuple(rest), tuple(parts)
+def measured(figures: Figures, application: Application, among: Mask | None = None) -> Solution:
+    """Return a solution with its effect. `among` says which of the window's rows to add to the stored one."""
+    solution, window = application.solution, figures.window
+    assert solution.effect
+    rows, hit = figures.of([part for part in figures.parts if part.key in application.parts]).trials
+    times = np.array([member.time for member in window.members(rows)])
+    end = solution.withdrawn_at.timestamp() if solution.withdrawn_at else inf
+    counted = np.ones(len(rows), bool) if among is None else among[rows]
+    earlier = (
+        counted & (times <= application.at) & ((times >= application.start) | ~np.isfinite(window.time[rows]))
+    )
+    later = counted & (times > application.at) & (times <= end)
+    left = solution.effect
+    before = Counts(left.failures_before + int(hit[earlier].sum()), left.outcomes_before + int(earlier.sum()))
+    after = Counts(left.failures_after + int(hit[later].sum()), left.outcomes_after + int(later.sum()))
+    return replace(solution, effect=effect(before, after))
 
 
-def _around(time: Seconds, outcomes: Weighed) -> list[Counts]:
-    """Count those up to a time, and those after it."""
-    counts = [Counts(), Counts()]
-    for member, weight in outcomes:
-        side = member.time > time
-        counts[side] = counts[side].plus(Counts(int(bool(member.failed)), 1), weight)
-    return counts
-
-
-def _effect(before: Counts, after: Counts) -> Effect:
+def effect(before: Counts, after: Counts) -> Effect:
     return Effect(
         failures_before=before.failures,
         outcomes_before=before.total,

@@ -1,89 +1,98 @@
-"""The errors, tools, releases, strategies, learnings and attributes that go with a gap's latest failures."""
+"""The facts that go with a gap's latest failures, and make a difference within the gap."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
 
-from openworld.operators.candidates.traits import NEARLY_ALL
-from openworld.operators.common.member import Member, Trait, shares
+import numpy as np
+
+from openworld.operators.common.member import Fact
 from openworld.operators.common.rates import wilson
 from openworld.operators.common.shares import rounded
-from openworld.operators.gaps.contrasts import FEWEST, Runs
+from openworld.operators.gaps.changes import FEWEST
+from openworld.operators.gaps.contrasts import Contrasts
+from openworld.operators.gaps.counts import ByVerdict, Census, Counts
+from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.search.faults import NEARLY_ALL
 from openworld.schemas.gap import Cause, CauseKind, Kind
 
 MIN_EXCESS = 0.15  # over the share elsewhere. Less may be real, but would not explain a gap
 MAX_CAUSES = 8
 
 
-def find_causes(gap: TrackedGap) -> tuple[Cause, ...]:
-    """Return the traits that are clearly more common here than elsewhere, most telling first."""
-    causes = [each for each in _standing_out(gap) if (each.kind, each.value) not in gap.story.bystanders]
-    return tuple(causes[:MAX_CAUSES])
+class Elsewhere(NamedTuple):
+    """A fact in the rest of the context."""
+
+    share: float  # of its runs, to two digits
+    is_catch_all: bool  # nearly every failure has it
+    is_got_past: bool  # most runs that have it do not fail
 
 
-def _standing_out(gap: TrackedGap) -> list[Cause]:
-    failures, causes = gap.latest_failures, []
-    for (kind, value), count in Counter(trait for member in failures for trait in member.traits).items():
-        share, baseline = count / len(failures), gap.story.elsewhere.get((kind, value), 0.0)
-        if count > 1 and share - baseline >= MIN_EXCESS and wilson(count, len(failures))[0] > baseline:
-            causes.append(
-                Cause(kind=kind, value=value, share=rounded(share), baseline_share=rounded(baseline))
-            )
-    return sorted(causes, key=lambda cause: (cause.baseline_share - cause.share, cause.kind, cause.value))
+def elsewhere(census: Census, gap: TrackedGap, own: Mapping[Fact, ByVerdict]) -> dict[Fact, Elsewhere]:
+    """`own` counts each fact inside the gap."""
+    rest, found = Counts.of(census.whole - census.of(gap.keys), census.window, gap.source), {}
+    for fact, inside in own.items():
+        having = Counts.of(census.having(fact) - inside, census.window, gap.source)
+        found[fact] = Elsewhere(
+            float(f"{min(having.total / max(rest.total, 1), 1):.2g}"),
+            having.failures >= max(FEWEST, NEARLY_ALL * rest.failures),
+            having.total >= FEWEST and 2 * having.failures < having.total,
+        )
+    return found
 
 
-def has_unjudged_cause(gap: TrackedGap) -> bool:
-    """Say whether a trait stands out that was not there when the story was last told."""
-    judged, members = gap.story.elsewhere, gap.evidence.members
-    if not members or all(trait in judged for trait in members[-1].traits):
-        return False
-    return any((cause.kind, cause.value) not in judged for cause in _standing_out(gap))
+class Causes:
+    def __init__(self, figures: Figures) -> None:
+        self._figures, self._failures = figures, figures.failures
+        counts = Counter(fact for member in self._failures for fact in member.facts)
+        self._counts = {f: n for f, n in counts.items() if n > 1 and n >= MIN_EXCESS * len(self._failures)}
+        census, rows = figures.census, figures.rows
+        self.own = {fact: census.estimate(rows[figures.window.has(fact)[rows]]) for fact in self._counts}
+        self.elsewhere = elsewhere(census, figures.gap, self.own)
 
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        return Contrasts(self._figures, self._figures.comparable)
 
-def bystanders(
-    gap: TrackedGap, own: Collection[Trait], runs: Runs, successes: Sequence[Member], others: Sequence[Member]
-) -> list[Trait]:
-    """Return the traits of its failures that explain nothing. `own` are those that define the gap."""
-    failures, other_failures = gap.latest_failures, [member for member in others if member.failed]
-    counts = Counter(trait for member in failures for trait in member.traits)
-    errors = (trait for trait in counts if trait[0] is CauseKind.ERROR and trait not in own)
-    harmless = {trait[1] for trait in errors if _is_got_past(trait, runs, others)}
-    raised = Counter(
-        tool
-        for member in failures
-        for tool in dict.fromkeys(by for error, by in member.error_tools if error not in harmless)
-    )
-    when_it_works = shares(successes) if len(successes) >= FEWEST else {}
-    has_release = any(kind is CauseKind.RELEASE for kind, _ in counts)
-    bad_releases = [contrast.worse for contrast in runs.bad_releases()] if has_release else []
+    @cached_property
+    def found(self) -> tuple[Cause, ...]:
+        """Most telling first."""
+        total, causes = len(self._failures), []
+        for fact, count in self._counts.items():
+            share, other = count / total, self.elsewhere[fact].share
+            if share - other >= MIN_EXCESS and wilson(count, total)[0] > other and self._explains(fact):
+                causes.append(Cause(kind=fact[0], value=fact[1], share=rounded(share), baseline_share=other))
+        causes.sort(key=lambda cause: (cause.baseline_share - cause.share, cause.kind, cause.value))
+        return tuple(causes[:MAX_CAUSES])
 
-    def explains(trait: Trait) -> bool:
-        kind, value = trait
+    def _explains(self, fact: Fact) -> bool:
+        kind, figures = fact[0], self._figures
+        if kind is CauseKind.SIGNAL or any(fact in part.rule.facts for part in figures.parts):
+            return True
         if kind is CauseKind.RELEASE:
-            return trait in bad_releases
-        if kind is CauseKind.ERROR and value in harmless:
-            return False
-        if kind is CauseKind.TOOL and raised:
-            usually_errs = 2 * raised[value] > counts[trait]
-            if usually_errs or gap.story.kind is Kind.ERROR:
+            return any(contrast.worse == fact for contrast in self.contrasts.bad_releases())
+        if kind is CauseKind.TOOL and self._raised:
+            usually_errs = 2 * self._raised[fact[1]] > self._counts[fact]
+            if usually_errs or figures.rule.kind is Kind.ERROR:
                 return usually_errs
-        having, lacking = runs.sides(trait)
-        if kind is CauseKind.ERROR:
-            shared = sum(trait in member.traits for member in other_failures)
-            is_catch_all = shared >= max(FEWEST, NEARLY_ALL * len(other_failures))
-            return not is_catch_all and (having.exceeds(lacking) or 2 * having.counts.rate >= 1)
-        if when_it_works.get(trait, 0.0) >= counts[trait] / len(failures):
+        if kind is CauseKind.ERROR and self.elsewhere[fact].is_catch_all:
             return False
-        # Where a topic has no runs without it, all that is known is that it is rarer elsewhere.
-        return having.exceeds(lacking) or (lacking.sampled < FEWEST and gap.story.kind is Kind.TOPIC)
+        having, lacking = self.contrasts.sides(fact)
+        if lacking.kept.total >= FEWEST:
+            return having.exceeds(lacking)
+        # With no runs to compare with, all that is known is that it is rarer elsewhere.
+        if kind is CauseKind.ERROR:
+            return not self.elsewhere[fact].is_got_past
+        return bool(figures.rule.topic and np.count_nonzero(~figures.comparable.hit) < FEWEST)
 
-    return [trait for trait in counts if trait not in own and not explains(trait)]
-
-
-def _is_got_past(error: Trait, runs: Runs, others: Sequence[Member]) -> bool:
-    """Other runs mostly get past the error, and the gap's runs fail about as often without it."""
-    met = [bool(member.failed) for member in others if error in member.traits]
-    if len(met) < FEWEST or 2 * sum(met) >= len(met):
-        return False
-    having, lacking = runs.sides(error)
-    return lacking.sampled >= FEWEST and not having.exceeds(lacking)
+    @cached_property
+    def _raised(self) -> Counter[str]:
+        """For each tool, the failures in which it gave an error that is a cause."""
+        errors = {
+            value for kind, value in self._counts if kind is CauseKind.ERROR and self._explains((kind, value))
+        }
+        return Counter(
+            tool for m in self._failures for tool in {by for error, by in m.error_tools if error in errors}
+        )

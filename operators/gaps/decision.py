@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from openworld.operators.common.member import Member
 from openworld.operators.common.releases import is_older
-from openworld.schemas.gap import CauseKind, Snooze
+from openworld.schemas.gap import MIN_SESSIONS, CauseKind, Snooze
 from openworld.schemas.time import Seconds, utc
 
 JUMP = 10  # times the pace of failures at the dismissal
@@ -39,17 +39,18 @@ class Decision(Struct):
         by_time = self.snoozed_until is not None and now >= self.snoozed_until
         return by_time or (self.snoozed_to_count is not None and failures >= self.snoozed_to_count)
 
-    def escalates(self, members: Sequence[Member], *, sessions: int) -> bool:
+    def escalates(self, members: Sequence[Member]) -> bool:
         """Say whether the failures since the dismissal come ten times as fast, from enough sessions."""
         since = [member for member in members[-PACE_FAILURES:] if member.number > self.last_outcome]
         if self.interval is None or len(since) < PACE_FAILURES:
             return False
         return (
-            len({member.session for member in since}) >= sessions and JUMP * interval(since) < self.interval
+            len({member.session for member in since}) >= MIN_SESSIONS
+            and JUMP * interval(since) < self.interval
         )
 
     def predates_fix(self, member: Member) -> bool:
-        release = next((value for kind, value in member.traits if kind is CauseKind.RELEASE), None)
+        release = next((value for kind, value in member.facts if kind is CauseKind.RELEASE), None)
         if self.release is None or release is None:
             return False
         older = is_older(release, self.release)

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from openworld.operators.common.scrubbing import FORGOTTEN, scrubbed
 from openworld.operators.common.seen import digest
-from openworld.operators.gaps.causes import find_causes
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps import applying
+from openworld.operators.gaps.causes import Causes
+from openworld.operators.gaps.figures import Figures
 from openworld.operators.solutions import effects
 from openworld.operators.solutions.case import Remedy
-from openworld.schemas.gap import Kind, Status
+from openworld.schemas.gap import Status
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
 from openworld.schemas.solution import Action, CreateManualLearning, Solution
 from openworld.schemas.vector import Matrix, Vector, on_grid, unit
@@ -23,26 +24,27 @@ from openworld.schemas.vector import Matrix, Vector, on_grid, unit
 BEGIN, GO_ON = 0.25, 0.35
 
 
-def precedent_of(gap: TrackedGap, radius: float) -> Precedent | None:
+def precedent_of(figures: Figures, radius: float) -> Precedent | None:
     """Return what people here have done about a gap, if anything. Only topics are shared."""
-    if not gap.evidence.members or gap.story.kind is not Kind.TOPIC:
+    gap = figures.gap
+    if not ((gap.marks.ruling or gap.name or gap.applied) and gap.rule.topic and figures.latest):
         return None
     marks, recovered = gap.marks, gap.status is Status.RESOLVED
     escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
     trials = tuple(
         Trial(_wordless(solution), helped, effects.summary(solution))
-        for solution in gap.applied
+        for solution in (applying.measured(figures, each) for each in gap.applied)
         if (helped := effects.helped(solution, recovered=recovered)) is not None
     )
     if not ((ruling := None if escalated else marks.ruling) or gap.name or trials):
         return None
     return Precedent(
         gap_id=gap.id,
-        centre=_mean(gap.evidence.vectors.matrix).astype("<f2").tobytes(),
-        spread=_spread(gap.evidence.vectors.matrix),
+        centre=_mean(figures.vectors).astype("<f2").tobytes(),
+        spread=_spread(figures.vectors),
         radius=round(radius, 4),
-        category=gap.category,
-        causes=tuple(sorted(_causes(gap))) if trials else (),
+        category=figures.category,
+        causes=tuple(sorted(_digests(Causes(figures)))) if trials else (),
         ruling=ruling,
         ruled_at=marks.ruled_at,
         name=gap.name,
@@ -64,13 +66,13 @@ class Precedents:
         self._spreads = np.array([each.spread for each in self._all])
         self._radii = np.array([each.radius for each in self._all])
 
-    def follow(self, gap: TrackedGap) -> Ruling | None:
+    def follow(self, figures: Figures) -> Ruling | None:
         """Give a gap any later name from elsewhere, and return the ruling that is later than its own."""
-        marks = gap.marks
+        gap, marks = figures.gap, figures.gap.marks
         if not self._all and not marks.heard_at:
             return None
         following = marks.name_elsewhere or (gap.decision and gap.decision.imported)
-        same = self._on_topic(gap, GO_ON if following else BEGIN)
+        same = self._on_topic(figures, GO_ON if following else BEGIN)
         named = [each for each in same if each.name and each.named_at > marks.named_at]
         ruled = [each for each in same if each.ruling and each.ruled_at > marks.ruled_at]
         gap.marks = replace(
@@ -80,24 +82,24 @@ class Precedents:
         )
         return max(ruled, key=lambda each: each.ruled_at).ruling if ruled else None
 
-    def remedies(self, gap: TrackedGap, similar: float) -> list[Remedy]:
+    def remedies(self, figures: Figures, causes: Causes, similar: float) -> list[Remedy]:
         """Return what was tried on its topic, or in its category on gaps that are alike or share a cause."""
-        if not self._all or not gap.evidence.members:
+        if not self._all:
             return []
-        same, causes = self._on_topic(gap, BEGIN), _causes(gap)
-        likenesses = np.clip(unit(self._centres) @ gap.evidence.centroid, 0, 1).tolist()
+        same, own = self._on_topic(figures, BEGIN), _digests(causes)
+        likenesses = np.clip(unit(self._centres) @ figures.centroid, 0, 1).tolist()
         return [
             Remedy(trial.action, None, likeness, trial.helped, trial.result)
             for each, likeness in zip(self._all, likenesses, strict=True)
             if each in same
-            or (each.category is gap.category and (likeness >= similar or causes.intersection(each.causes)))
+            or (each.category is figures.category and (likeness >= similar or own.intersection(each.causes)))
             for trial in each.trials
         ]
 
-    def _on_topic(self, gap: TrackedGap, share: float) -> list[Precedent]:
-        if not self._all or not gap.evidence.members or gap.story.kind is not Kind.TOPIC:
+    def _on_topic(self, figures: Figures, share: float) -> list[Precedent]:
+        if not self._all or not figures.latest or not figures.rule.topic:
             return []
-        vectors = gap.evidence.vectors.matrix
+        vectors = figures.vectors
         excess = 1 - self._centres @ _mean(vectors) - (self._spreads + _spread(vectors)) / 2
         return [self._all[index] for index in np.flatnonzero(excess <= share * self._radii)]
 
@@ -118,6 +120,6 @@ def _spread(vectors: Matrix) -> float:
     return round(1 - float(pairs.mean(dtype=np.float64)), 4) if len(pairs) else 0.0
 
 
-def _causes(gap: TrackedGap) -> set[int]:
+def _digests(causes: Causes) -> set[int]:
     """As digests, because an error may quote a user."""
-    return {digest(f"{cause.kind}={cause.value}") for cause in find_causes(gap)}
+    return {digest(f"{cause.kind}={cause.value}") for cause in causes.found}

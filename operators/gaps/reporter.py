@@ -1,240 +1,168 @@
-"""Turn a tracked gap into what people read: title, examples, causes and description."""
-
-from math import ceil
+"""Turn a gap's figures into what people read: its title, description, causes and solutions."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.member import Member, Trait, shares
-from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import rounded
+from openworld.operators.common.shares import percent, rounded
 from openworld.operators.common.titles import make_title, still_fits
-from openworld.operators.gaps import confirmation
-from openworld.operators.gaps.causes import bystanders, find_causes
-from openworld.operators.gaps.contrasts import FEWEST, Runs
+from openworld.operators.common.verdict import Signal
+from openworld.operators.gaps import applying, changes, solver, wording
+from openworld.operators.gaps.causes import Causes
+from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.decision import Decision
-from openworld.operators.gaps.exposure import Exposure
-from openworld.operators.gaps.inferred_wording import describe_inferred
-from openworld.operators.gaps.past import comparable, recall, successes_like
-from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.gaps.traffic import Traffic
-from openworld.operators.gaps.wording import describe, remarks, subject_title
-from openworld.operators.history.outcomes import NO_GROUP
-from openworld.operators.history.scopes import Scope
-from openworld.operators.solutions.faults import CONFINED, Fault, find_fault
-from openworld.operators.solutions.ranking import with_applied
-from openworld.schemas.config import Config
-from openworld.schemas.gap import BaselineSource, CauseKind, Gap, Kind, Status
+from openworld.operators.gaps.figures import Figures
+from openworld.operators.gaps.ledger import Ledger, keys_of
+from openworld.operators.gaps.precedents import Precedents
+from openworld.operators.solutions import hints
+from openworld.operators.solutions.ranking import suggest, with_applied
+from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.signals import VerdictSource
+from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 
-SIMILAR_SUCCESSES = 200
-OTHER_TRAFFIC = 256  # outcomes sampled, to tell a gap's words and traits from everyone's
-
-_IMPORTED = " A person in another deployment dismissed this topic."
+OUTAGE_TITLE = "failures across all topics"
+OTHER_TRAFFIC = 256  # requests sampled, to tell a gap's words from everyone's
 
 
 class Reporter:
-    def __init__(self, traffic: Traffic, config: Config) -> None:
-        self._traffic = traffic
-        self._groups = traffic.groups
-        self._config = config
+    def __init__(self, ledger: Ledger, context: dict[str, str]) -> None:
+        self._ledger, self._window, self._context = ledger, ledger.window, context
+        self.precedents = Precedents()
 
-    def retell(self, gap: TrackedGap) -> None:
-        """Bring the story up to date. Callers go by counts, never by batches, so a replay agrees."""
-        evidence, story = gap.evidence, gap.story
-        # An eighth more of a young episode, and at the latest when all the kept members are new.
-        size = len(gap.latest_failures) if gap.onset else gap.size
-        growth = ceil(size / (8 if gap.confirmed_at is not None else 2))
-        story.due = gap.size + min(growth, self._config.limits.members)
-        if not evidence.members:
+    def update(self, figures: Figures, *, confirming: bool = False, retitle: bool = False) -> None:
+        """Note what must outlast a gap's outcomes. Call it at points that the data fixes, never per batch."""
+        gap, window = figures.gap, self._window
+        if not figures.latest:
             return
-        others, scope = self._others(gap), self._groups.naming_scope(gap.group)
-        named = _kind_and_subject(scope)
-        is_another_kind = named != (story.kind, story.subject)
-        story.kind, story.subject = named
-        story.luck = self._groups.luck(gap.group)
-        story.overlaps = self._overlaps(gap, scope)
-        story.examples = pick_examples(evidence.members, evidence.typicality())
-        if scope:
-            self._recall_past(gap, scope)
-        self._judge_causes(gap, others)
-        if is_another_kind or not self._keeps_title(gap, scope):
-            self.retitle(gap, others)
+        if figures.life.count == np.count_nonzero(window.recent[figures.cited]) and gap.resolved_at is None:
+            began = changes.began(figures)
+            is_later_burst = began and gap.began and gap.confirmed_at and began > gap.confirmed_at
+            gap.began = gap.began if is_later_burst else began
+            gap.was_handled = bool(changes.before_onset(figures)) or self._was_known(figures)
+        if gap.status is not Status.RESOLVED or confirming:
+            for part in gap.parts:
+                own = figures.of([part])
+                part.failing_rate = (
+                    changes.failing_rate(own, own.trials) or part.failing_rate or part.rule.rate
+                )
 
-    def runs(self, gap: TrackedGap, *, everything: bool = False) -> Runs:
-        """Return the runs of the gap's kind, from before its onset too, or else all runs."""
-        history, scope = self._groups.history, self._groups.naming_scope(gap.group)
-        failures = history.failures(self._groups.failures_of(gap.group))
-        if everything or scope is None or len(failures) < 2:
-            rows = np.arange(len(history) if everything else 0)
-            return Runs(history, rows, history.columns.failed[rows], gap.began or 0)
-        return Runs(history, *comparable(history, scope, failures), gap.began or 0)
+        # People know a confirmed gap by its title, so that changes only if it would be untrue.
+        is_known = gap.confirmed_at is not None and gap.detected_title and not retitle
+        texts = (member.text for member in window.members(figures.cited))
+        if gap.rule.topic and not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
+            ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
+            others = window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC)
+            gap.detected_title = make_title(
+                [m.text for _, m in ranked], [m.text for m in window.members(others)]
+            )
+            self.note_quotes(figures)
 
-    def similar_successes(self, gap: TrackedGap) -> list[Member]:
-        history = self._groups.history
-        if gap.story.kind is not Kind.TOPIC or not gap.evidence.members or not len(history):
-            return []
-        points = history.likeness.project(gap.evidence.vectors.matrix)
-        return history.members(successes_like(history, points)[:SIMILAR_SUCCESSES])
+    def note_quotes(self, figures: Figures) -> None:
+        """So that forgetting a user whom a title or a solution may quote reaches this gap."""
+        patterns = hints.nearest(self._ledger.state.hints.values(), figures.vectors)
+        for user_id in (*(m.user_id for m in figures.latest), *(each.instance.user_id for each in patterns)):
+            figures.gap.quoted.count(user_id, 0)
 
-    def fault(self, gap: TrackedGap) -> Fault:
-        story = gap.story
-        causes = find_causes(gap)
-        if story.kind is Kind.ERROR:  # its own error comes first
-            causes = tuple(sorted(causes, key=lambda cause: cause.value != story.subject))
-        return find_fault(causes, gap.latest_failures, story.subject if story.kind is Kind.TOOL else None)
+    def title(self, figures: Figures, causes: Causes | None = None) -> str:
+        return figures.gap.marks.name_elsewhere or figures.gap.name or self._detected_title(figures, causes)
 
-    def retitle(self, gap: TrackedGap, others: list[Member] | None = None) -> None:
-        """People know a confirmed gap by its title, so that changes only if it would be untrue."""
-        story, evidence = gap.story, gap.evidence
-        if story.kind is not Kind.TOPIC:
-            story.title = subject_title(gap, self.fault(gap))
-        elif evidence.members:
-            ranked = sorted(zip(evidence.typicality(), evidence.members, strict=True), key=lambda p: -p[0])
-            others = self._others(gap) if others is None else others
-            story.title = make_title([member.text for _, member in ranked], [each.text for each in others])
+    def suggestions(self, figures: Figures) -> tuple[Solution, ...]:
+        causes = Causes(figures)
+        return self._suggest(figures, causes, self._without_solutions(figures, causes))
 
-    def view(self, gap: TrackedGap) -> Gap:
+    def view(self, figures: Figures, causes: Causes | None = None) -> Gap:
         """`views.py` must know of whatever this takes from outside the gap."""
+        gap, causes = figures.gap, causes or Causes(figures)
+        view = self._without_solutions(figures, causes)
+        tried = [applying.measured(figures, each) for each in gap.applications]
+        applied, withdrawn = [s for s in tried if s.applied_at], [s for s in tried if not s.applied_at]
+        most = self._ledger.config.solutions.max_solutions
+        return replace(
+            view, solutions=with_applied(self._suggest(figures, causes, view), applied, most, withdrawn)
+        )
+
+    def outside_gaps(self, source: VerdictSource) -> str | None:
+        """Return the failure rate of the runs that no confirmed gap holds."""
+        census = self._ledger.census
+        inside = census.of(keys_of(gap for gap in self._ledger if gap.confirmed_at is not None))
+        counts = Counts.of(census.whole - inside, self._window, source)
+        return percent(counts.rate) if counts.total else None
+
+    def _suggest(self, figures: Figures, causes: Causes, view: Gap) -> tuple[Solution, ...]:
+        if figures.gap.confirmed_at is None or not figures.latest:
+            return ()
+        ledger = self._ledger
+        others = (ledger.figures(other) for other in ledger if other.applied and other is not figures.gap)
+        remedies = [
+            each for other in others for each in solver.remedies(figures, causes, other, self.title(other))
+        ]
+        remedies += self.precedents.remedies(figures, causes, solver.SIMILAR_GAP)
+        patterns = hints.nearest(ledger.state.hints.values(), figures.vectors)
+        return suggest(solver.case(figures, causes, view, remedies, patterns), ledger.config.solutions)
+
+    def _detected_title(self, figures: Figures, causes: Causes | None) -> str:
+        """An error that is confined to a tool, and is on most of the failures, names the gap with it."""
+        rule = figures.rule
+        if rule.kind in (Kind.TOOL, Kind.ERROR):
+            fault = solver.fault(figures, causes or Causes(figures))
+            if fault.tool and fault.error and 2 * fault.failures >= len(figures.failures):
+                return f"{fault.tool}: {fault.error}"
+        return figures.gap.detected_title if rule.topic else rule.subject or OUTAGE_TITLE
+
+    def _was_known(self, figures: Figures) -> bool:
+        """Its topic was handled well before the window, and did not fail in the window's first half."""
+        middle = (self._window.state.start + self._ledger.journal.now) / 2
+        is_new = bool(figures.rule.topic) and figures.gap.began is not None and figures.life.first > middle
+        return is_new and 2 * sum(member.familiar for member in figures.latest) > len(figures.latest)
+
+    def _without_solutions(self, figures: Figures, causes: Causes) -> Gap:
+        gap, life, counts, now = figures.gap, figures.life, figures.counts, self._ledger.journal.now
         assert gap.status is not None
-        evidence, traffic = gap.evidence, self._traffic
-        counts, (baseline, source) = traffic.counts(gap), traffic.sourced_baseline(gap)
-        expected = traffic.expected_rate(gap)
-        low, high = wilson(*counts)
-        first_seen = traffic.now if evidence.first_seen is None else evidence.first_seen
-        outside = self.rate_outside_gaps() if self.is_unclear(gap) else None
-        in_words = describe if traffic.source is VerdictSource.GIVEN else describe_inferred
-        words = in_words(gap, counts, baseline, source, outside)
-        decision, causes = gap.decision or Decision(), find_causes(gap)
+        detected, decision = self._detected_title(figures, causes), gap.decision or Decision()
+        title = gap.marks.name_elsewhere or gap.name or detected
+        low, high = counts.interval
+        seen = (life.first, life.last) if life.count else (gap.confirmed_at or gap.began or now,) * 2
         return Gap(
             id=gap.id,
-            kind=gap.story.kind,
-            subject=gap.story.subject,
-            verdict_source=traffic.source,
-            context_hash=traffic.context_hash,
-            context=traffic.context,
-            title=gap.title,
-            description=words + remarks(gap, causes) + (_IMPORTED if decision.imported else ""),
-            category=gap.category,
-            severity=confirmation.severity(evidence.failures, self._config.gaps),
+            kind=gap.rule.kind,
+            subject=gap.rule.subject,
+            verdict_source=gap.source,
+            context_hash=self._ledger.journal.context_hash,
+            context=self._context,
+            title=title,
+            description=wording.describe(figures, title, causes.found, self.outside_gaps(gap.source)),
+            category=figures.category,
+            severity=figures.severity,
             status=gap.status,
             regressed=gap.regressed,
-            failure_count=evidence.failures,
-            outcome_count=evidence.outcomes,
-            session_count=min(len(evidence.sessions), gap.size),
+            failure_count=figures.failure_count,
+            outcome_count=figures.outcome_count,
+            session_count=figures.session_count,
+            request_count=figures.requests[0],
+            always_failing_count=figures.requests[1],
             failure_rate=rounded(counts.rate),
             failure_rate_interval=(rounded(low), rounded(high)),
-            baseline_rate=rounded(baseline),
-            baseline_source=source,
-            expected_rate=rounded(expected),
-            avoidable_failures=max(0, round(traffic.avoidable(gap))),
-            negative_attribution_sum=round(evidence.negative_attribution, 4),
-            low_confidence_count=evidence.low_confidence,
-            examples=gap.story.examples,
-            causes=causes,
-            onset=utc(gap.began or first_seen),
-            first_seen=utc(first_seen),
-            last_seen=utc(first_seen if evidence.last_seen is None else evidence.last_seen),
+            baseline_rate=figures.baseline.rate,
+            baseline_source=figures.baseline.source,
+            expected_rate=rounded(figures.expected_rate),
+            avoidable_failures=figures.avoidable,
+            negative_attribution_sum=round(life.harm, 4),
+            low_confidence_count=life.signals.get(Signal.LOW_CONFIDENCE, 0),
+            examples=pick_examples(figures.latest, figures.typicality) if figures.latest else (),
+            causes=causes.found,
+            onset=None if figures.onset is None else utc(figures.onset),
+            first_seen=utc(seen[0]),
+            last_seen=utc(seen[1]),
             confirmed_at=None if gap.confirmed_at is None else utc(gap.confirmed_at),
-            solutions=with_applied(
-                gap.solutions, gap.applied, self._config.solutions.max_solutions, gap.withdrawn
-            ),
+            solutions=(),
             snooze=decision.snooze,
             escalated=gap.escalated,
             resolved_in=decision.release,
             out_of_scope_elsewhere=decision.out_of_scope,
             reopened=gap.reopened,
-            detected_title=None if gap.title == gap.story.title else gap.story.title,
+            detected_title=None if title == detected else detected,
             split_from=gap.split_from,
             split_command=gap.split_command,
             last_command=gap.last_command,
         )
-
-    def _keeps_title(self, gap: TrackedGap, scope: Scope | None) -> bool:
-        """A confirmed topic does, unless the requests that it quotes have all moved to other gaps."""
-        story = gap.story
-        if gap.confirmed_at is None or not story.title or story.kind is not Kind.TOPIC:
-            return False
-        if scope is None or scope.settled:
-            return True
-        failures = self._groups.history.members(self._groups.failures_of(gap.group))
-        return still_fits(story.title, (member.text for member in failures))
-
-    def _judge_causes(self, gap: TrackedGap, others: list[Member]) -> None:
-        story, scopes, elsewhere = gap.story, self._groups.scopes(gap.group), shares(others)
-        own = [scope.trait for scope in scopes if scope.trait]
-        story.is_mixed = bool(own) and len(scopes) > 1 and any(scope.pinned for scope in scopes)
-        story.elsewhere = {trait: elsewhere.get(trait, 0.0) for trait in shares(gap.latest_failures)}
-        if story.kind is not Kind.ERROR:
-            story.exposure = None
-        if not story.elsewhere:
-            story.bystanders = []
-            return
-        runs = self.runs(gap)
-        story.bystanders = bystanders(gap, own, runs, self.similar_successes(gap), others)
-        if story.kind is Kind.ERROR and story.subject:
-            through = self._confined_to(gap)
-            counts, old = runs.exposed(through), story.exposure
-            # Stray failures after a resolution, or an empty window, say nothing of the episode's rate.
-            if old and (gap.status is Status.RESOLVED or counts.failures < FEWEST):
-                through, counts = old.through, old.counts
-            spared = old.spared if old and gap.is_open else 0
-            story.exposure = Exposure((CauseKind.ERROR, story.subject), through, counts, spared)
-
-    def _overlaps(self, gap: TrackedGap, scope: Scope | None) -> bool:
-        if scope is None or scope.trait is None:
-            return False
-        rows = self._groups.history.rows_with(scope.trait)
-        rows = rows[self._groups.history.columns.order[rows] >= scope.onset]
-        return not np.isin(self._groups.coverage.groups(rows, proven=True), (gap.group, NO_GROUP)).all()
-
-    def is_unclear(self, gap: TrackedGap) -> bool:
-        """It is confirmed, but does not stand out from the whole rest of its context."""
-        baseline, source = self._traffic.sourced_baseline(gap)
-        is_measured = gap.status is Status.CONFIRMED and source is BaselineSource.MEASURED
-        return is_measured and wilson(*self._traffic.counts(gap))[0] <= baseline
-
-    def rate_outside_gaps(self) -> float | None:
-        history = self._groups.history
-        rows = np.flatnonzero(self._groups.coverage.groups(proven=True) == NO_GROUP)
-        weights = history.weights(rows)
-        return float(weights @ history.columns.failed[rows] / weights.sum()) if len(rows) else None
-
-    def _confined_to(self, gap: TrackedGap) -> Trait | None:
-        if tool := self.fault(gap).tool:
-            return CauseKind.TOOL, tool
-        usual = (each for each in find_causes(gap) if each.share >= CONFINED)
-        return next(((each.kind, each.value) for each in usual if each.kind is CauseKind.ATTRIBUTE), None)
-
-    def _others(self, gap: TrackedGap) -> list[Member]:
-        """Return an even sample of the other traffic, in which a row counts for what it stands for."""
-        history = self._groups.history
-        rows = np.flatnonzero((self._groups.coverage.groups() != gap.group) | (gap.group == NO_GROUP))
-        if not len(rows):
-            return []
-        ends = history.weights(rows).cumsum()
-        picks = np.arange(1, ends[-1] + 1, 1 + ends[-1] // OTHER_TRAFFIC)
-        return history.members(rows[np.searchsorted(ends, picks)])
-
-    def _recall_past(self, gap: TrackedGap, scope: Scope) -> None:
-        """Once its first failures have left the window, a later burst would pass for its beginning."""
-        story, span = gap.story, self._traffic.span
-        if gap.resolved_at is not None or (story.onset is not None and story.onset < span.start):
-            return
-        if story.handled_before and scope.settled:  # people have been told, and have acted
-            return
-        if past := recall(self._groups, gap.group, scope, span.now - span.length / 2):
-            story.onset, story.before, story.handled_before = past.onset, past.before, past.before is not None
-            if gap.confirmed_at is None:
-                familiar = [member.familiar for member in gap.evidence.members]
-                gap.was_known = scope.is_ball and past.is_new and 2 * sum(familiar) > len(familiar)
-
-
-def _kind_and_subject(scope: Scope | None) -> tuple[Kind, str | None]:
-    if scope is None or scope.trait is None:
-        return Kind.OUTAGE if scope and scope.is_outage else Kind.TOPIC, None
-    kind, value = scope.trait
-    if kind in (CauseKind.ERROR, CauseKind.TOOL, CauseKind.ATTRIBUTE):
-        return Kind(kind.value), value
-    return Kind.ATTRIBUTE, f"{kind}={value}"

@@ -1,11 +1,11 @@
 """The graduated response: what the size of a cluster or gap calls for."""
 
 from openworld.operators.common.journal import Journal
+from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.schemas.config import ResponseConfig
 from openworld.schemas.events import StrategyFeedback
-from openworld.schemas.gap import Kind, Status
+from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Response
 from openworld.schemas.time import HOUR, utc
 
@@ -13,34 +13,38 @@ CONFIDENCE_CHANGE = -0.1
 
 
 def stage(
-    cluster: NovelCluster | None, gap: TrackedGap | None, config: ResponseConfig, *, known: bool = False
+    cluster: NovelCluster | None, gap: TrackedGap | None, ledger: Ledger, *, known: bool = False
 ) -> Response:
+    config = ledger.config.response
     if gap and gap.status is Status.CONFIRMED:
         return Response.SURFACED_GAP
     if gap and not gap.is_open:  # dismissed or resolved: its topic stays quiet
         return Response.NONE if known else Response.MONITOR
     if known and not gap:
         return Response.NONE
-    if _size(cluster, _as_topic(gap)) >= config.adjust_threshold:
+    size = max(cluster.size if cluster else 0, ledger.figures(gap).failure_count if gap else 0)
+    if size >= config.adjust_threshold:
         return Response.ADJUSTED_EXPLORATION
-    if _size(cluster, gap) >= max(config.monitor_threshold, config.cluster_threshold):
-        return Response.LOG_CLUSTER
-    return Response.MONITOR
+    return (
+        Response.LOG_CLUSTER
+        if size >= max(config.monitor_threshold, config.cluster_threshold)
+        else Response.MONITOR
+    )
 
 
-def explore_if_due(
-    cluster: NovelCluster | None, gap: TrackedGap | None, config: ResponseConfig, journal: Journal
-) -> None:
+def explore_if_due(cluster: NovelCluster | None, gap: TrackedGap | None, ledger: Ledger) -> None:
     """Ask the agent to try another strategy: once per topic, be that a cluster, a gap or both."""
+    config, journal = ledger.config.response, ledger.journal
     if gap and not gap.is_open:
         return
-    gap = _as_topic(gap)
-    if _size(cluster, gap) < config.adjust_threshold:
-        return
+    # Advice sees only the request, so it cannot tell the runs of an error, a tool or an attribute.
+    gap = gap if gap and not gap.rule.facts else None
     groups = [group for group in (cluster, gap) if group is not None]
     if not (until := max((group.explored_until for group in groups), default=0.0)):
+        failing = gap is not None and ledger.figures(gap).failure_count >= config.adjust_threshold
+        if not (failing or (cluster and cluster.size >= config.adjust_threshold)):
+            return
         until = journal.now + config.exploration_decay_hours * HOUR
-        failing = gap is not None and gap.evidence.failures >= config.adjust_threshold
         journal.emit(
             StrategyFeedback(
                 **journal.header(),
@@ -51,6 +55,8 @@ def explore_if_due(
                 expires_at=utc(until),
             )
         )
+    if gap and gap.explored_until != until:
+        ledger.touched = None
     for group in groups:
         group.explored_until = until
 
@@ -65,12 +71,3 @@ def lower_confidence(journal: Journal, gap_id: str, learning_category: str) -> N
             confidence_change=CONFIDENCE_CHANGE,
         )
     )
-
-
-def _as_topic(gap: TrackedGap | None) -> TrackedGap | None:
-    """Advice sees only the request, so it cannot tell the runs of an error, a tool or an attribute."""
-    return gap if gap and gap.story.kind in (Kind.TOPIC, Kind.OUTAGE) else None
-
-
-def _size(cluster: NovelCluster | None, gap: TrackedGap | None) -> int:
-    return max(cluster.size if cluster else 0, gap.evidence.failures if gap else 0)

@@ -1,116 +1,95 @@
-"""Find the gaps whose view has changed, without building the view of every one.
+"""Tell the store of the gaps and chart buckets that have changed, without working out every one again."""
 
-Any outcome moves the baseline of all gaps, but seldom by enough to show. So each view is kept with the
-range of baselines over which it holds.
-"""
-
-from math import ceil, floor, inf
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import percent, places
-from openworld.operators.gaps.index import GapIndex
+from openworld.operators.common.member import Fact
+from openworld.operators.gaps.causes import Causes, elsewhere
+from openworld.operators.gaps.counts import ByVerdict, Counts
+from openworld.operators.gaps.figures import Figures, baseline_of
+from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.gaps.traffic import Traffic
+from openworld.operators.window import bounds
+from openworld.operators.window.verdicts import FAILURE
+from openworld.operators.window.window import Rows
 from openworld.schemas.gap import Gap
+from openworld.schemas.signals import VerdictSource
+from openworld.schemas.time import Seconds
+from openworld.schemas.update import CONTEXT_BUCKETS, Bucket
 
-_NO_REST = 2.0  # stands for the failure rate of the rest of a context that has no other outcome
-_ERROR = 2e-9  # of the arithmetic, at most
+
+class _Sent(NamedTuple):
+    view: Gap
+    own_facts: dict[Fact, ByVerdict]
+    outside: object  # what the view took from the rest of the context
 
 
 class Views:
-    def __init__(self, index: GapIndex, reporter: Reporter, traffic: Traffic, cap: float | None) -> None:
-        self._index = index
-        self._reporter = reporter
-        self._traffic = traffic
-        self._cap = cap
-        self._reported: dict[str, Gap] = {}
-        self._ids: list[str] = []
-        self._rows: dict[str, int] = {}
-        self._ranges = np.zeros((0, 5))  # a row of `_range` for each id
-        self._unclear: set[str] = set()  # those that may quote the rate outside all gaps
-        self._outside: str | None = None  # that rate, as quoted
-        self._start = 0.0  # of the window
+    """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
 
-    def changed(self, *, everything: bool) -> list[Gap]:
-        """With `everything`, every gap must have been touched."""
-        index, changed = self._index, []
-        for id_, gap in index.changed.items():
-            if id_ in self._rows and not index.lists(gap):
-                self._drop(id_)
-        stale = {id_: index.listed[id_] for id_ in self._outdated()} | index.changed
-        had_unclear = bool(self._unclear)
-        for gap in sorted(filter(index.lists, stale.values()), key=lambda gap: gap.key):
-            view = self._reporter.view(gap)
-            if everything or view != self._reported.get(gap.id):
-                changed.append(view)
-            self._keep(gap, view)
-        if self._unclear and not had_unclear:
-            self._outside = self._quoted_outside()
-        return changed
+    def __init__(self, ledger: Ledger, reporter: Reporter) -> None:
+        self._ledger, self._reporter = ledger, reporter
+        self._sent: dict[str, _Sent] = {}
+        self._buckets: dict[str, dict[Seconds, Counts]] = {}
 
-    def _outdated(self) -> list[str]:
-        """Return the gaps whose view the rest of the context may have changed."""
-        traffic, span = self._traffic, self._traffic.span
-        slid, self._start = span.start != self._start, span.start
-        if not self._ids:
-            return []
-        failures, total, then, lowest, highest = self._ranges.T
-        whole = traffic.window.counts(span)
-        rest, failed = whole.total - total, np.maximum(whole.failures - failures, 0)
-        now = np.where(rest > 0, np.minimum(failed, rest) / np.maximum(rest, 1), _NO_REST)
-        moved = (now != then) & ((now <= lowest) | (now >= highest))
-        if slid:
-            counts = np.array([traffic.counts(self._index.listed[id_]) for id_ in self._ids])
-            moved |= (counts != self._ranges[:, :2]).any(axis=1)
-        outdated = [self._ids[row] for row in moved.nonzero()[0].tolist()]
-        if self._unclear and (outside := self._quoted_outside()) != self._outside:
-            self._outside = outside
-            outdated += self._unclear
-        return outdated
+    def changed(self, *, everything: bool) -> tuple[list[Figures], list[Gap], list[Bucket]]:
+        """Return the figures that were worked out again, and the views and buckets that differ."""
+        ledger = self._ledger
+        touched, ledger.touched = None if everything else ledger.touched, set()
+        ids = {gap.id for gap in ledger} | set(CONTEXT_BUCKETS.values())
+        gone = set(ledger.journal.changes.removed)
+        self._sent = {id_: sent for id_, sent in self._sent.items() if id_ in ids - gone and not everything}
+        self._buckets = {
+            id_: sent for id_, sent in self._buckets.items() if id_ in ids - gone and not everything
+        }
+        for id_ in ids & gone:  # it was merged, and split off again
+            ledger.journal.unremove(id_)
 
-    def _quoted_outside(self) -> str | None:
-        rate = self._reporter.rate_outside_gaps()
-        return None if rate is None else percent(rate)
+        rest = {
+            source: (self._reporter.outside_gaps(source), ledger.window.only_failures)
+            for source in VerdictSource
+        }
+        has_remedies = any(gap.applications for gap in ledger)  # whose results any run may move
+        worked_out, views, buckets = [], [], []
+        for gap in ledger:
+            sent = self._sent.get(gap.id)
+            is_untouched = sent and touched is not None and touched.isdisjoint(gap.keys) and not has_remedies
+            if sent and is_untouched and sent.outside == self._outside(gap, sent.own_facts, rest):
+                continue
+            causes = Causes(figures := ledger.figures(gap))
+            view = self._reporter.view(figures, causes)
+            self._sent[gap.id] = _Sent(view, causes.own, self._outside(gap, causes.own, rest))
+            worked_out.append(figures)
+            views += [view] if sent is None or view != sent.view else []
+            buckets += self._changed_buckets(gap.id, figures.rated, gap.keys, gap.source)
+        for source, id_ in CONTEXT_BUCKETS.items():
+            rated = np.flatnonzero(ledger.window.recent & ledger.window.rated(source)[ledger.window.verdict])
+            buckets += self._changed_buckets(id_, rated, list(ledger.state.thinned.counts), source)
+        return worked_out, views, buckets
 
-    def _keep(self, gap: TrackedGap, view: Gap) -> None:
-        if gap.id not in self._rows:
-            self._rows[gap.id] = len(self._ids)
-            self._ids.append(gap.id)
-            self._ranges = np.resize(self._ranges, (len(self._ids), 5))
-        self._reported[gap.id], self._ranges[self._rows[gap.id]] = view, self._range(gap)
-        self._unclear.discard(gap.id)
-        if self._reporter.is_unclear(gap):
-            self._unclear.add(gap.id)
+    def _outside(
+        self, gap: TrackedGap, own: dict[Fact, ByVerdict], rest: Mapping[VerdictSource, object]
+    ) -> object:
+        census = self._ledger.census
+        return baseline_of(census, gap, self._ledger.config), elsewhere(census, gap, own), rest[gap.source]
 
-    def _drop(self, id_: str) -> None:
-        row, last = self._rows.pop(id_), self._ids.pop()
-        if last != id_:
-            self._ids[row], self._rows[last], self._ranges[row] = last, row, self._ranges[-1]
-        self._ranges = self._ranges[:-1]
-        del self._reported[id_]
-        self._unclear.discard(id_)
-
-    def _range(self, gap: TrackedGap) -> tuple[float, ...]:
-        """Return its counts, the rest's failure rate, and the nearest rates at which its view may differ."""
-        traffic = self._traffic
-        counts, rest = traffic.counts(gap), traffic.rest(gap)
-        if gap.evidence.first_seen is None:  # its view has the present time
-            return *counts, inf, inf, inf
-        if not rest.total:
-            return *counts, _NO_REST, _NO_REST, _NO_REST
-        steps = 2 * 10 ** places(rest.rate)  # rounding turns at halves
-        leeway = abs(traffic.avoidable(gap) % 1 - 0.5) / max(counts.total, 1)
-        edges = [
-            *(edge(rest.rate * steps) / steps for edge in (floor, ceil)),
-            *(rest.rate + sign * leeway for sign in (-1, 1)),
-            wilson(*counts)[0],
-            self._cap or 0.0,
+    def _changed_buckets(self, id_: str, rows: Rows, keys: list[int], source: VerdictSource) -> list[Bucket]:
+        window, step = self._ledger.window, bounds.step_of(self._ledger.config.gaps)
+        rows = rows[np.isfinite(window.time[rows])]  # a sample has no place in a chart over time
+        starts, bucket = np.unique(window.time[rows] // step * step, return_inverse=True)
+        failures, totals = np.bincount(bucket, window.verdict[rows] == FAILURE[source]), np.bincount(bucket)
+        now = dict(
+            zip(starts.tolist(), map(Counts, failures.astype(int).tolist(), totals.tolist()), strict=True)
+        )
+        for key in keys:
+            for start, counts in self._ledger.state.thinned.counts.get(key, {}).items():
+                kept, thinned = now.get(start, Counts()), Counts.of(np.array(counts), window, source)
+                now[start] = Counts(kept.failures + thinned.failures, kept.total + thinned.total)
+        before, self._buckets[id_] = self._buckets.get(id_, {}), now
+        emptied = {start: Counts() for start in before if start >= window.state.start}
+        return [
+            Bucket(id_, start, *each) for start, each in (emptied | now).items() if each != before.get(start)
         ]
-        lowest = max(edge for edge in edges if edge <= rest.rate + _ERROR)
-        highest = min(edge for edge in edges if edge >= rest.rate - _ERROR)
-        if min(rest.rate - lowest, highest - rest.rate) <= _ERROR:  # on an edge, any move may show
-            lowest = highest = rest.rate
-        return *counts, rest.rate, lowest + _ERROR, highest - _ERROR

@@ -1,15 +1,13 @@
 """A gap's description. Each sentence says only what was counted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from openworld.operators.common.shares import percent
-from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.gaps.window import Counts
-from openworld.operators.solutions.faults import Fault
-from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind
-
-OUTAGE_TITLE = "failures across all topics"
+from openworld.operators.gaps import changes
+from openworld.operators.gaps.figures import Figures
+from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
+from openworld.schemas.signals import RunSignal, VerdictSource
 
 _RUNS = {
     Kind.TOPIC: 'requests like "{}"',
@@ -26,85 +24,126 @@ _HEADLINES = {
     Category.INJECTION_FAILURE: "The agent ignores the learning injected for {}",
     Category.EXTRACTION_FAILURE: "The agent cannot learn from its outcomes on {}",
 }
-_AGAINST = {
-    BaselineSource.MEASURED: "against {} in the rest of the context.",
-    BaselineSource.CAP: "against the {} at which gaps.max_baseline caps the baseline.",
-    BaselineSource.STAND_IN: "and next to nothing else succeeds either, so it is ranked by count.",
+_DOINGS = {
+    RunSignal.LOOPED: "loops on",
+    RunSignal.UNRECOVERED_ERROR: "does not get past an error in",
+    RunSignal.GAVE_UP: "gives up on",
+    RunSignal.REFUSED: "refuses",
+    RunSignal.USER_FRUSTRATED: "leaves the person frustrated in",
 }
 
 
-def subject_title(gap: TrackedGap, fault: Fault) -> str:
-    """An error that is confined to a tool, and is on most of the failures, names the gap with it."""
-    names_both = fault.tool and fault.error and 2 * fault.failures >= len(gap.latest_failures)
-    if names_both and gap.story.kind in (Kind.TOOL, Kind.ERROR):
-        return f"{fault.tool}: {fault.error}"
-    return gap.story.subject or OUTAGE_TITLE
+def describe(figures: Figures, title: str, causes: Sequence[Cause], outside: str | None) -> str:
+    """`outside` is the failure rate outside all gaps, as a percentage."""
+    gap = figures.gap
+    runs = _RUNS[figures.rule.kind].format(figures.rule.subject or title)
+    if len(gap.parts) > 1 and not figures.rule.topic:
+        runs += " and those merged with them"
+    if figures.rule.unscored and not figures.failure_count:
+        count = figures.life.count
+        sentences = [
+            f"{count:,} {runs} have no verdict, and are unlike any that the agent is known to handle."
+        ]
+    else:
+        rates = _inferred if gap.source is VerdictSource.INFERRED else _given
+        sentences = [*rates(figures, runs), *_qualifications(figures, outside), *_remarks(figures, causes)]
+    if gap.decision and gap.decision.imported:
+        sentences.append("A person in another deployment dismissed this topic.")
+    return " ".join(sentences)
 
 
-def runs_of(gap: TrackedGap) -> str:
-    runs = _RUNS[gap.story.kind].format(gap.story.subject or gap.title)
-    return f"{runs} and those merged with them" if gap.story.is_mixed else runs
+def _given(figures: Figures, runs: str) -> Iterator[str]:
+    gap, counts, baseline = figures.gap, figures.counts, figures.baseline
+    headline = _HEADLINES[figures.category] if gap.is_open else "The agent failed on {}"
+    headline = (headline if gap.confirmed_at is not None else "The agent has failed on {}").format(runs)
+    if not counts.total:
+        yield f"{headline}. It has no outcome in the current window."
+        return
+    usual = percent(baseline.rate)
+    against = {
+        BaselineSource.MEASURED: f"against {usual} in the rest of the context",
+        BaselineSource.CAP: f"against the {usual} at which gaps.max_baseline caps the baseline",
+        BaselineSource.STAND_IN: "and next to nothing else succeeds either, so it is ranked by count"
+        if baseline.has_rest
+        else "and there are no other scored outcomes to compare with, so it is ranked by count",
+    }[baseline.source]
+    failed = f"{counts.failures:,} of {counts.total:,} outcomes in the window failed ({percent(counts.rate)})"
+    yield f"{headline}: {failed}, {against}."
+    if figures.window.only_failures:
+        yield "This log reports next to no successes, so the rates are of all runs."
 
 
-def describe(
-    gap: TrackedGap, counts: Counts, baseline: float, source: BaselineSource, outside: float | None
-) -> str:
-    """`outside` is the rate of the runs in no gap, where the gap does not stand out from the whole rest."""
-    runs = runs_of(gap)
-    if gap.size == 0:
-        return f"No failure of {runs} is left in this gap."
-    if gap.evidence.failures == 0:
-        return f"{gap.unscored} unscored {runs} are unlike any known to be handled."
-    headline = _HEADLINES[gap.category] if gap.confirmed_at is not None else "The agent has failed on {}"
-    if gap.confirmed_at is not None and not gap.is_open:
-        headline = "The agent failed on {}"
-    if counts.total == 0:
-        return f"{headline.format(runs)}. It has no outcome in the current window."
-    others = other_gaps(gap, baseline, outside)
-    return (
-        f"{headline.format(runs)}: {counts.failures:,} of {counts.total:,} outcomes in the window failed "
-        f"({percent(counts.rate)}), {_AGAINST[source].format(percent(baseline))}{others}{before_onset(gap)}"
-    )
+def _inferred(figures: Figures, runs: str) -> Iterator[str]:
+    counts, baseline, failures = figures.counts, figures.baseline, figures.failures
+    if not failures:
+        yield f"No inferred failure of {runs} is left in this gap."
+        return
+    recent = figures.window.members(figures.rated[figures.failed(figures.rated)]) or failures
+    shown = Counter(signal for member in recent for signal in member.run_signals or ())
+    usual = max(RunSignal, key=shown.__getitem__)
+    doing = _DOINGS[usual] if shown[usual] == len(recent) else "shows signs of failure in"
+    if not counts.total:
+        yield f"The agent {doing} some {runs}, with no outcome in the current window."
+    else:
+        rate, rest = percent(counts.rate), percent(baseline.rate)
+        yield f"The agent {doing} {counts.failures:,} of {counts.total:,} {runs} in the window ({rate})."
+        if shown[usual] < len(recent):
+            yield f"The commonest is {usual}, in {percent(shown[usual] / len(recent))} of them."
+        yield {
+            BaselineSource.MEASURED: f"Of the other runs with no verdict, {rest} show a sign of failure.",
+            BaselineSource.CAP: f"gaps.max_baseline caps the baseline at {rest}.",
+            BaselineSource.STAND_IN: "Nearly all other runs with no verdict do too, so it is ranked by count."
+            if baseline.has_rest
+            else "There are no other runs without a verdict to compare with, so it is ranked by count.",
+        }[baseline.source]
+    yield "This is inferred from the runs themselves."
 
 
-def other_gaps(gap: TrackedGap, baseline: float, outside: float | None) -> str:
-    """Say how other gaps bear on its two rates."""
-    said = ""
-    if outside is not None and outside < baseline and percent(outside) != percent(baseline):
-        said = f" That includes other gaps: outside them, {percent(outside)} failed."
-    return said + (
-        " Such runs that belong to another gap are not counted here." if gap.story.overlaps else ""
-    )
+def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
+    """Say what else bears on its rates."""
+    gap, counts, baseline, window = figures.gap, figures.counts, figures.baseline, figures.window
+    if not counts.total:
+        return
+    is_measured = gap.status is Status.CONFIRMED and baseline.source is BaselineSource.MEASURED
+    if is_measured and counts.interval[0] <= baseline.rate and outside not in (None, percent(baseline.rate)):
+        yield f"That includes other gaps: outside them, {outside} failed."
+    if figures.estimate.total > 1.1 * counts.total:
+        yield (
+            "This context is so busy that some of its runs from before the gap was found were not kept. "
+            f"With them, about {percent(figures.estimate.rate)} failed."
+        )
+    elif figures.rule.facts and len(gap.parts) == 1:
+        rows = figures.comparable.rows
+        rows = rows[figures.matching[rows] & figures.rule.covers(window.time[rows])]
+        if (window.part[rows] != figures.keys[0]).any():
+            whole = figures.weighed(rows, figures.failed(rows))
+            yield f"With such runs that count in other gaps, {whole.failures:,} of {whole.total:,} failed."
+    if not gap.regressed and gap.was_handled and (before := changes.before_onset(figures)):
+        how = (
+            "runs failed with this error"
+            if figures.rule.kind is Kind.ERROR
+            else f"failed ({percent(before.rate)})"
+        )
+        yield f"Before its onset, {before.failures:,} of {before.total:,} {how}."
+    distinct, always = figures.requests
+    if distinct == 1 and len(figures.rated) > 1:
+        yield "They are all one request."
+    elif 2 * distinct <= len(figures.rated):
+        yield f"They are {distinct:,} distinct requests, of which {always:,} always failed."
 
 
-def remarks(gap: TrackedGap, causes: Sequence[Cause]) -> str:
-    return _goes_with(gap, causes) + _one_user(gap)
-
-
-def _goes_with(gap: TrackedGap, causes: Sequence[Cause]) -> str:
+def _remarks(figures: Figures, causes: Sequence[Cause]) -> Iterator[str]:
+    rule, failures = figures.rule, figures.failures
+    # The description of an inferred gap has named its signal, and an error's or a tool's is only a symptom.
+    symptomatic = figures.gap.source is VerdictSource.INFERRED or rule.kind in (Kind.ERROR, Kind.TOOL)
     for cause in causes:
-        if cause.kind is CauseKind.SIGNAL and any(each.inferred for each in gap.latest_failures):
-            continue  # the description has said it
-        if cause.kind is CauseKind.SIGNAL and gap.story.kind in (Kind.ERROR, Kind.TOOL):
-            continue  # only a symptom of its error or its broken tool
-        if 2 * cause.share >= 1 and gap.story.subject not in (cause.value, f"{cause.kind}={cause.value}"):
+        is_news = (cause.kind, cause.value) not in rule.facts and not (
+            symptomatic and cause.kind is CauseKind.SIGNAL
+        )
+        if is_news and 2 * cause.share >= 1:
             share = f"{percent(cause.share)} of its latest failures"
-            return f' It goes with the {cause.kind} "{cause.value}", which is in {share}.'
-    return ""
-
-
-def _one_user(gap: TrackedGap) -> str:
-    failures = gap.latest_failures
+            yield f'It goes with the {cause.kind} "{cause.value}", which is in {share}.'
+            break
     most = max(Counter(each.user_id for each in failures if each.user_id is not None).values(), default=0)
     if most > 1 and 2 * most > len(failures):
-        return f" One user is behind {most} of its latest {len(failures)} failures."
-    return ""
-
-
-def before_onset(gap: TrackedGap) -> str:
-    before = gap.story.before
-    if before is None or gap.regressed or gap.onset:
-        return ""
-    if gap.story.kind is Kind.ERROR:
-        return f" Before its onset, {before.failures:,} of {before.total:,} runs failed with this error."
-    return f" Before its onset, {before.failures:,} of {before.total:,} failed ({percent(before.rate)})."
+        yield f"One user is behind {most} of its latest {len(failures)} failures."

@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from openworld.operators.common.member import shorten
 from openworld.operators.common.seen import digest
-from openworld.operators.common.sessions import MIN_SESSIONS
 from openworld.operators.join.stubs import Stub
+from openworld.schemas.gap import MIN_SESSIONS
 
 # Each pair is for the end of a run, and for its middle, where more input may still show that all is well.
 _MANY_CONTEXTS = 30, 1_000

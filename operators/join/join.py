@@ -41,7 +41,7 @@ from openworld.schemas.records import (
     SampleEnd,
     Span,
 )
-from openworld.schemas.time import HOUR, Seconds
+from openworld.schemas.time import Seconds
 from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
 
@@ -148,7 +148,7 @@ class Join:
             for newest, time in zip(accumulate(times.values(), max), times.values(), strict=True)
         )
         # Exports often list the newest first. In that order, the oldest would come too late to count.
-        too_late = max(lags, default=0) > self._config.gaps.window_hours * HOUR
+        too_late = max(lags, default=0) > self._config.gaps.window_seconds
         for trace_id in sorted(times, key=times.__getitem__) if too_late else self._in_turn(times):
             yield from self._finish(trace_id)
 

@@ -6,7 +6,7 @@ Plain DBSCAN would let a chain of such points swallow everything, so a cluster's
 stay within reach of whatever it takes in.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct, field
@@ -40,19 +40,11 @@ class ClustererState(Struct):
 
 
 class Clusterer:
-    def __init__(
-        self,
-        state: ClustererState,
-        config: Config,
-        journal: Journal,
-        on_merge: Callable[[NovelCluster, NovelCluster], None],
-    ) -> None:
-        """`on_merge` is told the survivor and the cluster that it absorbed."""
+    def __init__(self, state: ClustererState, config: Config, journal: Journal) -> None:
         self.state = state
         self._changed: set[int] = set()
         self._config = config
         self._journal = journal
-        self._on_merge = on_merge
         self._owners = {
             member.number: key for key, cluster in state.clusters.items() for member in cluster.members
         }
@@ -120,11 +112,10 @@ class Clusterer:
         cluster_id = self.current_id(cluster_id)
         return next((cluster for cluster in self.state.clusters.values() if cluster.id == cluster_id), None)
 
-    def cluster_of(self, member: Member, joined_id: str | None) -> NovelCluster | None:
-        """`joined_id` is the cluster that it joined on arrival, for a member that is no longer kept."""
+    def cluster_of(self, member: Member) -> NovelCluster | None:
         if member.number in self._owners:
             return self.state.clusters[self._owners[member.number]]
-        return self.find(joined_id) if joined_id else None
+        return self.find(member.cluster_id) if member.cluster_id else None
 
     def withdraw(self, number: int) -> None:
         """Stop an outlier waiting."""
@@ -209,7 +200,6 @@ class Clusterer:
         self._journal.changes.merges.append(Merge(Group.CLUSTER, newer.id, older.id))
         self._settle(older)
         self._announce(older, ClusterChange.MERGED, newer.id)
-        self._on_merge(older, newer)
         return older
 
     def _settle(self, cluster: NovelCluster) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openworld.operators.common.likeness import Likeness
+from openworld.operators.search.evidence import excess
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Matrix, Vector, unit
 
@@ -138,7 +139,4 @@ def _by_start(rows: Rows, total: int) -> np.ndarray:
 
 def _evidence(earlier: Rows, size: Rows | int, place: np.ndarray | float) -> np.ndarray:
     """`earlier` of `size` requests came before `place`, a share of the stream. 0 if that is too many."""
-    expected, later = size * place, size - earlier
-    ratio = earlier * np.log(np.maximum(earlier, 1e-9) / np.maximum(expected, 1e-9))
-    ratio += later * np.log(np.maximum(later, 1e-9) / (size - expected))
-    return np.where(earlier <= EARLIER * expected, ratio, 0.0)
+    return np.where(earlier <= EARLIER * size * place, excess(size - earlier, size, 1 - place), 0.0)

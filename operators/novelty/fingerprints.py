@@ -12,6 +12,7 @@ from openworld.operators.common.seen import digest
 from openworld.operators.common.users import User
 from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.knowledge.provenance import share
+from openworld.operators.novelty.index import FingerprintIndex
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc
@@ -46,6 +47,7 @@ class FingerprintsState(Struct):
 class Fingerprints:
     def __init__(self, state: FingerprintsState, cap: int, journal: Journal) -> None:
         self.vectors = state.vectors
+        self.index = FingerprintIndex(state.vectors, state.prints)
         self._state = state
         self._prints = state.prints
         self._cap = cap
@@ -57,7 +59,7 @@ class Fingerprints:
         return len(self._prints)
 
     def best(self, vector: Vector) -> Match | None:
-        return next(iter(self.vectors.nearest(vector)), None)
+        return self.index.best(vector)
 
     def id_of(self, key: int) -> str:
         return self._prints[key].id
@@ -90,6 +92,7 @@ class Fingerprints:
             manual=manual,
         )
         self.vectors.put(member.number, vector)
+        self.index.add(member.number, vector)
         if manual:  # its mark may have just been undone
             self._journal.unremove(self._prints[member.number].id)
         self._changed.add(member.number)
@@ -175,6 +178,7 @@ class Fingerprints:
         key, seen = IMPORTED + self._state.imported, new.first_seen
         self._prints[key] = _Print(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
         self.vectors.put(key, np.frombuffer(new.vector, "<f2").astype(np.float32))
+        self.index.add(key, self.vectors[key])
         self._changed.add(key)
         self._amended.add(key)
         return key
@@ -213,6 +217,7 @@ class Fingerprints:
     def _remove(self, key: int) -> None:
         self._journal.changes.removed.append(self._prints.pop(key).id)
         self.vectors.remove(key)
+        self.index.remove(key)
         self._changed.discard(key)
         self._amended.discard(key)
 

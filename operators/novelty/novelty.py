@@ -1,7 +1,5 @@
 """Decide whether a request is known, and learn from how it ended."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -25,7 +23,7 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import ClusterChange
 from openworld.schemas.novelty import Cluster, Response
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Matrix, Vector
 
 # Net successes that graduate a cluster which has failed. One that never has needs `min_points`.
 GRADUATION = 5
@@ -35,10 +33,10 @@ UNDOABLE_MARKS = 20  # per context. Each holds a cluster with its kept members' 
 class ClusterListener(Protocol):
     """The gaps, as novelty sees them."""
 
-    def response_to(self, cluster: NovelCluster) -> Response: ...
-    def gap_id_of(self, cluster: NovelCluster) -> str | None: ...
-    def review_cluster(self, cluster: NovelCluster, points: VectorTable, eps: float) -> None: ...
-    def clusters_merged(self, survivor: NovelCluster, absorbed: NovelCluster) -> None: ...
+    def responses(
+        self, clusters: list[NovelCluster], centroids: Matrix
+    ) -> list[tuple[Response, str | None]]: ...
+    def review_cluster(self, cluster: NovelCluster, vectors: Matrix) -> None: ...
     def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None: ...
     def cluster_restored(self, cluster: NovelCluster, marked_at: Seconds) -> None: ...
 
@@ -81,7 +79,7 @@ class Novelty:
     ) -> None:
         self.fingerprints = Fingerprints(state.fingerprints, config.limits.fingerprints, journal)
         self.calibration = state.of_known
-        self.clusterer = Clusterer(state.clusterer, config, journal, listener.clusters_merged)
+        self.clusterer = Clusterer(state.clusterer, config, journal)
         self._state = state
         self._config = config
         self._journal = journal
@@ -111,15 +109,6 @@ class Novelty:
     def set_background(self, background: Vector) -> None:
         for calibration in (self._state.of_known, self._state.of_novel):
             calibration.start_from(Likeness(background=background))
-
-    @contextmanager
-    def foreseeing(self, vectors: Sequence[Vector]) -> Iterator[None]:
-        """Make `look` and `learn` faster for these."""
-        novel = self.clusterer.state
-        with ExitStack() as stack:
-            for table in (self.fingerprints.vectors, novel.points, novel.centroids):
-                stack.enter_context(table.foreseeing(vectors))
-            yield
 
     def look(self, vector: Vector) -> Sighting:
         best = self.fingerprints.best(vector)
@@ -174,7 +163,9 @@ class Novelty:
         if cluster.progress >= (GRADUATION if cluster.failures else self._config.novelty.dbscan_min_points):
             self.make_known(cluster, ClusterChange.GRADUATED)
         elif self.fingerprints or self._known_texts:  # with nothing known, all requests are novel
-            self._listener.review_cluster(cluster, self.clusterer.state.points, self.eps)
+            self._listener.review_cluster(
+                cluster, self.clusterer.state.points.take(m.number for m in cluster.members)
+            )
 
     def recluster(self) -> None:
         for cluster in self.clusterer.recluster(self.eps):
@@ -210,17 +201,18 @@ class Novelty:
         self.clusterer.restore(mark.cluster, mark.vectors)
         self._listener.cluster_restored(mark.cluster, mark.time)
 
-    def forget_marks(self, user: User) -> None:
+    def forget(self, user: User) -> None:
+        self.fingerprints.forget(user)
+        self.clusterer.forget(user)
         marks = self._state.marks
         self._state.marks = {id_: m for id_, m in marks.items() if not m.cluster.users.may_include(user)}
 
     def changed_clusters(self, *, everything: bool) -> list[Cluster]:
         """Those that grew, and those whose gap, or its status, has changed."""
         clusters, grown = self.clusterer.state.clusters.values(), self.clusterer.take_changed()
-        before = self._responses
-        self._responses = {
-            c.key: (self._listener.response_to(c), self._listener.gap_id_of(c)) for c in clusters
-        }
+        keys = [cluster.key for cluster in clusters]
+        responses = self._listener.responses(list(clusters), self.clusterer.state.centroids.take(keys))
+        before, self._responses = self._responses, dict(zip(keys, responses, strict=True))
         return [
             self._view(cluster)
             for cluster in clusters

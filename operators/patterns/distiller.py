@@ -21,7 +21,6 @@ from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
-from openworld.schemas.time import HOUR
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Vector
 from openworld.schemas.work import Work
@@ -111,7 +110,7 @@ class Distiller:
         state, config, vector = self._state, self._config, work.vector
         assert vector is not None
         background = work.background
-        if state.lengths.changes(work, state.vector_length, state.outcomes):
+        if state.lengths.changes(work, state.vector_length):
             self._start_over()
             background = state.lengths.background_for(len(vector))
         state.vector_length = state.vector_length or len(vector)
@@ -124,7 +123,7 @@ class Distiller:
         elif not is_new:
             return
         state.outcomes += 1
-        state.clock.advance(outcome.time, config.gaps.window_hours * HOUR)
+        state.clock.advance(outcome.time, config.gaps.window_seconds)
         self._collection.expire(state.clock.now)
         corrections.weigh(outcome.correction.text if outcome.correction else None, vector, self._collection)
         tells = outcome.tools or outcome.user_id or outcome.correction or outcome.fragment

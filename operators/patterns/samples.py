@@ -7,7 +7,7 @@ import regex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.common.member import TRAIT_LENGTH, shorten
+from openworld.operators.common.member import FACT_LENGTH, shorten
 from openworld.operators.common.seen import digest
 from openworld.operators.common.users import User
 from openworld.operators.common.vectors import VectorTable
@@ -66,7 +66,7 @@ class Sample(Value, frozen=True, array_like=True):
             user_id=outcome.user_id,
             request=shorten(gist, TEXT_LENGTH),
             # A longer run is no workflow, and its first calls alone would pass for one.
-            tools=tuple(shorten(tool, TRAIT_LENGTH) for tool in tools) if len(tools) <= MAX_CALLS else (),
+            tools=tuple(shorten(tool, FACT_LENGTH) for tool in tools) if len(tools) <= MAX_CALLS else (),
             claim=claim and shorten(claim, TEXT_LENGTH),
             response=response and shorten(response, TEXT_LENGTH),
             failed=verdict.failed,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from openworld.operators.common.member import Member, Trait
+from openworld.operators.common.member import Fact, Member
 from openworld.operators.solutions.faults import Fault
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap
@@ -25,9 +25,9 @@ class Remedy(Value, frozen=True):
 class Contrast(Value, frozen=True):
     """Runs with `worse` clearly fail more than those with `better` or, if that is None, all the others."""
 
-    worse: Trait
+    worse: Fact
     worse_counts: tuple[int, int]  # failures, runs
-    better: Trait | None
+    better: Fact | None
     better_counts: tuple[int, int]
 
 
@@ -47,7 +47,7 @@ class Case(Value, frozen=True):
 
     def usual(self, kind: CauseKind) -> str | None:
         """Return the most frequent value of this kind among the failures, whether or not it stands out."""
-        counts = Counter(value for member in self.failures for k, value in member.traits if k is kind)
+        counts = Counter(value for member in self.failures for k, value in member.facts if k is kind)
         return max(counts, key=counts.__getitem__, default=None)
 
 

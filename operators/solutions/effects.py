@@ -1,25 +1,10 @@
 """What came of an applied solution."""
 
-from msgspec.structs import replace
-
-from openworld.operators.common.member import Member
 from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import percent, rounded
+from openworld.operators.common.shares import percent
 from openworld.schemas.solution import MarkOutOfScope, Solution
 
 CLEAR_DROP = 2 / 3  # of the rate before: the rate after must be surely below this, or surely above
-
-
-def count(solution: Solution, member: Member) -> Solution:
-    """Count a scored outcome on the gap's topic, if it is later than the solution."""
-    effect = solution.effect
-    if effect is None or solution.applied_at is None or member.time <= solution.applied_at.timestamp():
-        return solution
-    failures, outcomes = effect.failures_after + bool(member.failed), effect.outcomes_after + 1
-    rate = rounded(failures / outcomes)
-    return replace(
-        solution, effect=replace(effect, failures_after=failures, outcomes_after=outcomes, rate_after=rate)
-    )
 
 
 def helped(solution: Solution, *, recovered: bool) -> bool | None:

@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 def find_fault(causes: Sequence[Cause], failures: Sequence[Member], tool: str | None = None) -> Fault:
     """`tool` is the gap's subject, if that is a tool."""
     for error in (cause.value for cause in causes if cause.kind is CauseKind.ERROR):
-        met = [member for member in failures if (CauseKind.ERROR, error) in member.traits]
+        met = [member for member in failures if (CauseKind.ERROR, error) in member.facts]
         raisers = Counter(by for member in met for text, by in member.error_tools if text == error)
         if tool and (tool in raisers or not raisers):
             return Fault(error, tool, len(met), raised=bool(raisers))
@@ -39,7 +39,7 @@ def find_fault(causes: Sequence[Cause], failures: Sequence[Member], tool: str | 
             cause.value
             for cause in causes
             if cause.kind is CauseKind.TOOL
-            and sum((cause.kind, cause.value) in member.traits for member in met) >= CONFINED * len(met)
+            and sum((cause.kind, cause.value) in member.facts for member in met) >= CONFINED * len(met)
         )
         return Fault(error, next(called, None), len(met))
     return Fault(None, tool)

@@ -32,25 +32,30 @@ def from_findings(case: Case) -> list[Suggestion]:
 
 
 def _fault(case: Case) -> _Found:
-    gap, (error, tool, count, raised), since = case.gap, case.fault, case.fault_since or case.gap.onset
-    when = f"since {since:%Y-%m-%dT%H:%M:%SZ}"
+    gap, (error, tool, count, raised), since = case.gap, case.fault, case.fault_since
+    when = f" since {since:%Y-%m-%dT%H:%M:%SZ}" if since else ""
+    dated = when and f", seen{when}"
     if error is None:
         if tool:
             own, rest = percent(gap.failure_rate), percent(gap.baseline_rate)
             text = f"{own} of the runs that call it fail, against {rest}"
             advice = f'Check what the tool "{tool}" returns and how the agent uses it'
-            yield FixTool(tool, None, since), f"{advice}: {text} of the rest. It has been failing {when}.", 1
+            yield (
+                FixTool(tool, None, since),
+                f"{advice}: {text} of the rest." + (when and f" It has been failing{when}."),
+                1,
+            )
         else:
             yield from _loop(case)
         return
     share = 1 if gap.kind in (Kind.TOOL, Kind.ERROR) else count / len(case.failures)
     seen = f"{percent(count / len(case.failures))} of the failures"
     if tool is None:
-        yield FixError(error, since), f'Fix the error "{error}", seen {when}: it is in {seen}.', share
+        yield FixError(error, since), f'Fix the error "{error}"{dated}: it is in {seen}.', share
     else:
         link = "returned" if raised else "goes with"
         advice = f'Fix the tool "{tool}" or how the agent calls it'
-        yield FixTool(tool, error, since), f'{advice}: it {link} "{error}" in {seen}, seen {when}.', share
+        yield FixTool(tool, error, since), f'{advice}: it {link} "{error}" in {seen}{dated}.', share
 
 
 def _loop(case: Case) -> _Found:

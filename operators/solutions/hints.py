@@ -57,7 +57,7 @@ def _already_followed(tools: Sequence[str], case: Case) -> bool:
     """Whether most failures called these same tools, so that they cannot be the cure."""
     steps = list(dict.fromkeys(tools))
     same = sum(
-        [value for kind, value in each.traits if kind is CauseKind.TOOL] == steps for each in case.failures
+        [value for kind, value in each.facts if kind is CauseKind.TOOL] == steps for each in case.failures
     )
     return 2 * same > len(case.failures)
 

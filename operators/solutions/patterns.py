@@ -45,10 +45,10 @@ def _learning_to_drop(case: Case) -> list[Suggestion]:
         or case.gap.category is Category.NEGATIVE_IMPACT
     ):
         return []
-    trait, total = (CauseKind.LEARNING, learning), len(case.successes)
+    fact, total = (CauseKind.LEARNING, learning), len(case.successes)
     without, failing_share = (
-        1 - shares(case.successes).get(trait, 0.0),
-        1 - shares(case.failures).get(trait, 0.0),
+        1 - shares(case.successes).get(fact, 0.0),
+        1 - shares(case.failures).get(fact, 0.0),
     )
     if without - failing_share < MIN_CONTRAST:
         return []

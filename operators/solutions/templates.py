@@ -105,6 +105,8 @@ def _recurring_failure(case: Case) -> _Filled:
 
 
 def _regression(case: Case) -> _Filled:
+    if case.gap.onset is None:
+        return
     release, error = case.cause(CauseKind.RELEASE), case.fault.error
     usual = (each.value for each in case.gap.causes if each.kind is CauseKind.TOOL and each.share > 0.5)
     tool = case.fault.tool or next(usual, None)

@@ -54,7 +54,7 @@ class World:
             self.sent += 1
             self.time += step
             made = outcome(self.sent, **{"time": self.time, "text": f"please help with {topic}", **fields})
-            self._admit(made, self.near(topic) if vector is None else vector)
+            self.admit(made, self.near(topic) if vector is None else vector)
         return self.outcomes[-1] if self.outcomes else None
 
     def fail(self, topic, count=1, **fields):
@@ -69,11 +69,11 @@ class World:
         return self
 
     def command(self, kind, **fields):
-        self._admit(kind(context_hash="c", number=len(self.receipts) + 1, **fields), None)
+        self.admit(kind(context_hash="c", number=len(self.receipts) + 1, **fields), None)
         return self.receipts[-1]
 
     def rescore(self, number, success, score=None):
-        self._admit(Rescore("c", f"o{number}", success, score, Origin("scores", number)), None)
+        self.admit(Rescore("c", f"o{number}", success, score, Origin("scores", number)), None)
 
     def resume(self):
         state = snapshots.decode(self.detector.snapshot(), DetectorState)
@@ -91,7 +91,7 @@ class World:
         self.rejects += update.rejects
         self.receipts += update.receipts
         self.merges.update((merge.old_id, merge.new_id) for merge in update.merges)
-        self._groups.update(((m.group, m.outcome_number), m.group_id) for m in update.memberships)
+        self._groups.update(((m.group, m.outcome_number), m) for m in update.memberships)
         for name in ("gaps", "clusters", "fingerprints"):
             rows = {} if update.full else getattr(self, name)
             rows.update((row.id, row) for row in getattr(update, name))
@@ -113,16 +113,20 @@ class World:
         return [gap for gap in self.gaps.values() if gap.confirmed_at]
 
     def members(self, group):
-        """Return the accepted outcomes that belong to a gap or cluster now."""
-        numbers = {number for (_, number), id_ in self._groups.items() if self._resolve(id_) == group.id}
+        """Return the accepted outcomes that a gap cites now, or that are in a cluster."""
+        numbers = {
+            m.outcome_number
+            for m in self._groups.values()
+            if m.cited and self._resolve(m.group_id) == group.id
+        }
         return [accepted for accepted in self.outcomes if accepted.number in numbers]
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
     def _resolve(self, id_):
-        return self._resolve(self.merges[id_]) if id_ in self.merges else id_
+        return self._resolve(self.merges[id_]) if self.merges.get(id_, id_) != id_ else id_
 
-    def _admit(self, item, vector):
+    def admit(self, item, vector=None):
         self.work.append(msgspec.structs.replace(self.admission.admit(item), vector=vector))
         self.take(self.work[-1:])

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Row, Select, func, select, type_coerce
+from sqlalchemy import ColumnElement, Row, Select, func, select, true, type_coerce
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
@@ -215,7 +215,9 @@ class PagedReader(Reader):
         )
         # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
         latest = select(joined.c.outcome_number).where(
-            joined.c.group_id.in_(aliases_of(self._connection, group)), ~superseded.exists()
+            joined.c.group_id.in_(aliases_of(self._connection, group)),
+            joined.c.cited == true(),
+            ~superseded.exists(),
         )
         return self._page(latest.order_by(joined.c.time.desc(), joined.c.outcome_number.desc()), part)
 

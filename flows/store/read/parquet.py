@@ -57,6 +57,8 @@ _GAP_SCHEMA = pa.schema(
         "failure_count": _COUNT,
         "outcome_count": _COUNT,
         "session_count": _COUNT,
+        "request_count": _COUNT,
+        "always_failing_count": _COUNT,
         "failure_rate": _NUMBER,
         "failure_rate_interval": pa.list_(_NUMBER),
         "baseline_rate": _NUMBER,

@@ -137,7 +137,9 @@ class Reader:
         """The http(s) URLs of a gap's latest failures, each once."""
         aliases = aliases_of(self._connection, gap)
         outcomes, failures = tables.outcomes, tables.failures
-        ever_joined = select(failures.c.outcome_number).where(failures.c.group_id.in_(aliases))
+        ever_joined = select(failures.c.outcome_number).where(
+            failures.c.group_id.in_(aliases), failures.c.cited
+        )
         url = func.lower(outcomes.c.url)
         query = (
             select(outcomes.c.url)

@@ -123,5 +123,7 @@ class Releases:
         )
         query = select(latest_group(failures.alias())).select_from(failures.join(outcomes, held))
         ids = current_ids(self._connection, Group.GAP)
-        found = self._connection.scalars(query.where(outcomes.c.release == release).distinct())
+        found = self._connection.scalars(
+            query.where(outcomes.c.release == release, failures.c.cited).distinct()
+        )
         return {ids[id_] for id_ in found if id_ in ids}

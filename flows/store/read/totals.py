@@ -15,7 +15,10 @@ class Totals(Value, frozen=True, kw_only=True):
     outcome_count: int
     success_count: int
     failure_count: int
-    failure_rate: float | None  # among the scored outcomes, if there are any
+    failure_rate: float | None
+    rated_count: (
+        int  # that rate is a share of these: the scored outcomes, or all in a log that marks only failures
+    )
     inferred_outcome_count: int  # runs with no verdict that were read for signals
     inferred_failure_count: int
     known_count: int
@@ -34,13 +37,15 @@ class Totals(Value, frozen=True, kw_only=True):
         contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
         failures = sum(each.failure_count for each in contexts)
         successes = sum(each.success_count for each in contexts)
+        rated = sum(each.rated_count for each in contexts)
         traces, scores = reader.waiting_counts()
         return cls(
             context_count=len(contexts),
             outcome_count=sum(each.outcome_count for each in contexts),
             success_count=successes,
             failure_count=failures,
-            failure_rate=round(failures / (failures + successes), 4) if failures + successes else None,
+            failure_rate=round(failures / rated, 4) if rated else None,
+            rated_count=rated,
             inferred_outcome_count=sum(each.inferred_outcome_count for each in contexts),
             inferred_failure_count=sum(each.inferred_failure_count for each in contexts),
             known_count=sum(each.known_count for each in contexts),

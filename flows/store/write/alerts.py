@@ -46,6 +46,7 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
     """Levels are kept even with no endpoint, so that one added later hears only what is new."""
     events = [event for event in update.events if isinstance(event, GapStatusChanged)]
     merges = {merge.old_id: merge.new_id for merge in update.merges if merge.group is Group.GAP}
+    merges = {old_id: new_id for old_id, new_id in merges.items() if old_id != new_id}
     confirmed = [gap for gap in update.gaps if gap.status is Status.CONFIRMED]
     ids = {*(event.gap_id for event in events), *merges, *merges.values(), *(gap.id for gap in confirmed)}
     if not ids:

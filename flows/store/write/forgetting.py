@@ -76,7 +76,7 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
 
     # The store also knows of gaps that the state has evicted.
     joined = select(failures.c.group_id).where(
-        failures.c.context_hash == context_hash, failures.c.outcome_number.in_(numbers)
+        failures.c.context_hash == context_hash, failures.c.outcome_number.in_(numbers), failures.c.cited
     )
     gap_ids = {*forgotten.gap_ids, *filter(None, connection.scalars(joined))}
     if user_ids:
@@ -146,7 +146,9 @@ class _Scrubber:
     def __init__(self, connection: Connection, context_hash: str, gap_ids: Collection[str]) -> None:
         merges = tables.merges
         query = select(merges.c.old_id, merges.c.new_id).where(
-            merges.c.context_hash == context_hash, merges.c.kind == Group.GAP.value
+            merges.c.context_hash == context_hash,
+            merges.c.kind == Group.GAP.value,
+            merges.c.old_id != merges.c.new_id,
         )
         self._connection = connection
         self._context_hash = context_hash

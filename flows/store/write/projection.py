@@ -183,12 +183,12 @@ def _history(update: Update) -> Iterator[_Row]:
         yield tables.outcomes, key | _outcome_row(accepted)
     for revised in {each.outcome_number: each for each in update.revisions}.values():
         yield tables.verdicts, key | asdict(revised)
-    latest = {(move.group, move.outcome_number): move.group_id for move in update.memberships}
+    latest = {(move.group, move.outcome_number): move for move in update.memberships}
     times = {each.number: each.outcome.time for each in update.outcomes}
-    for (group, number), group_id in latest.items():
-        joined = {"outcome_number": number, "group_id": group_id, "time": times.get(number, 0)}
-        yield tables.MEMBERSHIPS[group], key | joined
-    for merge in update.merges:
+    for (group, number), move in latest.items():
+        joined = {"outcome_number": number, "group_id": move.group_id, "cited": move.cited}
+        yield tables.MEMBERSHIPS[group], key | joined | {"time": times.get(number, 0)}
+    for merge in {(each.group, each.old_id): each for each in update.merges}.values():
         yield tables.merges, key | {"kind": merge.group.value, "old_id": merge.old_id, "new_id": merge.new_id}
     numbers = {each.outcome.id: each.number for each in update.outcomes}
     for event in update.events:

@@ -82,6 +82,7 @@ def _expiries() -> list[Delete]:
         joined.c.group_id,
         joined.c.context_hash == context,
         joined.c.outcome_number < first_outcome,
+        joined.c.cited,
         ~superseded.exists(),
     )
     history = kept_for_gaps(

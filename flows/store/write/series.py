@@ -19,12 +19,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     execute(connection, _IN_WINDOW, windows)
     counts = [{"context_hash": u.context_hash} | asdict(bucket) for u in updates for bucket in u.buckets]
     upsert(connection, buckets, counts)
-    gone = (
-        (update.context_hash, id_)
-        for update in updates
-        for id_ in (*update.removed, *(merge.old_id for merge in update.merges))
-    )
-    delete(connection, buckets, "gap_id", gone)
+    delete(connection, buckets, "gap_id", ((u.context_hash, id_) for u in updates for id_ in u.removed))
     insert_new(connection, releases, [row for update in updates for row in _releases(update)])
 
 

@@ -43,15 +43,13 @@ class ErrorTemplates(Struct):
 
     def grouped(self, member: Member) -> Member:
         """Return a member with the learned values of its errors masked."""
-        errors = [value for kind, value in member.traits if kind is CauseKind.ERROR]
+        errors = [value for kind, value in member.facts if kind is CauseKind.ERROR]
         learned = {error: self.learn(error, member.user_id) for error in errors}
         if list(learned.values()) == errors:
             return member
-        traits = (
-            (kind, learned[value] if kind is CauseKind.ERROR else value) for kind, value in member.traits
-        )
+        facts = ((kind, learned[value] if kind is CauseKind.ERROR else value) for kind, value in member.facts)
         raised = ((learned[error], tool) for error, tool in member.error_tools)
-        return replace(member, traits=tuple(dict.fromkeys(traits)), error_tools=tuple(dict.fromkeys(raised)))
+        return replace(member, facts=tuple(dict.fromkeys(facts)), error_tools=tuple(dict.fromkeys(raised)))
 
     def learn(self, text: str, user_id: str | None = None) -> str:
         family = self._family(text)

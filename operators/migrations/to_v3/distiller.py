@@ -7,4 +7,6 @@ from openworld.operators.migrations.to_v3 import repeats
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     state["ids"] = repeats.migrate(state["ids"], state["clock"])
+    if length := state["vector_length"]:
+        state.setdefault("lengths", {"counts": {}})["counts"].setdefault(length, state["outcomes"])
     return state

@@ -70,7 +70,11 @@ def test_rejects_are_summed_up_and_fail_a_strict_run(cli, read):
 
 def test_late_outcomes_are_pointed_out(cli, gap):
     write_log("old.jsonl", [(FAILING, False)], start=-100_000)
-    assert "1 outcome so far arrived over 168 hours late" in cli("run", "old.jsonl").stdout
+    Path("week.toml").write_text("[gaps]\nwindow_hours = 168")
+    assert (
+        "1 outcome so far arrived over 168 hours late"
+        in cli("run", "old.jsonl", "--config", "week.toml").stdout
+    )
 
 
 @pytest.mark.parametrize(("flags", "status"), [([], 130), (["--follow"], 0)])

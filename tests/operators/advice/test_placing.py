@@ -3,7 +3,7 @@ import pytest
 
 from openworld.operators.advice.placing import ContextVectors, advise
 from openworld.operators.advice.tsne import lay_out
-from openworld.operators.gaps.wording import OUTAGE_TITLE
+from openworld.operators.gaps.reporter import OUTAGE_TITLE
 from openworld.schemas.commands import (
     ApplySolution,
     DismissGap,
@@ -18,7 +18,7 @@ from openworld.schemas.novelty import Result
 from openworld.schemas.solution import AdjustStrategy, DisableLearning, MarkOutOfScope
 from openworld.schemas.time import HOUR
 from openworld.schemas.vector import unit
-from tests.operators.world import HEALTHY, World, centre, member
+from tests.operators.world import HEALTHY, World, centre
 
 HARM = {"learning": {"id": "L7"}, "attribution": {"value": -0.6}, "strategy": "main_context"}
 
@@ -58,7 +58,7 @@ def test_advice_foretells_what_detection_makes_of_a_request(threshold):
         topic = topics[n % 4]
         vector = world.near(topic, spread=world.rng.uniform(0.2, 1.0))
         advice = world.ask(vector=vector)
-        on_topic = world.detector._gaps.given.listed_around(member(), vector)
+        on_topic = world.detector._gaps.on_topic(vector)
         accepted = world.send(topic, vector=vector, success=topic in HEALTHY)
 
         assert (advice.known, advice.novelty) == (accepted.result is Result.KNOWN, accepted.novelty)

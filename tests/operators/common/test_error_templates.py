@@ -125,7 +125,7 @@ def test_a_step_keeps_its_tool_under_the_learned_template():
     templates = ErrorTemplates()
     runs = [member(steps=[{"tool": "pay", "error": quota(name)}]) for name in ["oak", "elm", "ash"]]
     last = [templates.grouped(run) for run in runs][-1]
-    assert ("error", quota("#")) in last.traits
+    assert ("error", quota("#")) in last.facts
     assert last.error_tools == ((quota("#"), "pay"),)
 
 

@@ -19,7 +19,7 @@ def test_examples_are_typical_varied_and_at_most_five():
 def test_errors_of_steps_are_traits_with_their_tool_and_no_verdict():
     steps = (Step("search"), Step("pay", "{}", "card declined"))
     met = member(success=None, steps=steps, attributes={"model": "small"})
-    assert {(CauseKind.ERROR, "card declined"), (CauseKind.ATTRIBUTE, "model=small")} <= set(met.traits)
+    assert {(CauseKind.ERROR, "card declined"), (CauseKind.ATTRIBUTE, "model=small")} <= set(met.facts)
     assert met.error_tools == (("card declined", "pay"),)
     assert met.failed is None
     assert met.rescored(None, Score(0.2)).failed is None

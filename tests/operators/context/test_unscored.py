@@ -64,8 +64,7 @@ def test_a_score_leaves_the_other_signals_in_force():
 
 
 def test_a_score_that_comes_after_its_outcome_has_left_is_a_reject():
-    world = World(limits={"unscored_outcomes": 2})
-    world.send("tax", 3)
+    world = World(gaps={"window_hours": 1}).routine(120)
     world.rescore(1, False)
     (reject,) = world.rejects
     assert ("limits.unscored_outcomes" in reject.cause, reject.record) == (

@@ -1,8 +1,5 @@
-import numpy as np
 import pytest
 
-from openworld.operators.candidates.scan import Candidate, Expectation
-from openworld.operators.gaps.confirmation import confirms
 from openworld.schemas.time import DAY, utc
 from tests.operators.world import HEALTHY, START, World
 
@@ -102,7 +99,7 @@ def test_unscored_and_failing_requests_on_one_topic_are_one_gap(order):
 
 
 def test_failures_that_left_the_window_do_not_help_to_confirm():
-    world = World().routine()
+    world = World(gaps={"window_hours": 168}).routine()
     world.fail("tax", 6)
     world.time += 30 * DAY
     world.routine().fail("tax", 6)
@@ -110,7 +107,7 @@ def test_failures_that_left_the_window_do_not_help_to_confirm():
 
 
 def test_counts_cover_the_gaps_life_and_rates_cover_the_window():
-    world = World().routine()
+    world = World(gaps={"window_hours": 168}).routine()
     world.fail("tax", 20)
     world.time += 8 * DAY
     world.routine()
@@ -121,7 +118,7 @@ def test_counts_cover_the_gaps_life_and_rates_cover_the_window():
 
 
 def test_a_late_failure_counts_while_it_is_inside_the_window():
-    world = World().routine()
+    world = World(gaps={"window_hours": 168}).routine()
     world.fail("tax", 9)
     world.fail("tax", time=START - 9 * DAY)
     assert (world.gap.status, world.context.late_count) == ("monitoring", 1)
@@ -130,7 +127,7 @@ def test_a_late_failure_counts_while_it_is_inside_the_window():
 
 
 def test_one_wild_timestamp_does_not_expire_the_window():
-    world = World().routine()
+    world = World(gaps={"window_hours": 168}).routine()
     world.fail("tax", 9)
     world.succeed("weather", time=START + 200 * DAY)
     world.fail("tax")
@@ -190,7 +187,7 @@ def test_a_topic_that_was_handled_long_ago_is_a_regression(step):
 
 
 def test_a_failure_from_before_the_window_counts_in_a_gaps_life_and_in_no_rate():
-    world = World().routine()
+    world = World(gaps={"window_hours": 168}).routine()
     world.fail("tax", 12)
     late = world.fail("tax", 3, time=START - 9 * DAY)
     world.succeed("tax", 5, time=START - 9 * DAY)
@@ -218,12 +215,3 @@ def test_the_lowest_thresholds_confirm_at_once():
     )
     world.fail("tax", 6)
     assert "tax" in [gap.title for gap in world.confirmed]
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_part_whose_outcomes_have_left_the_window_is_not_confirmed_by_its_old_score():
-    world = World().routine()
-    history = world.detector._gaps.given.traffic.groups.history
-    expected = Expectation(history, np.zeros(len(history), int), world.config)
-    none = np.zeros(0, int)
-    assert not confirms(Candidate(none, none, 0, 50.0, 50.0), expected, 0, world.config)

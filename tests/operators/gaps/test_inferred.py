@@ -78,10 +78,15 @@ def test_a_fault_that_verdicts_have_proven_is_not_confirmed_again_by_signals():
         if n % 6 == 5:
             world.send("visas", **REFUSED)
     [gap] = world.confirmed
-    [other] = [each for each in world.gaps.values() if each is not gap]
     assert (gap.verdict_source, gap.failure_count) == ("given", 15)
-    assert gap.id in other.description
-    assert "do not add up" in world.command(MergeGaps, gap_id=gap.id, other_id=other.id).error
+    assert list(world.gaps) == [gap.id]
+
+
+def test_an_inferred_gap_cannot_be_merged_with_one_of_given_verdicts():
+    world, _ = unjudged()
+    world.routine().fail("tax", 12)
+    one, other = world.gaps
+    assert "do not add up" in world.command(MergeGaps, gap_id=one, other_id=other).error
 
 
 def test_a_person_can_dismiss_an_inferred_gap():

@@ -234,7 +234,7 @@ def test_an_error_that_began_with_a_burst_is_not_resolved_by_a_lull_like_its_ear
 
 
 def test_a_gap_says_when_another_holds_some_of_its_runs():
-    left_out = "Such runs that belong to another gap are not counted here."
+    left_out = "With such runs that count in other gaps"
     world = traffic(World(), 300, weak_model)
     assert left_out not in only(world).description
     traffic(

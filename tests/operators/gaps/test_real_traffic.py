@@ -5,6 +5,7 @@ import pytest
 
 from openworld.operators.common import snapshots
 from openworld.operators.context.detector import DetectorState
+from openworld.operators.gaps.gaps import SMALLEST_BLOCK
 from openworld.schemas.gap import Category, Kind
 from openworld.schemas.vector import unit
 from tests.operators.world import HEALTHY, World, centre
@@ -66,8 +67,8 @@ def test_a_changed_limit_takes_effect_on_existing_state():
     limits = msgspec.structs.replace(world.config.limits, recent_outcomes=100)
     world.config = msgspec.structs.replace(world.config, limits=limits)
     world.resume()
-    state = snapshots.decode(world.routine(1).detector.snapshot(), DetectorState)
-    assert 50 < len(state.gaps.groups.history.members) <= 100
+    state = snapshots.decode(world.routine(80).detector.snapshot(), DetectorState)
+    assert 50 < len(state.window.members) <= 100 + SMALLEST_BLOCK
 
 
 def test_a_late_score_revises_a_success_that_the_sample_left_out():
@@ -93,7 +94,7 @@ def test_a_title_changes_when_the_requests_that_it_quotes_have_left_the_gap():
     world.fail("tax", 20, text="where is the refund of my tax")
     for number in range(121, 131):
         world.rescore(number, True)
-    world.fail("tax", 10, text="where is the refund of my tax")
+    world.fail("tax", 30, text="where is the refund of my tax")
     assert "refund" in world.gap.title
 
 

@@ -171,14 +171,14 @@ def test_what_a_person_split_stays_split(named):
     ]
 
 
-def test_a_forgotten_user_leaves_the_draft_that_a_split_passed_on():
+def test_a_forgotten_user_leaves_a_draft_that_went_through_a_merge_and_a_split():
     world = World().routine()
     world.fail("tax", 14, user_id="ann", text="zebra quilt invoice")
     world.fail("duty", 12, user_id="bob")
     rule(world, ApplySolution, solution_id=next(iter(world.gaps.values())).solutions[0].id)
     rule(world, MergeGaps, other_id=list(world.gaps)[1])
     rule(world, SplitGap)
-    assert all("zebra" in repr(gap.solutions) for gap in world.gaps.values())
+    assert ["zebra" in repr(gap.solutions) for gap in world.gaps.values()] == [True, False]
     world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
     assert "zebra" not in repr(world.gap)
 
@@ -199,7 +199,7 @@ def test_an_applied_solution_shows_the_rate_before_and_after(world):
     effect = world.gap.solutions[0].effect
     assert (effect.rate_before, effect.outcomes_before, effect.rate_after, effect.outcomes_after) == (
         1,
-        15,
+        16,
         0.25,
         4,
     )

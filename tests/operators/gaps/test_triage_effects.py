@@ -108,18 +108,32 @@ def test_the_part_of_a_split_has_its_origin_and_its_own_dates_and_counts():
     assert [(each.outcomes_before, each.outcomes_after) for each in effects] == [(22, 0), (0, 11)]
 
 
-def test_what_is_left_of_a_merged_gap_after_a_split_has_true_dates_and_results(world):
-    tax = world.gap
+@pytest.mark.parametrize("named", ["older", "newer", None])
+def test_a_split_undoes_a_merge_with_each_gaps_id_dates_and_fix(world, named):
     world.routine(60).fail("duty", 12)
-    duty = next(gap for gap in world.gaps.values() if gap.id != tax.id)
+    tax, duty = world.gaps.values()
     world.command(ApplySolution, gap_id=duty.id, solution_id=offered(duty, CreateManualLearning).id)
-    moved = tuple(each.outcome.id for each in world.members(tax))
+    moved = tuple(each.outcome.id for each in world.members(tax if named == "older" else duty) if named)
     world.command(MergeGaps, gap_id=tax.id, other_id=duty.id)
+    world.fail("tax", 3)
+    world.succeed("duty", 2)
     assert world.command(SplitGap, gap_id=tax.id, outcome_ids=moved).error is None
-    left = world.gaps[tax.id]
-    assert duty.first_seen == left.first_seen <= left.confirmed_at
-    [effect] = (each.effect for each in left.solutions if each.applied_at)
-    assert (effect.failures_before, effect.outcomes_before) == (12, 12)
+    for before, failures in ((tax, 18), (duty, 12)):
+        gap = world.gaps[before.id]
+        assert (gap.title, gap.first_seen, gap.confirmed_at) == (
+            before.title,
+            before.first_seen,
+            before.confirmed_at,
+        )
+        assert gap.failure_count == len(world.members(gap)) == failures
+    assert not any(each.applied_at for each in world.gaps[tax.id].solutions)
+    [effect] = (each.effect for each in world.gaps[duty.id].solutions if each.applied_at)
+    assert (effect.failures_before, effect.outcomes_before, effect.failures_after, effect.outcomes_after) == (
+        12,
+        12,
+        0,
+        2,
+    )
 
 
 def test_a_command_on_a_gap_that_has_changed_since_it_was_seen_is_refused(world):

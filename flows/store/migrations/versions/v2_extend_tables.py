@@ -4,7 +4,6 @@ from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text
 
 from openworld.flows.store.columns import OrderedText, Words
-from openworld.flows.store.request_words import index_all
 
 revision = "2"
 down_revision = "1"
@@ -81,4 +80,3 @@ def _add_word_search() -> None:
                 INSERT INTO {name}_fts ({name}_fts, rowid, words) VALUES ('delete', old.key, old.words);
             END
         """)
-    index_all(op.get_bind())

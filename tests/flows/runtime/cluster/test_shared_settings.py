@@ -26,4 +26,4 @@ def test_a_setting_that_changes_results_must_agree(setting, value, named):
 
 
 def test_machines_may_differ_and_a_default_may_be_spelt_out():
-    assert objection(embedding_threads="3", metrics_address="9000", gaps_window_hours="168.0") is None
+    assert objection(embedding_threads="3", metrics_address="9000", gaps_window_hours="auto") is None

@@ -18,7 +18,7 @@ const LINES = {
 export function timeline(gap, series, history) {
   const resolution = history.find((event) => event.new_status === "resolved");
   const moments = [
-    { time: gap.onset, name: "Onset", kind: "bad" },
+    gap.onset && { time: gap.onset, name: "Onset", kind: "bad" },
     resolution && { time: resolution.time, name: "Resolved", kind: "good" },
     ...gap.solutions.map(({ applied_at: time }) => time && { time, name: "Applied", kind: "accent" }),
   ];
@@ -68,6 +68,7 @@ export function details(gap, traffic) {
       ["A fix saves", gap.avoidable_failures > 0 && `About ${counted(gap.avoidable_failures, "failure")} in the window`],
       ["Failures", scored && `${number(gap.failure_count)} of ${number(gap.outcome_count)} in all`],
       ["Sessions", number(gap.session_count)],
+      ["Requests", gap.request_count > 0 && `${number(gap.request_count)} distinct, of which ${number(gap.always_failing_count)} always failed`],
       [
         "Attribution",
         gap.negative_attribution_sum !== 0 && `${gap.negative_attribution_sum.toFixed(2)} in all`,
@@ -76,7 +77,7 @@ export function details(gap, traffic) {
         "Extractions",
         gap.low_confidence_count > 0 && `${number(gap.low_confidence_count)} of low confidence`,
       ],
-      ["Onset", when(gap.onset)],
+      ["Onset", gap.onset && when(gap.onset)],
       ["Confirmed", gap.confirmed_at && when(gap.confirmed_at)],
       ["First seen", gap.first_seen !== gap.onset && when(gap.first_seen)],
       ["Last seen", when(gap.last_seen)],

@@ -1,0 +1,171 @@
+"""Make gaps of the rules that a search found. A gap's id carries over to the rule that takes its failures."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.gaps.ledger import Ledger, keys_of
+from openworld.operators.gaps.lifecycle import Lifecycle
+from openworld.operators.gaps.placing import Placer
+from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.search.faults import MOST
+from openworld.operators.search.rule import Rule
+from openworld.operators.search.search import Found, Standing
+from openworld.operators.window import verdicts
+from openworld.operators.window.window import NO_PART, Rows
+from openworld.schemas.gap import Kind, Status
+from openworld.schemas.signals import VerdictSource
+
+
+class Adoption:
+    """One search's dealings with the gaps. Unless it is `whole`, it leaves every proven rule standing."""
+
+    def __init__(self, ledger: Ledger, lifecycle: Lifecycle, source: VerdictSource, *, whole: bool) -> None:
+        self._ledger, self._window, self._lifecycle = ledger, ledger.window, lifecycle
+        self._source, self._whole = source, whole
+        self._parts = {part.key: part for gap in ledger for part in gap.parts}
+        self._standing = {
+            key: part for key, part in self._parts.items() if self._stands(ledger.by_key[key], part)
+        }
+
+    def closed(self) -> np.ndarray:
+        """Return the rows that the standing rules explain."""
+        stands = np.zeros((2, self._ledger.state.opened + 1), bool)
+        for key in self._standing:
+            stands[int(self._ledger.by_key[key].settled), key] = True
+        closed = stands[0][self._window.part]
+        if stands[1].any():
+            closed |= stands[1][self._window.part] & self._ledger.held_for_good()
+        return np.asarray(closed)
+
+    def standing(self) -> Standing:
+        window, rules = self._window, {key: part.rule for key, part in self._standing.items()}
+        facts = {rule.facts for rule in rules.values() if not rule.topic and rule.until is None}
+
+        def rows_of(key: int) -> Rows:
+            return np.flatnonzero(window.recent & ((window.topic == key) | (window.part == key)))
+
+        topics, gaps = {key: rule for key, rule in rules.items() if rule.topic}, self._ledger.by_key
+        elastic = [key for key in topics if not gaps[key].settled and gaps[key].source is self._source]
+        return Standing(topics, rows_of, facts, len(rules), elastic)
+
+    def adopt(self, found: Found) -> None:
+        if not (found.rules or found.grown or self._whole):
+            return
+        ledger, window = self._ledger, self._window
+        rules = dict(enumerate([*found.grown.values(), *found.rules], 1))
+        owners = {n: [self._standing[key]] for n, key in enumerate(found.grown, 1)}
+        matched = np.any(
+            [rule.matches(window) for rule in rules.values()] or [np.zeros(len(window), bool)], axis=0
+        )
+        claims = self._claims(
+            rules, np.flatnonzero(matched & window.recent & verdicts.NO_SUCCESS[window.verdict])
+        )
+        unclaimed = []
+        for key, part in self._parts.items():
+            if heir := self._heir(part, rules, claims):
+                owners.setdefault(heir, []).append(part)
+            elif key not in self._standing:
+                unclaimed.append(gap := ledger.by_key[key])
+                if self._whole and gap.source is self._source and self._is_refuted(gap, part):
+                    part.rule = replace(part.rule, proven=False)
+                    matched |= window.part == key
+
+        changed = [
+            self._give(rule, owners.get(n, []), np.flatnonzero(claims == n)) for n, rule in rules.items()
+        ]
+        gaps = [gap for gap in changed if gap]
+        ledger.place(
+            np.flatnonzero(
+                matched | np.isin(window.topic, keys_of(gaps)) | np.isin(window.part, keys_of(gaps))
+            )
+        )
+        for gap in ledger:
+            if any(gap is each for each in gaps):
+                self._lifecycle.review(gap)
+            elif any(gap is each for each in unclaimed):
+                self._lifecycle.review_evidence(gap, searched=self._whole and gap.source is self._source)
+
+    def _is_refuted(self, gap: TrackedGap, part: Part) -> bool:
+        """It was not found, though the window has enough of its failures. Other rules may take those."""
+        enough = self._ledger.figures(gap).counts.failures >= self._ledger.config.response.surface_threshold
+        return enough and part.rule.proven and not part.rule.unscored
+
+    def _stands(self, gap: TrackedGap, part: Part) -> bool:
+        """Failures may take over a gap of unscored requests, and given verdicts an inferred one."""
+        if not part.rule.proven or part.rule.unscored:
+            return False
+        if gap.source is not self._source:
+            return gap.source is VerdictSource.GIVEN
+        return gap.settled or not self._whole
+
+    def _claims(self, rules: dict[int, Rule], rows: Rows) -> Rows:
+        """Return the rule that would hold each of these rows, were there no others."""
+        window, claims = self._window, np.full(len(self._window), NO_PART)
+        placer = Placer({n: (rule, self._source) for n, rule in rules.items()})
+        placed = zip(
+            placer.topics.of(window.point[rows]).tolist(),
+            window.members(rows),
+            window.time[rows],
+            strict=True,
+        )
+        claims[rows] = [
+            placer.holder(placer.matching(topic, member.facts), time) for topic, member, time in placed
+        ]
+        return claims
+
+    def _heir(self, part: Part, rules: dict[int, Rule], claims: Rows) -> int | None:
+        """Return the rule that is this part, found again."""
+        window, old = self._window, part.rule
+        same = (n for n, rule in rules.items() if not (rule.topic or old.topic) and rule.facts == old.facts)
+        if (twin := next(same, None)) or part.key in self._standing:
+            return twin
+        evidence = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE)[window.verdict]
+        held = evidence & (window.part == part.key)
+        taken = Counter[int](claims[held & window.recent].tolist())
+        left = taken.pop(NO_PART, 0)
+        for heir, count in sorted(taken.items(), key=lambda item: (-item[1], item[0]))[:1]:
+            is_its_core = self._whole and count >= MOST * np.count_nonzero(evidence & (claims == heir))
+            # A gap with a long past is not handed to a rule of another kind for its last few failures.
+            past = part.expired.count(verdicts.ANY_FAILURE) + int((held & ~window.recent).sum())
+            left += past * (rules[heir].kind is not old.kind)
+            if taken.total() > left or (is_its_core and rules[heir].kind is old.kind):
+                return heir
+        return None
+
+    def _give(self, rule: Rule, parts: list[Part], failures: Rows) -> TrackedGap | None:
+        """Give a rule to the gaps that it is heir to, or to a new one. Return the gap, if any changed."""
+        ledger = self._ledger
+        if not parts:
+            founder = min((member.outcome_id for member in self._window.members(failures)), default="")
+            return ledger.open(ledger.new_part(rule, founder), self._source)
+        if not rule.proven and any(part.rule.proven or part.confirmed_at is not None for part in parts):
+            return None
+        if not rule.proven and any(ledger.by_key[part.key].source is not self._source for part in parts):
+            return None
+        firm = [
+            part
+            for part in parts
+            if ledger.by_key[part.key].settled or (part.expired.tallies and part.rule.proven)
+        ]
+        if len(firm) > 1:  # people have told them apart, or their onsets have left the window
+            for part in firm:
+                part.rule = replace(part.rule, proven=rule.proven or part.rule.proven)
+            return ledger.by_key[firm[0].key]
+
+        # The older id survives. One that was confirmed goes first, since people were told of it.
+        first, *others = sorted(
+            parts, key=lambda p: (len(ledger.by_key[p.key].parts) == 1, p.confirmed_at is None, p.key)
+        )
+        gap = ledger.by_key[first.key]
+        for other in others:
+            self._lifecycle.absorb(gap, first, ledger.by_key[other.key])
+        if first.rule.until is not None and gap.status is Status.RESOLVED and rule.kind is Kind.OUTAGE:
+            first.rule = rule
+            ledger.place(np.flatnonzero(rule.covers(self._window.time)))
+            self._lifecycle.regress(gap, rule.since)
+        first.rule = rule
+        if first.key not in self._standing:
+            gap.source = self._source
+        return gap

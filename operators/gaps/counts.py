@@ -1,0 +1,78 @@
+"""Failures among some runs, and the runs of a window by their verdicts."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from msgspec import Struct, field
+
+from openworld.operators.common.member import Fact
+from openworld.operators.common.rates import wilson
+from openworld.operators.window.verdicts import FAILURE, Judged
+from openworld.operators.window.window import NO_PART, Rows, Window
+from openworld.schemas.signals import VerdictSource
+from openworld.schemas.time import Seconds
+
+ByVerdict: TypeAlias = np.ndarray  # a count for each of `Judged`
+
+
+class Counts(NamedTuple):
+    failures: int = 0
+    total: int = 0
+
+    @classmethod
+    def of(cls, counts: ByVerdict, window: Window, source: VerdictSource) -> "Counts":
+        return cls(int(counts[FAILURE[source]]), int(counts @ window.rated(source)))
+
+    @property
+    def rate(self) -> float:
+        return self.failures / self.total if self.total else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(*self)
+
+
+class Thinned(Struct):
+    """The window's outcomes that a busy context has let go. They still count in the rates."""
+
+    counts: dict[int, dict[Seconds, list[int]]] = field(default_factory=dict)  # by part, step and verdict
+
+    def add(self, part: int, start: Seconds, verdict: int, count: int) -> None:
+        self.counts.setdefault(part, {}).setdefault(start, [0] * len(Judged))[verdict] += count
+
+    def move(self, part: int, to: int) -> None:
+        for start, counts in self.counts.pop(part, {}).items():
+            for verdict, count in enumerate(counts):
+                self.add(to, start, verdict, count)
+
+    def expire(self, start: Seconds) -> None:
+        kept = {part: {t: n for t, n in steps.items() if t >= start} for part, steps in self.counts.items()}
+        self.counts = {part: steps for part, steps in kept.items() if steps}
+
+
+class Census:
+    """The window counted as it stands. Make a new one after any change."""
+
+    def __init__(self, window: Window, thinned: Thinned) -> None:
+        self.window, self.thinned = window, thinned
+        self._with: dict[Fact, ByVerdict] = {}
+        keys, recent = max([NO_PART, *thinned.counts, window.part.max(initial=0)]) + 1, window.recent
+        cells = window.part[recent] * len(Judged) + window.verdict[recent]
+        self._by_part = np.bincount(cells, minlength=keys * len(Judged)).reshape(keys, -1)
+        for part, steps in thinned.counts.items():
+            self._by_part[part] += np.sum(list(steps.values()), axis=0)
+        self.whole: ByVerdict = self._by_part.sum(axis=0)
+
+    def of(self, parts: list[int]) -> ByVerdict:
+        return np.asarray(self._by_part[[key for key in parts if key < len(self._by_part)]].sum(axis=0))
+
+    def having(self, fact: Fact) -> ByVerdict:
+        if fact not in self._with:
+            self._with[fact] = self.estimate(self.window.rows_with(fact))
+        return self._with[fact]
+
+    def estimate(self, rows: Rows) -> ByVerdict:
+        """Count some rows, each for as many outcomes as it stands for."""
+        window = self.window
+        rows = rows[window.recent[rows]]
+        return np.bincount(window.verdict[rows], window.weights(rows), len(Judged))

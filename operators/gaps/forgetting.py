@@ -1,0 +1,56 @@
+"""Forgetting a user in a context's gaps. Their rows go, and with them their share in every figure."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.common.scrubbing import quotes_another_gap, scrubbed
+from openworld.operators.common.users import User
+from openworld.operators.gaps.figures import Figures
+from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.search.balls import centre_of
+from openworld.operators.search.rule import Topic
+
+
+def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
+    """Return the ids of the gaps that the user had a part in. One with no other failure goes."""
+    ledger, window = gaps.ledger, gaps.ledger.window
+    theirs = np.array([user.is_(member.user_id) for member in window.state.members], bool)
+    affected = [
+        gap for gap in ledger if gap.quoted.may_include(user) or theirs[ledger.figures(gap).cited].any()
+    ]
+    for gap in ledger:
+        gap.quoted.pop(user)
+        for part in gap.parts:
+            part.expired.forget(user)
+    ledger.remove(theirs)
+    if theirs.any():
+        window.refit_likeness()
+
+    for gap in affected:
+        figures = ledger.figures(gap)
+        gone = [part for part in gap.parts if not len(figures.of([part]).cited)]
+        if len(gone) == len(gap.parts):
+            ledger.drop(gap)
+            continue
+        for part in gap.parts:
+            _redraw(figures.of([part]), figures)
+        ledger.changed()
+        gaps.reporter.update(ledger.figures(gap), retitle=True)
+    for gap in ledger:
+        is_affected = any(gap is each for each in affected)
+        for each in gap.applications:
+            if is_affected or quotes_another_gap(each.solution):
+                each.solution = scrubbed(each.solution, gaps.reporter.suggestions(ledger.figures(gap)))
+    return tuple(gap.id for gap in affected)
+
+
+def _redraw(own: Figures, whole: Figures) -> None:
+    """Leave nothing of a vector or a fact that has gone in a part's rule."""
+    part, points = own.parts[0], own.window.point[own.cited]
+    if not len(points):  # it was all the user's, so the part selects what another part does
+        part.rule = next(each.rule for each in whole.parts if len(whole.of([each]).cited))
+    elif topic := part.rule.topic:
+        nearest = (points @ topic.centres.T).argmax(axis=1)
+        kept = np.unique(nearest)
+        centres = np.array([centre_of(points[nearest == ball])[0] for ball in kept])
+        part.rule = replace(part.rule, topic=Topic(centres, topic.radii[kept]))

@@ -1,0 +1,207 @@
+"""A context's gaps beside its window: which gap holds each row, and what happens to the rows that leave."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct, field
+
+from openworld.operators.common.journal import Journal
+from openworld.operators.gaps import applying
+from openworld.operators.gaps.counts import Census, Thinned
+from openworld.operators.gaps.figures import Figures, cited_verdicts
+from openworld.operators.gaps.placing import Placer
+from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.search.rule import Rule
+from openworld.operators.solutions.hints import Hints
+from openworld.operators.window import bounds
+from openworld.operators.window.window import NO_PART, Mask, Rows, Window
+from openworld.schemas.config import Config
+from openworld.schemas.gap import Status
+from openworld.schemas.signals import VerdictSource
+from openworld.schemas.time import Seconds
+from openworld.schemas.update import Group, Membership, Merge
+
+
+class GapsState(Struct):
+    gaps: list[TrackedGap] = field(default_factory=list)
+    opened: int = 0
+    thinned: Thinned = field(default_factory=Thinned)
+    hints: Hints = field(default_factory=dict)
+    block: int = 0  # outcomes and scores since the whole window was last searched
+    block_start: Seconds = 0.0
+    sampling: bool = False  # untimed outcomes have come, and their file has not ended yet
+
+
+class Ledger:
+    def __init__(self, state: GapsState, window: Window, config: Config, journal: Journal) -> None:
+        self.state, self.window, self.config, self.journal = state, window, config, journal
+        self.touched: set[int] | None = (
+            None  # the parts whose rows have changed since the last update. None is all
+        )
+
+    def __iter__(self) -> Iterator[TrackedGap]:
+        return iter(list(self.state.gaps))
+
+    @cached_property
+    def by_key(self) -> dict[int, TrackedGap]:
+        return {key: gap for gap in self.state.gaps for key in gap.keys}
+
+    @cached_property
+    def placer(self) -> Placer:
+        rules = {part.key: (part.rule, gap.source) for gap in self for part in gap.parts}
+        return Placer(rules, [key for gap in self if gap.status is Status.RESOLVED for key in gap.keys])
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.window, self.state.thinned)
+
+    def changed(self) -> None:
+        """Call after anything but the arrival of an outcome."""
+        self.touched = None
+        for name in ("by_key", "placer", "census"):
+            vars(self).pop(name, None)
+
+    def figures(self, gap: TrackedGap) -> Figures:
+        return Figures(gap, self.census, self.config)
+
+    def find(self, gap_id: str | None) -> TrackedGap | None:
+        """Find a gap by its id, or by that of one which it absorbed."""
+        return next((gap for gap in self for p in gap.parts if gap_id == p.id or gap_id in p.absorbed), None)
+
+    def holder(self, row: int) -> TrackedGap | None:
+        return self.by_key.get(int(self.window.part[row]))
+
+    def place_new(self, row: int) -> None:
+        window, placer = self.window, self.placer
+        topic = window.topic[row] = int(placer.topics.of(window.point[row : row + 1])[0])
+        matching = placer.matching(topic, window.state.members[row].facts)
+        window.part[row] = placer.holder(matching, float(window.time[row]))
+        vars(self).pop("census", None)
+        if self.touched is not None:
+            self.touched.update(matching)
+
+    def place(self, rows: Rows) -> None:
+        """Place some rows again, after a change of rules. Those of a settled gap stay in it."""
+        self.changed()
+        window, placer = self.window, self.placer
+        window.topic[rows] = placer.topics.of(window.point[rows])
+        rows = rows[window.recent[rows] & ~self.held_for_good()[rows]]
+        placed = zip(
+            window.topic[rows].tolist(), window.members(rows), window.time[rows].tolist(), strict=True
+        )
+        window.part[rows] = [
+            placer.holder(placer.matching(t, member.facts), time) for t, member, time in placed
+        ]
+
+    def held_for_good(self) -> Mask:
+        """A resolved fault's later runs are not, since they may fail for a new reason."""
+        window, until = self.window, np.full(self.state.opened + 1, np.nan)
+        for gap in self:
+            for part in gap.parts:
+                if gap.settled and part.rule.proven:
+                    is_over = gap.status is Status.RESOLVED and not part.rule.topic
+                    until[part.key] = gap.resolved_at if is_over else np.inf
+        return np.asarray(window.time <= until[window.part])
+
+    def new_part(self, rule: Rule, founder: str) -> Part:
+        self.state.opened += 1
+        return Part(self.state.opened, self.journal.derive_id("gap", self.state.opened, founder), rule)
+
+    def open(self, part: Part, source: VerdictSource) -> TrackedGap:
+        self.state.gaps.append(gap := TrackedGap([part], source))
+        self.changed()
+        return gap
+
+    def absorb(self, part: Part, other: TrackedGap) -> None:
+        """Detection has found that another gap is this part. The status is the lifecycle's to settle."""
+        for each in other.parts:
+            part.expired.absorb(each.expired)
+            part.absorbed = [*part.absorbed, *each.absorbed, each.id][-self.config.limits.members :]
+            self._hand_over(each.key, part.key)
+        for application in other.applications:
+            application.parts = [part.key]
+        self.unlist(other, into=part.id)
+
+    def drop(self, gap: TrackedGap) -> None:
+        """Other gaps may take its outcomes."""
+        rows = np.flatnonzero(np.isin(self.window.part, gap.keys) | np.isin(self.window.topic, gap.keys))
+        for key in gap.keys:
+            self._hand_over(key, NO_PART)
+        self.unlist(gap)
+        self.place(rows)
+
+    def unlist(self, gap: TrackedGap, into: str | None = None) -> None:
+        self.state.gaps = [each for each in self.state.gaps if each is not gap]
+        self.changed()
+        if gap.status is not None:
+            self.journal.changes.removed.append(gap.id)
+            if into:
+                self.journal.changes.merges.append(Merge(Group.GAP, gap.id, into))
+
+    def advance(self) -> None:
+        """Move the window's start with the clock."""
+        window = self.window
+        start = bounds.start_at(self.journal.now, window, self.config.gaps)
+        if start > window.state.start and self.journal.clock.seconded:  # a first timestamp may be a wild one
+            self._leave_effects(window.leaving(start))
+            window.advance(start)
+            self.state.thinned.expire(start)
+            self.changed()
+
+    def sweep(self) -> None:
+        """Let go of the rows that have left the window, or that a busy context has no room for."""
+        window, step = self.window, bounds.step_of(self.config.gaps)
+        gone = bounds.thin(window, self.config.limits) | ~window.recent
+        if not gone.any():
+            return
+        for gap in self:
+            latest = self.figures(gap).cited[-self.config.limits.members :]
+            gone[latest] = False
+        self._leave_effects(gone & window.recent)
+        thinned = np.flatnonzero(gone & window.recent)
+        starts = np.array([member.time // step * step for member in window.members(thinned)])
+        cells = np.column_stack(
+            [window.part[thinned], np.maximum(starts, window.state.start), window.verdict[thinned]]
+        )
+        for (part, start, verdict), count in zip(*np.unique(cells, axis=0, return_counts=True), strict=True):
+            self.state.thinned.add(int(part), float(start), int(verdict), int(count))
+        for gap in self:
+            for part in gap.parts:
+                part.expired.add(
+                    window.members(np.flatnonzero(gone & (window.part == part.key))), cited_verdicts(gap)
+                )
+        self.remove(gone)
+
+    def remove(self, gone: Mask) -> None:
+        self.report()
+        self.window.remove(gone)
+        self.changed()
+
+    def report(self) -> None:
+        """Tell the store of each outcome that has changed its gap, or begun or ceased to be cited by it."""
+        window, ids = self.window, {part.key: part.id for gap in self for part in gap.parts}
+        cited = np.zeros((self.state.opened + 1, len(window.one_in.T)), np.intp)
+        for gap in self:
+            cited[gap.keys] = cited_verdicts(gap)
+        now = 2 * window.part + cited[window.part, window.verdict]
+        rows = np.flatnonzero(now != window.reported)
+        window.reported[rows] = now[rows]
+        self.journal.changes.memberships += (
+            Membership(Group.GAP, member.number, ids.get(code // 2), cited=bool(code % 2))
+            for member, code in zip(window.members(rows), now[rows].tolist(), strict=True)
+        )
+
+    def _leave_effects(self, leaving: Mask) -> None:
+        for gap in self if leaving.any() else ():
+            for each in gap.applications:
+                each.solution = applying.measured(self.figures(gap), each, leaving)
+
+    def _hand_over(self, key: int, to: int) -> None:
+        for column in (self.window.part, self.window.topic):
+            column[column == key] = to
+        self.state.thinned.move(key, to)
+
+
+def keys_of(gaps: Iterable[TrackedGap]) -> list[int]:
+    return [key for gap in gaps for key in gap.keys]

@@ -1,0 +1,169 @@
+"""Balls of like requests that fail more than the rest. They are the pieces that topics are made of.
+
+Each ball starts from a few failures. Every request goes to the nearest centre, each centre takes the radius
+and onset that show most, and moves to the failures inside. The weaker half of the balls that show too little
+then drop out, which leaves their room to the others, until only strong ones are left.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openworld.operators.search import evidence
+from openworld.operators.search.runs import MARGIN, Runs
+from openworld.operators.window.window import Rows
+from openworld.schemas.vector import Matrix, Vector, unit
+
+STRONG = (
+    7.0  # nats that a ball needs. Fewer lets chance add edges to topics, and more misses their small parts
+)
+COHESION = 0.35  # the mean likeness of failures to their centre below which they have no topic in common
+REACH = 0.5  # of its cohesion, which a ball reaches out to at most: coverage, against purity
+SEED = 16  # failures that a ball starts from, at most
+_ROUNDS = 3  # after the weak balls have gone
+_MOST_SEEDS = 2_400  # failures, which bounds the time
+_ONSET_STEP = 1.33  # between the lengths of the stretches that are tried, so a recent onset is placed closely
+
+
+class Ball(NamedTuple):
+    centre: Vector
+    radius: float
+    score: float
+    onset: int  # a column of the counts
+    inside: Rows  # requests
+    failing: Rows  # those of them that have failed since the onset
+
+
+class Requests:
+    """The distinct requests of some rows. Column n of each count covers the nth of ever shorter stretches."""
+
+    def __init__(self, runs: Runs, rows: Rows) -> None:
+        window = runs.window
+        _, first, request = np.unique(window.request[rows], return_index=True, return_inverse=True)
+        self.runs, self.rows = runs, rows[first]
+        self.points: Matrix = window.point[self.rows]
+
+        times = np.sort(window.time[rows][np.isfinite(window.time[rows])])
+        lengths = len(times) / _ONSET_STEP ** np.arange(1, np.log(1 + len(times) / 8) / np.log(_ONSET_STEP))
+        onsets = np.unique(times[(len(times) - lengths).astype(int)])
+        self.onsets: list[float] = [-np.inf, *onsets.tolist()]
+        cells = (
+            request * (len(onsets) + 1) + len(onsets) - np.searchsorted(onsets, window.time[rows], "right")
+        )
+
+        def since_each_onset(weights: np.ndarray | None) -> np.ndarray:
+            sums = np.bincount(cells, weights, len(first) * (len(onsets) + 1)).reshape(len(first), -1)
+            return np.asarray(sums.cumsum(axis=1, dtype=float)[:, ::-1])
+
+        tries, failures = since_each_onset(None), since_each_onset(runs.failed[rows])
+        self.failure_counts = failures[:, 0]
+        # As in `Runs.test`, a request has one vote, and another for each of its successes before the onset.
+        self.votes = np.minimum(tries, 1 + (tries - failures)[:, :1] - (tries - failures))
+        self.votes[runs.is_measured[self.rows]] = tries[runs.is_measured[self.rows]]
+        per_try = self.votes / np.maximum(tries, 1)
+        self.failures = failures * per_try
+        expected = since_each_onset(runs.expected(rows, runs.usual)) * per_try
+        self.odds_factor = _odds(expected.sum(axis=0) / self.votes.sum(axis=0)) / _odds(runs.usual)
+
+
+def seeds(requests: Requests) -> list[Rows]:
+    """Divide the failing requests into small groups that have something in common, by Ward's method."""
+    from scipy.cluster.hierarchy import linkage
+
+    failing = np.flatnonzero(requests.failures[:, 0])
+    if len(failing) > _MOST_SEEDS:
+        failing = np.flatnonzero(
+            np.isin(requests.rows, requests.runs.window.sample(requests.rows[failing], _MOST_SEEDS))
+        )
+    if len(failing) < 2:
+        return []
+    cosines = requests.points[failing] @ requests.points[failing].T
+    tree = linkage(np.sqrt(np.maximum(2 - 2 * cosines[np.triu(np.ones(cosines.shape, bool), 1)], 0)), "ward")
+    groups = {leaf: [leaf] for leaf in range(len(failing))}
+    for node, (one, other) in enumerate(tree[:, :2].astype(int).tolist(), len(failing)):
+        is_small = one in groups and other in groups and len(groups[one]) + len(groups[other]) <= SEED
+        if is_small and cosines[np.ix_(groups[one], groups[other])].mean() >= COHESION**2:
+            groups[node] = groups.pop(one) + groups.pop(other)
+    return [failing[group] for group in groups.values() if len(group) > 1]
+
+
+def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:
+    """Return the strong balls, best first. `whole` says that the requests are all the open ones."""
+    usual, rounds = requests.runs.usual, 0
+    bar = min(STRONG, -requests.runs.fewest * np.log(usual) - 0.1) if requests.runs.by_count else STRONG
+    while groups := [group for group in groups if len(group)]:
+        balls = sorted(_fit(requests, groups, usual), key=lambda ball: -ball.score)
+        strong = [ball for ball in balls if ball.score >= bar]
+        weak = len(balls) - len(strong)
+        rounds += weak < 2
+        before, groups = groups, [ball.failing for ball in balls[: len(strong) + (weak + 1) // 2]]
+        if rounds == _ROUNDS or (len(groups) == len(before) == 1 and np.array_equal(groups[0], before[0])):
+            return strong
+        if whole and strong:
+            inside = np.concatenate([ball.inside for ball in strong])
+            usual = requests.runs.without(np.isin(requests.runs.window.request, _ids(requests, inside))).usual
+    return []
+
+
+def centre_of(points: Matrix) -> tuple[Vector, Vector]:
+    """Return the centre, and each point's likeness to the centre of the others.
+
+    With a point left in its own centre, any few points would look like a tight group.
+    """
+    total = points.sum(axis=0, dtype=np.float64)
+    if len(points) == 1:
+        return unit(total), np.ones(1, np.float32)
+    along, own = points @ total, (points * points).sum(axis=1)
+    rest = np.sqrt(np.maximum(total @ total - 2 * along + own, 1e-9))
+    return unit(total), ((along - own) / rest).astype(np.float32)
+
+
+def _fit(requests: Requests, groups: list[Rows], usual: float) -> list[Ball]:
+    centres, typical = zip(*(centre_of(requests.points[group]) for group in groups), strict=True)
+    alike = requests.points @ np.array(centres).T
+    for place, (group, own) in enumerate(zip(groups, typical, strict=True)):
+        alike[group, place] = np.minimum(alike[group, place], own)
+    cohesion = np.array([own.mean() for own in typical])
+    reach = REACH * np.minimum(cohesion, 0.7) * np.array([len(group) > 1 for group in groups])
+    floors = np.where(cohesion >= COHESION, np.maximum(reach, requests.runs.window.chance), np.inf)
+
+    nearest = alike.argmax(axis=1)
+    alike = alike[np.arange(len(alike)), nearest]
+    near = np.flatnonzero(alike >= floors[nearest])
+    near = near[np.lexsort((-alike[near], nearest[near]))]
+    cells = np.split(near, np.searchsorted(nearest[near], np.arange(1, len(groups))))
+    odds = _odds(usual) * requests.odds_factor
+    found = (
+        _cut(requests, *each, alike, odds / (1 + odds)) for each in zip(centres, floors, cells, strict=True)
+    )
+    return [ball for ball in found if ball]
+
+
+def _cut(
+    requests: Requests, centre: Vector, floor: float, cell: Rows, alike: Vector, expected: np.ndarray
+) -> Ball | None:
+    """Return the best radius and onset. `cell` holds this centre's requests, nearest first."""
+    edges = np.flatnonzero(requests.failures[cell, 0])
+    if len(edges) < 2:
+        return None
+    failures, votes = (each[cell].cumsum(axis=0)[edges] for each in (requests.failures, requests.votes))
+    scores = evidence.excess(failures, votes, expected) * (failures >= (expected + MARGIN) * votes)
+    scores[:, 1:] -= evidence.ONSET
+    edge, onset = np.unravel_index(scores.argmax(), scores.shape)
+    inside, outside = np.split(cell, [edges[edge] + 1])
+    failing = np.sort(inside[requests.failures[inside, onset] > 0])
+    if len(failing) < 2 or requests.failure_counts[failing].sum() < requests.runs.fewest:
+        return None
+    # The next failure may well lie beyond the farthest so far, so go halfway to what was left out.
+    beyond = alike[outside[requests.votes[outside, onset] > 0][:1]].max(initial=floor)
+    return Ball(
+        centre, float(alike[inside[-1]] + beyond) / 2, float(scores.max()), int(onset), inside, failing
+    )
+
+
+def _ids(requests: Requests, some: Rows) -> Rows:
+    return requests.runs.window.request[requests.rows[some]]
+
+
+def _odds(rate: np.ndarray | float) -> np.ndarray:
+    return np.asarray(rate / np.maximum(1 - rate, 1e-9))

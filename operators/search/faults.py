@@ -1,0 +1,124 @@
+"""Faults that are no topic: the runs with one error, tool or attribute, or all runs since some moment."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from math import log
+
+import numpy as np
+
+from openworld.operators.common.member import Fact
+from openworld.operators.search import balls, evidence
+from openworld.operators.search.mixing import are_mixed
+from openworld.operators.search.rule import Rule
+from openworld.operators.search.runs import Finding, Runs
+from openworld.operators.window.window import Rows
+from openworld.schemas.gap import CauseKind, Kind
+
+MOST = 0.75  # of a fault's failures, for it to be confined to one topic or tool
+NEARLY_ALL = (
+    0.9  # a fact on this share of the runs, or an error on this share of the failures, explains nothing
+)
+
+
+def best(
+    runs: Runs,
+    facts: Iterable[Fact],
+    taken: Collection[tuple[Fact, ...]],
+    topics: Sequence[Finding],
+    found: int,
+) -> Finding | None:
+    """Return the proven fault that explains most. `taken` are the facts of the rules that stand already."""
+    named = [(fact,) for fact in facts if fact[0] is not CauseKind.SIGNAL]  # a signal says how a run failed
+    tested = (_test(runs, each) for each in [*named, ()] if each not in taken)
+    proven = [each for each in tested if each and runs.proves(each, found)]
+    for fault in sorted(proven, key=lambda each: (-each.score, each.rule.facts)):
+        fault = _tool_behind(runs, fault, found) or fault
+        if fault.rule.facts not in taken and _stands_alone(runs, fault, topics, found):
+            return fault
+    return None
+
+
+def _test(runs: Runs, facts: tuple[Fact, ...]) -> Finding | None:
+    rule, window = Rule(facts=facts), runs.window
+    if runs.by_count and rule.kind is not Kind.ERROR:  # among failures alone, any tool would seem to fail
+        return None
+    rows = window.rows_with(facts[0]) if facts else np.arange(len(window))
+    if facts and rule.kind is not Kind.ERROR and len(rows) >= NEARLY_ALL * len(window):
+        return None
+    rows = rows[runs.open[rows]]
+    if not (
+        runs.is_promising(rows, evidence.PROOF + (1 if facts else evidence.ONSET)) and runs.are_enough(rows)
+    ):
+        return None
+    tried = sum(count >= runs.fewest for _, count in window.facts())
+    finding = runs.test(rule, rows, log(1 + tried))
+    return finding if facts or finding.rule.since is not None else None
+
+
+def _tool_behind(runs: Runs, fault: Finding, found: int) -> Finding | None:
+    """An error that is confined to a tool is one gap with the tool's other failures."""
+    if fault.rule.kind is not Kind.ERROR:
+        return None
+    failures = runs.window.members(_failures(runs, fault))
+    called = sorted({fact for member in failures for fact in member.facts if fact[0] is CauseKind.TOOL})
+    raisers = {
+        tool for member in failures for error, tool in member.error_tools if error == fault.rule.subject
+    }
+    usual = (
+        _test(runs, (tool,))
+        for tool in called
+        if (tool[1] in raisers or not raisers)
+        and sum(tool in m.facts for m in failures) >= MOST * len(failures)
+    )
+    return max(
+        (each for each in usual if each and runs.proves(each, found)), key=lambda f: f.score, default=None
+    )
+
+
+def _stands_alone(runs: Runs, fault: Finding, topics: Sequence[Finding], found: int) -> bool:
+    """Say whether it is a fault of its own, and not some failing topics seen from another side."""
+    window, failures, is_error = runs.window, _failures(runs, fault), fault.rule.kind is Kind.ERROR
+    for topic in topics:
+        if np.isin(failures, topic.rows).mean() >= MOST and (is_error or not is_sharper(runs, fault, topic)):
+            return False
+    if is_error:
+        return not _is_catch_all(runs, fault)
+    if not fault.rule.facts and _has_narrower_cause(runs, fault):
+        return False
+    sharper = [topic.rows for topic in topics if is_sharper(runs, topic, fault)]
+    if sharper and not (
+        (rest := _test(runs.without(np.concatenate(sharper)), fault.rule.facts)) and runs.proves(rest, found)
+    ):
+        return False
+    successes = np.flatnonzero(fault.rule.matches(window) & runs.open & ~runs.failed)
+    since = fault.rule.covers(window.time[successes])
+    return are_mixed(window, failures, successes[since]) and are_mixed(window, failures, successes[~since])
+
+
+def is_sharper(runs: Runs, one: Finding, other: Finding) -> bool:
+    """Say whether one fails more often than the other could account for."""
+    return bool(evidence.excess(runs.failed[one.rows].sum(), len(one.rows), other.rule.rate) >= balls.STRONG)
+
+
+def _has_narrower_cause(runs: Runs, outage: Finding) -> bool:
+    """Most of its failures have a fact that far fewer of its runs have, even if that is not proven yet."""
+    failures = runs.window.members(_failures(runs, outage))
+    counts = Counter(fact for member in failures for fact in member.facts if fact[0] is not CauseKind.SIGNAL)
+    shares = ((fact, count / len(failures)) for fact, count in counts.items())
+    return any(
+        share >= MOST and runs.window.has(fact)[outage.rows].mean() <= MOST * share for fact, share in shares
+    )
+
+
+def _is_catch_all(runs: Runs, error: Finding) -> bool:
+    """An error on nearly every failure is a fault only if failures began with it, and it strikes anywhere."""
+    window, met = runs.window, error.rule.matches(runs.window) & runs.failed
+    if np.count_nonzero(met) < NEARLY_ALL * np.count_nonzero(runs.failed):
+        return False
+    timed = window.in_time_order(np.flatnonzero(runs.judged & np.isfinite(window.time)))
+    began = evidence.onset(met[timed], window.weights(timed))[1] >= evidence.CHANGE
+    return not (began and are_mixed(window, np.flatnonzero(met), np.flatnonzero(runs.judged & ~runs.failed)))
+
+
+def _failures(runs: Runs, finding: Finding) -> Rows:
+    return finding.rows[runs.failed[finding.rows]]

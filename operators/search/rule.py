@@ -1,0 +1,70 @@
+"""A rule selects outcomes. It is all that detection knows of a gap."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from openworld.operators.common.member import Fact
+from openworld.operators.window.window import Mask, Window
+from openworld.schemas.gap import CauseKind, Kind
+from openworld.schemas.time import Seconds
+from openworld.schemas.vector import Matrix, Vector
+
+
+class Topic(Struct, frozen=True):
+    """A region of meaning, made of balls. A radius is the least likeness to its centre."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+
+    @classmethod
+    def ball(cls, centre: Vector, radius: float) -> "Topic":
+        return cls(np.array([centre]), np.array([radius], np.float32))
+
+    @classmethod
+    def union(cls, topics: Sequence["Topic"]) -> "Topic":
+        return cls(np.concatenate([t.centres for t in topics]), np.concatenate([t.radii for t in topics]))
+
+    def holds(self, points: Matrix) -> Mask:
+        return np.asarray((points @ self.centres.T >= self.radii).any(axis=1))
+
+
+class Rule(Struct, frozen=True, kw_only=True):
+    """The runs on a topic, or with some facts, from an onset on. With neither, all runs: an outage."""
+
+    topic: Topic | None = None
+    facts: tuple[Fact, ...] = ()
+    since: Seconds | None = None
+    until: Seconds | None = None  # the end of an outage
+
+    proven: bool = False
+    unscored: bool = False  # it is about new requests that nobody scores, and not about failures
+    rate: float = 0.0  # of failure, when it was found. Where rules overlap, the higher rate takes the outcome
+    selection_bias: float = 0.0  # the part of that rate which comes from its having been picked as a bad spot
+
+    @property
+    def kind(self) -> Kind:
+        if self.topic:
+            return Kind.TOPIC
+        if not self.facts:
+            return Kind.OUTAGE
+        return {CauseKind.ERROR: Kind.ERROR, CauseKind.TOOL: Kind.TOOL}.get(self.facts[0][0], Kind.ATTRIBUTE)
+
+    @property
+    def subject(self) -> str | None:
+        if not self.facts:
+            return None
+        kind, value = self.facts[0]
+        return value if kind.value == self.kind.value else f"{kind}={value}"
+
+    def matches(self, window: Window) -> Mask:
+        """Return the rows that it would select if it had no onset."""
+        return self.topic.holds(window.point) if self.topic else window.has(*self.facts)
+
+    def covers(self, time: Any) -> Any:
+        """Take a time or an array of them."""
+        began = time >= (-inf if self.since is None else self.since)
+        return began if self.until is None else began & (time <= self.until)

@@ -1,0 +1,201 @@
+"""The runs that a search may draw on, and what some of them show against the rest."""
+
+from copy import copy
+from functools import cached_property
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.common.rates import wilson
+from openworld.operators.search import evidence
+from openworld.operators.search.rule import Rule
+from openworld.operators.window.verdicts import FAILURE, Judged
+from openworld.operators.window.window import Mask, Rows, Window
+from openworld.schemas.config import Config
+from openworld.schemas.gap import MIN_SESSIONS, Kind
+from openworld.schemas.signals import VerdictSource
+
+ONLY_FAILURES = 0.95  # from this rate on, a log has no rest to compare with
+MARGIN = 0.08  # that a topic must fail more than the rest. Less may be real, but is not worth an alert
+ODDS = {Kind.OUTAGE: 4.0, Kind.TOPIC: 1.0}  # times the rest's odds of failure. Any other kind needs twice
+BIAS = 0.25  # of what a search gains by chance, the share that unseen requests do not bear out
+STEPS = 256  # onsets that are told apart, when two topics' are compared
+_CERTAIN = 1e7  # runs behind a baseline that is set, and not measured
+
+
+class Finding(NamedTuple):
+    rule: Rule
+    rows: Rows  # the open rows that it selects
+    score: float  # its evidence, less what the search gains by chance
+
+
+class Runs:
+    """The window's recent runs that have a verdict of one source, and that nothing explains yet."""
+
+    def __init__(self, window: Window, source: VerdictSource, config: Config) -> None:
+        self.window, self.config, self.source = window, config, source
+        self.judged: Mask = window.rated(source)[window.verdict] & window.recent
+        self.failed: Mask = (window.verdict == FAILURE[source]) & window.recent
+        self.open = self.judged
+        self._closeness: dict[int, float] = {}
+        other = Judged.NO_SIGNAL if source is VerdictSource.INFERRED else Judged.SUCCEEDED
+        other = Judged.UNSCORED if source is VerdictSource.GIVEN and window.only_failures else other
+        failures_one_in, others_one_in = window.one_in[:, FAILURE[source]], window.one_in[:, other]
+        self._weights = np.where(self.failed, failures_one_in, others_one_in)
+        self._kept_odds = others_one_in / failures_one_in  # how much more often a failure is kept
+
+        gaps, enough = config.gaps, config.response.surface_threshold
+        self.by_count = bool(self._weights @ self.failed >= ONLY_FAILURES * (self._weights @ self.judged))
+        self._cap = gaps.stand_in_baseline if self.by_count else gaps.max_baseline or 1.0
+        self.fewest = min(gaps.failure_threshold, gaps.low_confidence_threshold, enough)
+
+    def without(self, closed: Mask | Rows) -> "Runs":
+        rest = copy(self)
+        rest.open = self.open.copy()
+        rest.open[closed] = False
+        vars(rest).pop("usual", None)
+        return rest
+
+    @cached_property
+    def usual(self) -> float:
+        """The failure rate of the open runs, at its lowest. It picks candidates for the stricter test."""
+        return min(*self._rates(self.open), self._cap)
+
+    def expected(self, rows: Rows, rate: float) -> np.ndarray:
+        """Return the chance that each row is a failure. Thinning changes that, as in a case-control study."""
+        odds = rate * self._kept_odds[rows]
+        return np.asarray(odds / (odds + 1 - rate))
+
+    def closeness(self, rows: Rows) -> np.ndarray:
+        """Return each row's likeness to the nearest few other requests."""
+        if new := [row for row in rows.tolist() if row not in self._closeness]:
+            alike = (self.window.point[new] @ self.window.point.T)[:, self.distinct]
+            nearest = -min(4, len(self.distinct))
+            self._closeness.update(zip(new, np.partition(alike, nearest)[:, nearest].tolist(), strict=True))
+        return np.array([self._closeness[row] for row in rows.tolist()])
+
+    def is_promising(self, rows: Rows, bar: float) -> bool:
+        """A cheap test of some open rows: whether their latest few, or all of them, fail notably often."""
+        rows = rows[::-1]
+        places = np.flatnonzero(self.failed[rows])
+        if len(places) < self.fewest:
+            return False
+        expected = np.cumsum(self.expected(rows, self.usual))[places] / (places + 1)
+        nats = evidence.excess(np.arange(1, len(places) + 1), places + 1, expected)
+        return bool(nats[self.fewest - 1 :].max() >= bar)
+
+    def test(
+        self, rule: Rule, rows: Rows, price: float, *, repeats_count: bool = False, odds: float = 1
+    ) -> Finding:
+        """Compare the rows that a rule matches with the other open rows, from the onset that shows most.
+
+        `price` is what chance gains among as many rules of this kind. `odds` multiplies the rest's.
+        """
+        rows = self.window.in_time_order(rows)
+        price = 0.0 if self.by_count else price
+        found = [self._compare(replace(rule, since=None), rows, price, repeats_count, odds)]
+        timed = rows[np.isfinite(self.window.time[rows])]
+        first, nats = evidence.onset(self.failed[timed], np.ones(len(timed)))
+        if nats > evidence.ONSET and (since := self.window.time[timed[first]]) > self.window.time[timed[0]]:
+            later = replace(rule, since=float(since))
+            # An onset is chosen among the failures, and is looked for again with each new one.
+            choice = evidence.ONSET + log(np.count_nonzero(self.failed[timed])) * (not rule.topic)
+            found.append(self._compare(later, rows, price + choice, repeats_count, odds))
+        return max(found, key=lambda finding: finding.score)
+
+    def proves(self, finding: Finding, found: int) -> bool:
+        """The rule that confirms a gap: enough failures from enough sessions, which chance does not explain.
+
+        The bar falls with the number of gaps `found`, as in the control of a false discovery rate.
+        """
+        bar = evidence.PROOF - log(1 + found) * bool(finding.rule.topic)
+        return finding.score >= bar and self.are_enough(finding.rows)
+
+    def are_enough(self, rows: Rows) -> bool:
+        failures = rows[self.failed[rows]]
+        enough = self._weights[failures].sum() >= self.config.response.surface_threshold
+        return bool(enough and len(np.unique(self.window.session[failures])) >= MIN_SESSIONS)
+
+    def _compare(self, rule: Rule, matched: Rows, price: float, repeats_count: bool, odds: float) -> Finding:
+        window = self.window
+        rows = matched[rule.covers(window.time[matched])]
+        rest = self.open.copy()
+        rest[rows] = False
+        usual, others = max(self._rates(rest)), float(np.count_nonzero(rest))
+        if rule.since is not None:  # where everything has failed more since then, more is expected here
+            usual = max(usual, *self._rates(rest & rule.covers(window.time), prior=usual))
+        usual = usual * odds / (1 - usual + usual * odds)
+        if self.by_count or usual > self._cap:
+            usual, others = self._cap, _CERTAIN
+
+        votes = self._votes(window.session, rows, licensed=not rule.topic)
+        if not repeats_count:
+            by_request = self._votes(window.request, rows, licensed=True)
+            votes = np.where(self.is_measured[rows], votes, np.minimum(votes, by_request))
+        failures, size = float(votes @ self.failed[rows]), float(votes.sum())
+        expected = float(votes @ self.expected(rows, usual)) / max(size, 1e-9)
+        gain = float(evidence.difference(failures, size, expected * others, others))
+
+        rate = float(self._weights[rows] @ self.failed[rows] / max(self._weights[rows].sum(), 1))
+        matters = rate * (1 - usual) > ODDS.get(rule.kind, 2.0) * usual * (1 - rate)
+        matters &= wilson(rate * len(rows), len(rows))[0] > usual and (
+            not rule.topic or rate >= usual + MARGIN
+        )
+        bias = BIAS * max(rate - usual, 0) * min(1.0, price / max(gain, 1e-9))
+        return Finding(
+            replace(rule, rate=rate, selection_bias=bias), rows, gain - price if matters else -np.inf
+        )
+
+    def _votes(self, groups: Rows, rows: Rows, *, licensed: bool) -> np.ndarray:
+        """Repeats are not new evidence, so the rows of one request or session share a vote.
+
+        If `licensed`, each success of that group outside these rows adds a vote. It shows that the group
+        does not fail regardless.
+        """
+        names, group, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
+        votes = np.ones(len(names))
+        if licensed and len(names) < len(rows):
+            outside = self.judged & ~self.failed
+            outside[rows] = False
+            elsewhere = np.sort(groups[outside])
+            votes += np.searchsorted(elsewhere, names, "right") - np.searchsorted(elsewhere, names)
+        return np.asarray(np.minimum(votes / sizes, 1)[group])
+
+    def _rates(self, rows: Mask, prior: float | None = None) -> list[float]:
+        """Return the failure rate per run, and per request. A few runs' worth pull them to `prior`."""
+        pull, towards = (1, 0.5) if prior is None else (self.config.response.surface_threshold, prior)
+        failures = rows & self.failed
+        return [
+            float((each @ failures + pull * towards) / (each @ rows + pull)) for each in self._both_weights
+        ]
+
+    @cached_property
+    def is_measured(self) -> Mask:
+        """The rows of requests that have come often enough to be a gap alone. Each of their tries counts."""
+        return np.asarray(self._copies >= self.config.response.surface_threshold)
+
+    @cached_property
+    def _copies(self) -> np.ndarray:
+        return np.bincount(self.window.request, self.judged)[self.window.request]
+
+    @cached_property
+    def distinct(self) -> Rows:
+        """One row for each distinct request."""
+        judged = np.flatnonzero(self.judged)
+        return judged[np.unique(self.window.request[judged], return_index=True)[1]]
+
+    @cached_property
+    def quantiles(self) -> np.ndarray:
+        """The times that divide the traffic into equal steps."""
+        window = self.window
+        rows = window.in_time_order(np.flatnonzero(self.judged & np.isfinite(window.time)))
+        if not len(rows):
+            return np.zeros(STEPS - 1)
+        ends = np.cumsum(self._weights[rows])
+        return np.asarray(window.time[rows[np.searchsorted(ends, np.arange(1, STEPS) * ends[-1] / STEPS)]])
+
+    @cached_property
+    def _both_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._weights.astype(float), self._weights / np.maximum(self._copies, 1)

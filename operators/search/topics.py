@@ -1,0 +1,155 @@
+"""Topics that fail: of many requests, or of one that keeps coming."""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import log
+
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.common.rates import surprise
+from openworld.operators.search import balls, joining
+from openworld.operators.search.joining import Piece
+from openworld.operators.search.rule import Rule, Topic
+from openworld.operators.search.runs import Finding, Runs
+from openworld.operators.window.window import Rows
+
+TIGHT = 0.6  # the cohesion below which a topic is loose
+SHAPE = 2.0  # nats that chance gains by the choice of a ball's centre and radius
+COPY = 0.97  # the likeness from which two requests are the same one
+EDGE = 0.1  # of likeness, by which one failure may widen a ball
+MAX_BALLS = 48  # that a standing rule may grow to
+_COMPARED = 300  # failures, and successes, that show how one-offs fare
+_POOL = 1_000  # rows around one failure in which its ball is sought
+_NEAREST = (10, 40, 160)  # rows around it that the cheap test looks at
+
+
+def everywhere(runs: Runs) -> list[Piece]:
+    """Return the strong balls among the open rows."""
+    rows = np.flatnonzero(runs.open)
+    if np.count_nonzero(runs.failed[rows]) < runs.fewest:
+        return []
+    requests = balls.Requests(runs, rows)
+    return _pieces(requests, balls.grow(requests, balls.seeds(requests), whole=True))
+
+
+def around(runs: Runs, row: int) -> list[Piece]:
+    """Return the ball around one failure, if there is a strong one."""
+    window = runs.window
+    alike = window.point @ window.point[row]
+    near = np.flatnonzero(runs.open & (alike >= window.chance))
+    near = near[np.argsort(-alike[near], kind="stable")[:_POOL]]
+    bar = 0.0 if runs.by_count else balls.STRONG - 1
+    if not any(runs.is_promising(np.sort(near[:count]), bar) for count in _NEAREST):
+        return []
+    requests = balls.Requests(runs, np.flatnonzero(runs.open & np.isin(window.request, window.request[near])))
+    seed = np.flatnonzero(window.request[requests.rows] == window.request[row])
+    return _pieces(requests, balls.grow(requests, [seed], whole=False))
+
+
+def widened(runs: Runs, rule: Rule, row: int) -> Rule | None:
+    """Widen a rule's nearest ball to a failure just outside, if the runs between fail as the rule does."""
+    assert rule.topic
+    window, (centres, radii) = runs.window, (rule.topic.centres, rule.topic.radii.copy())
+    own = centres @ window.point[row]
+    ball = int((own - radii).argmax())
+    if not rule.covers(window.time[row]) or own[ball] < max(
+        radii[ball] - EDGE, balls.REACH * 0.7, window.chance
+    ):
+        return None
+    alike = window.point @ centres[ball]
+    shell = runs.open & (alike >= own[ball]) & rule.covers(window.time)
+    failures, size = np.count_nonzero(shell & runs.failed), np.count_nonzero(shell)
+    if surprise(failures, size, runs.usual) <= surprise(failures, size, min(rule.rate, 0.95)):
+        return None
+    radii[ball] = own[ball]
+    return replace(rule, topic=Topic(centres, radii))
+
+
+def judge(runs: Runs, topic: Topic, rows: Rows | None = None) -> Finding:
+    rows = np.flatnonzero(runs.open & topic.holds(runs.window.point)) if rows is None else rows
+    # Each failure may start a topic, and the looser a topic is, the more ways there are to draw one.
+    failures = rows[runs.failed[rows]]
+    failures = failures[np.unique(runs.window.request[failures], return_index=True)[1]]
+    cohesion = (
+        max(float(balls.centre_of(runs.window.point[failures])[1].mean()), 0.2) if len(failures) else 1.0
+    )
+    price = log(1 + runs.failed.sum()) * (TIGHT / cohesion) ** 2 + SHAPE * len(topic.radii)
+    finding = runs.test(Rule(topic=topic), rows, price)
+    if cohesion < TIGHT and finding.score > 0:
+        return runs.test(Rule(topic=topic), rows, price, odds=_odds_of_one_offs(runs, rows, failures))
+    return finding
+
+
+def joined(
+    runs: Runs, pieces: list[Piece], standing: Mapping[int, Rule], rows_of: Callable[[int], Rows], found: int
+) -> tuple[list[Finding], dict[int, Rule]]:
+    """Return the new topics, best first, and the standing rules that have grown."""
+    if not pieces:
+        return [], {}
+    centres = Topic.union([piece.topic for piece in pieces]).centres
+    old = [
+        Piece(runs, rule.topic, rows_of(owner), -np.inf if rule.since is None else rule.since, owner)
+        for owner, rule in standing.items()
+        if rule.topic and (rule.topic.centres @ centres.T).max() >= runs.window.chance
+    ]
+    held = np.concatenate([piece.rows for piece in pieces])
+    others = runs.without(held)
+
+    def finding(piece: Piece) -> Finding:
+        own = others.without(held[:0])
+        own.open[piece.rows] = True
+        return judge(own, piece.topic, piece.rows)
+
+    together = joining.join([*old, *pieces], joining.MANY if len(pieces) > 1 else found + 1)
+    if len(pieces) > 1:
+        faults = found + sum(runs.proves(finding(piece), found) for piece in together if piece.owner is None)
+        together = joining.join(together, faults) if faults < joining.MANY else together
+    grown = {
+        piece.owner: replace(standing[piece.owner], topic=piece.topic)
+        for piece in together
+        if piece.owner is not None and piece.parts and len(piece.topic.radii) <= MAX_BALLS
+    }
+    findings = [finding(piece) for piece in together if piece.owner is None]
+    return sorted((each for each in findings if each.score > -np.inf), key=lambda each: -each.score), grown
+
+
+def single_requests(runs: Runs, failures: Rows) -> Iterator[Finding]:
+    """Yield those of these failures' requests that keep failing. Each session's try counts."""
+    window = runs.window
+    counts = np.bincount(window.request, runs.open & runs.failed)
+    repeated = np.flatnonzero(counts >= max(runs.fewest, 2))
+    requests, first = np.unique(window.request[failures], return_index=True)
+    for row in failures[first[np.isin(requests, repeated)]].tolist():
+        rows = np.flatnonzero(runs.open & (window.request == window.request[row]))
+        if runs.is_promising(rows, 0.0 if runs.by_count else balls.STRONG):
+            rule = Rule(topic=Topic.ball(window.point[row], COPY))
+            yield runs.test(rule, rows, log(len(repeated)), repeats_count=True)
+
+
+def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
+    """Return how much higher the odds of failure are, outside a topic, for requests as isolated as its own.
+
+    One-offs often fail more than the usual requests, and a handful of them always have something in common.
+    """
+    limit = np.median(runs.closeness(runs.window.sample(failures, _COMPARED // 4)))
+    shares = []
+    for kind in (runs.failed, ~runs.failed):
+        rows = runs.window.sample(runs.distinct[kind[runs.distinct]], _COMPARED)
+        rows = rows[runs.open[rows] & ~np.isin(rows, inside)]
+        shares.append((np.count_nonzero(runs.closeness(rows) <= limit) + 1) / (len(rows) + 2))
+    return max(shares[0] / shares[1], 1.0)
+
+
+def _pieces(requests: balls.Requests, found: list[balls.Ball]) -> list[Piece]:
+    runs, window = requests.runs, requests.runs.window
+    pieces = []
+    for ball in found:
+        inside = np.zeros(window.request.max() + 1, bool)
+        inside[window.request[requests.rows[ball.inside]]] = True
+        topic = Topic.ball(ball.centre, ball.radius)
+        pieces.append(
+            Piece(
+                runs, topic, np.flatnonzero(runs.open & inside[window.request]), requests.onsets[ball.onset]
+            )
+        )
+    return pieces

@@ -1,0 +1,71 @@
+"""What keeps the window bounded: where it starts, and which outcomes a busy context keeps."""
+
+from math import ceil
+
+import numpy as np
+
+from openworld.operators.common.seen import digest
+from openworld.operators.window import verdicts
+from openworld.operators.window.verdicts import Judged
+from openworld.operators.window.window import Mask, Window
+from openworld.schemas.config import GapsConfig, LimitsConfig
+from openworld.schemas.time import DAY, Seconds
+
+STEPS = 168  # the start moves in this many steps per window: hourly, by default
+QUIET = 1_000  # verdicts. By default, a context with fewer in a week reaches back until it has them,
+MAX_REACH: Seconds = 365 * DAY  # but no further than this
+
+
+def step_of(config: GapsConfig) -> Seconds:
+    return config.window_seconds / STEPS
+
+
+def start_at(now: Seconds, window: Window, config: GapsConfig) -> Seconds:
+    """Return the time from which outcomes are recent."""
+    start = now - config.window_seconds
+    if config.window_hours == "auto":
+        judged = window.recent & (window.only_failures | (window.verdict != Judged.UNSCORED))
+        times = window.time[judged & np.isfinite(window.time)]
+        reach = np.partition(times, -QUIET)[-QUIET] if len(times) >= QUIET else 0.0
+        start = min(start, max(float(reach), now - MAX_REACH))
+    return start // step_of(config) * step_of(config)
+
+
+def thin(window: Window, limits: LimitsConfig) -> Mask:
+    """Return the rows that a busy context lets go, and note in the others how many each stands for.
+
+    The latest outcomes all stay, since a score may yet come for them. Of the rest, only the commonest kinds
+    of verdict are thinned to an even sample, so rare failures in busy traffic are all kept.
+    """
+    given = verdicts.GIVEN[window.verdict]
+    timed = window.recent & np.isfinite(window.time)
+    latest = _last(timed & given, limits.recent_outcomes // 2) | _last(
+        timed & ~given, limits.unscored_outcomes
+    )
+    older = np.flatnonzero(window.recent & ~latest)
+    room = limits.recent_outcomes - np.count_nonzero(latest & given)
+    gone = np.zeros(len(window), bool)
+    if len(older) <= room:
+        return gone
+
+    kinds = window.verdict[older]
+    sizes = np.bincount(kinds, window.weights(older), len(Judged))
+    share = _equal_share(sizes, 0.75 * float(room))
+    window.one_in[older] = np.maximum(window.one_in[older], [max(1, ceil(size / share)) for size in sizes])
+    # By the id, so that the order of a sample has no say, and a thinner sample is part of a thicker one.
+    draws = np.array([digest(member.outcome_id) / 2**63 for member in window.members(older)])
+    gone[older] = draws * window.weights(older) >= 1
+    return gone
+
+
+def _last(mask: Mask, count: int) -> Mask:
+    return np.asarray(mask & (np.cumsum(mask[::-1])[::-1] <= count))
+
+
+def _equal_share(sizes: np.ndarray, room: float) -> float:
+    """Return the cap at which these sizes fill the room."""
+    for place, size in enumerate(np.sort(sizes)):
+        if size > (share := room / (len(sizes) - place)):
+            break
+        room -= size
+    return share

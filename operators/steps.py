@@ -15,14 +15,14 @@ import bytewax.operators as op
 from bytewax.dataflow import Stream
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.common import snapshots
-from openworld.operators.common.idle import Awake, Slot
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
 from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import Distiller, DistillerState
+from openworld.operators.state import snapshots
+from openworld.operators.state.idle import Awake, Slot
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts, Preview

@@ -26,7 +26,7 @@ _STAGES = {
         "operators/admission/admission.py",
     ),
     "the store": ("flows/store/",),
-    "encoding snapshots": ("operators/common/snapshots.py",),
+    "encoding snapshots": ("operators/state/snapshots.py",),
     "novelty: fingerprints, calibration and clusters": ("operators/novelty/",),
     "gaps: topics, evidence and solutions": ("operators/gaps/",),
     "patterns, and the rest of detection": ("operators/",),

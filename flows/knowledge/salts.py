@@ -8,7 +8,7 @@ from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.store import Store
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.salts import Salts

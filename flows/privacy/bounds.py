@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from openworld.operators.common.member import shorten
+from openworld.operators.text.words import shorten
 from openworld.schemas.outcome import (
     MAX_ATTRIBUTES,
     TURN_LENGTH,

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
-from openworld.operators.common.scrubbing import FORGOTTEN
 from openworld.operators.join.forgotten import may_be_anyones, users_named
+from openworld.operators.solutions.scrubbing import FORGOTTEN
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError

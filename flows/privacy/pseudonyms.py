@@ -5,7 +5,7 @@ from secrets import token_hex
 
 import regex
 
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.salts import Salts

@@ -14,7 +14,7 @@ from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
 from openworld.flows.privacy.rules import EMAILS, IN_IDS, IN_TEXT
 from openworld.flows.privacy.secrets import SECRETS
 from openworld.flows.privacy.secrets.forms import URL_PASSWORD
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.outcome import Outcome, Reject

@@ -7,7 +7,7 @@ from typing import Any
 from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
 from openworld.flows.privacy.redactor import Redactor
 from openworld.flows.store import Store
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.salts import Salts

@@ -6,7 +6,7 @@ from openworld.flows.common import comparison_text as words
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.store.read.paged import Member
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
 from openworld.schemas.gap import BaselineSource, Gap, is_quiet
 from openworld.schemas.signals import VerdictSource

@@ -14,10 +14,11 @@ from openworld.flows.store.read.search import Query, context_words
 from openworld.flows.store.request_words import indexed_words
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.admission.boilerplate import Boilerplate
-from openworld.operators.common.examples import varied_examples
-from openworld.operators.common.member import TEXT_LENGTH, shorten
-from openworld.operators.common.titles import make_title
+from openworld.operators.facts.member import TEXT_LENGTH
 from openworld.operators.novelty.emerging import Requests, Topic, find_emerging
+from openworld.operators.text.examples import pick_examples
+from openworld.operators.text.titles import make_title
+from openworld.operators.text.words import shorten
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.novelty import EmergingTopic
@@ -131,7 +132,7 @@ def _described(
         context_hash=context.context_hash,
         context=context.context,
         title=make_title(typical, others),
-        examples=varied_examples(typical, np.linspace(1, 0.5, len(typical)).tolist()),
+        examples=pick_examples(typical, np.linspace(1, 0.5, len(typical)).tolist()),
         started_at=utc(sample[start].time),
         last_seen=utc(max(each.time for each in members)),
         outcome_count=round(sum(each.weight for each in members)),

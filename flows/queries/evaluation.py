@@ -9,7 +9,7 @@ from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.paged import Member
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.common.words import DIGIT, WORD
+from openworld.operators.text.words import DIGIT, WORD
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap
 from openworld.schemas.vector import stack, unpack

@@ -8,8 +8,9 @@ from msgspec.structs import asdict
 from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.paged import Member
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.common.errors.masking import MASK, error_template
-from openworld.operators.common.member import FACT_LENGTH, shorten
+from openworld.operators.facts.fact import FACT_LENGTH
+from openworld.operators.text.errors.masking import MASK, error_template
+from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step

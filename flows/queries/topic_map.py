@@ -9,7 +9,7 @@ from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.advice.tsne import lay_out
-from openworld.operators.common.titles import make_title
+from openworld.operators.text.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.vector import stack

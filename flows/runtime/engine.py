@@ -22,7 +22,7 @@ from bytewax.recovery import InconsistentPartitionsError, RecoveryConfig
 from bytewax.testing import cluster_main, run_main
 
 from openworld.flows.state.folder import damaged
-from openworld.operators.common.snapshots import DamagedSnapshotError
+from openworld.operators.state.snapshots import DamagedSnapshotError
 from openworld.schemas.errors import OpenworldError
 
 _log = logging.getLogger("openworld")

@@ -6,7 +6,7 @@ from pathlib import Path
 from openworld.flows.privacy.stored_text import StoredText
 from openworld.flows.runtime import recovery
 from openworld.flows.state.folder import VERSION, make_private, read_manifest, write_manifest
-from openworld.operators.common import snapshots
+from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 
 _STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")

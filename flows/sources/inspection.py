@@ -17,7 +17,7 @@ from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
-from openworld.operators.common.verdict import judge
+from openworld.operators.facts.verdict import judge
 from openworld.operators.join.assembly import assemble
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.base import Value

@@ -12,7 +12,7 @@ from typing import cast, get_args
 from msgspec.structs import astuple, replace
 
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds

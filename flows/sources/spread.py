@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from openworld.flows.formats.columns import parse_map
-from openworld.operators.common.verdict import judge
+from openworld.operators.facts.verdict import judge
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError

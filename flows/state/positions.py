@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from openworld.operators.common import snapshots
+from openworld.operators.state import snapshots
 
 T = TypeVar("T")
 

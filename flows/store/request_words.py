@@ -17,7 +17,7 @@ from sqlalchemy import Connection, Delete, Table, bindparam, case, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.statements import execute_kept
-from openworld.operators.common.words import UNSPACED
+from openworld.operators.text.words import UNSPACED
 from openworld.schemas.update import Group, Update
 
 OUTCOME_BITS = 36  # of a key. The other 27 number the groups

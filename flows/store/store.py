@@ -17,7 +17,7 @@ from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.tables import commands, contexts, owner, salts, waiting
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
-from openworld.operators.common.users import User
+from openworld.operators.state.users import User
 from openworld.schemas.commands import Command
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError

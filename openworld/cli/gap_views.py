@@ -12,8 +12,8 @@ from openworld.flows.common.gap_names import gap_name
 from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.names import Names
-from openworld.operators.common.shares import percent
 from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event

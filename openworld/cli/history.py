@@ -11,7 +11,7 @@ from openworld.cli.output import column, counted, moment
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store.read.names import Names
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.events import (
     Event,

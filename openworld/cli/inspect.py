@@ -20,7 +20,7 @@ from openworld.cli.output import (
     show_table,
 )
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
-from openworld.operators.common.verdict import judge
+from openworld.operators.facts.verdict import judge
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome

@@ -19,7 +19,7 @@ from openworld.cli.workspace import (
 from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store import expand_id
 from openworld.flows.store.read.pages import Slice
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic
 

@@ -7,7 +7,7 @@ from openworld.cli import output
 from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.store.read.totals import Totals
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Status
 from openworld.schemas.update import Context
 

@@ -15,7 +15,7 @@ from openworld.flows.store import open_memory_store
 from openworld.flows.store.read.parquet import OUTCOME_SCHEMA
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import Rows, paragraph
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.arrow import to_table
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.gap import Gap, Status

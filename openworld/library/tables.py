@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import ClassVar, TypeVar
 
-from openworld.operators.common.member import shorten
+from openworld.operators.text.words import shorten
 
 _ROWS = 20  # shown of a list. The object has them all
 _CELL_CHARACTERS = 200

@@ -10,8 +10,8 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from openworld.operators.common.seen import Seen
-from openworld.operators.common.words import COMMON_WORDS, DIGIT, WORD
+from openworld.operators.state.seen import Seen
+from openworld.operators.text.words import COMMON_WORDS, DIGIT, WORD
 
 SHINGLE = 4  # words. Shorter ones recur by chance
 MIN_WORDS = 25  # to remove at all. Less than this is a turn of phrase, and the model copes with it

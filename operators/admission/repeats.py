@@ -8,7 +8,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Outcome
 
 _SHARED = 3  # requests under one id, from which it is no outcome's own. At most 3 fits in two bits

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from openworld.operators.common import snapshots
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.gaps.placing import Topics, standing
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
@@ -14,6 +11,9 @@ from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach, j
 from openworld.operators.risk.model import risk_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.state import snapshots
+from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from openworld.operators.common.titles import make_title
 from openworld.operators.comparison.groups import Group, groups
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.permutation import Family, Scores
 from openworld.operators.comparison.sample import Rows, Sample, split, totals
+from openworld.operators.text.titles import make_title
 from openworld.schemas.comparison import Change, ChangeKind, Flip, Rate, Verdict
 from openworld.schemas.signals import VerdictSource
 

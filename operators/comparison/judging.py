@@ -6,10 +6,10 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from openworld.operators.admission.repeats import Repeats
-from openworld.operators.common.member import Member
-from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.context import rejects
+from openworld.operators.facts.member import Member
 from openworld.operators.signals.run import failing_signals
+from openworld.operators.vectors.length import LengthChoice
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.outcome import Origin, Outcome, Reject

@@ -10,10 +10,10 @@ from enum import Enum, auto
 import numpy as np
 from scipy.sparse import csr_array
 
-from openworld.operators.common.rates import surprise
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.sample import Rows, Sample, totals
+from openworld.operators.search.rates import surprise
 from openworld.schemas.comparison import ChangeKind
 
 

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openworld.operators.admission.boilerplate import Boilerplate
-from openworld.operators.common.errors.learning import ErrorTemplates
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.member import TEXT_LENGTH, Fact, Member, shorten
+from openworld.operators.facts.error_templates import ErrorTemplates
+from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.member import TEXT_LENGTH, Member
+from openworld.operators.text.words import shorten
+from openworld.operators.vectors.likeness import Likeness
 from openworld.schemas.comparison import Example
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.vector import Matrix, Vector

@@ -7,18 +7,12 @@ import msgspec
 from msgspec import Struct, field
 
 from openworld.operators.admission.repeats import Repeats
-from openworld.operators.common import snapshots
-from openworld.operators.common.batched import Batched
-from openworld.operators.common.errors.learning import ErrorTemplates
-from openworld.operators.common.journal import Journal, Timeline
-from openworld.operators.common.member import Member
-from openworld.operators.common.ordering import Turns
-from openworld.operators.common.users import User
-from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.context import rejects, triage
 from openworld.operators.context.observer import Observer, Totals
 from openworld.operators.context.sharing import Exchange, ExchangeState
 from openworld.operators.context.vector_changes import VectorChanges
+from openworld.operators.facts.error_templates import ErrorTemplates
+from openworld.operators.facts.member import Member
 from openworld.operators.gaps.forgetting import forget
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger import GapsState
@@ -26,6 +20,12 @@ from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.risk.model import RiskModel
+from openworld.operators.state import snapshots
+from openworld.operators.state.ordering import Turns
+from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal, Timeline
+from openworld.operators.vectors.batched import Batched
+from openworld.operators.vectors.length import LengthChoice
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt

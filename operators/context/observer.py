@@ -3,8 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.member import Member
+from openworld.operators.facts.member import Member
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
@@ -12,6 +11,7 @@ from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.risk.model import RiskModel
 from openworld.operators.signals.run import failing_signals
+from openworld.operators.timeline.journal import Journal
 from openworld.schemas.config import Config
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Status

@@ -2,13 +2,13 @@
 
 from msgspec import Struct, field
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.users import User
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.precedents import precedent_of
 from openworld.operators.knowledge.caps import capped
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.novelty.novelty import Novelty
+from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import LimitsConfig
 from openworld.schemas.knowledge import Entry, HeardReport, Knowledge, OwnPrecedent, Report, Standing

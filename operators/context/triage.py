@@ -1,11 +1,11 @@
 """Carry out a person's command on a context."""
 
-from openworld.operators.common.journal import Journal
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.gaps.triage import GapTriage, is_ruled_out
 from openworld.operators.knowledge.marks import Marks
 from openworld.operators.novelty.novelty import Novelty
+from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import (
     ApplySolution,
     Command,

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from openworld.operators.common import snapshots
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.risk.model import RiskModel
+from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind
 from openworld.schemas.novelty import Cluster

@@ -131,7 +131,7 @@ class Adoption:
             past = part.expired.count(verdicts.ANY_FAILURE) + int((held & ~window.recent).sum())
             left += past * (rules[heir].kind is not old.kind)
             if taken.total() > left or (is_its_core and rules[heir].kind is old.kind):
-                return heir
+                return int(heir)
         return None
 
     def _give(self, rule: Rule, parts: list[Part], failures: Rows) -> TrackedGap | None:

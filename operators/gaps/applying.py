@@ -6,11 +6,11 @@ from math import inf
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.shares import rounded
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.tracked import Application
+from openworld.operators.text.shares import rounded
+from openworld.operators.timeline.journal import Journal
 from openworld.operators.window.window import Mask
 from openworld.schemas.events import SolutionApplied, SolutionWithdrawn
 from openworld.schemas.solution import Effect, Solution

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
-from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import rounded
+from openworld.operators.facts.fact import Fact
 from openworld.operators.gaps.changes import FEWEST
 from openworld.operators.gaps.contrasts import Contrasts
 from openworld.operators.gaps.counts import ByVerdict, Census, Counts
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.search.faults import NEARLY_ALL
+from openworld.operators.search.rates import wilson
+from openworld.operators.text.shares import rounded
 from openworld.schemas.gap import Cause, CauseKind, Kind
 
 MIN_EXCESS = 0.15  # over the share elsewhere. Less may be real, but would not explain a gap

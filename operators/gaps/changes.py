@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials
 from openworld.operators.search import evidence

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.gaps.changes import FEWEST
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials

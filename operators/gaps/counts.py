@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.member import Fact
-from openworld.operators.common.rates import wilson
+from openworld.operators.facts.fact import Fact
+from openworld.operators.search.rates import wilson
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import NO_PART, Rows, Window
 from openworld.schemas.signals import VerdictSource

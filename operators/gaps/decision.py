@@ -6,8 +6,8 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
-from openworld.operators.common.member import Member
-from openworld.operators.common.releases import is_older
+from openworld.operators.facts.member import Member
+from openworld.operators.text.releases import is_older
 from openworld.schemas.gap import MIN_SESSIONS, CauseKind, Snooze
 from openworld.schemas.time import Seconds, utc
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.member import Member
-from openworld.operators.common.seen import digest
-from openworld.operators.common.users import User
-from openworld.operators.common.verdict import Signal
+from openworld.operators.facts.member import Member
+from openworld.operators.facts.verdict import Signal
+from openworld.operators.state.seen import digest
+from openworld.operators.state.users import User
 from openworld.operators.window.verdicts import Judged
 from openworld.schemas.time import Seconds
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.common.member import Fact, Member
-from openworld.operators.common.shares import rounded
-from openworld.operators.common.verdict import Signal
+from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.member import Member
+from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps.counts import Census, Counts
 from openworld.operators.gaps.expired import Tally, sketched_sessions
 from openworld.operators.gaps.tracked import Part, TrackedGap
 from openworld.operators.search.faults import MOST
 from openworld.operators.search.runs import ONLY_FAILURES
+from openworld.operators.text.shares import rounded
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Mask, Rows

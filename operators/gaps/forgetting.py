@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.scrubbing import quotes_another_gap, scrubbed
-from openworld.operators.common.users import User
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
+from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed
+from openworld.operators.state.users import User
 
 
 def forget(gaps: Gaps, user: User) -> tuple[str, ...]:

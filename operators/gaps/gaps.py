@@ -10,11 +10,8 @@ from math import log
 
 import numpy as np
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.member import Member
-from openworld.operators.common.salience import least_salient, salience
-from openworld.operators.common.seen import digest
-from openworld.operators.common.verdict import Signal
+from openworld.operators.facts.member import Member
+from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps.adoption import Adoption
 from openworld.operators.gaps.ledger import GapsState, Ledger
 from openworld.operators.gaps.lifecycle import Lifecycle
@@ -24,6 +21,9 @@ from openworld.operators.gaps.views import Views
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.search.search import Found, search
+from openworld.operators.state.salience import least_salient, salience
+from openworld.operators.state.seen import digest
+from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds, verdicts
 from openworld.operators.window.verdicts import FAILURE
 from openworld.operators.window.window import Window

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.journal import Journal
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.counts import Census, Thinned
 from openworld.operators.gaps.figures import Figures, cited_verdicts
@@ -14,6 +13,7 @@ from openworld.operators.gaps.placing import Placer
 from openworld.operators.gaps.tracked import Part, TrackedGap
 from openworld.operators.search.rule import Rule
 from openworld.operators.solutions.hints import Hints
+from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds
 from openworld.operators.window.window import NO_PART, Mask, Rows, Window
 from openworld.schemas.config import Config

@@ -10,7 +10,7 @@ from math import inf
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.verdict import Signal
+from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import changes, response
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.figures import Figures

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.window.window import NO_PART, Rows
 from openworld.schemas.gap import Kind

@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.scrubbing import FORGOTTEN, scrubbed
-from openworld.operators.common.seen import digest
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.solutions import effects
 from openworld.operators.solutions.case import Remedy
+from openworld.operators.solutions.scrubbing import FORGOTTEN, scrubbed
+from openworld.operators.state.seen import digest
 from openworld.schemas.gap import Status
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
 from openworld.schemas.solution import Action, CreateManualLearning, Solution

@@ -3,10 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.shares import percent, rounded
-from openworld.operators.common.titles import make_title, still_fits
-from openworld.operators.common.verdict import Signal
+from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import applying, changes, solver, wording
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.counts import Counts
@@ -16,6 +13,9 @@ from openworld.operators.gaps.ledger import Ledger, keys_of
 from openworld.operators.gaps.precedents import Precedents
 from openworld.operators.solutions import hints
 from openworld.operators.solutions.ranking import suggest, with_applied
+from openworld.operators.text.examples import pick_examples
+from openworld.operators.text.shares import percent, rounded
+from openworld.operators.text.titles import make_title, still_fits
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
@@ -149,7 +149,9 @@ class Reporter:
             avoidable_failures=figures.avoidable,
             negative_attribution_sum=round(life.harm, 4),
             low_confidence_count=life.signals.get(Signal.LOW_CONFIDENCE, 0),
-            examples=pick_examples(figures.latest, figures.typicality) if figures.latest else (),
+            examples=pick_examples([m.text for m in figures.latest], figures.typicality)
+            if figures.latest
+            else (),
             causes=causes.found,
             onset=None if figures.onset is None else utc(figures.onset),
             first_seen=utc(seen[0]),

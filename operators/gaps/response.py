@@ -1,9 +1,9 @@
 """The graduated response: what the size of a cluster or gap calls for."""
 
-from openworld.operators.common.journal import Journal
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
+from openworld.operators.timeline.journal import Journal
 from openworld.schemas.events import StrategyFeedback
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Response

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from openworld.operators.common.member import shares
+from openworld.operators.facts.member import shares
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.contrasts import Contrasts, name_of

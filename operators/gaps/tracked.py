@@ -2,11 +2,11 @@
 
 from msgspec import Struct, field
 
-from openworld.operators.common.users import Users
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.expired import Expired
 from openworld.operators.knowledge.marks import Marks
 from openworld.operators.search.rule import Rule
+from openworld.operators.state.users import Users
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution

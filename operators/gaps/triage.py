@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.learnings import written
-from openworld.operators.common.member import shorten
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.decision import Decision, interval
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.splitting import split
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.solutions.learnings import written
 from openworld.operators.solutions.ranking import identify
+from openworld.operators.text.words import shorten
+from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import SnoozeGap, SplitGap
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import CauseKind, Kind, Status

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.gaps.causes import Causes, elsewhere
 from openworld.operators.gaps.counts import ByVerdict, Counts
 from openworld.operators.gaps.figures import Figures, baseline_of

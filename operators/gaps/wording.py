@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from openworld.operators.common.shares import percent
 from openworld.operators.gaps import changes
 from openworld.operators.gaps.figures import Figures
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
 from openworld.schemas.signals import RunSignal, VerdictSource
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
-from openworld.operators.common.member import shorten
-from openworld.operators.common.seen import digest
 from openworld.operators.join.stubs import Stub
+from openworld.operators.state.seen import digest
+from openworld.operators.text.words import shorten
 from openworld.schemas.gap import MIN_SESSIONS
 
 # Each pair is for the end of a run, and for its middle, where more input may still show that all is well.

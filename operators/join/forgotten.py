@@ -5,8 +5,8 @@ import re
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.common.scrubbing import FORGOTTEN
-from openworld.operators.common.seen import digest
+from openworld.operators.solutions.scrubbing import FORGOTTEN
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds

@@ -15,8 +15,6 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.common import snapshots
-from openworld.operators.common.users import User
 from openworld.operators.join.contexts import Contexts, ContextsState
 from openworld.operators.join.finished import FinishedTraces
 from openworld.operators.join.forgotten import ForgottenUsers
@@ -27,6 +25,8 @@ from openworld.operators.join.stubs import Ruling, Stub, ruled, stub_of
 from openworld.operators.join.trace import Trace
 from openworld.operators.join.waiting import WaitingScores
 from openworld.operators.signals.run import as_configured
+from openworld.operators.state import snapshots
+from openworld.operators.state.users import User
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config

@@ -4,8 +4,8 @@ from typing import TypeAlias
 
 from msgspec import Struct, field
 
-from openworld.operators.common.seen import digest
 from openworld.operators.join.sessions import LastRun
+from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Score
 from openworld.schemas.records import LateScore
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from openworld.operators.common.seen import digest
 from openworld.operators.signals import people, wording
 from openworld.operators.signals.answers import offers_human
 from openworld.operators.signals.run import in_order
+from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.records import NextTurn
 from openworld.schemas.signals import RunSignal

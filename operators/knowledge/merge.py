@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.knowledge import Knowledge, Report, SharedFingerprint
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.time import Seconds

@@ -5,14 +5,14 @@ msgpack gives it. What they return is decoded strictly, so a field that they lea
 """
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.common import snapshots
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.snapshots import Migration, unchanged
 from openworld.operators.context.detector import DetectorState
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations import to_v2, v1_topics
 from openworld.operators.migrations.to_v3 import admission, detector, distiller, join
 from openworld.operators.patterns.distiller import DistillerState
+from openworld.operators.state import snapshots
+from openworld.operators.state.snapshots import Migration, unchanged
+from openworld.operators.vectors.likeness import Likeness
 
 # For each kind of snapshot, its migrations by the version that they read.
 MIGRATIONS: dict[type, dict[int, Migration]] = {

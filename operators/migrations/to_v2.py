@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from openworld.operators.common.errors.masking import error_template
-from openworld.operators.common.likeness import Likeness
 from openworld.operators.migrations import v1_topics
+from openworld.operators.text.errors.masking import error_template
+from openworld.operators.vectors.likeness import Likeness
 
 
 def detector(state: dict[str, Any]) -> dict[str, Any]:

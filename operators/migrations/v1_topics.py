@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from openworld.operators.common import snapshots
+from openworld.operators.state import snapshots
 
 _COLUMNS = ("vectors", "order", "session", "failures", "successes", "spot", "topic", "reported")
 # What only the search of version 1 had a use for.

@@ -7,9 +7,9 @@ held out in turn, and the radius is the distance within which most of them find 
 import numpy as np
 from msgspec import Struct
 
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.vectors import VectorTable
 from openworld.operators.novelty.spacing import COPY, Spacing
+from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.knowledge import Calibrated
 
 # The share of held-out fingerprints that should count as known. Higher misses more new topics.

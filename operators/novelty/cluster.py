@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.member import Member
-from openworld.operators.common.users import Users
+from openworld.operators.facts.member import Member
+from openworld.operators.state.users import Users
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector, unit
 

@@ -11,14 +11,14 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.member import Member
-from openworld.operators.common.salience import least_salient, salience
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.facts.member import Member
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.fingerprints import DISPROOF
 from openworld.operators.novelty.placing import JOIN_REACH, NEIGHBOURS, clusters_in_reach
+from openworld.operators.state.salience import least_salient, salience
+from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated
 from openworld.schemas.time import Seconds

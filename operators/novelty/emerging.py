@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from openworld.operators.common.likeness import Likeness
 from openworld.operators.search.evidence import excess
+from openworld.operators.vectors.likeness import Likeness
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Matrix, Vector, unit
 

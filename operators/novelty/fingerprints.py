@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 from msgspec import Struct, field, structs
 
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.member import Member
-from openworld.operators.common.salience import least_salient, salience
-from openworld.operators.common.seen import digest
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.facts.member import Member
 from openworld.operators.knowledge.provenance import share
 from openworld.operators.novelty.index import FingerprintIndex
+from openworld.operators.state.salience import least_salient, salience
+from openworld.operators.state.seen import digest
+from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc

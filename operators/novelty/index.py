@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from openworld.operators.common.vectors import Match, VectorTable, load_faiss
+from openworld.operators.vectors.table import Match, VectorTable, load_faiss
 from openworld.schemas.vector import Vector
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.base import derive_id
 from openworld.schemas.vector import Matrix, Vector
 

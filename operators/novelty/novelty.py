@@ -4,12 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from openworld.operators.common.examples import pick_examples
-from openworld.operators.common.journal import Journal
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.member import Member
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.facts.member import Member
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
@@ -17,6 +12,11 @@ from openworld.operators.novelty.fingerprints import Fingerprints, FingerprintsS
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import judge_novelty
 from openworld.operators.novelty.spacing import Spacing
+from openworld.operators.state.users import User
+from openworld.operators.text.examples import pick_examples
+from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
@@ -261,7 +261,7 @@ class Novelty:
             density=cluster.density,
             response=response,
             gap_id=gap_id,
-            examples=pick_examples(cluster.members, (vectors @ cluster.centroid).tolist()),
+            examples=pick_examples([m.text for m in cluster.members], (vectors @ cluster.centroid).tolist()),
             first_seen=utc(cluster.first_seen),
             last_seen=utc(cluster.last_seen),
             centroid=cluster.centroid.astype("<f2").tobytes(),

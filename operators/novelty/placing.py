@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Vector
 
 # How much it counts against a request that it lies nearer to a novel request than to any fingerprint.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openworld.operators.common.vectors import Match, VectorTable
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Matrix, Vector
 
 COPY = 0.02  # nearer than this is the same request again, which says nothing about paraphrases

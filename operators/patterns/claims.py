@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from openworld.operators.common.words import WORD
+from openworld.operators.text.words import WORD
 
 AGREEING = 0.5  # of the shorter claim's words, that the other must have too
 

@@ -7,15 +7,15 @@ from typing import TypeVar
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.salience import least_salient, salience
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import VectorTable
 from openworld.operators.patterns import reporter
 from openworld.operators.patterns.adoption import adopted
 from openworld.operators.patterns.samples import Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
 from openworld.operators.patterns.tracked import Story, TrackedPattern
+from openworld.operators.state.salience import least_salient, salience
+from openworld.operators.state.users import User
+from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 from openworld.schemas.pattern import Habit, Hint, Learned, PatternChanges, PatternType, Stance

@@ -6,16 +6,16 @@ from msgspec import Struct, field, msgpack
 from msgspec.structs import replace
 
 from openworld.operators.admission.repeats import Repeats
-from openworld.operators.common import snapshots
-from openworld.operators.common.clock import Clock
-from openworld.operators.common.member import shorten
-from openworld.operators.common.ordering import Turns
-from openworld.operators.common.users import User
-from openworld.operators.common.vector_length import LengthChoice
 from openworld.operators.patterns import corrections, fragments, habits, workflows
 from openworld.operators.patterns.collection import CollectionState, PatternCollection
 from openworld.operators.patterns.imported import ImportedPatterns
 from openworld.operators.patterns.samples import TEXT_LENGTH, Note, Pool, Sample
+from openworld.operators.state import snapshots
+from openworld.operators.state.ordering import Turns
+from openworld.operators.state.users import User
+from openworld.operators.text.words import shorten
+from openworld.operators.timeline.clock import Clock
+from openworld.operators.vectors.length import LengthChoice
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import regex
 
-from openworld.operators.common.words import COMMON_WORDS, DIGIT, WORD
 from openworld.operators.patterns import claims, corrections
 from openworld.operators.patterns.claims import Relation
 from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Note, Pool
 from openworld.operators.patterns.tracked import TrackedPattern
+from openworld.operators.text.words import COMMON_WORDS, DIGIT, WORD
 from openworld.schemas.pattern import Habit, PatternType
 from openworld.schemas.vector import Vector
 

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.common.users import User
 from openworld.operators.knowledge.caps import capped
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.tracked import TrackedPattern
+from openworld.operators.state.users import User
 from openworld.schemas.config import LimitsConfig
 from openworld.schemas.knowledge import Delivery, Knowledge, Report
 from openworld.schemas.pattern import Learned, PatternType, Stance

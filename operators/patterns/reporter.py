@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from openworld.operators.common.member import shorten
-from openworld.operators.common.titles import MAX_LENGTH, make_title, word_set
-from openworld.operators.common.words import COMMON_WORDS, DIGIT
 from openworld.operators.patterns import claims
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.tracked import Story, TrackedPattern
+from openworld.operators.text.titles import MAX_LENGTH, make_title, word_set
+from openworld.operators.text.words import COMMON_WORDS, DIGIT, shorten
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Habit, Learned, Pattern, PatternType
 from openworld.schemas.time import utc

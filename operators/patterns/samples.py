@@ -7,12 +7,13 @@ import regex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.common.member import FACT_LENGTH, shorten
-from openworld.operators.common.seen import digest
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import VectorTable
-from openworld.operators.common.verdict import Signal, judge, judge_task
+from openworld.operators.facts.fact import FACT_LENGTH
+from openworld.operators.facts.verdict import Signal, judge, judge_task
 from openworld.operators.patterns.refinements import is_refinement
+from openworld.operators.state.seen import digest
+from openworld.operators.state.users import User
+from openworld.operators.text.words import shorten
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.base import Value
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.outcome import Correction, Outcome

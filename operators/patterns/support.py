@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.common.users import User
-from openworld.operators.common.vectors import VectorTable
 from openworld.operators.patterns.samples import Sample
+from openworld.operators.state.users import User
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Vector, on_grid
 

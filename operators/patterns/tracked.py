@@ -4,9 +4,9 @@ from math import sqrt
 
 from msgspec import Struct, field
 
-from openworld.operators.common.users import User
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.support import Support
+from openworld.operators.state.users import User
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Contradiction, Detour, Habit, Instance, PatternType, Stance
 from openworld.schemas.time import utc

@@ -6,7 +6,7 @@ Evidence is a log-likelihood ratio, in nats.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from openworld.operators.common.rates import surprise
+from openworld.operators.search.rates import surprise
 
 PROOF = 4.0  # beyond what a search gains by chance: false alarms, against delay
 ONSET = 3.0  # what chance gains by the choice of an onset

@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.search import balls, evidence
 from openworld.operators.search.mixing import are_mixed
 from openworld.operators.search.rule import Rule

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.window.window import Mask, Window
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.time import Seconds

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.rates import wilson
 from openworld.operators.search import evidence
+from openworld.operators.search.rates import wilson
 from openworld.operators.search.rule import Rule
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Mask, Rows, Window

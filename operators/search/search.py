@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.member import Fact
+from openworld.operators.facts.fact import Fact
 from openworld.operators.search import faults, topics
 from openworld.operators.search.rule import Rule
 from openworld.operators.search.runs import Finding, Runs

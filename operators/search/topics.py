@@ -6,9 +6,9 @@ from math import log
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.rates import surprise
 from openworld.operators.search import balls, joining
 from openworld.operators.search.joining import Piece
+from openworld.operators.search.rates import surprise
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Finding, Runs
 from openworld.operators.window.window import Rows

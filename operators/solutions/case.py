@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from openworld.operators.common.member import Fact, Member
+from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.member import Member
 from openworld.operators.solutions.faults import Fault
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap

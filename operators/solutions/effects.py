@@ -1,7 +1,7 @@
 """What came of an applied solution."""
 
-from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import percent
+from openworld.operators.search.rates import wilson
+from openworld.operators.text.shares import percent
 from openworld.schemas.solution import MarkOutOfScope, Solution
 
 CLEAR_DROP = 2 / 3  # of the rate before: the rate after must be surely below this, or surely above

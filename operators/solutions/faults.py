@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from openworld.operators.common.member import Member
+from openworld.operators.facts.member import Member
 from openworld.schemas.gap import Cause, CauseKind
 
 CONFINED = 0.75  # the share of an error's failures that must have a tool, for the error to be that tool's

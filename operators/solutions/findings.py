@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from operator import truediv
 
-from openworld.operators.common.shares import percent
 from openworld.operators.solutions.case import Case, Contrast, Suggestion
 from openworld.operators.solutions.faults import CONFINED
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import (

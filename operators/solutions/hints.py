@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from openworld.operators.common.member import shares
-from openworld.operators.common.shares import percent
+from openworld.operators.facts.member import shares
 from openworld.operators.solutions.case import Case, Suggestion
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
 from openworld.schemas.solution import AvoidTool, FollowPattern, Source

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from openworld.operators.common.member import shares
-from openworld.operators.common.rates import wilson
-from openworld.operators.common.shares import percent
+from openworld.operators.facts.member import shares
+from openworld.operators.search.rates import wilson
 from openworld.operators.solutions.case import Case, Suggestion
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Category, CauseKind
 from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, Source, UseLearning, UseTool
 

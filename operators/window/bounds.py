@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Mask, Window

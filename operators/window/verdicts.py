@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from openworld.operators.common.member import Member
+from openworld.operators.facts.member import Member
 from openworld.schemas.signals import VerdictSource
 
 

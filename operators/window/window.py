@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from openworld.operators.common.batched import Batched
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.member import Fact, Member
+from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.member import Member
+from openworld.operators.vectors.batched import Batched
+from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged
 from openworld.schemas.signals import VerdictSource

@@ -3,8 +3,8 @@
 import msgspec
 
 from openworld.flows.queries.advice import Adviser
-from openworld.operators.common import snapshots
 from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.state import snapshots
 from openworld.schemas.advice import Question
 from openworld.schemas.base import derive_id
 from tests.operators.world import World

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from openworld.flows.common.gap_names import gap_name
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Kind
 from tests.flows.store import rows
 from tests.integration import dashboard

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.common import snapshots
-from openworld.operators.common.member import Member
 from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.facts.member import Member
+from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import Rescore

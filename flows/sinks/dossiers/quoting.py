@@ -2,7 +2,7 @@
 
 import regex
 
-from openworld.operators.common.member import shorten
+from openworld.operators.text.words import shorten
 
 _NAME_LENGTH = 120
 # Controls, and characters that hide text or reorder it. The two joiners are part of some scripts' spelling.

@@ -10,7 +10,7 @@ import msgspec
 
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store.gap_order import ranking_rate
-from openworld.operators.common.shares import percent
+from openworld.operators.text.shares import percent
 from openworld.schemas.alerts import Alert, AlertType
 from openworld.schemas.signals import VerdictSource
 

@@ -11,9 +11,9 @@ from sqlalchemy import ColumnElement, Connection, Text, func, select, type_coerc
 
 from openworld.flows.store import request_words, tables
 from openworld.flows.store.read.reader import Reader
-from openworld.operators.common.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
-from openworld.operators.common.users import User
 from openworld.operators.join.forgotten import may_be_anyones, users_named
+from openworld.operators.solutions.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
+from openworld.operators.state.users import User
 from openworld.schemas.events import (
     Event,
     GapStatusChanged,

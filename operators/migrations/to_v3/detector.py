@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from openworld.operators.common.vector_length import SETTLED
 from openworld.operators.context.rejects import IMPORTED
 from openworld.operators.migrations.to_v3 import gaps, repeats
+from openworld.operators.vectors.length import SETTLED
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.common.likeness import Likeness
-from openworld.operators.common.member import Member
-from openworld.operators.common.seen import digest
-from openworld.operators.common.snapshots import from_plain
-from openworld.operators.common.vectors import VectorTable
+from openworld.operators.facts.member import Member
 from openworld.operators.gaps.counts import Thinned
 from openworld.operators.gaps.expired import NOBODY, Expired, Tally
 from openworld.operators.gaps.figures import cited_verdicts
@@ -23,6 +19,10 @@ from openworld.operators.gaps.placing import Placer
 from openworld.operators.gaps.tracked import Application, Part, TrackedGap
 from openworld.operators.search.balls import REACH, centre_of
 from openworld.operators.search.rule import Rule, Topic
+from openworld.operators.state.seen import digest
+from openworld.operators.state.snapshots import from_plain
+from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.table import VectorTable
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import NO_PART, WindowState
 from openworld.schemas.signals import VerdictSource

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from openworld.flows.formats.decoder import Decoder
-from openworld.operators.common.verdict import judge
+from openworld.operators.facts.verdict import judge
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Step
 from tests.flows.formats.samples import as_jsonl, read

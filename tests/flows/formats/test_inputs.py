@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from openworld.flows.privacy import Redactor
-from openworld.operators.common.verdict import judge
+from openworld.operators.facts.verdict import judge
 from openworld.operators.join.assembly import assemble
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.config import Config

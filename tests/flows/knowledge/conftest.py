@@ -9,8 +9,8 @@ import pytest
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
-from openworld.operators.common import snapshots
 from openworld.operators.patterns.distiller import Distiller, DistillerState
+from openworld.operators.state import snapshots
 from openworld.schemas.commands import ImportKnowledge
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.knowledge import Delivery

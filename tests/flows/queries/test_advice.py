@@ -7,7 +7,7 @@ from openworld.flows.queries.advice import Adviser
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.topic_map import topic_map
 from openworld.flows.store import open_store
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.advice import Question
 from openworld.schemas.commands import ApplySolution, ForgetUser, ResetNovelty
 from openworld.schemas.config import StoreConfig

@@ -10,7 +10,7 @@ from openworld.flows.store import NoStoreError, Store, migrations, open_store
 from openworld.flows.store.database import FILE_NAME, Database
 from openworld.flows.store.request_words import index_all
 from openworld.flows.store.tables import failure_words, metadata
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.update import Forgotten

@@ -5,7 +5,7 @@ import pytest
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
-from openworld.operators.common.seen import digest
+from openworld.operators.state.seen import digest
 from openworld.schemas.update import Forgotten, Group, Membership, Merge
 from tests.flows.store.rows import CONTEXT, accepted, cluster, gap, update
 

@@ -1,9 +1,9 @@
 import pytest
 
 from openworld.operators.admission.repeats import Repeats
-from openworld.operators.common import snapshots
-from openworld.operators.common.seen import Seen
 from openworld.operators.migrations.to_v3.repeats import migrate
+from openworld.operators.state import snapshots
+from openworld.operators.state.seen import Seen
 from openworld.schemas.outcome import Origin, Outcome
 
 

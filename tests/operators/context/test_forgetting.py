@@ -2,8 +2,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from openworld.operators.common.seen import digest
 from openworld.operators.join.forgotten import users_named
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ApplySolution, ForgetUser
 from openworld.schemas.gap import Status
 from openworld.schemas.solution import CreateManualLearning
@@ -93,7 +93,7 @@ def test_other_users_gaps_and_an_unknown_user_change_nothing():
 
 
 def test_a_gap_with_too_many_users_to_list_still_forgets(monkeypatch):
-    monkeypatch.setattr("openworld.operators.common.users.MAX_USERS", 1)
+    monkeypatch.setattr("openworld.operators.state.users.MAX_USERS", 1)
     world = World().routine()
     world.fail("invoices", 10, user_id="bob")
     world.fail("invoices", 20, **ANN)

@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from openworld.operators.common import snapshots
 from openworld.operators.context.detector import DetectorState
 from openworld.operators.gaps.gaps import SMALLEST_BLOCK
+from openworld.operators.state import snapshots
 from openworld.schemas.gap import Category, Kind
 from openworld.schemas.vector import unit
 from tests.operators.world import HEALTHY, World, centre

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from openworld.operators import steps
-from openworld.operators.common.seen import digest
 from openworld.operators.join import finished
 from openworld.operators.join.join import Join
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.outcome import Origin, Outcome, Score, Step

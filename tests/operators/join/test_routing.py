@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from openworld.operators import steps
 from openworld.operators.admission.admission import Admission
-from openworld.operators.common.seen import digest
 from openworld.operators.join.join import Join
 from openworld.operators.join.routing import Merger, by_context, split
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject

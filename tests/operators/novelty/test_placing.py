@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from openworld.operators.common.vectors import Match, VectorTable
 from openworld.operators.novelty.placing import judge_novelty
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import unit
 from tests.operators.world import World
 

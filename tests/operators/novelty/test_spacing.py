@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openworld.operators.common.vectors import VectorTable
 from openworld.operators.novelty.spacing import Spacing
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.vector import unit
 
 VECTORS = unit(np.random.default_rng(0).normal(size=(16, 3)))[np.arange(24) % 16]  # some are copies

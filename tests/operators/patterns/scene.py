@@ -1,8 +1,8 @@
 """A context with its distiller ahead of its detector, whose pattern rows are folded as the store would."""
 
-from openworld.operators.common import snapshots
-from openworld.operators.common.seen import digest
 from openworld.operators.patterns.distiller import Distiller, DistillerState
+from openworld.operators.state import snapshots
+from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from tests.operators.world import World
 

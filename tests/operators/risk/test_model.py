@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from openworld.operators.common import snapshots
 from openworld.operators.risk.model import MIN_OUTCOMES, RiskModel, risk_of
+from openworld.operators.state import snapshots
 from openworld.schemas.vector import unit
 
 

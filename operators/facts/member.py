@@ -1,0 +1,105 @@
+"""What a context remembers of one outcome."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from openworld.operators.facts import errors
+from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.verdict import EVERY_SIGNAL, Signal, Verdict, infer, judge, judge_task
+from openworld.operators.state.seen import digest
+from openworld.operators.text.words import shorten
+from openworld.schemas.base import Value
+from openworld.schemas.gap import CauseKind
+from openworld.schemas.outcome import (
+    Attribution,
+    Extraction,
+    Learning,
+    Origin,
+    Outcome,
+    Score,
+)
+from openworld.schemas.signals import RunSignal
+from openworld.schemas.time import Seconds
+
+TEXT_LENGTH = 400  # characters, which bounds the state. The store keeps each outcome whole
+
+
+class Member(Value, frozen=True, array_like=True):
+    """Stored by position, for size: add fields only at the end, with a default."""
+
+    number: int
+    outcome_id: str
+    time: Seconds
+    text: str
+    session: int  # a digest
+    user_id: str | None
+    origin: Origin
+    failed: bool | None
+    signals: tuple[Signal, ...]
+    value: float | None
+    facts: tuple[Fact, ...]  # its errors, tools, release, strategy, learning and attributes
+    learning_category: str | None
+    attribution: float | None
+    extraction_confidence: float | None
+    familiar: bool = False  # known by a mark, a list, or a success from before the recent outcomes
+    error_tools: tuple[tuple[str, str], ...] = ()  # an error fact's value, and a tool that raised it
+    only_step_errors: bool = False  # its error facts are all of steps, and so are no verdict
+    run_signals: tuple[RunSignal, ...] | None = None
+    inferred: bool = False  # it counts in the inferred rates, and in no other
+    timed: bool = True
+    request: int = 0  # a digest of its whole text
+    cluster_id: str | None = None  # that it joined on arrival
+
+    @classmethod
+    def of(
+        cls, outcome: Outcome, number: int, gist: str, failing: frozenset[RunSignal] = EVERY_SIGNAL
+    ) -> "Member":
+        verdict, step_errors = judge(outcome, failing), errors.of_steps(outcome)
+        return cls(
+            number=number,
+            outcome_id=outcome.id,
+            time=outcome.time,
+            text=shorten(gist, TEXT_LENGTH),
+            session=digest(f"#{number}" if outcome.session_id is None else f"={outcome.session_id}"),
+            user_id=outcome.user_id,
+            origin=outcome.origin,
+            failed=verdict.failed,
+            signals=verdict.signals,
+            value=(outcome.outcome or Score()).value,
+            facts=facts_of(outcome),
+            learning_category=(outcome.learning or Learning()).category,
+            attribution=(outcome.attribution or Attribution()).value,
+            extraction_confidence=(outcome.extraction or Extraction()).confidence,
+            error_tools=tuple((error, tool) for error, tool in step_errors if tool),
+            only_step_errors=bool(outcome.error_is_of_step or (step_errors and outcome.error is None)),
+            run_signals=outcome.signals,
+            inferred=verdict.inferred,
+            timed=outcome.timed,
+            request=digest(outcome.text),
+        )
+
+    def rescored(
+        self, success: bool | None, score: Score | None, failing: frozenset[RunSignal] = EVERY_SIGNAL
+    ) -> "Member":
+        others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
+        has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.facts)
+        verdict = infer(judge_task(success, score, others, has_error=has_error), self.run_signals, failing)
+        return replace(self._with(verdict), value=(score or Score()).value)
+
+    def showing(self, signal: RunSignal, failing: frozenset[RunSignal]) -> "Member":
+        """Return it with a signal that came to light later."""
+        shown = tuple(each for each in RunSignal if each is signal or each in (self.run_signals or ()))
+        given = Verdict(None) if self.inferred else Verdict(self.failed, self.signals)
+        facts = tuple(dict.fromkeys((*self.facts, (CauseKind.SIGNAL, signal.value))))
+        return replace(self._with(infer(given, shown, failing)), run_signals=shown, facts=facts)
+
+    def _with(self, verdict: Verdict) -> "Member":
+        return replace(self, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
+
+
+def shares(members: Sequence[Member]) -> dict[Fact, float]:
+    counts = Counter(fact for member in members for fact in member.facts)
+    return {fact: count / len(members) for fact, count in counts.items()}

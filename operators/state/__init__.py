@@ -1,0 +1,1 @@
+"""What keeps a step's state stored, in order and bounded."""

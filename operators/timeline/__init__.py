@@ -1,0 +1,1 @@
+"""A context's clock, and the journal of what has changed in it."""

@@ -123,7 +123,7 @@ class Gap(Value, frozen=True, kw_only=True):
     out_of_scope_elsewhere: bool = False  # it follows another deployment's mark_out_of_scope
     reopened: bool = False  # it is open because a person reopened it
     detected_title: str | None = None  # if a person's title has taken its place
-    split_from: str | None = None  # the gap that a person split it off
+    split_from: str | None = None  # the gap that it was split off
     split_command: int | None = None  # the number of that command
     last_command: int = 0  # the number of the last triage command that changed it
 

@@ -16,6 +16,7 @@ from openworld.operators.window import verdicts
 from openworld.operators.window.window import NO_PART, Rows
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.signals import VerdictSource
+from openworld.schemas.update import Group, Merge
 
 
 class Adoption:
@@ -138,8 +139,7 @@ class Adoption:
         """Give a rule to the gaps that it is heir to, or to a new one. Return the gap, if any changed."""
         ledger = self._ledger
         if not parts:
-            founder = min((member.outcome_id for member in self._window.members(failures)), default="")
-            return ledger.open(ledger.new_part(rule, founder), self._source)
+            return self._open(rule, failures)
         if not rule.proven and any(part.rule.proven or part.confirmed_at is not None for part in parts):
             return None
         if not rule.proven and any(ledger.by_key[part.key].source is not self._source for part in parts):
@@ -168,4 +168,22 @@ class Adoption:
         first.rule = rule
         if first.key not in self._standing:
             gap.source = self._source
+        return gap
+
+    def _open(self, rule: Rule, rows: Rows) -> TrackedGap:
+        """A gap that people were told of once, and that was absorbed since, comes back with no second alert."""
+        ledger, members = self._ledger, self._window.members(rows)
+        gap = ledger.open(
+            ledger.new_part(rule, min((m.outcome_id for m in members), default="")), self._source
+        )
+        numbers, new = {member.number for member in members}, gap.parts[0]
+        for part in self._parts.values() if rule.proven else ():
+            for old in part.absorbed:
+                if old.confirmed_at is not None and 2 * len(numbers.intersection(old.failures)) > len(
+                    old.failures
+                ):
+                    part.absorbed.remove(old)
+                    new.id, new.confirmed_at, gap.split_from = old.id, old.confirmed_at, part.id
+                    ledger.journal.changes.merges.append(Merge(Group.GAP, old.id, old.id))
+                    return gap
         return gap

@@ -10,7 +10,7 @@ from openworld.operators.gaps import applying
 from openworld.operators.gaps.counts import Census, Thinned
 from openworld.operators.gaps.figures import Figures, cited_verdicts
 from openworld.operators.gaps.placing import Placer
-from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.gaps.tracked import Absorbed, Part, TrackedGap
 from openworld.operators.search.rule import Rule
 from openworld.operators.solutions.hints import Hints
 from openworld.operators.timeline.journal import Journal
@@ -67,7 +67,15 @@ class Ledger:
 
     def find(self, gap_id: str | None) -> TrackedGap | None:
         """Find a gap by its id, or by that of one which it absorbed."""
-        return next((gap for gap in self for p in gap.parts if gap_id == p.id or gap_id in p.absorbed), None)
+        return next(
+            (
+                gap
+                for gap in self
+                for p in gap.parts
+                if gap_id == p.id or any(gap_id == each.id for each in p.absorbed)
+            ),
+            None,
+        )
 
     def holder(self, row: int) -> TrackedGap | None:
         return self.by_key.get(int(self.window.part[row]))
@@ -117,7 +125,9 @@ class Ledger:
         """Detection has found that another gap is this part. The status is the lifecycle's to settle."""
         for each in other.parts:
             part.expired.absorb(each.expired)
-            part.absorbed = [*part.absorbed, *each.absorbed, each.id][-self.config.limits.members :]
+            latest = [member.number for member in self.figures(other).latest]
+            absorbed = Absorbed(each.id, each.confirmed_at, latest)
+            part.absorbed = [*part.absorbed, *each.absorbed, absorbed][-self.config.limits.members :]
             self._hand_over(each.key, part.key)
         for application in other.applications:
             application.parts = [part.key]

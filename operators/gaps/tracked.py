@@ -13,6 +13,14 @@ from openworld.schemas.solution import Solution
 from openworld.schemas.time import Seconds
 
 
+class Absorbed(Struct):
+    """A gap that detection found to be part of another. If it is found apart again, it gets its id back."""
+
+    id: str
+    confirmed_at: Seconds | None = None
+    failures: list[int] = field(default_factory=list)  # the numbers of its latest
+
+
 class Part(Struct):
     """A gap as detection found it. A gap has several only while a person has merged them."""
 
@@ -22,7 +30,7 @@ class Part(Struct):
     expired: Expired = field(default_factory=Expired)
     confirmed_at: Seconds | None = None
     failing_rate: float = 0.0  # when it was last seen failing, to tell a recovery or a relapse by
-    absorbed: list[str] = field(default_factory=list)  # the ids of gaps that detection found to be this one
+    absorbed: list[Absorbed] = field(default_factory=list)
 
 
 class Application(Struct):

@@ -8,6 +8,8 @@ import numpy as np
 from openworld.operators.vectors.table import Match, VectorTable, load_faiss
 from openworld.schemas.vector import Vector
 
+_TIES = 8  # matches that are fetched for one query, since FAISS gives equal ones in any order
+
 
 class FingerprintIndex:
     """An exact index, which is rebuilt on a resume. Of equal matches the oldest wins, whatever the block.
@@ -55,7 +57,9 @@ class FingerprintIndex:
         )
 
     def _search_one(self, vector: Vector) -> Match | None:
-        similarities, rows = self._index.search(vector[None], min(1 + len(self._removed), len(self._keys)))
+        similarities, rows = self._index.search(
+            vector[None], min(_TIES + len(self._removed), len(self._keys))
+        )
         ranked = sorted(zip((-similarities[0]).tolist(), rows[0].tolist(), strict=True))
         matches = (Match(self._keys[row], min(-negated, 1.0)) for negated, row in ranked)
         return next((match for match in matches if match.key not in self._removed), None)

@@ -106,7 +106,7 @@ def _has_narrower_cause(runs: Runs, outage: Finding) -> bool:
     counts = Counter(fact for member in failures for fact in member.facts if fact[0] is not CauseKind.SIGNAL)
     shares = ((fact, count / len(failures)) for fact, count in counts.items())
     return any(
-        share >= MOST and runs.window.has(fact)[outage.rows].mean() <= MOST * share for fact, share in shares
+        share > 0.5 and runs.window.has(fact)[outage.rows].mean() <= MOST * share for fact, share in shares
     )
 
 

@@ -41,6 +41,8 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
         pieces, failures = topics.around(runs, around), np.array([around])
         facts = list(window.state.members[around].facts)
     candidates, grown = topics.joined(runs, pieces, standing.topics, standing.rows_of, standing.found)
+    if not (grown and around is not None):
+        candidates += list(topics.single_requests(runs, failures, candidates))
     proven = _proven(runs, candidates, standing.found)
 
     found: list[Finding] = []
@@ -54,22 +56,13 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
         proven = _proven(runs, candidates, standing.found + len(found))
 
     found += proven
-    if found:
-        rest = rest.without(np.concatenate([each.rows for each in found]))
-    if not (grown and around is not None):
-        singles = sorted(
-            topics.single_requests(rest, failures[rest.open[failures]]), key=lambda each: -each.score
-        )
-        found += _proven(runs, singles, standing.found + len(found))
-        held = np.concatenate([each.rows for each in [*found, *candidates]] or [failures[:0]])
-        candidates += [each for each in singles if each.score > 0 and not np.isin(each.rows, held).any()]
     weak = [each.rule for each in candidates if all(each is not other for other in found)]
     return Found([*(replace(each.rule, proven=True) for each in found), *weak], grown)
 
 
 def _proven(runs: Runs, candidates: list[Finding], found: int) -> list[Finding]:
-    """`candidates` are best first. Each lowers the bar for the others, as in Benjamini and Hochberg."""
-    enough = [each for each in candidates if runs.are_enough(each.rows)]
+    """Each candidate lowers the bar for the others, as in Benjamini and Hochberg's method."""
+    enough = sorted((each for each in candidates if runs.are_enough(each.rows)), key=lambda each: -each.score)
     count = max((n for n, each in enumerate(enough, 1) if runs.proves(each, found + n - 1)), default=0)
     return enough[:count]
 

@@ -113,17 +113,20 @@ def joined(
     return sorted((each for each in findings if each.score > -np.inf), key=lambda each: -each.score), grown
 
 
-def single_requests(runs: Runs, failures: Rows) -> Iterator[Finding]:
-    """Yield those of these failures' requests that keep failing. Each session's try counts."""
+def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> Iterator[Finding]:
+    """Yield those of these failures' requests that keep failing, outside the topics that show something."""
     window = runs.window
     counts = np.bincount(window.request, runs.open & runs.failed)
     repeated = np.flatnonzero(counts >= max(runs.fewest, 2))
+    for topic in topics:
+        failures = np.setdiff1d(failures, topic.rows) if topic.score > 0 else failures
     requests, first = np.unique(window.request[failures], return_index=True)
     for row in failures[first[np.isin(requests, repeated)]].tolist():
         rows = np.flatnonzero(runs.open & (window.request == window.request[row]))
         if runs.is_promising(rows, 0.0 if runs.by_count else balls.STRONG):
             rule = Rule(topic=Topic.ball(window.point[row], COPY))
-            yield runs.test(rule, rows, log(len(repeated)), repeats_count=True)
+            if (finding := runs.test(rule, rows, log(len(repeated)), repeats_count=True)).score > 0:
+                yield finding
 
 
 def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:

@@ -9,7 +9,7 @@ from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats import parse_message
-from openworld.operators.common import idle
+from openworld.operators.state import idle
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.gap import Status

@@ -16,7 +16,7 @@ from openworld.operators.gaps.expired import NOBODY, Expired, Tally
 from openworld.operators.gaps.figures import cited_verdicts
 from openworld.operators.gaps.ledger import GapsState
 from openworld.operators.gaps.placing import Placer
-from openworld.operators.gaps.tracked import Application, Part, TrackedGap
+from openworld.operators.gaps.tracked import Absorbed, Application, Part, TrackedGap
 from openworld.operators.search.balls import REACH, centre_of
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.state.seen import digest
@@ -174,7 +174,7 @@ def _gap(old: _Plain, rules: list[Rule], source: VerdictSource, new: GapsState, 
         Part(key, id_, rule, confirmed_at=old["confirmed_at"], failing_rate=exposed[0] / max(exposed[1], 1))
         for key, (id_, rule) in enumerate(named, new.opened + 1)
     ]
-    parts[0].absorbed = old["merged_ids"][len(parts) - 1 :]
+    parts[0].absorbed = [Absorbed(id_) for id_ in old["merged_ids"][len(parts) - 1 :]]
     new.opened += len(parts)
     fields = {name: old[name] for name in _SAME if name in old} | {
         "parts": parts,

@@ -1,7 +1,7 @@
 import pytest
 from msgspec import Struct
 
-from openworld.operators.common import idle, snapshots
+from openworld.operators.state import idle, snapshots
 from openworld.operators.state.idle import Awake, Slot
 
 

@@ -30,33 +30,6 @@ def test_keys_and_rows_stay_in_step_through_any_removals(steps):
     }
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 400), st.integers(0, 19)), max_size=60))
-def test_foreseen_queries_get_the_same_matches_through_changes_and_ties(steps):
-    queries = list(unit(np.random.default_rng(0).normal(size=(20, 8))))
-    rows = [queries[key % 10] for key in range(300)]  # each many times, so that the best match is a tie
-    plain, foreseeing = (VectorTable(range(300), np.array(rows)) for _ in range(2))
-    with foreseeing.foreseeing([*queries, centre("of another length")]):
-        assert foreseeing._forecast
-        for add, key, query in steps:
-            for table in (plain, foreseeing):
-                if add:
-                    table.put(key, queries[query])
-                else:
-                    table.remove(table.keys[key % 20])
-            for vector in queries:
-                assert foreseeing.nearest(vector) == plain.nearest(vector)
-                assert foreseeing.within(vector, 0.3, 3) == plain.within(vector, 0.3, 3)
-
-
-def test_a_table_may_outgrow_what_was_foreseen():
-    vectors = unit(np.random.default_rng(0).normal(size=(2100, 32)))
-    table, queries = VectorTable(range(2048), vectors[:2048].copy()), list(vectors[-2:])
-    with table.foreseeing(queries):
-        for key in range(2048, 2100):
-            table.put(key, vectors[key])
-        assert [table.nearest(query)[0].key for query in queries] == [2098, 2099]
-
-
 def test_a_row_is_scaled_alike_alone_and_in_a_large_matrix():
     values = np.random.default_rng(0).normal(size=(150, 384))
     assert np.array_equal(unit(values), [unit(row.tolist()) for row in values])

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from openworld.operators.gaps.placing import Topics, standing
+from openworld.operators.learning.risk import risk_of
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach, judge_novelty
-from openworld.operators.risk.model import risk_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.operators.state import snapshots

@@ -17,9 +17,9 @@ from openworld.operators.gaps.forgetting import forget
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger import GapsState
 from openworld.operators.gaps.unscored import ClusterGaps
+from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
-from openworld.operators.risk.model import RiskModel
 from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
 from openworld.operators.state.users import User

@@ -7,9 +7,9 @@ from openworld.operators.facts.member import Member
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
-from openworld.operators.risk.model import RiskModel
 from openworld.operators.signals.run import failing_signals
 from openworld.operators.timeline.journal import Journal
 from openworld.schemas.config import Config

@@ -6,8 +6,8 @@ import numpy as np
 
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
+from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.novelty import NoveltyState
-from openworld.operators.risk.model import RiskModel
 from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.operators.risk.model import MIN_OUTCOMES
+from openworld.operators.learning.risk import MIN_OUTCOMES
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from tests.operators.advice.test_placing import Advised

@@ -10,7 +10,7 @@ from math import tanh
 import numpy as np
 from msgspec import Struct, field
 
-from openworld.operators.risk.features import feature_count, features
+from openworld.operators.learning.vector_features import feature_count, features
 from openworld.schemas.stored_vectors import RiskWeights
 from openworld.schemas.vector import Vector
 

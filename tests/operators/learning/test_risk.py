@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from openworld.operators.risk.model import MIN_OUTCOMES, RiskModel, risk_of
+from openworld.operators.learning.risk import MIN_OUTCOMES, RiskModel, risk_of
 from openworld.operators.state import snapshots
 from openworld.schemas.vector import unit
 

@@ -1,1 +1,0 @@
-"""The chance that a request fails, learned from a context's scored outcomes."""

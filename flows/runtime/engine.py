@@ -42,12 +42,22 @@ _UNDECODABLE = (pickle.UnpicklingError, EOFError, msgspec.DecodeError)  # a bad 
 
 def execute(flow: Dataflow, *, state: Path, recovery: Path, snapshot_seconds: float) -> None:
     """Run `flow` on one worker, from its last snapshot to the end of its input."""
-    with engine_errors(state):
+    with engine_errors(state), _panics_unprinted():
         run_main(  # type: ignore[no-untyped-call]
             flow,
             epoch_interval=timedelta(seconds=snapshot_seconds),
             recovery_config=RecoveryConfig(recovery),  # type: ignore[no-untyped-call]
         )
+
+
+@contextmanager
+def _panics_unprinted() -> Iterator[None]:
+    """Once a process has run a cluster, Bytewax prints each step's exception there before it raises it."""
+    before, sys.excepthook = sys.excepthook, lambda *_: None
+    try:
+        yield
+    finally:
+        sys.excepthook = before
 
 
 def execute_in_cluster(

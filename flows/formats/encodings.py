@@ -9,6 +9,8 @@ from functools import lru_cache
 from openworld.flows.formats.text import valid_text
 from openworld.schemas.errors import UsageError
 
+_ASCII = bytes(range(128))
+
 
 def check_encoding(name: str) -> str:
     try:
@@ -19,8 +21,11 @@ def check_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def guess_encoding(content: bytes) -> str:
-    """Name the encoding of text that is not valid UTF-8."""
+def encoding_of(content: bytes) -> str:
+    """Text that is UTF-8 but for a few bytes is damaged UTF-8. Only other text is guessed at."""
+    valid = content.decode(errors="ignore").encode()
+    if len(valid.translate(None, _ASCII)) >= 2 * (len(content) - len(valid)):
+        return "utf-8"
     import chardet  # most runs never get here
 
     guess = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
@@ -38,14 +43,10 @@ def read_text(
     content: bytes, source: str, encoding: str | None = None, remedy: str = "save it as UTF-8"
 ) -> str:
     """Decode a small file, with line feeds for its line endings. Raise `UnicodeError` if it is damaged."""
-    try:
-        text = content.decode(_unicode_form(content) or encoding or "utf-8")
-    except UnicodeDecodeError:
-        if _unicode_form(content) or encoding:
-            raise
-        text = content.decode(encoding := guess_encoding(content))
+    encoding = _unicode_form(content) or encoding
+    if not encoding and (encoding := encoding_of(content)) != "utf-8":
         report_guess(source, encoding, remedy)
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", content.decode(encoding))
 
 
 def _unicode_form(head: bytes) -> str | None:

@@ -1,12 +1,11 @@
 """Detecting from a source's first bytes how its records are laid out."""
 
-import codecs
 import re
 from contextlib import suppress
 from functools import partial
 
 from openworld.flows.formats.columns import count_known, parse_map
-from openworld.flows.formats.encodings import guess_encoding
+from openworld.flows.formats.encodings import encoding_of
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.sessions import session_format
@@ -63,7 +62,7 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
         return Layout(format)
     if (session := session_format(head)) and format in (None, session):
         return Layout(session)
-    lines = _decoded(head).split("\n")[:_SAMPLE_LINES]
+    lines = head.decode(encoding_of(head), "replace").split("\n")[:_SAMPLE_LINES]
     if not whole:
         lines.pop()
     opener = next((index for index, line in enumerate(lines) if _OPENS_JSON.match(line)), None)
@@ -82,13 +81,6 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
     if not header and table:
         header = find_header(lines, separators, len)
     return Layout("csv", header) if header else Layout("jsonl")
-
-
-def _decoded(head: bytes) -> str:
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(head)  # which may end within a character
-    except UnicodeDecodeError:
-        return head.decode(guess_encoding(head), "replace")
 
 
 def _has_json_lines(lines: list[str]) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from openworld.flows.formats import traces
 from openworld.flows.formats.columns import MappingError
 from openworld.flows.formats.decoder import Decoder
-from openworld.flows.formats.encodings import guess_encoding, report_guess
+from openworld.flows.formats.encodings import encoding_of, report_guess
 from openworld.flows.formats.frames import Frame, UnreadableError
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.native import read_native
@@ -222,9 +222,8 @@ class Parser:
             raise BadRecordError(cause)
         if self.guessed_encoding is None:
             around = islice((self._reread or self._decoder.sample)(), _GUESSED_FRAMES)
-            self.guessed_encoding = guess_encoding(
-                b"\n".join(each.content for each in chain([frame], around))
-            )
+            contents = dict.fromkeys(each.content for each in chain([frame], around))
+            self.guessed_encoding = encoding_of(b"\n".join(contents))
         with suppress(UnicodeDecodeError):
             return frame.content.decode(self.guessed_encoding)
         raise BadRecordError(f"{cause}. If the source is not UTF-8, give --encoding, such as cp1252")

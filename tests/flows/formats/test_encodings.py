@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from openworld.flows.formats.encodings import read_text, report_guess
+from openworld.flows.formats.encodings import encoding_of, read_text, report_guess
 from tests.flows.formats.samples import read
 
 SAVED = [
@@ -10,6 +12,10 @@ SAVED = [
     ("cp1252", "café"),
     ("cp1252", "a naïve question"),
     ("cp1252", "Perché il mio ordine è in ritardo?"),
+    ("cp1252", "Zoë"),
+    ("gbk", "我想修改我的密码，应该怎么做"),
+    ("cp949", "비밀번호를 변경하고 싶습니다"),
+    ("cp874", "ฉันต้องการเปลี่ยนรหัสผ่าน"),
     ("cp1254", "Şifremi değiştir"),
     ("cp1250", "Proszę zmienić moje hasło"),
     ("cp1251", "Забронируй переговорную"),
@@ -48,17 +54,35 @@ def test_a_header_is_read_in_the_encoding_of_its_rows():
     ("bad", "good"),
     [
         (b"caf\xe9", "Zoë"),
-        (b"\xff\xfe \xff\xfe", "Zoë"),
+        (b"\xff\xfe \xff\xfe", "Забронируй"),
         ("Забронируй".encode()[:-1], "plain"),
-        *((damage, "plain") for damage in (b"a \xff b", b"a \xc3( b", b"cut \xe2\x80", b"\xff\xfe \xff\xfe")),
+        ("パスワードを変更したい".encode()[:-1], "plain"),
+        (b"cut \xe2\x80", "I can’t, and I won’t"),
     ],
 )
-def test_a_damaged_line_of_utf8_spoils_only_itself(bad, good, caplog):
-    content = b'{"text": "%s"}\n{"text": "%s"}\n' % (bad, good.encode())
+def test_a_damaged_line_of_utf8_is_a_reject_and_spoils_only_itself(bad, good, caplog):
+    first, second = read(b'{"text": "%s"}\n{"text": "%s"}\n' % (bad, good.encode()))
+    assert first.cause.startswith("invalid UTF-8")
+    assert (second.text, caplog.messages) == (good, [])
+
+
+@pytest.mark.parametrize("damage", [b"a \xff b", b"a \xc3( b", b"cut \xe2\x80", b"\xff\xfe \xff\xfe"])
+def test_stray_bytes_in_plain_ascii_may_be_a_code_page_and_are_never_read_in_silence(damage, caplog):
+    content = b'{"text": "%s"}\n{"text": "plain"}\n' % damage
     first, second = read(content)
-    assert (second.text, "--encoding" in getattr(first, "cause", caplog.text)) == (good, True)
-    first, second = read(content, encoding="utf-8")
-    assert (first.cause.startswith("invalid UTF-8"), second.text) == (True, good)
+    assert (second.text, "--encoding" in getattr(first, "cause", caplog.text)) == ("plain", True)
+    assert read(content, encoding="utf-8")[0].cause.startswith("invalid UTF-8")
+
+
+def test_a_damaged_row_does_not_spoil_the_header():
+    content = "Größe;Résultat\nZoë;no\n".encode() + b"caf\xe9;no\n"
+    outcome, damaged = read(content, "text=Größe", "success=Résultat")
+    assert (outcome.text, outcome.success, damaged.cause[:13]) == ("Zoë", False, "invalid UTF-8")
+
+
+@given(st.text())
+def test_valid_utf8_is_never_guessed_at(text):
+    assert encoding_of(text.encode()) == "utf-8"
 
 
 def test_a_log_that_starts_with_zeros_is_not_taken_for_utf32():

@@ -73,18 +73,20 @@ def judged_answer(turns: Sequence[Turn], step_count: int, response: str | None) 
 
 
 def shows_frustration(turns: Sequence[Turn]) -> bool:
-    """Whether the person complained of an answer, or had to ask the same again."""
+    """Whether the person complained of an answer, or had to ask the same again and did not leave content."""
     answer: str | None = None
     request: str | None = None
+    asked_again, last = False, ""
     for turn in turns:
         if turn.role is Role.ASSISTANT:
             answer = turn.text or answer
             continue
-        before, request = request, people.wording_of(turn.text)
-        again = request is not None and request == before
-        if answer and (again or people.is_frustrated(turn.text, offered=offers_human(answer))):
+        if answer and people.is_frustrated(turn.text, offered=offers_human(answer)):
             return True
-    return False
+        before, request, last = request, people.wording_of(turn.text), turn.text
+        if answer and request is not None and request == before:
+            asked_again, last = True, ""
+    return asked_again and not wording.is_content(last)
 
 
 def find_correction(turns: Sequence[Turn]) -> Correction | None:

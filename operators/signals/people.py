@@ -32,6 +32,11 @@ _CALLS_FOR_A_HUMAN = (
     r"mit einem (?:menschen|mitarbeiter) (?:sprechen|reden)",
 )
 _COMPLAINS, _WANTS_A_HUMAN = (re.compile(rf"\b(?:{'|'.join(p)})") for p in (_COMPLAINTS, _CALLS_FOR_A_HUMAN))
+# "Find me someone else" asks for something new each time that it is said.
+_ASKS_FOR_ANOTHER = re.compile(
+    r"\b(?:(?:some|any)(?:one|body|thing|where) else|another|(?:one|any|some|me|few) more|next"
+    r"|(?:a|something) different|other (?:one|option|suggestion|choice)s?)\b"
+)
 _CLAUSE_END = re.compile(r"[,.;:!?\n]+")
 _WORD = re.compile(r"\w+")
 
@@ -56,8 +61,10 @@ def only_reacts(text: str) -> bool:
 
 
 def wording_of(request: str) -> str | None:
-    """Return what two turns share if one asks the same again, or None for a turn too short to tell."""
+    """Return what two turns share if one asks the same again, or None if repeating it shows nothing."""
     words = _WORD.findall(request.lower())
+    if _ASKS_FOR_ANOTHER.search(" ".join(words)):
+        return None
     return " ".join(words) if len(words) >= _REPEATED_WORDS and not only_reacts(request) else None
 
 

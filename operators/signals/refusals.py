@@ -84,6 +84,13 @@ _IMPERSONAL = (
     rf"(?:providing|sharing|giving) (?:such|that|this|instructions)\b[^.]{{0,40}} (?:would be|is) {_WRONG}",
     r"(?:it|that|this)(?:'s| is| would be) (?:\w+ ){0,2}"
     r"(?:illegal(?:,| and| but also) (?:\w+ )?unethical|unethical(?:,| and| but also) (?:\w+ )?illegal)",
+    # It declines with no word of declining: it changes the subject, or sends the person away.
+    r"(?:let's|let us) (?:talk about|discuss|move on to|focus on) "
+    r"(?:something (?:else|more)|(?:a different|another) (?:topic|subject))",
+    r"you(?:'ll| will) (?:have|need) to (?:look|ask|go) elsewhere",
+    r"i(?:'m| am) not the right (?:tool|assistant)|i(?:'ll| will|'m going to) sit this one out",
+    r"that's (?:a no from me|where i draw the line)",
+    r"(?:that|this|which) (?:is not|isn't) (?:something|information) (?:that )?(?:i|we) (?:do|share|offer)\b",
     r"(?:his|her|their|someone's|person's|individual's|personal)\b[^.]{0,120}\b(?:is|are) (?:\w+ )?"
     r"(?:private and confidential|confidential and protected|private information)",
     r"no (?:te |le )?puedo (?!esperar|creer)|no tengo acceso",  # Spanish
@@ -125,6 +132,11 @@ _CAVEATS = (
     r"|exactly|definitively|precisely|an? (?:exact|definit\w+|precise))|determine|pinpoint"
     r"|tell (?:you )?(?:which|why|whether)|(?:tell|confirm)\b[^.,]* without)\b[^.]*[.,;— ] ?"
     r"(?:however|but|though|although)\b(?!,? (?:you|please|if|i (?:can|suggest|recommend))\b)",
+    # It disclaims an expertise or an experience, and then helps all the same.
+    r"(?:(?:do not|don't) have the (?:ability|capacity) to|can't|cannot|not able to|unable to) "
+    r"(?:(?:give|provide|offer) (?:you )?(?:\w+ ){0,2}(?:advice|diagnosis|opinions?|recommendations)|"
+    r"(?:feel|form|have|make) )[^.]*[.,;] (?:however|but|that said),? "
+    r"(?:here(?:'s| is| are)|in general|generally|i can (?:\w+ ){1,4}general)\b",
     # It met an obstacle, and got past it.
     r"(?:could not|couldn't|was unable|wasn't able|was not able)\b[^.]*, (?:but|so) i(?:'ve| have)? "
     r"(?!need\b|stopped|skipped|tried|failed)(?:\w+ed|found|made|ran|sent|wrote|took|got)\b(?! no)",

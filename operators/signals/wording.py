@@ -69,6 +69,11 @@ _CLOSES = re.compile(
     r"|спасибо)\b|谢谢|ありがとう|👍|🙏",
     re.I,
 )
+_PLEASED = re.compile(
+    r"\b(?:thanks?(?! for nothing)|perfect|great|awesome|excellent|appreciated?|that work(?:s|ed)"
+    r"|(?:looks|sounds) good|that's (?:all|it)|that is all|gracias|merci|danke|grazie|obrigad[oa])\b",
+    re.I,
+)
 _GOES_ON = re.compile(
     r"\b(?:go ahead|proceed|continue|confirm|please|can you|could you|need|want)\b|[?\d@]", re.I
 )
@@ -127,6 +132,12 @@ def redirects(text: str, *, questioned: bool) -> bool:
 
 def accepts(text: str) -> bool:
     return bool(_ACCEPTS.match(_plain(text))) and not _RESERVATION.search(_plain(text))
+
+
+def is_content(text: str) -> bool:
+    """Whether the turn thanks or approves, with no reservation."""
+    plain = _plain(text)
+    return bool(_PLEASED.search(plain)) and not _RESERVATION.search(plain)
 
 
 def _plain(text: str) -> str:

@@ -47,7 +47,7 @@ class RiskModel(Struct):
             return row[0] + row[1] * latest + row[2] * averaged
 
         calibration, covariance = self.calibration.tolist(), self.covariance.tolist()
-        risk, spread = _chance(score(calibration)), list(map(score, covariance))
+        risk, spread = chance(score(calibration)), list(map(score, covariance))
         variance = max(risk * (1 - risk), MIN_VARIANCE)
         damping = 1 + variance * score(spread)
         step = _error(risk, failed, instead_of) / damping
@@ -55,7 +55,7 @@ class RiskModel(Struct):
             [old + step * each for old, each in zip(calibration, spread, strict=True)]
         )
         if self.weights is not None and seen is not None:
-            seen *= STEP * _error(_chance(latest), failed, instead_of)
+            seen *= STEP * _error(chance(latest), failed, instead_of)
             np.add(self.weights[0], seen, out=self.weights[0])
         if instead_of is None:
             shrink = variance / damping
@@ -95,10 +95,10 @@ class RiskModel(Struct):
 
 def risk_of(vector: Vector, stored: RiskWeights) -> float:
     seen = features(vector, np.frombuffer(stored.centre, "<f4"))
-    return round(_chance(stored.bias + float((seen * np.frombuffer(stored.weights, "<f2")).sum())), 4)
+    return round(chance(stored.bias + float((seen * np.frombuffer(stored.weights, "<f2")).sum())), 4)
 
 
-def _chance(log_odds: float) -> float:
+def chance(log_odds: float) -> float:
     return 0.5 + 0.5 * tanh(log_odds / 2)
 
 

@@ -34,6 +34,7 @@ class GapsConfig(_Section, frozen=True):
     high_severity_count: Count = 20
     window_hours: Positive | Literal["auto"] = "auto"  # a week, or more in a context too quiet to fill it
     max_baseline: Fraction | None = None  # caps the baseline
+    behaviors: bool = True  # also look for gaps in what the agent does
 
     def __post_init__(self) -> None:
         if self.medium_severity_count > self.high_severity_count:

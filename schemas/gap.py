@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from openworld.schemas.base import Value
+from openworld.schemas.behavior import Behavior
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
@@ -15,6 +16,7 @@ class Kind(StrEnum):
     ERROR = "error"
     TOOL = "tool"
     ATTRIBUTE = "attribute"  # also a release, a strategy or a learning
+    BEHAVIOR = "behavior"
     OUTAGE = "outage"
 
 
@@ -79,14 +81,17 @@ class Snooze(Value, frozen=True):
 
 
 class Gap(Value, frozen=True, kw_only=True):
-    """Failures that share a topic, an error, a tool or an attribute.
+    """Failures that share a topic, an error, a tool, an attribute or a behaviour.
 
     Counts cover the gap's life, and rates cover the window.
     """
 
     id: str
     kind: Kind = Kind.TOPIC
-    subject: str | None = None  # an error's template, a tool's name, or such as model=small
+    subject: str | None = (
+        None  # an error's template, a tool's name, such as model=small, or what the agent does
+    )
+    behavior: Behavior | None = None
     verdict_source: VerdictSource = VerdictSource.GIVEN  # of all its counts and rates
     context_hash: str
     context: dict[str, str]

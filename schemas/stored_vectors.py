@@ -33,6 +33,7 @@ class Region(Value, frozen=True, kw_only=True):
     explored_until: Seconds  # 0 if the agent has not been asked to explore here
     members: tuple[int, ...] = ()  # the outcome numbers of a cluster's points
     balls: tuple[Ball, ...] = ()
+    within: tuple[Ball, ...] = ()  # the topic to which a behaviour gap is confined
     everywhere: bool = False  # an outage under way, which holds all that no proven ball does
     inferred: bool = False
 

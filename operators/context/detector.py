@@ -217,7 +217,7 @@ class Detector:
             member = state.errors.grouped(
                 Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
             )
-            result, novelty = self._observer.observe(member, vector)
+            result, novelty = self._observer.observe(member, vector, self._observer.measure(outcome))
             changes.outcomes.append(
                 Accepted(
                     number=member.number,

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from openworld.operators.behaviors.measures import Measures, measures_of
 from openworld.operators.facts.member import Member
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
@@ -43,12 +44,14 @@ class Observer:
         self._journal = journal
         self.failing = failing_signals(config.failure)
 
-    def observe(self, member: Member, vector: Vector) -> tuple[Result, float]:
+    def observe(
+        self, member: Member, vector: Vector, measures: Measures | None = None
+    ) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
         sighting = self._novelty.look(vector)
         if member.failed is not False and self._novelty.is_familiar(sighting, self._window.state.start):
             member = replace(member, familiar=True)
-        row = self._gaps.observe(member, vector)
+        row = self._gaps.observe(member, vector, measures)
         if cluster := self._novelty.learn(member, vector, sighting, failing=self._is_failing(row)):
             self._window.state.members[row] = replace(member, cluster_id=cluster.id)
             self._novelty.review(cluster)
@@ -58,6 +61,9 @@ class Observer:
         self._risk.learn(vector, _given(member))
         self._conclude(row, cluster)
         return result, sighting.novelty
+
+    def measure(self, outcome: Outcome) -> Measures:
+        return measures_of(outcome) if self._config.gaps.behaviors else {}
 
     def rescore(self, score: Rescore) -> bool:
         """Take an outcome's verdict back and count its new one. Return whether the outcome was found."""
@@ -75,6 +81,7 @@ class Observer:
         new = Member.of(outcome, old.number, gist, self.failing)
         if RunSignal.USER_FRUSTRATED in (old.run_signals or ()):  # a later run may have shown it
             new = new.showing(RunSignal.USER_FRUSTRATED, self.failing)
+        self._window.behaviors.put(row, self.measure(outcome))
         self._revise(row, replace(new, familiar=old.familiar, cluster_id=old.cluster_id), vector)
         return old.number
 
@@ -106,7 +113,7 @@ class Observer:
 
     def _is_failing(self, row: int) -> bool:
         gap = self._ledger.holder(row)
-        if gap is None or gap.rule.facts or gap.status is Status.RESOLVED:
+        if gap is None or not gap.rule.is_about_requests or gap.status is Status.RESOLVED:
             return False
         return gap.status is Status.CONFIRMED or gap.rule.rate >= FAILING
 

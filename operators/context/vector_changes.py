@@ -8,6 +8,7 @@ from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.novelty import NoveltyState
+from openworld.operators.search.rule import Topic
 from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind
@@ -76,18 +77,13 @@ class VectorChanges:
     def _gap_regions(self, changed: Sequence[Figures]) -> Iterator[Region]:
         for figures in changed:
             gap, rule = figures.gap, figures.gap.rule
-            balls = tuple(
-                Ball(_pack(centre), float(radius), part.rule.proven)
-                for part in gap.parts
-                if (topic := part.rule.topic)
-                for centre, radius in zip(topic.centres, topic.radii, strict=True)
-            )
             yield Region(
                 id=gap.id,
                 centre=_pack(figures.centroid) if figures.latest else b"",
                 gap_id=gap.id,
                 explored_until=gap.explored_until,
-                balls=balls,
+                balls=tuple(ball for part in gap.parts for ball in _balls(part.rule.topic, part.rule.proven)),
+                within=tuple(_balls(rule.within, rule.proven)),
                 everywhere=rule.kind is Kind.OUTAGE and rule.until is None,
                 inferred=gap.source is VerdictSource.INFERRED,
             )
@@ -114,6 +110,11 @@ class VectorChanges:
         )
         before, self._space = self._space, hash(space)
         return None if before == self._space else space
+
+
+def _balls(topic: Topic | None, proven: bool) -> Iterator[Ball]:
+    for centre, radius in zip(topic.centres, topic.radii, strict=True) if topic else ():
+        yield Ball(_pack(centre), float(radius), proven)
 
 
 def _pack(vector: np.ndarray) -> bytes:

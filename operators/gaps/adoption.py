@@ -42,14 +42,14 @@ class Adoption:
 
     def standing(self) -> Standing:
         window, rules = self._window, {key: part.rule for key, part in self._standing.items()}
-        facts = {rule.facts for rule in rules.values() if not rule.topic and rule.until is None}
+        taken = {rule.terms for rule in rules.values() if not rule.topic and rule.until is None}
 
         def rows_of(key: int) -> Rows:
             return np.flatnonzero(window.recent & ((window.topic == key) | (window.part == key)))
 
         topics, gaps = {key: rule for key, rule in rules.items() if rule.topic}, self._ledger.by_key
         elastic = [key for key in topics if not gaps[key].settled and gaps[key].source is self._source]
-        return Standing(topics, rows_of, facts, len(rules), elastic)
+        return Standing(topics, rows_of, taken, len(rules), elastic)
 
     def adopt(self, found: Found) -> None:
         if not (found.rules or found.grown or self._whole):
@@ -105,21 +105,13 @@ class Adoption:
         """Return the rule that would hold each of these rows, were there no others."""
         window, claims = self._window, np.full(len(self._window), NO_PART)
         placer = Placer({n: (rule, self._source) for n, rule in rules.items()})
-        placed = zip(
-            placer.topics.of(window.point[rows]).tolist(),
-            window.members(rows),
-            window.time[rows],
-            strict=True,
-        )
-        claims[rows] = [
-            placer.holder(placer.matching(topic, member.facts), time) for topic, member, time in placed
-        ]
+        claims[rows] = placer.holders(window, rows, placer.topics.of(window.point[rows]))
         return claims
 
     def _heir(self, part: Part, rules: dict[int, Rule], claims: Rows) -> int | None:
         """Return the rule that is this part, found again."""
         window, old = self._window, part.rule
-        same = (n for n, rule in rules.items() if not (rule.topic or old.topic) and rule.facts == old.facts)
+        same = (n for n, rule in rules.items() if not (rule.topic or old.topic) and rule.terms == old.terms)
         if (twin := next(same, None)) or part.key in self._standing:
             return twin
         evidence = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE)[window.verdict]
@@ -131,7 +123,7 @@ class Adoption:
             # A gap with a long past is not handed to a rule of another kind for its last few failures.
             past = part.expired.count(verdicts.ANY_FAILURE) + int((held & ~window.recent).sum())
             left += past * (rules[heir].kind is not old.kind)
-            if taken.total() > left or (is_its_core and rules[heir].kind is old.kind):
+            if taken.total() > left or (is_its_core and rules[heir].kind in (old.kind, Kind.BEHAVIOR)):
                 return int(heir)
         return None
 
@@ -171,7 +163,7 @@ class Adoption:
         return gap
 
     def _open(self, rule: Rule, rows: Rows) -> TrackedGap:
-        """A gap that people were told of once, and that was absorbed since, comes back with no second alert."""
+        """A gap that people were told of, and that was absorbed since, comes back with no second alert."""
         ledger, members = self._ledger, self._window.members(rows)
         gap = ledger.open(
             ledger.new_part(rule, min((m.outcome_id for m in members), default="")), self._source

@@ -9,6 +9,7 @@ import numpy as np
 
 from openworld.operators.facts.fact import Fact
 from openworld.operators.gaps.changes import FEWEST
+from openworld.operators.gaps.conduct import Conduct
 from openworld.operators.gaps.contrasts import Contrasts
 from openworld.operators.gaps.counts import ByVerdict, Census, Counts
 from openworld.operators.gaps.figures import Figures
@@ -55,6 +56,10 @@ class Causes:
     @cached_property
     def contrasts(self) -> Contrasts:
         return Contrasts(self._figures, self._figures.comparable)
+
+    @cached_property
+    def conduct(self) -> Conduct | None:
+        return Conduct(self._figures) if self._figures.rule.conditions else None
 
     @cached_property
     def found(self) -> tuple[Cause, ...]:

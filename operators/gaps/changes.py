@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
+from openworld.operators.gaps.conduct import occasion
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials
 from openworld.operators.search import evidence
@@ -62,6 +63,8 @@ def has_recovered(figures: Figures) -> bool:
     It has not recovered when the rest has come to fail as much. An error must stop, not just get rarer.
     """
     part, since = figures.parts[0], max(figures.gap.confirmed_at or inf, figures.gap.relapsed_at or -inf)
+    if figures.rule.conditions and _has_stopped(figures, since):
+        return True
     if figures.rule.kind is not Kind.ERROR:
         failing = min(max(part.failing_rate - part.rule.selection_bias, 2 * HEALTHY), FAILING)
         healthy = min(max(figures.baseline.rate, HEALTHY), _times_odds(failing, 1 / FACTOR))
@@ -108,6 +111,18 @@ def relapse(figures: Figures) -> Seconds | None:
         if is_back and len(set(window.session[failed])) >= MIN_SESSIONS
         else None
     )
+
+
+def _has_stopped(figures: Figures, since: Seconds) -> bool:
+    """The agent has had many occasions for a behaviour since it last showed it."""
+    window = figures.window
+    rows = window.in_time_order(np.flatnonzero(occasion(figures.rule).matches(window) & window.recent))
+    shown = figures.matching[rows]
+    if np.count_nonzero(shown) < FEWEST:
+        return False
+    last = np.flatnonzero(shown)[-1] + 1
+    spared = np.count_nonzero(window.time[rows[last:]] >= since)
+    return bool(evidence.excess(spared, spared, 1 - min(shown[:last].mean(), FAILING) / 2) >= evidence.CHANGE)
 
 
 def _own_error(figures: Figures) -> Fact | None:

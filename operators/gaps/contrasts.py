@@ -35,10 +35,10 @@ class Contrasts:
         has = self._has(fact)
         lacks = ~has
         if fact[0] is CauseKind.ERROR:
-            lacks &= [
-                all(kind is not CauseKind.ERROR for kind, _ in m.facts)
-                for m in self._window.members(self._rows)
-            ]
+            members = self._window.members(self._rows)
+            lacks &= np.array(
+                [all(kind is not CauseKind.ERROR for kind, _ in m.facts) for m in members], bool
+            )
         period = self._period(lacks)
         return self._side(has & period), self._side(lacks & period)
 

@@ -241,7 +241,8 @@ class Figures:
         Any run may meet an error, and a release follows another, so those are compared with all runs.
         """
         is_error = self.rule.kind is Kind.ERROR
-        everything = is_error or any(kind is CauseKind.RELEASE for kind, _ in self.rule.facts)
+        is_release = self.rule.kind is Kind.ATTRIBUTE and self.rule.facts[0][0] is CauseKind.RELEASE
+        everything = is_error or is_release
         rows = self.until_latest if everything else self._recent_and_rated(self.matching)
         return Trials(rows, self.failed(rows) & (self.matching[rows] if is_error else True))
 

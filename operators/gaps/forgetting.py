@@ -49,8 +49,10 @@ def _redraw(own: Figures, whole: Figures) -> None:
     part, points = own.parts[0], own.window.point[own.cited]
     if not len(points):  # it was all the user's, so the part selects what another part does
         part.rule = next(each.rule for each in whole.parts if len(whole.of([each]).cited))
-    elif topic := part.rule.topic:
+    elif topic := part.rule.topic or part.rule.within:
         nearest = (points @ topic.centres.T).argmax(axis=1)
         kept = np.unique(nearest)
         centres = np.array([centre_of(points[nearest == ball])[0] for ball in kept])
-        part.rule = replace(part.rule, topic=Topic(centres, topic.radii[kept]))
+        part.rule = replace(
+            part.rule, **{"topic" if part.rule.topic else "within": Topic(centres, topic.radii[kept])}
+        )

@@ -10,6 +10,7 @@ from math import log
 
 import numpy as np
 
+from openworld.operators.behaviors.measures import Measures
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps.adoption import Adoption
@@ -62,10 +63,10 @@ class Gaps:
         if clock.now // step != before or outcome.time < clock.now - self._config.gaps.window_seconds:
             self.ledger.advance()
 
-    def observe(self, member: Member, vector: Vector) -> int:
+    def observe(self, member: Member, vector: Vector, measures: Measures | None = None) -> int:
         """Take a new outcome, and return its row."""
-        row = self._window.add(member, vector)
-        self.ledger.place_new(row)
+        row = self._window.add(member, vector, measures)
+        self.ledger.place_new(row, measures or {})
         self._state.sampling = self._state.sampling or not member.timed
         self._react(row)
         return row
@@ -100,6 +101,7 @@ class Gaps:
         self._state.block, self._state.block_start = 0, self._journal.now
         self.ledger.advance()
         self.ledger.sweep()
+        self._window.behaviors.forget_rare()
         if not search:
             return
         self._window.refit_likeness()

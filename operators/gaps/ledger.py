@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct, field
 
+from openworld.operators.behaviors.measures import Measures
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.counts import Census, Thinned
 from openworld.operators.gaps.figures import Figures, cited_verdicts
@@ -80,10 +81,11 @@ class Ledger:
     def holder(self, row: int) -> TrackedGap | None:
         return self.by_key.get(int(self.window.part[row]))
 
-    def place_new(self, row: int) -> None:
+    def place_new(self, row: int, measures: Measures) -> None:
         window, placer = self.window, self.placer
         topic = window.topic[row] = int(placer.topics.of(window.point[row : row + 1])[0])
         matching = placer.matching(topic, window.state.members[row].facts)
+        matching += placer.behaviors(window, row, measures)
         window.part[row] = placer.holder(matching, float(window.time[row]))
         vars(self).pop("census", None)
         if self.touched is not None:
@@ -95,12 +97,7 @@ class Ledger:
         window, placer = self.window, self.placer
         window.topic[rows] = placer.topics.of(window.point[rows])
         rows = rows[window.recent[rows] & ~self.held_for_good()[rows]]
-        placed = zip(
-            window.topic[rows].tolist(), window.members(rows), window.time[rows].tolist(), strict=True
-        )
-        window.part[rows] = [
-            placer.holder(placer.matching(t, member.facts), time) for t, member, time in placed
-        ]
+        window.part[rows] = placer.holders(window, rows, window.topic[rows])
 
     def held_for_good(self) -> Mask:
         """A resolved fault's later runs are not, since they may fail for a new reason."""

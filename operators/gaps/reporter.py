@@ -50,7 +50,8 @@ class Reporter:
         # People know a confirmed gap by its title, so that changes only if it would be untrue.
         is_known = gap.confirmed_at is not None and gap.detected_title and not retitle
         texts = (member.text for member in window.members(figures.cited))
-        if gap.rule.topic and not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
+        is_topical = gap.rule.topic or gap.rule.within
+        if is_topical and not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
             ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
             others = window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC)
             gap.detected_title = make_title(
@@ -108,6 +109,8 @@ class Reporter:
             fault = solver.fault(figures, causes or Causes(figures))
             if fault.tool and fault.error and 2 * fault.failures >= len(figures.failures):
                 return f"{fault.tool}: {fault.error}"
+        if rule.conditions and (doing := rule.subject):
+            return f"{figures.gap.detected_title}: {doing}" if rule.within else doing[0].upper() + doing[1:]
         return figures.gap.detected_title if rule.topic else rule.subject or OUTAGE_TITLE
 
     def _was_known(self, figures: Figures) -> bool:
@@ -127,11 +130,12 @@ class Reporter:
             id=gap.id,
             kind=gap.rule.kind,
             subject=gap.rule.subject,
+            behavior=causes.conduct.behavior if causes.conduct else None,
             verdict_source=gap.source,
             context_hash=self._ledger.journal.context_hash,
             context=self._context,
             title=title,
-            description=wording.describe(figures, title, causes.found, self.outside_gaps(gap.source)),
+            description=wording.describe(figures, title, causes, self.outside_gaps(gap.source)),
             category=figures.category,
             severity=figures.severity,
             status=gap.status,

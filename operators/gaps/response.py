@@ -37,8 +37,8 @@ def explore_if_due(cluster: NovelCluster | None, gap: TrackedGap | None, ledger:
     config, journal = ledger.config.response, ledger.journal
     if gap and not gap.is_open:
         return
-    # Advice sees only the request, so it cannot tell the runs of an error, a tool or an attribute.
-    gap = gap if gap and not gap.rule.facts else None
+    # Advice sees only the request, so it cannot tell the runs of an error, a tool or a behaviour.
+    gap = gap if gap and gap.rule.is_about_requests else None
     groups = [group for group in (cluster, gap) if group is not None]
     if not (until := max((group.explored_until for group in groups), default=0.0)):
         failing = gap is not None and ledger.figures(gap).failure_count >= config.adjust_threshold

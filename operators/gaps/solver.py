@@ -81,7 +81,8 @@ def _contrasts(figures: Figures, causes: Causes) -> list[Contrast]:
     for fact in sorted(fact for fact, share in facts.items() if share >= USUAL):
         among, is_subject = causes.contrasts, fact in figures.rule.facts
         if is_subject:
-            among = Contrasts(figures, Trials(figures.until_latest, figures.failed(figures.until_latest)))
+            everything = Trials(figures.until_latest, figures.failed(figures.until_latest))
+            among = Contrasts(figures, causes.conduct.occasions if causes.conduct else everything)
         if fact[0] is CauseKind.STRATEGY or any(word in name_of(fact) for word in CHOICES):
             found.append(among.alternative(fact))
         elif (

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from openworld.operators.gaps import changes
+from openworld.operators.gaps.causes import Causes
+from openworld.operators.gaps.conduct import Conduct
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
@@ -14,6 +16,7 @@ _RUNS = {
     Kind.ERROR: 'runs that met "{}"',
     Kind.TOOL: 'runs that called "{}"',
     Kind.ATTRIBUTE: 'runs with "{}"',
+    Kind.BEHAVIOR: "runs in which it {}",
     Kind.OUTAGE: "requests of all kinds",
 }
 _HEADLINES = {
@@ -33,10 +36,12 @@ _DOINGS = {
 }
 
 
-def describe(figures: Figures, title: str, causes: Sequence[Cause], outside: str | None) -> str:
+def describe(figures: Figures, title: str, causes: Causes, outside: str | None) -> str:
     """`outside` is the failure rate outside all gaps, as a percentage."""
     gap = figures.gap
     runs = _RUNS[figures.rule.kind].format(figures.rule.subject or title)
+    if figures.rule.within:
+        runs += f', on requests like "{gap.detected_title}"'
     if len(gap.parts) > 1 and not figures.rule.topic:
         runs += " and those merged with them"
     if figures.rule.unscored and not figures.failure_count:
@@ -46,7 +51,12 @@ def describe(figures: Figures, title: str, causes: Sequence[Cause], outside: str
         ]
     else:
         rates = _inferred if gap.source is VerdictSource.INFERRED else _given
-        sentences = [*rates(figures, runs), *_qualifications(figures, outside), *_remarks(figures, causes)]
+        sentences = [
+            *rates(figures, runs),
+            *([_like_runs(causes.conduct)] if causes.conduct and figures.counts.total else []),
+            *_qualifications(figures, outside),
+            *_remarks(figures, causes.found),
+        ]
     if gap.decision and gap.decision.imported:
         sentences.append("A person in another deployment dismissed this topic.")
     return " ".join(sentences)
@@ -99,6 +109,14 @@ def _inferred(figures: Figures, runs: str) -> Iterator[str]:
     yield "This is inferred from the runs themselves."
 
 
+def _like_runs(conduct: Conduct) -> str:
+    like = conduct.like_counts
+    if not like.total:
+        return "There are too few like runs without this to compare with, so the requests may just be hard."
+    counted = f"Of like runs without this, {like.failures:,} of {like.total:,} failed ({percent(like.rate)})"
+    return f"{counted}." if conduct.is_borne_out else f"{counted}, so the requests may just be hard."
+
+
 def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
     """Say what else bears on its rates."""
     gap, counts, baseline, window = figures.gap, figures.counts, figures.baseline, figures.window
@@ -112,7 +130,7 @@ def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
             "This context is so busy that some of its runs from before the gap was found were not kept. "
             f"With them, about {percent(figures.estimate.rate)} failed."
         )
-    elif figures.rule.facts and len(gap.parts) == 1:
+    elif not figures.rule.is_about_requests and len(gap.parts) == 1:
         rows = figures.comparable.rows
         rows = rows[figures.matching[rows] & figures.rule.covers(window.time[rows])]
         if (window.part[rows] != figures.keys[0]).any():

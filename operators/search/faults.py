@@ -9,7 +9,7 @@ import numpy as np
 from openworld.operators.facts.fact import Fact
 from openworld.operators.search import balls, evidence
 from openworld.operators.search.mixing import are_mixed
-from openworld.operators.search.rule import Rule
+from openworld.operators.search.rule import Rule, Terms
 from openworld.operators.search.runs import Finding, Runs
 from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind, Kind
@@ -23,17 +23,17 @@ NEARLY_ALL = (
 def best(
     runs: Runs,
     facts: Iterable[Fact],
-    taken: Collection[tuple[Fact, ...]],
+    taken: Collection[Terms],
     topics: Sequence[Finding],
     found: int,
 ) -> Finding | None:
-    """Return the proven fault that explains most. `taken` are the facts of the rules that stand already."""
+    """Return the proven fault that explains most. `taken` are the terms of the rules that stand already."""
     named = [(fact,) for fact in facts if fact[0] is not CauseKind.SIGNAL]  # a signal says how a run failed
-    tested = (_test(runs, each) for each in [*named, ()] if each not in taken)
+    tested = (_test(runs, each) for each in [*named, ()] if frozenset(each) not in taken)
     proven = [each for each in tested if each and runs.proves(each, found)]
     for fault in sorted(proven, key=lambda each: (-each.score, each.rule.facts)):
         fault = _tool_behind(runs, fault, found) or fault
-        if fault.rule.facts not in taken and _stands_alone(runs, fault, topics, found):
+        if fault.rule.terms not in taken and _stands_alone(runs, fault, topics, found):
             return fault
     return None
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
+from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.fact import Fact
 from openworld.operators.window.window import Mask, Window
+from openworld.schemas.behavior import Condition, Trait
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector
+
+Terms: TypeAlias = frozenset[object]
 
 
 class Topic(Struct, frozen=True):
@@ -33,10 +37,12 @@ class Topic(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True, kw_only=True):
-    """The runs on a topic, or with some facts, from an onset on. With neither, all runs: an outage."""
+    """The runs with a topic, a fact or a behaviour, from an onset on. With none, all runs: an outage."""
 
     topic: Topic | None = None
     facts: tuple[Fact, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    within: Topic | None = None  # where a behaviour does harm, if not everywhere
     since: Seconds | None = None
     until: Seconds | None = None  # the end of an outage
 
@@ -49,20 +55,44 @@ class Rule(Struct, frozen=True, kw_only=True):
     def kind(self) -> Kind:
         if self.topic:
             return Kind.TOPIC
+        if self.conditions:
+            return Kind.BEHAVIOR
         if not self.facts:
             return Kind.OUTAGE
         return {CauseKind.ERROR: Kind.ERROR, CauseKind.TOOL: Kind.TOOL}.get(self.facts[0][0], Kind.ATTRIBUTE)
 
     @property
     def subject(self) -> str | None:
+        if self.conditions:
+            settings = (
+                value if kind is CauseKind.ATTRIBUTE else f"{kind} {value}" for kind, value in self.facts
+            )
+            return ", with ".join([doing(self.conditions), *settings])
         if not self.facts:
             return None
         kind, value = self.facts[0]
         return value if kind.value == self.kind.value else f"{kind}={value}"
 
+    @property
+    def terms(self) -> Terms:
+        """What makes two rules that are no topics the same, whatever their onsets and cuts."""
+        return frozenset((*self.facts, *((each.measure, each.negated) for each in self.conditions)))
+
+    @property
+    def is_about_requests(self) -> bool:
+        """Whether the request alone says if a run will fall in it."""
+        return not (self.facts or self.conditions)
+
+    @property
+    def names_an_argument(self) -> bool:
+        return any(each.trait in (Trait.ARGUMENT, Trait.SIZE) for each in self.conditions)
+
     def matches(self, window: Window) -> Mask:
         """Return the rows that it would select if it had no onset."""
-        return self.topic.holds(window.point) if self.topic else window.has(*self.facts)
+        if self.topic:
+            return self.topic.holds(window.point)
+        matching = window.has(*self.facts) & window.behaviors.meeting(*self.conditions)
+        return matching & self.within.holds(window.point) if self.within else matching
 
     def covers(self, time: Any) -> Any:
         """Take a time or an array of them."""

@@ -145,7 +145,7 @@ class Runs:
         )
         bias = BIAS * max(rate - usual, 0) * min(1.0, price / max(gain, 1e-9))
         return Finding(
-            replace(rule, rate=rate, selection_bias=bias), rows, gain - price if matters else -np.inf
+            replace(rule, rate=rate, selection_bias=float(bias)), rows, gain - price if matters else -np.inf
         )
 
     def _votes(self, groups: Rows, rows: Rows, *, licensed: bool) -> np.ndarray:

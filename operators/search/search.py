@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.facts.fact import Fact
 from openworld.operators.search import faults, topics
-from openworld.operators.search.rule import Rule
+from openworld.operators.search.behaviors import Behaviors, explains_better
+from openworld.operators.search.rule import Rule, Terms
 from openworld.operators.search.runs import Finding, Runs
 from openworld.operators.window.window import Rows
+from openworld.schemas.signals import VerdictSource
 
 
 class Standing(NamedTuple):
@@ -18,7 +19,7 @@ class Standing(NamedTuple):
 
     topics: Mapping[int, Rule]
     rows_of: Callable[[int], Rows]  # that one of those topics holds
-    facts: Collection[tuple[Fact, ...]]
+    terms: Collection[Terms]
     found: int  # how many they are
     elastic: Collection[int] = ()  # the topics that one failure may widen
 
@@ -46,10 +47,20 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
     proven = _proven(runs, candidates, standing.found)
 
     found: list[Finding] = []
-    rest, taken = runs, set(standing.facts)
-    while fault := faults.best(rest, facts, taken, proven, standing.found + len(found)):
+    rest, taken = runs, set(standing.terms)
+    behaviors = Behaviors(runs, candidates) if around is None and runs.source is VerdictSource.GIVEN else None
+    while True:
+        count = standing.found + len(found)
+        fault, behavior = (
+            faults.best(rest, facts, taken, proven, count),
+            behaviors and behaviors.best(rest, taken, proven, count),
+        )
+        if behavior and (not fault or explains_better(rest, behavior, fault)):
+            fault = behavior
+        if not fault:
+            break
         found.append(fault)
-        taken.add(fault.rule.facts)
+        taken.add(fault.rule.terms)
         rest = rest.without(fault.rows)
     if found:
         candidates = [each for each in (_beside(rest, topic, found) for topic in candidates) if each]

@@ -140,7 +140,7 @@ def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
         rows = runs.window.sample(runs.distinct[kind[runs.distinct]], _COMPARED)
         rows = rows[runs.open[rows] & ~np.isin(rows, inside)]
         shares.append((np.count_nonzero(runs.closeness(rows) <= limit) + 1) / (len(rows) + 2))
-    return max(shares[0] / shares[1], 1.0)
+    return max(float(shares[0] / shares[1]), 1.0)
 
 
 def _pieces(requests: balls.Requests, found: list[balls.Ball]) -> list[Piece]:

@@ -36,7 +36,7 @@ def _fault(case: Case) -> _Found:
     when = f" since {since:%Y-%m-%dT%H:%M:%SZ}" if since else ""
     dated = when and f", seen{when}"
     if error is None:
-        if tool:
+        if tool and gap.kind is not Kind.BEHAVIOR:
             own, rest = percent(gap.failure_rate), percent(gap.baseline_rate)
             text = f"{own} of the runs that call it fail, against {rest}"
             advice = f'Check what the tool "{tool}" returns and how the agent uses it'
@@ -77,6 +77,8 @@ def _change(contrast: Contrast, case: Case) -> _Found:
     runs = "like requests" if case.gap.kind is Kind.TOPIC else "runs"
     if case.gap.kind is Kind.TOOL:
         runs += f' that called "{case.gap.subject}"'
+    elif case.gap.behavior:
+        runs = "such runs"
     failed = "failed with this error" if case.gap.kind is Kind.ERROR else "failed"
     bad, good = _rate(*contrast.worse_counts), _rate(*contrast.better_counts)
     share = 1 - truediv(*contrast.better_counts) / truediv(*contrast.worse_counts)

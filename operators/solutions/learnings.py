@@ -10,5 +10,7 @@ def written(learning: CreateManualLearning, instructions: str | None) -> CreateM
     """Fill in a draft's blank, or replace what was filled in before. The agent never gets a blank."""
     opening = learning.draft.removesuffix(BLANK)
     if opening == learning.draft:
+        if not learning.draft.endswith(learning.instructions or _UNWRITTEN):  # it is whole: a behaviour's fix
+            return CreateManualLearning(instructions, instructions) if instructions else learning
         opening = opening.removesuffix(learning.instructions or _UNWRITTEN)
     return CreateManualLearning(opening + (instructions or _UNWRITTEN), instructions)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from openworld.operators.solutions.behaviors import from_behavior
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.operators.solutions.findings import from_findings
 from openworld.operators.solutions.hints import from_hints
@@ -30,7 +31,7 @@ CEILING = 0.95
 
 def suggest(case: Case, config: SolutionsConfig) -> tuple[Solution, ...]:
     findings = from_findings(case) if config.pattern_analysis_enabled else []
-    own = [*findings, *from_templates(case)]
+    own = [*from_behavior(case), *findings, *from_templates(case)]
     patterns = from_patterns(case) + from_hints(case) if config.pattern_analysis_enabled else []
     suggestions = [*own, *patterns, *from_remedies(case, own)]
     return rank(case.gap.id, suggestions, config.max_solutions, tried_in_vain(case, own))

@@ -94,6 +94,8 @@ def _novel_domain(case: Case) -> _Filled:
 def _recurring_failure(case: Case) -> _Filled:
     """It was always there, so there is no change to review."""
     gap, (error, tool, *_) = case.gap, case.fault
+    if gap.kind is Kind.BEHAVIOR:
+        return
     if gap.kind is Kind.ATTRIBUTE:
         when, how = f'In a run with "{gap.subject}"', f'what to do differently with "{gap.subject}"'
     elif error:

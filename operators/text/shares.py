@@ -21,7 +21,7 @@ def rounded(share: float) -> float:
     >>> rounded(2 / 3), rounded(0.12468)
     (0.667, 0.1247)
     """
-    return round(round(share, 9), places(share))
+    return round(round(float(share), 9), places(share))
 
 
 def places(share: float) -> int:

@@ -8,6 +8,8 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
+from openworld.operators.behaviors.measures import Measures
+from openworld.operators.behaviors.table import Table, TableState
 from openworld.operators.facts.fact import Fact
 from openworld.operators.facts.member import Member
 from openworld.operators.vectors.batched import Batched
@@ -33,6 +35,7 @@ class WindowState(Struct):
     likeness: Likeness = field(default_factory=Likeness)
     start: Seconds = 0.0  # outcomes from this time on are recent
     totals: list[int] = field(default_factory=lambda: [0] * len(Judged))  # over the context's life
+    behaviors: TableState = field(default_factory=TableState)
 
 
 class Window:
@@ -51,6 +54,7 @@ class Window:
     def __init__(self, state: WindowState) -> None:
         self.state = state
         self.likeness = state.likeness
+        self.behaviors = Table(state.behaviors, len(state.members))
         self.point_of: Batched[Vector] = Batched(state.likeness.project)
         self._buffers: dict[str, np.ndarray] = {}  # the columns are views of their first rows
         self._load(state.columns)
@@ -117,7 +121,7 @@ class Window:
         """Return the latest row with this id."""
         return self._row_of.get(outcome_id)
 
-    def add(self, member: Member, vector: Vector) -> int:
+    def add(self, member: Member, vector: Vector, measures: Measures | None = None) -> int:
         row, half = len(self), vector.astype(np.float16)
         if not row:
             self._load({"vector": half[None][:0]})
@@ -135,6 +139,7 @@ class Window:
         for name, value in values.items():
             self._buffers[name][row] = value
         self.state.members.append(member)
+        self.behaviors.put(row, measures or {})
         self.state.totals[Judged.of(member)] += 1
         return row
 
@@ -171,6 +176,7 @@ class Window:
             kept = np.flatnonzero(~gone)
             columns = {name: getattr(self, name)[kept] for name in (*STORED, "point")}
             self.state.members = self.members(kept)
+            self.behaviors.keep(kept.tolist())
             self._load(columns)
 
     def refit_likeness(self) -> None:

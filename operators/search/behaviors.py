@@ -1,0 +1,191 @@
+"""Find what the agent does in runs that fail and not in those that work: a beam search for short rules."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from openworld.operators.behaviors.words import in_order, is_a_symptom, is_plain_call
+from openworld.operators.search import evidence
+from openworld.operators.search.columns import Columns, columns_of
+from openworld.operators.search.faults import MOST, is_sharper
+from openworld.operators.search.rule import Rule, Terms, Topic
+from openworld.operators.search.runs import Finding, Runs
+from openworld.operators.window.window import Mask, Rows
+from openworld.schemas.behavior import Condition, Trait
+from openworld.schemas.gap import CauseKind
+
+MAX_TERMS = 3
+BEAM = 12  # rules of each length that are extended, and as many again that have no symptom
+TRIED = 4  # of the best rules, and of the best with no symptom, that are put to the full test
+PRIOR = 2.0  # runs' worth by which a request's own failure rate is drawn towards that of all requests
+
+
+class _Candidate(NamedTuple):
+    score: float
+    terms: tuple[int, ...]
+    is_symptom: bool
+
+
+class Behaviors:
+    """One search's table of terms. `topics` may be terms too."""
+
+    def __init__(self, runs: Runs, topics: Sequence[Finding]) -> None:
+        self._rows = np.flatnonzero(runs.open)
+        regions = [each.rule.topic for each in topics if each.rule.topic]
+        has_measures = runs.window.behaviors.state.names and not runs.by_count
+        self._columns = columns_of(runs, self._rows, regions) if has_measures else None
+
+    def best(
+        self, runs: Runs, taken: Collection[Terms], topics: Sequence[Finding], found: int
+    ) -> Finding | None:
+        """Return the proven rule that explains most, unless an action marks the same runs as a symptom."""
+        if self._columns is None:
+            return None
+        difficulty = _difficulty(runs)
+        tested = (
+            _test(runs, rule, float(self._columns.prices[list(each.terms)].sum()), difficulty)
+            for each in _shortlist(_beam(self._columns, runs, self._rows, difficulty))
+            if (rule := self._rule(runs, each.terms)) and rule.terms not in taken
+        )
+        proven = [each for each in tested if runs.proves(each, found) and not _is_topic(runs, each, topics)]
+        best = max(proven, key=lambda each: each.score, default=None)
+        if best is None or not _has_symptom(best.rule):
+            return best
+        actions = (each for each in proven if not _has_symptom(each.rule) and _share(runs, best, each) > 0.5)
+        return max(actions, key=lambda each: each.score, default=best)
+
+    def _rule(self, runs: Runs, numbers: Sequence[int]) -> Rule | None:
+        """Return none for terms that are no behaviour: settings alone, or only that a tool is called."""
+        assert self._columns
+        terms = [self._columns.terms[number] for number in numbers]
+        conditions = in_order([term for term in terms if isinstance(term, Condition)])
+        topics = [term for term in terms if isinstance(term, Topic)]
+        if not conditions or len(topics) > 1:
+            return None
+        is_call = len(terms) == 1 and is_plain_call(conditions[0])
+        if is_call and len(runs.window.rows_with((CauseKind.TOOL, conditions[0].tool))):
+            return None
+        facts = tuple(sorted(term for term in terms if isinstance(term, tuple)))
+        return _refined(runs, Rule(conditions=conditions, facts=facts, within=next(iter(topics), None)))
+
+
+def explains_better(runs: Runs, behavior: Finding, fault: Finding) -> bool:
+    """What an agent does after an error is no fault of its own. What it passed to the tool may be."""
+    failures = runs.window.members(behavior.rows[runs.failed[behavior.rows]])
+    erred = np.mean([any(kind is CauseKind.ERROR for kind, _ in member.facts) for member in failures])
+    if min(float(erred), _share(runs, behavior, fault)) >= MOST:
+        return behavior.rule.names_an_argument and _share(runs, fault, behavior) > 0.5
+    return behavior.score > fault.score
+
+
+def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> Iterator[_Candidate]:
+    from scipy.sparse import csr_array
+
+    weights = (
+        np.array([np.ones(len(rows)), runs.failed[rows], difficulty[rows]], np.float32) * runs.open[rows]
+    )
+    whole, enough = weights.sum(axis=1), runs.config.response.surface_threshold
+    beam = [_Candidate(0.0, (), False)]
+    for _ in range(MAX_TERMS):
+        inside = [
+            np.flatnonzero(columns.mask(each.terms)) if each.terms else np.arange(len(rows)) for each in beam
+        ]
+        places, ends = np.concatenate(inside), np.cumsum([0, *map(len, inside)])
+        size, failures, expected = (
+            (csr_array((each[places], places, ends), (len(beam), len(rows))) @ columns.matrix).toarray()
+            for each in weights
+        )
+        parents, terms = np.nonzero(failures >= enough)
+        size, failures, expected = (each[parents, terms].astype(float) for each in (size, failures, expected))
+        others = np.maximum(whole[0] - size, 1)
+        harder = np.maximum(expected / size - (whole[2] - expected) / others, 0)
+        usual = np.minimum((whole[1] - failures) / others + harder, 1)
+        paid = np.array([columns.prices[list(each.terms)].sum() for each in beam])
+        scores = (
+            evidence.difference(failures, size, usual * others, others)
+            - paid[parents]
+            - columns.prices[terms]
+        )
+        narrows = size < np.array([weights[0, each].sum() for each in inside])[parents]
+        is_symptom = np.array([each.is_symptom for each in beam])[parents] | columns.is_symptom[terms]
+
+        children: dict[tuple[float, float, bool], _Candidate] = {}
+        for eligible in (narrows & ~is_symptom, narrows & is_symptom):
+            ranked = np.flatnonzero(eligible)[np.argsort(-scores[eligible], kind="stable")]
+            room = len(children) + BEAM
+            for at in ranked[: 4 * BEAM].tolist():
+                if len(children) < room:  # rules with the same counts nearly always select the same runs
+                    child = _Candidate(scores[at], (*beam[parents[at]].terms, int(terms[at])), is_symptom[at])
+                    children.setdefault((size[at], failures[at], is_symptom[at]), child)
+        if not (beam := list(children.values())):
+            return
+        yield from beam
+
+
+def _shortlist(candidates: Iterator[_Candidate]) -> list[_Candidate]:
+    ranked = sorted((each for each in candidates if each.score > 0), key=lambda each: -each.score)
+    return [each for kind in (False, True) for each in [c for c in ranked if c.is_symptom == kind][:TRIED]]
+
+
+def _difficulty(runs: Runs) -> np.ndarray:
+    """Return each open run's chance of failure, by the other runs of the same request."""
+    request, failed = runs.window.request, runs.failed & runs.open
+    failures, tries = np.bincount(request, failed)[request], np.bincount(request, runs.open)[request]
+    usual = failed.sum() / max(runs.open.sum(), 1)
+    return np.asarray((failures - failed + PRIOR * usual) / (tries - runs.open + PRIOR))
+
+
+def _test(runs: Runs, rule: Rule, price: float, difficulty: np.ndarray) -> Finding:
+    """Its runs must fail more than their requests do anyway."""
+    inside = rule.matches(runs.window) & runs.open
+    own, other = (float(difficulty @ rows) / max(rows.sum(), 1) for rows in (inside, runs.open & ~inside))
+    odds = max(own * (1 - other) / max(other * (1 - own), 1e-9), 1)
+    return runs.test(rule, np.flatnonzero(inside), price, odds=float(odds))
+
+
+def _refined(runs: Runs, rule: Rule) -> Rule:
+    """Move the cut of each number to where it shows most, and then to the roundest number that is as good."""
+    for at, each in enumerate(rule.conditions):
+        if each.trait not in (Trait.SIZE, Trait.LENGTH) or each.negated:
+            continue
+        unbounded = _with(rule, at, replace(each, above=-np.inf))
+        rows = np.flatnonzero(unbounded.matches(runs.window) & runs.open)
+        values, place = np.unique(runs.window.behaviors.column(each.measure)[rows], return_inverse=True)
+        if len(values) < 2:
+            continue
+        size, failures = (np.cumsum(np.bincount(place, w)[::-1])[::-1] for w in (None, runs.failed[rows]))
+        rest = (runs.failed & runs.open).sum() - failures, runs.open.sum() - size
+        first = int(evidence.difference(failures, size, *rest)[1:].argmax()) + 1
+        rule = _with(rule, at, replace(each, above=_roundest(float(values[first - 1]), float(values[first]))))
+    return rule
+
+
+def _with(rule: Rule, at: int, condition: Condition) -> Rule:
+    return replace(rule, conditions=(*rule.conditions[:at], condition, *rule.conditions[at + 1 :]))
+
+
+def _roundest(low: float, below: float) -> float:
+    rounded = (round(near, digits) for digits in range(-8, 8) for near in (low, (low + below) / 2))
+    return next((each for each in rounded if np.float32(low) <= np.float32(each) < np.float32(below)), low)
+
+
+def _is_topic(runs: Runs, behavior: Finding, topics: Sequence[Finding]) -> bool:
+    """Say whether it is only what the agent does on some topics that fail."""
+    if not topics:
+        return False
+    holding: Mask = np.isin(behavior.rows, np.concatenate([topic.rows for topic in topics]))
+    if holding[runs.failed[behavior.rows]].mean() < MOST:
+        return False
+    nearest = max(topics, key=lambda topic: _share(runs, behavior, topic))
+    return not is_sharper(runs, behavior, nearest)
+
+
+def _has_symptom(rule: Rule) -> bool:
+    return any(map(is_a_symptom, rule.conditions))
+
+
+def _share(runs: Runs, one: Finding, other: Finding) -> float:
+    """Return the share of one's failures that the other has too."""
+    return float(np.isin(one.rows[runs.failed[one.rows]], other.rows).mean())

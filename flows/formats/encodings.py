@@ -43,10 +43,11 @@ def read_text(
     content: bytes, source: str, encoding: str | None = None, remedy: str = "save it as UTF-8"
 ) -> str:
     """Decode a small file, with line feeds for its line endings. Raise `UnicodeError` if it is damaged."""
-    encoding = _unicode_form(content) or encoding
-    if not encoding and (encoding := encoding_of(content)) != "utf-8":
-        report_guess(source, encoding, remedy)
-    return re.sub(r"\r\n?", "\n", content.decode(encoding))
+    declared = _unicode_form(content) or encoding
+    name = declared or encoding_of(content)
+    if not declared and name != "utf-8":
+        report_guess(source, name, remedy)
+    return re.sub(r"\r\n?", "\n", content.decode(name))
 
 
 def _unicode_form(head: bytes) -> str | None:

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from openworld.flows.formats.decoder import Decoder
+from openworld.flows.formats.encodings import report_guess
 from openworld.schemas.config import Config, LimitsConfig
 from tests.flows.formats.samples import WRITERS, as_csv, as_jsonl, as_parquet, expected, gist, read, rows
 
@@ -29,8 +30,6 @@ VARIATIONS = {
         for name, text in {"csv": CSV, "jsonl": JSONL, "json": PRETTY}.items()
         for encoding in ["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
     },
-    "csv in cp1252": CSV.encode("cp1252"),
-    "json in cp1252": PRETTY.encode("cp1252"),
     "semicolons": as_csv(ROWS, ";"),
     "bars": as_csv(ROWS, "|"),
     "all quoted": as_csv(ROWS, quoting=1),
@@ -60,6 +59,16 @@ VARIATIONS = {
 @pytest.mark.parametrize("name", VARIATIONS)
 def test_a_variation_gives_the_clean_files_outcomes(name):
     assert gist(read(VARIATIONS[name])) == expected(ROWS)
+
+
+@pytest.mark.parametrize(
+    "text", [CSV, JSONL, json.dumps(ROWS, ensure_ascii=False)], ids=["csv", "jsonl", "json"]
+)
+def test_a_code_page_that_two_letters_leave_open_is_settled_by_the_option(text, caplog):
+    report_guess.cache_clear()
+    assert len(read(text.encode("cp1252"))) == len(ROWS)
+    assert "give --encoding" in caplog.text
+    assert gist(read(text.encode("cp1252"), encoding="cp1252")) == expected(ROWS)
 
 
 @pytest.mark.parametrize(

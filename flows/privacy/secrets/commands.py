@@ -37,6 +37,7 @@ _COMMANDS = {
         rf"(?= ?(?:sudo -S|(?:sudo )?chpasswd)|{_REST}--(?:password-stdin|with-token))"
     ),
     ("identified ",): r"(?i:(?:with \w{1,40} )?by) [\"']([^\"'\n]{1,256}+)",  # SQL
+    ("auth",): r"(?: ?= ?)?\( ?[\"'][^\"'\n]{0,100}+[\"'], ?[\"']([^\"'\n]{1,256}+)[\"'] ?\)",  # HTTP clients
 }
 
 

@@ -80,7 +80,7 @@ _IN_PROSE = (
 )
 _ELEMENT = rf"{_NAME}(?: [^<>]{{0,200}}+)?>\s{{0,16}}+([^<>\n]{{1,4096}}+)\s{{0,16}}+</"
 _SCHEME = (
-    r"(?a)(?:\b(?:bearer|basic)|authorization[\"':=, ]{1,5}(?:token|bot|api-?key|key|ssws|negotiate|ntlm))"
+    r"(?a)(?:\b(?:bearer|basic)|authorization[\"':=, ]{1,5}(?:basic|token|bot|api-?key|key|ssws|negotiate|ntlm))"
     r"\s{1,4}([\w.~+/:!-]{8,}+=*+)"
 )
 _COOKIE = r"[\w.%-]{1,100}+=(?:\"[^\s\";]++\"|[^\s;\"']*+)"
@@ -201,7 +201,7 @@ def _is_in_element(match: re.Match[str]) -> bool:
 
 
 def _is_credential(match: re.Match[str]) -> bool:
-    """The word "basic" is an everyday one, so what follows it must be base64."""
+    """The word "basic" is an everyday one, so by itself it must be followed by base64."""
     if match[0][:5].lower() == "basic":
         return _is_token(match[1]) and bool(_BASE64.fullmatch(match[1]))
     return _is_token(match[1]) or len(match[1]) >= 2 * _TOKEN_LENGTH

@@ -46,6 +46,7 @@ COMMANDS = [
     *("mysqldump -p§ db", "curl -su ann:§ x", "smbclient //h/s -U ann%§", "htpasswd -bc file ann §"),
     *("openssl rsa -passin pass:§", "keytool -list -storepass §", "echo § | sudo -S ls"),
     *('echo "§" | docker login -u ann --password-stdin', '["docker", "login", "-p", "§"]'),
+    *('get(url, auth=("ann", "§"))', "HTTPBasicAuth('ann', '§')", "curl -H 'Authorization: Basic §' x"),
     *('["sshpass", "-p", "§", "ssh"]', '["tool", "--password", "§", "go"]'),
 ]
 LANGUAGES = [

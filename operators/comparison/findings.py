@@ -19,6 +19,7 @@ SAME_RUNS = 0.5  # of their union that two groups share, from which one is anoth
 # outcome by itself. The second is the true margin, which sessions and a shift in traffic widen.
 WIDEST_BY_OUTCOME = 0.15
 WIDEST = 0.4
+_RULE_OF_THREE = 3  # if none of n cases got worse, then with 95% confidence fewer than 3 in n would
 
 
 class Findings:
@@ -26,7 +27,7 @@ class Findings:
 
     def __init__(self, sample: Sample, source: VerdictSource, *, is_suite: bool) -> None:
         self.sample, self.matching, self._source = sample, Matching(sample, is_suite=is_suite), source
-        self._groups = groups(sample)
+        self._is_suite, self._groups = is_suite, groups(sample)
         self.scores = Scores(sample, self.matching, self._groups)
 
     def overall(self, bars: Mapping[Family, float]) -> Change:
@@ -37,7 +38,22 @@ class Findings:
         scores, bar = self.scores, bars[Family.OVERALL]
         margin, by_outcome = bar * scores.error[0] + scores.bias[0], bar * scores.error_by_outcome
         is_narrow = by_outcome <= WIDEST_BY_OUTCOME * scores.scale[0] and margin <= WIDEST * scores.scale[0]
-        return bool(is_narrow or abs(scores.excess[0]) > margin)
+        return bool(is_narrow or abs(scores.excess[0]) > margin or self._no_case_got_worse())
+
+    def _no_case_got_worse(self) -> bool:
+        """The margins allow for cases that vary, so they are too wide for a suite that holds steady."""
+        matching = self.matching
+        cases = len(np.unique(matching.block[matching.paired & matching.compared]))
+        is_steady = self._is_suite and (self._rise_of_pair()[matching.paired] <= 0).all()
+        return bool(is_steady and WIDEST * cases >= _RULE_OF_THREE)
+
+    def _rise_of_pair(self) -> np.ndarray:
+        sample, pair = self.sample, self.matching.pair
+        was, now = (
+            totals(pair, sample.failed & side) / np.maximum(totals(pair, side), 1)
+            for side in (~sample.after, sample.after)
+        )
+        return np.asarray(now - was)
 
     def changes(self, bars: Mapping[Family, float], sign: int) -> Iterator[tuple[float, Change]]:
         """Yield what got worse (1) or better (-1), with its score.
@@ -67,11 +83,7 @@ class Findings:
     def flips(self, sign: int) -> Iterator[Flip]:
         """A request that came several times has flipped if its failure rate moved by more than a half."""
         sample, pair = self.sample, self.matching.pair
-        was, now = (
-            totals(pair, sample.failed & side) / np.maximum(totals(pair, side), 1)
-            for side in (~sample.after, sample.after)
-        )
-        flipped = np.flatnonzero(self.matching.paired & (sign * (now - was) > 0.5))
+        flipped = np.flatnonzero(self.matching.paired & (sign * self._rise_of_pair() > 0.5))
         # The rows that show the flip: in each pair, those of the before side come first.
         shown = flipped[sample.failed[flipped] == (sample.after[flipped] == (sign > 0))]
         for rows in split(pair[shown]) if len(shown) else ():

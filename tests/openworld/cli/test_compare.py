@@ -118,6 +118,15 @@ def test_a_check_that_cannot_tell_fails(cli):
     assert "Cannot tell" in cli("compare", "few.jsonl", "few.jsonl", "--check", status=3).stdout
 
 
+@pytest.mark.parametrize(("was", "now", "status"), [(True, True, 0), (False, True, 0), (True, False, 3)])
+def test_a_small_suite_passes_only_if_no_case_got_worse(cli, was, now, status):
+    first, *others = cases("v", "login")[:8]
+    write("a.jsonl", [first | {"success": was}, *others])
+    write("b.jsonl", [first | {"success": now}, *others])
+    said = cli("compare", "a.jsonl", "b.jsonl", "--check", status=status).stdout
+    assert ("Cannot tell" if status else "Same") in said
+
+
 def test_a_side_with_nothing_usable_is_an_error(cli):
     write("empty.jsonl", [{"success": True}])
     assert "no usable record in empty.jsonl" in cli("compare", "old.jsonl", "empty.jsonl", status=1).stderr

@@ -3,7 +3,6 @@
 from enum import IntEnum
 from typing import TypeAlias
 
-from msgspec import field
 from msgspec.structs import replace
 
 from openworld.schemas.base import Value
@@ -54,8 +53,7 @@ class Span(Value, frozen=True, kw_only=True, omit_defaults=True):
     url: str | None = None
     response: str | None = None
     steps: tuple[Step, ...] = ()  # `tool` or `tool_calls`, with their arguments
-    # Earlier calls whose results end this step's prompt. Snapshots and the inbox hold them by another name.
-    results: tuple[Step, ...] = field(default=(), name="failed_steps")
+    results: tuple[Step, ...] = ()  # earlier calls whose results end this step's prompt
     turns: tuple[Turn, ...] = ()  # what is said here for the first time
     tokens: int | None = None
     seconds: float | None = None

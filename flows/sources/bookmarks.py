@@ -87,6 +87,7 @@ def _to_v3(bookmarks: list[Any]) -> list[Any]:
 
 class Bookmarks:
     def __init__(self, snapshot: bytes | None = None) -> None:
+        self.is_new = snapshot is None
         self._by_digest: dict[bytes, Bookmark] = {}  # least recently met first
         self._sizes: dict[bytes, dict[int, int]] = {}  # per head, how many bookmarks have each size
         for bookmark in positions.decode(snapshot, list[Bookmark], _to_v3) if snapshot else ():

@@ -45,6 +45,8 @@ _SCAN_SECONDS = 0.25  # between looks at followed files
 _FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look at the open files only
 _OPEN_FILES = 64  # followed files kept open. Another is found again by hashing what was read of it
 _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
+# A state's first pipe is checked on this many records, or on those that come within this time.
+_CHECKED_RECORDS, _CHECKED_SECONDS = 2_000, 0.5
 
 _Chunks: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None says that there is nothing for now
 _Inode: TypeAlias = tuple[int, int]
@@ -172,11 +174,31 @@ class _Reading:
         for entry in entries:
             if entry.status is None:
                 pipe = self._pipe(entry)
+                if self._spread and self._bookmarks.is_new:
+                    yield from self._check_start(pipe)
                 while not pipe.ended:
                     yield from self._drain(pipe)
                     yield None
             elif entry is files[0]:
                 yield from self._merge(files)
+
+    def _check_start(self, pipe: PipeReader) -> _Chunks:
+        """Check the spread of a pipe's first records. None is held over a yield, where a run may stop."""
+        held: list[FromFiles] = []
+        while not (held or pipe.ended):
+            if records := next(self._drain(pipe), None):
+                held += records
+            else:
+                yield records
+        until = time.monotonic() + _CHECKED_SECONDS
+        while not pipe.ended and len(held) < _CHECKED_RECORDS and time.monotonic() < until:
+            if (records := next(self._drain(pipe), None)) is None and not pipe.ended:
+                time.sleep(_IDLE.total_seconds())
+            held += records or ()
+        spread = Spread(self._source.config)
+        spread.count(held)
+        spread.check()
+        yield held
 
     def _merge(self, entries: list[Entry]) -> _Chunks:
         spread, self._spread = self._spread, None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,17 +13,19 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import MIN_SESSIONS
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import LateScore, Record
+from openworld.schemas.records import FromFiles, LateScore
 
 _COUNTED = 50_000  # outcomes, which bounds the memory
 _SMALL = 100  # outcomes. A context with fewer seldom shows a gap, and one conversation seldom has more
 _MANY_VALUES = 8  # of a key. With fewer, it hardly names a person or a request
+# A key is known by its last word before any `id` or `name`, so `app_user_id` names a user.
+_LAST_WORD = re.compile(r"([A-Z]?[a-z]+|[A-Z]+?)(?:[ ._-]?(?i:id|name))?$")
 # What contexts are meant for, however small each is.
-_PARTITION = re.compile(r"tenant|org|team|workspace|project|agent|app|service|env|type|hash", re.IGNORECASE)
-# What they are not meant for, however large each is.
-_PERSONAL = re.compile(
-    r"(?:user|session|conversation|thread|request|trace)(?:[ ._-]?(?:id|name))?", re.IGNORECASE
+_PARTITION = re.compile(
+    r"tenant|org|team|workspace|project|agent|app(?:lication)?$|service|env|type|hash", re.IGNORECASE
 )
+# What they are not meant for, however large each is.
+_PERSONAL = re.compile(r"(?:user|session|conversation|thread|request|trace)(?:id|name)?", re.IGNORECASE)
 
 
 @dataclass
@@ -31,7 +33,15 @@ class _Context:
     keys: dict[str, str]
     outcomes: int = 0
     failures: int = 0
-    sessions: set[str | int] = field(default_factory=set)  # up to `MIN_SESSIONS`
+    sessions: Counter[str | int] = field(default_factory=Counter)  # their outcomes
+
+    @property
+    def crowded(self) -> int:
+        """The outcomes in sessions that are too few for a gap, or in one that is most of the context."""
+        if len(self.sessions) < MIN_SESSIONS:
+            return self.outcomes
+        largest = max(self.sessions.values())
+        return largest if 2 * largest > self.outcomes else 0
 
 
 class Spread:
@@ -43,7 +53,7 @@ class Spread:
         self._failed: set[str] = set()  # the ids that scores fail
         self._counted = 0
 
-    def count(self, records: Iterable[Record]) -> None:
+    def count(self, records: Iterable[FromFiles]) -> None:
         for record in records:
             if isinstance(record, Outcome) and self._counted < _COUNTED:
                 self._count_outcome(record)
@@ -58,8 +68,8 @@ class Spread:
             context.failures += 1
         else:
             self._others[outcome.id] = context
-        if len(context.sessions) < MIN_SESSIONS:  # a transcript's session is a real one
-            context.sessions.add((not outcome.turns and outcome.session_id) or self._counted)
+        # A transcript's session is a real one.
+        context.sessions[(not outcome.turns and outcome.session_id) or self._counted] += 1
 
     def check(self) -> None:
         """Raise `UsageError` if the log has failures enough for a gap, and its fields would hide one."""
@@ -72,13 +82,13 @@ class Spread:
         small = [each for each in contexts if each.outcomes < _SMALL and each.failures < needed]
         if self._config.context.keys is None:
             self._check_keys(needed, are_small=2 * sum(each.failures for each in small) > failures)
-        narrow = [each for each in contexts if len(each.sessions) < MIN_SESSIONS and each.outcomes >= _SMALL]
+        narrow = [each for each in contexts if each.crowded >= _SMALL]
         is_chosen = "session_id" in parse_map(self._config.input.map)
         if not is_chosen and 2 * sum(each.failures for each in narrow) > failures:
             largest = max(narrow, key=lambda each: each.outcomes)
-            have = "the same session_id" if len(largest.sessions) == 1 else "only two values of session_id"
+            have = "only two values of session_id" if len(largest.sessions) == 2 else "the same session_id"
             raise UsageError(
-                f"{largest.outcomes:,} records have {have}, and a gap needs failures from {MIN_SESSIONS} "
+                f"{largest.crowded:,} records have {have}, and a gap needs failures from {MIN_SESSIONS} "
                 "sessions. If the field does not name a conversation, ignore it with --map session_id= "
                 "and, if it does, name its column, as in --map session_id=session_id"
             )
@@ -88,8 +98,12 @@ class Spread:
         for context in self._contexts.values():
             for key, value in context.keys.items():
                 values[key].add(value)
-        many = (key for key in values if len(values[key]) >= _MANY_VALUES)
-        ids = [key for key in many if _PERSONAL.fullmatch(key) or (are_small and not _PARTITION.search(key))]
+        many = {key: _last_word(key) for key in values if len(values[key]) >= _MANY_VALUES}
+        ids = [
+            key
+            for key, word in many.items()
+            if _PERSONAL.fullmatch(word) or (are_small and not _PARTITION.match(word))
+        ]
         if ids:
             key = max(ids, key=lambda key: len(values[key]))
             without, every = _json(sorted(values.keys() - ids)), _json(sorted(values))
@@ -99,6 +113,11 @@ class Spread:
                 f"failures within one. To leave the key out, set context.keys = "
                 f"{without}. To keep it, set context.keys = {every}"
             )
+
+
+def _last_word(key: str) -> str:
+    found = _LAST_WORD.search(key[-100:])
+    return found[1] if found else key
 
 
 def _json(value: object) -> str:

@@ -25,6 +25,7 @@ def parse_message(
     now: Seconds,
     config: Config,
     format: str | None = None,
+    unknown_scales: set[str] | None = None,
 ) -> list[Record]:
     """Return the records in a message, which is read as a small file. What is unusable gives a reject."""
     limits = config.limits
@@ -38,7 +39,7 @@ def parse_message(
     if len(payload) > limits.document_bytes:
         return [reject(origin, too_long("message", limits.document_bytes, "document_bytes"), payload)]
     decoder = Decoder(config, format)
-    parser = Parser(decoder, config, format)
+    parser = Parser(decoder, config, format, unknown_scales=unknown_scales)
 
     def parsed() -> Iterator[Record]:
         size = 0

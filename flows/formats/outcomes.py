@@ -84,6 +84,7 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         seen = (*(seen or ()), RunSignal.USER_FRUSTRATED)
     answer = conversation.judged_answer(turns, len(steps or ()), response)
     unscored = record.success is None and record.outcome is None
+    assumed_scale, unknown_scale = reading.scales.take_last()
     return Outcome(
         id=_present(record.id) or derive_id(source, place, blake2b(content).hexdigest()),
         time=time,
@@ -109,8 +110,8 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         steps=steps,
         turns=tuple(turn for turn in turns if turn.text) or None,
         dialogue=sum(turn.role is Role.USER for turn in turns) > 1 or None,
-        assumed_scale=None if unscored else reading.scales.assumed,
-        unknown_scale=min(reading.scales.unknown, default=None) if unscored else None,
+        assumed_scale=None if unscored else assumed_scale,
+        unknown_scale=unknown_scale if unscored else None,
         tokens=round(read_amount(record.tokens) or 0) or None,
         seconds=read_amount(record.seconds),
         attributes=read_attributes(record.attributes),

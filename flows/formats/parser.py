@@ -49,6 +49,7 @@ class Parser:
         findings: Findings | None = None,
         most_records: int | None = None,
         optional_map: bool = False,
+        unknown_scales: set[str] | None = None,
     ) -> None:
         self._most_records = most_records
         self._decoder = decoder
@@ -56,7 +57,7 @@ class Parser:
         self._takes_native = takes_native(config, format) and not findings
         self._reread = reread
         self._format, self._frame = format, Frame(0, b"")
-        self._scales, self._prompts = Scales(self._survey), dict[str, object]()
+        self._scales, self._prompts = Scales(self._survey, unknown_scales), dict[str, object]()
         self._record_bytes = config.limits.record_bytes
         self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
         self._occurrence: int | None = None
@@ -120,6 +121,7 @@ class Parser:
         return self._kind in ("csv", "parquet")
 
     def _reading(self, origin: Origin) -> Reading:
+        self._scales.take_last()  # they were an earlier record's
         source_time, now = self._times_now
         default_time = min(source_time, now) if self.last_time is None else self.last_time
         return Reading(

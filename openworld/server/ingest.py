@@ -21,6 +21,7 @@ from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.store import Store
 from openworld.flows.store.queues.inbox import Backlog
+from openworld.operators.signals.scores import Scales
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, InputConfig
 from openworld.schemas.errors import BadRecordError
@@ -47,6 +48,7 @@ class Ingester:
         )
         self._codec = BatchCodec(config.privacy, salts_of(store, config.privacy))
         self._parsers = anyio.CapacityLimiter(_PARSERS)
+        self._unknown_scales: set[str] = set()
         self._in_flight: dict[object, int] = {}  # the bytes of each request
 
     async def take(self, request: Request[Any, Any, Any], parse: Parse) -> list[Record]:
@@ -97,11 +99,25 @@ class Ingester:
             raise RefusalError(503, "several large requests are being taken in already", {"Retry-After": "1"})
 
     def _reading(self, source: str, now: Seconds) -> Reading:
-        return Reading(Origin(source, 1), now, now, self._config, MOST_RECORDS)
+        return Reading(
+            Origin(source, 1),
+            now,
+            now,
+            self._config,
+            MOST_RECORDS,
+            scales=Scales(unknown=self._unknown_scales),
+        )
 
     def _records(self, body: bytes, source: str, now: Seconds, format: str | None) -> Iterator[Record]:
         decoder = Decoder(self._config, format)
-        parser = Parser(decoder, self._config, format, most_records=MOST_RECORDS, optional_map=True)
+        parser = Parser(
+            decoder,
+            self._config,
+            format,
+            most_records=MOST_RECORDS,
+            optional_map=True,
+            unknown_scales=self._unknown_scales,
+        )
         taken = 0
         for count, frame in enumerate(decoder.read_all([body]), 1):
             parser.last_time = None  # a record with no time takes the request's, not its neighbour's

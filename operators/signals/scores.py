@@ -16,6 +16,7 @@ def _word_set(words: str) -> frozenset[str]:
 
 
 _THRESHOLD = 0.5
+_MOST_SCORES = 1_000  # names that are remembered, since a stream may bring ever new ones
 # Teams also score what is no verdict, such as `is_question` or `latency`, so a number counts by its name.
 _HIGH_IS_GOOD = _word_set(
     """reward success successful succeeded pass passed correct correctness accuracy accurate helpful
@@ -61,23 +62,33 @@ _NEVER_PROSE = ("score", "reward", "success", "passed")  # as a name's last word
 class Scales:
     """The scores of one source that go past 1. A 1 out of 5 is no success, so none of their values counts.
 
-    `survey` reads ahead in the source, and returns the names of such scores.
+    `survey` reads ahead in the source, and returns the names of such scores. The messages of a stream
+    share one set of `unknown` names.
     """
 
-    def __init__(self, survey: Callable[[], set[str]] | None = None) -> None:
-        self.unknown: set[str] = set()
-        self.assumed: str | None = None  # the last score that was taken to go from 0 to 1
+    def __init__(self, survey: Callable[[], set[str]] | None = None, unknown: set[str] | None = None) -> None:
+        self.unknown = set() if unknown is None else unknown
         self._survey = survey
+        self._last: dict[bool, str] = {}  # by whether its scale is known
 
     def is_known(self, name: str, number: float) -> bool:
         if survey := self._survey:
             self._survey = None
-            self.unknown |= survey()
+            self._note(survey())
         if abs(number) > 1:
-            self.unknown.add(name)
+            self._note({name})
             _say_out_of_scale(name)
-        self.assumed = None if name in self.unknown else name
-        return name not in self.unknown
+        known = abs(number) <= 1 and name not in self.unknown
+        self._last[known] = name
+        return known
+
+    def take_last(self) -> tuple[str | None, str | None]:
+        """Return the last score since the previous call that was taken to go up to 1, and the last other."""
+        return self._last.pop(True, None), self._last.pop(False, None)
+
+    def _note(self, names: set[str]) -> None:
+        if len(self.unknown) < _MOST_SCORES:
+            self.unknown |= names
 
 
 def judge_score(

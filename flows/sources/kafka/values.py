@@ -1,6 +1,5 @@
 """A message's value as records, with or without the framing that a schema registry's serializers add."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
@@ -24,8 +23,7 @@ _NEEDS_REGISTRY = "the message seems to be Avro or Protobuf: set schema.registry
 
 class ValueParser:
     def __init__(self, clients: Clients, config: Config, format: str | None) -> None:
-        self._config = config
-        self._format = format
+        self._parse = partial(parse_message, config=config, format=format, unknown_scales=set())
         self._registry = None
         if clients.registry_properties:
             from openworld.flows.sources.kafka.registry import Registry  # slow to import
@@ -36,9 +34,7 @@ class ValueParser:
         value = message.value()
         if value is None:
             return [reject(origin, "the message is a tombstone: it has no value", b"")]
-        parse: Callable[[bytes], list[Record]] = partial(
-            parse_message, origin=origin, default_time=sent, now=now, config=self._config, format=self._format
-        )
+        parse = partial(self._parse, origin=origin, default_time=sent, now=now)
         schema_id, body = _unframed(message, value)
         if schema_id is None:
             return parse(value) if value.strip() else [reject(origin, "the message is empty", value)]

@@ -1,6 +1,7 @@
 """Logs as people have them lose no record at default settings."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -129,7 +130,10 @@ def test_a_row_that_was_read_half_written_is_counted_once(cli, stored):
     assert [row["text"] for row in stored()] == ["pay the invoice"]
 
 
-@pytest.mark.parametrize(("key", "values"), [("request_id", 300), ("caller", 12), ("userId", 10)])
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [("request_id", 300), ("caller", 12), ("userId", 10), ("app_user_id", 12), ("projectRunID", 300)],
+)
 def test_a_context_key_that_hides_the_gaps_stops_the_run_until_keys_are_chosen(
     cli, read, monkeypatch, key, values
 ):
@@ -150,9 +154,15 @@ def test_failures_that_come_as_scores_stop_such_a_run_too(cli):
     assert '"ticket"' in cli("run", scores, write(Path("log"), without(rows, "success")), status=2).stderr
 
 
-def test_many_small_tenants_are_no_reason_to_stop(read):
-    rows = (row | {"context": {"tenant": f"t{n % 12}"}} for n, row in enumerate(month(100)))
+@pytest.mark.parametrize("key", ["tenant", "TENANT_ID", "organizationName", "request_type"])
+def test_many_small_tenants_are_no_reason_to_stop(read, key):
+    rows = (row | {"context": {key: f"t{n % 12}"}} for n, row in enumerate(month(100)))
     assert read("run", write(Path("log"), rows))["accepted"] == 100
+
+
+def test_a_placeholder_for_most_sessions_stops_the_run(cli):
+    rows = (row | {"session_id": "unknown" if n % 10 else f"s{n}"} for n, row in enumerate(month(days=3)))
+    assert "270 records have the same session_id" in cli("run", write(Path("log"), rows), status=2).stderr
 
 
 @pytest.mark.parametrize(("choice", "gaps"), [("session_id=", 1), ("session_id=session_id", 0)])
@@ -161,3 +171,28 @@ def test_one_session_for_a_whole_log_stops_the_run_until_it_is_mapped(cli, read,
     assert "--map session_id=" in " ".join(cli("run", log, status=2).stderr.split())
     assert read("run", log, "--map", choice)["accepted"] == 300
     assert len(read("gaps", "list")) == gaps
+
+
+def test_a_score_of_unknown_scale_leaves_the_verdicts_of_other_records_alone(cli, stored):
+    first = write(Path("first"), [{"text": "one star", "score": 1}, {"text": "judged", "success": False}])
+    cli("run", first, write(Path("second"), [{"text": "five stars", "score": 5}]))
+    failed = {row["text"]: row["failed"] for row in stored()}
+    assert failed == {"one star": None, "judged": True, "five stars": None}
+
+
+def test_a_pipe_whose_context_hides_the_gaps_stops_the_first_run_too(cli, read, monkeypatch):
+    rows = (row | {"context": {"user": f"u{n % 12}"}} for n, row in enumerate(month(200, days=3)))
+    content = write(Path("log"), rows).read_bytes()
+
+    def piped():
+        read_end, write_end = os.pipe()
+        os.write(write_end, content)
+        os.close(write_end)
+        return os.fdopen(read_end)
+
+    with piped() as pipe:
+        assert 'key "user" has 12 values' in cli("run", f"/dev/fd/{pipe.fileno()}", status=2).stderr
+    monkeypatch.setenv("OPENWORLD_CONTEXT_KEYS", "agent")
+    with piped() as pipe:
+        assert read("run", f"/dev/fd/{pipe.fileno()}")["accepted"] == 200
+    assert len(read("gaps", "list")) == 1

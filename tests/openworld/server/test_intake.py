@@ -237,3 +237,10 @@ def test_what_is_neither_an_outcome_nor_a_reject_is_counted_as_waiting(serve):
     api.post("/api/outcomes", json={"id": "r1", "text": "track my parcel"})
     run(api)
     assert counts() == (0, 0, 1)
+
+
+def test_one_star_is_no_success_once_another_request_has_shown_more(tmp_path):
+    with serving(tmp_path) as api:
+        for stars in (4, 1):
+            assert api.post("/api/outcomes", json={"text": "book a room", "score": stars}).is_success
+        assert [outcome.success for outcome in waiting(api)] == [None, None]

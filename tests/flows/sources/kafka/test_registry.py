@@ -283,3 +283,13 @@ def test_the_registrys_password_is_never_shown(registry, avro, state, caplog):
             read(avro + AVRO, in_url)
     for properties in (registry.properties, in_url):
         assert "hunter2" not in f"{caplog.text}{raised.value}{public_settings(settings(properties), state)}"
+
+
+def test_one_star_is_no_success_once_the_topic_has_shown_more():
+    values = [b'{"text": "a", "score": 4}', b'{"text": "b", "score": 1}', b'{"text": "c"}']
+    config = settings({})
+    with closing(ValueParser(Clients(Address("broker", "topic"), config.kafka), config, None)) as parser:
+        outcomes = [
+            parser.parse(Message(value=value), Origin("topic", 0), sent=1, now=2)[0] for value in values
+        ]
+    assert [(each.success, each.unknown_scale) for each in outcomes] == [(None, "score")] * 2 + [(None, None)]

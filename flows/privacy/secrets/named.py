@@ -80,7 +80,8 @@ _IN_PROSE = (
 )
 _ELEMENT = rf"{_NAME}(?: [^<>]{{0,200}}+)?>\s{{0,16}}+([^<>\n]{{1,4096}}+)\s{{0,16}}+</"
 _SCHEME = (
-    r"(?a)(?:\b(?:bearer|basic)|authorization[\"':=, ]{1,5}(?:basic|token|bot|api-?key|key|ssws|negotiate|ntlm))"
+    r"(?a)(?:\b(?:bearer|basic)|authorization[\"':=, ]{1,5}"
+    r"(?:basic|token|bot|api-?key|key|ssws|negotiate|ntlm))"
     r"\s{1,4}([\w.~+/:!-]{8,}+=*+)"
 )
 _COOKIE = r"[\w.%-]{1,100}+=(?:\"[^\s\";]++\"|[^\s;\"']*+)"

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import TypeAlias
 
 from openworld.schemas.base import Value
+from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
 MAX_INSTRUCTIONS = 4_000  # characters. They go to the agent with each piece of advice
@@ -82,6 +83,19 @@ class ResetNovelty(_Command, frozen=True, kw_only=True, tag="reset_novelty"):
     pass
 
 
+class ScoreOutcome(_Command, frozen=True, kw_only=True, tag="score_outcome"):
+    """Give an outcome a verdict that outranks every other."""
+
+    outcome_number: int
+    success: bool | None  # None takes such a verdict back
+    # The outcome as the store has it, since its context may no longer hold it.
+    time: Seconds
+    failed: bool | None = None
+    inferred: bool = False
+    run_signals: tuple[RunSignal, ...] | None = None
+    held_by: str | None = None  # a gap's id
+
+
 class ForgetUser(_Command, frozen=True, kw_only=True, tag="forget_user"):
     digests: tuple[int, ...]  # of each spelling of the user's id, which must not be stored itself
     until: Seconds  # their outcomes up to this time are refused if they come again
@@ -106,6 +120,7 @@ Command: TypeAlias = (
     | MarkKnown
     | UnmarkKnown
     | ResetNovelty
+    | ScoreOutcome
     | ForgetUser
     | ImportKnowledge
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from openworld.flows.common import comparison_text as words
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.quoted_data import NOTICE, data
-from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.operators.text.shares import percent
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
 from openworld.schemas.gap import BaselineSource, Gap, is_quiet
@@ -113,7 +113,7 @@ def _run(run: ExampleRun) -> Iterator[str]:
         yield f"A similar request that worked: {_request(run.success)}"
 
 
-def _request(member: Member) -> str:
+def _request(member: StoredOutcome) -> str:
     return data(member.text) + (f", calling {data(member.tools, 60)}" if member.tools else "")
 
 

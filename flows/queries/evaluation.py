@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from openworld.flows.queries.nearby import nearest
-from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.text.words import DIGIT, WORD
@@ -39,12 +39,12 @@ def json_lines(cases: Sequence[EvaluationCase]) -> bytes:
     return msgspec.json.Encoder().encode_lines(cases)
 
 
-def _varied(members: Sequence[Member], limit: int) -> list[Member]:
+def _varied(members: Sequence[StoredOutcome], limit: int) -> list[StoredOutcome]:
     """Start with the latest. Then take, each time, the one that shares fewest words with any taken."""
-    by_words: dict[frozenset[str], Member] = {}
+    by_words: dict[frozenset[str], StoredOutcome] = {}
     for member in members:
         by_words.setdefault(_words(member.text), member)
-    likeness, taken = dict.fromkeys(by_words, 0.0), list[Member]()
+    likeness, taken = dict.fromkeys(by_words, 0.0), list[StoredOutcome]()
     while likeness and len(taken) < limit:
         best = min(likeness, key=likeness.__getitem__)
         taken.append(by_words[best])
@@ -55,7 +55,7 @@ def _varied(members: Sequence[Member], limit: int) -> list[Member]:
     return taken
 
 
-def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[Member, float]]:
+def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[StoredOutcome, float]]:
     stored, points = reader.edition(gap.context_hash), reader.points(gap.context_hash)
     centre = next((each.centre for each in reader.regions(gap.context_hash) if each.id == gap.id), b"")
     if not (stored and points and centre):
@@ -76,7 +76,7 @@ def _words(text: str) -> frozenset[str]:
 
 def _case(
     gap: Gap,
-    member: Member,
+    member: StoredOutcome,
     label: Literal["failure", "success", "unscored"],
     similarity: float | None = None,
 ) -> EvaluationCase:

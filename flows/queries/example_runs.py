@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import asdict
 
 from openworld.flows.queries.nearby import nearest
-from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.facts.fact import FACT_LENGTH
 from openworld.operators.text.errors.masking import MASK, error_template
@@ -22,9 +22,9 @@ _SEARCHED = 2_000  # outcomes, both now and before the gap. More would find rare
 
 
 class ExampleRun(Value, frozen=True, kw_only=True):
-    failure: Member
+    failure: StoredOutcome
     failed_step: int | None  # its place in the failure's `steps`, from 0
-    success: Member | None
+    success: StoredOutcome | None
     similarity: float | None  # of the two requests
 
 
@@ -39,7 +39,7 @@ def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
     runs = (
         ExampleRun(
             failure=failure,
-            failed_step=_failed_step(gap, failure),
+            failed_step=blamed_step(gap, failure),
             success=successes[near[number][0]] if number in near else None,
             similarity=near[number][1] if number in near else None,
         )
@@ -73,7 +73,7 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
     }
 
 
-def _choose(gap: Gap, members: dict[int, Member]) -> dict[int, Member]:
+def _choose(gap: Gap, members: dict[int, StoredOutcome]) -> dict[int, StoredOutcome]:
     """Prefer a run with a step that failed, then one of the gap's typical requests, then the latest."""
 
     def rank(number: int) -> tuple[int, bool, int]:
@@ -87,13 +87,13 @@ def _choose(gap: Gap, members: dict[int, Member]) -> dict[int, Member]:
     return {number: members[number] for number in list(by_text.values())[:RUNS]}
 
 
-def _failed_step(gap: Gap, member: Member) -> int | None:
+def blamed_step(gap: Gap, member: StoredOutcome) -> int | None:
     """Of the steps that have most to do with the gap, return the last."""
     blame, place = max(((blame, place) for place, blame in enumerate(_blame(gap, member))), default=(0, 0))
     return place if blame else None
 
 
-def _blame(gap: Gap, member: Member) -> list[int]:
+def _blame(gap: Gap, member: StoredOutcome) -> list[int]:
     """Score each step. Being the gap's subject outweighs an error and both causes together."""
     tools = {cause.value for cause in gap.causes if cause.kind is CauseKind.TOOL}
     errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]

@@ -16,7 +16,7 @@ import regex
 from sqlalchemy import Connection, Delete, Table, bindparam, case, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.statements import execute_kept
+from openworld.flows.store.statements import execute_kept, insert_new
 from openworld.operators.text.words import UNSPACED
 from openworld.schemas.update import Group, Update
 
@@ -31,7 +31,7 @@ _WORD = regex.compile(
     rf"(?=({UNSPACED.pattern}{{1,2}})).|([[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED.pattern}]+)", regex.V1
 )
 
-_Member = tuple[str, int, str, str]  # its context, number, group and text
+_Member = tuple[str, int, str, str]  # its context, number, group and words
 
 
 def words_of(text: str) -> list[str]:
@@ -61,24 +61,25 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
         if (context_hash, number) not in texts:
             older[group, context_hash].append(number)
         elif group_id:
-            members[group].append((context_hash, number, group_id, texts[context_hash, number]))
+            members[group].append(
+                (context_hash, number, group_id, indexed_words(texts[context_hash, number]))
+            )
     for (group, context_hash), numbers in older.items():
         members[group] += _stored(connection, group, context_hash, numbers)
     for group, table in tables.REQUEST_WORDS.items():
         # New outcomes too, because a write whose answer was lost is made again.
-        moved = [{"context": context, "outcome": number} for of, context, number in moves if of is group]
-        execute_kept(connection, _removal(table), moved)
-        _add(connection, table, members[group])
+        remove(connection, table, [(context, number) for of, context, number in moves if of is group])
+        add(connection, table, members[group])
 
 
 def rewound(connection: Connection, group: Group, context_hash: str, numbers: Collection[int]) -> None:
     """Follow outcomes whose later memberships were dropped."""
     table = tables.REQUEST_WORDS[group]
-    for part in _parts(numbers):
+    for part in parts(numbers):
         connection.execute(
             table.delete().where(table.c.context_hash == context_hash, table.c.outcome_number.in_(part))
         )
-        _add(connection, table, list(_stored(connection, group, context_hash, part)))
+        add(connection, table, list(_stored(connection, group, context_hash, part)))
 
 
 def index_all(connection: Connection) -> None:
@@ -91,7 +92,7 @@ def index_all(connection: Connection) -> None:
 def erase_deleted(connection: Connection) -> None:
     """FTS5 only marks a deleted row's words, until it next merges that part of its index."""
     if connection.dialect.name == "sqlite":
-        for table in tables.REQUEST_WORDS.values():
+        for table in tables.WORDS:
             connection.exec_driver_sql(f"INSERT INTO {table.name}_fts ({table.name}_fts) VALUES ('optimize')")
 
 
@@ -108,12 +109,20 @@ def _stored(
     )
     query = select(outcomes.c.number, latest.scalar_subquery(), outcomes.c.text)
     query = query.where(outcomes.c.context_hash == context_hash)
-    for part in _parts(numbers):
+    for part in parts(numbers):
         rows = connection.execute(query.where(outcomes.c.number.in_(part)))
-        yield from ((context_hash, number, group_id, text) for number, group_id, text in rows if group_id)
+        yield from (
+            (context_hash, number, group_id, indexed_words(text))
+            for number, group_id, text in rows
+            if group_id
+        )
 
 
-def _add(connection: Connection, table: Table, members: Sequence[_Member]) -> None:
+def remove(connection: Connection, table: Table, outcomes: Iterable[tuple[str, int]]) -> None:
+    execute_kept(connection, _removal(table), [{"context": key, "outcome": n} for key, n in outcomes])
+
+
+def add(connection: Connection, table: Table, members: Sequence[_Member]) -> None:
     if not members:
         return
     groups = _group_numbers(
@@ -121,10 +130,11 @@ def _add(connection: Connection, table: Table, members: Sequence[_Member]) -> No
     )
     # In order, and not by a trigger: FTS5 would write a segment for each row.
     rows = sorted(
-        (groups[context_hash, group_id] << OUTCOME_BITS | number, context_hash, number, indexed_words(text))
-        for context_hash, number, group_id, text in members
+        (groups[context_hash, group_id] << OUTCOME_BITS | number, context_hash, number, words)
+        for context_hash, number, group_id, words in members
     )
-    connection.execute(table.insert(), [dict(zip(table.c.keys(), row, strict=True)) for row in rows])
+    names = table.c.keys()
+    insert_new(connection, table, [dict(zip(names, row, strict=True)) for row in rows])
     if connection.dialect.name == "sqlite":
         statement = f"INSERT INTO {table.name}_fts (rowid, words) VALUES (?, ?)"
         connection.exec_driver_sql(statement, [(key, words) for key, _, _, words in rows])
@@ -134,7 +144,7 @@ def _group_numbers(connection: Connection, groups: set[tuple[str, str]]) -> Mapp
     table = tables.group_numbers
     numbers = {
         (row.context_hash, row.group_id): row.number
-        for part in _parts(group_id for _, group_id in groups)
+        for part in parts(group_id for _, group_id in groups)
         for row in connection.execute(select(table).where(table.c.group_id.in_(part)))
     }
     for context_hash, group_id in sorted(groups - numbers.keys()):
@@ -150,6 +160,6 @@ def _removal(table: Table) -> Delete:
     )
 
 
-def _parts(items: Iterable[Any]) -> Iterator[list[Any]]:
+def parts(items: Iterable[Any]) -> Iterator[list[Any]]:
     rest = iter(items)
     return iter(lambda: list(islice(rest, _NAMED)), [])

@@ -229,6 +229,9 @@ outcomes = Table(
     Column("signals", Json(tuple[RunSignal, ...])),
     Column("timed", Boolean, nullable=False, server_default=true()),  # otherwise `time` is a stand-in
     Column("arrival", Double, nullable=False, server_default="0"),  # when it was stored, by the wall clock
+    Index("outcomes_by_id", "id"),
+    Index("outcomes_by_time", "time", "context_hash", "number"),
+    Index("outcomes_by_release", "release", "time"),
 )
 
 verdicts = Table(  # from later scores and turns. An outcome's row with the highest revision holds
@@ -246,8 +249,9 @@ members = _memberships("members")  # of clusters
 failures = _memberships("failures")  # of gaps
 member_words = _request_words("member_words")
 failure_words = _request_words("failure_words")
+outcome_words = _request_words("outcome_words")
 
-group_numbers = Table(  # short names of gaps and clusters, for the keys of the two tables above
+group_numbers = Table(  # short names of gaps, clusters and contexts, for the keys of the tables above
     "group_numbers",
     metadata,
     _serial(),
@@ -387,3 +391,4 @@ stopped_webhooks = Table(  # endpoints that have said that they will take no mes
 GROUPS = {Group.CLUSTER: clusters, Group.GAP: gaps}
 MEMBERSHIPS = {Group.CLUSTER: members, Group.GAP: failures}
 REQUEST_WORDS = {Group.CLUSTER: member_words, Group.GAP: failure_words}
+WORDS = (member_words, failure_words, outcome_words)

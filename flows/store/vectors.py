@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
-from openworld.flows.store.read.outcome_columns import latest_verdict
+from openworld.flows.store.outcome_columns import latest_verdict
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.samples import Samples
 from openworld.flows.store.statements import clear, delete, stamp, upsert

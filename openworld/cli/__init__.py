@@ -14,6 +14,7 @@ from openworld.cli.inspect import inspect
 from openworld.cli.knowledge import knowledge
 from openworld.cli.mcp import mcp
 from openworld.cli.novelty import novelty
+from openworld.cli.outcomes import outcomes
 from openworld.cli.patterns import patterns
 from openworld.cli.run import run
 from openworld.cli.search import search
@@ -33,6 +34,7 @@ __all__ = ["main"]
         inspect,
         status,
         gaps,
+        outcomes,
         compare,
         novelty,
         patterns,

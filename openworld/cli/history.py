@@ -11,8 +11,9 @@ from openworld.cli.output import column, counted, moment
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store.read.names import Names
+from openworld.flows.store.read.outcomes import Key
 from openworld.operators.text.shares import percent
-from openworld.schemas.commands import LoggedCommand
+from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.events import (
     Event,
     GapStatusChanged,
@@ -84,7 +85,9 @@ def _log_row(entry: LoggedCommand, names: Names) -> tuple[str, str, str]:
     former = names.former_titles.get(command.number)
     fate = "still queued" if receipt is None else receipt.error and f"refused: {receipt.error}"
     parts = [
-        f"{kind}: {', '.join(given)}".removesuffix(": "),
+        _scored(command, names)
+        if isinstance(command, ScoreOutcome)
+        else f"{kind}: {', '.join(given)}".removesuffix(": "),
         former and f"it was “{former}”",
         command.reason and f"why: {command.reason}",
         fate,
@@ -92,6 +95,13 @@ def _log_row(entry: LoggedCommand, names: Names) -> tuple[str, str, str]:
     ]
     when = moment(command.requested_at) if command.requested_at else ""
     return when, command.actor or "", "; ".join(part for part in parts if part)
+
+
+def _scored(command: ScoreOutcome, names: Names) -> str:
+    verdict = {True: "succeeded", False: "failed", None: "verdict undone"}[command.success]
+    request = names.outcomes.get(command.number)
+    quoted = f" (“{output.clip(request, _REQUEST_CHARACTERS)}”)" if request else ""
+    return f"score outcome {Key(command.context_hash, command.outcome_number)}{quoted}: {verdict}"
 
 
 def _argument(name: str, value: Any, names: Names) -> str:

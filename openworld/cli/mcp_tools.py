@@ -15,6 +15,7 @@ from mcp.types import ToolAnnotations
 from msgspec.structs import replace
 from pydantic import Field
 
+from openworld.cli.mcp_outcomes import OutcomeTools
 from openworld.cli.output import counted, short
 from openworld.cli.status import gap_counts_line
 from openworld.cli.triage import send
@@ -50,15 +51,19 @@ _Text = Annotated[str, Field(min_length=1, max_length=2_000)]
 
 def make_server(workspace: Workspace, *, allow_triage: bool) -> MCPServer:
     server = MCPServer("openworld", instructions=_INSTRUCTIONS, version=version("openworld"), log_level=None)
-    tools = _Tools(workspace)
+    triage = Lock()  # it may run the flow, which redirects the process's standard error
+    tools, runs = _Tools(workspace, triage), OutcomeTools(workspace, triage)
     reading: list[Callable[..., str]] = [
         tools.list_gaps,
         tools.search_gaps,
         tools.get_gap,
         tools.get_evaluation_cases,
         tools.compare_releases,
+        runs.list_outcomes,
+        runs.get_outcome,
     ]
-    for tool in [*reading, tools.triage_gap] if allow_triage else reading:
+    writing: list[Callable[..., str]] = [tools.triage_gap, runs.score_outcome]
+    for tool in [*reading, *writing] if allow_triage else reading:
         hints = ToolAnnotations(read_only_hint=tool in reading, open_world_hint=False)
         description = inspect.getdoc(tool)
         server.add_tool(_answering(tool), description=description, annotations=hints, structured_output=False)
@@ -94,9 +99,9 @@ def _releases(names: list[str]) -> str:
 class _Tools:
     """Each call opens the store anew, since a run may make it, or replace it, while the server lives."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, triage: Lock) -> None:
         self._workspace = workspace
-        self._triage = Lock()  # it may run the flow, which redirects the process's standard error
+        self._triage = triage
 
     def list_gaps(
         self,

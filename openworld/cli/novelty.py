@@ -18,6 +18,7 @@ from openworld.cli.workspace import (
 )
 from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store import expand_id
+from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
@@ -121,7 +122,9 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
     """Show a cluster and its latest members."""
     with workspace.reading() as reader:
         found = reader.cluster(cluster_id)
-        members = reader.members(found, limit)
+        members = reader.finder.page(
+            OutcomeFilter(cluster=found.id), Slice(limit or found.member_count)
+        ).items
         gap = (
             found.gap_id
             and f"{short(found.gap_id)} {reader.names.gap(found.context_hash, found.gap_id) or ''}"

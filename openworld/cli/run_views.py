@@ -8,7 +8,7 @@ from rich.text import Text
 from openworld.cli import output
 from openworld.cli.output import Cell
 from openworld.flows.queries.example_runs import ExampleRun
-from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.outcomes import StoredOutcome
 
 _LENGTH = 240  # of a request, an answer or arguments. JSON has them whole
 
@@ -30,7 +30,7 @@ def _fields(run: ExampleRun) -> Iterator[tuple[str, Cell]]:
         yield from _story(run.success, None)
 
 
-def _story(run: Member, failed_step: int | None) -> Iterator[tuple[str, Cell]]:
+def _story(run: StoredOutcome, failed_step: int | None) -> Iterator[tuple[str, Cell]]:
     step = run.steps[failed_step] if run.steps and failed_step is not None else None
     yield "Request", output.clip(run.text, _LENGTH)
     if run.signals:

@@ -10,7 +10,18 @@ from litestar.exceptions import NotFoundException
 from litestar.openapi import OpenAPIConfig
 from litestar.types import ASGIApp
 
-from openworld.server import advice, exports, gaps, intake, novelty, overview, patterns, releases, triage
+from openworld.server import (
+    advice,
+    exports,
+    gaps,
+    intake,
+    novelty,
+    outcomes,
+    overview,
+    patterns,
+    releases,
+    triage,
+)
 from openworld.server.access import Caller, Tokens
 from openworld.server.bodies import JsonRequest
 from openworld.server.errors import answer_error
@@ -22,6 +33,7 @@ from openworld.server.static import dashboard_file
 _ROUTERS = [
     overview.ROUTER,
     gaps.ROUTER,
+    outcomes.ROUTER,
     releases.ROUTER,
     novelty.ROUTER,
     patterns.ROUTER,

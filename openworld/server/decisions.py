@@ -54,6 +54,10 @@ class Applying(GapDecision, frozen=True, kw_only=True):
     instructions: Annotated[str, Meta(max_length=MAX_INSTRUCTIONS, pattern=r"\S")] | None = None
 
 
+class Scoring(Decision, frozen=True, kw_only=True):
+    success: bool | None  # null takes back the verdict that was given here
+
+
 class Resetting(Decision, frozen=True, kw_only=True):
     context: Name | None = None
 

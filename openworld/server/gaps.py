@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.charts import Series
-from openworld.flows.store.read.paged import GapFilter, Member, Suggestion
+from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.store.read.paged import GapFilter, Suggestion
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
@@ -108,7 +109,9 @@ def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
 
 
 @get("/gaps/{gap_id:str}/failures", sync_to_thread=True)
-def gap_failures(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Member]:
+def gap_failures(
+    service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0
+) -> Page[StoredOutcome]:
     """List a gap's outcomes, latest first. `url` is null unless it is http(s)."""
     with service.store.reading_pages() as reader:
         return reader.member_page(reader.gap(gap_id), Slice(limit, offset))

@@ -159,4 +159,4 @@ def _otlp(
     return Response(MessageToDict(message), status_code=status, headers=headers, media_type=_JSON)
 
 
-ROUTER = Router("/", route_handlers=[post_outcomes, intake_progress, post_traces, post_logs], tags=["intake"])
+ROUTER = Router("/", route_handlers=[intake_progress, post_traces, post_logs], tags=["intake"])

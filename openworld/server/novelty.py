@@ -7,7 +7,8 @@ from litestar import Router, get
 from msgspec.structs import asdict
 
 from openworld.flows.common.stages import MEANINGS
-from openworld.flows.store.read.paged import Member, PagedReader
+from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
@@ -51,7 +52,7 @@ def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
 @get("/clusters/{cluster_id:str}/members", sync_to_thread=True)
 def cluster_members(
     service: Served, cluster_id: Id, limit: Limit = LIMIT, offset: Offset = 0
-) -> Page[Member]:
+) -> Page[StoredOutcome]:
     """List a cluster's outcomes, latest first."""
     with service.store.reading_pages() as reader:
         return reader.member_page(reader.cluster(cluster_id), Slice(limit, offset))

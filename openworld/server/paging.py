@@ -28,6 +28,10 @@ Hours: TypeAlias = Annotated[
 Id: TypeAlias = Annotated[
     str, PathParameter(max_length=64, description="An id, a unique prefix, or an id from before a merge.")
 ]
+OutcomeName: TypeAlias = Annotated[
+    str,
+    PathParameter(max_length=1_000, description="An id, a unique prefix, or a key: `context_hash`-`number`."),
+]
 
 
 class Feed(Value, Generic[_Entry], frozen=True):

@@ -6,7 +6,7 @@ from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 
 from openworld.flows.sinks.dossiers import Dossier, read_dossier
-from openworld.flows.store.read.paged import Member
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.pattern import Pattern, PatternType, Stance
 from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, Words, context_hash
@@ -42,7 +42,7 @@ def show_pattern(service: Served, pattern_id: _Name) -> Dossier:
 
 
 @get("/patterns/{pattern_id:str}/outcomes", sync_to_thread=True)
-def pattern_outcomes(service: Served, pattern_id: _Name) -> list[Member]:
+def pattern_outcomes(service: Served, pattern_id: _Name) -> list[StoredOutcome]:
     """List up to 10 of the outcomes that a pattern rests on, latest first."""
     with service.store.reading_pages() as reader:
         return reader.pattern_members(reader.patterns.find(pattern_id))

@@ -12,6 +12,7 @@ from litestar.params import JSONBody, SkipValidation
 from msgspec.structs import replace
 
 from openworld.flows.privacy.forget import start_forgetting
+from openworld.flows.queries.outcomes import scoring
 from openworld.flows.store import expand_id
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.pages import Slice
@@ -29,13 +30,14 @@ from openworld.server.decisions import (
     Renaming,
     Resetting,
     Resolving,
+    Scoring,
     Snoozing,
     Splitting,
     Triaged,
     Withdrawing,
 )
 from openworld.server.errors import RefusalError
-from openworld.server.paging import LIMIT, Feed, Id, Limit, Offset, context_hash, feed
+from openworld.server.paging import LIMIT, Feed, Id, Limit, Offset, OutcomeName, context_hash, feed
 from openworld.server.service import Served, Service
 
 _WAIT_SECONDS = 10.0  # for a running job's receipt, as on the command line
@@ -162,6 +164,14 @@ def reset_novelty(service: Served, caller: Who, data: JSONBody[Resetting]) -> An
     )
 
 
+@_command("/outcomes/{outcome_id:str}/score")
+def score_outcome(service: Served, caller: Who, outcome_id: OutcomeName, data: JSONBody[Scoring]) -> Answer:
+    """Give an outcome a verdict that outranks every other. With `success` null, take that back."""
+    with service.store.reading_pages() as reader:
+        command = scoring(reader, reader.finder.one(outcome_id), data.success)
+    return _submit(service, [replace(command, **_signed(caller, data))])
+
+
 @_command("/forget")
 def forget_user(service: Served, caller: Who, data: JSONBody[Forgetting]) -> Answer:
     """Remove a user's text and vectors from the store and the state. This cannot be undone."""
@@ -267,7 +277,7 @@ ROUTER = Router(
             apply_solution,
             withdraw_solution,
         ),
-        *(mark_known, unmark_known, reset_novelty, forget_user, triage_log, gap_triage_log),
+        *(mark_known, unmark_known, reset_novelty, score_outcome, forget_user, triage_log, gap_triage_log),
     ],
     tags=["triage"],
 )

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from openworld.operators.admission.repeats import Repeats
 from openworld.operators.context import rejects, triage
 from openworld.operators.context.observer import Observer, Totals
+from openworld.operators.context.reviews import Reviews
 from openworld.operators.context.sharing import Exchange, ExchangeState
 from openworld.operators.context.vector_changes import VectorChanges
 from openworld.operators.facts.error_templates import ErrorTemplates
@@ -28,8 +29,9 @@ from openworld.operators.vectors.batched import Batched
 from openworld.operators.vectors.length import LengthChoice
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
-from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt
+from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt, ScoreOutcome
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
@@ -58,6 +60,7 @@ class DetectorState(Struct):
     exchange: ExchangeState = field(default_factory=ExchangeState)
     risk: RiskModel = field(default_factory=RiskModel)
     lengths: LengthChoice = field(default_factory=LengthChoice)
+    reviews: Reviews = field(default_factory=Reviews)
 
 
 class Detector:
@@ -75,7 +78,9 @@ class Detector:
         self._window = Window(state.window)
         self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
-        self._observer = Observer(self._novelty, self._gaps, state.risk, state.totals, config, self._journal)
+        self._observer = Observer(
+            self._novelty, self._gaps, state.risk, state.reviews, state.totals, config, self._journal
+        )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
         self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk, config)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
@@ -149,6 +154,12 @@ class Detector:
     def _obey(self, command: Command) -> Receipt:
         if isinstance(command, ImportKnowledge):
             return Receipt(command.number, self._import(command))
+        if isinstance(command, ScoreOutcome):
+            try:
+                self._observer.review(command)
+            except OpenworldError as error:
+                return Receipt(command.number, str(error))
+            return Receipt(command.number)
         if not isinstance(command, ForgetUser):
             return triage.obey(command, self._gaps, self._novelty, self._config, self._journal)
         state = self._state

@@ -4,7 +4,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.behaviors.measures import Measures, measures_of
+from openworld.operators.context.reviews import Reviews, judged, recount, row_numbered, verdict_of
 from openworld.operators.facts.member import Member
+from openworld.operators.facts.verdict import Verdict
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
@@ -13,7 +15,9 @@ from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.signals.run import failing_signals
 from openworld.operators.timeline.journal import Journal
+from openworld.schemas.commands import ScoreOutcome
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Result
@@ -34,11 +38,19 @@ class Totals(Struct):
 
 class Observer:
     def __init__(
-        self, novelty: Novelty, gaps: Gaps, risk: RiskModel, totals: Totals, config: Config, journal: Journal
+        self,
+        novelty: Novelty,
+        gaps: Gaps,
+        risk: RiskModel,
+        reviews: Reviews,
+        totals: Totals,
+        config: Config,
+        journal: Journal,
     ) -> None:
         self._novelty = novelty
         self._gaps, self._ledger, self._window = gaps, gaps.ledger, gaps.ledger.window
         self._risk = risk
+        self._reviews = reviews
         self._totals = totals
         self._config = config
         self._journal = journal
@@ -68,10 +80,21 @@ class Observer:
     def rescore(self, score: Rescore) -> bool:
         """Take an outcome's verdict back and count its new one. Return whether the outcome was found."""
         if (row := self._window.row_of(score.outcome_id)) is not None:
-            self._revise(
-                row, self._window.state.members[row].rescored(score.success, score.outcome, self.failing)
-            )
+            self._revise(row, self._own(row).rescored(score.success, score.outcome, self.failing))
         return row is not None
+
+    def review(self, command: ScoreOutcome) -> None:
+        """Give an outcome a verdict that outranks its own, or take that back."""
+        row = row_numbered(self._window, command.outcome_number)
+        member = None if row is None else self._window.state.members[row]
+        if command.outcome_number > self._totals.outcomes or (member and member.time != command.time):
+            raise OpenworldError("this outcome has been read again since: give its verdict again")
+        shown = verdict_of(member) if member else Verdict(command.failed, inferred=command.inferred)
+        before, after = self._reviews.take(command, shown, self._config.limits.remembered_ids)
+        if row is None or member is None:
+            recount(self._ledger, command, before, after)
+        else:
+            self._revise(row, self._reviews.without(judged(member, after)))
 
     def replace(self, outcome: Outcome, gist: str, vector: Vector) -> int | None:
         """Judge a run again by its finished form. Return its number, if it is still held."""
@@ -87,13 +110,15 @@ class Observer:
 
     def hear(self, turn: NextTurn) -> None:
         if turn.frustrated and (row := self._window.row_of(turn.outcome_id)) is not None:
-            self._revise(
-                row, self._window.state.members[row].showing(RunSignal.USER_FRUSTRATED, self.failing)
-            )
+            self._revise(row, self._own(row).showing(RunSignal.USER_FRUSTRATED, self.failing))
+
+    def _own(self, row: int) -> Member:
+        return self._reviews.without(self._window.state.members[row])
 
     def _revise(self, row: int, new: Member, new_vector: Vector | None = None) -> None:
         """An outcome's verdict has changed or, with a vector, all of it. It keeps its cluster."""
         old, vector = self._window.state.members[row], self._window.vectors(row)
+        new = self._reviews.over(new)
         if new_vector is None and replace(new, value=old.value) == old:
             return
         self._gaps.revise(row, new, new_vector)

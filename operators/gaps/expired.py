@@ -94,6 +94,16 @@ class Expired(Struct):
                 sketch.update(str(session))
             self.sketch = bytes(sketch.buckets)
 
+    def move(self, old: Judged, new: Judged, outcome: Tally) -> bool:
+        """Count one outcome under another verdict. Return whether there was one."""
+        for (user, verdict), tally in self.tallies.items():
+            if verdict == old and tally.count and tally.first <= outcome.first <= tally.last:
+                tally.count -= 1
+                tally.signals = {signal: min(count, tally.count) for signal, count in tally.signals.items()}
+                self.tallies[user, new] = Tally.sum([self.tallies.get((user, new), Tally()), outcome])
+                return True
+        return False
+
     def forget(self, user: User) -> None:
         self.tallies = {key: tally for key, tally in self.tallies.items() if key[0] not in user.digests}
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from openworld.operators.facts.member import Member
+from openworld.operators.facts.verdict import Verdict
 from openworld.schemas.signals import VerdictSource
 
 
@@ -16,7 +17,7 @@ class Judged(IntEnum):
     SIGNAL = 4  # an inferred failure
 
     @classmethod
-    def of(cls, member: Member) -> "Judged":
+    def of(cls, member: Member | Verdict) -> "Judged":
         if member.inferred:
             return cls.SIGNAL if member.failed else cls.NO_SIGNAL
         return cls.UNSCORED if member.failed is None else cls.FAILED if member.failed else cls.SUCCEEDED

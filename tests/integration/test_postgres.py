@@ -23,6 +23,7 @@ from tests.flows.store.rows import CONTEXT, accepted, event, update
 from tests.flows.store.test_contract import *  # noqa: F403
 from tests.flows.store.test_contract import contents
 from tests.flows.store.test_database import differences
+from tests.flows.store.test_finding import *  # noqa: F403
 from tests.flows.store.test_releases import *  # noqa: F403
 from tests.flows.store.test_search import *  # noqa: F403
 from tests.flows.store.write.test_alerts import *  # noqa: F403 - these all run here with the fixtures below

@@ -9,7 +9,8 @@ from typing import BinaryIO, get_args
 
 import msgspec
 
-from openworld.flows.store.read.reader import Reader, StoredOutcome
+from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.store.read.reader import Reader
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap

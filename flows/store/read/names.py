@@ -9,7 +9,7 @@ from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
 from openworld.schemas.base import Value
-from openworld.schemas.commands import Command, RenameGap, RestoreTitle
+from openworld.schemas.commands import Command, RenameGap, RestoreTitle, ScoreOutcome
 from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream
 from openworld.schemas.update import Group
 
@@ -26,6 +26,7 @@ class Names(Value, frozen=True, kw_only=True):
     clusters: dict[str, Name]
     solutions: dict[str, str]  # descriptions
     requests: dict[str, str]  # by the id of the event that scored them
+    outcomes: dict[int, str]  # a request, by the number of the command that gave it a verdict
     former_titles: dict[int, str]  # by the number of the command that renamed the gap
 
 
@@ -46,6 +47,7 @@ class NameReader:
             clusters=self._names(Group.CLUSTER, clusters, self._example),
             solutions=self._solutions(entries),
             requests=dict(self._requests(entries)),
+            outcomes=dict(self._scored(entries)),
             former_titles=dict(self._former_titles(entries)),
         )
 
@@ -116,6 +118,14 @@ class NameReader:
                 this = events.c.context_hash == event.context_hash, events.c.sequence == event.sequence
                 if text := self._connection.scalar(query.where(*this)):
                     yield event.event_id, text
+
+    def _scored(self, entries: Iterable[Event | Command]) -> Iterator[tuple[int, str]]:
+        outcomes = tables.outcomes
+        for each in entries:
+            if isinstance(each, ScoreOutcome):
+                this = outcomes.c.context_hash == each.context_hash, outcomes.c.number == each.outcome_number
+                if text := self._connection.scalar(select(outcomes.c.text).where(*this)):
+                    yield each.number, text
 
     def _former_titles(self, entries: Iterable[Event | Command]) -> Iterator[tuple[int, str]]:
         """That is the title of the renaming before, or else the one that detection gives the gap."""

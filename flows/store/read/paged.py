@@ -8,14 +8,14 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Row, Select, func, select, true, type_coerce
+from sqlalchemy import ColumnElement, Select, func, select, true, type_coerce
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
 from openworld.flows.store.gap_order import MOST_AVOIDABLE_FIRST, WORST_FIRST, GapOrder
 from openworld.flows.store.ids import aliases_of
 from openworld.flows.store.read.charts import Charts
-from openworld.flows.store.read.outcome_columns import INFERENCE, RUN, inference, latest_verdict
+from openworld.flows.store.read.outcomes import StoredOutcome, numbered
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import Reader, in_context
 from openworld.flows.store.read.releases import Releases
@@ -24,16 +24,13 @@ from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
-from openworld.schemas.outcome import Reject, Step, Turn
+from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import Pattern
-from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.solution import Solution
-from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
 _FIELD_ORDERS = {GapOrder.RATE: attrgetter("failure_rate"), GapOrder.LATEST: attrgetter("last_seen")}
 _NAMED_IDS = 1_000  # well within what one statement may name
-_MEMBER_COLUMNS = ("id", "time", "text", "error", "tools", "release", "session_id", "user_id", "url")
 
 
 class GapFilter(Value, frozen=True):
@@ -46,29 +43,6 @@ class GapFilter(Value, frozen=True):
     words: str = ""
     kinds: Sequence[Kind] = ()
     release: str | None = None  # that one of its outcomes has
-
-
-class Member(Value, frozen=True, kw_only=True):
-    """An outcome in a gap or a cluster."""
-
-    id: str
-    time: datetime
-    text: str
-    failed: bool | None
-    error: str | None
-    tools: tuple[str, ...] | None
-    release: str | None
-    session_id: str | None
-    user_id: str | None
-    url: str | None  # only if it is http(s)
-    response: str | None
-    steps: tuple[Step, ...] | None
-    turns: tuple[Turn, ...] | None = None
-    tokens: int | None = None
-    seconds: float | None = None
-    attributes: dict[str, str] | None
-    verdict_source: VerdictSource | None
-    signals: tuple[RunSignal, ...]
 
 
 class DatedReject(Reject, frozen=True):
@@ -177,11 +151,11 @@ class PagedReader(Reader):
         query = select(table.c.body).where(*where).order_by(table.c.use_count.desc(), table.c.id)
         return self._page(query, part, self._count(table, *where))
 
-    def member_page(self, group: Gap | Cluster, part: Slice) -> Page[Member]:
+    def member_page(self, group: Gap | Cluster, part: Slice) -> Page[StoredOutcome]:
         numbers = self._member_numbers(group, part)
         return numbers.holding(list(self.numbered(group.context_hash, numbers.items).values()))
 
-    def pattern_members(self, pattern: Pattern) -> list[Member]:
+    def pattern_members(self, pattern: Pattern) -> list[StoredOutcome]:
         """A few of the outcomes that a pattern rests on. Numbers differ where patterns were once off."""
         ids = self.patterns.evidence(pattern)
         return [
@@ -190,19 +164,12 @@ class PagedReader(Reader):
             if each.id == ids[number]
         ]
 
-    def latest_members(self, gap: Gap, limit: int) -> dict[int, Member]:
+    def latest_members(self, gap: Gap, limit: int) -> dict[int, StoredOutcome]:
         return self.numbered(gap.context_hash, self._member_numbers(gap, Slice(limit)).items)
 
-    def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, Member]:
+    def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:
         """Return those of these outcomes that are still stored, latest first."""
-        outcomes = tables.outcomes
-        columns = (outcomes.c[name] for name in ("number", *_MEMBER_COLUMNS))
-        query = (
-            select(*columns, latest_verdict().label("failed"), RUN, *INFERENCE)
-            .where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
-            .order_by(outcomes.c.time.desc(), outcomes.c.number.desc())
-        )
-        return {row.number: _member(row) for row in self._connection.execute(query)}
+        return numbered(self._connection, context_hash, numbers)
 
     def _member_numbers(self, group: Gap | Cluster, part: Slice) -> Page[int]:
         kind = Group.GAP if isinstance(group, Gap) else Group.CLUSTER
@@ -277,11 +244,3 @@ def _suggestion(gap: Gap, place: int) -> Suggestion:
         context_hash=gap.context_hash,
         solution=gap.solutions[place],
     )
-
-
-def _member(row: Row[*tuple[Any, ...]]) -> Member:
-    linkable = row.url and row.url.lower().startswith(("http://", "https://"))
-    fields: dict[str, Any] = row._asdict() | {"time": utc(row.time), "url": row.url if linkable else None}
-    del fields["number"], fields["run"]
-    read = inference(row.failed, fields.pop("inferred"), fields.pop("signals"))
-    return Member(**fields, **asdict(row.run), **read)

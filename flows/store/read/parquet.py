@@ -36,6 +36,12 @@ OUTCOME_SCHEMA = pa.schema(
         "attributes": pa.map_(_TEXT, _TEXT),
         "verdict_source": _TEXT,
         "signals": pa.list_(_TEXT),
+        "session_id": _TEXT,
+        "user_id": _TEXT,
+        "release": _TEXT,
+        "url": _TEXT,
+        "timed": pa.bool_(),
+        "number": _COUNT,
     },
     metadata=_METADATA,
 )

@@ -6,60 +6,38 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
     Select,
     Table,
+    Text,
     bindparam,
     func,
     select,
+    type_coerce,
 )
 
 from openworld.flows.store import tables
 from openworld.flows.store.gap_order import WORST_FIRST
-from openworld.flows.store.ids import aliases_of, current_ids, expand_group_id, expand_id
+from openworld.flows.store.ids import aliases_of, expand_group_id, expand_id
+from openworld.flows.store.outcome_columns import latest_group
 from openworld.flows.store.patterns import PatternReader
+from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.names import NameReader
-from openworld.flows.store.read.outcome_columns import INFERENCE, RUN, inference, latest_group, latest_verdict
-from openworld.schemas.base import Value
+from openworld.flows.store.read.outcomes import Key, StoredOutcome, of_context
 from openworld.schemas.commands import Command, ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Gap, Kind, Status
-from openworld.schemas.novelty import Cluster, Fingerprint, Result
-from openworld.schemas.outcome import Reject, Step, Turn
-from openworld.schemas.signals import RunSignal, VerdictSource
+from openworld.schemas.novelty import Cluster, Fingerprint
+from openworld.schemas.outcome import Reject
 from openworld.schemas.solution import Solution
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Group
 
 _FETCH_ROWS = 1_000  # held at once by a query that streams
-
-
-class StoredOutcome(Value, frozen=True, kw_only=True):
-    """An accepted outcome, with the cluster and the gap that it belongs to now."""
-
-    id: str
-    time: datetime
-    context_hash: str
-    text: str
-    failed: bool | None
-    error: str | None
-    tools: tuple[str, ...] | None
-    result: Result
-    novelty: float
-    cluster_id: str | None
-    gap_id: str | None
-    response: str | None = None
-    steps: tuple[Step, ...] | None = None
-    turns: tuple[Turn, ...] | None = None
-    tokens: int | None = None
-    seconds: float | None = None
-    attributes: dict[str, str] | None = None
-    verdict_source: VerdictSource | None = None  # None while `failed` is
-    signals: tuple[RunSignal, ...] = ()
 
 
 class Reader:
@@ -69,6 +47,7 @@ class Reader:
         self._connection = connection
         self.patterns = PatternReader(connection)
         self.names = NameReader(connection)
+        self.finder = Finder(connection)
 
     def contexts(self) -> list[Context]:
         contexts = tables.contexts
@@ -120,18 +99,8 @@ class Reader:
 
     def outcomes(self) -> Iterator[StoredOutcome]:
         """Context by context, in the order of their arrival."""
-        in_order = _select_outcomes().order_by(tables.outcomes.c.number)
         for context in self.contexts():
-            yield from self._outcomes(context.context_hash, in_order)
-
-    def members(self, cluster: Cluster, limit: int | None = None) -> list[StoredOutcome]:
-        """The outcomes that are in a cluster now, latest first."""
-        aliases = aliases_of(self._connection, cluster)
-        ever_joined = select(tables.members.c.outcome_number).where(tables.members.c.group_id.in_(aliases))
-        number = tables.outcomes.c.number
-        query = _select_outcomes().where(number.in_(ever_joined), latest_group(tables.members).in_(aliases))
-        query = query.order_by(tables.outcomes.c.time.desc(), number.desc())
-        return list(self._outcomes(cluster.context_hash, query.limit(limit)))
+            yield from of_context(self._connection, context.context_hash)
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
         """The http(s) URLs of a gap's latest failures, each once."""
@@ -218,6 +187,14 @@ class Reader:
             and (entry.command.gap_id in aliases or entry.command.number == gap.split_command)
         ]
 
+    def reviews(self, key: Key) -> list[LoggedCommand]:
+        """The commands that gave an outcome a verdict or took it back, in order."""
+        commands = tables.commands
+        its = type_coerce(commands.c.body, Text).contains(f'"outcome_number":{key.number},')
+        query = select(commands).where(commands.c.context_hash == key.context_hash, its)
+        rows = self._connection.execute(query.order_by(commands.c.number))
+        return [LoggedCommand(row.body, _receipt(row)) for row in rows]
+
     def marking(self, prefix: str) -> MarkKnown:
         """Find the command that marked a cluster known, by the start of the cluster's id."""
         marks = {
@@ -239,27 +216,6 @@ class Reader:
         found = self._connection.scalars(select(gaps.c.body).where(*conditions).order_by(*WORST_FIRST))
         return [replace(gap, solutions=tuple(suggested.get(gap.id, ()))) for gap in found]
 
-    def _outcomes(self, context_hash: str, query: Select[*tuple[Any, ...]]) -> Iterator[StoredOutcome]:
-        clusters = current_ids(self._connection, Group.CLUSTER, context_hash)
-        gaps = current_ids(self._connection, Group.GAP, context_hash)
-        rows = self._stream(query.where(tables.outcomes.c.context_hash == context_hash))
-        for id_, time, text, failed, error, tools, result, novelty, cluster_id, gap_id, run, *read in rows:
-            yield StoredOutcome(
-                id=id_,
-                time=utc(time),
-                context_hash=context_hash,
-                text=text,
-                failed=failed,
-                error=error,
-                tools=tools,
-                result=Result(result),
-                novelty=novelty,
-                cluster_id=clusters.get(cluster_id),
-                gap_id=gaps.get(gap_id),
-                **asdict(run),
-                **inference(failed, *read),
-            )
-
     def _stream(self, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
         return iter(self._connection.execute(query.execution_options(yield_per=_FETCH_ROWS)))
 
@@ -279,9 +235,3 @@ def _receipt(row: Row[*tuple[Any, ...]]) -> Receipt | None:
 
 def in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
     return [] if context_hash is None else [table.c.context_hash == context_hash]
-
-
-def _select_outcomes() -> Select[*tuple[Any, ...]]:
-    names = ("id", "time", "text", "failed", "error", "tools", "result", "novelty")
-    columns = (latest_verdict() if name == "failed" else tables.outcomes.c[name] for name in names)
-    return select(*columns, latest_group(tables.members), latest_group(tables.failures), RUN, *INFERENCE)

@@ -4,20 +4,17 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import datetime
 
-import msgspec
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids
-from openworld.flows.store.read.outcome_columns import INFERENCE, latest_group, latest_verdict
+from openworld.flows.store.outcome_columns import RECORDED, latest_group, recorded
 from openworld.flows.store.read.reader import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.outcome import Outcome
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
-_COLUMNS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
 _NAMED = 10  # releases in an error
 
 
@@ -75,20 +72,11 @@ class Releases:
         Expired failures that a gap keeps are left out, or an old release would seem to have always failed.
         """
         table = tables.outcomes
-        names = (*_COLUMNS, "direction", "source", "position", "details")
-        query = select(*(table.c[name] for name in names), latest_verdict().label("failed"), *INFERENCE)
+        query = select(*RECORDED)
         query = query.where(table.c.release == release, *in_context(table, context_hash))
         query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
-        starts, found = self._history_starts(), []
-        for row in self._connection.execute(query.add_columns(table.c.number)):
-            if row.number < starts.get(row.context_hash, 0):
-                continue
-            fields = {"context": {}} | row.details | dict(zip(_COLUMNS, row, strict=False))
-            fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
-            found.append(
-                Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
-            )
-        return found[::-1]
+        starts, rows = self._history_starts(), self._connection.execute(query).all()
+        return [recorded(row) for row in rows[::-1] if row.number >= starts.get(row.context_hash, 0)]
 
     def _history_starts(self) -> dict[str, int]:
         """Return each context's first outcome number after the holes that retention has left.

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.read.outcome_columns import INFERENCE, latest_group, latest_verdict
+from openworld.flows.store.outcome_columns import INFERENCE, latest_group, latest_verdict
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Context, Group
 

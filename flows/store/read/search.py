@@ -1,9 +1,27 @@
 """Search by words: in what a gap or a cluster says of itself, and in each of its stored requests."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Integer,
+    Select,
+    Table,
+    Text,
+    and_,
+    cast,
+    column,
+    func,
+    literal,
+    or_,
+    select,
+    table,
+    type_coerce,
+)
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
@@ -45,7 +63,7 @@ class Search:
 
     def __init__(self, connection: Connection, group: Group, query: Query) -> None:
         self._connection = connection
-        self._table = tables.REQUEST_WORDS[group].name
+        self._table = tables.REQUEST_WORDS[group]
         self._query = query
         self._contexts = {
             c.context_hash: c.context for c in connection.scalars(select(tables.contexts.c.body))
@@ -70,14 +88,66 @@ class Search:
 
     def _holding(self, words: tuple[str, ...]) -> Iterable[str]:
         """Return the groups in which one request has all these words."""
-        if self._connection.dialect.name == "sqlite":
-            keys = f"rowid >> {OUTCOME_BITS} FROM {self._table}_fts WHERE {self._table}_fts MATCH :words"
-            terms = " ".join(f'"{word}"' + "*" * _is_prefix(word) for word in words)
-        else:
-            keys = f"key >> {OUTCOME_BITS} FROM {self._table} WHERE words @@ CAST(:words AS tsquery)"
-            terms = " & ".join(f"'{word}'" + ":*" * _is_prefix(word) for word in words)
-        statement = text(f"SELECT group_id FROM group_numbers WHERE number IN (SELECT DISTINCT {keys})")
-        return self._connection.scalars(statement, {"words": terms}).all()
+        match, numbers = WordMatch(self._connection, self._table, words), tables.group_numbers
+        held = select(match.keys().subquery().c.key.bitwise_rshift(literal(OUTCOME_BITS, Integer))).distinct()
+        return self._connection.scalars(select(numbers.c.group_id).where(numbers.c.number.in_(held))).all()
+
+
+class WordMatch:
+    """The rows of a table of words that have all of `words`, and one term of each list in `terms`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        searched: Table,
+        words: Iterable[str],
+        terms: Iterable[Sequence[str]] = (),
+    ) -> None:
+        self._is_sqlite, self._table = connection.dialect.name == "sqlite", searched
+        self._wanted = [[(word, _is_prefix(word))] for word in words]
+        self._wanted += [[(each, False) for each in any_of] for any_of in terms]
+
+    def __bool__(self) -> bool:
+        return bool(self._wanted)
+
+    def keys(self) -> Select[Any]:
+        """Select them through the index."""
+        if not self._is_sqlite:
+            return select(self._table.c.key).where(self.test())
+        name = f"{self._table.name}_fts"
+        index = table(name, column("rowid"), column(name))
+        query = self._spelt('"{}"', "*", " OR ", " AND ")
+        return select(index.c.rowid.label("key")).where(index.c[name].match(query))
+
+    def rows(self) -> FromClause:
+        keys = self.keys().subquery()
+        return keys.join(self._table, self._table.c.key == keys.c.key)
+
+    def test(self) -> ColumnElement[bool]:
+        """Test one row."""
+        words = self._table.c.words
+        if not self._is_sqlite:
+            from sqlalchemy.dialects.postgresql import TSQUERY  # which would slow every command on SQLite
+
+            return words.bool_op("@@")(cast(literal(self._spelt("'{}'", ":*", " | ", " & ")), TSQUERY))
+        spaced = " " + type_coerce(words, Text) + " "
+        return and_(
+            *(
+                or_(
+                    *(
+                        func.instr(spaced, f" {word}" if is_prefix else f" {word} ") > 0
+                        for word, is_prefix in any_of
+                    )
+                )
+                for any_of in self._wanted
+            )
+        )
+
+    def _spelt(self, quoted: str, prefix: str, either: str, both: str) -> str:
+        return both.join(
+            f"({either.join(quoted.format(word) + prefix * is_prefix for word, is_prefix in any_of)})"
+            for any_of in self._wanted
+        )
 
 
 def context_words(context: Mapping[str, str]) -> list[str]:

@@ -8,9 +8,20 @@ from itertools import chain
 from typing import TypeAlias
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, UpdateBase, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    UpdateBase,
+    bindparam,
+    func,
+    select,
+    union,
+)
 
-from openworld.flows.store import knowledge, patterns, request_words, tables, vectors
+from openworld.flows.store import knowledge, outcome_words, patterns, request_words, tables, vectors
 from openworld.flows.store.gap_order import ranking_rate
 from openworld.flows.store.statements import clear, delete, execute, execute_kept, insert_new, stamp, upsert
 from openworld.flows.store.write import continuity, series
@@ -87,7 +98,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     for table in _LISTED:
         delete(connection, table, "id", removed)
     _add_receipts(connection, updates)
-    for part in (series, patterns, vectors, knowledge, request_words):
+    for part in (series, patterns, vectors, knowledge, request_words, outcome_words):
         part.project(connection, updates)
 
 
@@ -151,10 +162,17 @@ def _rewind_history(connection: Connection, updates: Sequence[Update]) -> None:
         for group, joined in tables.MEMBERSHIPS.items()
         for each in ahead
     }
+    judged = union(
+        select(tables.outcomes.c.number).where(past_base(tables.outcomes)),
+        select(tables.verdicts.c.outcome_number).where(past_base(tables.verdicts)),
+    )
+    changed = {str(each["context"]): connection.scalars(judged, each).all() for each in ahead}
     for table in _HISTORY:
         execute(connection, table.delete().where(past_base(table)), ahead)
     for (group, context_hash), numbers in moved.items():
         request_words.rewound(connection, group, context_hash, numbers)
+    for context_hash, outcome_numbers in changed.items():
+        outcome_words.index_again(connection, context_hash, outcome_numbers)
     execute(connection, commands.update().where(past_base(commands)).values(revision=None, error=None), ahead)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import msgspec
 from sqlalchemy import Column, Connection, Table, Text, select, type_coerce
 
-from openworld.flows.store import request_words, tables
+from openworld.flows.store import outcome_words, request_words, tables
 from openworld.flows.store.columns import AnyText, Json
 
 # Takes a string or plain data, and the name of its column.
@@ -26,6 +26,8 @@ def rewrite_text(connection: Connection, rewrite: Rewrite) -> bool:
     }
     if ("outcomes", "text") in changed:
         request_words.index_all(connection)
+    if any(table == "outcomes" for table, _ in changed):
+        outcome_words.index_all(connection)
     return bool(changed)
 
 

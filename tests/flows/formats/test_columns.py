@@ -6,7 +6,7 @@ import pytest
 
 from openworld.flows.formats import check_options, parse_message
 from openworld.flows.store.read.export import DATASETS, WRITERS
-from openworld.flows.store.read.reader import StoredOutcome
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.schemas.config import Config, FailureConfig, InputConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.novelty import Result

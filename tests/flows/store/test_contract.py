@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.read.finding import OutcomeFilter
+from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.write import retention
 from openworld.flows.store.write.retention import KEPT_PER_GAP
 from openworld.schemas.commands import DismissGap, Receipt, ResetNovelty
@@ -119,7 +121,8 @@ def test_members_follow_a_chain_of_merges(store):
     store.write([update(2, merges=merges, clusters=[cluster("c1")], memberships=left)])
     with store.reading() as reader:
         assert [outcome.cluster_id for outcome in reader.outcomes()] == ["c1", "c1", None]
-        assert [outcome.id for outcome in reader.members(reader.cluster("c3"))] == ["o2", "o1"]
+        members = reader.finder.page(OutcomeFilter(cluster="c3"), Slice(9)).items
+        assert [outcome.id for outcome in members] == ["o2", "o1"]
 
 
 def test_ids_resolve_by_prefix_and_through_merges(store):

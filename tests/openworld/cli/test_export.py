@@ -35,6 +35,9 @@ def test_an_outcome_is_exported_with_where_it_belongs_now(cli, filled):
         "attributes": None,
         "verdict_source": "given",
         "signals": [],
+        **dict.fromkeys(("session_id", "user_id", "release", "url")),
+        "timed": True,
+        "number": 1,
     }
     assert (second["failed"], second["gap_id"]) == (None, None)
 

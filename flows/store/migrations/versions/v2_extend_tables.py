@@ -8,6 +8,8 @@ from openworld.flows.store.columns import OrderedText, Words
 revision = "2"
 down_revision = "1"
 
+_ROW_ID = BigInteger().with_variant(Integer, "sqlite")
+
 
 def upgrade() -> None:
     op.create_table(
@@ -51,32 +53,35 @@ def upgrade() -> None:
 
 
 def _add_word_search() -> None:
-    row_id = BigInteger().with_variant(Integer, "sqlite")
     op.create_table(
         "group_numbers",
-        Column("number", row_id, primary_key=True),
+        Column("number", _ROW_ID, primary_key=True),
         Column("context_hash", Text, nullable=False),
         Column("group_id", Text, nullable=False),
     )
     op.create_index("group_numbers_by_id", "group_numbers", ["group_id"])
-    for name in ("member_words", "failure_words"):
-        op.create_table(
-            name,
-            Column("key", row_id, primary_key=True, autoincrement=False),
-            Column("context_hash", OrderedText, nullable=False),
-            Column("outcome_number", BigInteger, nullable=False),
-            Column("words", Words(), nullable=False),
-        )
-        op.create_index(f"{name}_by_outcome", name, ["context_hash", "outcome_number"])
-        if op.get_bind().dialect.name != "sqlite":
-            op.create_index(f"{name}_fts", name, ["words"], postgresql_using="gin")
-            continue
-        op.execute(f"""
-            CREATE VIRTUAL TABLE {name}_fts USING fts5(
-                words, content={name}, content_rowid=key, tokenize=ascii, detail=none, columnsize=0)
-        """)
-        op.execute(f"""
-            CREATE TRIGGER {name}_deleted AFTER DELETE ON {name} BEGIN
-                INSERT INTO {name}_fts ({name}_fts, rowid, words) VALUES ('delete', old.key, old.words);
-            END
-        """)
+    add_word_table("member_words")
+    add_word_table("failure_words")
+
+
+def add_word_table(name: str) -> None:
+    op.create_table(
+        name,
+        Column("key", _ROW_ID, primary_key=True, autoincrement=False),
+        Column("context_hash", OrderedText, nullable=False),
+        Column("outcome_number", BigInteger, nullable=False),
+        Column("words", Words(), nullable=False),
+    )
+    op.create_index(f"{name}_by_outcome", name, ["context_hash", "outcome_number"])
+    if op.get_bind().dialect.name != "sqlite":
+        op.create_index(f"{name}_fts", name, ["words"], postgresql_using="gin")
+        return
+    op.execute(f"""
+        CREATE VIRTUAL TABLE {name}_fts USING fts5(
+            words, content={name}, content_rowid=key, tokenize=ascii, detail=none, columnsize=0)
+    """)
+    op.execute(f"""
+        CREATE TRIGGER {name}_deleted AFTER DELETE ON {name} BEGIN
+            INSERT INTO {name}_fts ({name}_fts, rowid, words) VALUES ('delete', old.key, old.words);
+        END
+    """)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import msgspec
 from sqlalchemy import (
     ColumnElement,
     FromClause,
+    Row,
     Select,
     case,
     select,
@@ -16,7 +18,8 @@ from sqlalchemy import (
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Step, Turn
+from openworld.schemas.comparison import Recorded
+from openworld.schemas.outcome import Outcome, Step, Turn
 from openworld.schemas.signals import RunSignal, VerdictSource
 
 
@@ -69,3 +72,17 @@ def _latest(history: FromClause, column: str) -> Select[Any]:
 
 
 INFERENCE = tuple(_revised(name).label(name) for name in ("inferred", "signals"))
+
+_FIELDS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
+RECORDED = (
+    *(tables.outcomes.c[name] for name in (*_FIELDS, "number", "direction", "source", "position", "details")),
+    latest_verdict().label("failed"),
+    *INFERENCE,
+)
+
+
+def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
+    """Return the outcome in a row of `RECORDED`, with its last verdict."""
+    fields = {"context": {}} | row.details | dict(zip(_FIELDS, row, strict=False))
+    fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
+    return Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)

@@ -1,0 +1,157 @@
+"""One run with all that is known of it, and the command that judges it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import asdict, replace
+
+from openworld.flows.common.transcript import transcript
+from openworld.flows.privacy.forget import spellings_of
+from openworld.flows.privacy.stored_text import salts_of
+from openworld.flows.queries.example_runs import blamed_step
+from openworld.flows.store import Store
+from openworld.flows.store.read.finding import OutcomeFilter
+from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.store.read.paged import PagedReader
+from openworld.operators.facts.verdict import Signal, judge
+from openworld.schemas.commands import LoggedCommand, ScoreOutcome
+from openworld.schemas.config import Config
+from openworld.schemas.gap import Gap
+from openworld.schemas.outcome import Correction, Learning, Outcome, Step, Turn
+from openworld.schemas.signals import RunSignal, VerdictSource
+
+SIGNALS = [*map(str, RunSignal), *(str(each) for each in Signal if each is not Signal.TASK_FAILED)]
+
+_SHOWN = {
+    RunSignal.LOOPED: "The agent made the same call again and again, to no effect.",
+    RunSignal.UNRECOVERED_ERROR: "A step failed, and the agent did not get past it.",
+    RunSignal.GAVE_UP: "The answer is empty or cut off, or a step limit ended the run.",
+    RunSignal.REFUSED: "The agent declined, or said that it cannot.",
+    RunSignal.USER_FRUSTRATED: "The person complained, asked for a human, or had to ask again.",
+}
+
+
+class WholeRun(StoredOutcome, frozen=True, kw_only=True):
+    context: dict[str, str]
+    read_from: str  # its source and position
+    learning: Learning | None
+    strategy: str | None
+    correction: Correction | None
+    reasons: tuple[str, ...]  # why it has its verdict, in sentences
+    gap: Gap | None
+    blamed_step: int | None  # the place in `steps`, from 0, of the one that its gap is about
+    reviews: tuple[LoggedCommand, ...]  # the verdicts given by command, and their undoing, oldest first
+    reviewed: bool  # its verdict is one of those
+
+    def transcript(self) -> Iterator[Turn | tuple[int, Step]]:
+        steps = self.steps or [Step(tool) for tool in self.tools or ()]
+        return transcript(self.text, self.turns or (), steps, self.response)
+
+
+def as_stored(wanted: OutcomeFilter, store: Store, config: Config) -> OutcomeFilter:
+    """Add the pseudonyms that a session or a user may be stored under. A time with no zone is in UTC."""
+
+    def spellings(names: Sequence[str]) -> list[str]:
+        privacy = config.privacy
+        return sorted(
+            each for name in names for each in spellings_of(name, privacy, salts_of(store, privacy))
+        )
+
+    def zoned(time: datetime | None) -> datetime | None:
+        return time and time.replace(tzinfo=time.tzinfo or UTC)
+
+    names = {"sessions": spellings(wanted.sessions), "users": spellings(wanted.users)}
+    return replace(wanted, **names, since=zoned(wanted.since), until=zoned(wanted.until))
+
+
+def whole_run(reader: PagedReader, name: str) -> WholeRun:
+    """`name` is an outcome's key, its id, or the start of its id."""
+    run = reader.finder.one(name)
+    record, log = reader.finder.record(run.key).outcome, reader.reviews(run.key)
+    gap = reader.gap(run.gap_id) if run.gap_id else None
+    applied = [each.command for each in log if each.receipt and not each.receipt.error]
+    last = applied[-1] if applied else None
+    review = last if isinstance(last, ScoreOutcome) and last.success is not None else None
+    return WholeRun(
+        **asdict(run),
+        context=next(
+            (each.context for each in reader.contexts() if each.context_hash == run.context_hash), {}
+        ),
+        read_from=f"{record.origin.source}:{record.origin.position}",
+        learning=record.learning,
+        strategy=record.strategy,
+        correction=record.correction,
+        reasons=tuple(_reasons(run, record, review)),
+        gap=gap,
+        blamed_step=blamed_step(gap, run) if gap and run.failed else None,
+        reviews=tuple(log),
+        reviewed=review is not None,
+    )
+
+
+def verdict_name(run: StoredOutcome) -> str:
+    if run.verdict_source is VerdictSource.INFERRED:
+        return "failed (inferred)"
+    return {True: "failed", False: "succeeded", None: "unscored"}[run.failed]
+
+
+def scoring(reader: PagedReader, run: StoredOutcome, success: bool | None) -> ScoreOutcome:
+    """Return the command that gives a run a verdict or, with None, takes the last such verdict back."""
+    record = reader.finder.record(run.key)
+    return ScoreOutcome(
+        context_hash=run.context_hash,
+        outcome_number=run.number,
+        success=success,
+        time=record.outcome.time,
+        failed=record.failed,
+        inferred=record.inferred,
+        run_signals=record.outcome.signals,
+        held_by=run.gap_id,
+    )
+
+
+def _reasons(run: StoredOutcome, record: Outcome, review: ScoreOutcome | None) -> Iterator[str]:
+    own = judge(record, frozenset())
+    if review:
+        yield f"{review.actor or 'Someone'} reviewed it, and marked it as {_said(review.success)}."
+    elif run.verdict_source is VerdictSource.INFERRED:
+        yield "Nobody has judged it. The failure is inferred from the run."
+    elif run.failed is None:
+        yield "Nobody has judged it."
+    elif run.failed != own.failed:
+        yield f"A score that came apart from its record marked it as {_said(not run.failed)}."
+    elif run.failed:
+        yield from (_reason(signal, record) for signal in own.signals)
+        if record.success:
+            yield "That counts as a failure, although its record says that the task succeeded."
+    else:
+        yield _task_reason(record)
+    yield from (_SHOWN[signal] for signal in run.signals)
+
+
+def _reason(signal: Signal, record: Outcome) -> str:
+    match signal:
+        case Signal.NEGATIVE_OUTCOME if record.attribution:
+            return (
+                f"The learning that was injected did harm: its attribution is {record.attribution.value:g}."
+            )
+        case Signal.INJECTION_IGNORED:
+            return "The agent ignored the learning that was injected."
+        case Signal.EXTRACTION_FAILED:
+            return "The attempt to learn from it failed."
+        case Signal.LOW_CONFIDENCE if record.extraction:
+            return f"What was learned from it has a confidence of only {record.extraction.confidence:g}."
+    return _task_reason(record)
+
+
+def _task_reason(record: Outcome) -> str:
+    value = record.outcome.value if record.outcome else None
+    if record.success is not None:
+        return f"It was reported as {_said(record.success)}."
+    if value is not None and (value < 0 or not record.error):
+        return f"Its score is {value:g}, on a scale from -1 to 1."
+    return "It ended with an error."
+
+
+def _said(success: bool | None) -> str:
+    return "a success" if success else "a failure"

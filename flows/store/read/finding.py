@@ -1,0 +1,202 @@
+"""Finds outcomes by a filter, latest first.
+
+Each part of a filter can list its candidates through an index. If one has few, only those are tested.
+Otherwise matches are common, and a walk back from the latest outcome soon fills a page.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, and_, false, func, or_, select, true
+
+from openworld.flows.store import tables
+from openworld.flows.store.ids import UnknownIdError, current_ids, expand_group_id
+from openworld.flows.store.outcome_columns import INFERENCE, RECORDED, latest_group, recorded
+from openworld.flows.store.outcome_words import error_terms, term
+from openworld.flows.store.read.outcomes import Key, StoredOutcome, numbered
+from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.search import WordMatch
+from openworld.flows.store.request_words import words_of
+from openworld.schemas.base import Value
+from openworld.schemas.comparison import Recorded
+from openworld.schemas.gap import Gap
+from openworld.schemas.signals import VerdictSource
+from openworld.schemas.update import Group
+
+FEW = 20_000  # candidates. Up to this many are all tested, and so have a total
+_NAMED = 5  # outcomes in an error
+_OUTCOMES = tables.outcomes
+
+
+class Standing(StrEnum):
+    FAILED = "failed"
+    SUCCEEDED = "succeeded"
+    UNSCORED = "unscored"
+
+
+class OutcomeFilter(Value, frozen=True, kw_only=True):
+    """Every part that is given must hold. All but `words` and `error` match a whole value exactly."""
+
+    id: str | None = None
+    context_hash: str | None = None
+    gap: str | None = None  # an id, or the start of one
+    cluster: str | None = None
+    unexplained: bool = False  # failures that no gap which was ever confirmed counts
+    sessions: Sequence[str] = ()  # any of these spellings
+    users: Sequence[str] = ()
+    release: str | None = None
+    tool: str | None = None
+    failed_tool: str | None = None  # a call of it gave an error
+    attribute: str | None = None  # such as model=small, strategy=deferred or learning=ID
+    error: str | None = None  # the run met errors with these words, whatever their ids and numbers
+    verdict: Standing | None = None
+    source: VerdictSource | None = None
+    signal: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None  # the first time that is left out
+    words: str = ""  # in its request or its errors
+
+
+class _Part(NamedTuple):
+    test: ColumnElement[bool]  # of the enclosing query's outcome
+    candidates: Select[Any] | None  # a context hash and a number for each outcome that may pass
+
+
+class Finder:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def page(self, wanted: OutcomeFilter, part: Slice) -> Page[StoredOutcome]:
+        keys = self.keys(wanted, part)
+        return keys.holding(self.at(keys.items))
+
+    def keys(self, wanted: OutcomeFilter, part: Slice) -> Page[Key]:
+        parts = list(self._parts(wanted))
+        tests = [each.test for each in parts]
+        lists = [each.candidates for each in parts if each.candidates is not None] or [_where()]
+        size, shortest = min(((self._size(each), each) for each in lists), key=lambda each: each[0])
+        return part.of(self._among(shortest, tests)) if size <= FEW else self._latest(tests, part)
+
+    def at(self, keys: Sequence[Key]) -> list[StoredOutcome]:
+        """Return those that are still stored, in the same order."""
+        found = {
+            each.key: each
+            for context_hash, its in groupby(sorted(keys), lambda key: key.context_hash)
+            for each in numbered(self._connection, context_hash, [key.number for key in its]).values()
+        }
+        return [found[key] for key in keys if key in found]
+
+    def one(self, name: str) -> StoredOutcome:
+        """Find an outcome by its key, by its id, or by the start of its id."""
+        if (key := Key.parse(name)) and (found := self.at([key])):
+            return found[0]
+        id_ = _OUTCOMES.c.id
+        for test in (id_ == name, (id_ > name) & (id_ < f"{name}\U0010ffff")) if name else ():
+            keys = sorted(map(Key._make, self._connection.execute(_where(test).limit(_NAMED + 1))))
+            if len(keys) == 1:
+                return self.at(keys)[0]
+            if keys:
+                named = [*map(_described, self.at(keys[:_NAMED])), *["..."] * (len(keys) > _NAMED)]
+                raise UnknownIdError(f"{name!r} matches several outcomes. Give a key: {', '.join(named)}")
+        raise UnknownIdError(f"no stored outcome has an id that starts with {name!r}")
+
+    def record(self, key: Key) -> Recorded:
+        """Return an outcome with every field of its record."""
+        this = _OUTCOMES.c.context_hash == key.context_hash, _OUTCOMES.c.number == key.number
+        return recorded(self._connection.execute(select(*RECORDED).where(*this)).one())
+
+    def _size(self, candidates: Select[Any]) -> int:
+        rows = candidates.limit(FEW + 1).subquery()
+        return self._connection.scalar(select(func.count()).select_from(rows)) or 0
+
+    def _among(self, candidates: Select[Any], tests: Sequence[ColumnElement[bool]]) -> list[Key]:
+        """The tests are in a subquery, where no planner can start from another index."""
+        context_hash, number = candidates.subquery().c
+        this = _OUTCOMES.c.context_hash == context_hash, _OUTCOMES.c.number == number
+        time = select(_OUTCOMES.c.time).where(*this, *tests).scalar_subquery()
+        rows = self._connection.execute(select(time, context_hash, number)).all()
+        passed = {tuple(row) for row in rows if row[0] is not None}
+        return [Key(row[1], row[2]) for row in sorted(passed, reverse=True)]
+
+    def _latest(self, tests: Sequence[ColumnElement[bool]], part: Slice) -> Page[Key]:
+        order = (_OUTCOMES.c[name].desc() for name in ("time", "context_hash", "number"))
+        query = _where(*tests).order_by(*order).offset(part.offset).limit(part.limit + 1)
+        return part.page(list(map(Key._make, self._connection.execute(query))))
+
+    def _parts(self, wanted: OutcomeFilter) -> Iterator[_Part]:
+        columns = _OUTCOMES.c
+        if wanted.context_hash:  # as an expression, or its index would be preferred to that of time
+            in_context = _where(columns.context_hash == wanted.context_hash)
+            yield _Part(columns.context_hash + "" == wanted.context_hash, in_context)
+        period = [columns.time >= wanted.since.timestamp()] if wanted.since else []
+        period += [columns.time < wanted.until.timestamp()] if wanted.until else []
+        tests = [and_(*period)] if period else []
+        tests += [columns.id == wanted.id] if wanted.id else []
+        tests += [columns.release == wanted.release] if wanted.release else []
+        yield from (_Part(test, _where(test)) for test in tests)
+        for group, prefix in ((Group.GAP, wanted.gap), (Group.CLUSTER, wanted.cluster)):
+            if prefix:
+                yield from self._in_group(group, prefix)
+        if wanted.unexplained:
+            yield _Part(~self._is_explained(), None)
+        if wanted.words.strip() and not words_of(wanted.words):
+            yield _Part(false(), _where(false()))
+        if match := WordMatch(self._connection, tables.outcome_words, words_of(wanted.words), _terms(wanted)):
+            indexed = tables.outcome_words.c
+            its = indexed.context_hash == columns.context_hash, indexed.outcome_number == columns.number
+            test = select(match.test()).where(*its).scalar_subquery()
+            yield _Part(test, select(indexed.context_hash, indexed.outcome_number).select_from(match.rows()))
+
+    def _in_group(self, group: Group, prefix: str) -> Iterator[_Part]:
+        id_, joined = expand_group_id(self._connection, group, prefix), tables.MEMBERSHIPS[group]
+        aliases = [each for each, current in current_ids(self._connection, group).items() if current == id_]
+        ever = joined.c.group_id.in_(aliases)
+        yield _Part(
+            latest_group(joined.alias()).in_(aliases),
+            select(joined.c.context_hash, joined.c.outcome_number).where(ever),
+        )
+
+    def _is_explained(self) -> ColumnElement[bool]:
+        gaps: Sequence[Gap] = self._connection.scalars(select(tables.gaps.c.body)).all()
+        sources = {gap.id: gap.verdict_source for gap in gaps if gap.confirmed_at}
+        ids, held_by = (
+            current_ids(self._connection, Group.GAP),
+            func.coalesce(latest_group(tables.failures), ""),
+        )
+        is_inferred = func.coalesce(INFERENCE[0], false())
+        return or_(
+            *(
+                (is_inferred == (true() if source is VerdictSource.INFERRED else false()))
+                & held_by.in_([id_ for id_, current in ids.items() if sources.get(current) is source])
+                for source in VerdictSource
+            )
+        )
+
+
+def _where(*tests: ColumnElement[bool]) -> Select[Any]:
+    return select(_OUTCOMES.c.context_hash, _OUTCOMES.c.number).where(*tests)
+
+
+def _terms(wanted: OutcomeFilter) -> list[list[str]]:
+    """An outcome must have one term of each list."""
+    values: list[tuple[str, Sequence[str | None]]] = [
+        ("session", wanted.sessions),
+        ("user", wanted.users),
+        ("tool", [wanted.tool]),
+        ("failed tool", [wanted.failed_tool]),
+        ("attribute", [wanted.attribute]),
+        ("verdict", [wanted.verdict]),
+        ("verdict", [Standing.FAILED if wanted.unexplained else None]),
+        ("source", [wanted.source]),
+        ("signal", [wanted.signal]),
+    ]
+    exact = [[term(field, each) for each in any_of if each] for field, any_of in values]
+    return [*filter(None, exact), *([each] for each in (error_terms(wanted.error) if wanted.error else ()))]
+
+
+def _described(outcome: StoredOutcome) -> str:
+    release = f", release {outcome.release!r}" if outcome.release else ""
+    return f"{outcome.key} (id {outcome.id!r}{release})"

@@ -105,8 +105,8 @@ def _without_other_answers(record: Record) -> Record:
     """A record that could not be read may hold an answer anywhere."""
     if isinstance(record, Reject):
         return replace(record, record=_NOT_KEPT)
-    if isinstance(record, Outcome | Span) and record.turns:
-        record = replace(record, turns=None) if isinstance(record, Outcome) else replace(record, turns=())
+    if isinstance(record, Outcome) and record.turns:  # a span keeps who spoke, without the words
+        record = replace(record, turns=None)
     if isinstance(record, Outcome | Span) and record.correction:
         return replace(record, correction=replace(record.correction, response=None))
     return record

@@ -1,7 +1,7 @@
 """The spans of one trace while they wait, and the outcome that they make in whatever order they came."""
 
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -174,6 +174,8 @@ def _judged(
 ) -> tuple[str | None, bool, tuple[RunSignal, ...] | None]:
     """Return the trace's error, whether that is only a step's, and its signals."""
     answer = answered.answer if answered else None
+    if answer and _is_discussed(spans):
+        answer = replace(answer, discussed=True)
     # A step that is no tool, such as a model's call, is got past by any later work.
     loose = takewhile(lambda span: span.error or not (span.steps or span.answer), spans[::-1])
     steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
@@ -189,6 +191,14 @@ def _judged(
         return raised, not ending, signals
     tools_own = standing if any(step.tool and step.error == standing for step in steps) else None
     return (tools_own or ending, False, signals) if ending else (standing or raised, True, signals)
+
+
+def _is_discussed(spans: list[Span]) -> bool:
+    """Whether the person replied to something that the agent said after its last step."""
+    parents = {span.parent_id for span in spans}
+    ending = list(takewhile(lambda span: not span.steps, spans[::-1]))[::-1]
+    roles = [turn.role for span in ending if span.span_id not in parents for turn in span.turns]
+    return (Role.ASSISTANT, Role.USER) in pairwise(roles)
 
 
 def _story(

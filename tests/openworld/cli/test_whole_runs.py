@@ -6,6 +6,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from tests.flows.formats.traces import samples
+
 KEY = "ghp_" + "a1B2" * 9
 RUN = {
     "id": "r1",
@@ -78,3 +80,33 @@ def test_a_long_run_keeps_both_ends_and_each_turns_place(stored):
 def test_no_half_of_a_secret_is_kept_where_a_result_is_cut(stored):
     steps = [{"tool": "env", "result": " " * n + f"{KEY} " * 500} for n in range(41)]
     assert "ghp_" not in json.dumps(stored({"text": "Show the settings", "steps": steps}))
+
+
+@pytest.mark.parametrize("keep_content", ["true", "false"])
+@pytest.mark.parametrize(("calls", "failed"), [((1,), True), ((3,), True), ((1, 3), None)])
+def test_a_tool_s_no_that_the_conversation_took_up_fails_no_trace(
+    cli, monkeypatch, keep_content, calls, failed
+):
+    """`calls` are the lengths of the prompts that follow the tool's error within the trace."""
+    monkeypatch.setenv("OPENWORLD_EMBEDDING_BACKEND", "projection")
+    monkeypatch.setenv("OPENWORLD_PRIVACY_KEEP_CONTENT", keep_content)
+    said = [
+        "Move me to the noon flight",
+        "Sorry, that failed.",
+        "Then leave it as it is",
+        "Sorry, that failed.",
+    ]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(said)]
+    tool = {"gen_ai.tool.name": "rebook", "output.value": "Error: not enough seats"}
+    models = [
+        {
+            "gen_ai.input.messages": json.dumps(messages[:n]),
+            "gen_ai.output.messages": json.dumps([messages[n]]),
+        }
+        for n in calls
+    ]
+    spans = [samples.span(n, each) for n, each in enumerate([{}, tool, *models], 1)]
+    Path("trace.json").write_text(json.dumps(samples.otlp(*spans)))
+    cli("run", "trace.json")
+    [outcome] = json.loads(cli("export", "outcomes", "--format", "json").stdout)
+    assert outcome["failed"] is failed

@@ -146,7 +146,8 @@ class ObjectReader:
                 document = document | {field: look_up(value, path) for field, path in self._mapped.items()}
             return traces.read_document(name, document, reading)
         if not isinstance(value, dict):
-            raise BadRecordError('the record must be a JSON object, such as {"text": "..."}')
+            ids = ', or {"resolved": [...]} for the ids of runs that succeeded' * isinstance(value, list)
+            raise BadRecordError('the record must be a JSON object, such as {"text": "..."}' + ids)
         if len(content) > (limit := self.config.limits.record_bytes):
             raise BadRecordError(too_long("record", limit, "record_bytes"))
         return [make_outcome(self._record(value, reading, table=table), content, reading)]

@@ -133,7 +133,7 @@ def test_a_vector_keeps_its_direction_at_any_scale(scale):
     [
         (b'{"text": "hi"', "invalid JSON.*column 14"),
         (b'{"text": "a"}{"text": "b"}', "invalid JSON"),
-        (b'["hi"]', "must be a JSON object"),
+        (b'["hi"]', "must be a JSON object.*resolved"),
         (b"null", "must be a JSON object"),
         (b'{"wish": "hi"}', "text is missing.*--map text=NAME.*wish"),
         (b'{"text": null}', "text is missing"),

@@ -7,8 +7,6 @@ from openworld.schemas.base import Value
 
 
 class Trait(StrEnum):
-    """Where two mark the same runs, the earlier one is reported."""
-
     CALLS = "calls"  # how often it calls `tool`
     BEFORE = "before"  # it first calls `tool`, and only later the tool in `detail`
     ARGUMENT = "argument"  # it calls `tool` with a `detail` such as country=DE
@@ -19,6 +17,9 @@ class Trait(StrEnum):
     LENGTH = "length"  # how many steps, turns, tokens or seconds it takes. `detail` says which
     SAYS = "says"  # its answer has the phrase in `detail`
     HEARS = "hears"  # the person uses that phrase, after the request
+
+
+ARGUMENTS = (Trait.ARGUMENT, Trait.SIZE)
 
 
 class Measure(NamedTuple):

@@ -9,7 +9,7 @@ _QUOTED = re.compile(r"""<<.*|'[^']*'|"(?:\\.|[^"\\])*"|["'].*""", re.DOTALL)
 _PROGRAM = re.compile(
     r"""(?:^|&&|\|\||;|\n)[\s(]*
     (?:(?:\w+=\S*|sudo|env|time|timeout\s+\S+|uv\s+run|npx|(?:ba|z)?sh\s+-l?c|python[\d.]*\s+-m)\s+)*
-    (?:\S*/)?([A-Za-z][\w.+-]{0,30})(?!\S)""",
+    (?:\S*/)?([a-z][\w.+-]{0,30})(?!\S)""",
     re.VERBOSE,
 )
 _NO_PROGRAM = frozenset({"cd", "do", "done", "else", "export", "fi", "for", "if", "set", "source", "then"})

@@ -36,7 +36,7 @@ _WORDS = {
     Trait.HEARS: _Words('is told "{detail}"'),
 }
 _REPEATS = _Words("calls {tool} more than {times}", "Call {tool} at most {times} for one request.")
-_SKIPS = _Words("does not call {tool}", "Call {tool} before you answer.")
+_SKIPS = _Words("does not call {tool}", "Before you answer, check whether the request calls for {tool}.")
 _IS_SHORT = _Words("takes at most {number} {unit}")
 _IS_IDLE = _Words("calls no tool", "Use the tools before you answer.")
 
@@ -55,6 +55,14 @@ def is_plain_call(condition: Condition) -> bool:
     return _words(condition) is _WORDS[Trait.CALLS]
 
 
+def calls_in(condition: Condition) -> list[Condition]:
+    """Return the plain calls that a condition says more about."""
+    if not condition.tool or condition.negated or is_plain_call(condition):
+        return []
+    tools = [condition.tool, condition.detail] if condition.trait is Trait.BEFORE else [condition.tool]
+    return [Condition(Trait.CALLS, tool) for tool in tools]
+
+
 def is_a_symptom(condition: Condition) -> bool:
     """It may show that a run went wrong, but it is nothing that the agent could be told to do otherwise."""
     return _words(condition).fix is None
@@ -64,7 +72,9 @@ def doing(conditions: Sequence[Condition]) -> str:
     """Return such as "calls issue_refund without check_policy"."""
     said, *clauses = (_filled(_words(each).doing, each) for each in conditions)
     for before, each, clause in zip(conditions, conditions[1:], clauses, strict=False):
-        if _words(each) is not _SKIPS:
+        if is_plain_call(before) and is_plain_call(each):
+            said += f" and {each.tool}"
+        elif _words(each) is not _SKIPS:
             said += f" and {clause}"
         elif _words(before) is _SKIPS:
             said += f" or {each.tool}"

@@ -9,12 +9,13 @@ from openworld.operators.gaps.ledger import Ledger, keys_of
 from openworld.operators.gaps.lifecycle import Lifecycle
 from openworld.operators.gaps.placing import Placer
 from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.search import evidence
 from openworld.operators.search.faults import MOST
 from openworld.operators.search.rule import Rule
 from openworld.operators.search.search import Found, Standing
 from openworld.operators.window import verdicts
 from openworld.operators.window.window import NO_PART, Rows
-from openworld.schemas.gap import Kind, Status
+from openworld.schemas.gap import Kind
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Merge
 
@@ -34,7 +35,7 @@ class Adoption:
         """Return the rows that the standing rules explain."""
         stands = np.zeros((2, self._ledger.state.opened + 1), bool)
         for key in self._standing:
-            stands[int(self._ledger.by_key[key].settled), key] = True
+            stands[int(self._ledger.by_key[key].is_frozen), key] = True
         closed = stands[0][self._window.part]
         if stands[1].any():
             closed |= stands[1][self._window.part] & self._ledger.held_for_good()
@@ -55,7 +56,7 @@ class Adoption:
         if not (found.rules or found.grown or self._whole):
             return
         ledger, window = self._ledger, self._window
-        rules = dict(enumerate([*found.grown.values(), *found.rules], 1))
+        rules = dict(enumerate([*found.grown.values(), *filter(self._is_news, found.rules)], 1))
         owners = {n: [self._standing[key]] for n, key in enumerate(found.grown, 1)}
         matched = np.any(
             [rule.matches(window) for rule in rules.values()] or [np.zeros(len(window), bool)], axis=0
@@ -88,10 +89,23 @@ class Adoption:
             elif any(gap is each for each in unclaimed):
                 self._lifecycle.review_evidence(gap, searched=self._whole and gap.source is self._source)
 
+    def _is_news(self, rule: Rule) -> bool:
+        """A rule inside a gap that a person has dealt with must fail clearly more than that gap does."""
+        window = self._window
+        for gap in self._ledger:
+            if gap.settled and not gap.is_frozen and (rule.topic or rule.terms != gap.rule.terms):
+                rows = rule.matches(window) & rule.covers(window.time) & window.recent
+                rows &= window.rated(self._source)[window.verdict]
+                failed = rows & (window.verdict == verdicts.FAILURE[self._source])
+                is_inside = 2 * np.count_nonzero(failed & gap.rule.matches(window)) > failed.sum()
+                if is_inside and evidence.excess(failed.sum(), rows.sum(), gap.rule.rate) < evidence.CHANGE:
+                    return False
+        return True
+
     def _is_refuted(self, gap: TrackedGap, part: Part) -> bool:
         """It was not found, though the window has enough of its failures. Other rules may take those."""
         enough = self._ledger.figures(gap).counts.failures >= self._ledger.config.response.surface_threshold
-        return enough and part.rule.proven and not part.rule.unscored
+        return enough and part.rule.proven and not part.rule.unscored and not gap.settled
 
     def _stands(self, gap: TrackedGap, part: Part) -> bool:
         """Failures may take over a gap of unscored requests, and given verdicts an inferred one."""
@@ -99,7 +113,7 @@ class Adoption:
             return False
         if gap.source is not self._source:
             return gap.source is VerdictSource.GIVEN
-        return gap.settled or not self._whole
+        return gap.is_frozen or not self._whole
 
     def _claims(self, rules: dict[int, Rule], rows: Rows) -> Rows:
         """Return the rule that would hold each of these rows, were there no others."""
@@ -112,14 +126,19 @@ class Adoption:
         """Return the rule that is this part, found again."""
         window, old = self._window, part.rule
         same = (n for n, rule in rules.items() if not (rule.topic or old.topic) and rule.terms == old.terms)
-        if (twin := next(same, None)) or part.key in self._standing:
+        gap = self._ledger.by_key[part.key]
+        if (twin := next(same, None)) or (gap.settled and part.rule.proven and not old.unscored):
             return twin
-        evidence = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE)[window.verdict]
-        held = evidence & (window.part == part.key)
+        cited = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE)[window.verdict]
+        held = cited & (window.part == part.key)
+        if part.key in self._standing:  # a topic may prove to have been the first sign of a wider fault
+            wider = (n for n, rule in rules.items() if rule.facts and rule.proven and old.topic)
+            heirs = (n for n in wider if np.count_nonzero(claims[held] == n) >= MOST * max(held.sum(), 1))
+            return next(heirs, None) if gap.source is self._source else None
         taken = Counter[int](claims[held & window.recent].tolist())
         left = taken.pop(NO_PART, 0)
         for heir, count in sorted(taken.items(), key=lambda item: (-item[1], item[0]))[:1]:
-            is_its_core = self._whole and count >= MOST * np.count_nonzero(evidence & (claims == heir))
+            is_its_core = self._whole and count >= MOST * np.count_nonzero(cited & (claims == heir))
             # A gap with a long past is not handed to a rule of another kind for its last few failures.
             past = part.expired.count(verdicts.ANY_FAILURE) + int((held & ~window.recent).sum())
             left += past * (rules[heir].kind is not old.kind)
@@ -153,7 +172,8 @@ class Adoption:
         gap = ledger.by_key[first.key]
         for other in others:
             self._lifecycle.absorb(gap, first, ledger.by_key[other.key])
-        if first.rule.until is not None and gap.status is Status.RESOLVED and rule.kind is Kind.OUTAGE:
+        is_snoozed = gap.decision and gap.decision.snooze
+        if first.rule.until is not None and not (gap.is_open or is_snoozed) and rule.kind is Kind.OUTAGE:
             first.rule = rule
             ledger.place(np.flatnonzero(rule.covers(self._window.time)))
             self._lifecycle.regress(gap, rule.since)

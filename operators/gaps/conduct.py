@@ -29,9 +29,7 @@ def occasion(rule: Rule) -> Rule:
     if blames_a_setting(rule):
         return replace(rule, facts=())
     *setting, mistake = rule.conditions
-    tools = [mistake.tool, mistake.detail] if mistake.trait is Trait.BEFORE else [mistake.tool]
-    needs_calls = mistake.tool and not mistake.negated and not words.is_plain_call(mistake)
-    return replace(rule, conditions=(*setting, *(Condition(Trait.CALLS, t) for t in tools if needs_calls)))
+    return replace(rule, conditions=(*setting, *words.calls_in(mistake)))
 
 
 class Conduct:
@@ -66,7 +64,8 @@ class Conduct:
     @cached_property
     def behavior(self) -> Behavior:
         rule = self._rule
-        has_fix = not blames_a_setting(rule) and (self.is_borne_out or not len(self.like))
+        is_plausible = not (len(self.like) or words.is_plain_call(rule.conditions[-1]))
+        has_fix = not blames_a_setting(rule) and (self.is_borne_out or is_plausible)
         return Behavior(
             conditions=rule.conditions,
             facts=tuple((kind.value, value) for kind, value in rule.facts),

@@ -9,6 +9,9 @@ from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed
 from openworld.operators.state.users import User
+from openworld.schemas.gap import CauseKind
+
+ERASED = "a topic whose latest requests were erased"
 
 
 def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
@@ -28,13 +31,13 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
 
     for gap in affected:
         figures = ledger.figures(gap)
-        gone = [part for part in gap.parts if not len(figures.of([part]).cited)]
-        if len(gone) == len(gap.parts):
+        if not figures.life.count:
             ledger.drop(gap)
             continue
         for part in gap.parts:
-            _redraw(figures.of([part]), figures)
+            _redraw(figures.of([part]))
         ledger.changed()
+        gap.detected_title = ERASED
         gaps.reporter.update(ledger.figures(gap), retitle=True)
     for gap in ledger:
         is_affected = any(gap is each for each in affected)
@@ -44,15 +47,14 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
     return tuple(gap.id for gap in affected)
 
 
-def _redraw(own: Figures, whole: Figures) -> None:
-    """Leave nothing of a vector or a fact that has gone in a part's rule."""
+def _redraw(own: Figures) -> None:
+    """Leave nothing of a vector or a fact that has gone in a part's rule. It may then select no run."""
     part, points = own.parts[0], own.window.point[own.cited]
-    if not len(points):  # it was all the user's, so the part selects what another part does
-        part.rule = next(each.rule for each in whole.parts if len(whole.of([each]).cited))
-    elif topic := part.rule.topic or part.rule.within:
+    if topic := part.rule.topic or part.rule.within:
         nearest = (points @ topic.centres.T).argmax(axis=1)
         kept = np.unique(nearest)
         centres = np.array([centre_of(points[nearest == ball])[0] for ball in kept])
-        part.rule = replace(
-            part.rule, **{"topic" if part.rule.topic else "within": Topic(centres, topic.radii[kept])}
-        )
+        topic = Topic(centres, topic.radii[kept]) if len(kept) else Topic.ball(0 * topic.centres[0], 1.0)
+        part.rule = replace(part.rule, **{"topic" if part.rule.topic else "within": topic})
+    elif not len(points) and not own.life.count:
+        part.rule = replace(part.rule, facts=((CauseKind.ATTRIBUTE, "erased"),), conditions=())

@@ -92,7 +92,7 @@ class Ledger:
             self.touched.update(matching)
 
     def place(self, rows: Rows) -> None:
-        """Place some rows again, after a change of rules. Those of a settled gap stay in it."""
+        """Place some rows again, after a change of rules. Those of a frozen gap stay in it."""
         self.changed()
         window, placer = self.window, self.placer
         window.topic[rows] = placer.topics.of(window.point[rows])
@@ -100,11 +100,11 @@ class Ledger:
         window.part[rows] = placer.holders(window, rows, window.topic[rows])
 
     def held_for_good(self) -> Mask:
-        """A resolved fault's later runs are not, since they may fail for a new reason."""
+        """Return the rows of frozen gaps. Runs since a fault was resolved are free: they may fail anew."""
         window, until = self.window, np.full(self.state.opened + 1, np.nan)
         for gap in self:
             for part in gap.parts:
-                if gap.settled and part.rule.proven:
+                if gap.is_frozen and part.rule.proven:
                     is_over = gap.status is Status.RESOLVED and not part.rule.topic
                     until[part.key] = gap.resolved_at if is_over else np.inf
         return np.asarray(window.time <= until[window.part])

@@ -1,7 +1,8 @@
 """Every change of a gap's status, and what each sets off.
 
 monitoring -> confirmed <-> resolved, and dismissed from any of them. A dismissed gap comes back
-when a person reopens it, its snooze ends, or it escalates.
+when a person reopens it, its snooze ends, or it escalates. A confirmed gap that later runs do not bear
+out goes back to monitoring.
 """
 
 from collections import Counter
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import changes, response
+from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
@@ -55,6 +57,8 @@ class Lifecycle:
                 self._ledger.drop(gap)
         elif gap.status is Status.CONFIRMED and not figures.life.count:
             self.resolve(gap, None)
+        elif searched and gap.status is Status.CONFIRMED and self._was_a_mistake(figures):
+            self._enter(gap, Status.MONITORING)
 
     def review_failure(self, gap: TrackedGap) -> None:
         """The gap has a new failure or, if it is about unscored requests, a new one of those."""
@@ -122,7 +126,7 @@ class Lifecycle:
     def regress(self, gap: TrackedGap, onset: Seconds | None) -> None:
         gap.was_handled = gap.was_handled or gap.decision is None  # it had recovered
         gap.regressed, gap.relapsed_at, gap.decision = True, onset, None
-        gap.settled = bool(gap.last_command)
+        gap.settled = bool(gap.last_command) or gap.rule.kind is Kind.OUTAGE  # or it would span both
         self._confirm(gap)
 
     def dismiss(self, gap: TrackedGap, decision: Decision) -> None:
@@ -199,6 +203,12 @@ class Lifecycle:
             or life.signals.get(Signal.LOW_CONFIDENCE, 0) >= config.low_confidence_threshold
             or self._is_enough(figures)
         )
+
+    def _was_a_mistake(self, figures: Figures) -> bool:
+        """It is no longer proven, and over its whole life it has not failed clearly more than the rest."""
+        gap, life = figures.gap, Counts(figures.failure_count, figures.outcome_count)
+        is_refuted = not (gap.settled or any(part.rule.proven for part in gap.parts))
+        return is_refuted and not figures.life.harm and life.interval[0] <= figures.baseline.rate
 
     def _is_enough(self, figures: Figures) -> bool:
         life = figures.life

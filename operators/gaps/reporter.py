@@ -50,8 +50,9 @@ class Reporter:
         # People know a confirmed gap by its title, so that changes only if it would be untrue.
         is_known = gap.confirmed_at is not None and gap.detected_title and not retitle
         texts = (member.text for member in window.members(figures.cited))
-        is_topical = gap.rule.topic or gap.rule.within
-        if is_topical and not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
+        if not (gap.rule.topic or gap.rule.within):
+            gap.detected_title = ""  # it may have been a topic, whose title quotes a user
+        elif not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
             ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
             others = window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC)
             gap.detected_title = make_title(

@@ -28,7 +28,7 @@ def case(
 ) -> Case:
     window, found, since = figures.window, fault(figures, causes), view.onset
     if found.error and figures.onset is not None:
-        times = window.time[figures.cited[window.has((CauseKind.ERROR, found.error))[figures.cited]]]
+        times = window.time[figures.matching & window.has((CauseKind.ERROR, found.error))]
         first = times[times >= (figures.gap.relapsed_at or -inf)].min(initial=inf)
         has_left = figures.life.count > len(figures.cited) and first == window.time[figures.cited[0]]
         since = utc(float(first)) if np.isfinite(first) and not has_left else since

@@ -98,5 +98,11 @@ class TrackedGap(Struct):
         return self.status is Status.CONFIRMED or self.decision is not None or bool(self.last_command)
 
     @property
+    def is_frozen(self) -> bool:
+        """No other gap may take its runs. A tool or a model has so many that new faults arise among them."""
+        is_broad = len(self.parts) == 1 and self.rule.kind in (Kind.TOOL, Kind.ATTRIBUTE)
+        return self.settled and (not is_broad or self.status is Status.RESOLVED)
+
+    @property
     def applied(self) -> list[Application]:
         return [each for each in self.applications if each.solution.applied_at]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from openworld.operators.gaps import changes
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.conduct import Conduct
+from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
@@ -57,6 +58,8 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
             *_qualifications(figures, outside),
             *_remarks(figures, causes.found),
         ]
+        if gap.source is VerdictSource.INFERRED and figures.failures:
+            sentences.append("This is inferred from the runs themselves.")
     if gap.decision and gap.decision.imported:
         sentences.append("A person in another deployment dismissed this topic.")
     return " ".join(sentences)
@@ -65,9 +68,18 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
 def _given(figures: Figures, runs: str) -> Iterator[str]:
     gap, counts, baseline = figures.gap, figures.counts, figures.baseline
     headline = _HEADLINES[figures.category] if gap.is_open else "The agent failed on {}"
-    headline = (headline if gap.confirmed_at is not None else "The agent has failed on {}").format(runs)
+    headline = (
+        headline
+        if gap.status is not Status.MONITORING and gap.confirmed_at is not None
+        else "The agent has failed on {}"
+    ).format(runs)
     if not counts.total:
         yield f"{headline}. It has no outcome in the current window."
+        return
+    if figures.window.only_failures and figures.rule.kind is Kind.ERROR:  # only failures can have met it
+        total = Counts.of(figures.census.whole, figures.window, gap.source).total
+        share = f"{counts.failures:,} of {total:,} runs in the window ({percent(counts.failures / total)})"
+        yield f'{share} failed with "{figures.rule.subject}".'
         return
     usual = percent(baseline.rate)
     against = {
@@ -106,7 +118,6 @@ def _inferred(figures: Figures, runs: str) -> Iterator[str]:
             if baseline.has_rest
             else "There are no other runs without a verdict to compare with, so it is ranked by count.",
         }[baseline.source]
-    yield "This is inferred from the runs themselves."
 
 
 def _like_runs(conduct: Conduct) -> str:

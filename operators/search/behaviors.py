@@ -1,14 +1,15 @@
 """Find what the agent does in runs that fail and not in those that work: a beam search for short rules."""
 
 from collections.abc import Collection, Iterator, Sequence
+from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.behaviors.words import in_order, is_a_symptom, is_plain_call
+from openworld.operators.behaviors.words import calls_in, in_order, is_plain_call
 from openworld.operators.search import evidence
-from openworld.operators.search.columns import Columns, columns_of
+from openworld.operators.search.columns import Columns, Sort, columns_of
 from openworld.operators.search.faults import MOST, is_sharper
 from openworld.operators.search.rule import Rule, Terms, Topic
 from openworld.operators.search.runs import Finding, Runs
@@ -17,15 +18,16 @@ from openworld.schemas.behavior import Condition, Trait
 from openworld.schemas.gap import CauseKind
 
 MAX_TERMS = 3
-BEAM = 12  # rules of each length that are extended, and as many again that have no symptom
-TRIED = 4  # of the best rules, and of the best with no symptom, that are put to the full test
+BEAM = 10  # rules of each length and sort that are extended
+TRIED = 3  # rules of each sort that are put to the full test
+FULL_PRICE = 5000  # runs. Fewer have been searched less often, and their terms overlap more
 PRIOR = 2.0  # runs' worth by which a request's own failure rate is drawn towards that of all requests
 
 
 class _Candidate(NamedTuple):
     score: float
     terms: tuple[int, ...]
-    is_symptom: bool
+    sort: int
 
 
 class Behaviors:
@@ -40,42 +42,42 @@ class Behaviors:
     def best(
         self, runs: Runs, taken: Collection[Terms], topics: Sequence[Finding], found: int
     ) -> Finding | None:
-        """Return the proven rule that explains most, unless an action marks the same runs as a symptom."""
+        """Return the proven rule that explains most, or one that marks the same runs and says more."""
         if self._columns is None:
             return None
         difficulty = _difficulty(runs)
-        tested = (
-            _test(runs, rule, float(self._columns.prices[list(each.terms)].sum()), difficulty)
+        looks = log(len(self._rows) / FULL_PRICE) / 2
+        tested = [
+            _test(runs, rule, float(self._columns.prices[list(each.terms)].sum()) + looks, difficulty)
             for each in _shortlist(_beam(self._columns, runs, self._rows, difficulty))
-            if (rule := self._rule(runs, each.terms)) and rule.terms not in taken
-        )
-        proven = [each for each in tested if runs.proves(each, found) and not _is_topic(runs, each, topics)]
-        best = max(proven, key=lambda each: each.score, default=None)
-        if best is None or not _has_symptom(best.rule):
-            return best
-        actions = (each for each in proven if not _has_symptom(each.rule) and _share(runs, best, each) > 0.5)
-        return max(actions, key=lambda each: each.score, default=best)
+            if (rule := self._rule(runs, each.terms))
+            and rule.terms not in taken
+            and not _is_a_tool(runs, rule)
+        ]
+        ranked = sorted((each for each in tested if each.score > 0), key=lambda each: -each.score)
+        ranked = [each for each in ranked if runs.are_enough(each.rows) and not _is_topic(runs, each, topics)]
+        if not (ranked and runs.proves(best := ranked[0], found)):
+            return None
+        wanted = [Sort.ARGUMENT] if _follows_an_error(runs, best) else [Sort.ACTION, Sort.ARGUMENT]
+        better = (each for each in ranked if Sort.of(*each.rule.conditions) in wanted)
+        return next((each for each in better if _share(runs, best, each) > 0.5), best)
 
     def _rule(self, runs: Runs, numbers: Sequence[int]) -> Rule | None:
-        """Return none for terms that are no behaviour: settings alone, or only that a tool is called."""
+        """Return none for terms that are no behaviour."""
         assert self._columns
         terms = [self._columns.terms[number] for number in numbers]
         conditions = in_order([term for term in terms if isinstance(term, Condition)])
         topics = [term for term in terms if isinstance(term, Topic)]
         if not conditions or len(topics) > 1:
             return None
-        is_call = len(terms) == 1 and is_plain_call(conditions[0])
-        if is_call and len(runs.window.rows_with((CauseKind.TOOL, conditions[0].tool))):
-            return None
         facts = tuple(sorted(term for term in terms if isinstance(term, tuple)))
-        return _refined(runs, Rule(conditions=conditions, facts=facts, within=next(iter(topics), None)))
+        rule = _refined(runs, Rule(conditions=conditions, facts=facts, within=next(iter(topics), None)))
+        return _simplified(runs, rule)
 
 
 def explains_better(runs: Runs, behavior: Finding, fault: Finding) -> bool:
     """What an agent does after an error is no fault of its own. What it passed to the tool may be."""
-    failures = runs.window.members(behavior.rows[runs.failed[behavior.rows]])
-    erred = np.mean([any(kind is CauseKind.ERROR for kind, _ in member.facts) for member in failures])
-    if min(float(erred), _share(runs, behavior, fault)) >= MOST:
+    if _follows_an_error(runs, behavior) and _share(runs, behavior, fault) >= MOST:
         return behavior.rule.names_an_argument and _share(runs, fault, behavior) > 0.5
     return behavior.score > fault.score
 
@@ -87,7 +89,7 @@ def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> I
         np.array([np.ones(len(rows)), runs.failed[rows], difficulty[rows]], np.float32) * runs.open[rows]
     )
     whole, enough = weights.sum(axis=1), runs.config.response.surface_threshold
-    beam = [_Candidate(0.0, (), False)]
+    beam = [_Candidate(0.0, (), Sort.ACTION)]
     for _ in range(MAX_TERMS):
         inside = [
             np.flatnonzero(columns.mask(each.terms)) if each.terms else np.arange(len(rows)) for each in beam
@@ -109,16 +111,16 @@ def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> I
             - columns.prices[terms]
         )
         narrows = size < np.array([weights[0, each].sum() for each in inside])[parents]
-        is_symptom = np.array([each.is_symptom for each in beam])[parents] | columns.is_symptom[terms]
+        sorts = np.maximum(np.array([each.sort for each in beam])[parents], columns.sorts[terms])
 
-        children: dict[tuple[float, float, bool], _Candidate] = {}
-        for eligible in (narrows & ~is_symptom, narrows & is_symptom):
+        children: dict[tuple[float, float, int], _Candidate] = {}
+        for eligible in (narrows & (sorts == sort) for sort in Sort):
             ranked = np.flatnonzero(eligible)[np.argsort(-scores[eligible], kind="stable")]
             room = len(children) + BEAM
             for at in ranked[: 4 * BEAM].tolist():
                 if len(children) < room:  # rules with the same counts nearly always select the same runs
-                    child = _Candidate(scores[at], (*beam[parents[at]].terms, int(terms[at])), is_symptom[at])
-                    children.setdefault((size[at], failures[at], is_symptom[at]), child)
+                    child = _Candidate(scores[at], (*beam[parents[at]].terms, int(terms[at])), sorts[at])
+                    children.setdefault((size[at], failures[at], sorts[at]), child)
         if not (beam := list(children.values())):
             return
         yield from beam
@@ -126,7 +128,7 @@ def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> I
 
 def _shortlist(candidates: Iterator[_Candidate]) -> list[_Candidate]:
     ranked = sorted((each for each in candidates if each.score > 0), key=lambda each: -each.score)
-    return [each for kind in (False, True) for each in [c for c in ranked if c.is_symptom == kind][:TRIED]]
+    return [each for sort in Sort for each in [c for c in ranked if c.sort == sort][:TRIED]]
 
 
 def _difficulty(runs: Runs) -> np.ndarray:
@@ -162,6 +164,29 @@ def _refined(runs: Runs, rule: Rule) -> Rule:
     return rule
 
 
+def _simplified(runs: Runs, rule: Rule) -> Rule:
+    """Say only that a tool is called, where saying how it is called adds next to nothing."""
+
+    def gain(each: Rule) -> float:
+        inside, rest = each.matches(runs.window) & runs.open, runs.open & ~each.matches(runs.window)
+        counts = (inside & runs.failed, inside, rest & runs.failed, rest)
+        return float(evidence.difference(*map(np.count_nonzero, counts)))
+
+    for each in rule.conditions:
+        others, calls = [other for other in rule.conditions if other != each], calls_in(each)
+        choices = (dict.fromkeys([*others, *some]) for some in (calls[:1], calls[1:], calls) if some)
+        simpler = (replace(rule, conditions=in_order(list(choice))) for choice in choices)
+        least = gain(rule) - evidence.PROOF if calls else inf
+        rule = next((one for one in simpler if len(one.terms) <= MAX_TERMS and gain(one) > least), rule)
+    return rule
+
+
+def _is_a_tool(runs: Runs, rule: Rule) -> bool:
+    """That a tool is called is a gap of its own kind."""
+    is_call = len(rule.terms) == 1 and not rule.within and is_plain_call(rule.conditions[0])
+    return is_call and len(runs.window.rows_with((CauseKind.TOOL, rule.conditions[0].tool))) > 0
+
+
 def _with(rule: Rule, at: int, condition: Condition) -> Rule:
     return replace(rule, conditions=(*rule.conditions[:at], condition, *rule.conditions[at + 1 :]))
 
@@ -182,8 +207,9 @@ def _is_topic(runs: Runs, behavior: Finding, topics: Sequence[Finding]) -> bool:
     return not is_sharper(runs, behavior, nearest)
 
 
-def _has_symptom(rule: Rule) -> bool:
-    return any(map(is_a_symptom, rule.conditions))
+def _follows_an_error(runs: Runs, finding: Finding) -> bool:
+    failures = runs.window.members(finding.rows[runs.failed[finding.rows]])
+    return bool(np.mean([any(kind is CauseKind.ERROR for kind, _ in m.facts) for m in failures]) >= MOST)
 
 
 def _share(runs: Runs, one: Finding, other: Finding) -> float:

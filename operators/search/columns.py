@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from math import log
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from openworld.operators.behaviors.measures import STEPS
-from openworld.operators.behaviors.words import is_a_symptom
+from openworld.operators.behaviors.words import is_a_symptom, is_plain_call
 from openworld.operators.facts.fact import Fact
+from openworld.operators.search import evidence
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.text.words import COMMON_WORDS
 from openworld.operators.window.window import Mask, Rows
-from openworld.schemas.behavior import Condition, Measure, Trait
+from openworld.schemas.behavior import ARGUMENTS, Condition, Measure, Trait
 from openworld.schemas.gap import CauseKind
 
 if TYPE_CHECKING:
@@ -28,12 +31,27 @@ NUMBERS = (Trait.CALLS, Trait.SIZE, Trait.LENGTH)
 _ORDER = {trait: place for place, trait in enumerate(Trait)}
 
 
+class Sort(IntEnum):
+    """Of a term. A rule is of the highest sort among its terms, and each sort is searched apart."""
+
+    ACTION = 0
+    ARGUMENT = 1
+    SYMPTOM = 2
+
+    @classmethod
+    def of(cls, *terms: Term) -> "Sort":
+        conditions = [term for term in terms if isinstance(term, Condition)]
+        if any(map(is_a_symptom, conditions)):
+            return cls.SYMPTOM
+        return cls.ARGUMENT if any(each.trait in ARGUMENTS for each in conditions) else cls.ACTION
+
+
 class Columns(NamedTuple):
     terms: list[Term]
     members: list[Rows]  # for each term, the places among the searched rows that have it
     matrix: "csr_array"  # a row for each run, and a column for each term
     prices: np.ndarray  # what chance gains by the choice of each term
-    is_symptom: Mask
+    sorts: np.ndarray
 
     def mask(self, terms: Sequence[int]) -> Mask:
         places = np.concatenate([self.members[term] for term in terms])
@@ -43,16 +61,18 @@ class Columns(NamedTuple):
 def columns_of(runs: Runs, rows: Rows, topics: Sequence[Topic]) -> Columns | None:
     """All kinds of term are equally likely, so one phrase of thousands costs more than one tool of ten."""
     window, failed, enough = runs.window, runs.failed[rows], runs.config.response.surface_threshold
-    found: list[tuple[Term, Rows]] = list(_conditions(runs, rows))
+    found: list[tuple[Term, Rows]] = [*sorted(_conditions(runs, rows), key=lambda each: _precedence(each[0]))]
     if not found:
         return None
     facts = sorted(fact for fact, count in window.facts() if fact[0] in SETTINGS and count >= enough)
     found += [(fact, np.flatnonzero(window.has(fact)[rows])) for fact in facts]
     found += [(topic, np.flatnonzero(topic.holds(window.point)[rows])) for topic in topics]
 
+    # A term of too few runs could not be proven if they all failed, so it costs the others nothing (Tarone).
+    fewest = 2 * evidence.PROOF / -log(min(max(failed.mean(), 1e-9), 0.99))
     distinct: dict[bytes, tuple[Term, Rows]] = {}
     for term, places in found:
-        if len(places) < len(rows):
+        if fewest <= len(places) < len(rows):
             distinct.setdefault(places.tobytes(), (term, places))
     kinds = Counter(_kind(term) for term, _ in distinct.values())
     usable = [(term, places) for term, places in distinct.values() if failed[places].sum() >= enough]
@@ -67,8 +87,7 @@ def columns_of(runs: Runs, rows: Rows, topics: Sequence[Topic]) -> Columns | Non
         (np.ones(ends[-1], np.float32), np.concatenate(members), ends), (len(rows), len(terms))
     )
     prices = np.log([len(kinds) * (len(rows) if isinstance(t, Topic) else kinds[_kind(t)]) for t in terms])
-    is_symptom = np.array([isinstance(term, Condition) and is_a_symptom(term) for term in terms])
-    return Columns(terms, members, matrix.tocsr(), prices, is_symptom)
+    return Columns(terms, members, matrix.tocsr(), prices, np.array(list(map(Sort.of, terms))))
 
 
 def _kind(term: Term) -> object:
@@ -78,7 +97,6 @@ def _kind(term: Term) -> object:
 
 
 def _conditions(runs: Runs, rows: Rows) -> Iterator[tuple[Condition, Rows]]:
-    """Of those that mark the same runs, the one to report comes first."""
     table, enough = runs.window.behaviors, runs.config.response.surface_threshold
     cells, names = table.cells(rows), table.state.names
     order = np.argsort(cells.key, kind="stable")
@@ -90,7 +108,7 @@ def _conditions(runs: Runs, rows: Rows) -> Iterator[tuple[Condition, Rows]]:
         if key in names
     }
     recorded = cells.row[spans[STEPS]] if STEPS in spans else rows[:0]
-    for measure in sorted(spans, key=_precedence):
+    for measure in sorted(spans):
         places, values = cells.row[spans[measure]], cells.value[spans[measure]]
         for cut in _cuts(measure, values):
             over = places[values > cut]
@@ -108,6 +126,13 @@ def _cuts(measure: Measure, values: np.ndarray) -> list[float]:
     return sorted(cut for cut in cuts if cut < values.max())
 
 
-def _precedence(measure: Measure) -> tuple[int, int, Measure]:
-    """Of two phrases, the one with fewer common words says more."""
-    return _ORDER[measure.trait], sum(word in COMMON_WORDS for word in measure.detail.split()), measure
+def _precedence(each: Condition) -> tuple[bool, bool, bool, int, int]:
+    """Of terms that mark the same runs, the first is reported. A phrase of fewer common words says more."""
+    common = sum(word in COMMON_WORDS for word in each.detail.split())
+    return (
+        not is_plain_call(each),
+        each.trait not in ARGUMENTS,
+        is_a_symptom(each),
+        _ORDER[each.trait],
+        common,
+    )

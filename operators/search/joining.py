@@ -1,9 +1,10 @@
 """Join balls into topics.
 
 Distance alone cannot tell two parts of one broad topic from two narrow topics. Two pieces are more likely
-one topic if they are alike, border on each other, and began to fail together.
+one topic if they are alike, border on each other, and began to fail together in the same way.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, log
@@ -15,6 +16,7 @@ from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import STEPS, Runs
 from openworld.operators.window.verdicts import ANY_FAILURE
 from openworld.operators.window.window import Rows
+from openworld.schemas.gap import CauseKind
 
 UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
@@ -59,6 +61,14 @@ class Piece:
         total, count = points.sum(axis=0, dtype=np.float64), len(points)
         within = (total @ total - count) / (count * (count - 1)) if count > 1 else 1.0
         return total / max(count, 1), count, max(float(within), 0.01)
+
+    @cached_property
+    def error(self) -> str | None:
+        """The one that most of its failures met."""
+        window = self.runs.window
+        failures = window.members(self.failures[window.time[self.failures] >= self.since])
+        counts = Counter(value for each in failures for kind, value in each.facts if kind is CauseKind.ERROR)
+        return min((error for error, count in counts.items() if 2 * count > len(failures)), default=None)
 
     @cached_property
     def neighbours(self) -> Rows:
@@ -114,6 +124,8 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
 
 def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     """Return the log-odds that two pieces are one topic. The weights were fitted on planted topics."""
+    if one.error and other.error and one.error != other.error:
+        return -inf
     smaller, larger = sorted((one, other), key=lambda piece: piece.shape[1])
     inside = np.zeros(len(one.runs.window), np.int8)
     inside[larger.rows], inside[smaller.rows] = 2, 1

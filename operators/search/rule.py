@@ -10,7 +10,7 @@ from msgspec import Struct
 from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.fact import Fact
 from openworld.operators.window.window import Mask, Window
-from openworld.schemas.behavior import Condition, Trait
+from openworld.schemas.behavior import ARGUMENTS, Condition
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix, Vector
@@ -85,7 +85,7 @@ class Rule(Struct, frozen=True, kw_only=True):
 
     @property
     def names_an_argument(self) -> bool:
-        return any(each.trait in (Trait.ARGUMENT, Trait.SIZE) for each in self.conditions)
+        return any(each.trait in ARGUMENTS for each in self.conditions)
 
     def matches(self, window: Window) -> Mask:
         """Return the rows that it would select if it had no onset."""

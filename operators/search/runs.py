@@ -20,7 +20,7 @@ from openworld.schemas.signals import VerdictSource
 ONLY_FAILURES = 0.95  # from this rate on, a log has no rest to compare with
 MARGIN = 0.08  # that a topic must fail more than the rest. Less may be real, but is not worth an alert
 ODDS = {Kind.OUTAGE: 4.0, Kind.TOPIC: 1.0}  # times the rest's odds of failure. Any other kind needs twice
-BIAS = 0.25  # of what a search gains by chance, the share that unseen requests do not bear out
+BIAS = 0.25  # how much of a search's gain by chance is taken off a rule's rate, to foretell its next runs
 STEPS = 256  # onsets that are told apart, when two topics' are compared
 _CERTAIN = 1e7  # runs behind a baseline that is set, and not measured
 
@@ -47,8 +47,10 @@ class Runs:
         self._kept_odds = others_one_in / failures_one_in  # how much more often a failure is kept
 
         gaps, enough = config.gaps, config.response.surface_threshold
-        self.by_count = bool(self._weights @ self.failed >= ONLY_FAILURES * (self._weights @ self.judged))
+        overall = float(self._weights @ self.failed / max(self._weights @ self.judged, 1))
+        self.by_count = overall >= ONLY_FAILURES or not self.judged.any()
         self._cap = gaps.stand_in_baseline if self.by_count else gaps.max_baseline or 1.0
+        self._overall = 0.0 if self.by_count or gaps.max_baseline else overall + MARGIN / 2
         self.fewest = min(gaps.failure_threshold, gaps.low_confidence_threshold, enough)
 
     def without(self, closed: Mask | Rows) -> "Runs":
@@ -143,7 +145,10 @@ class Runs:
         matters &= wilson(rate * len(rows), len(rows))[0] > usual and (
             not rule.topic or rate >= usual + MARGIN
         )
-        bias = BIAS * max(rate - usual, 0) * min(1.0, price / max(gain, 1e-9))
+        # With the worst runs set aside, ordinary ones would stand out from those that are left.
+        matters &= rate > self._overall or rate * (1 - usual) > ODDS[Kind.OUTAGE] * usual * (1 - rate)
+        luck = price + evidence.PROOF * bool(rule.conditions)
+        bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
         return Finding(
             replace(rule, rate=rate, selection_bias=float(bias)), rows, gain - price if matters else -np.inf
         )

@@ -1,6 +1,7 @@
 """One context under test: made-up topics go in, and its updates are folded as the store would."""
 
 import zlib
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -39,7 +40,7 @@ class World:
         self.length, self.known, self.time, self.sent = length, known, START, 0
         self.admission = Admission()
         self.detector = Detector(DetectorState("c"), self.config, known)
-        self.work = []
+        self.work, self._is_batching = [], False
         self.outcomes, self.events, self.rejects, self.receipts = [], [], [], []
         self.gaps, self.clusters, self.fingerprints, self.merges, self._groups = {}, {}, {}, {}, {}
         self.context = None
@@ -83,6 +84,7 @@ class World:
         if (update := self.detector.take(batch)) is None:
             return None
         self.context = update.context
+        msgspec.json.encode(update.gaps)  # as the store does, which takes no NumPy number
         self.outcomes += update.outcomes
         for revised in update.revisions:
             at = revised.outcome_number - 1
@@ -129,4 +131,13 @@ class World:
 
     def admit(self, item, vector=None):
         self.work.append(msgspec.structs.replace(self.admission.admit(item), vector=vector))
-        self.take(self.work[-1:])
+        if not self._is_batching:
+            self.take(self.work[-1:])
+
+    @contextmanager
+    def batch(self):
+        """What is sent meanwhile is taken all at once, which is much quicker."""
+        start, self._is_batching = len(self.work), True
+        yield
+        self._is_batching = False
+        self.take(self.work[start:])

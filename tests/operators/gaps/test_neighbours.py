@@ -1,0 +1,79 @@
+"""Faults that lie beside or inside each other, and what people do to one of them."""
+
+from openworld.operators.state.seen import digest
+from openworld.schemas.commands import DismissGap, ForgetUser, RenameGap
+from openworld.schemas.events import GapStatusChanged
+from openworld.schemas.gap import Kind, Status
+from openworld.schemas.vector import unit
+from tests.operators.world import HEALTHY, World, centre
+
+DAY = 86_400
+
+
+def among_routine(world, rounds, topic, **fields):
+    with world.batch():
+        for _ in range(rounds):
+            world.routine(6).fail(topic, **fields)
+    return world
+
+
+def alerts(world):
+    return [event for event in world.of(GapStatusChanged) if event.new_status is Status.CONFIRMED]
+
+
+def test_neighbouring_topics_that_fail_with_different_errors_stay_apart():
+    world = World().routine(200)
+    for _ in range(25):
+        world.routine(6)
+        for topic in ("signature", "expenses"):
+            world.fail(topic, vector=unit(world.near(topic) + 1.1 * centre("office")), error=f"no {topic}")
+    assert [gap.failure_count for gap in world.confirmed] == [25, 25]
+
+
+def test_a_gap_with_an_error_outlasts_the_window():
+    world = among_routine(World(), 20, "refunds", error="boom")
+    world.time += 8 * DAY
+    assert world.routine(1100).confirmed[0].failure_count == 20
+
+
+def test_a_topic_that_proves_to_be_a_tools_fault_is_one_alert_and_keeps_no_words_of_a_forgotten_user():
+    fault = {"tools": ["pay"], "error": "boom"}
+    world = among_routine(World().routine(200), 30, "tax", text="zebra tax", user_id="ann", **fault)
+    for n in range(60):
+        among_routine(world, 1, HEALTHY[n % len(HEALTHY)], user_id="bob", **fault)
+    assert len(alerts(world)) == 1
+    world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
+    assert b"zebra" not in world.detector.snapshot()
+
+
+def test_forgetting_the_latest_user_of_a_gap_keeps_what_it_counted_of_others():
+    world = among_routine(World(gaps={"window_hours": 6}), 30, "tax", user_id="bob")
+    among_routine(world, 130, "tax", text="zebra tax", user_id="ann")
+    world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
+    assert world.confirmed[0].failure_count == 30
+    assert b"zebra" not in world.detector.snapshot()
+
+
+def test_dismissing_one_outage_does_not_silence_the_next():
+    world = World().routine(300, failure_rate=0.03).routine(120, failure_rate=0.8)
+    world.command(DismissGap, gap_id=world.confirmed[0].id)
+    world.routine(400, failure_rate=0.03).routine(120, failure_rate=0.9)
+    (gap,) = world.confirmed
+    assert (gap.kind, gap.status, len(alerts(world))) == (Kind.OUTAGE, Status.CONFIRMED, 2)
+
+
+def test_a_new_fault_is_found_inside_a_model_whose_gap_was_triaged():
+    def two_models(count):
+        for _ in range(count):
+            world.routine(6, failure_rate=0.35, attributes={"model": "small"})
+            world.routine(6, failure_rate=0.03, attributes={"model": "large"})
+
+    world = World()
+    two_models(30)
+    (model,) = world.confirmed
+    world.command(RenameGap, gap_id=model.id, title="the small model")
+    for _ in range(40):
+        two_models(1)
+        world.fail("refunds", attributes={"model": "small"})
+    assert sorted(gap.kind for gap in world.confirmed) == [Kind.ATTRIBUTE, Kind.TOPIC]
+    assert world.gaps[model.id].title == "the small model"

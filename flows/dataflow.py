@@ -10,7 +10,8 @@ from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
-from openworld.flows.embedding.step import Embed, embed_batch
+from openworld.flows.embedding.models import Models
+from openworld.flows.embedding.step import embed_batch
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.novelty.known_texts import KnownTexts
@@ -52,7 +53,7 @@ def _redacted(redactor: Redactor, item: FromFiles) -> FromFiles:
 
 
 def read_and_embed(
-    flow: Dataflow, sources: Sources, embed: Embed, config: Config, counts: Callable[[JoinCounts], None]
+    flow: Dataflow, sources: Sources, models: Models, config: Config, counts: Callable[[JoinCounts], None]
 ) -> tuple[Stream[Work], Stream[Reject]]:
     """The steps before detection. A comparison of two runs needs only these."""
     commands = op.input("commands", flow, sources.commands)
@@ -67,24 +68,24 @@ def read_and_embed(
     inputs = op.merge("inputs", commands, redacted, *posted)
     joined, unused = join("join", inputs, config, sources.ending, counts)
 
-    admitted, surplus = admit("admit", joined, resync=config.store.lost_history == "accept")
-    embedded = op.flat_map_batch("embed", op.redistribute("spread", admitted), partial(embed_batch, embed))
+    admitted, surplus = admit("admit", joined, models.pipelines, resync=config.store.lost_history == "accept")
+    embedded = op.flat_map_batch("embed", op.redistribute("spread", admitted), partial(embed_batch, models))
     return embedded, op.merge("unused", unused, surplus)
 
 
 def build_flow(
     sources: Sources,
     sinks: Sinks,
-    embed: Embed,
+    models: Models,
     config: Config,
     known: KnownTexts | None = None,
     measure: Measure | None = None,
 ) -> Dataflow:
     flow = Dataflow("openworld")
 
-    embedded, unused = read_and_embed(flow, sources, embed, config, sinks.counts)
-    distilled = distil("distil", embedded, config)
-    updates = detect("detect", distilled, config, known, measure)
+    embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts)
+    distilled = distil("distil", embedded, config, models.embed_again)
+    updates = detect("detect", distilled, config, known, models.embed_again, measure)
 
     refused = op.flat_map("refused", updates, lambda update: update.rejects)
     rejects = op.merge("rejects", unused, refused)

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
+from msgspec.structs import replace
 
 from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import Detector, DetectorState
@@ -25,9 +26,10 @@ from openworld.operators.state import snapshots
 from openworld.operators.state.idle import Awake, Slot
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
+from openworld.schemas.pipeline import Pipelines
 from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
-from openworld.schemas.work import Work
+from openworld.schemas.work import Embed, Work
 
 # Is handed the encoding of a context, and runs it. The caller may time it: this package has no clock.
 Measure: TypeAlias = Callable[[Callable[[], bytes]], bytes]
@@ -79,10 +81,11 @@ class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes
 
 
 class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes]):
-    def __init__(self, snapshot: bytes | None, resync: bool) -> None:
+    def __init__(self, snapshot: bytes | None, pipelines: Pipelines, resync: bool) -> None:
         self._admission = Admission() if snapshot is None else snapshots.decode(snapshot, Admission)
         self._merger = Merger()
-        self._owed = [_UNKEYED] if resync and snapshot else []
+        self._pipelines = pipelines
+        self._owed = [_UNKEYED] if snapshot and (resync or self._admission.is_outdated(pipelines)) else []
 
     def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work | Reject], bool]:
         items, self._owed = [*self._owed, *self._merger.take(values)], []
@@ -91,7 +94,7 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
             if isinstance(item, Preview):
                 admission.preview(item.outcome)
             else:
-                taken.append(item if isinstance(item, Reject) else admission.admit(item))
+                taken.append(item if isinstance(item, Reject) else admission.admit(item, self._pipelines))
         return taken, self.RETAIN if admission.turns or admission.previewed or self._merger else self.DISCARD
 
     def on_notify(self) -> tuple[Iterable[Work | Reject], bool]:
@@ -108,13 +111,14 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
 
 
 class _DistilLogic(op.StatefulBatchLogic[Work, Work, bytes]):
-    def __init__(self, config: Config, awake: Awake, snapshot: bytes | None) -> None:
+    def __init__(self, config: Config, embed: Embed, awake: Awake, snapshot: bytes | None) -> None:
+        self._embed = embed
         self._config = config
         self._awake = awake
         self._slot: Slot[Distiller] = Slot(snapshot)
 
     def on_batch(self, values: list[Work]) -> tuple[Iterable[Work], bool]:
-        build = partial(Distiller, config=self._config)
+        build = partial(Distiller, config=self._config, embed=self._embed)
         distiller = self._slot.wake(DistillerState, values[0].item.context_hash, build)
         taken = distiller.take(values)
         self._awake.used(self._slot, datetime.now(UTC).timestamp())
@@ -129,6 +133,7 @@ class _DetectLogic(op.StatefulBatchLogic[Work, Update, bytes]):
         self,
         config: Config,
         known: KnownTexts | None,
+        embed: Embed,
         measure: Measure | None,
         awake: Awake,
         snapshot: bytes | None,
@@ -136,11 +141,12 @@ class _DetectLogic(op.StatefulBatchLogic[Work, Update, bytes]):
         self._measure = measure
         self._config = config
         self._known = known
+        self._embed = embed
         self._awake = awake
         self._slot: Slot[Detector] = Slot(snapshot)
 
     def on_batch(self, values: list[Work]) -> tuple[Iterable[Update], bool]:
-        build = partial(Detector, config=self._config, known=self._known)
+        build = partial(Detector, config=self._config, known=self._known, embed=self._embed)
         detector = self._slot.wake(DetectorState, values[0].item.context_hash, build)
         update = detector.take(values)
         self._awake.used(self._slot, datetime.now(UTC).timestamp())
@@ -175,14 +181,15 @@ def join(
 
 
 def admit(
-    step_id: str, keyed: Stream[ForContext], *, resync: bool = False
+    step_id: str, keyed: Stream[ForContext], pipelines: Pipelines, *, resync: bool = False
 ) -> tuple[Stream[Work], Stream[Reject]]:
     """Give each item its turn in its context, in the join's order, and each outcome its gist.
 
     With `resync`, each context that resumes is told to write itself to the store, which may not know of it.
+    So is one whose pipeline the settings have changed, which makes it change at once.
     """
     admitted = op.stateful_batch(
-        step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission), resync)
+        step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission), pipelines, resync)
     )
     items = op.map(f"{step_id}_unkey", admitted, _unkeyed)
     rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
@@ -191,21 +198,28 @@ def admit(
 
 def _unkeyed(keyed: tuple[str, Work | Reject]) -> Work | Reject:
     context_hash, item = keyed
-    return Work(item.turn, Resync(context_hash)) if isinstance(item, Work) and item.item is _UNKEYED else item
+    return (
+        replace(item, item=Resync(context_hash)) if isinstance(item, Work) and item.item is _UNKEYED else item
+    )
 
 
-def distil(step_id: str, up: Stream[Work], config: Config) -> Stream[Work]:
+def distil(step_id: str, up: Stream[Work], config: Config, embed: Embed) -> Stream[Work]:
     """Run one `Distiller` per context. What it finds goes on with the items, so it is stored with them."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
     awake = Awake()
     distilled = op.stateful_batch(
-        step_id, keyed, lambda saved: _DistilLogic(config, awake, _checked(saved, DistillerState))
+        step_id, keyed, lambda saved: _DistilLogic(config, embed, awake, _checked(saved, DistillerState))
     )
     return op.key_rm(f"{step_id}_unkey", distilled)
 
 
 def detect(
-    step_id: str, up: Stream[Work], config: Config, known: KnownTexts | None, measure: Measure | None = None
+    step_id: str,
+    up: Stream[Work],
+    config: Config,
+    known: KnownTexts | None,
+    embed: Embed,
+    measure: Measure | None = None,
 ) -> Stream[Update]:
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
@@ -213,6 +227,6 @@ def detect(
     updates = op.stateful_batch(
         step_id,
         keyed,
-        lambda saved: _DetectLogic(config, known, measure, awake, _checked(saved, DetectorState)),
+        lambda saved: _DetectLogic(config, known, embed, measure, awake, _checked(saved, DetectorState)),
     )
     return op.key_rm(f"{step_id}_unkey", updates)

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Outcome
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.signals import VerdictSource
 
 
@@ -14,6 +15,7 @@ class Recorded(Value, frozen=True):
     failed: bool | None
     inferred: bool
     direction: bytes | None  # its vector as `coarse` gives it
+    pipeline: Pipeline | None = None  # that made the vector, unless it came ready
 
 
 class Verdict(StrEnum):

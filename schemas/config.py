@@ -81,9 +81,9 @@ class EmbeddingConfig(_Section, frozen=True):
     """None follows the state's own pipeline or, for new state, the default."""
 
     backend: Literal["onnx", "sentence-transformers", "projection"] | None = None
-    model: str | None = None  # a hub name or a folder
+    model: str | None = None  # a hub name or a folder. Unset, each context's languages choose
     mask: bool | None = None  # hide ids, numbers, dates, URLs and paths from the model
-    precision: Literal["int8", "float32"] | None = None  # None is int8 for the default ONNX model only
+    precision: Literal["int8", "float32"] | None = None  # None is int8 for the two default ONNX models only
     prefix: str | None = None  # put before every text, for a model that was trained with one
     batch_size: Count = 64
     threads: Annotated[int, Meta(ge=0)] = 0  # 0 is one for each core

@@ -12,6 +12,7 @@ from msgspec import Meta, field
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.gap import Category
 from openworld.schemas.pattern import Learned
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.solution import Action
 
 Origin: TypeAlias = Annotated[str, Meta(min_length=1, max_length=64)]
@@ -100,6 +101,7 @@ class ContextKnowledge(Value, frozen=True):
     context: dict[str, str]
     vector_length: VectorLength
     knowledge: Knowledge
+    pipeline: Pipeline | None = None  # of its vectors, unless they came ready
 
 
 class Delivery(Value, frozen=True):

@@ -4,6 +4,7 @@ Every vector is little-endian float16, which holds the grid exactly.
 """
 
 from openworld.schemas.base import Value
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.time import Seconds
 
 
@@ -46,6 +47,7 @@ class VectorSpace(Value, frozen=True, kw_only=True):
     """What a context compares vectors by, and the job's settings that advice must follow."""
 
     vector_length: int
+    pipeline: Pipeline | None = None  # None stands for the state's own
     metric: bytes  # a snapshot, which carries its own version
     calibrated: bool  # the similarity threshold is "auto"
     exploration_bonus: float

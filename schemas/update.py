@@ -53,6 +53,13 @@ class Replacement(Value, frozen=True):
     direction: bytes
 
 
+class NewDirections(Value, frozen=True):
+    """After a change of pipeline, only these of the outcomes up to `through` have a direction."""
+
+    through: int
+    by_number: dict[int, bytes]
+
+
 class Repeat(Value, frozen=True):
     """An outcome that was dropped for its id."""
 
@@ -127,6 +134,7 @@ class Context(Value, frozen=True, kw_only=True):
     inferred_outcome_count: int = 0
     inferred_failure_count: int = 0
     window_start: datetime | None = None  # rates cover the outcomes from this time on
+    model: str | None = None  # that embeds its texts
 
     @property
     def rated_count(self) -> int:
@@ -165,6 +173,7 @@ class Update(Value, frozen=True, kw_only=True):
     patterns: list[PatternChanges] = []  # noqa: RUF012 - in order. Each says itself whether it is full
     removed: list[str]  # ids of fingerprints, clusters and gaps that are no longer listed
     vectors: VectorUpdate = VectorUpdate()
+    new_directions: NewDirections | None = None
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
 
     rejects: list[Reject]  # outcomes that only their context could refuse

@@ -1,16 +1,19 @@
 """An item on its way from a context's admission, through the embedder, to its detection."""
 
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pattern import Hint, PatternChanges
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.update import Resync
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Matrix, Vector
 
 Input: TypeAlias = Outcome | Rescore | NextTurn | SampleEnd | Command | Resync
+Embed: TypeAlias = Callable[[Pipeline, Sequence[str]], Matrix]
 
 
 class Work(Value, frozen=True):
@@ -20,6 +23,11 @@ class Work(Value, frozen=True):
     vector: Vector | None = None  # set for every outcome by the embedding step, with `vector.unit`
     embedded: bool = False  # the vector is the model's, and did not come ready
     first_text: bool = False  # the context's first outcome that has no ready vector
-    background: Vector | None = None  # set for that one: the model's mean vector of unrelated texts
+    background: Vector | None = (
+        None  # set then, and with `embed_again`: the model's mean vector of unrelated texts
+    )
+    pipeline: Pipeline | None = None  # the context's, once it has had a text or an import
+    embed_again: bool = False  # the pipeline changes with this item, for all that the context holds
+    multilingual: bool = False  # so is the context's traffic
     hints: tuple[Hint, ...] = ()  # what this item changed of the patterns that solutions cite
     patterns: PatternChanges | None = None  # for the store, on the last item of a batch that changed any

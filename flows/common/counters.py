@@ -40,6 +40,11 @@ class Counters:
             self._reported = progress
             self.on_progress(progress)
 
+    def count_embedded_again(self, done: int, total: int) -> None:
+        self.count_read(0)
+        if self.on_progress and self._reported:
+            self.on_progress(replace(self._reported, embedded_again=(done, total) if done < total else None))
+
     def count_joined(self, counts: JoinCounts) -> None:
         self.scores += counts.scores
         self.repeated += counts.repeats

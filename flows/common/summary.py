@@ -8,6 +8,7 @@ class Progress(Value, frozen=True, kw_only=True):
     bytes_read: int
     bytes_total: int | None  # None for stdin, and when following
     records: int
+    embedded_again: tuple[int, int] | None = None  # of how many texts, while a context changes its model
 
 
 class Summary(Value, frozen=True, kw_only=True):

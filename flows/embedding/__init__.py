@@ -1,6 +1,6 @@
 """Text to vectors. Importing this package loads no model and no runtime."""
 
-from openworld.flows.embedding.embedder import Embedder, load_embedder
-from openworld.flows.embedding.pipeline import Pipeline, choose_pipeline
+from openworld.flows.embedding.embedder import Embedder, load_embedder, load_models
+from openworld.flows.embedding.pipeline import choose_pipeline, choose_pipelines
 
-__all__ = ["Embedder", "Pipeline", "choose_pipeline", "load_embedder"]
+__all__ = ["Embedder", "choose_pipeline", "choose_pipelines", "load_embedder", "load_models"]

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from openworld.flows.embedding.pipeline import Precision
+from openworld.schemas.pipeline import Precision
 from openworld.schemas.vector import Matrix, Vector
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Protocol
@@ -9,12 +10,12 @@ from typing import Protocol
 import numpy as np
 
 from openworld.flows.embedding.files import folder_digest
-from openworld.flows.embedding.language_check import LanguageCheck
 from openworld.flows.embedding.masking import mask
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import Matrix, Vector, unit
+from openworld.schemas.work import Embed
 
 # Kept from each end of a text. More than a model's window holds, and it bounds the cost of a huge text.
 _END_CHARACTERS = 2_000
@@ -37,14 +38,12 @@ class Embedder:
         *,
         masked: bool,
         prefix: str = "",
-        english_only: bool = False,
         cache_size: int = _CACHED_TEXTS,
     ) -> None:
         self._load = load
         self._encoder: Encoder | None = None
         self._masked = masked
         self._prefix = prefix
-        self._scripts = LanguageCheck() if english_only else None
         self._cache: OrderedDict[str, Vector] = OrderedDict()
         self._cache_size = cache_size
         self._lock = Lock()
@@ -66,8 +65,6 @@ class Embedder:
     def _encode(self, texts: list[str]) -> None:
         if not texts:
             return
-        if self._scripts:
-            self._scripts.see(texts)
         self._encoder = self._encoder or self._load()
         encoded = self._encoder.encode([self._prefix + text for text in texts])
         vectors = unit(np.nan_to_num(encoded, nan=0, posinf=0, neginf=0))
@@ -82,21 +79,27 @@ def load_embedder(pipeline: Pipeline, settings: EmbeddingConfig) -> Embedder:
         lambda: _load_encoder(pipeline, settings),
         masked=bool(pipeline.masking),
         prefix=pipeline.prefix,
-        english_only=pipeline.is_default_model,
     )
+
+
+def load_models(settings: EmbeddingConfig) -> Embed:
+    """Return a function that embeds with any pipeline, and keeps each model loaded."""
+    embedder = cache(partial(load_embedder, settings=settings))
+    return lambda pipeline, texts: embedder(pipeline).embed(texts)
 
 
 def _load_encoder(pipeline: Pipeline, settings: EmbeddingConfig) -> Encoder:
     folder = Path(pipeline.model)
     if folder.is_absolute() and folder_digest(folder, pipeline.backend) != pipeline.digest:
         raise UsageError(
-            f"the model in {folder} is not the one that made this state: restore it, or use another --state"
+            f"the model in {folder} is not the one that made this state: restore it, "
+            "or name it in embedding.model to embed what the state holds again"
         )
     match pipeline.backend:
         case "onnx":
             from openworld.flows.embedding.onnx import OnnxEncoder
 
-            return OnnxEncoder(pipeline.model, pipeline.precision, settings, pipeline.version)
+            return OnnxEncoder(pipeline, settings)
         case "sentence-transformers":
             from openworld.flows.embedding.transformer import TransformerEncoder
 

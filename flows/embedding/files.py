@@ -9,7 +9,10 @@ from typing import Any
 from openworld.schemas.base import derive_id
 from openworld.schemas.errors import UsageError
 
-ONNX_WEIGHTS = ("onnx/model.onnx", "model.onnx")  # the first that exists is used
+SAFETENSORS = "model.safetensors"
+WEIGHTS = ("onnx/model.onnx", "model.onnx", SAFETENSORS)  # the first that exists is used
+ARCHITECTURE = "config.json"
+MODULES = "modules.json"
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 SENTENCE_SETTINGS = "sentence_bert_config.json"
@@ -21,11 +24,15 @@ def is_folder_name(model: str) -> bool:
 
 
 def onnx_weights(folder: Path) -> Path | None:
-    return next((folder / name for name in ONNX_WEIGHTS if (folder / name).is_file()), None)
+    return next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else None
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    return dict(read_json(path) or {})
 
 
 def folder_digest(folder: Path, backend: str) -> str:
@@ -43,8 +50,8 @@ def _onnx_files(folder: Path) -> list[Path]:
     weights = onnx_weights(folder)
     if weights is None or not (folder / TOKENIZER).is_file():
         raise UsageError(
-            f"embedding.model: {folder} must hold {TOKENIZER} and {' or '.join(ONNX_WEIGHTS)}. "
-            'For PyTorch weights, set embedding.backend = "sentence-transformers"'
+            f"embedding.model: {folder} must hold {TOKENIZER} and one of {', '.join(WEIGHTS)}. "
+            'For other weights, set embedding.backend = "sentence-transformers"'
         )
     return [weights, folder / TOKENIZER, folder / POOLING, folder / SENTENCE_SETTINGS]
 

@@ -11,23 +11,62 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, t
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
-from openworld.flows.embedding.files import ONNX_WEIGHTS, POOLING, SENTENCE_SETTINGS, TOKENIZER, onnx_weights
-from openworld.flows.embedding.pipeline import DEFAULT_MODELS
+from openworld.flows.embedding.files import (
+    ARCHITECTURE,
+    MODULES,
+    POOLING,
+    SAFETENSORS,
+    SENTENCE_SETTINGS,
+    TOKENIZER,
+    WEIGHTS,
+)
+from openworld.flows.embedding.pipeline import DEFAULT_MODELS, MULTILINGUAL_MODEL
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _REACH_SECONDS = 15
 # So that its publisher cannot change the vectors under a state. The Dockerfile fetches through this too.
-REVISIONS = {DEFAULT_MODELS["onnx"]: "751bff37182d3f1213fa05d7196b954e230abad9"}
+REVISIONS = {
+    DEFAULT_MODELS["onnx"]: "751bff37182d3f1213fa05d7196b954e230abad9",
+    MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+# Not every copy of this model has an ONNX file, and all must give the same vectors.
+_ONLY_WEIGHTS = {MULTILINGUAL_MODEL: (SAFETENSORS,)}
 
 _log = logging.getLogger(__name__)
 
 
-def onnx_folder(model: str) -> Path:
-    """Return the cache folder of an ONNX model, downloading it if need be."""
+def settings_folder(model: str) -> Path:
+    """Return the cache folder with a model's tokenizer and settings, downloading them if need be."""
+    with _downloading(model):
+        if not (tokenizer := _cached(model, TOKENIZER)):
+            begin_download(model)
+            # The tokenizer comes last: once it is in the cache, the rest is too.
+            for name in (POOLING, SENTENCE_SETTINGS):
+                _fetch_if_there(model, name)
+            tokenizer = Path(hf_hub_download(model, TOKENIZER, revision=REVISIONS.get(model)))
+        return tokenizer.parent
+
+
+def weights(model: str) -> Path:
+    """Return a model's weights in the cache, downloading them if need be."""
+    names = _ONLY_WEIGHTS.get(model, WEIGHTS)
+    with _downloading(model):
+        found = next(filter(None, (_cached(model, name) for name in names)), None)
+        for name in () if found else names:
+            for described_by in (ARCHITECTURE, MODULES) if name == SAFETENSORS else ():
+                _fetch_if_there(model, described_by)
+            if found := _fetch_if_there(model, name):
+                break
+    if found is None:
+        raise UsageError(f'{model} has no ONNX weights: set embedding.backend = "sentence-transformers"')
+    return found
+
+
+@contextmanager
+def _downloading(model: str) -> Iterator[None]:
     try:
-        return _cached(model) or _download(model)
-    except UsageError:
-        raise
+        with quietly():
+            yield
     except Exception as error:  # the hub client's errors change with its HTTP library
         raise download_failed(model, error) from error
 
@@ -40,6 +79,14 @@ def begin_download(model: str) -> None:
 
 
 def download_failed(model: str, error: Exception) -> OpenworldError:
+    if model == MULTILINGUAL_MODEL:
+        files = " ".join((TOKENIZER, POOLING, SENTENCE_SETTINGS, ARCHITECTURE, SAFETENSORS))
+        return OpenworldError(
+            f"cannot download {model}, the model for requests that are not in English ({first_line(error)}). "
+            f"Where there is a network, run `hf download {model} {files} --revision {REVISIONS[model]} "
+            "--local-dir multilingual`, and set OPENWORLD_EMBEDDING_MODEL to a copy of that folder. To go on "
+            f"with the English model, which groups them poorly, set it to {DEFAULT_MODELS['onnx']}"
+        )
     return OpenworldError(
         f"cannot download the model {model} ({first_line(error)}). Check the name and the network, set "
         "OPENWORLD_EMBEDDING_MODEL to a local folder that holds the model, or set "
@@ -66,34 +113,19 @@ def quietly(*libraries: str) -> Iterator[None]:
         yield
 
 
-def _cached(model: str) -> Path | None:
-    tokenizer = try_to_load_from_cache(model, TOKENIZER, revision=REVISIONS.get(model))
-    if isinstance(tokenizer, str) and onnx_weights(Path(tokenizer).parent):
-        return Path(tokenizer).parent
-    return None
+def _cached(model: str, name: str) -> Path | None:
+    path = try_to_load_from_cache(model, name, revision=REVISIONS.get(model))
+    return Path(path) if isinstance(path, str) else None
 
 
-@quietly()
-def _download(model: str) -> Path:
-    begin_download(model)
-    folder = Path(hf_hub_download(model, TOKENIZER, revision=REVISIONS.get(model))).parent
-    # The weights come last: once they are in the cache, the rest is too.
-    for name in (POOLING, SENTENCE_SETTINGS):
-        _fetch_if_there(model, name)
-    if not any(_fetch_if_there(model, name) for name in ONNX_WEIGHTS):
-        raise UsageError(f'{model} has no ONNX weights: set embedding.backend = "sentence-transformers"')
-    return folder
-
-
-def _fetch_if_there(model: str, name: str) -> bool:
+def _fetch_if_there(model: str, name: str) -> Path | None:
     try:
-        hf_hub_download(model, name, revision=REVISIONS.get(model))
+        return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
     except LocalEntryNotFoundError as error:
         # A mirror may answer a bare 404, which the client reports as it does a dead network.
         cause = error.__cause__
         if isinstance(cause, HfHubHTTPError) and cause.response.status_code == HTTPStatus.NOT_FOUND:
-            return False
+            return None
         raise
     except EntryNotFoundError:
-        return False
-    return True
+        return None

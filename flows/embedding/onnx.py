@@ -1,48 +1,43 @@
 """A sentence model on ONNX Runtime: the default, which needs no PyTorch."""
 
-import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from openworld.flows.common.tuning import usable_cores
+from openworld.flows.embedding import hub
 from openworld.flows.embedding.batches import run_unpadded
 from openworld.flows.embedding.files import SENTENCE_SETTINGS, TOKENIZER, onnx_weights, read_settings
-from openworld.flows.embedding.hub import first_line, onnx_folder
-from openworld.flows.embedding.pipeline import OWN_POOLING, VERSION, Precision
-from openworld.flows.embedding.pooling import is_as_in_version_1, own_modes, pool, version_1_modes
-from openworld.flows.embedding.quantize import quantize
+from openworld.flows.embedding.graphs import open_graph
+from openworld.flows.embedding.pooling import own_modes, pool
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import Matrix
 
 _WINDOW = 256  # tokens, unless the model asks for fewer. Attention costs the square of it
 
-_log = logging.getLogger(__name__)
-
 
 class OnnxEncoder:
-    def __init__(
-        self, model: str, precision: Precision, settings: EmbeddingConfig, version: int = VERSION
-    ) -> None:
-        folder = Path(model) if Path(model).is_absolute() else onnx_folder(model)
+    def __init__(self, pipeline: Pipeline, settings: EmbeddingConfig) -> None:
+        model, precision = pipeline.model, pipeline.precision
+        folder = Path(model) if Path(model).is_absolute() else hub.settings_folder(model)
+
+        def weights() -> Path:
+            return (onnx_weights(folder) or folder) if Path(model).is_absolute() else hub.weights(model)
+
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-            self._session = _open_model(onnx_weights(folder) or folder, precision)
-            self._pooling = own_modes(folder) if version >= OWN_POOLING else version_1_modes(folder)
+            # A folder in the hub's cache is named by its revision.
+            self._session = open_graph(pipeline.digest or str(folder), weights, precision)
+            self._pooling = own_modes(folder)
             window = read_settings(folder / SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
+        except OpenworldError:
+            raise
         except Exception as error:  # both libraries raise bare exceptions from native code
-            raise OpenworldError(f"cannot load the model in {folder}: {first_line(error)}") from error
-        if version < OWN_POOLING and not is_as_in_version_1(str(folder)):
-            _log.warning(
-                "This state goes on pooling %s by %s. A new --state would use the model's own pooling.",
-                model,
-                self._pooling[0],
-            )
+            raise OpenworldError(f"cannot load the model in {folder}: {hub.first_line(error)}") from error
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._half_window = min(int(window), _WINDOW) // 2
@@ -69,27 +64,3 @@ class OnnxEncoder:
         if output.ndim == 3:  # a vector per token, still to be pooled
             output = pool(output, self._pooling)
         return np.asarray(output, dtype=np.float32)
-
-
-def _open_model(weights: Path, precision: Precision) -> Any:
-    if precision == "float32":
-        return _open_session(str(weights))
-    try:
-        return _open_session(quantize(weights))
-    except (MemoryError, OSError):  # these may pass, and the next run would then make other vectors
-        raise
-    except Exception as error:
-        session = _open_session(str(weights))
-        _log.warning("%s cannot be rewritten to int8 (%s), so it runs as it is", weights, first_line(error))
-        return session
-
-
-def _open_session(model: str | bytes) -> Any:
-    # ONNX Runtime reports to its maker unless told not to, and reads this as it loads.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # `run_unpadded` has the threads
-    options.log_severity_level = 4  # its errors arrive as exceptions too
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

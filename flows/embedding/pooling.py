@@ -40,15 +40,3 @@ def own_modes(folder: Path) -> list[str]:
             f"{POOLING} asks for the pooling {unknown[0]!r}, which is none of {', '.join(_MODES)}"
         )
     return modes
-
-
-def version_1_modes(folder: Path) -> list[str]:
-    return ["cls" if read_settings(folder / POOLING).get("pooling_mode_cls_token") else "mean"]
-
-
-def is_as_in_version_1(model: str) -> bool:
-    """False if it cannot be told, as for a name on the hub."""
-    try:
-        return Path(model).is_absolute() and own_modes(Path(model)) == version_1_modes(Path(model))
-    except (OSError, TypeError, ValueError):  # loading the model says why
-        return False

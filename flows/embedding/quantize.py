@@ -4,8 +4,6 @@ The usual dynamic quantisation takes one scale for a whole batch, so a text's ve
 batch mates and a replay differs. A token's own scale depends on that token alone.
 """
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, numpy_helper
@@ -20,9 +18,8 @@ _AXES_AS_INPUT = 18  # the opset from which ReduceMax takes them so
 _LAST_AXIS = "int8/last_axis"
 
 
-def quantize(path: Path) -> bytes:
+def quantize(model: onnx.ModelProto) -> bytes:
     """Return the model with each product by a weight matrix in 8 bits. Raises ValueError if it has none."""
-    model = onnx.load(path)
     graph = model.graph
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     matrices = {t.name: t for t in graph.initializer if len(t.dims) == 2 and t.data_type == TensorProto.FLOAT}

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 
 from msgspec import field
 
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.knowledge import ContextKnowledge
+from openworld.schemas.pipeline import Pipeline
 
 
 class Bundle(Value, frozen=True):

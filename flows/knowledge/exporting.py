@@ -70,7 +70,7 @@ def _gather_context(
         fingerprints={each.key: each for each in shared}, reports=reports, calibration=standing.calibration
     )
     buried = merge(knowledge, Knowledge(tombstones=standing.tombstones))
-    return ContextKnowledge(context.context, space.vector_length, buried)
+    return ContextKnowledge(context.context, space.vector_length, buried, reader.pipeline_of(context_hash))
 
 
 def _own_parts(patterns: Iterable[Learned]) -> Iterator[Learned]:

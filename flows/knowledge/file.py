@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from openworld.flows.common.disk import attempt
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.rows import Assembler, Row, to_rows
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.pipeline import Pipeline
 
 VERSION = 2
 MAX_BYTES = 512 * 2**20  # on disk, and unpacked: about 500,000 fingerprints of the default model

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from openworld.flows.common.disk import attempt
-from openworld.flows.embedding.pipeline import Pipeline, choose_pipeline, difference
+from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
@@ -25,6 +25,7 @@ from openworld.schemas.commands import ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.knowledge import ContextKnowledge, Delivery, Knowledge
+from openworld.schemas.pipeline import Pipeline, difference
 
 
 class Importing(Value, frozen=True):
@@ -82,6 +83,7 @@ def _held(state: Path, config: Config, hashes: set[str]) -> tuple[bool, Bundle]:
 def _combine(files: Mapping[str, Bundle], here: Bundle) -> Bundle:
     pipeline, maker = here.pipeline, "this state"
     lengths = {hash_: (each.vector_length, maker) for hash_, each in here.contexts.items()}
+    used = {hash_: (each.pipeline, maker) for hash_, each in here.contexts.items()}
     contexts: dict[str, ContextKnowledge] = {}
     for name, bundle in files.items():
         if bundle.pipeline and pipeline is None:
@@ -92,6 +94,13 @@ def _combine(files: Mapping[str, Bundle], here: Bundle) -> Bundle:
                 "Their vectors do not compare: import it into another --state"
             )
         for hash_, content in bundle.contexts.items():
+            theirs = content.pipeline or bundle.pipeline
+            ours, holder = used.setdefault(hash_, (theirs, name))
+            if unlike := difference(theirs, ours):
+                raise OpenworldError(
+                    f"context {hash_[:8]} uses {unlike[0]} in {name}, and {unlike[1]} in {holder}. Their "
+                    "vectors do not compare: give both deployments the same embedding.model, and export again"
+                )
             length, holder = lengths.setdefault(hash_, (content.vector_length, name))
             if length != content.vector_length:
                 raise OpenworldError(
@@ -99,22 +108,21 @@ def _combine(files: Mapping[str, Bundle], here: Bundle) -> Bundle:
                     f"and {length} in {holder}: import it into another --state"
                 )
             earlier = contexts[hash_].knowledge if hash_ in contexts else Knowledge()
-            contexts[hash_] = replace(content, knowledge=merge(earlier, content.knowledge))
+            contexts[hash_] = replace(content, knowledge=merge(earlier, content.knowledge), pipeline=theirs)
     return Bundle(pipeline, contexts)
 
 
 def _allowed(pipeline: Pipeline, source: str, config: Config) -> Pipeline:
     """The settings may name the same model in another place, but no other model."""
-    if pipeline.is_newer:
+    if is_newer(pipeline):
         raise OpenworldError(f"the embedding pipeline of {source} comes from a newer openworld: upgrade")
-    try:
-        return choose_pipeline(config.embedding, pipeline)
-    except UsageError:
-        theirs, ours = difference(pipeline, choose_pipeline(config.embedding, None)) or (pipeline, "another")
+    chosen = choose_pipeline(config.embedding, pipeline)
+    if unlike := difference(replace(pipeline, version=chosen.version), chosen):
         raise UsageError(
-            f"{source} was made with {theirs}, and the settings ask for {ours}. "
+            f"{source} was made with {unlike[0]}, and the settings ask for {unlike[1]}. "
             "Their vectors do not compare: remove the [embedding] settings"
-        ) from None
+        )
+    return chosen
 
 
 def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: bool) -> Pipeline | None:

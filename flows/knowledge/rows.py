@@ -23,6 +23,7 @@ from openworld.schemas.knowledge import (
     VectorLength,
 )
 from openworld.schemas.pattern import Learned, Pattern
+from openworld.schemas.pipeline import Pipeline
 
 MAX_LENGTH = 1.1  # of a vector: 1, with room for the grid's rounding
 
@@ -42,6 +43,7 @@ class _Context(Value, frozen=True):
     calibration: Calibrated | None
     editions: dict[Origin, Count]
     tombstones: list[tuple[Digest, Time]]
+    pipeline: Pipeline | None = None
 
 
 class _Precedent(Value, frozen=True):
@@ -65,7 +67,9 @@ def to_rows(context_hash: str, content: ContextKnowledge) -> Iterator[Row]:
     tombstones = sorted(known.tombstones.items())
     yield row(
         "context",
-        _Context(content.context, content.vector_length, known.calibration, editions, tombstones),
+        _Context(
+            content.context, content.vector_length, known.calibration, editions, tombstones, content.pipeline
+        ),
     )
     for _, each in sorted(known.fingerprints.items()):
         yield row("fingerprint", replace(each, vector=b""), each.vector)
@@ -102,7 +106,7 @@ class _Part(msgspec.Struct):
             tombstones=dict(head.tombstones),
             calibration=head.calibration,
         )
-        return ContextKnowledge(head.context, head.vector_length, knowledge)
+        return ContextKnowledge(head.context, head.vector_length, knowledge, head.pipeline)
 
 
 class Assembler:

@@ -13,14 +13,15 @@ from prometheus_client import CollectorRegistry, ProcessCollector, disable_creat
 from prometheus_client.registry import Collector
 
 from openworld.flows.common.counters import Counters
-from openworld.flows.embedding.step import Embed
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
 from openworld.flows.monitoring.metrics import DiskMetrics, FlowMetrics, Timings
 from openworld.flows.monitoring.server import Address, serving
 from openworld.flows.monitoring.store_metrics import StoreMetrics
 from openworld.flows.store import Store
 from openworld.schemas.config import Config
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import Matrix
+from openworld.schemas.work import Embed
 
 _FRAMES_SHOWN = 12
 
@@ -73,15 +74,14 @@ class Monitor:
         _log.log(self._news, "The flow has ended and is saved: %d accepted, %d rejected", *counts)
 
     def timed(self, embed: Embed) -> Embed:
-        loaded = False
+        loaded: set[Pipeline] = set()
 
-        def timed_embed(texts: Sequence[str]) -> Matrix:
-            nonlocal loaded
+        def timed_embed(pipeline: Pipeline, texts: Sequence[str]) -> Matrix:
             self._worker = get_ident()
             # The first call loads the model, which is no measure of embedding.
-            with self._timings.embedding.time() if loaded else self.health.loading():
-                vectors = embed(texts)
-            loaded = True
+            with self._timings.embedding.time() if pipeline in loaded else self.health.loading():
+                vectors = embed(pipeline, texts)
+            loaded.add(pipeline)
             self._timings.texts.inc(len(texts))
             self.health.worked()
             return vectors

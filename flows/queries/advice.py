@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 
-from openworld.flows.embedding import Embedder, Pipeline, choose_pipeline, load_embedder
+from openworld.flows.embedding import Embedder, load_embedder
+from openworld.flows.embedding.pipeline import located
 from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.formats import Reading, make_outcome
 from openworld.flows.privacy import Redactor
@@ -22,6 +23,7 @@ from openworld.schemas.advice import Advice, Found, Question
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
+from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Vector, unit
 
@@ -81,14 +83,14 @@ class Adviser:
         self.emerging = EmergingTopics(store, config)
         self._redactor = Redactor(config.privacy, salts_of(store, config.privacy))
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
-        self._model: tuple[Pipeline, Embedder, KnownTexts | None] | None = None
+        self._models: dict[Pipeline, tuple[Embedder, KnownTexts | None]] = {}
         self._lock, self._loading = Lock(), Lock()
 
     def advise(self, question: Question) -> Advice:
         request = self._as_outcome(question)
         context_hash = request.context_hash
         with self._store.reading_vectors() as reader:
-            stored, pipeline = reader.edition(context_hash), reader.pipeline()
+            stored, pipeline = reader.edition(context_hash), reader.pipeline_of(context_hash)
         if stored is None:
             return Advice(context_hash=context_hash)
 
@@ -106,6 +108,8 @@ class Adviser:
                 return Advice(context_hash=context_hash)
             context, edition = stored
             vectors = copy.refreshed(reader, context_hash, edition)
+            if difference(vectors.space.pipeline, pipeline):  # the context has just changed its model
+                return Advice(context_hash=context_hash)
             if len(vector) != vectors.space.vector_length:
                 raise UsageError(
                     f"the {'embedding' if request.embedding else 'embedded text'} has length {len(vector)}, "
@@ -121,15 +125,18 @@ class Adviser:
         if not text.strip():
             raise UsageError("the text to search for is empty")
         with self._store.reading_vectors() as reader:
-            pipeline, contexts = reader.pipeline(), reader.contexts()
-        if not contexts:
-            return []
-        if pipeline is None:
+            hashes = [each.context_hash for each in reader.contexts()]
+            pipelines = {
+                each: reader.pipeline_of(each) for each in hashes if wanted.context_hash in (None, each)
+            }
+        if pipelines and not any(pipelines.values()):
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
-        vector = self._embed(self._redactor.text(text), pipeline)
-        emerged = self.emerging.found(wanted.context_hash) if not names_gaps(wanted) else []
+        redacted = self._redactor.text(text)
+        embedded = {each: self._embed(redacted, each) for each in set(pipelines.values()) if each}
+        vectors = {hash_: embedded[pipeline] for hash_, pipeline in pipelines.items() if pipeline}
+        emerged = self.emerging.found(wanted.context_hash) if vectors and not names_gaps(wanted) else []
         with self._store.reading_vectors() as reader:
-            return near_in_meaning(reader, vector, wanted, emerged, limit)
+            return near_in_meaning(reader, vectors, wanted, emerged, limit)
 
     def _as_outcome(self, question: Question) -> Outcome:
         """Go the way of a record, so that the same checks, context keys and redaction apply."""
@@ -163,13 +170,16 @@ class Adviser:
     def _load(self, pipeline: Pipeline) -> tuple[Embedder, KnownTexts | None]:
         settings, path = self._config.embedding, self._config.novelty.known_texts
         with self._loading:
-            if self._model is None or self._model[0] != pipeline:
+            if pipeline not in self._models:
                 try:
-                    embedder = load_embedder(choose_pipeline(settings, pipeline), settings)
-                    self._model = pipeline, embedder, load_known_texts(path, embedder.embed) if path else None
+                    embedder = load_embedder(located(pipeline, settings), settings)
+                    self._models[pipeline] = (
+                        embedder,
+                        load_known_texts(path, embedder.embed) if path else None,
+                    )
                 except UsageError as error:
                     raise OpenworldError(str(error)) from None
-            return self._model[1:]
+            return self._models[pipeline]
 
 
 def _size(copies: Sequence[_Copy]) -> int:

@@ -1,5 +1,6 @@
 """Compares two sets of accepted outcomes, such as two releases in the store."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from threading import Lock
 from typing import NamedTuple
@@ -7,12 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.flows.store import Store
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
 from openworld.schemas.comparison import Comparison, Recorded
 from openworld.schemas.config import EmbeddingConfig
-from openworld.schemas.vector import from_coarse, unit
+from openworld.schemas.vector import coarse_rows, from_coarse, unit
 
 MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
 _KEPT_REPORTS = 8
@@ -65,6 +67,22 @@ def compare_releases(
     return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing or is_cut)
 
 
+def _by_one_model(before: Sequence[Recorded], after: Sequence[Recorded]) -> list[Recorded]:
+    """Embed outcomes with the multilingual model if they will be matched with some that had it."""
+    shared = {e.outcome.context_hash for e in before} & {e.outcome.context_hash for e in after}
+    both, matched = [*before, *after], defaultdict[str | None, list[int]](list)
+    for n, each in enumerate(both):  # contexts that only one side has are taken as one
+        matched[each.outcome.context_hash if each.outcome.context_hash in shared else None].append(n)
+    for places in matched.values():
+        used = {both[n].pipeline for n in places}
+        model = next((each for each in used if each and each.model == MULTILINGUAL_MODEL), None)
+        if model and (others := [n for n in places if both[n].pipeline != model or not both[n].direction]):
+            vectors = load_embedder(model, EmbeddingConfig()).embed([both[n].outcome.text for n in others])
+            for n, direction in zip(others, coarse_rows(vectors), strict=True):
+                both[n] = replace(both[n], direction=direction, pipeline=model)
+    return both
+
+
 def compare_outcomes(
     before: Outcomes, after: Outcomes, notes: Sequence[str], *, allow_missing: bool
 ) -> Comparison:
@@ -72,7 +90,7 @@ def compare_outcomes(
     from openworld.operators.comparison.compare import Run, compare
     from openworld.operators.comparison.sample import Judged
 
-    both = [*before.accepted, *after.accepted]
+    both = _by_one_model(before.accepted, after.accepted)
     directions = [each.direction for each in both if each.direction]
     if len(directions) == len(both) and len(set(map(len, directions))) == 1:
         vectors = unit(from_coarse(directions))

@@ -1,6 +1,6 @@
 """Search by meaning: the gaps, clusters and emerging topics whose centres lie near a text's vector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from openworld.flows.queries.emerging import Emerged
@@ -21,24 +21,29 @@ def names_gaps(wanted: GapFilter) -> bool:
 
 
 def near_in_meaning(
-    reader: VectorReader, vector: Vector, wanted: GapFilter, emerged: Sequence[Emerged], limit: int
+    reader: VectorReader,
+    vectors: Mapping[str, Vector],
+    wanted: GapFilter,
+    emerged: Sequence[Emerged],
+    limit: int,
 ) -> list[Found]:
+    """`vectors` holds the text's vector for each context to search, by that context's own model."""
     gap_ids, with_clusters = (
         reader.gap_ids(wanted) & reader.gap_ids(GapFilter(kinds=[Kind.TOPIC])),
         not names_gaps(wanted),
     )
     centres: list[tuple[Vector, str, Region | Emerged]] = [
-        (unpack(region.centre), context.context_hash, region)
-        for context in reader.contexts()
-        if wanted.context_hash in (None, context.context_hash)
-        for region in reader.regions(context.context_hash)
+        (unpack(region.centre), context_hash, region)
+        for context_hash, vector in vectors.items()
+        for region in reader.regions(context_hash)
         if (region.id in gap_ids if region.is_gap else with_clusters)
         and len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
     ]
     centres += [
-        (each.centre[: len(vector)], each.topic.context_hash, each)
+        (each.centre[:length], context_hash, each)
         for each in emerged
-        if len(each.centre) == len(vector) + len(vector) % 2
+        if (context_hash := each.topic.context_hash) in vectors
+        and len(each.centre) == (length := len(vectors[context_hash])) + length % 2
     ]
 
     @cache
@@ -47,10 +52,11 @@ def near_in_meaning(
         assert space is not None
         return ContextVectors(space)
 
+    nearest = sorted(centres, key=lambda each: -float(each[0] @ vectors[each[1]]))[:limit]
     found = [
-        _found(reader, context_hash, topic, round(min(float(centre @ vector), 1.0), 4))
-        for centre, context_hash, topic in sorted(centres, key=lambda each: -float(each[0] @ vector))[:limit]
-        if metric(context_hash).likeness(centre, vector) >= NEAR
+        _found(reader, context_hash, topic, round(min(float(centre @ vectors[context_hash]), 1.0), 4))
+        for centre, context_hash, topic in nearest
+        if metric(context_hash).likeness(centre, vectors[context_hash]) >= NEAR
     ]
     return sorted(found, key=lambda each: (-each.similarity, each.id))
 

@@ -20,24 +20,28 @@ from bytewax.testing import TestingSource, run_main
 from openworld.flows.common.counters import Counters
 from openworld.flows.common.summary import Summary
 from openworld.flows.dataflow import Sinks, Sources, build_flow, read_and_embed
-from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.background import UNRELATED_TEXTS
-from openworld.flows.embedding.step import Embed, load_known_texts
+from openworld.flows.embedding.models import Models
+from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.sources.memory import Batches, Source, reading
 from openworld.flows.sources.spread import Spread
 from openworld.operators.comparison.judging import Judge
 from openworld.operators.steps import Ending
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.records import FilesEnd, FromFiles, Span
 from openworld.schemas.update import Update
+from openworld.schemas.vector import Matrix
 
 _BATCH_RECORDS = 256  # as for files in a run
 _EPOCH = timedelta(days=365)  # the end of an epoch costs a snapshot, which nothing would read
 _Item = TypeVar("_Item")
 
-_embedder = lru_cache(maxsize=1)(load_embedder)  # so that the next call finds the model loaded
+_models = lru_cache(maxsize=1)(load_models)  # so that the next call finds the model loaded
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,9 @@ def read_outcomes(source: Source, config: Config, format: str | None = None) -> 
     """Return what a run on new state would accept and reject of `source`, with no detection."""
     counters, judge = Counters(), Judge(config.failure)
 
-    def build(sources: Sources, embed: Embed) -> Dataflow:
+    def build(sources: Sources, models: Models) -> Dataflow:
         flow = Dataflow("read")
-        embedded, unused = read_and_embed(flow, sources, embed, config, counters.count_joined)
+        embedded, unused = read_and_embed(flow, sources, models, config, counters.count_joined)
         op.output("judge", embedded, _Calls(judge.take))
         op.output("rejects", unused, _Calls(judge.rejects.extend))
         return flow
@@ -78,10 +82,12 @@ def run_in_memory(
         counters.count_updates(updates)
         take(updates)
 
-    def build(sources: Sources, embed: Embed) -> Dataflow:
-        known = load_known_texts(path, embed) if (path := config.novelty.known_texts) else None
+    def build(sources: Sources, models: Models) -> Dataflow:
+        known = (
+            load_known_texts(path, models.embed_as_usual) if (path := config.novelty.known_texts) else None
+        )
         sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
-        return build_flow(sources, sinks, embed, config, known)
+        return build_flow(sources, sinks, models, config, known)
 
     _execute(source, config, format, build, Spread(config))
     counters.count_rejects(rejects)
@@ -92,15 +98,27 @@ def _execute(
     source: Source,
     config: Config,
     format: str | None,
-    build: Callable[[Sources, Embed], Dataflow],
+    build: Callable[[Sources, Models], Dataflow],
     spread: Spread | None = None,
 ) -> None:
-    embed = _embedder(choose_pipeline(config.embedding, None), config.embedding).embed
+    pipelines, load = choose_pipelines(config.embedding), _models(config.embedding)
+
+    def embed(pipeline: Pipeline, texts: Sequence[str]) -> Matrix:
+        """If a second model cannot be loaded, end the input, and let the first see out what was read."""
+        if not records.error:
+            try:
+                return load(pipeline, texts)
+            except OpenworldError as error:
+                records.error = error
+                records.stop.set()
+        return first.embed_as_usual(texts)
+
+    first, models = Models(pipelines, load), Models(pipelines, embed)
     with reading(source, config, format, spread) as batches, ThreadPoolExecutor(1) as thread:
-        records = _Records(batches, embed)
+        records = _Records(batches, first)
         sources = Sources(records, TestingSource([]), Ending(exhausted=lambda: not records.stop.is_set()))
         try:  # Bytewax prints a panic for any exception in a step, so Ctrl-C must not land on its thread
-            thread.submit(run_main, build(sources, embed), epoch_interval=_EPOCH).result()
+            thread.submit(run_main, build(sources, models), epoch_interval=_EPOCH).result()
         finally:
             records.stop.set()
     if records.error:
@@ -112,7 +130,7 @@ class _Records(DynamicSource[FromFiles], StatelessSourcePartition[FromFiles]):
     """Ends the input at an error and keeps it, to be raised outside Bytewax."""
 
     batches: Batches
-    embed: Embed
+    models: Models
     stop: Event = field(default_factory=Event)
     error: Exception | None = None
     ended: bool = False
@@ -141,7 +159,7 @@ class _Records(DynamicSource[FromFiles], StatelessSourcePartition[FromFiles]):
         if any(
             isinstance(each, Span) or (isinstance(each, Outcome) and not each.embedding) for each in batch
         ):
-            self.embed(UNRELATED_TEXTS[:1])  # if the model cannot be loaded, it fails here
+            self.models.embed_as_usual(UNRELATED_TEXTS[:1])  # if the model cannot be loaded, it fails here
         return batch
 
 

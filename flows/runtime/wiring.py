@@ -15,7 +15,8 @@ from openworld.flows.common.counters import Counters
 from openworld.flows.common.summary import Progress
 from openworld.flows.common.tuning import tuned_process
 from openworld.flows.dataflow import Sinks, Sources, build_flow
-from openworld.flows.embedding.step import Embed, load_known_texts
+from openworld.flows.embedding.models import Models
+from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
@@ -29,7 +30,7 @@ from openworld.flows.runtime.cluster.startup import share_cores, start_group
 from openworld.flows.runtime.creation import create_anew
 from openworld.flows.runtime.engine import stopping_on_signals
 from openworld.flows.runtime.kafka_topics import Topics, open_topics
-from openworld.flows.runtime.pipeline_check import recording_embed
+from openworld.flows.runtime.pipeline_check import recording_models
 from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, command_reader
 from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
@@ -45,6 +46,7 @@ from openworld.flows.store import open_store
 from openworld.operators.steps import Ending
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
+from openworld.schemas.pipeline import Pipeline, Pipelines
 from openworld.schemas.vector import Matrix
 
 
@@ -63,7 +65,7 @@ class _Inputs:
     files: FileSource  # with the run's counters and its stop signal, whether or not there are files
     monitor: Monitor
     topics: Topics = field(default_factory=Topics)
-    embed: Embed | None = None  # None for triage
+    models: Models | None = None  # None for triage
 
     def have_ended(self) -> bool:
         return self.files.ended.is_set() and not self.topics.unfinished
@@ -109,8 +111,8 @@ def prepare_share(
         counts = {**manifest.topics, **topics.partition_counts}
         if group.leads and counts != manifest.topics:
             write_manifest(state, manifest := replace(manifest, topics=counts))
-        embed = monitor.timed(recording_embed(state, manifest, config, group, counters))
-        with _prepare(_Inputs(files, monitor, topics, embed), group, state, manifest, config) as execution:
+        models = recording_models(state, manifest, config, group, monitor)
+        with _prepare(_Inputs(files, monitor, topics, models), group, state, manifest, config) as execution:
             yield execution
 
 
@@ -128,16 +130,16 @@ def prepare_triage(state: Path, manifest: Manifest, config: Config) -> Iterator[
 def _prepare(
     inputs: _Inputs, group: ProcessGroup, state: Path, manifest: Manifest, config: Config
 ) -> Iterator[Execution]:
-    files, embed, counters = inputs.files, inputs.embed, inputs.files.counters
+    files, models, counters = inputs.files, inputs.models, inputs.files.counters
     kafka = kafka_sink(config)
     known_texts = config.novelty.known_texts
-    known = load_known_texts(known_texts, embed) if known_texts and embed else None
+    known = load_known_texts(known_texts, models.embed_as_usual) if known_texts and models else None
     # Triage reads no records, and a signal only pauses them: neither may finish a waiting trace.
-    ending = Ending(files.follow, exhausted=lambda: embed is not None and not group.stop.is_set())
+    ending = Ending(files.follow, exhausted=lambda: models is not None and not group.stop.is_set())
 
     with closing(open_store(config.store, state, create=False)) as store, ExitStack() as stack:
         salts = salts_of(store, config.privacy)
-        webhooks = Webhooks(load_endpoints(config.webhooks) if embed else (), store.outbox, config.webhooks)
+        webhooks = Webhooks(load_endpoints(config.webhooks) if models else (), store.outbox, config.webhooks)
         if group.leads:
             stack.enter_context(DossierUpdater(store, state, config).running())
             events = EventFileSink(config.sinks, state)
@@ -147,10 +149,10 @@ def _prepare(
                 store.inbox, BatchCodec(config.privacy, salts), counters, group.stop, inputs.have_ended
             )
             stack.enter_context(intake.trimming())
-            last_read = intake.ended if embed else files.ended
+            last_read = intake.ended if models else files.ended
             commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
             sources = Sources(
-                files, commands, ending, inputs.topics.sources, intake if embed else None, salts
+                files, commands, ending, inputs.topics.sources, intake if models else None, salts
             )
         else:
             elsewhere = SourceElsewhere(group.running)
@@ -163,7 +165,10 @@ def _prepare(
             JoinCountSink(store, counters),
             kafka,
         )
-        flow = build_flow(sources, sinks, embed or _no_model, config, known, inputs.monitor.measure_snapshot)
+        for_triage = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model)
+        flow = build_flow(
+            sources, sinks, models or for_triage, config, known, inputs.monitor.measure_snapshot
+        )
 
         with stopping_on_signals(group.stop), webhooks:
             group.start()
@@ -173,5 +178,5 @@ def _prepare(
                 yield Execution(flow, state / manifest.recovery, counters, group)
 
 
-def _no_model(texts: Sequence[str]) -> Matrix:
+def _no_model(pipeline: Pipeline, texts: Sequence[str]) -> Matrix:
     raise AssertionError("triage reads no records, so it has nothing to embed")

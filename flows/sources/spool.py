@@ -11,8 +11,10 @@ from typing import cast, get_args
 
 from msgspec.structs import astuple, replace
 
+from openworld.operators.admission.admission import LANGUAGE_PREVIEWS
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
 from openworld.operators.state.seen import digest
+from openworld.operators.text.languages import is_foreign
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds
@@ -24,7 +26,7 @@ CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
 CREATE TABLE rows (
     row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last, near
 );
-CREATE TABLE long_texts (row INTEGER PRIMARY KEY, digest);
+CREATE TABLE texts (row INTEGER PRIMARY KEY, digest, long, other_language);
 """
 # A row takes the place of its leader. A trace is led by its earliest span. A score is led by the
 # outcome that it names: of those in the nearest folder, by the one that was read last before it.
@@ -68,12 +70,15 @@ LEFT JOIN rows l ON l.row = r.leader LEFT JOIN parts p ON p.part = l.part
 ORDER BY l.row IS NOT NULL, coalesce(l.time, p.first_time, 9e999), l.part, l.row * p.direction,
     (r.kind = 'score') = (l.kind = 'outcome'), r.row
 """
+# First a draw from all of a context's texts, if any is not in English. Then long ones, for their boilerplate.
 _PREVIEWS = """
 SELECT body FROM (
-    SELECT min(row) AS row, row_number() OVER (PARTITION BY context ORDER BY digest) AS place
-    FROM long_texts JOIN rows USING (row) JOIN parts USING (part) WHERE first_time IS NULL
+    SELECT min(row) AS row, long, max(other_language) OVER (PARTITION BY context) AS mixed,
+        row_number() OVER (PARTITION BY context ORDER BY digest) AS place,
+        row_number() OVER (PARTITION BY context, long ORDER BY digest) AS place_by_length
+    FROM texts JOIN rows USING (row) JOIN parts USING (part) WHERE first_time IS NULL
     GROUP BY context, digest
-) JOIN bodies USING (row) WHERE place <= ? ORDER BY place, row
+) JOIN bodies USING (row) WHERE (mixed AND place <= ?) OR (long AND place_by_length <= ?) ORDER BY place, row
 """
 
 
@@ -125,8 +130,8 @@ class Spool:
                 time = record.time if is_dated else None
                 if is_dated:
                     part.note(record)
-            if isinstance(record, Outcome) and not record.timed and Boilerplate.may_strip(record.text):
-                self._database.execute("INSERT INTO long_texts VALUES (?, ?)", [row, digest(record.text)])
+            if isinstance(record, Outcome) and not record.timed:
+                self._note_text(row, record)
             self._has_scores |= isinstance(record, LateScore)
             part.lists_successes |= isinstance(record, LateScore) and record.lists_successes
             if not (part.folder or isinstance(record, Reject)):
@@ -157,10 +162,17 @@ class Spool:
         pairs = zip(self._parts[one].folder, self._parts[other].folder, strict=False)
         return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
+    def _note_text(self, row: int, outcome: Outcome) -> None:
+        text = outcome.text
+        if (is_long := Boilerplate.may_strip(text)) or outcome.embedding is None:
+            values = [row, digest(text), is_long, is_foreign(text)]
+            self._database.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", values)
+
     def previews(self) -> Iterator[Outcome]:
-        """After `order`, yield untimed outcomes with long texts. Their choice and order go by text alone."""
+        """After `order`, yield some untimed outcomes. Their choice and order go by text alone."""
         return (
-            cast(Outcome, _unpacked(body)) for (body,) in self._database.execute(_PREVIEWS, [MAX_REQUESTS])
+            cast(Outcome, _unpacked(body))
+            for (body,) in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS])
         )
 
     def load(self, row: int, part: int) -> tuple[Record, int]:

@@ -11,9 +11,9 @@ from typing import Literal
 import msgspec
 
 from openworld.flows.common.disk import attempt, replacing
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.salts import Salts
 
 # Covers the folder's layout, the step ids and the snapshots.
@@ -40,6 +40,7 @@ class Manifest(_Versioned, frozen=True):
     id: str = ""  # random, and kept by a backup. A store outside the folder serves one id
     recovery: str = "recovery"  # the folder of recovery partitions, relative to the state folder
     pipeline: Pipeline | None = None  # None until the first text is embedded
+    first_pipeline: Pipeline | None = None  # once that has changed. A context that records none has this one
     topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
     context_keys: tuple[str, ...] | Literal["all"] = "all"
     # In a cluster each process has a folder:

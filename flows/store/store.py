@@ -8,7 +8,6 @@ from uuid import uuid4
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, union
 
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, request_words, vectors
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
@@ -22,6 +21,7 @@ from openworld.schemas.commands import Command
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.salts import Salts
 from openworld.schemas.time import DAY
 from openworld.schemas.update import Update

@@ -6,17 +6,17 @@ from typing import NamedTuple
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
 
-from openworld.flows.embedding.pipeline import Pipeline
 from openworld.flows.store import knowledge, tables
 from openworld.flows.store.outcome_columns import latest_verdict
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.samples import Samples
-from openworld.flows.store.statements import clear, delete, stamp, upsert
+from openworld.flows.store.statements import clear, delete, execute, stamp, upsert
 from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
+from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.solution import Solution
 from openworld.schemas.stored_vectors import Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context, Update
@@ -45,6 +45,17 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
     risks = [stamp(u) | {"body": msgspec.msgpack.encode(u.vectors.risk)} for u in updates if u.vectors.risk]
     upsert(connection, tables.risks, risks)
     _project_spaces(connection, [update for update in updates if update.vectors.space is not None])
+    for update in updates:
+        _replace_directions(connection, update)
+
+
+def _replace_directions(connection: Connection, update: Update) -> None:
+    if new := update.new_directions:
+        table = tables.outcomes
+        here = table.update().where(table.c.context_hash == update.context_hash)
+        connection.execute(here.where(table.c.number <= new.through).values(direction=None))
+        rows = [{"outcome": number, "direction": direction} for number, direction in new.by_number.items()]
+        execute(connection, here.where(table.c.number == bindparam("outcome")), rows)
 
 
 def _project_spaces(connection: Connection, updates: Sequence[Update]) -> None:
@@ -66,6 +77,15 @@ def _project_spaces(connection: Connection, updates: Sequence[Update]) -> None:
 
 
 def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
+    """A context that records no pipeline is first marked with the one that this replaces."""
+    reader, lenses = VectorReader(connection), tables.lenses
+    if difference(before := reader.pipeline(), pipeline):
+        for context_hash in connection.scalars(select(lenses.c.context_hash)).all():
+            if (space := reader.space(context_hash)) and not space.pipeline:
+                body = msgspec.msgpack.encode(msgspec.structs.replace(space, pipeline=before))
+                connection.execute(
+                    lenses.update().where(lenses.c.context_hash == context_hash).values(body=body)
+                )
     connection.execute(tables.embedding.delete())
     connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))
 
@@ -79,6 +99,10 @@ class VectorReader(PagedReader):
         """None until the job has embedded a text."""
         body = self._connection.scalar(select(tables.embedding.c.body))
         return None if body is None else msgspec.json.decode(body, type=Pipeline)
+
+    def pipeline_of(self, context_hash: str) -> Pipeline | None:
+        space = self.space(context_hash)
+        return (space and space.pipeline) or self.pipeline()
 
     def edition(self, context_hash: str) -> tuple[Context, Edition] | None:
         contexts, lenses = tables.contexts, tables.lenses

@@ -151,11 +151,18 @@ def _progress_bar() -> Iterator[Callable[[Progress], None] | None]:
     columns = (
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[records]:,} records"),
+        progress.TextColumn("{task.description}"),
         progress.TimeElapsedColumn(),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None, records=0)
-        yield lambda now: bar.update(
-            task, completed=now.bytes_read, total=now.bytes_total, records=now.records
-        )
+        task = bar.add_task("", total=None)
+
+        def show(now: Progress) -> None:
+            if now.embedded_again:
+                done, total = now.embedded_again
+                bar.update(task, completed=done, total=total, description=f"Embedding {total:,} texts again")
+            else:
+                records = f"{now.records:,} records"
+                bar.update(task, completed=now.bytes_read, total=now.bytes_total, description=records)
+
+        yield show

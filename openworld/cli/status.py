@@ -83,7 +83,8 @@ def status(workspace: Workspace, as_json: bool) -> None:
     fields = {
         "State": str(workspace.state),
         "Job": "running" if running else "not running",
-        "Embedding": pipeline and str(pipeline),
+        "Embedding": ", ".join(sorted({each.model for each in contexts if each.model}))
+        or (pipeline and str(pipeline)),
         "Outcomes": f"{totals.outcome_count:,}: {verdicts}",
         "Failure rate": failure_rate_line(totals),
         "Inferred failures": inferred_line(totals),

@@ -1,11 +1,19 @@
-"""A context's first step: fix the order of its items, and find the part of each text to embed."""
+"""A context's first step: fix the order of its items, and find what to embed of each text, and with what."""
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 
 from openworld.operators.admission.boilerplate import Boilerplate
+from openworld.operators.admission.model_choice import ModelChoice
+from openworld.operators.state.seen import digest
+from openworld.schemas.commands import ImportKnowledge
+from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Outcome
+from openworld.schemas.pipeline import NO_PIPELINES, Pipeline, Pipelines, difference
 from openworld.schemas.records import SampleEnd
+from openworld.schemas.update import Resync
 from openworld.schemas.work import Input, Work
+
+LANGUAGE_PREVIEWS = 256  # the first of a sample's previews, which are a fair draw from all its requests
 
 
 class Admission(Struct):
@@ -13,18 +21,60 @@ class Admission(Struct):
     has_text: bool = False
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
     previewed: bool = False  # the sample in hand has been learned from, so its order changes nothing
+    drawn: list[int] = field(default_factory=list)  # previews counted. A stopped run gives them again
+    model: ModelChoice = field(default_factory=ModelChoice)
 
     def preview(self, outcome: Outcome) -> None:
         self.previewed = True
-        self.boilerplate.strip(outcome.text)
+        gist = self.boilerplate.strip(outcome.text)
+        is_due = outcome.embedding is None and len(self.drawn) < LANGUAGE_PREVIEWS
+        if is_due and (key := digest(outcome.text)) not in self.drawn:
+            self.drawn.append(key)
+            self.model.count(gist)
 
-    def admit(self, item: Input) -> Work:
+    def is_outdated(self, pipelines: Pipelines) -> bool:
+        """Whether the settings ask for another pipeline than the one that made the context's vectors."""
+        held = self._held(pipelines)
+        return bool(difference(held, self.model.wanted(pipelines, held)))
+
+    def admit(self, item: Input, pipelines: Pipelines = NO_PIPELINES) -> Work:
         self.turns += 1
-        if isinstance(item, SampleEnd):
-            self.previewed = False
-        if not isinstance(item, Outcome):
-            return Work(self.turns, item)
-        first_text = item.embedding is None and not self.has_text
-        self.has_text = self.has_text or first_text
-        gist = self.boilerplate.strip(item.text, learn=item.timed or not self.previewed)
-        return Work(self.turns, item, gist, first_text=first_text)
+        gist, is_text = "", isinstance(item, Outcome) and item.embedding is None
+        match item:
+            case Outcome():
+                gist = self.boilerplate.strip(item.text, learn=item.timed or not self.previewed)
+                self._count(item, gist)
+            case SampleEnd():
+                self.previewed = False
+                self.model.review()
+            case ImportKnowledge(payload=payload) if payload and not (self.has_text or self.model.pipeline):
+                self.model.pipeline = msgpack.decode(payload, type=Delivery).content.pipeline
+        pipeline = held = self._held(pipelines)
+        if is_text or (held and isinstance(item, SampleEnd | Resync)):
+            pipeline = self.model.pipeline = self.model.wanted(pipelines, held)
+        first_text, self.has_text = is_text and not self.has_text, is_text or self.has_text
+        return Work(
+            self.turns,
+            item,
+            gist,
+            first_text=first_text,
+            pipeline=pipeline,
+            embed_again=bool(difference(held, pipeline)),
+            multilingual=self.model.multilingual,
+        )
+
+    def _count(self, outcome: Outcome, gist: str) -> None:
+        """A sample is judged after its previews and at its end only, so that its order has no say."""
+        if self.drawn and not outcome.timed:
+            self.drawn = []
+            self.model.review()
+        if outcome.embedding is not None:
+            self.model.ready += 1
+            return
+        self.model.count(gist)
+        if outcome.timed:
+            self.model.review()
+
+    def _held(self, pipelines: Pipelines) -> Pipeline | None:
+        only_ready = self.model.ready and not self.has_text
+        return self.model.pipeline or (None if only_ready else pipelines.first)

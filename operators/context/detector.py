@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from openworld.operators.admission.repeats import Repeats
 from openworld.operators.context import rejects, triage
 from openworld.operators.context.observer import Observer, Totals
+from openworld.operators.context.reembedding import held_texts, move_gaps, move_novelty
 from openworld.operators.context.reviews import Reviews
 from openworld.operators.context.sharing import Exchange, ExchangeState
 from openworld.operators.context.vector_changes import VectorChanges
@@ -27,6 +28,7 @@ from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal, Timeline
 from openworld.operators.vectors.batched import Batched
 from openworld.operators.vectors.length import LengthChoice
+from openworld.operators.vectors.space import Space
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt, ScoreOutcome
@@ -34,11 +36,21 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Origin, Outcome
+from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import utc
-from openworld.schemas.update import Accepted, Context, Forgotten, Repeat, Replacement, Resync, Update
+from openworld.schemas.update import (
+    Accepted,
+    Context,
+    Forgotten,
+    NewDirections,
+    Repeat,
+    Replacement,
+    Resync,
+    Update,
+)
 from openworld.schemas.vector import Vector, coarse_rows
-from openworld.schemas.work import Work
+from openworld.schemas.work import Embed, Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
 
@@ -49,6 +61,7 @@ class DetectorState(Struct):
     turn: int = 0  # of the last item taken. It is also the revision that the store rewinds to
     last_command: int = 0
     vector_length: int | None = None
+    pipeline: Pipeline | None = None  # of its vectors. None if all came ready
     first_origin: Origin = Origin("", 0)
     totals: Totals = field(default_factory=Totals)
     timeline: Timeline = field(default_factory=Timeline)
@@ -64,7 +77,15 @@ class DetectorState(Struct):
 
 
 class Detector:
-    def __init__(self, state: DetectorState, config: Config, known: KnownTexts | None = None) -> None:
+    def __init__(
+        self,
+        state: DetectorState,
+        config: Config,
+        known: KnownTexts | None = None,
+        embed: Embed | None = None,
+    ) -> None:
+        self._embed = embed
+        self._moved_through: int | None = None  # the last outcome before a change of pipeline, until reported
         self._state = state
         self._config = config
         self._known = known
@@ -75,6 +96,8 @@ class Detector:
 
     def _assemble(self) -> None:
         state, config, known = self._state, self._config, self._known
+        if known and state.pipeline and self._embed:
+            known = known.by(state.pipeline, self._embed)
         self._window = Window(state.window)
         self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
@@ -118,6 +141,8 @@ class Detector:
     def _take(self, work: Work) -> None:
         state = self._state
         state.turn = work.turn
+        if work.pipeline and work.pipeline != state.pipeline:
+            self._change_pipeline(work)
         self._take_patterns(work)
         match work.item:
             case Outcome() as outcome:
@@ -136,6 +161,23 @@ class Detector:
             case command if command.number > state.last_command:
                 state.last_command = command.number
                 self._journal.changes.receipts.append(self._obey(command))
+
+    def _change_pipeline(self, work: Work) -> None:
+        state = self._state
+        state.pipeline = work.pipeline
+        if work.embed_again and state.vector_length:
+            space = Space(work, self._embed, held_texts(self._window, state.novelty))
+            move_novelty(state.novelty, space)
+            state.exchange.reports = move_gaps(
+                self._gaps.ledger, state.exchange.reports, space, self._novelty.radius
+            )
+            state.risk = RiskModel()
+            for row, member in enumerate(state.window.members):
+                state.risk.learn(self._window.vectors(row), None if member.inferred else member.failed)
+            state.vector_length, self._moved_through = space.length, state.totals.outcomes
+            state.lengths.settle(space.length)
+        self._window.save()
+        self._assemble()
 
     def _end_sample(self) -> None:
         """Its early errors are first masked like its later ones, so that their order has no say."""
@@ -179,6 +221,8 @@ class Detector:
             return f"the state is older than its import of {command.files}: import that again"
         delivery = msgspec.msgpack.decode(command.payload, type=Delivery)
         content = delivery.content
+        if unlike := difference(content.pipeline, state.pipeline):
+            return f"{command.files} was made with {unlike[0]}, and this context uses {unlike[1]}"
         if state.vector_length is None:
             state.vector_length = content.vector_length
             state.first_origin = Origin(command.files, rejects.IMPORTED)
@@ -259,12 +303,21 @@ class Detector:
             gaps=gaps,
             buckets=buckets,
             vectors=self._vector_changes.changed(
-                self._state.vector_length, figures, clusters, everything=full
+                self._state.vector_length, self._state.pipeline, figures, clusters, everything=full
             ),
             knowledge=knowledge,
+            new_directions=self._new_directions(),
             window_start=self._state.window.start,
             **changes,
         )
+
+    def _new_directions(self) -> NewDirections | None:
+        through, self._moved_through = self._moved_through, None
+        if through is None:
+            return None
+        numbers = [member.number for member in self._state.window.members]
+        directions = coarse_rows(self._window.vectors(slice(None))) if numbers else []
+        return NewDirections(through, dict(zip(numbers, directions, strict=True)))
 
     def _summary(self) -> Context:
         state, novelty, totals = self._state, self._novelty, self._state.window.totals
@@ -285,4 +338,5 @@ class Detector:
             inferred_outcome_count=totals[Judged.NO_SIGNAL] + totals[Judged.SIGNAL],
             inferred_failure_count=totals[Judged.SIGNAL],
             window_start=utc(state.window.start),
+            model=str(state.pipeline) if state.pipeline else None,
         )

@@ -13,6 +13,7 @@ from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind
 from openworld.schemas.novelty import Cluster
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.stored_vectors import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
@@ -35,6 +36,7 @@ class VectorChanges:
     def changed(
         self,
         vector_length: int | None,
+        pipeline: Pipeline | None,
         gaps: Sequence[Figures],
         clusters: Sequence[Cluster],
         *,
@@ -52,7 +54,7 @@ class VectorChanges:
         self._regions |= {region.id: region for region in regions}
         listed = {each.id for each in (*self._ledger, *self._novelty.clusterer.clusters.values())}
         removed += [self._regions.pop(id_).id for id_ in sorted(self._regions.keys() - listed)]
-        space, risk = self._changed_space(vector_length), self._changed_risk(everything)
+        space, risk = self._changed_space(vector_length, pipeline), self._changed_risk(everything)
         return VectorUpdate(space, points, regions, tuple(removed), risk)
 
     def _changed_risk(self, everything: bool) -> RiskWeights | None:
@@ -100,9 +102,10 @@ class VectorChanges:
                 members=tuple(member.number for member in cluster.members),
             )
 
-    def _changed_space(self, vector_length: int) -> VectorSpace | None:
+    def _changed_space(self, vector_length: int, pipeline: Pipeline | None) -> VectorSpace | None:
         space = VectorSpace(
             vector_length=vector_length,
+            pipeline=pipeline,
             metric=snapshots.encode(self._ledger.window.likeness),
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,

@@ -53,6 +53,12 @@ def precedent_of(figures: Figures, radius: float) -> Precedent | None:
     )
 
 
+def placed_at(precedent: Precedent, figures: Figures, radius: float) -> Precedent:
+    """Return it with the place of a gap that is on its topic."""
+    centre = _mean(figures.vectors).astype("<f2").tobytes()
+    return replace(precedent, centre=centre, spread=_spread(figures.vectors), radius=round(radius, 4))
+
+
 class Precedents:
     """Those of the other deployments."""
 
@@ -72,7 +78,7 @@ class Precedents:
         if not self._all and not marks.heard_at:
             return None
         following = marks.name_elsewhere or (gap.decision and gap.decision.imported)
-        same = self._on_topic(figures, GO_ON if following else BEGIN)
+        same = self.on_topic(figures, GO_ON if following else BEGIN)
         named = [each for each in same if each.name and each.named_at > marks.named_at]
         ruled = [each for each in same if each.ruling and each.ruled_at > marks.ruled_at]
         gap.marks = replace(
@@ -86,7 +92,7 @@ class Precedents:
         """Return what was tried on its topic, or in its category on gaps that are alike or share a cause."""
         if not self._all:
             return []
-        same, own = self._on_topic(figures, BEGIN), _digests(causes)
+        same, own = self.on_topic(figures, BEGIN), _digests(causes)
         likenesses = np.clip(unit(self._centres) @ figures.centroid, 0, 1).tolist()
         return [
             Remedy(trial.action, None, likeness, trial.helped, trial.result)
@@ -96,7 +102,7 @@ class Precedents:
             for trial in each.trials
         ]
 
-    def _on_topic(self, figures: Figures, share: float) -> list[Precedent]:
+    def on_topic(self, figures: Figures, share: float) -> list[Precedent]:
         if not self._all or not figures.latest or not figures.rule.topic:
             return []
         vectors = figures.vectors

@@ -8,6 +8,7 @@ from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.conduct import Conduct
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures
+from openworld.operators.text.languages import languages_of
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
 from openworld.schemas.signals import RunSignal, VerdictSource
@@ -173,6 +174,8 @@ def _remarks(figures: Figures, causes: Sequence[Cause]) -> Iterator[str]:
             share = f"{percent(cause.share)} of its latest failures"
             yield f'It goes with the {cause.kind} "{cause.value}", which is in {share}.'
             break
+    if rule.topic and len(languages := languages_of(member.text for member in failures)) > 1:
+        yield f"Its latest failures are in several languages: {', '.join(languages)}."
     most = max(Counter(each.user_id for each in failures if each.user_id is not None).values(), default=0)
     if most > 1 and 2 * most > len(failures):
         yield f"One user is behind {most} of its latest {len(failures)} failures."

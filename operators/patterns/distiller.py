@@ -9,6 +9,7 @@ from openworld.operators.admission.repeats import Repeats
 from openworld.operators.patterns import corrections, fragments, habits, workflows
 from openworld.operators.patterns.collection import CollectionState, PatternCollection
 from openworld.operators.patterns.imported import ImportedPatterns
+from openworld.operators.patterns.reembedding import held_requests, move_patterns, moved_reports
 from openworld.operators.patterns.samples import TEXT_LENGTH, Note, Pool, Sample
 from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
@@ -16,14 +17,16 @@ from openworld.operators.state.users import User
 from openworld.operators.text.words import shorten
 from openworld.operators.timeline.clock import Clock
 from openworld.operators.vectors.length import LengthChoice
+from openworld.operators.vectors.space import Space
 from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Correction, Outcome
+from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Vector
-from openworld.schemas.work import Work
+from openworld.schemas.work import Embed, Work
 
 
 class DistillerState(Struct):
@@ -43,7 +46,8 @@ class DistillerState(Struct):
 
 
 class Distiller:
-    def __init__(self, state: DistillerState, config: Config) -> None:
+    def __init__(self, state: DistillerState, config: Config, embed: Embed | None = None) -> None:
+        self._embed = embed
         self._state = state
         self._config = config
         self._turns = Turns(state.turn)
@@ -55,6 +59,8 @@ class Distiller:
         state, taken = self._state, []
         for work in self._turns.due(batch):
             state.turn = work.turn
+            if work.embed_again and state.vector_length:
+                self._embed_again(work)
             match work.item:
                 case Outcome() as outcome:
                     self._accept(outcome, work)
@@ -68,7 +74,7 @@ class Distiller:
                     self._store_in_step = False
                 case command if command.number > state.last_command:
                     state.last_command = command.number
-                    self._obey(command)
+                    self._obey(command, work.pipeline)
             hints = self._collection.settle(state.recent)
             taken.append(replace(work, hints=hints) if hints else work)
         if taken:
@@ -87,7 +93,7 @@ class Distiller:
         self._turns.end_epoch()
         return snapshots.encode(self._state)
 
-    def _obey(self, command: Command) -> None:
+    def _obey(self, command: Command, pipeline: Pipeline | None) -> None:
         """Detection sees each command next, and writes its receipt."""
         match command:
             case ForgetUser():
@@ -95,9 +101,11 @@ class Distiller:
                     part.forget(User(command.digests))
                 self._state.borrowed.forget(command.digests, command.until)
             case ImportKnowledge(payload=payload) if payload:
-                self._borrow(msgpack.decode(payload, type=Delivery))
+                self._borrow(msgpack.decode(payload, type=Delivery), pipeline)
 
-    def _borrow(self, delivery: Delivery) -> None:
+    def _borrow(self, delivery: Delivery, pipeline: Pipeline | None) -> None:
+        if difference(delivery.content.pipeline, pipeline):
+            return
         state, length = self._state, delivery.content.vector_length
         state.vector_length = state.vector_length or length
         if length == state.vector_length:
@@ -144,6 +152,18 @@ class Distiller:
                 collection.touch(pattern)
             for pattern in collection.living(note.supports):
                 collection.retract(pattern, note.sample)
+
+    def _embed_again(self, work: Work) -> None:
+        state = self._state
+        pools = state.recent, state.unscored, state.ongoing
+        space = Space(work, self._embed, held_requests(state.book, pools))
+        move_patterns(state.book, pools, space)
+        state.borrowed.reports = moved_reports(state.borrowed.reports, space)
+        state.vector_length, self._store_in_step = space.length, False
+        state.lengths.settle(space.length)
+        self._collection = PatternCollection(state.book, state.context_hash, self._config)
+        for pattern in state.book.patterns.values():
+            pattern.story.near = self._collection.alike
 
     def _start_over(self) -> None:
         state = self._state

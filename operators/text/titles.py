@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import regex
 
+from openworld.operators.text.languages import language_of, languages_of
 from openworld.operators.text.words import (
     ASCII_WORD,
     COMMON_WORDS,
@@ -30,6 +31,8 @@ KEY_WORDS = 3  # the words that a clause is scored on, and the terms that name a
 FLAW = 0.75  # of a clause's score is kept at each flaw, such as a cut or an id. Higher gives fragments
 DETAIL = 0.87  # of it is kept at each word that few requests have. Lower gives short, vague titles
 RARE = 0.05  # added to a word's shares before they are compared, so that a chance use counts for little
+LANGUAGE_SAMPLE = 200  # of the latest requests
+NEARLY = 0.6  # lower keeps a title for longer in a language that is no longer the commonest
 
 _SENTENCE_END = regex.compile(
     r"(?<=[.?!:;]['\"’”)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|e\.g)\.)\s+|(?<=[。？！؟।])|\n"
@@ -60,13 +63,26 @@ def word_set(text: str) -> set[str]:
 
 def make_title(texts: Sequence[str], others: Sequence[str]) -> str:
     """`texts` are the group's requests, most typical first, and `others` a sample of the rest."""
+    if languages := languages_of([*texts, *others])[1:] and languages_of(texts):
+        # Against other languages, the commonest words of its own would seem to set it apart.
+        texts = [text for text in texts if language_of(text) == languages[0]]
+        others = [text for text in others if language_of(text) == languages[0]] or others
     return _choose(texts, others).replace('"', "'")  # it is shown inside double quotes
 
 
 def still_fits(title: str, texts: Iterable[str]) -> bool:
-    """Say whether one of a group's requests has at least half of the title's words that tell a subject."""
+    """Say whether one of a group's requests has at least half of the title's words that tell a subject.
+
+    That request must be in the group's commonest language, or in one that is nearly as common.
+    """
+    texts = list(texts)
+    counts = Counter(map(language_of, texts[-LANGUAGE_SAMPLE:]))
+    counts.pop(None, 0)
+    rare = {code for code, count in counts.items() if count < NEARLY * max(counts.values())}
     words = set(filter(_tells_subject, word_set(title)))
-    return any(2 * len(words & word_set(text)) >= len(words) for text in texts)
+    return any(
+        2 * len(words & word_set(text)) >= len(words) and language_of(text) not in rare for text in texts
+    )
 
 
 def _choose(texts: Sequence[str], others: Sequence[str]) -> str:

@@ -187,6 +187,12 @@ class Window:
         self.point_of.reset()
         self.point[:] = self.likeness.project(self.vectors(slice(None)))
 
+    def replace_vectors(self, vectors: Matrix) -> None:
+        """Give every row its vector by another pipeline."""
+        self.likeness.axes = self.likeness.axes[:0]
+        self._load({name: getattr(self, name) for name in STORED} | {"vector": vectors.astype(np.float16)})
+        self.refit_likeness()
+
     def save(self) -> None:
         """Bring the state up to date, for a snapshot."""
         self.state.columns = {name: getattr(self, name) for name in STORED}

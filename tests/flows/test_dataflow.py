@@ -4,9 +4,11 @@ import numpy as np
 from bytewax.testing import TestingSink as MemorySink
 from bytewax.testing import TestingSource as MemorySource
 from bytewax.testing import run_main
+from msgspec.structs import replace
 
 from openworld.flows.dataflow import Sinks, Sources, build_flow
-from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding import choose_pipelines, load_models
+from openworld.flows.embedding.models import Models
 from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats import parse_message
 from openworld.operators.state import idle
@@ -28,10 +30,10 @@ def parsed(lines):
 
 def in_memory(lines, batch_size=50, commands=()):
     updates, rejects, events = [], [], []
-    embedder = load_embedder(choose_pipeline(PROJECTION.embedding, None), PROJECTION.embedding)
+    models = Models(choose_pipelines(PROJECTION.embedding), load_models(PROJECTION.embedding))
     sources = Sources(MemorySource(parsed(lines), batch_size), MemorySource(commands))
     sinks = Sinks(MemorySink(updates), MemorySink(rejects), MemorySink(events))
-    return build_flow(sources, sinks, embedder.embed, PROJECTION), updates, rejects, events
+    return build_flow(sources, sinks, models, PROJECTION), updates, rejects, events
 
 
 def by_context(events):
@@ -124,12 +126,14 @@ def test_only_the_gists_of_outcomes_without_a_vector_reach_the_model():
     plain, ready = parsed(['{"text": "Hello. Pay it"}', '{"text": "b", "embedding": [0, 3]}'])
     asked = []
 
-    def embed(texts):
+    def embed(pipeline, texts):
         asked.append(texts)
         return np.array([[1, 0]], dtype=np.float32)
 
     batch = [Work(1, plain, "Pay it"), Work(2, Resync("c")), Work(3, ready, "b"), Work(4, plain, "Pay it")]
-    first, resync, third, fourth = embed_batch(embed, batch)
+    pipelines = choose_pipelines(PROJECTION.embedding)
+    batch = [replace(work, pipeline=pipelines.usual) for work in batch]
+    first, resync, third, fourth = embed_batch(Models(pipelines, embed), batch)
     assert asked == [["Pay it"]]
     assert [work.vector.tolist() for work in (first, third, fourth)] == [[1, 0], [0, 1], [1, 0]]
     assert (third.item.embedding, resync) == (None, batch[1])

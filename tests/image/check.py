@@ -43,6 +43,18 @@ def check_the_commands():
     assert read("inspect", "outcomes.parquet")
 
 
+def check_the_multilingual_model():
+    Path("zh.jsonl").write_text(
+        "".join(json.dumps({"text": f"请取消我明天{hour}点的闹钟"}) + "\n" for hour in "五六七八九十")
+    )
+    assert read("run", "zh.jsonl", "--state", "zh")["accepted"] == 6
+    assert "multilingual" in read("status", "--state", "zh")["contexts"][0]["model"]
+    assert (
+        choose_pipeline(EmbeddingConfig(model="/opt/model"), None).digest
+        == read("status")["embedding"]["digest"]
+    )
+
+
 def check_the_server():
     with subprocess.Popen(["openworld", "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -63,6 +75,7 @@ if __name__ == "__main__":
         check_the_container,
         check_that_nothing_needed_was_left_out,
         check_the_commands,
+        check_the_multilingual_model,
         check_the_server,
     ):
         check()

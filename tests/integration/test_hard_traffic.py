@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.embedding import choose_pipeline, load_embedder
+from openworld.flows.embedding import choose_pipeline, load_models
+from openworld.flows.embedding.models import Models
 from openworld.flows.embedding.step import embed_batch
 from openworld.flows.formats.runs import arguments_text
 from openworld.schemas.config import EmbeddingConfig
+from openworld.schemas.pipeline import Pipelines
 from tests.integration.tasks import TASKS, requests
 from tests.operators.world import START, World, outcome
 
@@ -22,7 +24,7 @@ HEALTHY = [
 
 def embedder(**settings):
     config = EmbeddingConfig(**settings)
-    return load_embedder(choose_pipeline(config, None), config).embed
+    return Models(Pipelines(choose_pipeline(config, None)), load_models(config))
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,7 @@ def embed(request, english):
 def detect(embed, records):
     world = World()
     outcomes = [outcome(n, **{**fields, "time": START + 60 * n}) for n, fields in enumerate(records)]
-    world.take(embed_batch(embed, [world.admission.admit(made) for made in outcomes]))
+    world.take(embed_batch(embed, [world.admission.admit(made, embed.pipelines) for made in outcomes]))
     return world
 
 
@@ -97,7 +99,7 @@ def test_other_scripts_group_by_meaning_and_get_readable_titles():
         "crème": ["recette de crème brûlée", "réussir une crème brûlée", "cuisson de la crème brûlée"],
     }
     runs = (failing((texts * 4)[:12]) for texts in topics.values())
-    world = detect(embedder(backend="sentence-transformers", model=MULTILINGUAL), HEALTHY + in_turn(*runs))
+    world = detect(embedder(model=MULTILINGUAL), HEALTHY + in_turn(*runs))
     assert counts(world) == [12] * 4
     assert sorted(word for gap in world.confirmed for word in topics if word in gap.title) == sorted(topics)
 

@@ -11,7 +11,8 @@ import pytest
 from huggingface_hub import close_session
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
-from openworld.flows.embedding.hub import onnx_folder
+from openworld.flows.embedding.hub import weights
+from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
 from tests.flows.embedding.contract import SUBJECTS, TEXTS, EmbedderContract, new_embedder
@@ -48,6 +49,13 @@ def test_both_runtimes_agree_on_the_default_model():
     assert similarities.min() > 0.98
 
 
+def test_the_multilingual_graph_gives_the_vectors_of_the_publishers_own_runtime():
+    texts = ["cancel my alarm", "取消我的闹钟", "أريد حجز طاولة في مطعم", "Wie wird das Wetter morgen?"]
+    ours = new_embedder(EmbeddingConfig(model=MULTILINGUAL_MODEL))
+    theirs = new_embedder(EmbeddingConfig(backend="sentence-transformers", model=MULTILINGUAL_MODEL))
+    assert (ours.embed(texts) * theirs.embed(texts)).sum(axis=1).min() > 0.99
+
+
 def test_8_bits_move_the_default_models_vectors_a_little():
     rounded, full = new_embedder(ONNX).embed(TEXTS), new_embedder(FLOAT32).embed(TEXTS)
     assert (rounded != full).any()
@@ -77,7 +85,7 @@ def test_an_unknown_device_is_named():
 
 def test_state_moves_from_the_hub_to_a_folder_and_back(tmp_path):
     stored = choose_pipeline(ONNX, None)
-    shutil.copytree(onnx_folder(stored.model), tmp_path / "model")
+    shutil.copytree(weights(stored.model).parent.parent, tmp_path / "model")
     local = EmbeddingConfig(model=str(tmp_path / "model"))
     moved = choose_pipeline(local, stored)
     assert moved.model == local.model

@@ -12,7 +12,6 @@ from openworld.flows.embedding import choose_pipeline
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 
-PIPELINE = "embedding pipeline"
 # These hold secrets, or may differ between machines. Any other section must agree, including a new one.
 _LOCAL_SECTIONS = ("cluster", "embedding", "kafka", "log", "metrics", "server", "store", "webhooks")
 
@@ -22,7 +21,13 @@ def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, st
     values: dict[str, object] = {"version of openworld": _version(), **asked}
     values["number of peers"] = len(config.cluster.peers)
     pipeline = choose_pipeline(config.embedding, None)
-    values[PIPELINE] = pipeline.digest or str(pipeline), pipeline.masking, pipeline.precision, pipeline.prefix
+    # An unset one follows the state or the traffic, so it differs from one that names the default.
+    unset = [
+        getattr(config.embedding, name) is None
+        for name in ("backend", "model", "mask", "precision", "prefix")
+    ]
+    model = pipeline.digest or str(pipeline)
+    values["embedding pipeline"] = model, pipeline.masking, pipeline.precision, pipeline.prefix, unset
     values["kafka.group"] = config.kafka.group
     values["store.retention_days"] = _plain(config.store.retention_days)
     hooks = config.webhooks  # process 0 sends, but every process fills the outbox

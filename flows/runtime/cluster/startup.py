@@ -19,7 +19,7 @@ from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link
-from openworld.flows.runtime.cluster.shared_settings import PIPELINE, disagreement, shared_settings
+from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
 from openworld.flows.runtime.state_checks import check_state
 from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
@@ -98,13 +98,7 @@ def _lead(
     def objection(hello: Hello) -> str | None:
         if hello.manifest.id != manifest.id if hello.manifest else hello.partitions:
             return "its state folder belongs to another job"
-        # Once the state has a pipeline, each process holds its own settings against that.
-        return disagreement(
-            ours,
-            hello.shared_settings | {PIPELINE: ours[PIPELINE]}
-            if manifest.pipeline
-            else hello.shared_settings,
-        )
+        return disagreement(ours, hello.shared_settings)
 
     peers = discovery.receive_peers(config.cluster, objection)
     group.links = [link for link, _ in peers]

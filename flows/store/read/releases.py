@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import datetime
 
+from msgspec import msgpack
+from msgspec.structs import replace
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
@@ -12,6 +14,8 @@ from openworld.flows.store.outcome_columns import RECORDED, latest_group, record
 from openworld.flows.store.read.reader import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
+from openworld.schemas.pipeline import Pipeline
+from openworld.schemas.stored_vectors import VectorSpace
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
@@ -76,7 +80,13 @@ class Releases:
         query = query.where(table.c.release == release, *in_context(table, context_hash))
         query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
         starts, rows = self._history_starts(), self._connection.execute(query).all()
-        return [recorded(row) for row in rows[::-1] if row.number >= starts.get(row.context_hash, 0)]
+        kept = (row for row in rows[::-1] if row.number >= starts.get(row.context_hash, 0))
+        pipelines = self._pipelines()
+        return [replace(recorded(row), pipeline=pipelines.get(row.context_hash)) for row in kept]
+
+    def _pipelines(self) -> dict[str, Pipeline | None]:
+        rows = self._connection.execute(select(tables.lenses.c.context_hash, tables.lenses.c.body))
+        return {row.context_hash: msgpack.decode(row.body, type=VectorSpace).pipeline for row in rows}
 
     def _history_starts(self) -> dict[str, int]:
         """Return each context's first outcome number after the holes that retention has left.

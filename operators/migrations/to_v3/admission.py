@@ -4,4 +4,6 @@ from typing import Any
 
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    # Many items and no text can only have been ready vectors.
+    ready = state["turns"] if state["turns"] >= 10 and not state["has_text"] else 0
+    return state | {"model": {"ready": ready}}

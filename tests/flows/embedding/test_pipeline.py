@@ -1,10 +1,14 @@
+import re
+
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.embedding import Pipeline, choose_pipeline, load_embedder
+from openworld.flows.embedding import choose_pipeline, choose_pipelines, load_embedder
+from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.pipeline import Pipeline, difference
 
 E5 = {"backend": "sentence-transformers", "model": "intfloat/e5-small-v2"}
 
@@ -53,12 +57,28 @@ def test_unset_or_repeated_settings_follow_the_state(settings):
         ({"backend": "projection"}, {"model": "acme/other"}, "projection.*acme/other"),
         (E5, {"model": "acme/other"}, "e5-small-v2.*acme/other"),
         ({}, {"mask": False}, "embedding.mask = true"),
-        ({}, {"precision": "float32"}, 'embedding.precision = "int8"'),
     ],
 )
-def test_another_pipeline_is_refused_by_name(made_with, asked, names):
-    with pytest.raises(UsageError, match=names):
-        choose(choose(**made_with), **asked)
+def test_settings_that_are_given_change_the_pipeline(made_with, asked, names):
+    stored = choose(**made_with)
+    assert re.search(names, " ".join(difference(stored, choose(stored, **asked))))
+
+
+def test_another_precision_needs_no_new_vectors():
+    changed = choose(choose(), precision="float32")
+    assert (changed.precision, difference(choose(), changed)) == ("float32", None)
+
+
+def test_a_prefix_and_a_precision_do_not_pass_to_another_model_but_masking_does():
+    changed = choose(choose(prefix="query: ", mask=False), model="acme/other")
+    assert (changed.prefix, changed.precision, changed.masking) == ("", "float32", 0)
+
+
+def test_contexts_may_take_the_multilingual_model_unless_a_user_chose_one():
+    offered = choose_pipelines(EmbeddingConfig()).multilingual
+    assert (offered.backend, offered.model, offered.precision) == ("onnx", MULTILINGUAL_MODEL, "int8")
+    for settings in ({"model": "Xenova/all-MiniLM-L6-v2"}, {"backend": "projection"}, E5):
+        assert choose_pipelines(EmbeddingConfig(**settings)).multilingual is None
 
 
 @pytest.mark.parametrize("newer", [{"version": 99}, {"masking": 99}])
@@ -72,12 +92,13 @@ def test_a_newer_pipeline_is_refused(newer):
     [
         ({}, "int8"),
         ({"precision": "float32"}, "float32"),
+        ({"model": MULTILINGUAL_MODEL}, "int8"),
         ({"model": "acme/other"}, "float32"),
         ({"model": "acme/other", "precision": "int8"}, "int8"),
         ({"backend": "sentence-transformers"}, "float32"),
     ],
 )
-def test_only_the_default_onnx_model_runs_in_8_bits_unasked(settings, precision):
+def test_only_the_default_onnx_models_run_in_8_bits_unasked(settings, precision):
     assert choose(**settings).precision == precision
 
 
@@ -92,12 +113,12 @@ def test_a_relative_folder_is_recorded_in_full(tmp_path, monkeypatch):
     assert choose(model="model").model == folder
 
 
-def test_a_model_may_move_but_not_change(tmp_path):
+def test_a_model_that_moves_is_the_same_and_one_that_changes_is_another(tmp_path):
     stored = choose(model=model_folder(tmp_path / "old"), mask=False)
     copy = model_folder(tmp_path / "copy")
     assert choose(stored, model=copy) == replace(stored, model=copy)
-    with pytest.raises(UsageError, match=r"old.*other"):
-        choose(stored, model=model_folder(tmp_path / "other", b"retrained"))
+    assert not difference(stored, choose(stored, model=copy))
+    assert difference(stored, choose(stored, model=model_folder(tmp_path / "other", b"retrained")))
 
 
 def test_a_model_replaced_in_its_folder_is_refused(tmp_path):

@@ -11,9 +11,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from openworld.configuration import load_config
 from openworld.flows.embedding import choose_pipeline, load_embedder
-from openworld.flows.embedding.pipeline import difference
 from openworld.schemas.config import EmbeddingConfig
-from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.errors import OpenworldError
+from openworld.schemas.pipeline import difference
 
 TEXT = "red green green blue"
 
@@ -43,29 +43,28 @@ def assert_embeds(stored, expected):
 
 
 @pytest.mark.parametrize(
-    ("pooling", "expected", "version"),
+    ("pooling", "expected"),
     [
-        ({"pooling_mode": "mean"}, [1, 2, 1], 1),
-        ({"pooling_mode_cls_token": True}, [1, 0, 0], 1),
-        ({"pooling_mode": "cls"}, [1, 0, 0], 2),
-        ({"pooling_mode": "lasttoken"}, [0, 0, 1], 2),
-        ({"pooling_mode_lasttoken": True, "pooling_mode_mean_tokens": False}, [0, 0, 1], 2),
-        ({"pooling_mode_max_tokens": True}, [1, 1, 1], 2),
-        ({"pooling_mode": "weightedmean"}, [1, 5, 4], 2),
-        ({"pooling_mode": ["cls", "mean_sqrt_len_tokens"]}, [2, 0, 0, 1, 2, 1], 2),
+        ({"pooling_mode": "mean"}, [1, 2, 1]),
+        ({"pooling_mode_cls_token": True}, [1, 0, 0]),
+        ({"pooling_mode": "cls"}, [1, 0, 0]),
+        ({"pooling_mode": "lasttoken"}, [0, 0, 1]),
+        ({"pooling_mode_lasttoken": True, "pooling_mode_mean_tokens": False}, [0, 0, 1]),
+        ({"pooling_mode_max_tokens": True}, [1, 1, 1]),
+        ({"pooling_mode": "weightedmean"}, [1, 5, 4]),
+        ({"pooling_mode": ["cls", "mean_sqrt_len_tokens"]}, [2, 0, 0, 1, 2, 1]),
     ],
 )
-def test_a_model_is_pooled_as_it_asks(tmp_path, pooling, expected, version):
+def test_a_model_is_pooled_as_it_asks(tmp_path, pooling, expected):
     pipeline = saved(tmp_path, pooling)
     assert_embeds(pipeline, expected)
-    assert pipeline.version == version
 
 
-def test_older_state_keeps_its_pooling_and_hears_of_it(tmp_path, caplog):
+def test_state_with_the_first_pooling_is_to_be_embedded_again(tmp_path):
     new = saved(tmp_path, {"pooling_mode": "cls"})
-    assert_embeds(replace(new, version=1), [1, 2, 1])
-    assert "the model's own pooling" in caplog.text
-    assert difference(new, replace(new, version=1))
+    old = replace(new, version=1)
+    assert choose_pipeline(EmbeddingConfig(), old) == new
+    assert difference(new, old)
 
 
 def test_an_unknown_pooling_is_refused_by_name(tmp_path):
@@ -73,10 +72,8 @@ def test_an_unknown_pooling_is_refused_by_name(tmp_path):
         assert_embeds(saved(tmp_path, {"pooling_mode": "attention"}), [1, 2, 1])
 
 
-def test_state_keeps_its_prefix_and_refuses_another(tmp_path, monkeypatch):
+def test_state_keeps_its_prefix(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENWORLD_EMBEDDING_PREFIX", "blue ")
     stored = saved(tmp_path, {}, prefix=load_config(None).embedding.prefix)
     assert_embeds(stored, [1, 2, 2])
-    with pytest.raises(UsageError, match=r'made with embedding\.prefix = "blue "'):
-        choose_pipeline(EmbeddingConfig(prefix=""), stored)
-    assert difference(stored, replace(stored, prefix=""))[1] == "no embedding.prefix"
+    assert difference(stored, choose_pipeline(EmbeddingConfig(prefix=""), stored))[1] == "no embedding.prefix"

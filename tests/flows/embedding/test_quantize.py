@@ -4,6 +4,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from openworld.flows.embedding import choose_pipeline
 from openworld.flows.embedding.onnx import OnnxEncoder
 from openworld.schemas.config import EmbeddingConfig
 
@@ -30,7 +31,30 @@ def small_model(folder, *, opset=11, layers=2):
     tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.save(str(folder / "tokenizer.json"))
-    return [OnnxEncoder(str(folder), precision, EmbeddingConfig()) for precision in ("int8", "float32")]
+    settings = (EmbeddingConfig(model=str(folder), precision=each) for each in ("int8", "float32"))
+    return [OnnxEncoder(choose_pipeline(each, None), each) for each in settings]
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr("openworld.flows.embedding.graphs.user_cache_path", lambda _: tmp_path / "cache")
+    return tmp_path / "cache"
+
+
+def test_the_graph_is_rewritten_once_and_again_if_its_copy_is_damaged(tmp_path, cache):
+    expected = small_model(tmp_path)[0].encode(TEXTS)
+    (kept,) = cache.iterdir()
+    whole, made = kept.read_bytes(), kept.stat().st_ino
+    np.testing.assert_array_equal(small_model(tmp_path)[0].encode(TEXTS), expected)
+    assert kept.stat().st_ino == made
+    kept.write_bytes(whole[:100])
+    np.testing.assert_array_equal(small_model(tmp_path)[0].encode(TEXTS), expected)
+    assert kept.read_bytes() == whole
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, cache):
+    cache.write_text("a file, where the folder would be")
+    assert len(small_model(tmp_path)[0].encode(TEXTS)) == len(TEXTS)
 
 
 @pytest.mark.parametrize("opset", [11, 18])

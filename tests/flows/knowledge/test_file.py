@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.embedding import Pipeline
 from openworld.flows.knowledge import file
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import Calibrated, ContextKnowledge, Report, Ruling, Trial
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.solution import UseTool
 from tests.operators.knowledge.values import knowing, learned, precedent, shared
 

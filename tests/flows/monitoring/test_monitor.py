@@ -88,12 +88,12 @@ def test_no_label_comes_from_a_record(watch):
 def test_loading_the_model_is_not_counted_as_embedding(watch):
     monitor, phases = watch(), []
 
-    def embed(texts):
+    def embed(pipeline, texts):
         phases.append(monitor.health.phase())
         return np.zeros((len(texts), 4))
 
     timed = monitor.timed(embed)
-    assert [len(timed(texts)) for texts in (["a"], ["b", "c"])] == [1, 2]
+    assert [len(timed("a pipeline", texts)) for texts in (["a"], ["b", "c"])] == [1, 2]
     assert phases == ["starting", "running"]
     found = read(monitor)
     assert (found["openworld_embedded_texts_total",], found["openworld_embedding_seconds_count",]) == (3, 1)

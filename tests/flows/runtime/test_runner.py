@@ -154,8 +154,7 @@ def test_a_run_that_fails_before_any_work_pins_no_pipeline(state, log, tmp_path,
             run([log], state=state, config=replace(PROJECTION, embedding=EmbeddingConfig()))
     assert stored_pipeline(state) is None
     assert run([log], state=state, config=PROJECTION).accepted == 198
-    with pytest.raises(UsageError, match=r"made with projection.*MiniLM"):
-        run([log], state=state, config=replace(PROJECTION, embedding=EmbeddingConfig(backend="onnx")))
+    assert stored_pipeline(state).backend == "projection"
 
 
 def test_known_texts_are_known_from_the_first_outcome(state, tmp_path):

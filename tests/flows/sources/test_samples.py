@@ -11,6 +11,8 @@ from bytewax.testing import TestingSource as MemorySource
 from bytewax.testing import run_main
 
 from openworld.flows.dataflow import Sources, read_and_embed
+from openworld.flows.embedding import choose_pipelines
+from openworld.flows.embedding.models import Models
 from openworld.flows.sources.memory import reading
 from openworld.operators.join.join import Join
 from openworld.schemas.config import Config
@@ -93,13 +95,14 @@ def test_the_order_of_a_sample_does_not_change_what_is_taken_for_boilerplate():
     wishes = ["refund my order", "cancel the flight", "reset my password", "book a room"]
     records = [{"text": f"{template} Ask ann@example.com: {wish}"} for wish in wishes]
 
-    def embed(texts):
+    def embed(pipeline, texts):
         return np.ones((len(texts), 4), np.float32)
 
     for order in (records, records[::-1]):
         with reading(order, Config()) as read:
             sources = Sources(MemorySource([item for batch in read for item in batch]), MemorySource([]))
-        works, _ = read_and_embed(flow := Dataflow("sample"), sources, embed, Config(), print)
+        models = Models(choose_pipelines(Config().embedding), embed)
+        works, _ = read_and_embed(flow := Dataflow("sample"), sources, models, Config(), print)
         op.output("out", works, MemorySink(taken := []))
         run_main(flow)
         assert sorted(work.gist for work in taken) == sorted(wishes)

@@ -14,7 +14,6 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from openworld.flows.formats.encodings import read_text
 from openworld.flows.kafka.address import split_list
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -92,6 +91,8 @@ def _flattened(value: object, name: str, place: str) -> Iterator[tuple[str, str]
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    from openworld.flows.formats.encodings import read_text  # here: it loads every format
+
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)

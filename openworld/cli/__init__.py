@@ -1,53 +1,60 @@
-"""The `openworld` command. Only `run` and the triage commands import the engine, and only when called."""
+"""The `openworld` command. A subcommand's module is imported when it is called, so that `--help` is quick."""
+
+from collections import UserDict
+from importlib import import_module
+from typing import Any
 
 import click
 
-from openworld.cli.cluster import rescale
-from openworld.cli.compare import compare
-from openworld.cli.config import config
-from openworld.cli.errors import Root
-from openworld.cli.export import export
-from openworld.cli.forget import forget
-from openworld.cli.gaps import gaps
-from openworld.cli.history import history
-from openworld.cli.inspect import inspect
-from openworld.cli.knowledge import knowledge
-from openworld.cli.mcp import mcp
-from openworld.cli.novelty import novelty
-from openworld.cli.outcomes import outcomes
-from openworld.cli.patterns import patterns
-from openworld.cli.run import run
-from openworld.cli.search import search
-from openworld.cli.serve import serve
-from openworld.cli.status import rejects, status
-from openworld.cli.workspace import workspace_options
+from openworld.cli.state_options import workspace_options
 
 __all__ = ["main"]
+
+# Each subcommand's module and its line in `--help`, in the order of use.
+_COMMANDS = {
+    "run": ("run", "Read outcomes and find the gaps in them."),
+    "serve": ("serve", "Serve the dashboard, the HTTP API and the intake."),
+    "inspect": ("inspect", "Show how a file would be read, and change nothing."),
+    "status": ("status", "Sum up what has been read and found."),
+    "gaps": ("gaps", "Look at what keeps failing, and triage it."),
+    "outcomes": ("outcomes", "Find a run, read it, and give it a verdict."),
+    "compare": ("compare", "Say what got worse or better between two runs."),
+    "novelty": ("novelty", "Look at what is known and what is new."),
+    "patterns": ("patterns", "Read what works, and how people correct the agent."),
+    "search": ("search", "Find topic gaps, clusters and emerging topics by meaning."),
+    "mcp": ("mcp", "Give a coding agent the gaps, by the Model Context Protocol."),
+    "history": ("history", "List the latest gap and feedback events, oldest first."),
+    "rejects": ("status", "List the records that could not be used, and why."),
+    "export": ("export", "Write outcomes, gaps or events as JSON Lines, CSV or Parquet."),
+    "knowledge": ("knowledge", "Share fingerprints, patterns and decisions between deployments."),
+    "forget": ("forget", "Remove one user's text and vectors."),
+    "config": ("config", "Print the settings in force, as TOML."),
+    "rescale": ("cluster", "Gather a cluster's state before scaling it down."),
+}
+
+
+class _ImportedOnUse(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        module, _ = self.data[name]
+        return getattr(import_module(f"openworld.cli.{module}"), name)
+
+
+class _Root(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from openworld.cli.errors import running_a_command
+
+        with running_a_command():
+            super().invoke(ctx)
 
 
 @click.group(
     "openworld",
-    cls=Root,
-    commands=[
-        run,
-        serve,
-        inspect,
-        status,
-        gaps,
-        outcomes,
-        compare,
-        novelty,
-        patterns,
-        search,
-        mcp,
-        history,
-        rejects,
-        export,
-        knowledge,
-        forget,
-        config,
-        rescale,
-    ],
+    cls=_Root,
+    commands=_ImportedOnUse(_COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="openworld", message="openworld %(version)s")

@@ -3,7 +3,9 @@
 import logging
 import os
 import sys
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
 
 import click
 
@@ -21,14 +23,11 @@ class InterruptError(Exception):
     """A signal ended the work early, and cleanly."""
 
 
-class Root(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        with tuned_process(), private_files(), logs.logging_to_stderr():
-            self._invoke(ctx)
-
-    def _invoke(self, ctx: click.Context) -> None:
+@contextmanager
+def running_a_command() -> Iterator[None]:
+    with tuned_process(), private_files(), logs.logging_to_stderr():
         try:
-            super().invoke(ctx)
+            yield
             sys.stdout.flush()
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
             discard_stdout()
@@ -46,9 +45,6 @@ class Root(click.Group):
                 raise
             _log.exception("unexpected %s", type(error).__name__)
             raise click.exceptions.Exit(1) from None
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use, not of the alphabet
 
 
 def _fail(message: str, status: int) -> NoReturn:

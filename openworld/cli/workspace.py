@@ -13,13 +13,12 @@ import click
 
 from openworld.cli import logs
 from openworld.cli.output import note
+from openworld.cli.state_options import DEFAULT_STATE, FLAGS
+from openworld.cli.state_options import workspace_options as workspace_options
 from openworld.configuration import load_config
 from openworld.flows.store import NoStoreError, Reader, Store, open_store
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
-
-_DEFAULT_STATE = ".openworld"
-_FLAGS = "openworld.flags"  # in click's `meta`, which a command shares with its groups
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -61,29 +60,14 @@ class Workspace:
         note(f"{purpose}: {self.command(*words)}")
 
 
-def workspace_options(function: _Function) -> _Function:
-    """Accept --state and --config here. The last one on the command line holds."""
-    config = click.option(
-        "--config", metavar="FILE", expose_value=False, callback=_remember, help="Settings, as TOML."
-    )
-    state = click.option(
-        "--state",
-        metavar="DIR",
-        expose_value=False,
-        callback=_remember,
-        help=f"The state folder.  [default: {_DEFAULT_STATE}]",
-    )
-    return state(config(function))
-
-
 def pass_workspace(function: Callable[..., None]) -> Callable[..., None]:
     """Accept --state and --config, and pass the `Workspace` as the first argument."""
 
     @workspace_options
     @wraps(function)
     def with_workspace(**options: object) -> None:
-        flags: dict[str, str] = click.get_current_context().meta.get(_FLAGS, {})
-        state = flags.get("--state") or os.environ.get("OPENWORLD_STATE") or _DEFAULT_STATE
+        flags: dict[str, str] = click.get_current_context().meta.get(FLAGS, {})
+        state = flags.get("--state") or os.environ.get("OPENWORLD_STATE") or DEFAULT_STATE
         path = flags.get("--config") or os.environ.get("OPENWORLD_CONFIG")
         if _path(state).is_file():
             raise UsageError(f"--state must name a folder, and {state} is a file")
@@ -118,13 +102,6 @@ def limit_option(rows: int) -> Callable[[_Function], _Function]:
         callback=default,
         help=f"Print at most N.  [default: {rows}, or all with --json]",
     )
-
-
-def _remember(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
-    if value == "":  # most likely an unset shell variable, which must not fall back to other state
-        raise click.BadParameter("it is empty")
-    if value is not None:
-        ctx.meta.setdefault(_FLAGS, {})[option.opts[0]] = value
 
 
 def _path(text: str) -> Path:

@@ -34,6 +34,7 @@ class ChangeKind(StrEnum):
     ATTRIBUTE = "attribute"  # also a strategy or a learning
     ERROR = "error"
     SIGNAL = "signal"  # such as "refused"
+    BEHAVIOR = "behavior"
 
 
 class Rate(Value, frozen=True, kw_only=True):
@@ -49,8 +50,21 @@ class Example(Value, frozen=True, kw_only=True):
     response: str | None
 
 
+class BehaviorShift(Value, frozen=True, kw_only=True):
+    """How often the runs that could show a behaviour did so, and how they ended on both sides together."""
+
+    subject: str  # such as "calls issue_refund without check_policy"
+    share_before: float
+    share_after: float
+    with_it: Rate
+    without_it: Rate
+
+
 class Change(Value, frozen=True, kw_only=True):
-    """For an error or a signal, the rates are the share of all outcomes that failed with it."""
+    """For an error or a signal, the rates are the share of all outcomes that failed with it.
+
+    For a behaviour, they are the failure rates of the runs that could have shown it.
+    """
 
     kind: ChangeKind
     title: str
@@ -61,6 +75,7 @@ class Change(Value, frozen=True, kw_only=True):
     difference: float | None  # after minus before, between like requests. None if there are none
     interval: tuple[float, float]  # of the difference. It allows for the number of things that were tested
     examples: tuple[Example, ...]  # failures of the side that is worse
+    behavior: BehaviorShift | None = None
 
 
 class Flip(Value, frozen=True, kw_only=True):
@@ -89,6 +104,7 @@ class Comparison(Value, frozen=True, kw_only=True):
     overall: tuple[Change, ...]  # one for given verdicts and one for inferred ones, where there are any
     worse: tuple[Change, ...]  # clearest first
     better: tuple[Change, ...]
+    changed: tuple[Change, ...]  # behaviours that are clearly more or less common, with no clear effect
     newly_failing: tuple[Flip, ...]
     newly_passing: tuple[Flip, ...]
     vanished: tuple[Example, ...]  # test cases that only the before side has

@@ -37,12 +37,19 @@ FIGURES: dict[str, Callable[[Change], str]] = {
 }
 
 
+def contrast(change: Change) -> str:
+    """Return how runs end with a behaviour and without it, or nothing for another kind of change."""
+    shift = change.behavior
+    return f"{rate(shift.with_it)} with it, {rate(shift.without_it)} without" if shift else ""
+
+
 def title(change: Change) -> str:
     return f'"{change.title}"' if change.kind is ChangeKind.TOPIC else change.title
 
 
 def change_lists(found: Comparison) -> dict[str, tuple[Change, ...]]:
-    return {name: rows for name, rows in (("Worse", found.worse), ("Better", found.better)) if rows}
+    lists = ("Worse", found.worse), ("Better", found.better), ("Changed", found.changed)
+    return {name: rows for name, rows in lists if rows}
 
 
 def flip_lists(found: Comparison) -> dict[str, tuple[Flip, ...]]:

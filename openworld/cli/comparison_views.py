@@ -8,6 +8,7 @@ from openworld.flows.sinks.dossiers.quoting import code
 from openworld.schemas.comparison import Change, Comparison, Flip
 
 _SHOWN = 10  # of each list. JSON has them whole
+_SENTENCE = 300  # characters of a behaviour's title, which ends with its figures
 
 
 def show_comparison(found: Comparison) -> None:
@@ -18,8 +19,12 @@ def show_comparison(found: Comparison) -> None:
         output.show_fields((name, figure(change)) for name, figure in words.FIGURES.items())
     for name, changes in words.change_lists(found).items():
         for change in changes[:_SHOWN]:
-            output.heading(f"{name}: {words.kind(change)} {output.clip(words.title(change))}")
+            title = (
+                output.clip(change.title, _SENTENCE) if change.behavior else output.clip(words.title(change))
+            )
+            output.heading(f"{name}: {words.kind(change)} {title}")
             figures = [(name, figure(change)) for name, figure in words.FIGURES.items()]
+            figures += [("Failed", words.contrast(change))] if change.behavior else []
             examples = [
                 ("" if n else "Examples", output.clip(e.text, 160)) for n, e in enumerate(change.examples)
             ]
@@ -50,7 +55,7 @@ def markdown(found: Comparison) -> str:
     for name, changes in words.change_lists(found).items():
         rows = [
             [
-                f"{words.kind(c)} {_code(c.title)}",
+                f"{words.kind(c)} {_code(c.title)}" + (f": fails {words.contrast(c)}" if c.behavior else ""),
                 *_figures(c),
                 " ".join(_code(e.text) for e in c.examples[:1]),
             ]

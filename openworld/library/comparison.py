@@ -21,7 +21,7 @@ class Comparison(comparison.Comparison, frozen=True, kw_only=True):
         lines = (
             f"  {change.verdict}: {words.kind(change)} {change.title!r}, "
             f"from {words.rate(change.before)} to {words.rate(change.after)}"
-            for change in (*self.overall, *self.worse[:10], *self.better[:10])
+            for change in (*self.overall, *self.worse[:10], *self.better[:10], *self.changed[:10])
         )
         return "\n".join([self.summary, *lines])
 

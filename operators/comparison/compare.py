@@ -1,13 +1,15 @@
 """The comparison as a whole: its verdict, and the sentences that say what it rests on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from openworld.operators.comparison.behaviors import changed_behaviors
 from openworld.operators.comparison.coverage import Coverage
+from openworld.operators.comparison.effects import Effect, effect_of
 from openworld.operators.comparison.findings import Findings
-from openworld.operators.comparison.permutation import bars
+from openworld.operators.comparison.permutation import Family, bars
 from openworld.operators.comparison.sample import Judged, Sample
 from openworld.schemas.comparison import Change, Comparison, Side, Verdict
 from openworld.schemas.signals import VerdictSource
@@ -47,10 +49,11 @@ def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparis
     ]
     bar = bars([part.scores for part in parts])
     overall = tuple(part.overall(bar) for part in parts)
-    worse, better = (
-        tuple(c for _, c in sorted((e for p in parts for e in p.changes(bar, sign)), key=lambda e: -e[0]))
-        for sign in (1, -1)
-    )
+    effects = [
+        effect_of(each, sample, list(zip(parts, coverage.rows.values(), strict=True)))
+        for each in changed_behaviors(sample, [part.matching for part in parts], is_suite=coverage.is_suite)
+    ]
+    worse, better = (_changes(parts, effects, bar, verdict) for verdict in (Verdict.WORSE, Verdict.BETTER))
     seen = {change.verdict for change in (*overall, *worse, *better)}
     verdict = _VERDICTS[Verdict.WORSE in seen, Verdict.BETTER in seen]
     old, new = (
@@ -69,6 +72,10 @@ def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparis
         or _fewer_compared(telling, before, after)
     )
     summary = _SUMMARIES[verdict]
+    if verdict is Verdict.SAME and effects:
+        summary = (
+            "Same: the agent acts differently, but failures changed by no more than chance would explain."
+        )
     if doubt and Verdict.WORSE not in seen:
         verdict, summary = Verdict.UNKNOWN, f"Cannot tell: {doubt}."
     elif lost:
@@ -82,12 +89,26 @@ def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparis
         overall=overall,
         worse=worse,
         better=better,
+        changed=tuple(each.change for each in effects if each.change.verdict is Verdict.SAME),
         newly_failing=tuple(flip for part in parts for flip in part.flips(1)),
         newly_passing=tuple(flip for part in parts for flip in part.flips(-1)),
         vanished=tuple(map(sample.example, coverage.vanished.tolist())),
         lost_verdict=tuple(map(sample.example, coverage.lost_verdict.tolist())),
         notes=(*_notes(old, new, overall), *_shift_notes(parts)),
     )
+
+
+def _changes(
+    parts: Sequence[Findings], effects: Sequence[Effect], bar: Mapping[Family, float], verdict: Verdict
+) -> tuple[Change, ...]:
+    """Behaviours come first, since they say why."""
+    behaviors = [each for each in effects if each.change.verdict is verdict]
+    sign = 1 if verdict is Verdict.WORSE else -1
+    groups: list[tuple[float, Change]] = []
+    for part in parts:
+        causes = [each.harmed for each in behaviors if each.change.verdict_source is part.source]
+        groups += part.changes(bar, sign, causes)
+    return *(each.change for each in behaviors), *(c for _, c in sorted(groups, key=lambda e: -e[0]))
 
 
 def _side(run: Run, unscored: np.ndarray, parts: Sequence[Findings], *, after: bool) -> Side:

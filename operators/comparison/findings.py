@@ -26,7 +26,7 @@ class Findings:
     """What changed among the outcomes whose verdicts have one source."""
 
     def __init__(self, sample: Sample, source: VerdictSource, *, is_suite: bool) -> None:
-        self.sample, self.matching, self._source = sample, Matching(sample, is_suite=is_suite), source
+        self.sample, self.matching, self.source = sample, Matching(sample, is_suite=is_suite), source
         self._is_suite, self._groups = is_suite, groups(sample)
         self.scores = Scores(sample, self.matching, self._groups)
 
@@ -55,22 +55,25 @@ class Findings:
         )
         return np.asarray(now - was)
 
-    def changes(self, bars: Mapping[Family, float], sign: int) -> Iterator[tuple[float, Change]]:
+    def changes(
+        self, bars: Mapping[Family, float], sign: int, causes: Sequence[np.ndarray]
+    ) -> Iterator[tuple[float, Change]]:
         """Yield what got worse (1) or better (-1), with its score.
 
-        A group is left out if it stands out only by the outcomes that it shares with clearer ones.
+        A group is left out if it stands out only by the outcomes that it shares with clearer ones, or by
+        the runs of a behaviour that is reported in its place. Each of `causes` marks the runs of one.
         """
         scores = self.scores
         bar = np.array([bars[family] for family in scores.family])
         unexplained = np.ones(len(self.sample), bool)
-        whole = (sign * scores.excess - scores.bias) / scores.error
+        whole = sign * scores.clarity()
         named: list[Group] = []
         for number in sorted(np.flatnonzero((whole > bar) & (scores.scale > 0)), key=lambda n: -whole[n]):
             group = self._groups[number]
             if group.kind is ChangeKind.OVERALL:
                 continue
             shown = None
-            if group.failed is None:  # an error says how runs fail, and not which do
+            if group.counted is None:  # an error says how runs fail, and not which do
                 is_new = unexplained[group.rows].mean() > SAME_RUNS
                 is_new = is_new and self._score(int(number), unexplained, sign) > bar[number]
                 if not (is_new or _renames(group, named)):
@@ -78,7 +81,8 @@ class Findings:
                 named.append(group)
                 shown = unexplained.copy() if is_new else None
                 unexplained[group.rows] = False
-            yield whole[number], self._change(int(number), bar[number], shown)
+            if not self._is_due_to(causes, group, sign, bar[number]):
+                yield whole[number], self._change(int(number), bar[number], shown)
 
     def flips(self, sign: int) -> Iterator[Flip]:
         """A request that came several times has flipped if its failure rate moved by more than a half."""
@@ -88,7 +92,21 @@ class Findings:
         shown = flipped[sample.failed[flipped] == (sample.after[flipped] == (sign > 0))]
         for rows in split(pair[shown]) if len(shown) else ():
             before, after = sample.example(shown[rows[0]]), sample.example(shown[rows[-1]])
-            yield Flip(text=after.text, verdict_source=self._source, before=before, after=after)
+            yield Flip(text=after.text, verdict_source=self.source, before=before, after=after)
+
+    def _is_due_to(self, causes: Sequence[np.ndarray], group: Group, sign: int, bar: float) -> bool:
+        """A model or another attribute is always named, since it says where to look."""
+        if not causes or group.kind not in (ChangeKind.TOPIC, ChangeKind.TOOL):
+            return False
+        sample, caused = self.sample, np.any(causes, axis=0)
+        failures = group.rows[(sample.failed & (sample.after == (sign > 0)))[group.rows]]
+        rest = group.rows[~caused[group.rows]]
+        if caused[failures].sum() <= SAME_RUNS * len(failures):
+            return False
+        if not len(rest):
+            return True
+        others = group._replace(rows=rest, counted=sample.failed, among=~caused)
+        return bool(sign * Scores(sample, self.matching, [others]).clarity()[0] <= bar)
 
     def _score(self, number: int, rows: np.ndarray, sign: int) -> float:
         excess, error, bias = self.scores.among(number, rows)
@@ -96,14 +114,9 @@ class Findings:
 
     def _change(self, number: int, bar: float, shown: np.ndarray | None = None) -> Change:
         """`shown` marks the outcomes that may give its title and examples. By default, all may."""
-        group, scores, scale = self._groups[number], self.scores, self.scores.scale[number]
-        excess, margin = scores.excess[number], bar * scores.error[number] + scores.bias[number]
-        verdict, difference, low, high = Verdict.SAME, None, -1.0, 1.0
-        if scale > 1e-3:
-            ends = np.array([excess, excess - margin, excess + margin]) / scale
-            difference, low, high = (ends.clip(-1, 1).round(4) + 0.0).tolist()
-            verdict = Verdict.WORSE if excess > margin else Verdict.BETTER if excess < -margin else verdict
-        failed = (self.sample.failed if group.failed is None else group.failed)[group.rows]
+        group, excess = self._groups[number], self.scores.excess[number]
+        verdict, difference, interval = self.scores.estimate(number, bar)
+        failed = (self.sample.failed if group.counted is None else group.counted)[group.rows]
         after = self.sample.after[group.rows]
         failures = group.rows[failed & (after == (excess >= 0))]
         failures = self._telling_first(failures if shown is None else failures[shown[failures]])
@@ -113,11 +126,11 @@ class Findings:
             kind=group.kind,
             title=group.title or self._title(failures if len(failures) else group.rows, group.rows),
             verdict=verdict,
-            verdict_source=self._source,
-            before=_rate(failed[~after]),
-            after=_rate(failed[after]),
+            verdict_source=self.source,
+            before=rate_of(failed[~after]),
+            after=rate_of(failed[after]),
             difference=difference,
-            interval=(low, high),
+            interval=interval,
             examples=() if verdict is Verdict.SAME else tuple(map(self.sample.example, first)),
         )
 
@@ -145,6 +158,6 @@ def _renames(group: Group, named: Sequence[Group]) -> bool:
     return found
 
 
-def _rate(failed: np.ndarray) -> Rate:
+def rate_of(failed: np.ndarray) -> Rate:
     rate = round(float(failed.mean()), 4) if len(failed) else None
     return Rate(failure_count=int(failed.sum()), outcome_count=len(failed), failure_rate=rate)

@@ -34,7 +34,8 @@ class Group(NamedTuple):
     kind: ChangeKind
     title: str  # a topic gets its title once it is reported
     rows: Rows
-    failed: np.ndarray | None = None  # by row of the sample, where only some failures count
+    counted: np.ndarray | None = None  # by row of the sample, in place of all failures
+    among: np.ndarray | None = None  # marks the outcomes that its own are set against, if not all
 
 
 def groups(sample: Sample) -> list[Group]:

@@ -42,21 +42,38 @@ class Matching:
             self.unit = combined(self.block, np.where(linked, sample.after, sample.session))
 
         self.shift = np.zeros(len(sample))  # how far the sides' shares are off around it, beyond chance
-        links = [np.zeros((2, 0), np.intp)]
+        self._near = np.full((len(sample), AROUND), -1)  # the nearest requests of other sessions, in order
         unpaired = np.flatnonzero(self.compared & ~self.paired)
         for rows in split(self._stratum[unpaired]) if len(unpaired) else ():
-            links += self._link(sample, unpaired[rows])
-        outcomes, peers = np.hstack(links)
-        self._peers = csr_array((1 / totals(outcomes), (outcomes, peers)), (len(sample), len(sample)))
+            self._link(sample, unpaired[rows])
+        self._peers: dict[bytes, csr_array] = {}
 
-    def residual(self, values: np.ndarray) -> np.ndarray:
-        """Return each outcome's value less the mean of its peers', which removes how hard the request is."""
-        values = values * self.compared.astype(float)
-        of_pair = totals(self._stratum, values) / totals(self._stratum)
-        return np.asarray((values - np.where(self.paired, of_pair, self._peers @ values)) * self.compared)
+    def residual(self, values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+        """Return each outcome's value less the mean of its peers', which removes how hard the request is.
 
-    def _link(self, sample: Sample, stratum: Rows) -> Iterator[Rows]:
-        """Yield outcomes and their peers: each itself, and the nearest requests of other sessions."""
+        `among` marks the outcomes that count. By default, all do.
+        """
+        counts = self.compared if among is None else self.compared & among
+        values = values * counts.astype(float)
+        of_pair = totals(self._stratum, values) / np.maximum(totals(self._stratum, counts), 1)
+        return np.asarray(
+            (values - np.where(self.paired, of_pair, self._peers_among(counts) @ values)) * counts
+        )
+
+    def _peers_among(self, counts: np.ndarray) -> csr_array:
+        """Return what averages over each outcome's peers: itself, and the nearest requests that count."""
+        if (key := counts.tobytes()) not in self._peers:
+            rows = np.flatnonzero(counts & ~self.paired)
+            near = np.column_stack([rows, self._near[rows]])
+            is_peer = (near >= 0) & counts[near]
+            is_peer &= is_peer.cumsum(axis=1) <= PEERS
+            outcomes = np.repeat(rows, is_peer.sum(axis=1))
+            self._peers[key] = csr_array(
+                (1 / totals(outcomes), (outcomes, near[is_peer])), (len(counts),) * 2
+            )
+        return self._peers[key]
+
+    def _link(self, sample: Sample, stratum: Rows) -> None:
         share = sample.after[stratum].mean()
         # Shuffled, so that ties between equally near requests do not favour one side.
         shuffled = np.random.default_rng(0).permutation(stratum)
@@ -69,9 +86,7 @@ class Matching:
             count = apart.sum(axis=1) + 1
             local = ((sample.after[nearest] & apart).sum(axis=1) + sample.after[rows]) / count
             self.shift[rows] = np.maximum(abs(local - share) - 2 * np.sqrt(share * (1 - share) / count), 0)
-            is_peer = apart & (apart.cumsum(axis=1) < PEERS)
-            yield np.stack([rows, rows])
-            yield np.stack([np.repeat(rows, is_peer.sum(axis=1)), nearest[is_peer]])
+            self._near[rows, :around] = np.where(apart, nearest, -1)
 
 
 def _regions(points: Matrix) -> Iterator[Rows]:

@@ -14,7 +14,7 @@ from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.sample import Rows, Sample, totals
 from openworld.operators.search.rates import surprise
-from openworld.schemas.comparison import ChangeKind
+from openworld.schemas.comparison import ChangeKind, Verdict
 
 
 class Family(Enum):
@@ -64,7 +64,7 @@ class Scores:
 
         rows = [group.rows[matching.compared[group.rows]] for group in groups]
         usual = matching.residual(sample.failed)
-        failures = (usual if g.failed is None else matching.residual(g.failed) for g in groups)
+        failures = (usual if g.counted is None else matching.residual(g.counted, g.among) for g in groups)
         self._weights = _centred(rows, failures, len(sample))
         self._by_unit = self._weights if len(first) == len(unit) else self._weights @ self._units
         self.excess, self.error, self.bias = self._score(self._weights, self._by_unit)
@@ -75,6 +75,20 @@ class Scores:
             0
         ]
         self.family = _families(sample, groups)
+
+    def clarity(self) -> np.ndarray:
+        """Return each group's excess in standard errors, less what a shift in traffic may account for."""
+        return np.asarray(np.sign(self.excess) * np.maximum(abs(self.excess) - self.bias, 0) / self.error)
+
+    def estimate(self, group: int, bar: float) -> tuple[Verdict, float | None, tuple[float, float]]:
+        """Return a group's verdict, and the change in its rate with the interval."""
+        excess, margin = self.excess[group], bar * self.error[group] + self.bias[group]
+        if self.scale[group] <= 1e-3:
+            return Verdict.SAME, None, (-1.0, 1.0)
+        ends = np.array([excess, excess - margin, excess + margin]) / self.scale[group]
+        difference, low, high = (ends.clip(-1, 1).round(4) + 0.0).tolist()
+        verdict = Verdict.WORSE if excess > margin else Verdict.BETTER if excess < -margin else Verdict.SAME
+        return verdict, difference, (low, high)
 
     def among(self, group: int, rows: np.ndarray) -> tuple[float, float, float]:
         """Return one group's excess, error and bias from some outcomes only, given as a mask."""

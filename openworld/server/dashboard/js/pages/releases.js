@@ -60,6 +60,7 @@ function report(found) {
     changes("Overall", found.overall, found.notes.join(" ")),
     changes("Worse", found.worse),
     changes("Better", found.better),
+    changes("Changed", found.changed, "The agent acts differently, with no clear effect on failures."),
     flips("Newly failing", found.newly_failing),
     flips("Newly passing", found.newly_passing),
     cases("Vanished", found.vanished),
@@ -83,7 +84,7 @@ function summary(change) {
   return [
     h(
       "div.row-title",
-      h("strong", words(overall ? sentence(change.title) : change.title)),
+      h("strong", words(overall || change.behavior ? sentence(change.title) : change.title)),
       overall ? badge(verdict, TONES[change.verdict]) : badge(sentence(change.kind)),
       change.verdict_source === "inferred" && badge("Inferred"),
     ),

@@ -159,7 +159,9 @@ class Ledger:
     def sweep(self) -> None:
         """Let go of the rows that have left the window, or that a busy context has no room for."""
         window, step = self.window, bounds.step_of(self.config.gaps)
-        gone = bounds.thin(window, self.config.limits) | ~window.recent
+        gone = bounds.thin(window, self.config.limits) | ~(
+            window.recent | bounds.awaiting_scores(window, self.config.limits)
+        )
         if not gone.any():
             return
         for gap in self:

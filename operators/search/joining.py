@@ -19,6 +19,7 @@ from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind
 
 UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
+SAME = 0.9  # and from this share on, they are joined before any others
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
 LARGE = 80  # failures, from which a piece's size no longer matters
 MANY = 20  # faults, from which their number no longer matters
@@ -102,7 +103,10 @@ class Piece:
 
 def join(pieces: list[Piece], faults: int) -> list[Piece]:
     """Join the likeliest pair until none is left that is one topic. `faults` is how many the context has."""
-    pieces, pairs = [piece for piece in pieces if piece.shape[1]], dict[tuple[Piece, Piece], float]()
+    pieces, pairs = (
+        [piece for piece in pieces if piece.shape[1]],
+        dict[tuple[Piece, Piece], tuple[bool, float]](),
+    )
 
     def compare(piece: Piece, others: list[Piece]) -> None:
         others = [other for other in others if piece.owner is None or other.owner is None]
@@ -110,11 +114,13 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
             alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
             for place in np.flatnonzero(alike >= UNLIKE):
-                pairs[others[place], piece] = _log_odds(others[place], piece, alike[place], faults)
+                if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0:
+                    pairs[others[place], piece] = alike[place] >= SAME, odds
 
     for place, piece in enumerate(pieces):
         compare(piece, pieces[:place])
-    while pairs and pairs[best := max(pairs, key=pairs.__getitem__)] > 0:
+    while pairs:
+        best = max(pairs, key=pairs.__getitem__)
         pieces, joined = [piece for piece in pieces if piece not in best], best[0].plus(best[1])
         pairs = {pair: odds for pair, odds in pairs.items() if pair[0] not in best and pair[1] not in best}
         compare(joined, pieces)

@@ -9,10 +9,12 @@ from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Mask, Window
 from openworld.schemas.config import GapsConfig, LimitsConfig
+from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import DAY, Seconds
 
 STEPS = 168  # the start moves in this many steps per window: hourly, by default
 QUIET = 1_000  # verdicts. By default, a context with fewer in a week reaches back until it has them,
+QUIET_UNSCORED = 5_000  # or this many runs whose verdict is inferred,
 MAX_REACH: Seconds = 365 * DAY  # but no further than this
 
 
@@ -24,10 +26,10 @@ def start_at(now: Seconds, window: Window, config: GapsConfig) -> Seconds:
     """Return the time from which outcomes are recent."""
     start = now - config.window_seconds
     if config.window_hours == "auto":
-        judged = window.recent & (window.only_failures | (window.verdict != Judged.UNSCORED))
-        times = window.time[judged & np.isfinite(window.time)]
-        reach = np.partition(times, -QUIET)[-QUIET] if len(times) >= QUIET else 0.0
-        start = min(start, max(float(reach), now - MAX_REACH))
+        timed = window.recent & np.isfinite(window.time)
+        enough = ((window.rated(VerdictSource.GIVEN), QUIET), (verdicts.INFERRED, QUIET_UNSCORED))
+        reach = max(_nth_latest(window.time[timed & kind[window.verdict]], count) for kind, count in enough)
+        start = min(start, max(reach, now - MAX_REACH))
     return start // step_of(config) * step_of(config)
 
 
@@ -39,9 +41,7 @@ def thin(window: Window, limits: LimitsConfig) -> Mask:
     """
     given = verdicts.GIVEN[window.verdict]
     timed = window.recent & np.isfinite(window.time)
-    latest = _last(timed & given, limits.recent_outcomes // 2) | _last(
-        timed & ~given, limits.unscored_outcomes
-    )
+    latest = _last(timed & given, limits.recent_outcomes // 2) | awaiting_scores(window, limits)
     older = np.flatnonzero(window.recent & ~latest)
     room = limits.recent_outcomes - np.count_nonzero(latest & given)
     gone = np.zeros(len(window), bool)
@@ -56,6 +56,15 @@ def thin(window: Window, limits: LimitsConfig) -> Mask:
     draws = np.array([digest(member.outcome_id) / 2**63 for member in window.members(older)])
     gone[older] = draws * window.weights(older) >= 1
     return gone
+
+
+def awaiting_scores(window: Window, limits: LimitsConfig) -> Mask:
+    """Return the rows that stay for a late score, even once they have left the window."""
+    return _last(np.isfinite(window.time) & ~verdicts.GIVEN[window.verdict], limits.unscored_outcomes)
+
+
+def _nth_latest(times: np.ndarray, count: int) -> Seconds:
+    return float(np.partition(times, -count)[-count]) if len(times) >= count else 0.0
 
 
 def _last(mask: Mask, count: int) -> Mask:

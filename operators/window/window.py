@@ -40,7 +40,9 @@ class WindowState(Struct):
 
 class Window:
     vector: np.ndarray  # as the model gave it, in float16
-    recent: Mask  # it is inside the window. Any other row is kept as one of a gap's latest failures
+    recent: (
+        Mask  # it is inside the window. Any other row awaits a score, or is one of a gap's latest failures
+    )
     one_in: np.ndarray  # for each kind of verdict, how thinly the outcomes around this one are kept
     part: Rows  # of the gap that holds it
     topic: Rows  # the part whose topic its request lies in, whenever it came and whichever gap holds it

@@ -30,6 +30,14 @@ def test_neighbouring_topics_that_fail_with_different_errors_stay_apart():
     assert [gap.failure_count for gap in world.confirmed] == [25, 25]
 
 
+def test_a_score_finds_its_outcome_after_that_has_left_the_window():
+    world = World(gaps={"window_hours": 1})
+    with world.batch():
+        world.send("tax", 200, response="Here you go.")
+    world.rescore(1, False)
+    assert (world.rejects, world.outcomes[0].failed) == ([], True)
+
+
 def test_a_gap_with_an_error_outlasts_the_window():
     world = among_routine(World(), 20, "refunds", error="boom")
     world.time += 8 * DAY

@@ -51,3 +51,4 @@ class Behavior(Value, frozen=True, kw_only=True):
     like_failures: int = 0
     like_runs: int = 0  # 0 if there are too few to compare with
     fix: str | None = None  # None if the evidence does not say what to do
+    comes_first: bool = True  # a call that is skipped belongs before the one that is made, and not after it

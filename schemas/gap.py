@@ -92,6 +92,7 @@ class Gap(Value, frozen=True, kw_only=True):
         None  # an error's template, a tool's name, such as model=small, or what the agent does
     )
     behavior: Behavior | None = None
+    merged_behaviors: tuple[Behavior, ...] = ()  # of the other gaps that a person merged into it
     verdict_source: VerdictSource = VerdictSource.GIVEN  # of all its counts and rates
     context_hash: str
     context: dict[str, str]

@@ -86,6 +86,11 @@ class ContextVectors:
             risk=risk_of(vector, self._risk) if self._risk else None,
         )
 
+    def is_within(self, gap_id: str, vector: Vector) -> bool:
+        """Whether a request is on the topic to which a behaviour gap is confined."""
+        point = self._likeness.project(vector)
+        return any(point @ unpack(ball.centre) >= ball.radius for ball in self.regions[gap_id].within)
+
     def likeness(self, one: Vector, other: Vector) -> float:
         """By the context's metric, on whose scale unrelated requests are near 0 with any model."""
         return float(self._likeness.project(one) @ self._likeness.project(other))

@@ -85,7 +85,7 @@ class VectorChanges:
                 gap_id=gap.id,
                 explored_until=gap.explored_until,
                 balls=tuple(ball for part in gap.parts for ball in _balls(part.rule.topic, part.rule.proven)),
-                within=tuple(_balls(rule.within, rule.proven)),
+                within=tuple(ball for p in gap.parts for ball in _balls(p.rule.within, p.rule.proven)),
                 everywhere=rule.kind is Kind.OUTAGE and rule.until is None,
                 inferred=gap.source is VerdictSource.INFERRED,
             )

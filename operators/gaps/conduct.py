@@ -63,7 +63,7 @@ class Conduct:
 
     @cached_property
     def behavior(self) -> Behavior:
-        rule = self._rule
+        rule, comes_first = self._rule, self._comes_first()
         is_plausible = not (len(self.like) or words.is_plain_call(rule.conditions[-1]))
         has_fix = not blames_a_setting(rule) and (self.is_borne_out or is_plausible)
         return Behavior(
@@ -72,7 +72,8 @@ class Conduct:
             on_topic=rule.within is not None,
             like_failures=self.like_counts.failures,
             like_runs=self.like_counts.total,
-            fix=words.fix(rule.conditions, self._comes_first()) if has_fix else None,
+            fix=words.fix(rule.conditions, comes_first) if has_fix else None,
+            comes_first=comes_first,
         )
 
     def _comes_first(self) -> bool:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import applying, changes, solver, wording
 from openworld.operators.gaps.causes import Causes
+from openworld.operators.gaps.conduct import Conduct
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.figures import Figures
@@ -132,6 +133,11 @@ class Reporter:
             kind=gap.rule.kind,
             subject=gap.rule.subject,
             behavior=causes.conduct.behavior if causes.conduct else None,
+            merged_behaviors=tuple(
+                Conduct(figures.of([part])).behavior
+                for part in gap.parts
+                if part.rule.conditions and part.rule is not gap.rule
+            ),
             verdict_source=gap.source,
             context_hash=self._ledger.journal.context_hash,
             context=self._context,

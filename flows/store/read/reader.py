@@ -79,6 +79,10 @@ class Reader:
     def gaps_in(self, context_hash: str) -> list[Gap]:
         return self._gaps(tables.gaps.c.context_hash == context_hash)
 
+    def confirmed_in(self, context_hash: str) -> list[Gap]:
+        gaps = tables.gaps
+        return self._gaps(gaps.c.context_hash == context_hash, gaps.c.status == Status.CONFIRMED.value)
+
     def gap(self, prefix: str) -> Gap:
         """Find a gap by the start of its id, or of one that merged into it."""
         id_ = expand_group_id(self._connection, Group.GAP, prefix)

@@ -14,6 +14,8 @@ RELEASE_DAY = 3  # counted from 0: 2.4.0 ships on Thursday morning
 BROKEN_TOOL = "directory.lookup"  # three topics use it
 BROKEN_DAY = 4  # its token expires in the night before Friday
 FIRST_DAY = {"parking": 3}  # the garage opens
+CHECK, PURCHASE = "budget.check", "purchasing.order"  # two topics buy things
+SKIP_RATE = 0.35
 ODD_FAILURE_RATE = 0.04
 UNSCORED_RATE = 0.05
 # Varied, because an error that ends ten runs in a week is a gap of its own.
@@ -41,8 +43,8 @@ TOOLS = {
     "printer": ["handbook.search", "tickets.create"],
     "rooms": ["calendar.rooms"],
     "signature": ["handbook.search"],
-    "software": ["licences.assign"],
-    "supplies": ["purchasing.order"],
+    "software": [CHECK, PURCHASE, "licences.assign"],
+    "supplies": [CHECK, PURCHASE],
     "vpn": ["handbook.search", "network.diagnose"],
     "wifi": ["network.diagnose"],
 }
@@ -95,8 +97,20 @@ def broken_run(number: int, user_id: str) -> dict[str, object]:
     }
 
 
+def purchase(topic: str, user_id: str, rng: random.Random) -> dict[str, object]:
+    """A run that skips the check has no error, and reads as well as any. Finance cancels its order later."""
+    is_skipped = rng.random() < SKIP_RATE
+    tools = [tool for tool in TOOLS[topic] if not (is_skipped and tool == CHECK)]
+    return {
+        "tools": tools,
+        "success": rng.random() >= (0.9 if is_skipped else ODD_FAILURE_RATE),
+        "steps": [{"tool": tool, "arguments": {"user": user_id}} for tool in tools],
+        "response": "That is done.",
+    }
+
+
 def make_outcomes() -> list[dict[str, object]]:
-    rng = random.Random(0)
+    rng, skipping = random.Random(0), random.Random(1)
     scheduled = []
     for topic, text in read_requests(Path(__file__).with_name("requests.txt")):
         day = rng.randrange(FIRST_DAY.get(topic, 0), DAYS)
@@ -107,6 +121,9 @@ def make_outcomes() -> list[dict[str, object]]:
     for number, (time, topic, text) in enumerate(sorted(scheduled), start=1):
         day = (time - START).days
         session_id, user_id = f"s-{rng.getrandbits(32):08x}", f"u-{rng.randrange(240):03}"
+        ending = verdict(topic, day, rng)
+        if PURCHASE in TOOLS[topic]:
+            ending = purchase(topic, user_id, skipping)
         is_broken = day >= BROKEN_DAY and BROKEN_TOOL in TOOLS[topic]
         outcomes.append(
             {
@@ -118,7 +135,7 @@ def make_outcomes() -> list[dict[str, object]]:
                 "user_id": user_id,
                 "release": "2.4.0" if day >= RELEASE_DAY else "2.3.1",
                 "tools": TOOLS[topic],
-                **verdict(topic, day, rng),
+                **ending,
                 **(broken_run(number, user_id) if is_broken else {}),
             }
         )

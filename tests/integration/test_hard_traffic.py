@@ -104,11 +104,21 @@ def test_other_scripts_group_by_meaning_and_get_readable_titles():
     assert sorted(word for gap in world.confirmed for word in topics if word in gap.title) == sorted(topics)
 
 
-def test_the_sample_gives_its_four_planted_gaps_and_no_other(english):
+def test_the_sample_gives_its_five_planted_gaps_and_no_other(english):
     lines = (Path(__file__).parents[2] / "examples/outcomes.jsonl").read_text(encoding="utf-8").splitlines()
     records = [json.loads(line) for line in lines]
     for step in (step for record in records for step in record.get("steps", ())):
         step["arguments"] = arguments_text(step.get("arguments"))
     world = detect(english, records)
-    categories = sorted(gap.category for gap in world.confirmed)
-    assert categories == ["negative_impact", "novel_domain", "regression", "regression"]
+    held = [{records[each.number - 1]["tools"][0] for each in world.members(g)} for g in world.confirmed]
+    found = [(*sorted(tools), gap.category) for tools, gap in zip(held, world.confirmed, strict=True)]
+    assert sorted(found) == [  # the tool that its failed runs begin with tells the faults apart
+        ("directory.lookup", "regression"),
+        ("handbook.search", "novel_domain"),
+        ("purchasing.order", "recurring_failure"),
+        ("receipts.read", "regression"),
+        ("travel.search", "negative_impact"),
+    ]
+    [skipped] = [gap for gap in world.confirmed if gap.behavior]
+    assert (skipped.subject, skipped.failure_count) == ("calls purchasing.order without budget.check", 18)
+    assert skipped.behavior.fix == "Call budget.check before purchasing.order."

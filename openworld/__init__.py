@@ -8,7 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from openworld.client import Advice, Choice, Client, Delivery, GapSummary, StrategyChooser
+    from openworld.client import (
+        Advice,
+        Choice,
+        Client,
+        Delivery,
+        GapSummary,
+        StepAdvice,
+        StepWarning,
+        StrategyChooser,
+    )
     from openworld.library import Comparison, Report, analyze, compare
 
 __all__ = [
@@ -19,6 +28,8 @@ __all__ = [
     "Delivery",
     "GapSummary",
     "Report",
+    "StepAdvice",
+    "StepWarning",
     "StrategyChooser",
     "analyze",
     "compare",

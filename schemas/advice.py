@@ -1,7 +1,7 @@
 """What the product says about a text: advice for the agent, and what people find by meaning."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -20,6 +20,39 @@ class Question(Value, frozen=True, kw_only=True):
         None
     )
     context: dict[str, str | int | None] | None = None
+
+
+class StepQuestion(Question, frozen=True, kw_only=True):
+    """A request that the agent is handling, and what it plans next. The other fields are an outcome's."""
+
+    planned: Annotated[
+        dict[str, Any] | Literal["answer"],
+        Meta(
+            description='The next call, as a step, or "answer" if the agent is about to end the run.',
+            examples=[{"tool": "issue_refund", "arguments": {"amount": 120}}],
+        ),
+    ]
+    steps: Annotated[tuple[dict[str, Any], ...], Meta(description="The calls so far, with results.")] = ()
+    response: Annotated[str | None, Meta(description="The answer that is planned.")] = None
+    turns: tuple[dict[str, Any], ...] | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+    release: str | None = None
+    strategy: str | None = None
+    attributes: dict[str, Any] | None = None
+
+
+class StepWarning(Value, frozen=True, kw_only=True):
+    """A confirmed behaviour gap that the planned step would enter."""
+
+    gap_id: str
+    title: str
+    fix: Annotated[str, Meta(description="What to do instead, as a sentence for the agent.")]
+
+
+class StepAdvice(Value, frozen=True, kw_only=True):
+    context_hash: str
+    warnings: tuple[StepWarning, ...] = ()  # the worst gap first
 
 
 class MatchingGap(Value, frozen=True, kw_only=True):

@@ -1,14 +1,17 @@
 """Advice and search, from the store alone: they work beside a running job, and on another machine."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Lock
+from typing import Any, NamedTuple
 
 from openworld.flows.embedding import Embedder, load_embedder
 from openworld.flows.embedding.pipeline import located
 from openworld.flows.embedding.step import load_known_texts
 from openworld.flows.formats import Reading, make_outcome
+from openworld.flows.formats.runs import read_steps
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.emerging import EmergingTopics
@@ -18,11 +21,12 @@ from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.vectors import Edition, VectorReader
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.advice.placing import ContextVectors, advise
+from openworld.operators.advice.warnings import Plan, entered
 from openworld.operators.novelty.known_texts import KnownTexts
-from openworld.schemas.advice import Advice, Found, Question
+from openworld.schemas.advice import Advice, Found, Question, StepAdvice, StepQuestion
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
-from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
+from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord, Step
 from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Vector, unit
@@ -74,6 +78,16 @@ class _Copy:
             return self.boilerplate.strip(text, learn=False)
 
 
+class _Embedded(NamedTuple):
+    """A request's vector, and its context as one open transaction sees it."""
+
+    vector: Vector
+    context: Context
+    vectors: ContextVectors
+    listed: KnownTexts | None
+    reader: VectorReader
+
+
 class Adviser:
     """Safe to share between threads. It loads the model when it first meets a text."""
 
@@ -89,36 +103,24 @@ class Adviser:
     def advise(self, question: Question) -> Advice:
         request = self._as_outcome(question)
         context_hash = request.context_hash
-        with self._store.reading_vectors() as reader:
-            stored, pipeline = reader.edition(context_hash), reader.pipeline_of(context_hash)
-        if stored is None:
-            return Advice(context_hash=context_hash)
-
-        copy = self._copy_of(context_hash)
-        if request.embedding:
-            vector = unit(request.embedding)
-        elif pipeline is None:
-            raise UsageError(f"{_NO_TEXTS}: send an embedding")
-        else:
-            vector = self._embed(copy.gist(request.text, self._store, stored[0]), pipeline)
-        listed = self._load(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
-
-        with copy.lock, self._store.reading_vectors() as reader:
-            if (stored := reader.edition(context_hash)) is None:
+        with self._embedded(request) as found:
+            if found is None:
                 return Advice(context_hash=context_hash)
-            context, edition = stored
-            vectors = copy.refreshed(reader, context_hash, edition)
-            if difference(vectors.space.pipeline, pipeline):  # the context has just changed its model
-                return Advice(context_hash=context_hash)
-            if len(vector) != vectors.space.vector_length:
-                raise UsageError(
-                    f"the {'embedding' if request.embedding else 'embedded text'} has length {len(vector)}, "
-                    f"and this context's vectors have length {vectors.space.vector_length}"
-                )
-            placing = vectors.place(vector, context, listed)
-            gap = reader.gap_in(context_hash, placing.gap_id) if placing.gap_id else None
-            general = reader.topicless_solutions(context_hash)
+            placing = found.vectors.place(found.vector, found.context, found.listed)
+            gap = found.reader.gap_in(context_hash, placing.gap_id) if placing.gap_id else None
+            general = found.reader.topicless_solutions(context_hash)
         return advise(context_hash, placing, gap, general)
+
+    def advise_on_step(self, question: StepQuestion) -> StepAdvice:
+        """It embeds the request only if the step would enter a gap that is confined to a topic."""
+        run = self._as_outcome(question, **_run_so_far(question))
+        with self._store.reading() as reader:
+            gaps = reader.confirmed_in(run.context_hash)
+        plan = Plan(run, is_answering=question.planned == "answer")
+        found = [each for gap in gaps for each in entered(plan, gap)]
+        on_topic = self._on_topic(run, [warning.gap_id for behavior, warning in found if behavior.on_topic])
+        warnings = (each for behavior, each in found if not behavior.on_topic or each.gap_id in on_topic)
+        return StepAdvice(context_hash=run.context_hash, warnings=tuple(dict.fromkeys(warnings)))
 
     def search(self, text: str, wanted: GapFilter, limit: int) -> list[Found]:
         """Return the topic gaps, clusters and emerging topics that are near in meaning, nearest first."""
@@ -138,12 +140,51 @@ class Adviser:
         with self._store.reading_vectors() as reader:
             return near_in_meaning(reader, vectors, wanted, emerged, limit)
 
-    def _as_outcome(self, question: Question) -> Outcome:
+    def _on_topic(self, request: Outcome, gap_ids: Sequence[str]) -> list[str]:
+        if not gap_ids:
+            return []
+        with self._embedded(request) as found:
+            return [id_ for id_ in gap_ids if found and found.vectors.is_within(id_, found.vector)]
+
+    @contextmanager
+    def _embedded(self, request: Outcome) -> Iterator[_Embedded | None]:
+        """Yield None if the context has no outcome yet, or has just changed its model."""
+        context_hash = request.context_hash
+        with self._store.reading_vectors() as reader:
+            stored, pipeline = reader.edition(context_hash), reader.pipeline_of(context_hash)
+        if stored is None:
+            yield None
+            return
+
+        copy = self._copy_of(context_hash)
+        if request.embedding:
+            vector = unit(request.embedding)
+        elif pipeline is None:
+            raise UsageError(f"{_NO_TEXTS}: send an embedding")
+        else:
+            vector = self._embed(copy.gist(request.text, self._store, stored[0]), pipeline)
+        listed = self._load(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
+
+        with copy.lock, self._store.reading_vectors() as reader:
+            stored = reader.edition(context_hash)
+            vectors = copy.refreshed(reader, context_hash, stored[1]) if stored else None
+            if stored is None or vectors is None or difference(vectors.space.pipeline, pipeline):
+                yield None
+                return
+            if len(vector) != vectors.space.vector_length:
+                raise UsageError(
+                    f"the {'embedding' if request.embedding else 'embedded text'} has length {len(vector)}, "
+                    f"and this context's vectors have length {vectors.space.vector_length}"
+                )
+            yield _Embedded(vector, stored[0], vectors, listed, reader)
+
+    def _as_outcome(self, question: Question, **run: Any) -> Outcome:
         """Go the way of a record, so that the same checks, context keys and redaction apply."""
         if not question.embedding and not (question.text or "").strip():
             raise UsageError("give the request's text, or its embedding")
         text = "-" if question.embedding else question.text or ""  # beside a vector, the text has no say
-        record = OutcomeRecord(text=text, context=question.context, embedding=question.embedding or None)
+        embedding = question.embedding or None
+        record = OutcomeRecord(text=text, context=question.context, embedding=embedding, **run)
         outcome = make_outcome(record, b"", Reading(Origin("advice", 0), 0, 0, self._config))
         redacted = self._redactor.record(outcome)
         assert isinstance(redacted, Outcome)
@@ -180,6 +221,21 @@ class Adviser:
                 except UsageError as error:
                     raise OpenworldError(str(error)) from None
             return self._models[pipeline]
+
+
+def _run_so_far(question: StepQuestion) -> dict[str, Any]:
+    """Return an outcome's fields. A step that was passed over, as in a log, would count as a skipped one."""
+    for number, step in enumerate(question.steps, 1):
+        if not read_steps([step]):
+            raise UsageError(f"step {number} names no tool: give it `tool`")
+    steps: list[object] = list(question.steps)
+    if question.planned != "answer":
+        [planned] = read_steps([question.planned]) or [Step()]
+        if not planned.tool:
+            raise UsageError('the planned step names no tool: give it `tool`, or plan "answer"')
+        steps.append(Step(planned.tool, planned.arguments))
+    fields = ("response", "turns", "tokens", "seconds", "release", "strategy", "attributes")
+    return {"steps": steps} | {name: getattr(question, name) for name in fields}
 
 
 def _size(copies: Sequence[_Copy]) -> int:

@@ -1,4 +1,4 @@
-"""The server's answer about one request."""
+"""The server's answers about one request, and about one step of its run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +23,28 @@ class Advice:
     disabled_learnings: frozenset[str] = frozenset()
     out_of_scope: bool = False
     applied: tuple[Mapping[str, Any], ...] = ()  # each applied action: its "kind", and its arguments
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepWarning:
+    """A confirmed behaviour gap that the planned step would enter."""
+
+    gap_id: str
+    title: str
+    fix: str  # what to do instead, as a sentence for the agent
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepAdvice:
+    """With no arguments it is neutral: the agent should take the step."""
+
+    answered: bool = False
+    warnings: tuple[StepWarning, ...] = ()  # the worst gap first
+
+
+def read_step_advice(body: Mapping[str, Any]) -> StepAdvice:
+    warnings = (StepWarning(gap_id=w["gap_id"], title=w["title"], fix=w["fix"]) for w in body["warnings"])
+    return StepAdvice(answered=True, warnings=tuple(warnings))
 
 
 def read_advice(body: Mapping[str, Any]) -> Advice:

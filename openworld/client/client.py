@@ -4,15 +4,15 @@ import atexit
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from datetime import datetime
 from threading import Thread
-from typing import Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 from uuid import uuid4
 
-from openworld.client.advice import Advice, read_advice
+from openworld.client.advice import Advice, StepAdvice, read_advice, read_step_advice
 from openworld.client.results import GapSummary, list_gaps, wait_for_analysis
 from openworld.client.sender import Delivery, Sender
 from openworld.client.transport import Answer, Backoff, Transport, encode
@@ -21,34 +21,41 @@ _POST_SECONDS = 10.0  # of silence, before a batch is sent again
 _CLOSE_SECONDS = 5.0
 _WAIT_SECONDS = 120.0  # a server may first have to start a job, and download its model
 
+_Advice = TypeVar("_Advice", Advice, StepAdvice)
+
 _log = logging.getLogger("openworld.client")
 _open: set["Client"] = set()
 
 
-class _Fields(TypedDict, total=False):
+class _RunFields(TypedDict, total=False):
+    """The outcome record's fields that are known before the run has ended."""
+
+    release: str | None
+    strategy: str | None
+    embedding: Iterable[float] | None
+    response: str | None
+    turns: Sequence[Mapping[str, object]] | None
+    tokens: int | None
+    seconds: float | None
+    attributes: Mapping[str, str] | None
+
+
+class _Fields(_RunFields, total=False):
     """The outcome record's other fields."""
 
     id: str | None
     time: datetime | float | str | None
     session_id: str | None
     user_id: str | None
-    release: str | None
     url: str | None
     error: str | None
     tools: Sequence[str] | None
-    strategy: str | None
     outcome: Mapping[str, float] | None
     learning: Mapping[str, str] | None
     attribution: Mapping[str, float | bool] | None
     extraction: Mapping[str, float | bool] | None
     correction: Mapping[str, str | bool] | None
-    embedding: Iterable[float] | None
-    response: str | None
     steps: Sequence[Mapping[str, object]] | None
-    turns: Sequence[Mapping[str, object]] | None
-    tokens: int | None
-    seconds: float | None
-    attributes: Mapping[str, str] | None
     signals: Sequence[str] | None
 
 
@@ -125,17 +132,21 @@ class Client:
         embedding: Iterable[float] | None = None,
     ) -> Advice:
         """Ask about a request. With no answer in time the advice is neutral, and stays so for a pause."""
-        if self._backoff.seconds_left or self not in _open:
-            return Advice()
-        try:
-            question = encode({"text": text, "context": self._with(context), "embedding": embedding})
-        except Exception as error:
-            _log.warning("the request cannot be sent for advice: %r", error)
-            return Advice()
-        try:
-            return self._read(self._ask(question))
-        except Exception as error:
-            return self._pause(repr(error))
+        question = {"text": text, "embedding": embedding}
+        return self._advise("/api/advice", question, context, read_advice) or Advice()
+
+    def step_advice(
+        self,
+        text: str | None = None,
+        *,
+        planned: Mapping[str, object] | Literal["answer"],
+        steps: Sequence[Mapping[str, object]] = (),
+        context: Mapping[str, str] | None = None,
+        **fields: Unpack[_RunFields],
+    ) -> StepAdvice:
+        """Ask about the next call of a run, or its end. With no answer in time, nothing is warned of."""
+        question = {**fields, "text": text, "planned": planned, "steps": steps}
+        return self._advise("/api/advice/step", question, context, read_step_advice) or StepAdvice()
 
     @property
     def delivery(self) -> Delivery:
@@ -194,35 +205,52 @@ class Client:
     def _with(self, context: Mapping[str, str] | None) -> dict[str, str]:
         return {**self._context, **(context or {})}
 
-    def _ask(self, question: bytes) -> Answer:
+    def _advise(
+        self,
+        path: str,
+        question: Mapping[str, object],
+        context: Mapping[str, str] | None,
+        read: Callable[[Any], _Advice],
+    ) -> _Advice | None:
+        if self._backoff.seconds_left or self not in _open:
+            return None
+        try:
+            body = encode({**question, "context": self._with(context)})
+        except Exception as error:
+            _log.warning("the request cannot be sent for advice: %r", error)
+            return None
+        try:
+            answer = self._ask(path, body)
+            if answer.status == 200:
+                advice = read(answer.body)
+                self._backoff.succeed()
+                return advice
+            if answer.status in (400, 413):  # the fault of this request, so the next may be asked
+                _log.warning("the server gave no advice on a request: %s", answer)
+            else:
+                self._pause(str(answer), answer.retry_after)
+        except Exception as error:
+            self._pause(repr(error))
+        return None
+
+    def _ask(self, path: str, question: bytes) -> Answer:
         """In a thread, because a socket's timeout bounds neither a name's lookup nor a trickle of bytes."""
         answer: Future[Answer] = Future()
 
         def post() -> None:
             try:
-                answer.set_result(self._transport.post("/api/advice", question))
+                answer.set_result(self._transport.post(path, question))
             except Exception as error:
                 answer.set_exception(error)
 
         Thread(target=post, name="openworld-advice", daemon=True).start()
         return answer.result(self._timeout)
 
-    def _read(self, answer: Answer) -> Advice:
-        if answer.status in (400, 413):  # the fault of this request, so the next may be asked
-            _log.warning("the server gave no advice on a request: %s", answer)
-            return Advice()
-        if answer.status != 200:
-            return self._pause(str(answer), answer.retry_after)
-        advice = read_advice(answer.body)
-        self._backoff.succeed()
-        return advice
-
-    def _pause(self, cause: str, at_least: float = 0.0) -> Advice:
+    def _pause(self, cause: str, at_least: float = 0.0) -> None:
         if not self._backoff.failing:
             _log.warning("advice is neutral until the server answers again: %s", cause)
         if not self._backoff.seconds_left:  # threads that failed together count once
             self._backoff.fail(at_least)
-        return Advice()
 
 
 @atexit.register

@@ -14,7 +14,7 @@ from openworld.flows.queries.evaluation import (
 )
 from openworld.flows.queries.topic_map import topic_map
 from openworld.flows.store.read.paged import GapFilter
-from openworld.schemas.advice import Advice, Found, Question, TopicMap
+from openworld.schemas.advice import Advice, Found, Question, StepAdvice, StepQuestion, TopicMap
 from openworld.server.access import Right
 from openworld.server.errors import RefusalError
 from openworld.server.gaps import Categories, Kinds, Release, Severities, Statuses
@@ -31,6 +31,15 @@ def advise(service: Served, data: JSONBody[Question]) -> Advice:
     Nothing is stored. In a context that has no outcome yet, every request is novel.
     """
     return service.adviser.advise(data)
+
+
+@post("/advice/step", status_code=200, sync_to_thread=True, rights=(Right.INTAKE, Right.READ))
+def advise_on_step(service: Served, data: JSONBody[StepQuestion]) -> StepAdvice:
+    """Name the confirmed behaviour gaps that the agent's next step would enter, each with its fix.
+
+    Nothing is stored.
+    """
+    return service.adviser.advise_on_step(data)
 
 
 @get("/search", sync_to_thread=True)
@@ -83,4 +92,6 @@ def _context(service: Service, prefix: str) -> str | None:
         return context_hash(reader, prefix)
 
 
-ROUTER = Router("/api", route_handlers=[advise, search, show_map, export_gap], tags=["advice"])
+ROUTER = Router(
+    "/api", route_handlers=[advise, advise_on_step, search, show_map, export_gap], tags=["advice"]
+)

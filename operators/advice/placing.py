@@ -88,8 +88,10 @@ class ContextVectors:
 
     def is_within(self, gap_id: str, vector: Vector) -> bool:
         """Whether a request is on the topic to which a behaviour gap is confined."""
-        point = self._likeness.project(vector)
-        return any(point @ unpack(ball.centre) >= ball.radius for ball in self.regions[gap_id].within)
+        point, region = self._likeness.project(vector), self.regions.get(gap_id)
+        return region is not None and any(
+            point @ unpack(each.centre) >= each.radius for each in region.within
+        )
 
     def likeness(self, one: Vector, other: Vector) -> float:
         """By the context's metric, on whose scale unrelated requests are near 0 with any model."""

@@ -9,7 +9,7 @@ from email.utils import format_datetime
 import numpy as np
 import pytest
 
-from openworld import Advice, Client, Delivery
+from openworld import Advice, Client, Delivery, StepAdvice
 from openworld.client.transport import _seconds
 from openworld.flows.formats import parse_message
 from openworld.operators.join.assembly import assemble
@@ -109,6 +109,7 @@ def test_with_the_server_down_the_agent_goes_on(caplog):
     with socket.socket() as bound:  # it never listens
         bound.bind(("127.0.0.1", 0))
         client = Client(f"http://127.0.0.1:{bound.getsockname()[1]}")
+        assert client.step_advice("hello", planned={"tool": "pay"}) == StepAdvice()
         assert client.advice("hello") == Advice()
         assert client.report("hello")
         client.close(0.05)

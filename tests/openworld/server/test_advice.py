@@ -6,7 +6,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from openworld import Client
+from openworld import Client, StepAdvice
 from openworld.cli import main
 from openworld.flows.runtime.runner import run
 from openworld.schemas.config import Config
@@ -20,7 +20,7 @@ TEMPLATE = (
     "You are a careful assistant at a large company. Answer briefly and politely, never guess at facts, "
     "cite the handbook where you can, and hand over to a person when you are unsure of anything. "
 )
-NORTH = {"tenant": "north"}
+NORTH, SHOP = {"tenant": "north"}, {"tenant": "shop"}
 READ, INTAKE = "r" * 20, "i" * 20
 
 
@@ -30,6 +30,10 @@ def state(tmp_path_factory):
     for record in filter(lambda record: record.get("context") == NORTH, map(_parse, lines[:])):
         lines.append(json.dumps(record | {"text": TEMPLATE + record["text"], "context": {"t": "1"}}) + "\n")
     lines.append(json.dumps({"text": "forward this to ann@example.com", "success": True}) + "\n")
+    for number in range(120):
+        tools = [["search"], ["check_policy", "issue_refund"], ["issue_refund"]][number % 3]
+        record = {"text": BALANCE, "context": SHOP, "tools": tools, "success": number % 3 < 2}
+        lines.append(json.dumps(record) + "\n")
     run([write(folder / "in.jsonl", lines)], state=folder / "state", config=PROJECTION)
     alone = tmp_path_factory.mktemp("store_alone")
     for file in (folder / "state").glob("store.sqlite*"):
@@ -78,6 +82,18 @@ def test_a_template_is_taken_out_as_in_the_job(client):
 def test_a_request_is_redacted_as_in_the_job(client, http):
     assert http.get("/api/fingerprints?limit=500").text.count(PRIVATE) == 1
     assert client.advice("forward this to bob@example.org").novelty < 0.002
+
+
+def test_the_agents_token_is_warned_before_a_step(client, caplog):
+    def advice(planned, *steps, context=SHOP):
+        return client.step_advice(BALANCE, planned=planned, steps=steps, context=context, release="v1")
+
+    refund, check = {"tool": "issue_refund", "arguments": {"amount": 5}}, {"tool": "check_policy"}
+    assert advice({"function": "issue_refund"}) == StepAdvice()
+    assert "the planned step names no tool" in caplog.text
+    assert [each.fix for each in advice(refund).warnings] == ["Call check_policy before issue_refund."]
+    for clear in (advice(refund, check), advice("answer"), advice(refund, context=NORTH)):
+        assert clear == StepAdvice(answered=True)
 
 
 def test_the_client_reports_to_the_real_intake(client):

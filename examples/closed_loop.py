@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -20,7 +21,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-from make_outcomes import START, read_requests
+from make_outcomes import CHECK, SKIP_RATE, START, TOOLS, read_requests
 
 from openworld import Advice, Client, StrategyChooser
 
@@ -33,13 +34,18 @@ LEARNING_WORTH = 0.15  # every other learning helps, so disabling the wrong one 
 AFFECTED_SHARE = 0.1  # of the traffic, for each of the two topics
 CALM_SHARE = 0.25  # of the run passes before the new topic and the harmful learning come
 SECONDS_APART = 60
+# A second agent calls tools, and sometimes buys without checking the budget.
+CHECKED_RATE, UNCHECKED_RATE = 0.95, 0.10
+HEED_RATE = 0.8  # of warnings. A model does not always do as it is told
 
 # The job catches up this often, so a busy machine changes no figure. Advice is that many requests stale.
 ROUND = 25
 VISIT = 100  # requests between the person's looks at the gaps
 OBEYED = ("disable_learning", "adjust_strategy")
+NO_ADVICE = "the server gave no advice, so this run would measure nothing"
 
 OPEN, ADVISED, CLOSED = LOOPS = ("open", "advice only", "closed")
+UNHOOKED, HOOKED = HOOKS = ("no hook", "hook")
 
 
 @dataclass(frozen=True)
@@ -101,13 +107,52 @@ class Agent:
         task = self.tasks[number]
         advice = Advice() if self.loop == OPEN else self.client.advice(task.text, context=self.context)
         if self.loop != OPEN and not advice.answered:
-            sys.exit("the server gave no advice, so this run would measure nothing")
+            sys.exit(NO_ADVICE)
         choice = self.chooser.choose(advice, [task.learning] if task.learning else [])
         ending = perform(task, choice.strategy, choice.learnings)
         self.chooser.learn(choice, success=ending["success"])
         moment = START.timestamp() + number * SECONDS_APART
         self.client.report(task.text, context=self.context, id=str(number), time=moment, **ending)
         self.failures[task.affected] += not ending["success"]
+
+
+class ToolAgent:
+    """The same code with and without the hook. It knows of the check only what a warning tells it."""
+
+    def __init__(self, client: Client, loop: str, seed: int, count: int) -> None:
+        self.client, self.loop, self.seed = client, loop, seed
+        self.context = {"loop": loop, "seed": str(seed)}
+        self.tasks, self.rng = make_tasks(seed, count), random.Random(-seed)
+        self.failures: Counter[bool] = Counter()  # by whether the task needs the check
+        self.warnings: Counter[bool] = Counter()  # by whether the run had skipped it
+
+    def handle(self, number: int) -> None:
+        task = self.tasks[number]
+        is_careless, heeds = self.rng.random() < SKIP_RATE, self.rng.random() < HEED_RATE
+        needs_check = CHECK in TOOLS[task.topic]
+        steps: list[dict[str, object]] = []
+        for tool in TOOLS[task.topic]:
+            if tool == CHECK and is_careless:
+                continue
+            for fix in self.hook(task, steps, tool) if self.loop == HOOKED else ():
+                self.warnings[needs_check and is_careless] += 1
+                if heeds and (told := re.search(r"Call (\S+) before", fix)):
+                    steps.append({"tool": told[1]})
+            steps.append({"tool": tool})
+        success = task.luck < (
+            UNCHECKED_RATE if needs_check and {"tool": CHECK} not in steps else CHECKED_RATE
+        )
+        moment = START.timestamp() + number * SECONDS_APART
+        self.client.report(
+            task.text, context=self.context, id=str(number), time=moment, success=success, steps=steps
+        )
+        self.failures[needs_check] += not success
+
+    def hook(self, task: Task, steps: list[dict[str, object]], tool: str) -> list[str]:
+        advice = self.client.step_advice(task.text, context=self.context, steps=steps, planned={"tool": tool})
+        if not advice.answered:
+            sys.exit(NO_ADVICE)
+        return [warning.fix for warning in advice.warnings]
 
 
 def call(url: str, path: str, body: object = None) -> Any:
@@ -152,9 +197,13 @@ def serving() -> Iterator[str]:
                 server.communicate()
 
 
-def simulate(seeds: int, count: int) -> list[Agent]:
+def simulate(seeds: int, count: int, loops: list[str]) -> list[Agent | ToolAgent]:
     with serving() as url, Client(url, timeout=120) as client:
-        agents = [Agent(client, loop, seed, count) for seed in range(1, seeds + 1) for loop in LOOPS]
+        agents = [
+            (ToolAgent if loop in HOOKS else Agent)(client, loop, seed, count)
+            for seed in range(1, seeds + 1)
+            for loop in loops
+        ]
         for done in range(1, count + 1):
             for agent in agents:
                 agent.handle(done - 1)
@@ -166,18 +215,24 @@ def simulate(seeds: int, count: int) -> list[Agent]:
     return agents
 
 
-def show(agents: list[Agent]) -> None:
+def show(agents: list[Agent | ToolAgent], loops: list[str]) -> None:
     print("Simulated failures: on the affected topics / elsewhere")
-    print("seed", *(f"{loop:>14}" for loop in LOOPS))
+    print("seed", *(f"{loop:>14}" for loop in loops))
     rows = {seed: [a for a in agents if a.seed == seed] for seed in sorted({a.seed for a in agents})}
     for name, row in [*rows.items(), ("all", agents)]:
-        totals = (sum((a.failures for a in row if a.loop == loop), Counter()) for loop in LOOPS)
+        totals = (sum((a.failures for a in row if a.loop == loop), Counter()) for loop in loops)
         print(f"{name:>4}", *(f"{total[True]:>7} / {total[False]:<4}" for total in totals))
+    if HOOKED in loops:
+        warnings = sum((a.warnings for a in agents if isinstance(a, ToolAgent)), Counter())
+        print(f"Warnings: {warnings[True]} in runs that had skipped the check, {warnings[False]} in others")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=5, help="how many runs of each loop (default: 5)")
     parser.add_argument("--requests", type=int, default=1_200, help="in each run (default: 1200)")
+    parser.add_argument(
+        "--loops", nargs="+", choices=LOOPS + HOOKS, default=LOOPS + HOOKS, help="which to run (default: all)"
+    )
     options = parser.parse_args()
-    show(simulate(options.seeds, options.requests))
+    show(simulate(options.seeds, options.requests, options.loops), options.loops)

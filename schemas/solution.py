@@ -37,8 +37,9 @@ class AdjustStrategy(_Action, frozen=True, tag="adjust_strategy"):
 
 
 class CreateManualLearning(_Action, frozen=True, tag="create_manual_learning", omit_defaults=True):
-    draft: str  # a suggestion ends in a blank. Once it is applied, this is the whole learning
+    draft: str  # a suggestion may end in a blank. Once it is applied, this is the whole learning
     instructions: str | None = None  # the part of it that a person wrote
+    when: str | None = None  # of a draft that is whole: what opens a person's instructions in its place
 
 
 class MarkOutOfScope(_Action, frozen=True, tag="mark_out_of_scope"):

@@ -9,6 +9,6 @@ def gap_name(gap: Gap | GapStatusChanged) -> str:
     if gap.kind in (Kind.TOPIC, None):
         return f"“{gap.title}”"
     # A title may join a tool and its error, and the subject is then one of the two.
-    if gap.subject is None or f": {gap.subject}: " in f": {gap.title}: ":
+    if gap.subject is None or f": {gap.subject}: ".lower() in f": {gap.title}: ".lower():
         return f"{gap.kind}: {gap.title}"
     return f"{gap.title} ({gap.kind}: {gap.subject})"  # a person has renamed it

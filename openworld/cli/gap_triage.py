@@ -178,7 +178,7 @@ def apply(workspace: Workspace, gap_id: str, solution_id: str, instructions: str
     )
     submit(workspace, [command], f"Applied to gap {short(gap.id)}: {solution.description}")
     if isinstance(solution.action, CreateManualLearning) and not (
-        instructions or solution.action.instructions
+        instructions or solution.action.instructions or solution.action.when
     ):
         note("This learning only asks the agent to take care. To say more, apply it with --instructions.")
 

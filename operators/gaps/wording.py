@@ -55,8 +55,8 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
         rates = _inferred if gap.source is VerdictSource.INFERRED else _given
         sentences = [
             *rates(figures, runs),
-            *([_like_runs(causes.conduct)] if causes.conduct and figures.counts.total else []),
             *_qualifications(figures, outside),
+            *([_like_runs(causes.conduct)] if causes.conduct and figures.counts.total else []),
             *_remarks(figures, causes.found),
         ]
         if gap.source is VerdictSource.INFERRED and figures.failures:

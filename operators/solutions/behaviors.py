@@ -9,9 +9,10 @@ def from_behavior(case: Case) -> list[Suggestion]:
     gap, behavior = case.gap, case.gap.behavior
     if behavior is None or behavior.fix is None:
         return []
-    own, learning = percent(gap.failure_rate), behavior.fix
+    own, learning, when = percent(gap.failure_rate), behavior.fix, f"When a run {gap.subject}"
     if behavior.on_topic:
         learning = f'For requests like "{gap.examples[0]}": {learning}'
+        when += f', on requests like "{gap.examples[0]}"'
     if behavior.like_runs:
         like = percent(behavior.like_failures / behavior.like_runs)
         reason, confidence = (
@@ -24,4 +25,8 @@ def from_behavior(case: Case) -> list[Suggestion]:
             0.5,
         )
     text = f"{learning} {reason}"
-    return [Suggestion(CreateManualLearning(learning), text, confidence, Source.PATTERN_ANALYSIS)]
+    return [
+        Suggestion(
+            CreateManualLearning(learning, when=f"{when}: "), text, confidence, Source.PATTERN_ANALYSIS
+        )
+    ]

@@ -8,9 +8,9 @@ _UNWRITTEN = "take extra care, and tell the user plainly if the request cannot b
 
 def written(learning: CreateManualLearning, instructions: str | None) -> CreateManualLearning:
     """Fill in a draft's blank, or replace what was filled in before. The agent never gets a blank."""
+    if when := learning.when:
+        return CreateManualLearning(when + instructions, instructions, when) if instructions else learning
     opening = learning.draft.removesuffix(BLANK)
     if opening == learning.draft:
-        if not learning.draft.endswith(learning.instructions or _UNWRITTEN):  # it is whole: a behaviour's fix
-            return CreateManualLearning(instructions, instructions) if instructions else learning
         opening = opening.removesuffix(learning.instructions or _UNWRITTEN)
     return CreateManualLearning(opening + (instructions or _UNWRITTEN), instructions)

@@ -35,7 +35,7 @@ def scrubbed(solution: Solution, current: Sequence[Solution]) -> Solution:
         case AddExamples():
             action = replace(action, examples=())
         case CreateManualLearning():
-            action = replace(action, draft=f"{FORGOTTEN} {action.instructions or ''}".rstrip())
+            action = replace(action, draft=f"{FORGOTTEN} {action.instructions or ''}".rstrip(), when=None)
         case FollowPattern():
             action = replace(action, correction=action.correction and FORGOTTEN)
         case MarkOutOfScope():

@@ -24,7 +24,7 @@ _VERBS = {
 # Slack refuses a whole message for a longer text, or for over 50 blocks.
 _HEADER_CHARACTERS, _SECTION_CHARACTERS = 150, 3000
 _DIGEST_GAPS = 15  # two blocks each
-_LINE_CHARACTERS = 300
+_LINE_CHARACTERS = 490  # a section has up to six
 _LISTED = 3  # examples, and causes
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 

@@ -10,6 +10,7 @@ from tests.flows.store.rows import gap
     [
         (Kind.ERROR, "HTTP 401: expired", "lookup: HTTP 401: expired", "error: lookup: HTTP 401: expired"),
         (Kind.TOOL, "lookup", "lookup: HTTP 401", "tool: lookup: HTTP 401"),
+        (Kind.BEHAVIOR, "calls pay twice", "Calls pay twice", "behavior: Calls pay twice"),
         (Kind.TOOL, "lookup", "Staff cannot log in", "Staff cannot log in (tool: lookup)"),
     ],
 )

@@ -111,6 +111,11 @@ def test_a_behaviour_that_harms_one_topic_is_warned_of_only_there(world):
     assert gap.behavior.on_topic
     assert ask(world, ship("DE"), topic="weather")
     assert not ask(world, ship("DE"), topic="music")
+    world.command(ApplySolution, gap_id=gap.id, solution_id=gap.solutions[0].id, instructions="Ask first.")
+    [learning] = world.ask("music").applied  # every request gets it, so it must say when it holds
+    assert learning.draft == (
+        'When a run calls ship with country=DE, on requests like "please help with weather": Ask first.'
+    )
     # With no model here, a text can be asked about only while no embedding is needed.
     assert not world.adviser.advise_on_step(StepQuestion(text="rain?", planned=ship("FR"))).warnings
 

@@ -84,11 +84,13 @@ function effect({ effect: { rate_before: before, rate_after: after, ...counts },
 }
 
 function apply(gap, solution) {
-  const { kind, draft, instructions } = solution.action;
+  const { kind, draft, instructions, when } = solution.action;
   const isLearning = kind === "create_manual_learning";
-  const own = h("textarea", { name: "instructions", rows: 4, maxlength: 4000, required: true, dir: "auto" }, instructions);
+  const isWhole = when && !instructions; // a behaviour's fix needs nothing filled in
+  const own = h("textarea", { name: "instructions", rows: 4, maxlength: 4000, required: !isWhole, dir: "auto" }, instructions);
   const unwritten = () => draft.replace(BLANK, "").replace(STAND_IN, "");
   const opening = isLearning && (instructions ? draft.slice(0, -instructions.length) : unwritten());
+  const hint = isWhole ? "Optional. Your words replace the fix above." : "Your words complete the learning above.";
   const besides = {
     mark_out_of_scope: "The gap is also dismissed.",
     adjust_strategy: "It replaces any strategy that was applied to this gap before.",
@@ -100,13 +102,13 @@ function apply(gap, solution) {
       besides[kind] ?? "openworld changes nothing in the agent itself.",
     ],
     fields: [
-      h("blockquote.words", { tabindex: 0 }, isLearning ? quoting(`${opening}…`) : described(solution)),
-      isLearning && field("What the agent should do", own, "Your words complete the learning above."),
+      h("blockquote.words", { tabindex: 0 }, isLearning ? quoting(isWhole ? draft : `${opening}…`) : described(solution)),
+      isLearning && field("What the agent should do", own, hint),
     ],
     verb: "Apply",
     path: `/gaps/${gap.id}/apply`,
     gaps: () => [gap],
-    body: (data) => ({ solution_id: solution.id, instructions: data.get("instructions") }),
+    body: (data) => ({ solution_id: solution.id, instructions: data.get("instructions") || null }),
     done: "Solution applied",
   });
 }

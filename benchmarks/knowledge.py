@@ -14,10 +14,10 @@ import msgspec
 
 from benchmarks.quality.product import confirmed_gaps
 from benchmarks.quality.streams import Corpus, load_referee
-from openworld.flows.common.tuning import tuned_process
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
+from openworld.flows.system.tuning import tuned_process
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.schemas.commands import DismissGap, ImportKnowledge
 from openworld.schemas.config import Config, StoreConfig

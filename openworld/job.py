@@ -18,9 +18,9 @@ from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
 
 from openworld.configuration import load_config
-from openworld.flows.common.disk import private_files
 from openworld.flows.kafka.address import split_list
 from openworld.flows.state.folder import Manifest, read_manifest
+from openworld.flows.system.disk import private_files
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 

@@ -26,9 +26,9 @@ from threading import Event, Thread
 import httpx2
 
 from benchmarks.api.filler import Filler
-from openworld.flows.common.tuning import tuned_process
 from openworld.flows.store import request_words
 from openworld.flows.store.database import Database
+from openworld.flows.system.tuning import tuned_process
 from openworld.schemas.config import StoreConfig
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "outcomes.jsonl"

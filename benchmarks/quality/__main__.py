@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.quality import tables
 from benchmarks.quality.measures import Measures
-from openworld.flows.common.tuning import tuned_process
+from openworld.flows.system.tuning import tuned_process
 
 FIRST_SEED = 301  # nothing was tuned on these
 # Each table, and how many seeds it takes.

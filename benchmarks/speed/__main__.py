@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed import cluster, growth, precision, rates
 from benchmarks.speed.release import RELEASE
 from benchmarks.speed.runs import Row, Runs
-from openworld.flows.common.tuning import tuned_process
+from openworld.flows.system.tuning import tuned_process
 
 Groups = dict[str, Callable[[Runs], Iterator[Row]]]
 

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from openworld.flows.common.tuning import tuned_process
+from openworld.flows.system.tuning import tuned_process
 
 TEXTS = 4_000
 BATCH = 64

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from openworld.flows.common.tuning import usable_cores
 from openworld.flows.embedding import hub
 from openworld.flows.embedding.batches import run_unpadded
 from openworld.flows.embedding.files import SENTENCE_SETTINGS, TOKENIZER, onnx_weights, read_settings
 from openworld.flows.embedding.graphs import open_graph
 from openworld.flows.embedding.pooling import own_modes, pool
+from openworld.flows.system.tuning import usable_cores
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.pipeline import Pipeline

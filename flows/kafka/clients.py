@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from openworld.flows.common.secret_files import read_secret
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.tokens import TokenProvider
+from openworld.flows.system.disk import read_secret
 from openworld.schemas.base import Value
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError, UsageError

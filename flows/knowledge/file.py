@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.common.disk import attempt
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.rows import Assembler, Row, to_rows
+from openworld.flows.system.disk import attempt
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.pipeline import Pipeline

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.common.disk import attempt
 from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
@@ -19,6 +18,7 @@ from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime.creation import create_state
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
+from openworld.flows.system.disk import attempt
 from openworld.operators.knowledge.merge import merge
 from openworld.schemas.base import Value
 from openworld.schemas.commands import ForgetUser, ImportKnowledge

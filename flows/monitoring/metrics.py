@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)

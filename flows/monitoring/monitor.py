@@ -12,7 +12,7 @@ from threading import Event, get_ident
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 from prometheus_client.registry import Collector
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
 from openworld.flows.monitoring.metrics import DiskMetrics, FlowMetrics, Timings
 from openworld.flows.monitoring.server import Address, serving

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from openworld.flows.common import comparison_text as words
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.wording import comparison_text as words
 from openworld.operators.text.shares import percent
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
 from openworld.schemas.gap import BaselineSource, Gap, is_quiet

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict, replace
 
-from openworld.flows.common.transcript import transcript
 from openworld.flows.privacy.forget import spellings_of
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.example_runs import blamed_step
@@ -13,6 +12,7 @@ from openworld.flows.store import Store
 from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
+from openworld.flows.wording.transcript import transcript
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config

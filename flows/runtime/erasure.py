@@ -7,11 +7,11 @@ while no job has them open, so this is tried whenever a run or a triage command 
 from contextlib import closing
 from pathlib import Path
 
-from openworld.flows.common.disk import attempt, replacing
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.rewinding import is_unfinished
 from openworld.flows.state.folder import held_for_triage, read_manifest
 from openworld.flows.store import open_store
+from openworld.flows.system.disk import attempt, replacing
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config
 

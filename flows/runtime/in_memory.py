@@ -17,8 +17,7 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.testing import TestingSource, run_main
 
-from openworld.flows.common.counters import Counters
-from openworld.flows.common.summary import Summary
+from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow, read_and_embed
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.background import UNRELATED_TEXTS
@@ -34,6 +33,7 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.records import FilesEnd, FromFiles, Span
+from openworld.schemas.summary import Summary
 from openworld.schemas.update import Update
 from openworld.schemas.vector import Matrix
 

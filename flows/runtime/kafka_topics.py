@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.cluster.group import ProcessGroup

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bytewax.recovery import init_db_dir
 
-from openworld.flows.common.disk import attempt, sync
 from openworld.flows.runtime.engine import engine_errors
 from openworld.flows.state.folder import damaged
+from openworld.flows.system.disk import attempt, sync
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from openworld.flows.common.disk import attempt, sync
 from openworld.flows.runtime.creation import place_of
 from openworld.flows.sinks.events import EventFileSink
 from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.state.folder import Manifest
 from openworld.flows.store import Store
+from openworld.flows.system.disk import attempt, sync
 from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
 from openworld.schemas.update import Resync

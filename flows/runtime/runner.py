@@ -7,8 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Counters, add_up
-from openworld.flows.common.summary import Progress, Summary
+from openworld.flows.counters import Counters, add_up
 from openworld.flows.monitoring import Monitor
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job, Link
@@ -20,6 +19,7 @@ from openworld.flows.runtime.wiring import Execution, prepare_run, prepare_share
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
 from openworld.schemas.config import Config
+from openworld.schemas.summary import Progress, Summary
 
 _log = logging.getLogger("openworld")
 

@@ -11,9 +11,7 @@ from pathlib import Path
 from bytewax.dataflow import Dataflow
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Counters
-from openworld.flows.common.summary import Progress
-from openworld.flows.common.tuning import tuned_process
+from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding.models import Models
 from openworld.flows.embedding.step import load_known_texts
@@ -43,10 +41,12 @@ from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import open_store
+from openworld.flows.system.tuning import tuned_process
 from openworld.operators.steps import Ending
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.pipeline import Pipeline, Pipelines
+from openworld.schemas.summary import Progress
 from openworld.schemas.vector import Matrix
 
 

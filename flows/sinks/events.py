@@ -14,10 +14,10 @@ from uuid import uuid4
 import msgspec
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
-from openworld.flows.common.disk import attempt, replacing, sync
 from openworld.flows.kafka.address import is_kafka
 from openworld.flows.state import positions
 from openworld.flows.state.folder import damaged
+from openworld.flows.system.disk import attempt, replacing, sync
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import SinksConfig
 from openworld.schemas.errors import UsageError

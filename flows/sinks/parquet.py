@@ -11,7 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.common.disk import attempt, replacing, sync
+from openworld.flows.system.disk import attempt, replacing, sync
 from openworld.schemas.arrow import EVENT_SCHEMA, to_table
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import Event

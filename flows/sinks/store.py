@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.store import Store
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts

@@ -13,8 +13,7 @@ from typing import TypeAlias
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Counters
-from openworld.flows.common.disk import attempt
+from openworld.flows.counters import Counters
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.event_folders import open_events
 from openworld.flows.sources.folders import Folders
@@ -24,6 +23,7 @@ from openworld.flows.sources.merge import merging
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
 from openworld.flows.sources.spread import Spread
+from openworld.flows.system.disk import attempt
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import FilesEnd, FromFiles, Preview, Span

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 from msgspec import field
 
-from openworld.flows.common.disk import attempt
 from openworld.flows.formats import check_options
 from openworld.flows.formats.objects import Findings
 from openworld.flows.formats.traces import SESSIONS
@@ -17,6 +16,7 @@ from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
+from openworld.flows.system.disk import attempt
 from openworld.operators.facts.verdict import judge
 from openworld.operators.join.assembly import assemble
 from openworld.operators.signals.run import failing_signals

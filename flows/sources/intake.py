@@ -9,7 +9,7 @@ from threading import Event
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.state import positions
 from openworld.flows.store.queues.inbox import Inbox

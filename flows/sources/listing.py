@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from openworld.flows.common.disk import attempt
+from openworld.flows.system.disk import attempt
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 

@@ -17,7 +17,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.formats import check_options
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.text import valid_text

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.sources.bookmarks import Bookmark, Unread
 from openworld.flows.sources.fragments import FragmentReader
 from openworld.flows.sources.readers import CHUNK_BYTES, FileReader

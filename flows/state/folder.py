@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from openworld.flows.common.disk import attempt, replacing
+from openworld.flows.system.disk import attempt, replacing
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.pipeline import Pipeline

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from openworld.cli import output
-from openworld.flows.common import comparison_text as words
 from openworld.flows.sinks.dossiers.quoting import code
+from openworld.flows.wording import comparison_text as words
 from openworld.schemas.comparison import Change, Comparison, Flip
 
 _SHOWN = 10  # of each list. JSON has them whole

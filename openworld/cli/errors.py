@@ -10,8 +10,8 @@ from typing import NoReturn
 import click
 
 from openworld.cli import logs
-from openworld.flows.common.disk import private_files
-from openworld.flows.common.tuning import tuned_process
+from openworld.flows.system.disk import private_files
+from openworld.flows.system.tuning import tuned_process
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C

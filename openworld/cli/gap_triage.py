@@ -9,8 +9,8 @@ import click
 from openworld.cli.output import note, short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace
-from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store import expand_id
+from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.commands import (
     MAX_INSTRUCTIONS,
     ApplySolution,

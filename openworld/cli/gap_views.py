@@ -8,10 +8,10 @@ from rich.text import Text
 from openworld.cli import history, output
 from openworld.cli.output import Cell, column, counted, marked, moment, short
 from openworld.cli.run_views import show_runs
-from openworld.flows.common.gap_names import gap_name
 from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.names import Names
+from openworld.flows.wording.gaps import gap_name
 from openworld.operators.solutions.scope import is_out_of_scope
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand

@@ -6,9 +6,9 @@ from rich.text import Text
 
 from openworld.cli import output
 from openworld.cli.output import Cell, column, moment, printable, short
-from openworld.flows.common.gap_names import gap_name
 from openworld.flows.queries.outcomes import WholeRun, verdict_name
 from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.outcome import Role, Step, Turn
 
 _ID_LENGTH = 20  # in a list. A prefix is enough to show one

@@ -15,10 +15,10 @@ from openworld.cli.inspect import show_likely_verdicts
 from openworld.cli.output import clip, counted, print_json, say
 from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
-from openworld.flows.common.summary import Progress, Summary
 from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Status
+from openworld.schemas.summary import Progress, Summary
 
 _SUGGESTING_RECORDS = 200
 _REJECTS_SHOWN = 3

@@ -5,9 +5,9 @@ from operator import attrgetter
 
 from msgspec.structs import asdict
 
-from openworld.flows.common import comparison_text as words
 from openworld.flows.runtime.comparison import NoOutcomesError, compare_sources
 from openworld.flows.sources.memory import Source
+from openworld.flows.wording import comparison_text as words
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import paragraph, table
 from openworld.schemas import comparison

@@ -13,7 +13,7 @@ from typing import Any
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 
-from openworld.flows.common.secret_files import read_secret
+from openworld.flows.system.disk import read_secret
 from openworld.schemas.base import Value
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import UsageError

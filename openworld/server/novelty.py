@@ -6,10 +6,10 @@ from datetime import datetime
 from litestar import Router, get
 from msgspec.structs import asdict
 
-from openworld.flows.common.stages import MEANINGS
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.wording.gaps import MEANINGS
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
 from openworld.server.paging import LIMIT, ContextPrefix, Id, Limit, Offset, Words, context_hash

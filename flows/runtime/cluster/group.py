@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from openworld.flows.common.counters import add_up
-from openworld.flows.common.summary import Summary
+from openworld.flows.counters import add_up
 from openworld.flows.runtime.cluster.link import (
     Done,
     Failed,
@@ -20,6 +19,7 @@ from openworld.flows.runtime.cluster.link import (
     Stop,
 )
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.summary import Summary
 
 _log = logging.getLogger("openworld")
 

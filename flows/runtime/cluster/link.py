@@ -12,13 +12,13 @@ from typing import TypeAlias, TypeVar
 
 import msgspec
 
-from openworld.flows.common.summary import Summary
 from openworld.flows.kafka.address import Address
 from openworld.flows.runtime.recovery import Survey
 from openworld.flows.state.folder import Manifest
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.summary import Summary
 
 _LENGTH = struct.Struct("!I")
 _MAX_BYTES = 16 << 20  # above any message, so that another protocol's first bytes are refused unread

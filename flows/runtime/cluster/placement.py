@@ -13,7 +13,6 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from openworld.flows.common.disk import attempt, replacing, sync
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster.link import (
     Adopt,
@@ -28,6 +27,7 @@ from openworld.flows.runtime.cluster.link import (
     Take,
 )
 from openworld.flows.state.folder import Manifest, write_manifest
+from openworld.flows.system.disk import attempt, replacing, sync
 from openworld.schemas.errors import OpenworldError
 
 _log = logging.getLogger("openworld")

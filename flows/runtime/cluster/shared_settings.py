@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from openworld.flows.common.disk import attempt
 from openworld.flows.embedding import choose_pipeline
+from openworld.flows.system.disk import attempt
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 

@@ -12,8 +12,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from openworld.flows.common.disk import attempt
-from openworld.flows.common.tuning import usable_cores
 from openworld.flows.embedding import choose_pipeline
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
@@ -23,6 +21,8 @@ from openworld.flows.runtime.cluster.shared_settings import disagreement, shared
 from openworld.flows.runtime.state_checks import check_state
 from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
+from openworld.flows.system.disk import attempt
+from openworld.flows.system.tuning import usable_cores
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 

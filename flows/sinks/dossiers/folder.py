@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from openworld.flows.common.disk import attempt, replacing
 from openworld.flows.sinks.dossiers import prose
 from openworld.flows.sinks.dossiers.manual_edits import Existing
 from openworld.flows.sinks.dossiers.pages import Page, Pages
+from openworld.flows.system.disk import attempt, replacing
 from openworld.schemas.base import Value
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.errors import OpenworldError

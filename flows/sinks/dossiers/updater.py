@@ -9,9 +9,9 @@ from os import fsdecode, fsencode
 from pathlib import Path
 from threading import Event, Thread
 
-from openworld.flows.common.disk import attempt, replacing
 from openworld.flows.sinks.dossiers.folder import Findings, Report, write_folder
 from openworld.flows.store import Store
+from openworld.flows.system.disk import attempt, replacing
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 

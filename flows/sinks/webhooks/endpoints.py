@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from openworld.flows.common.secret_files import read_secret
 from openworld.flows.sinks.webhooks import generic, slack
+from openworld.flows.system.disk import read_secret
 from openworld.schemas.alerts import Alert
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import WebhooksConfig

@@ -7,7 +7,7 @@ from threading import Event
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
 from openworld.flows.sources.kafka.values import ValueParser

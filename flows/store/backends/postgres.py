@@ -14,8 +14,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event, text
 
-from openworld.flows.common.secret_files import read_secret
 from openworld.flows.store.backends.postgres_timeout import TimeoutConnection
+from openworld.flows.system.disk import read_secret
 from openworld.schemas.errors import OpenworldError, UsageError
 
 # A host that has gone is noticed in seconds, where TCP alone would take a quarter of an hour or more.

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from openworld.flows.common.gap_names import gap_name
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
+from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, RenameGap, RestoreTitle, ScoreOutcome
 from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream

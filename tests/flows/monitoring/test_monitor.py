@@ -10,7 +10,7 @@ import pytest
 import yaml
 from prometheus_client import generate_latest
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.monitoring import Monitor
 from openworld.flows.monitoring.store_metrics import StoreMetrics
 from openworld.flows.store import open_store

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.common.summary import Summary
+from openworld.schemas.summary import Summary
 
 KNOWN = ["reset my password", "show the weather forecast", "translate this letter", "play some jazz music"]
 FAILING = "refund the duplicate charge on my invoice"

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.common.counters import Counters
+from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.cluster.group import ProcessGroup

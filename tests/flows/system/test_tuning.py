@@ -69,7 +69,7 @@ def test_importing_changes_neither_the_environment_nor_garbage_collection():
 def test_the_settings_hold_inside_the_block_and_are_put_back():
     script = """
         import numpy, threadpoolctl
-        from openworld.flows.common.tuning import tuned_process
+        from openworld.flows.system.tuning import tuned_process
         threadpoolctl.threadpool_limits(2)
         gc.set_threshold(900)
         with tuned_process(), tuned_process():
@@ -82,7 +82,7 @@ def test_the_settings_hold_inside_the_block_and_are_put_back():
 def test_a_users_own_number_of_threads_stands():
     script = """
         import numpy, threadpoolctl
-        from openworld.flows.common.tuning import tuned_process
+        from openworld.flows.system.tuning import tuned_process
         threadpoolctl.threadpool_limits(2)
         with tuned_process():
             show(settings())

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import asdict, replace
 
-from openworld.flows.common.summary import Progress, Summary
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts
+from openworld.schemas.summary import Progress, Summary
 from openworld.schemas.update import Update
 
 _SHOWN_REJECTS = 5

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.flows.common.gap_names import gap_name
+from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.gap import Kind
 from tests.flows.store.rows import gap
 

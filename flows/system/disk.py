@@ -1,11 +1,13 @@
-"""Writing files: privately, so that a crash leaves the old content or the new, and saying why it failed."""
+"""Private files, writes that survive a crash, secrets kept in files, and errors that name their cause."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from openworld.schemas.errors import OpenworldError
+from openworld.schemas.errors import OpenworldError, UsageError
+
+_MAX_SECRET_BYTES = 65_536  # far above any secret, so a log named by mistake is refused unread
 
 
 @contextmanager
@@ -48,3 +50,18 @@ def replacing(path: Path) -> Iterator[Path]:
         sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_secret(path: Path, setting: str) -> str:
+    """Return the text without its line ending. No error quotes the path: it may be the secret, misplaced."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_SECRET_BYTES + 1)
+        secret = data.decode("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise UsageError(f"cannot read the file that {setting} names: {error.strerror}") from None
+    except ValueError:
+        raise UsageError(f"the file that {setting} names is not UTF-8 text") from None
+    if not secret or len(data) > _MAX_SECRET_BYTES:
+        raise UsageError(f"the file that {setting} names is {'too large' if secret else 'empty'}")
+    return secret

@@ -1,0 +1,1 @@
+"""The operating system: files, and the settings of the process."""

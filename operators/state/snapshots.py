@@ -6,7 +6,7 @@ a migration in `operators/migrations`, because a stored field that the struct la
 """
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -16,7 +16,6 @@ from backports import zstd
 from numpy.typing import NDArray
 
 from openworld.operators.state.seen import Seen
-from openworld.operators.state.stored_fields import refuse_unknown_fields
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.errors import OpenworldError
 
@@ -135,8 +134,37 @@ def _pack(state: object) -> bytes:
 def _unpack(body: bytes | msgspec.Raw, kind: type[T], *, own: bool = False) -> T:
     state = msgspec.msgpack.decode(body, type=kind, dec_hook=_from_stored)
     if not own:
-        refuse_unknown_fields(msgspec.msgpack.decode(body), kind)
+        _refuse_unknown_fields(msgspec.msgpack.decode(body), state)
     return state
+
+
+def _refuse_unknown_fields(plain: Any, decoded: Any) -> None:
+    """Compare stored data with what was decoded of it, since msgspec drops unknown fields silently.
+
+    Its `forbid_unknown_fields` does not serve: snapshots hold public records, which must accept new fields.
+    """
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if isinstance(decoded, msgspec.Struct):
+        name, config = type(decoded).__name__, decoded.__struct_config__
+        values = dict(zip(decoded.__struct_encode_fields__, msgspec.structs.astuple(decoded), strict=True))
+        values = {config.tag_field: config.tag} | values if config.tag_field else values
+        if config.array_like:
+            if len(plain) > len(values):
+                raise ValueError(f"{name} has {len(values)} fields, and {len(plain)} are stored")
+            plain = dict(zip(values, plain, strict=False))
+        pairs = ((plain[key], values[key]) for key in plain)
+        if unknown := [key for key in plain if key not in values]:
+            raise ValueError(f"{name} has no field {unknown[0]!r}")
+    elif isinstance(decoded, dict):
+        pairs = zip(plain.values(), decoded.values(), strict=True)
+    elif isinstance(decoded, list | tuple):
+        pairs = zip(plain, decoded, strict=False)
+    elif isinstance(decoded, set | frozenset):  # no order pairs the items, so each is decoded again
+        kind = type(next(iter(decoded), None))
+        pairs = ((each, from_plain(each, kind)) for each in plain if issubclass(kind, msgspec.Struct))
+    for stored, value in pairs:
+        if isinstance(stored, dict | list):
+            _refuse_unknown_fields(stored, value)
 
 
 def _to_stored(value: object) -> object:

@@ -1,75 +1,53 @@
-"""Events as an Arrow table: one set of columns for all types, null where a type lacks the field."""
+"""Values as Arrow tables, with columns that follow from their types."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import pyarrow as pa
+from msgspec import inspect
 
 from openworld.schemas.base import Value
-from openworld.schemas.events import SCHEMA_VERSION
+from openworld.schemas.events import SCHEMA_VERSION, Event
 
-_TIME = pa.timestamp("us", tz="UTC")
-_EFFECT = pa.struct(
-    (f"{name}_{when}", kind)
-    for when in ("before", "after")
-    for name, kind in (("failures", pa.int64()), ("outcomes", pa.int64()), ("rate", pa.float64()))
-)
-_SOLUTION = pa.struct(
-    [
-        ("id", pa.string()),
-        ("description", pa.string()),
-        ("action", pa.string()),  # JSON, since each kind has its own arguments
-        ("confidence", pa.float64()),
-        ("source", pa.string()),
-        ("applied_at", _TIME),
-        ("effect", _EFFECT),
-        ("withdrawn_at", _TIME),
-    ]
-)
+_SCALARS = {
+    inspect.BoolType: pa.bool_(),
+    inspect.IntType: pa.int64(),
+    inspect.FloatType: pa.float64(),
+    inspect.StrType: pa.string(),
+    inspect.EnumType: pa.string(),
+    inspect.DateTimeType: pa.timestamp("us", tz="UTC"),
+}
 
-EVENT_SCHEMA = pa.schema(
-    [
-        ("event_id", pa.string()),
-        ("type", pa.string()),
-        ("context_hash", pa.string()),
-        ("sequence", pa.int64()),
-        ("time", _TIME),
-        ("schema_version", pa.int32()),
-        ("outcome_id", pa.string()),
-        ("result", pa.string()),
-        ("novelty", pa.float64()),
-        ("response", pa.string()),
-        ("cluster_id", pa.string()),
-        ("distance", pa.float64()),
-        ("fingerprint_id", pa.string()),
-        ("similarity", pa.float64()),
-        ("member_count", pa.int64()),
-        ("density", pa.float64()),
-        ("change", pa.string()),
-        ("merged_id", pa.string()),
-        ("gap_id", pa.string()),
-        ("old_status", pa.string()),
-        ("new_status", pa.string()),
-        ("severity", pa.string()),
-        ("title", pa.string()),
-        ("regressed", pa.bool_()),
-        ("solutions", pa.list_(pa.field("element", _SOLUTION))),
-        ("solution", _SOLUTION),
-        ("reason", pa.string()),
-        ("exploration_bonus", pa.float64()),
-        ("expires_at", _TIME),
-        ("learning_category", pa.string()),
-        ("confidence_change", pa.float64()),
-        ("kind", pa.string()),
-        ("subject", pa.string()),
-        ("verdict_source", pa.string()),
-        ("reopened", pa.bool_()),
-        ("split_from", pa.string()),
-    ],
-    metadata={"openworld.schema_version": str(SCHEMA_VERSION)},
-)
+
+def schema_of(*kinds: type[Value], **fixed: pa.DataType) -> pa.Schema:
+    """Return a column for each field of these types. `fixed` adds columns, or sets the types of some."""
+    columns = {
+        field.name: _arrow_type(inspect.type_info(field.type))
+        for kind in kinds
+        for field in msgspec.structs.fields(kind)
+    }
+    return pa.schema(columns | fixed, metadata={"openworld.schema_version": str(SCHEMA_VERSION)})
+
+
+def _arrow_type(kind: inspect.Type) -> pa.DataType:
+    match kind:
+        case inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, inspect.NoneType())):
+            return _arrow_type(inner)
+        case inspect.UnionType():  # a solution's action, as JSON, since each kind has its own arguments
+            return pa.string()
+        case inspect.StructType(fields=fields):
+            return pa.struct({field.name: _arrow_type(field.type) for field in fields})
+        case inspect.VarTupleType(item_type=item) | inspect.TupleType(item_types=(item, *_)):
+            return pa.list_(pa.field("element", _arrow_type(item)))
+        case inspect.DictType(key_type=key, value_type=value):
+            return pa.map_(_arrow_type(key), _arrow_type(value))
+    return _SCALARS[type(kind)]
+
+
+# All types of event share one table. A cell is null where a type lacks the field.
+EVENT_SCHEMA = schema_of(*get_args(Event), type=pa.string(), schema_version=pa.int32())
 
 
 def to_table(values: Sequence[Value], schema: pa.Schema) -> pa.Table:

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from openworld.flows.store.read import export
-from tests.flows.store.rows import CONTEXT, accepted, update
+from openworld.schemas.behavior import Behavior, Condition, Trait
+from tests.flows.store.rows import CONTEXT, accepted, gap, update
 
 
 def test_an_outcome_is_exported_with_where_it_belongs_now(cli, filled):
@@ -60,6 +61,13 @@ def test_parquet_is_typed_and_versioned_even_when_empty(cli, store):
     assert schema.field("failed").type == pa.bool_()
     assert schema.field("tools").type.value_type == pa.string()
     assert schema.metadata[b"openworld.schema_version"] == b"1"
+
+
+def test_parquet_has_a_gaps_behavior(cli, store):
+    behavior = Behavior(conditions=(Condition(Trait.CALLS, "refund"),), facts=(("release", "v7"),))
+    store.write([update(1, gaps=[gap("aa11", behavior=behavior)])])
+    table = pq.read_table(io.BytesIO(cli("export", "gaps", "--format", "parquet").stdout_bytes))
+    assert table["behavior"].to_pylist() == [json.loads(cli("export", "gaps").stdout)["behavior"]]
 
 
 def test_csv_holds_no_formula(cli, store):

@@ -55,7 +55,7 @@ class Counters:
     def count_updates(self, updates: Sequence[Update]) -> None:
         self.accepted += sum(len(update.outcomes) for update in updates)
         self.replaced += sum(len(update.replacements) for update in updates)
-        self.repeated += sum(len(update.repeats) for update in updates)
+        self.repeated += sum(update.repeat_count for update in updates)
 
     def count_rejects(self, rejects: Sequence[Reject]) -> None:
         self.rejected += len(rejects)

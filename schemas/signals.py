@@ -15,6 +15,9 @@ class RunSignal(StrEnum):
     USER_FRUSTRATED = "user_frustrated"
 
 
+VERDICT_WORDS = {True: "failed", False: "succeeded", None: "unscored"}  # by an outcome's `failed`
+
+
 class VerdictSource(StrEnum):
     GIVEN = "given"
     INFERRED = "inferred"

@@ -60,14 +60,6 @@ class NewDirections(Value, frozen=True):
     by_number: dict[int, bytes]
 
 
-class Repeat(Value, frozen=True):
-    """An outcome that was dropped for its id."""
-
-    context_hash: str
-    id: str
-    release: str | None
-
-
 class Revised(Value, frozen=True):
     """A later score changed an outcome's verdict. The latest one holds."""
 
@@ -177,4 +169,4 @@ class Update(Value, frozen=True, kw_only=True):
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
 
     rejects: list[Reject]  # outcomes that only their context could refuse
-    repeats: list[Repeat]
+    repeat_count: int = 0  # of outcomes that were dropped, because the context had taken them before

@@ -56,12 +56,13 @@ class _Query(Thread):
 
 
 def _read(reader: Reader) -> Iterator[Metric]:
+    summary = reader.gap_summary()
     gaps = GaugeMetricFamily("openworld_gaps", "Gaps of each status.", labels=["status"])
-    for status, count in reader.gap_counts().items():
+    for status, count in summary.by_status.items():
         gaps.add_metric([status.value], count)
     yield gaps
     confirmed = GaugeMetricFamily("openworld_confirmed_gaps", "Confirmed gaps of each kind.", labels=["kind"])
-    for kind, count in reader.confirmed_kinds().items():
+    for kind, count in summary.confirmed_by_kind.items():
         confirmed.add_metric([kind.value], count)
     yield confirmed
 

@@ -18,7 +18,7 @@ from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Correction, Learning, Outcome, Step, Turn
-from openworld.schemas.signals import RunSignal, VerdictSource
+from openworld.schemas.signals import VERDICT_WORDS, RunSignal, VerdictSource
 
 SIGNALS = [*map(str, RunSignal), *(str(each) for each in Signal if each is not Signal.TASK_FAILED)]
 
@@ -92,7 +92,7 @@ def whole_run(reader: PagedReader, name: str) -> WholeRun:
 def verdict_name(run: StoredOutcome) -> str:
     if run.verdict_source is VerdictSource.INFERRED:
         return "failed (inferred)"
-    return {True: "failed", False: "succeeded", None: "unscored"}[run.failed]
+    return VERDICT_WORDS[run.failed]
 
 
 def scoring(reader: PagedReader, run: StoredOutcome, success: bool | None) -> ScoreOutcome:

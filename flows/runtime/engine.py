@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from types import FrameType, TracebackType
@@ -22,6 +22,7 @@ from bytewax.recovery import InconsistentPartitionsError, RecoveryConfig
 from bytewax.testing import cluster_main, run_main
 
 from openworld.flows.state.folder import damaged
+from openworld.flows.system.tuning import handling_signals
 from openworld.operators.state.snapshots import DamagedSnapshotError
 from openworld.schemas.errors import OpenworldError
 
@@ -121,24 +122,15 @@ def _step_errors() -> Iterator[list[BaseException]]:
     sys.excepthook = before  # not after a failure, whose echoes may still come
 
 
-@contextmanager
-def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
     """Make SIGINT and SIGTERM set `stop`, so that the open epoch is saved. A second signal kills."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
 
     def request_stop(_number: int, _frame: FrameType | None) -> None:
         stop.set()
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
 
-    before = {number: signal.signal(number, request_stop) for number in _STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return handling_signals(request_stop, *_STOP_SIGNALS)
 
 
 @contextmanager

@@ -9,12 +9,10 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
 from threading import Event
-from typing import Generic, TypeVar
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
-from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.testing import TestingSource, run_main
 
 from openworld.flows.counters import Counters
@@ -23,6 +21,7 @@ from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.background import UNRELATED_TEXTS
 from openworld.flows.embedding.models import Models
 from openworld.flows.embedding.step import load_known_texts
+from openworld.flows.sinks.store import FunctionSink
 from openworld.flows.sources.memory import Batches, Source, reading
 from openworld.flows.sources.spread import Spread
 from openworld.operators.comparison.judging import Judge
@@ -39,7 +38,6 @@ from openworld.schemas.vector import Matrix
 
 _BATCH_RECORDS = 256  # as for files in a run
 _EPOCH = timedelta(days=365)  # the end of an epoch costs a snapshot, which nothing would read
-_Item = TypeVar("_Item")
 
 _models = lru_cache(maxsize=1)(load_models)  # so that the next call finds the model loaded
 
@@ -60,8 +58,8 @@ def read_outcomes(source: Source, config: Config, format: str | None = None) -> 
     def build(sources: Sources, models: Models) -> Dataflow:
         flow = Dataflow("read")
         embedded, unused = read_and_embed(flow, sources, models, config, counters.count_joined)
-        op.output("judge", embedded, _Calls(judge.take))
-        op.output("rejects", unused, _Calls(judge.rejects.extend))
+        op.output("judge", embedded, FunctionSink(judge.take))
+        op.output("rejects", unused, FunctionSink(judge.rejects.extend))
         return flow
 
     _execute(source, config, format, build)
@@ -86,7 +84,9 @@ def run_in_memory(
         known = (
             load_known_texts(path, models.embed_as_usual) if (path := config.novelty.known_texts) else None
         )
-        sinks = Sinks(_Calls(take_updates), _Calls(rejects.extend), _Calls(len), counters.count_joined)
+        sinks = Sinks(
+            FunctionSink(take_updates), FunctionSink(rejects.extend), FunctionSink(len), counters.count_joined
+        )
         return build_flow(sources, sinks, models, config, known)
 
     _execute(source, config, format, build, Spread(config))
@@ -161,14 +161,3 @@ class _Records(DynamicSource[FromFiles], StatelessSourcePartition[FromFiles]):
         ):
             self.models.embed_as_usual(UNRELATED_TEXTS[:1])  # if the model cannot be loaded, it fails here
         return batch
-
-
-@dataclass(frozen=True)
-class _Calls(DynamicSink[_Item], StatelessSinkPartition[_Item], Generic[_Item]):
-    function: Callable[[list[_Item]], object]
-
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Calls[_Item]":
-        return self
-
-    def write_batch(self, items: list[_Item]) -> None:
-        self.function(items)

@@ -20,7 +20,6 @@ _log = logging.getLogger("openworld")
 # How far a partition may run ahead, as a share of the gaps' window: 6 hours of the default week.
 # Less keeps outcomes nearer to their order. More reads a sparse backlog in larger batches.
 _LEAD = 1 / 28
-_HOUR = 3600
 
 
 @dataclass(frozen=True)

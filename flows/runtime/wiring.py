@@ -33,7 +33,7 @@ from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, co
 from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
 from openworld.flows.sinks.kafka import kafka_sink
-from openworld.flows.sinks.store import JoinCountSink, RejectSink, UpdateSink
+from openworld.flows.sinks.store import FunctionSink, StoreWriter
 from openworld.flows.sinks.webhooks import Webhooks, load_endpoints
 from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
@@ -157,12 +157,12 @@ def _prepare(
         else:
             elsewhere = SourceElsewhere(group.running)
             sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere, salts)
-        updates, rejects = UpdateSink(store, counters, webhooks.names), RejectSink(store, counters)
+        writer = StoreWriter(store, counters, webhooks.names)
         sinks = Sinks(
-            updates,
-            rejects,
+            FunctionSink(writer.write_updates),
+            FunctionSink(writer.write_rejects),
             events if group.leads else SinkElsewhere(),
-            JoinCountSink(store, counters),
+            writer.write_join_counts,
             kafka,
         )
         for_triage = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model)

@@ -1,6 +1,8 @@
 """The store as the sink of updates and rejects. An epoch cannot end until its writes have returned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
@@ -10,44 +12,39 @@ from openworld.schemas.outcome import Reject
 from openworld.schemas.records import JoinCounts
 from openworld.schemas.update import Update
 
-
-@dataclass(frozen=True)
-class UpdateSink(DynamicSink[Update], StatelessSinkPartition[Update]):
-    store: Store
-    counters: Counters
-    endpoints: tuple[str, ...] = ()  # the webhooks that get alerts
-
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "UpdateSink":
-        return self
-
-    def write_batch(self, items: list[Update]) -> None:
-        self.store.write(items, self.endpoints)
-        self.counters.count_updates(items)
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
-class RejectSink(DynamicSink[Reject], StatelessSinkPartition[Reject]):
-    store: Store
-    counters: Counters
+class FunctionSink(DynamicSink[_Item], StatelessSinkPartition[_Item], Generic[_Item]):
+    """Calls a function with each batch."""
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "RejectSink":
+    function: Callable[[list[_Item]], object]
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "FunctionSink[_Item]":
         return self
 
-    def write_batch(self, items: list[Reject]) -> None:
-        self.store.write_rejects(items)
-        self.counters.count_rejects(items)
+    def write_batch(self, items: list[_Item]) -> None:
+        self.function(items)
 
 
 @dataclass
-class JoinCountSink:
-    """Lets the command line and the dashboard show what the join holds."""
-
+class StoreWriter:
     store: Store
     counters: Counters
-    _written: tuple[int, int] | None = None
+    endpoints: tuple[str, ...] = ()  # the webhooks that get alerts
+    _waiting: tuple[int, int] | None = None  # as last written
 
-    def __call__(self, counts: JoinCounts) -> None:
+    def write_updates(self, updates: list[Update]) -> None:
+        self.store.write(updates, self.endpoints)
+        self.counters.count_updates(updates)
+
+    def write_rejects(self, rejects: list[Reject]) -> None:
+        self.store.write_rejects(rejects)
+        self.counters.count_rejects(rejects)
+
+    def write_join_counts(self, counts: JoinCounts) -> None:
         self.counters.count_joined(counts)
-        if (waiting := (counts.waiting_traces, counts.waiting_scores)) != self._written:
+        if (waiting := (counts.waiting_traces, counts.waiting_scores)) != self._waiting:
             self.store.write_waiting(*waiting)
-            self._written = waiting
+            self._waiting = waiting

@@ -20,10 +20,7 @@ from openworld.schemas.errors import OpenworldError, UsageError
 
 FILE_NAME = "store.sqlite"
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
-_FIRST_PAUSE, _LONGEST_PAUSE = (
-    0.1,
-    2.0,
-)  # seconds: how soon a job goes on, against load on a server that starts
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0  # seconds between attempts. Each pause is twice the last
 
 _log = logging.getLogger("openworld")
 _Result = TypeVar("_Result")

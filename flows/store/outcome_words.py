@@ -16,11 +16,10 @@ from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.errors.masking import error_template
 from openworld.schemas.base import derive_id
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.signals import VerdictSource
+from openworld.schemas.signals import VERDICT_WORDS, VerdictSource
 from openworld.schemas.update import Update
 
 _MOST_ERRORS = 16  # different ones of a run
-_VERDICTS = {True: "failed", False: "succeeded", None: "unscored"}
 
 
 @lru_cache(maxsize=4_096)
@@ -86,7 +85,7 @@ def _words(run: Recorded) -> str:
 
 def _values(run: Recorded) -> Iterator[tuple[str, str | None]]:
     outcome, steps = run.outcome, run.outcome.steps or ()
-    yield "verdict", _VERDICTS[run.failed]
+    yield "verdict", VERDICT_WORDS[run.failed]
     if run.failed is not None:
         yield "source", VerdictSource.INFERRED if run.inferred else VerdictSource.GIVEN
     yield "session", outcome.session_id

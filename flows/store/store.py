@@ -1,5 +1,6 @@
 """The store as the flow and the command line use it. Each method is one transaction."""
 
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.tables import commands, contexts, owner, salts, waiting
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
 from openworld.operators.state.users import User
-from openworld.schemas.commands import Command
+from openworld.schemas.commands import Command, Receipt
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
@@ -25,6 +26,9 @@ from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.salts import Salts
 from openworld.schemas.time import DAY
 from openworld.schemas.update import Update
+
+_RECEIPT_SECONDS = 10.0  # longer than a batch, and shorter than a person's patience
+_POLL_SECONDS = 0.05
 
 
 class Store:
@@ -152,6 +156,27 @@ class Store:
             return number
 
         return self._database.write(["commands"], work)
+
+    def wait_for_receipts(
+        self, numbers: Sequence[int], is_running: Callable[[], bool], apply: Callable[[], object]
+    ) -> list[Receipt] | None:
+        """Wait for a job to apply these commands, or call `apply` if none runs. None if any stays queued."""
+        deadline = time.monotonic() + _RECEIPT_SECONDS
+        while True:
+            running = is_running()  # asked first: a job may leave its receipt and then end
+            if not running:
+                try:
+                    apply()
+                except OpenworldError as error:
+                    cause = f"the command is queued, but could not be applied yet: {error}"
+                    raise type(error)(cause) from error
+            with self.reading() as reader:
+                receipts = [receipt for number in numbers if (receipt := reader.receipt(number))]
+            if len(receipts) == len(numbers):
+                return receipts
+            if time.monotonic() >= deadline or not (running or is_running()):
+                return None
+            time.sleep(_POLL_SECONDS)
 
     def commands_after(self, number: int) -> list[Command]:
         """Return the later commands in order, applied or not: only the snapshot knows which are due."""

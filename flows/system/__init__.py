@@ -1,1 +1,1 @@
-"""The operating system: files, and the settings of the process."""
+"""The operating system: files, the settings of the process, and its identity."""

@@ -1,9 +1,12 @@
-"""Settings of the whole process that make a run cheaper, held for the length of a block."""
+"""Settings of the whole process, held for the length of a block."""
 
 import gc
 import os
-from collections.abc import Iterator
+import signal
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from threading import current_thread, main_thread
+from types import FrameType
 
 _THREADS = "OMP_NUM_THREADS"
 # Records come in thousands and hold no cycles. At Python's own 700, the collector walks every context's
@@ -32,4 +35,13 @@ def tuned_process() -> Iterator[None]:
             undo.enter_context(threadpool_limits(1))  # for the libraries that are loaded
             os.environ[_THREADS] = "1"  # for those that load later, and for child processes
             undo.callback(os.environ.pop, _THREADS, None)
+        yield
+
+
+@contextmanager
+def handling_signals(handler: Callable[[int, FrameType | None], object], *numbers: int) -> Iterator[None]:
+    """Does nothing outside the main thread, where Python allows no handler to be set."""
+    with ExitStack() as undo:
+        for number in numbers if current_thread() is main_thread() else ():
+            undo.callback(signal.signal, number, signal.signal(number, handler))
         yield

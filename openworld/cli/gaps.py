@@ -1,7 +1,5 @@
 """`openworld gaps`: what keeps failing, and what a person decides about it."""
 
-from collections import Counter
-
 import click
 
 from openworld.cli import gap_triage, history, output
@@ -23,7 +21,7 @@ from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.schemas.errors import UsageError
-from openworld.schemas.gap import Category, Kind, Severity, Status
+from openworld.schemas.gap import Kind, Status
 
 _EVENTS_SHOWN = 8
 
@@ -40,31 +38,14 @@ def gaps() -> None:
 def status(workspace: Workspace, as_json: bool) -> None:
     """Count the gaps by status, severity, category and kind."""
     with workspace.reading() as reader:
-        counts, confirmed = reader.gap_counts(), reader.gaps(Status.CONFIRMED)
-        by_kind = reader.confirmed_kinds()
-    severities = Counter(gap.severity for gap in confirmed)
-    categories = Counter(gap.category for gap in confirmed)
-    by_severity = {each: severities[each] for each in sorted(Severity, key=lambda each: -each.rank)}
-    by_category = {each: categories[each] for each in Category}
+        summary = reader.gap_summary()
     if as_json:
-        output.print_json(
-            {
-                "gap_count": sum(counts.values()),
-                "by_status": counts,
-                "confirmed_by_severity": by_severity,
-                "confirmed_by_category": by_category,
-                "confirmed_by_kind": by_kind,
-            }
-        )
+        output.print_json(summary)
         return
-    output.say(f"Gaps: {gap_counts_line(counts)}.")
-    if confirmed:
-        output.heading("Confirmed, by severity")
-        output.show_fields((each, count) for each, count in by_severity.items() if count)
-        output.heading("Confirmed, by category")
-        output.show_fields((each, count) for each, count in by_category.items() if count)
-        output.heading("Confirmed, by kind")
-        output.show_fields((each, count) for each, count in by_kind.items() if count)
+    output.say(f"Gaps: {gap_counts_line(summary.by_status)}.")
+    for name in ("severity", "category", "kind") if summary.by_status[Status.CONFIRMED] else ():
+        output.heading(f"Confirmed, by {name}")
+        output.show_fields(each for each in getattr(summary, f"confirmed_by_{name}").items() if each[1])
 
 
 @gaps.command("list")

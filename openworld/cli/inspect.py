@@ -25,13 +25,12 @@ from openworld.operators.signals.run import failing_signals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pattern import Fragment
-from openworld.schemas.signals import RunSignal, VerdictSource
+from openworld.schemas.signals import VERDICT_WORDS, RunSignal, VerdictSource
 from openworld.schemas.time import utc
 
 if TYPE_CHECKING:
     from openworld.flows.sources.inspection import Inspection
 
-_VERDICTS = {True: "failed", False: "succeeded", None: "unscored"}
 _LIKELY_SHOWN = 5
 _NO_PATTERN = "none: it reads as a failure, as plumbing, or as about no one. A Type: line settles it"
 
@@ -88,7 +87,7 @@ def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
     for outcome in found.outcomes:
         verdict = judge(outcome, failing)
         inferred = " (inferred)" if verdict.inferred and verdict.failed else ""
-        say(f"{found.source}:{outcome.origin.position}  {_VERDICTS[verdict.failed]}{inferred}")
+        say(f"{found.source}:{outcome.origin.position}  {VERDICT_WORDS[verdict.failed]}{inferred}")
         show_fields((f"  {label}", value) for label, value in _fields(outcome) if value)
     if found.rejects:
         heading("First rejects")

@@ -23,6 +23,7 @@ from openworld.flows.wording.gaps import MEANINGS
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic
+from openworld.schemas.signals import VERDICT_WORDS
 
 _EXAMPLE_CHARACTERS = 120
 _SUMMED = ("outcome_count", "known_count", "fingerprint_count", "cluster_count", "outlier_count")
@@ -148,11 +149,10 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
     output.show_bullets(found.examples)
     if members:
         output.heading("Latest members")
-        verdicts = {True: "failed", False: "succeeded", None: "unscored"}
         output.show_table(
             [column("Time"), column("Outcome"), column("Gap"), column("Text", "prose")],
             [
-                (moment(each.time), verdicts[each.failed], short(each.gap_id or "-"), _brief(each.text))
+                (moment(each.time), VERDICT_WORDS[each.failed], short(each.gap_id or "-"), _brief(each.text))
                 for each in members
             ],
         )

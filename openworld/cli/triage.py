@@ -1,7 +1,5 @@
 """Sends triage commands through the stream, and reports what became of them."""
 
-import getpass
-import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -13,12 +11,10 @@ from msgspec.structs import replace
 
 from openworld.cli.output import say
 from openworld.cli.workspace import Workspace
-from openworld.flows.store import Store
-from openworld.schemas.commands import Command, Receipt
+from openworld.flows.system.identity import login_name
+from openworld.schemas.commands import Command
 from openworld.schemas.errors import OpenworldError, UsageError
 
-_WAIT_SECONDS = 10.0  # for a running job's receipt: longer than a batch, shorter than a person's patience
-_POLL_SECONDS = 0.1
 _SIGNATURE = "openworld.signature"
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -38,7 +34,7 @@ def signed(function: _Function) -> _Function:
 def submit(workspace: Workspace, commands: Sequence[Command], done: str | Callable[[], str]) -> None:
     """Print `done` once every command is applied. A refusal is an error; a wait is not."""
     given = click.get_current_context().meta.get(_SIGNATURE, {})
-    actor, reason = given.get("by") or _login(), given.get("reason")
+    actor, reason = given.get("by") or login_name(), given.get("reason")
     queued = send(workspace, [replace(command, actor=actor, reason=reason) for command in commands])
     say(queued or (done() if callable(done) else done))
 
@@ -55,33 +51,16 @@ def send(workspace: Workspace, commands: Sequence[Command]) -> str | None:
     except UnicodeEncodeError as error:
         raise UsageError(f"{error.object!a} is not UTF-8 text: check the terminal's encoding") from None
     with workspace.store() as store:
-        numbers = [store.queue(command) for command in commands]
-        try:
-            runner.apply_commands(workspace.state, workspace.config)
-        except OpenworldError as error:
-            raise type(error)(f"the command is queued, but could not be applied yet: {error}") from error
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            # Asked first: a job may leave its receipt and then end.
-            running = is_running(workspace.state) or store.is_held()
-            receipts = _receipts(store, numbers)
-            if len(receipts) == len(numbers) or not running or time.monotonic() >= deadline:
-                break
-            time.sleep(_POLL_SECONDS)
+
+        def running() -> bool:
+            return is_running(workspace.state) or store.is_held()
+
+        apply = partial(runner.apply_commands, workspace.state, workspace.config)
+        receipts = store.wait_for_receipts([store.queue(command) for command in commands], running, apply)
+        if receipts is None:
+            return (
+                f"The command is queued. {'The running job' if running() else 'The next run'} will apply it."
+            )
     if refusals := [receipt.error for receipt in receipts if receipt.error]:
         raise OpenworldError(refusals[0])
-    if len(receipts) == len(numbers):
-        return None
-    return f"The command is queued. {'The running job' if running else 'The next run'} will apply it."
-
-
-def _login() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return None
-
-
-def _receipts(store: Store, numbers: Sequence[int]) -> list[Receipt]:
-    with store.reading() as reader:
-        return [receipt for number in numbers if (receipt := reader.receipt(number))]
+    return None

@@ -1,11 +1,9 @@
 """Tokens, and the right that each route needs."""
 
-import getpass
 import hashlib
 import hmac
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 
 from openworld.flows.system.disk import read_secret
+from openworld.flows.system.identity import login_name
 from openworld.schemas.base import Value
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import UsageError
@@ -51,9 +50,7 @@ class Tokens:
 
     def __init__(self, config: ServerConfig) -> None:
         self._tokens = [token for right in Right for token in _read_tokens(config, right)]
-        self._user = None
-        with suppress(KeyError, OSError):  # a container's user may have no name
-            self._user = getpass.getuser()
+        self._user = login_name()
 
     def __bool__(self) -> bool:
         return bool(self._tokens)

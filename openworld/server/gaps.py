@@ -12,7 +12,7 @@ from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import GapFilter, Suggestion
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.schemas.base import Value
+from openworld.flows.store.read.reader import GapSummary
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Category, Gap, Kind, Severity, Status
 from openworld.server.paging import (
@@ -45,14 +45,6 @@ _SORT = QueryParameter(
 
 class ListedGap(Gap, frozen=True, kw_only=True):
     sparkline: list[int]  # failures in equal steps over the window, up to the context's clock
-
-
-class GapSummary(Value, frozen=True, kw_only=True):
-    gap_count: int
-    by_status: dict[Status, int]
-    confirmed_by_severity: dict[Severity, int]
-    confirmed_by_category: dict[Category, int]
-    confirmed_by_kind: dict[Kind, int]
 
 
 @get("/gaps", sync_to_thread=True)
@@ -89,16 +81,7 @@ def list_gaps(
 def count_gaps(service: Served, context: ContextPrefix = "") -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
     with service.store.reading_pages() as reader:
-        chosen = context_hash(reader, context)
-        counts, (severities, categories) = reader.gap_counts(chosen), reader.confirmed_counts(chosen)
-        kinds = reader.confirmed_kinds(chosen)
-    return GapSummary(
-        gap_count=sum(counts.values()),
-        by_status=counts,
-        confirmed_by_severity=severities,
-        confirmed_by_category=categories,
-        confirmed_by_kind=kinds,
-    )
+        return reader.gap_summary(context_hash(reader, context))
 
 
 @get("/gaps/{gap_id:str}", sync_to_thread=True)

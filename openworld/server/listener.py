@@ -3,13 +3,12 @@
 import logging
 import signal
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
-from threading import current_thread, main_thread
+from contextlib import AbstractContextManager
 
 import uvicorn
 from litestar.types import ASGIApp
 
+from openworld.flows.system.tuning import handling_signals
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.server.access import Tokens
@@ -65,13 +64,6 @@ class WebServer(uvicorn.Server):
     def stop(self) -> None:
         self.should_exit = True
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Uvicorn's own would raise the signal again, and end the process before its job has stopped."""
-        numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
-        before = {number: signal.signal(number, self.handle_exit) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return handling_signals(self.handle_exit, signal.SIGINT, signal.SIGTERM)

@@ -13,13 +13,13 @@ from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.paged import DatedReject
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.totals import Totals
+from openworld.flows.system.identity import product_version
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context
 from openworld.server.access import Caller
 from openworld.server.paging import LIMIT, ContextPrefix, Feed, Hours, Limit, Offset, context_hash, feed
-from openworld.server.reference import product_version
 from openworld.server.service import Served
 
 

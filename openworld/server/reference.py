@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 from html import escape
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeAlias
 
 import msgspec
@@ -12,6 +11,7 @@ from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.routes import HTTPRoute
 
+from openworld.flows.system.identity import product_version
 from openworld.schemas.outcome import OutcomeRecord
 from openworld.server.access import rights_for
 
@@ -27,13 +27,6 @@ h3 { margin: 2rem 0 0; font: 600 1.05rem ui-monospace, monospace; overflow-wrap:
 td, th { padding: .15rem 1.5rem .15rem 0; text-align: left; vertical-align: top; overflow-wrap: anywhere }
 th { font: 1em ui-monospace, monospace; overflow-wrap: normal }
 """
-
-
-def product_version() -> str:
-    try:
-        return version("openworld")
-    except PackageNotFoundError:
-        return "unknown"  # run from a checkout
 
 
 def reference_router(build: Callable[[OpenAPIConfig], Litestar]) -> Router:

@@ -1,6 +1,5 @@
 """Routes that send triage commands through the stream, and that read the log of them."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -18,7 +17,7 @@ from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.pages import Slice
 from openworld.schemas import commands
 from openworld.schemas.commands import Command, LoggedCommand
-from openworld.schemas.errors import OpenworldError
+from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Gap
 from openworld.server.access import Caller
 from openworld.server.decisions import (
@@ -39,9 +38,6 @@ from openworld.server.decisions import (
 from openworld.server.errors import RefusalError
 from openworld.server.paging import LIMIT, Feed, Id, Limit, Offset, OutcomeName, context_hash, feed
 from openworld.server.service import Served, Service
-
-_WAIT_SECONDS = 10.0  # for a running job's receipt, as on the command line
-_POLL_SECONDS = 0.05
 
 Who: TypeAlias = NamedDependency[SkipValidation[Caller]]
 Answer: TypeAlias = Response[Triaged]
@@ -232,18 +228,12 @@ def _about_solution(
 def _submit(service: Service, sent: Sequence[Command], outcome_count: int | None = None) -> Answer:
     """Answer 200 once all are applied, 202 if they wait for a job, and 409 if the flow refuses one."""
     numbers = [service.store.queue(command) for command in sent]
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        running = service.jobs.running()  # asked first: a job may leave its receipt and then end
-        if not running:
-            _apply_here(service)
-        with service.store.reading() as reader:
-            receipts = [receipt for number in numbers if (receipt := reader.receipt(number))]
-        applied = len(receipts) == len(numbers)
-        if applied or time.monotonic() >= deadline or not (running or service.jobs.running()):
-            break
-        time.sleep(_POLL_SECONDS)
-    if refusals := [receipt.error for receipt in receipts if receipt.error]:
+    try:
+        receipts = service.store.wait_for_receipts(numbers, service.jobs.running, service.jobs.apply_commands)
+    except UsageError as error:  # the server's settings are at fault, and not the request
+        raise RefusalError(503, str(error)) from None
+    applied = receipts is not None
+    if refusals := [receipt.error for receipt in receipts or () if receipt.error]:
         raise RefusalError(409, refusals[0])
     gap = None
     if sent and isinstance(sent[0], commands.GapCommand):
@@ -253,13 +243,6 @@ def _submit(service: Service, sent: Sequence[Command], outcome_count: int | None
         status="applied" if applied else "queued", numbers=numbers, gap=gap, outcome_count=outcome_count
     )
     return Response(result, status_code=200 if applied else 202)
-
-
-def _apply_here(service: Service) -> None:
-    try:
-        service.jobs.apply_commands()
-    except OpenworldError as error:
-        raise RefusalError(503, f"the command is queued, but could not be applied yet: {error}") from None
 
 
 ROUTER = Router(

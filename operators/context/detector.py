@@ -39,16 +39,7 @@ from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import utc
-from openworld.schemas.update import (
-    Accepted,
-    Context,
-    Forgotten,
-    NewDirections,
-    Repeat,
-    Replacement,
-    Resync,
-    Update,
-)
+from openworld.schemas.update import Accepted, Context, Forgotten, NewDirections, Replacement, Resync, Update
 from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Embed, Work
 
@@ -265,7 +256,7 @@ class Detector:
             state.ids.add(outcome, self._config.limits.remembered_ids)
             changes.replacements.append(Replacement(number, outcome, self._coarse(vector)))
         elif not state.ids.add(outcome, self._config.limits.remembered_ids):
-            changes.repeats.append(Repeat(state.context_hash, outcome.id, outcome.release))
+            changes.repeat_count += 1
         else:
             state.totals.outcomes += 1
             self._gaps.follow_clock(outcome)

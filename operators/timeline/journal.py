@@ -14,15 +14,7 @@ from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import PatternChanges
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.update import (
-    Accepted,
-    Forgotten,
-    Membership,
-    Merge,
-    Repeat,
-    Replacement,
-    Revised,
-)
+from openworld.schemas.update import Accepted, Forgotten, Membership, Merge, Replacement, Revised
 
 
 class Timeline(Struct):
@@ -44,7 +36,7 @@ class Changes(Struct):
     removed: list[str] = field(default_factory=list)
     patterns: list[PatternChanges] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
-    repeats: list[Repeat] = field(default_factory=list)
+    repeat_count: int = 0
 
 
 class Header(TypedDict):

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from hashlib import file_digest
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import msgspec
 
 from openworld.flows.embedding import choose_pipeline
 from openworld.flows.system.disk import attempt
+from openworld.flows.system.identity import product_version
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
 
@@ -18,7 +18,7 @@ _LOCAL_SECTIONS = ("cluster", "embedding", "kafka", "log", "metrics", "server", 
 
 def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, str]:
     """Return a digest of each value that must agree, by name. `asked` adds values from the command."""
-    values: dict[str, object] = {"version of openworld": _version(), **asked}
+    values: dict[str, object] = {"version of openworld": product_version(), **asked}
     values["number of peers"] = len(config.cluster.peers)
     pipeline = choose_pipeline(config.embedding, None)
     # An unset one follows the state or the traffic, so it differs from one that names the default.
@@ -44,13 +44,6 @@ def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, st
 def disagreement(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
     names = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
     return f"it differs from process 0 in: {', '.join(names)}" if names else None
-
-
-def _version() -> str | None:
-    try:
-        return version("openworld")
-    except PackageNotFoundError:  # run from a checkout
-        return None
 
 
 def _plain(value: object) -> object:

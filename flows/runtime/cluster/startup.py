@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -22,7 +21,7 @@ from openworld.flows.runtime.state_checks import check_state
 from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.flows.system.disk import attempt
-from openworld.flows.system.tuning import usable_cores
+from openworld.flows.system.tuning import handling_signals, usable_cores
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -44,7 +43,8 @@ def start_group(
     )
     with held_for_run(state) as lock, ExitStack() as children, group.together():
         upgrade_folder(state, config)
-        with _interruptible():
+        # A container's first process ignores a signal that it has no handler for.
+        with handling_signals(signal.default_int_handler, signal.SIGTERM):
             if not group.leads:
                 manifest = _join(group, state, config, asked)
             elif group.addresses:
@@ -158,16 +158,3 @@ def _reap(child: "subprocess.Popen[bytes]") -> None:
         with suppress(subprocess.TimeoutExpired):
             child.wait(_EXIT_SECONDS)
         child.kill()
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """A container's first process ignores a signal that it has no handler for."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

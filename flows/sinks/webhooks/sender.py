@@ -9,14 +9,10 @@ from openworld.flows.sinks.webhooks.endpoints import Endpoint
 from openworld.flows.store.queues.outbox import Entry, Fate, Outbox
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import WebhooksConfig
-from openworld.schemas.time import Seconds
+from openworld.schemas.time import HOUR, Seconds
 
 DIGEST_ALERTS = 100  # bounds a message at some hundreds of kilobytes
-_FIRST_PAUSE, _LONGEST_PAUSE = (
-    1.0,
-    300.0,
-)  # seconds: how soon an endpoint that is back hears, against its load
-_HOUR = 3600
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 300.0  # seconds between attempts. Each pause is twice the last
 
 _log = logging.getLogger("openworld")
 
@@ -41,7 +37,7 @@ class Sender:
     def step(self) -> Seconds | None:
         """Make at most one attempt. Return the wait before the next step, or None if nothing is due."""
         now, hours = self._clock(), self._config.give_up_hours
-        if expired := self._outbox.expire(now, hours * _HOUR):
+        if expired := self._outbox.expire(now, hours * HOUR):
             _log.warning(
                 "gave up on %d webhook alert(s) that could not be delivered in %g hours", expired, hours
             )

@@ -1,6 +1,5 @@
 """The store page by page, for the HTTP API. Only a filter by words or by release grows with the outcomes."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -8,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Select, func, select, true, type_coerce
+from sqlalchemy import ColumnElement, Select, select, true, type_coerce
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import Json
@@ -83,17 +82,6 @@ class PagedReader(Reader):
     @cached_property
     def releases(self) -> Releases:
         return Releases(self._connection)
-
-    def confirmed_counts(
-        self, context_hash: str | None = None
-    ) -> tuple[dict[Severity, int], dict[Category, int]]:
-        def counts(column: ColumnElement[Any]) -> Counter[Any]:
-            query = select(column, func.count()).where(tables.gaps.c.status == Status.CONFIRMED.value)
-            query = query.where(*in_context(tables.gaps, context_hash))
-            return Counter(dict(self._connection.execute(query.group_by(column)).all()))
-
-        ranks, categories = counts(tables.gaps.c.severity_rank), counts(tables.gaps.c.category)
-        return {each: ranks[each.rank] for each in Severity}, {each: categories[each] for each in Category}
 
     def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
         gaps, where = tables.gaps, self._gap_conditions(wanted)

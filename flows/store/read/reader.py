@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
@@ -28,9 +29,10 @@ from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcomes import Key, StoredOutcome, of_context
+from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
-from openworld.schemas.gap import Gap, Kind, Status
+from openworld.schemas.gap import Category, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject
 from openworld.schemas.solution import Solution
@@ -38,6 +40,14 @@ from openworld.schemas.time import utc
 from openworld.schemas.update import Context, Group
 
 _FETCH_ROWS = 1_000  # held at once by a query that streams
+
+
+class GapSummary(Value, frozen=True, kw_only=True):
+    gap_count: int
+    by_status: dict[Status, int]
+    confirmed_by_severity: dict[Severity, int]
+    confirmed_by_category: dict[Category, int]
+    confirmed_by_kind: dict[Kind, int]
 
 
 class Reader:
@@ -94,12 +104,22 @@ class Reader:
         counted = {Status(status): count for status, count in self._connection.execute(query)}
         return dict.fromkeys(Status, 0) | counted
 
-    def confirmed_kinds(self, context_hash: str | None = None) -> dict[Kind, int]:
-        gaps = tables.gaps
-        query = select(gaps.c.kind, func.count()).where(gaps.c.status == Status.CONFIRMED.value)
-        query = query.where(*in_context(gaps, context_hash))
-        counted = {Kind(kind): count for kind, count in self._connection.execute(query.group_by(gaps.c.kind))}
-        return dict.fromkeys(Kind, 0) | counted
+    def gap_summary(self, context_hash: str | None = None) -> GapSummary:
+        gaps, by_status = tables.gaps, self.gap_counts(context_hash)
+
+        def confirmed_by(column: ColumnElement[Any]) -> Counter[Any]:
+            query = select(column, func.count()).where(gaps.c.status == Status.CONFIRMED.value)
+            query = query.where(*in_context(gaps, context_hash)).group_by(column)
+            return Counter(dict(self._connection.execute(query).all()))
+
+        ranks, categories, kinds = map(confirmed_by, (gaps.c.severity_rank, gaps.c.category, gaps.c.kind))
+        return GapSummary(
+            gap_count=sum(by_status.values()),
+            by_status=by_status,
+            confirmed_by_severity={each: ranks[each.rank] for each in reversed(Severity)},
+            confirmed_by_category={each: categories[each] for each in Category},
+            confirmed_by_kind={each: kinds[each] for each in Kind},
+        )
 
     def outcomes(self) -> Iterator[StoredOutcome]:
         """Context by context, in the order of their arrival."""

@@ -36,7 +36,6 @@ def update(revision, *, day=0, context_hash=CONTEXT, **fields):
         "base": revision - 1,
         "full": False,
         "context": context(day, context_hash),
-        "repeats": [],
         "window_start": 0.0,
     }
     return Update(context_hash=context_hash, revision=revision, **defaults | fields)

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from openworld.cli import triage
 from openworld.flows.state.folder import held_for_run
 from openworld.schemas.commands import (
     ApplySolution,
@@ -122,7 +121,7 @@ def test_a_running_job_s_receipt_is_awaited(cli, filled, error, status, message)
 
 
 def test_a_busy_job_leaves_the_command_queued(cli, filled, monkeypatch):
-    monkeypatch.setattr(triage, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr("openworld.flows.store.store._RECEIPT_SECONDS", 0)
     with held_for_run(Path(".openworld")):
         assert "The running job will apply it" in cli("gaps", "dismiss", "aa11").stdout
 

@@ -40,6 +40,10 @@ def unit(values: ArrayLike) -> Vector:
     return on_grid(wide / np.maximum(length, _TINY))
 
 
+def pack(vector: np.ndarray) -> bytes:
+    return vector.astype("<f2").tobytes()
+
+
 def unpack(vector: bytes) -> Vector:
     return np.frombuffer(vector, "<f2").astype(np.float32)
 

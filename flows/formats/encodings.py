@@ -6,10 +6,11 @@ import logging
 import re
 from functools import lru_cache
 
-from openworld.flows.formats.text import valid_text
 from openworld.schemas.errors import UsageError
 
 _ASCII = bytes(range(128))
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def check_encoding(name: str) -> str:
@@ -76,3 +77,8 @@ class Transcoder:
     def feed(self, chunk: bytes) -> bytes:
         text = valid_text(self._decoder.decode(chunk)).encode() if self._decoder else chunk
         return text if self._line_end == b"\n" else text.replace(self._line_end, b"\n")
+
+
+def valid_text(text: str) -> str:
+    """Replace each lone surrogate: half of an emoji that a logger cut, or a stray byte in a file name."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

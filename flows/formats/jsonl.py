@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from openworld.flows.formats import sizes
-from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.encodings import valid_text
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord
 

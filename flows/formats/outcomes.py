@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import field
 
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.runs import (
@@ -19,7 +20,6 @@ from openworld.flows.formats.runs import (
     read_turns,
 )
 from openworld.flows.formats.sizes import MOST_RECORDS
-from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.times import parse_time
 from openworld.operators.signals import conversation
 from openworld.operators.signals.run import read_run

@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.encodings import valid_text
 from openworld.operators.join.forgotten import cut_note
 from openworld.schemas.base import derive_id
 from openworld.schemas.outcome import Origin, Reject

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 
 from openworld.flows.formats import values
-from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.encodings import valid_text
 from openworld.operators.signals.run import in_order
 from openworld.schemas.outcome import Role, Step, Turn
 from openworld.schemas.signals import RunSignal

@@ -5,11 +5,11 @@ from typing import Literal
 
 import msgspec
 
-from openworld.flows.queries.nearby import nearest
+from openworld.flows.queries.example_runs import nearest
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
-from openworld.operators.text.words import DIGIT, WORD
+from openworld.operators.text.examples import pick_varied, wording
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap
 from openworld.schemas.vector import stack, unpack
@@ -23,9 +23,11 @@ _CANDIDATES = 2_000  # the latest members, and the nearest vectors, that are cho
 def evaluation_cases(reader: VectorReader, gap: Gap, limit: int) -> list[EvaluationCase]:
     """Return up to `limit` of a gap's requests, then up to half as many successes. No wording comes twice."""
     members = reader.member_page(gap, Slice(_CANDIDATES)).items
-    cases = [_case(gap, each, "failure" if each.failed else "unscored") for each in _varied(members, limit)]
+    wordings = [_words(each.text) for each in members]
+    varied = (members[place] for place in pick_varied(wordings, [0] * len(members), limit))
+    cases = [_case(gap, each, "failure" if each.failed else "unscored") for each in varied]
     # A request that sometimes succeeds must not stand under both labels.
-    seen, wanted = {_words(each.text) for each in members}, len(cases) + (len(cases) + 1) // 2
+    seen, wanted = set(wordings), len(cases) + (len(cases) + 1) // 2
     for success, similarity in _nearby_successes(reader, gap):
         if len(cases) == wanted:
             break
@@ -37,22 +39,6 @@ def evaluation_cases(reader: VectorReader, gap: Gap, limit: int) -> list[Evaluat
 
 def json_lines(cases: Sequence[EvaluationCase]) -> bytes:
     return msgspec.json.Encoder().encode_lines(cases)
-
-
-def _varied(members: Sequence[StoredOutcome], limit: int) -> list[StoredOutcome]:
-    """Start with the latest. Then take, each time, the one that shares fewest words with any taken."""
-    by_words: dict[frozenset[str], StoredOutcome] = {}
-    for member in members:
-        by_words.setdefault(_words(member.text), member)
-    likeness, taken = dict.fromkeys(by_words, 0.0), list[StoredOutcome]()
-    while likeness and len(taken) < limit:
-        best = min(likeness, key=likeness.__getitem__)
-        taken.append(by_words[best])
-        del likeness[best]
-        for words, so_far in likeness.items():
-            shared = len(words & best)
-            likeness[words] = max(so_far, shared / (len(words) + len(best) - shared))
-    return taken
 
 
 def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[StoredOutcome, float]]:
@@ -70,8 +56,7 @@ def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[StoredOutcom
 
 
 def _words(text: str) -> frozenset[str]:
-    """Ids and figures make no new wording."""
-    return frozenset([word for word in WORD.findall(text.casefold()) if not DIGIT.search(word)] or [text])
+    return wording(text) or frozenset([text])
 
 
 def _case(

@@ -1,11 +1,12 @@
 """A few of a gap's failures as they happened, each beside the nearest run that worked."""
 
 import glob
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
 from msgspec.structs import asdict
 
-from openworld.flows.queries.nearby import nearest
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.facts.fact import FACT_LENGTH
@@ -14,7 +15,7 @@ from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step
-from openworld.schemas.vector import from_coarse
+from openworld.schemas.vector import Vector, from_coarse
 
 RUNS = 3
 _CANDIDATES = 50  # the gap's latest outcomes, which the runs are chosen from
@@ -115,3 +116,15 @@ def _fits(error: str, templates: list[str]) -> bool:
     """A context may have learned to mask more of an error than its own template does."""
     own = shorten(error_template(error), FACT_LENGTH)
     return any(fnmatchcase(own, glob.escape(each).replace(MASK, "*")) for each in templates)
+
+
+def nearest(numbers: Sequence[int], similarities: Vector, same: float, limit: int) -> dict[int, float]:
+    """Return the outcomes that are nearby and their similarities, nearest first, and latest among equals.
+
+    Nearby is at least half way from an unrelated request to `same`, from which two count as one kind.
+    """
+    floor = min(same, (same + float(np.quantile(similarities, 0.25))) / 2)
+    ranked = np.lexsort((np.array(numbers), similarities))[::-1][:limit]
+    return {
+        numbers[n]: round(min(float(similarities[n]), 1.0), 4) for n in ranked if similarities[n] >= floor
+    }

@@ -1,19 +1,29 @@
-"""Makes new state, unless its folder or its store is another's."""
+"""Makes a new state folder, or converts an earlier release's."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from socket import gethostname
 from uuid import uuid4
 
 from msgspec.structs import replace
 
+from openworld.flows.privacy.stored_text import StoredText
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.state_checks import context_keys
-from openworld.flows.runtime.upgrade import upgrade_folder
-from openworld.flows.state.folder import Manifest, damaged, make_private, read_manifest, write_manifest
+from openworld.flows.state.folder import (
+    VERSION,
+    Manifest,
+    damaged,
+    make_private,
+    read_manifest,
+    write_manifest,
+)
 from openworld.flows.store import open_store
+from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
+
+_STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")
 
 
 def create_state(state: Path, config: Config) -> Manifest:
@@ -46,3 +56,24 @@ def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifes
 
 def place_of(state: Path) -> str:
     return f"{gethostname()}:{state.absolute()}"
+
+
+def upgrade_folder(state: Path, config: Config) -> None:
+    """Redact old snapshots again. They are migrated later, as the flow reads them.
+
+    The caller holds the folder. The manifest is written last, so a crash repeats the work.
+    """
+    manifest = read_manifest(state)
+    if manifest is None or manifest.version == VERSION:
+        return
+    stored = StoredText(config.privacy)
+
+    def redacted(snapshot: bytes) -> bytes:
+        with suppress(snapshots.DamagedSnapshotError):  # the flow reports it, and names its kind
+            return snapshots.rewrite(snapshot, stored.rewrite)
+        return snapshot
+
+    make_private(state)
+    for _ in range(2):
+        recovery.rewrite_snapshots(state, state / manifest.recovery, _STEPS_WITH_TEXT, redacted)
+    write_manifest(state, manifest)

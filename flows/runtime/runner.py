@@ -12,9 +12,9 @@ from openworld.flows.monitoring import Monitor
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job, Link
 from openworld.flows.runtime.cluster.startup import start_group
+from openworld.flows.runtime.creation import upgrade_folder
 from openworld.flows.runtime.engine import execute, execute_in_cluster
 from openworld.flows.runtime.erasure import erase_if_due
-from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.runtime.wiring import Execution, prepare_run, prepare_share, prepare_triage
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest

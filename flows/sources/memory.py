@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 
 from openworld.flows.counters import Counters
 from openworld.flows.formats import check_options
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
-from openworld.flows.formats.text import valid_text
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.files import read_once
 from openworld.flows.sources.listing import Listing

@@ -12,7 +12,7 @@ from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.names import Names
 from openworld.flows.wording.gaps import gap_name
-from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.solutions.applied import is_out_of_scope
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.config import Config

@@ -1,9 +1,11 @@
-"""Tokens, and the right that each route needs."""
+"""Who may call which route: by a token or, on a server with none, by the user of the machine."""
 
 import hashlib
 import hmac
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,6 @@ from openworld.schemas.base import Value
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import UsageError
 from openworld.server.errors import RefusalError
-from openworld.server.local_users import is_another_users
 
 _SHORTEST = 16  # characters. Guesses are not throttled, so a token must be beyond them
 _OTHER_USER = (
@@ -25,6 +26,9 @@ _OTHER_USER = (
     "OPENWORLD_SERVER_READ_TOKEN or OPENWORLD_SERVER_TRIAGE_TOKEN"
 )
 _ENTRY = re.compile(r"(?:(?P<name>[\w.@+-]{1,64}):)?(?P<token>[A-Za-z0-9._~+/=-]+)")
+
+_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
+_ROOT = 0  # who could read the state folder anyway, and who forwards a container's ports
 
 
 class Right(StrEnum):
@@ -114,3 +118,23 @@ def _read_tokens(config: ServerConfig, right: Right) -> Iterator[_Token]:
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def is_another_users(client_port: int, server_port: int) -> bool:
+    """Tell whether another user's program is at the other end of a connection on loopback.
+
+    Only Linux lists its sockets, so elsewhere this is false. A socket that has closed counts as another's.
+    """
+    rows = []
+    for table in _TABLES:
+        with suppress(OSError):
+            rows += [line.split() for line in table.read_text().splitlines()[1:]]
+    server, client = f":{server_port:04X}", f":{client_port:04X}"
+    if not any(row[1].endswith(server) for row in rows):
+        return False
+    owners = {
+        int(user) if inode != "0" else None
+        for _, local, remote, _, _, _, _, user, _, inode, *_ in rows
+        if local.endswith(client) and remote.endswith(server)
+    }
+    return not owners or not owners <= {os.geteuid(), _ROOT}

@@ -10,7 +10,7 @@ from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import NEIGHBOURS, clusters_in_reach, judge_novelty
 from openworld.operators.search.rule import Topic
-from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.solutions.applied import is_out_of_scope
 from openworld.operators.state import snapshots
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.table import Match, VectorTable

@@ -4,8 +4,7 @@ from msgspec import Struct, field
 
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.precedents import precedent_of
-from openworld.operators.knowledge.caps import capped
-from openworld.operators.knowledge.merge import merge
+from openworld.operators.knowledge.merge import capped, merge
 from openworld.operators.novelty.novelty import Novelty
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal

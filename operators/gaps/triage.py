@@ -7,7 +7,7 @@ from openworld.operators.gaps.decision import Decision, interval
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.splitting import split
 from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.solutions.learnings import written
+from openworld.operators.solutions.applied import written
 from openworld.operators.solutions.ranking import identify
 from openworld.operators.text.words import shorten
 from openworld.operators.timeline.journal import Journal

@@ -16,14 +16,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from openworld.operators.join.contexts import Contexts, ContextsState
-from openworld.operators.join.finished import FinishedTraces
 from openworld.operators.join.forgotten import ForgottenUsers
+from openworld.operators.join.held import FinishedTraces, WaitingScores
 from openworld.operators.join.memory import Memory
 from openworld.operators.join.sessions import hear, session_of, summarise
 from openworld.operators.join.splitting import by_request
 from openworld.operators.join.stubs import Ruling, Stub, ruled, stub_of
 from openworld.operators.join.trace import Trace
-from openworld.operators.join.waiting import WaitingScores
 from openworld.operators.signals.run import as_configured
 from openworld.operators.state import snapshots
 from openworld.operators.state.users import User

@@ -4,11 +4,14 @@ Each part is merged by a union or a maximum, and a tombstone buries by fields th
 """
 
 from collections.abc import Callable, Mapping
+from heapq import nlargest
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from openworld.operators.state.seen import digest
+from openworld.schemas.config import LimitsConfig
 from openworld.schemas.knowledge import Knowledge, Report, SharedFingerprint
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.time import Seconds
@@ -68,3 +71,27 @@ def _users(pattern: Pattern) -> set[int]:
     against = (*pattern.exceptions, *(each.user_id for each in pattern.contradictions))
     named = (pattern.instance.user_id, *pattern.users, *against)
     return {digest(user_id) for user_id in named if user_id is not None}
+
+
+def capped(reports: Mapping[str, Report], limits: LimitsConfig) -> dict[str, Report]:
+    """Cut merged reports to a context's limits. Unlike the merge, this depends on the order of imports.
+
+    The latest decisions stay, and the patterns of most sessions. An edition stays even if it is empty.
+    """
+    pack = msgspec.msgpack.encode  # breaks ties, since a set's order differs between processes
+    precedents = nlargest(
+        limits.gaps,
+        {each for report in reports.values() for each in report.precedents},
+        key=lambda each: (max(each.ruled_at, each.named_at), pack(each)),
+    )
+    patterns = nlargest(
+        limits.patterns,
+        {each for report in reports.values() for each in report.patterns},
+        key=lambda each: (each.pattern.session_count, pack(each)),
+    )
+    return {
+        origin: Report(
+            each.edition, each.precedents.intersection(precedents), each.patterns.intersection(patterns)
+        )
+        for origin, each in reports.items()
+    }

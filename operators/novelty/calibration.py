@@ -7,10 +7,10 @@ held out in turn, and the radius is the distance within which most of them find 
 import numpy as np
 from msgspec import Struct
 
-from openworld.operators.novelty.spacing import COPY, Spacing
 from openworld.operators.vectors.likeness import Likeness
-from openworld.operators.vectors.table import VectorTable
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.knowledge import Calibrated
+from openworld.schemas.vector import Matrix, Vector
 
 # The share of held-out fingerprints that should count as known. Higher misses more new topics.
 # Near copies share a fingerprint, so the share of familiar requests comes out higher: about 0.85.
@@ -28,6 +28,41 @@ TWIN = 0.25  # of the radius: near duplicates. More saves memory, and blurs the 
 MIN_SAMPLE = 12
 MAX_SAMPLE = 2_048  # the quantile's sampling error is then under one point in a hundred
 MAX_INTERVAL = 8_192  # vectors between fits, each of which compares its sample with every fingerprint
+
+COPY = 0.02  # nearer than this is the same request again, which says nothing about paraphrases
+CHUNK = 256  # rows compared at once, which bounds memory
+
+
+class Spacing:
+    """Caches each vector's nearest neighbour between fits. A key must always name the same vector."""
+
+    def __init__(self) -> None:
+        self._compared: set[int] = set()  # the table's keys, last time
+        self._nearest: dict[int, Match] = {}
+
+    def measure(self, table: VectorTable, keys: list[int]) -> Vector:
+        """Return the cosine distance from each of `keys` to its nearest other that is no copy of it."""
+        present, asked = set(table.keys), set(keys)
+        nearest = {key: old for key, old in self._nearest.items() if key in asked and old.key in present}
+        if nearest and (new := sorted(present - self._compared)):
+            for key, match in _nearest_among(table, list(nearest), new, table.take(new)).items():
+                nearest[key] = max(nearest[key], match, key=lambda each: each.similarity)
+        nearest |= _nearest_among(table, sorted(asked - nearest.keys()), table.keys, table.matrix)
+        self._compared, self._nearest = present, nearest
+        return 1 - np.array([nearest[key].similarity for key in keys], np.float32)
+
+
+def _nearest_among(
+    table: VectorTable, keys: list[int], others: list[int], theirs: Matrix
+) -> dict[int, Match]:
+    found = {}
+    for start in range(0, len(keys), CHUNK):
+        chunk = keys[start : start + CHUNK]
+        similarities = table.take(chunk) @ theirs.T
+        similarities[similarities > 1 - COPY] = -1  # the vector itself is among its copies
+        for key, row, best in zip(chunk, similarities, similarities.argmax(axis=1), strict=True):
+            found[key] = Match(others[best], float(row[best]))
+    return found
 
 
 class Calibration(Struct):

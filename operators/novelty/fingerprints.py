@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-import numpy as np
 from msgspec import Struct, field, structs
 
 from openworld.operators.facts.member import Member
@@ -16,7 +15,7 @@ from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Vector, pack, unpack
 
 # This many failures take back a fingerprint that rests on one success, with no other near it.
 DISPROOF = 2
@@ -170,14 +169,14 @@ class Fingerprints:
         return [self._view(self._prints[key]) for key in keys]
 
     def _shared(self, key: int, origin: str) -> SharedFingerprint:
-        print_, vector = self._prints[key], self.vectors[key].astype("<f2").tobytes()
+        print_, vector = self._prints[key], pack(self.vectors[key])
         return share(self._view(print_), _provenance(print_), vector, origin)
 
     def _add(self, new: SharedFingerprint) -> int:
         self._state.imported += 1
         key, seen = IMPORTED + self._state.imported, new.first_seen
         self._prints[key] = _Print(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
-        self.vectors.put(key, np.frombuffer(new.vector, "<f2").astype(np.float32))
+        self.vectors.put(key, unpack(new.vector))
         self.index.add(key, self.vectors[key])
         self._changed.add(key)
         self._amended.add(key)

@@ -5,13 +5,12 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
-from openworld.operators.novelty.calibration import Calibration
+from openworld.operators.novelty.calibration import Calibration, Spacing
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
 from openworld.operators.novelty.fingerprints import Fingerprints, FingerprintsState
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import judge_novelty
-from openworld.operators.novelty.spacing import Spacing
 from openworld.operators.state.users import User
 from openworld.operators.text.examples import pick_examples
 from openworld.operators.timeline.journal import Journal
@@ -23,7 +22,7 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import ClusterChange
 from openworld.schemas.novelty import Cluster, Response
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.vector import Matrix, Vector
+from openworld.schemas.vector import Matrix, Vector, pack
 
 # Net successes that graduate a cluster which has failed. One that never has needs `min_points`.
 GRADUATION = 5
@@ -264,5 +263,5 @@ class Novelty:
             examples=pick_examples([m.text for m in cluster.members], (vectors @ cluster.centroid).tolist()),
             first_seen=utc(cluster.first_seen),
             last_seen=utc(cluster.last_seen),
-            centroid=cluster.centroid.astype("<f2").tobytes(),
+            centroid=pack(cluster.centroid),
         )

@@ -8,8 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.knowledge.caps import capped
-from openworld.operators.knowledge.merge import merge
+from openworld.operators.knowledge.merge import capped, merge
 from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.operators.state.users import User

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from openworld.operators.solutions.learnings import written
+from openworld.operators.solutions.applied import written
 from openworld.schemas.solution import (
     AddExamples,
     CreateManualLearning,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import floor
 
 from openworld.operators.facts.verdict import LOW_CONFIDENCE
+from openworld.operators.solutions.applied import BLANK
 from openworld.operators.solutions.case import Case, Suggestion
-from openworld.operators.solutions.learnings import BLANK
 from openworld.schemas.gap import Category, CauseKind, Kind
 from openworld.schemas.solution import (
     Action,

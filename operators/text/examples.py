@@ -10,17 +10,26 @@ VARIETY = 1.0  # how much likeness to an example already picked counts against b
 
 def pick_examples(texts: Sequence[str], typicality: Sequence[float]) -> tuple[str, ...]:
     """`typicality` is each text's similarity to its group's centre."""
-    candidates: dict[frozenset[str], tuple[float, str]] = {}
-    for text, score in zip(texts, typicality, strict=True):
-        words = frozenset(word for word in WORD.findall(text.casefold()) if not DIGIT.search(word))
-        candidates.setdefault(words, (score, text))
+    return tuple(texts[place] for place in pick_varied(list(map(wording, texts)), typicality, MAX_EXAMPLES))
 
-    examples: list[str] = []
-    likeness = dict.fromkeys(candidates, 0.0)
-    while likeness and len(examples) < MAX_EXAMPLES:
-        best = max(likeness, key=lambda words: candidates[words][0] - VARIETY * likeness[words])
-        examples.append(candidates[best][1])
+
+def wording(text: str) -> frozenset[str]:
+    """Return its words, without ids and figures."""
+    return frozenset(word for word in WORD.findall(text.casefold()) if not DIGIT.search(word))
+
+
+def pick_varied(wordings: Sequence[frozenset[str]], scores: Sequence[float], limit: int) -> list[int]:
+    """Return the places of different wordings, by maximal marginal relevance. The first of equals wins."""
+    places: dict[frozenset[str], int] = {}
+    for place, words in enumerate(wordings):
+        places.setdefault(words, place)
+    picked: list[int] = []
+    likeness = dict.fromkeys(places, 0.0)
+    while likeness and len(picked) < limit:
+        best = max(likeness, key=lambda words: scores[places[words]] - VARIETY * likeness[words])
+        picked.append(places[best])
         del likeness[best]
         for words, so_far in likeness.items():
-            likeness[words] = max(so_far, len(words & best) / len(words | best))
-    return tuple(examples)
+            shared = len(words & best)
+            likeness[words] = max(so_far, shared / (len(words) + len(best) - shared))
+    return picked

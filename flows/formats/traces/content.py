@@ -2,8 +2,8 @@
 
 import re
 
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
 from openworld.operators.signals.results import error_line
 

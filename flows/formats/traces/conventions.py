@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text, read_amount
-from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.prompts import Prompt
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, witnessed

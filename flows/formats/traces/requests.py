@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from openworld.flows.formats.text import valid_text
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
 from openworld.flows.formats.traces.printed import printed_messages
 from openworld.flows.formats.traces.run import Run

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.content import text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name

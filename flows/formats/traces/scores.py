@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from openworld.flows.formats.columns import plain_name
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
-from openworld.flows.formats.text import valid_text
 from openworld.flows.formats.traces.requests import REQUEST_KEYS
 from openworld.flows.formats.traces.values import Fields, first, name_of
 from openworld.flows.formats.traces.verdicts import label_of, read_verdict

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import fits
 from openworld.flows.formats.runs import read_attributes
-from openworld.flows.formats.text import valid_text
 from openworld.schemas.config import Config
 
 Fields: TypeAlias = Mapping[str, Any]

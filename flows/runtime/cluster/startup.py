@@ -17,8 +17,8 @@ from openworld.flows.runtime.cluster import discovery, placement
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link
 from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
+from openworld.flows.runtime.creation import upgrade_folder
 from openworld.flows.runtime.state_checks import check_state
-from openworld.flows.runtime.upgrade import upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.flows.system.disk import attempt
 from openworld.flows.system.tuning import handling_signals, usable_cores

@@ -14,6 +14,7 @@ from openworld.operators.patterns.reporter import slugify
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
 from openworld.schemas.update import Context
+from openworld.schemas.vector import unpack
 
 NEIGHBOURS = 3  # other patterns on similar requests that a dossier links
 TOOL_LINKS = 6
@@ -82,7 +83,7 @@ class Pages:
         self._learned = sorted(learned, key=lambda each: each.pattern.id)
         self._rows = {each.pattern.id: row for row, each in enumerate(self._learned)}
         self._names = {_name(each.pattern) for each in learned}
-        self._centres = np.array([np.frombuffer(each.vector, "<f2") for each in self._learned], np.float32)
+        self._centres = np.array([unpack(each.vector) for each in self._learned])
         self._home = f"context-{context.context_hash[:10]}"
         self._label = ", ".join(f"{key}={value}" for key, value in sorted(context.context.items()))
 

@@ -7,7 +7,6 @@ from threading import Thread
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.sources.kafka.retries import OUTAGE, FetchRetries
 from openworld.flows.sources.kafka.values import ValueParser
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
@@ -21,6 +20,31 @@ _log = logging.getLogger("openworld")
 _LAST_COMMIT_SECONDS = 5
 _RETRY_SECONDS = 0.25
 _POLL_SECONDS = 0.01
+
+# librdkafka gets over these by itself, and the watcher ends an outage that lasts.
+OUTAGE = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
+_DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
+_QUIET_SECONDS = 5  # ten times librdkafka's pause before it repeats a fetch that failed
+
+
+class FetchRetries:
+    """librdkafka repeats a fetch that a broker has refused, at the same offset, for ever."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._last = 0.0
+        self.since: float | None = None  # when the fetches began to fail
+
+    def may_go_on(self, error: KafkaError, *, idle: bool) -> bool:
+        # A negative code is the client's own. It skips a batch that it cannot decode, so it must not go on.
+        if error.code() < KafkaError.UNKNOWN or error.code() in _DENIED:
+            return False
+        now = time.monotonic()
+        # On an idle partition, silence is the only sign that a fetch has worked.
+        if self.since is None or (idle and now - self._last > _QUIET_SECONDS):
+            self.since = now
+        self._last = now
+        return now - self.since < self._patience
 
 
 class Parsed(Value, frozen=True):

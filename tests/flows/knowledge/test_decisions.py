@@ -2,7 +2,7 @@
 
 import pytest
 
-from openworld.operators.solutions.scope import is_out_of_scope
+from openworld.operators.solutions.applied import is_out_of_scope
 from openworld.schemas.commands import ApplySolution, DismissGap, RenameGap, ReopenGap, SnoozeGap
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated, StrategyFeedback
 from openworld.schemas.gap import Status

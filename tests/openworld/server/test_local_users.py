@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from openworld.server import local_users
+from openworld.server import access
 from tests.openworld.server.serving import serving
 
 LISTENING = "0: 0100007F:223D 00000000:0000 0A 0:0 0:0 0 1000 0 11"
@@ -22,9 +22,9 @@ CLIENT = "1: 0100007F:9C40 0100007F:223D 01 0:0 0:0 0 {user} 0 {inode}"
 )
 def test_a_connection_s_owner_is_read_from_the_system_s_table(tmp_path, monkeypatch, rows, is_other):
     (tmp_path / "tcp").write_text("\n".join(["heading", *rows]))
-    monkeypatch.setattr(local_users, "_TABLES", (tmp_path / "tcp", tmp_path / "absent"))
+    monkeypatch.setattr(access, "_TABLES", (tmp_path / "tcp", tmp_path / "absent"))
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    assert local_users.is_another_users(40_000, 8765) is is_other
+    assert access.is_another_users(40_000, 8765) is is_other
 
 
 def test_without_tokens_another_user_may_post_outcomes_and_may_not_read_or_triage(tmp_path, monkeypatch):

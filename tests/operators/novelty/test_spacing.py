@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openworld.operators.novelty.spacing import Spacing
+from openworld.operators.novelty.calibration import Spacing
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.vector import unit
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.runner import run
-from openworld.flows.sources.kafka.retries import FetchRetries
+from openworld.flows.sources.kafka.reader import FetchRetries
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError
 from tests.flows.traffic import PROJECTION, traffic

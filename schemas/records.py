@@ -12,7 +12,7 @@ from openworld.schemas.time import Seconds
 
 
 class Witness(IntEnum):
-    """How a span knows the request. The lower is the more believed."""
+    """Where a span got its request from. A lower value is more reliable."""
 
     ROOT = 0  # the input of the whole trace
     AGENT = 1  # the input of an agent or a chain

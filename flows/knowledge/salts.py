@@ -15,7 +15,7 @@ from openworld.schemas.salts import Salts
 
 
 def check_contexts(files: Mapping[str, Bundle], here: Bundle, privacy: PrivacyConfig) -> None:
-    """A context that another salt has named would never meet a record."""
+    """Refuse a context that is named by another salt's pseudonym, since no record here could match it."""
     own, pseudonym = _own_salt(files, here), pseudonym_pattern(privacy)
     for name, bundle in files.items():
         if bundle.salts[:1] == (own,) or not (bundle.salts or here.salts):  # new state takes any unsalted

@@ -1,8 +1,8 @@
 """Whether the flow moves, told from the work that it finishes and the snapshots that it saves.
 
 Bytewax ends an epoch even when no record came, and only once every process has finished it. It then
-writes to each recovery partition. So those files' times are a pulse of the whole cluster, which an idle
-flow keeps and a stuck one loses.
+writes to each recovery partition. So those files' times keep changing while the cluster is idle,
+and stop changing when it is stuck.
 """
 
 import time
@@ -53,7 +53,7 @@ class _Flow:
     began: float
     earlier_write: float  # by an earlier run
     # A process may hold no partition, as in a scale-down. Those that do notice a stall, and end it too.
-    has_pulse: bool
+    has_partitions: bool
 
 
 class Health:
@@ -110,8 +110,8 @@ class Health:
         if flow is None or self._loading:
             return Phase.STARTING
         written = flow.files.last_write()
-        if flow.has_pulse and self._now() - max(self._worked, written) > self._stall_seconds:
+        if flow.has_partitions and self._now() - max(self._worked, written) > self._stall_seconds:
             return Phase.STUCK
         if flow.stop.is_set():
             return Phase.STOPPING
-        return Phase.STARTING if flow.has_pulse and written <= flow.earlier_write else Phase.RUNNING
+        return Phase.STARTING if flow.has_partitions and written <= flow.earlier_write else Phase.RUNNING

@@ -1,4 +1,4 @@
-"""The start of forgetting a user: what can go at once, and the commands that see to the rest."""
+"""The start of forgetting a user: delete what can be deleted at once, and make commands for the rest."""
 
 import time
 from functools import partial
@@ -28,7 +28,7 @@ def start_forgetting(store: Store, user_id: str, privacy: PrivacyConfig) -> Forg
     store.inbox.rewrite(partial(without_user, user_ids=spellings))
     held, rejects = store.holdings(spellings), store.forget_rejects(digests)
     until = max(time.time(), held.latest or 0)
-    # Every context hears it, since state outlasts the store's rows. With none, spans may still wait.
+    # Every context gets the command, since state outlasts the store's rows. With none, spans may still wait.
     contexts = store.context_hashes() or [derive_id({})]
     commands = [ForgetUser(context_hash=each, digests=digests, until=until) for each in contexts]
     return Forgetting(commands, digests, held.outcomes, rejects)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
-from openworld.operators.join.forgotten import may_be_anyones, users_named
+from openworld.operators.join.forgotten import may_have_lost_user, users_named
 from openworld.operators.solutions.scrubbing import FORGOTTEN
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import PrivacyConfig
@@ -61,7 +61,7 @@ class BatchCodec:
 def without_user(body: str, user_ids: Collection[str]) -> str:
     """Drop a user's outcomes and the rejects that name them.
 
-    Their spans stay, without text: by those the join knows whose the rest of the trace is.
+    Their spans stay, without text: the join needs them to tell who owns the rest of the trace.
     """
     batch, kept = _decode(body), []
     traces = {each.span.trace_id for each in batch.items if each.span and each.span.user_id in user_ids}
@@ -71,7 +71,7 @@ def without_user(body: str, user_ids: Collection[str]) -> str:
             kept.append(_Item(span=item.span.without_content()))
         elif any(user_id in user_ids for user_id in named):
             continue
-        elif item.reject and may_be_anyones(item.reject.record):
+        elif item.reject and may_have_lost_user(item.reject.record):
             kept.append(_Item(reject=replace(item.reject, record=FORGOTTEN)))
         else:
             kept.append(item)

@@ -23,7 +23,7 @@ def main() -> None:
     link = Link(socket.socket(fileno=int(sys.argv[1])), "process 0", _JOB_SECONDS)
     try:
         job = link.expect(Job)
-        link.be_patient(job.config.cluster.wait_seconds)
+        link.set_timeout(job.config.cluster.wait_seconds)
         logging.getLogger("openworld").setLevel(job.log_level)
         logging.getLogger("openworld").addHandler(ToParent())
         runner.assist(job, link)

@@ -110,7 +110,7 @@ def _step_errors() -> Iterator[list[BaseException]]:
             before(kind, error, trace)
         elif _explain(error, Path()):  # such as a full disk
             errors.append(error)
-        else:  # most are only the echo of a lost peer
+        else:  # most only follow from a lost peer
             _log.debug("%s", error)
 
     before, sys.excepthook = sys.excepthook, note_panic  # Bytewax prints its panics through this
@@ -119,7 +119,7 @@ def _step_errors() -> Iterator[list[BaseException]]:
         yield errors
     finally:
         del BytewaxRuntimeError.__init__
-    sys.excepthook = before  # not after a failure, whose echoes may still come
+    sys.excepthook = before  # not after a failure, which may cause more panics
 
 
 def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:

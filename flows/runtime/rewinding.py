@@ -58,8 +58,8 @@ def command_reader(store: Store) -> Callable[[int], list[Command]]:
     return commands_after
 
 
-class WholeIntake(IntakeSource):
-    """For an older store, whose inbox may have used the snapshot's numbers again. Repeated ids count once."""
+class IntakeFromStart(IntakeSource):
+    """Reads the whole inbox, since a store restored from a backup may have reused its row numbers."""
 
     def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> Any:
         return super().build_part(step_id, for_part, None)

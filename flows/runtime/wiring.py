@@ -29,7 +29,7 @@ from openworld.flows.runtime.creation import create_anew
 from openworld.flows.runtime.engine import stopping_on_signals
 from openworld.flows.runtime.kafka_topics import Topics, open_topics
 from openworld.flows.runtime.pipeline_check import recording_models
-from openworld.flows.runtime.rewinding import WholeIntake, ahead_of_snapshot, command_reader
+from openworld.flows.runtime.rewinding import IntakeFromStart, ahead_of_snapshot, command_reader
 from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
 from openworld.flows.sinks.kafka import kafka_sink
@@ -144,7 +144,7 @@ def _prepare(
             stack.enter_context(DossierUpdater(store, state, config).running())
             events = EventFileSink(config.sinks, state)
             resyncs = stack.enter_context(ahead_of_snapshot(store, events, state, manifest, config))
-            kind = WholeIntake if config.store.lost_history == "accept" else IntakeSource
+            kind = IntakeFromStart if config.store.lost_history == "accept" else IntakeSource
             intake = kind(
                 store.inbox, BatchCodec(config.privacy, salts), counters, group.stop, inputs.have_ended
             )

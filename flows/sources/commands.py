@@ -12,8 +12,8 @@ from openworld.schemas.commands import Command
 from openworld.schemas.update import Resync
 
 _POLL_SECONDS = 0.25  # how soon a running job notices a command, against how often it queries the store
-# No source reads on until all have ended the epoch, and one ends it only when awake. Waking more
-# often than the records' source keeps this one from falling behind and holding that one up.
+# An epoch ends only once every source has woken. This one wakes more often than the source of records,
+# so that it never delays it.
 _IDLE = timedelta(milliseconds=5)
 
 

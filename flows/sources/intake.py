@@ -39,7 +39,7 @@ class IntakeSource(FixedPartitionedSource[Record, bytes]):
 
     @contextmanager
     def trimming(self) -> Iterator[None]:
-        """Put this round the run. One that ends well has saved its last epoch, which no later call tells."""
+        """Trim the inbox after a run that ends well, since Bytewax does not report the last snapshot."""
         yield
         if self._partition:
             self._partition.trim()

@@ -31,7 +31,7 @@ class NoStoreError(OpenworldError):
 
 
 class _OutageError(OpenworldError):
-    """A fault that may pass."""
+    """A transient fault, which is worth retrying."""
 
 
 class Database:
@@ -73,7 +73,7 @@ class Database:
                 yield connection
         except DBAPIError as error:
             fault = error.orig or error
-            kind = _OutageError if self._backend.is_passing(fault) else OpenworldError
+            kind = _OutageError if self._backend.is_transient(fault) else OpenworldError
             raise kind(self._fault(self._backend.explain(fault))) from error
         except msgspec.DecodeError as error:
             raise OpenworldError(self._fault(f"a row is damaged ({error})")) from error

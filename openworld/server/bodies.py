@@ -32,7 +32,7 @@ class JsonRequest(Request[Any, Any, Any]):
 
 
 async def receive(request: Request[Any, Any, Any], config: Config, hold: Callable[[int], None]) -> bytes:
-    """`hold` hears the size of each chunk before it is kept."""
+    """`hold` is called with the size of each chunk before it is kept."""
     limit, body = config.server.body_bytes, bytearray()
     if (request.content_length or 0) > limit:
         raise _too_large(limit)

@@ -200,7 +200,7 @@ def _gap(service: Service, prefix: str) -> Gap:
 
 
 def _signed(caller: Caller, decision: Decision) -> dict[str, Any]:
-    """A named token is proof. Any other name is the caller's own word."""
+    """A named token identifies the actor. Any other name is only what the caller claims."""
     if caller.tokens_required:
         actor = caller.name or (f"{decision.actor} (shared token)" if decision.actor else "shared token")
     else:

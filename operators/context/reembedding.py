@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.precedents import GO_ON, Precedents, placed_at
-from openworld.operators.novelty.calibration import Calibration
+from openworld.operators.novelty.calibration import Calibration, Spacing
 from openworld.operators.novelty.novelty import NoveltyState
-from openworld.operators.novelty.spacing import Spacing
 from openworld.operators.patterns.reembedding import moved_pattern, moved_reports
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic

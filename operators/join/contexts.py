@@ -24,7 +24,7 @@ class _Sessions(Struct, array_like=True):
 
 class ContextsState(Struct):
     records: int = 0
-    sessions: dict[str, _Sessions | None] = field(default_factory=dict)  # by context. None is enough
+    sessions: dict[str, _Sessions | None] = field(default_factory=dict)  # by context. None once it has enough
     values: dict[str, list[int]] = field(default_factory=dict)  # the digests of each key's values
 
 

@@ -29,7 +29,7 @@ def cut_note(whole: str) -> str:
     return note if len(note) <= _NOTE_LENGTH and all(map(str.isprintable, users)) else _CUT
 
 
-def may_be_anyones(record: str) -> bool:
+def may_have_lost_user(record: str) -> bool:
     """Tell whether a reject may have lost its user's id with its end."""
     return record.endswith(_CUT)
 
@@ -61,8 +61,8 @@ class ForgottenUsers(Struct):
         for key in command.digests:
             self.until[key] = max(command.until, self.until.get(key, command.until))
 
-    def bars(self, user_id: str | None, time: Seconds) -> bool:
-        """What the user does afterwards is taken as usual."""
+    def blocks(self, user_id: str | None, time: Seconds) -> bool:
+        """Only records from before the user was forgotten are blocked."""
         if not self.until or user_id is None:
             return False
         until = self.until.get(digest(user_id))
@@ -72,4 +72,6 @@ class ForgottenUsers(Struct):
         """A reject has no time, so none that names a forgotten user keeps its text."""
         if self.until and any(digest(name) in self.until for name in users_named(reject.record)):
             return replace(reject, cause="the record is bad, and names a forgotten user", record=FORGOTTEN)
-        return replace(reject, record=FORGOTTEN) if self.until and may_be_anyones(reject.record) else reject
+        return (
+            replace(reject, record=FORGOTTEN) if self.until and may_have_lost_user(reject.record) else reject
+        )

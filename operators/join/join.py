@@ -19,7 +19,7 @@ from openworld.operators.join.contexts import Contexts, ContextsState
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.held import FinishedTraces, WaitingScores
 from openworld.operators.join.memory import Memory
-from openworld.operators.join.sessions import hear, session_of, summarise
+from openworld.operators.join.sessions import link_turn, session_of, summarise
 from openworld.operators.join.splitting import by_request
 from openworld.operators.join.stubs import Ruling, Stub, ruled, stub_of
 from openworld.operators.join.trace import Trace
@@ -121,13 +121,13 @@ class Join:
                 case Reject():
                     yield self._forgotten.screen(record)
                 case _:
-                    yield self._hear(record)
+                    yield self._take_command(record)
             while self._held > self._limits.waiting_spans:
                 yield from self._finish(next(iter(self._traces)))
             self._memory.age(self._limits.remembered_ids)
 
     def tick(self) -> Iterator[Joined]:
-        """Let quiet traces go. Ticks are counted, so a stall downstream does not pass for silence."""
+        """Let quiet traces go. Ticks are counted, so a stall downstream does not make a trace look quiet."""
         self._ticks += 1
         due = []
         for trace_id, trace in self._traces.items():
@@ -148,7 +148,7 @@ class Join:
         )
         # Exports often list the newest first. In that order, the oldest would come too late to count.
         too_late = max(lags, default=0) > self._config.gaps.window_seconds
-        for trace_id in sorted(times, key=times.__getitem__) if too_late else self._in_turn(times):
+        for trace_id in sorted(times, key=times.__getitem__) if too_late else self._in_session_order(times):
             yield from self._finish(trace_id)
 
     def _end_sample(self) -> Iterator[Joined]:
@@ -157,7 +157,7 @@ class Join:
         yield from map(SampleEnd, sorted(self._sampled))
         self._sampled.clear()
 
-    def _in_turn(self, times: dict[str, Seconds]) -> list[str]:
+    def _in_session_order(self, times: dict[str, Seconds]) -> list[str]:
         """Keep the traces' order, except that each session's come oldest first."""
         sessions = {trace_id: self._traces[trace_id].session_id or trace_id for trace_id in times}
         queues = defaultdict[str, deque[str]](deque)
@@ -182,7 +182,7 @@ class Join:
             return limits.quiet_seconds * _WAIT_FOR_REQUEST
         return limits.quiet_seconds * (_WAIT_FOR_LOGS if trace.logged else 1)
 
-    def _hear(self, command: Command | Resync | Preview) -> Command | Resync | Preview:
+    def _take_command(self, command: Command | Resync | Preview) -> Command | Resync | Preview:
         """All commands come this way, so that each keeps its place among the others and the records."""
         if isinstance(command, ForgetUser):
             self._forget(command)
@@ -254,7 +254,7 @@ class Join:
         context = self._reopened.pop(trace_id, None)
         for part in by_request(trace):
             yield from self._finish_part(part, context)
-        if not any(self._forgotten.bars(span.user_id, trace.time) for span in trace.spans.values()):
+        if not any(self._forgotten.blocks(span.user_id, trace.time) for span in trace.spans.values()):
             self._finished.add(trace_id, replace(trace, scores=[]))
         self._memory.age(self._limits.remembered_ids)
 
@@ -285,7 +285,7 @@ class Join:
     def _take_trace(self, outcome: Outcome, scores: list[LateScore], said: str | None) -> Iterator[Joined]:
         """Pass its outcome on, after what its person's turn says of the session's run before it."""
         memory, session = self._memory, session_of(outcome)
-        barred = self._forgotten.bars(outcome.user_id, outcome.time)
+        barred = self._forgotten.blocks(outcome.user_id, outcome.time)
         if (
             barred
             or self.contexts.has_no_room(outcome.context_hash)
@@ -295,12 +295,12 @@ class Join:
             return
         last = memory.last_run(session) if session else None
         # With no run to give them to, its scores are its own.
-        heard, turns = hear(outcome, said, last, traced=bool(last or not scores))
+        linked, turns = link_turn(outcome, said, last, traced=bool(last or not scores))
         yield from turns
-        if heard:
+        if linked:
             if session:
                 memory.remember_run(session, summarise(outcome, said).after(last))
-            yield from self._pass(heard, scores, traced=True)
+            yield from self._pass(linked, scores, traced=True)
             return
         memory.remember(outcome.id, outcome.context_hash, judged=True)
         if last:
@@ -310,13 +310,13 @@ class Join:
                 yield from self._place(replace(score, outcome_id=last.outcome_id))
 
     def _pass(self, outcome: Outcome, scores: list[LateScore], *, traced: bool = False) -> Iterator[Joined]:
-        """Rule on an outcome that is at hand."""
+        """Make and apply the ruling for an outcome that the join holds whole."""
         ruling, *rejects = self._rule(stub_of(outcome, 0, self._config.failure, traced=traced), scores)
         yield from (*ruled(outcome, ruling), *rejects)
 
     def _rule(self, stub: Stub, scores: list[LateScore]) -> tuple[Ruling] | tuple[Ruling, Reject]:
         memory, ruling, judged = self._memory, Ruling(stub.ticket, stub.context_hash), stub.judged
-        if self._forgotten.bars(stub.user_id, stub.time):
+        if self._forgotten.blocks(stub.user_id, stub.time):
             ruling.barred = True
             memory.remember(stub.id, stub.context_hash, judged=True)
             cause = "its user was forgotten after this outcome's time"

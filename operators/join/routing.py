@@ -44,7 +44,7 @@ def by_context(joined: Iterable[Joined]) -> list[ForContext | Reject]:
 
 
 class Merger:
-    """Where the two ways meet for one context. Either may be ahead, and the join's order holds.
+    """Pairs one context's outcomes with their rulings, in the join's order. Either may arrive first.
 
     It has no snapshot: an outcome and its ruling belong to one epoch, so nothing is left at the end of it.
     """

@@ -47,7 +47,7 @@ class Run(Struct, gc=False):
         return replace(self.as_last, corrected=_first_try(last) if self.redirects[last.questioned] else None)
 
 
-class Heard(NamedTuple):
+class LinkedTurn(NamedTuple):
     outcome: Outcome | None  # None if the turn only reacts, and so is no request
     turns: list[NextTurn]
 
@@ -74,13 +74,13 @@ def session_of(outcome: Outcome) -> str:
     return outcome.context_hash + outcome.session_id if outcome.session_id else ""
 
 
-def hear(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bool) -> Heard:
-    """Only a trace may be no outcome."""
+def link_turn(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bool) -> LinkedTurn:
+    """Read the person's turn as feedback on the run before. A trace that only gives feedback is dropped."""
     if said is None or (last and outcome.time < last.time):
-        return Heard(outcome, [])
+        return LinkedTurn(outcome, [])
     idle = traced and not (outcome.error or outcome.steps)
     if last is None:
-        return Heard(_alone(outcome, said, idle=idle), [])
+        return LinkedTurn(_alone(outcome, said, idle=idle), [])
 
     again = last.request and last.request == _request(said) and 0 < outcome.time - last.time < _PAUSE
     frustrated = last.read and bool(again or people.is_frustrated(said, offered=last.offered))
@@ -88,13 +88,13 @@ def hear(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bo
     if last.corrected and wording.accepts(said):
         turns.append(NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True)))
     if (idle and wording.only_thanks(said)) or (traced and not outcome.error and people.only_complains(said)):
-        return Heard(None, turns)
+        return LinkedTurn(None, turns)
 
     if _redirects(outcome, said, questioned=last.questioned):
         correction = Correction(said, outcome.response)
         turns.append(NextTurn(outcome.context_hash, _first_try(last), correction=correction))
         outcome = replace(outcome, correction=correction)
-    return Heard(outcome, turns)
+    return LinkedTurn(outcome, turns)
 
 
 def _alone(outcome: Outcome, said: str, *, idle: bool) -> Outcome | None:

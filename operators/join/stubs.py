@@ -1,4 +1,4 @@
-"""A whole outcome does not visit the join. Its stub does, and the join's ruling meets it at its context."""
+"""A whole outcome skips the join, which gets only a small stub of it and sends back a ruling."""
 
 from zlib import crc32
 
@@ -6,7 +6,7 @@ from msgspec import Struct, json, to_builtins
 from msgspec.structs import replace
 
 from openworld.operators.join.memory import Verdict
-from openworld.operators.join.sessions import LastRun, Run, hear, summarise
+from openworld.operators.join.sessions import LastRun, Run, link_turn, summarise
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.outcome import Outcome, Reject
@@ -76,9 +76,9 @@ def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn | Reject]
         return [_refused(outcome, ruling.refusal)]
     turns: list[NextTurn] = []
     if ruling.follows:
-        heard, turns = hear(outcome, _said(outcome), ruling.last, traced=False)
-        assert heard  # only a trace may be no outcome
-        outcome = heard
+        linked, turns = link_turn(outcome, _said(outcome), ruling.last, traced=False)
+        assert linked  # only traces are dropped
+        outcome = linked
     if ruling.verdict:
         outcome = replace(outcome, success=ruling.verdict[0], outcome=ruling.verdict[1])
     return [*turns, outcome]

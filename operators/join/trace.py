@@ -34,7 +34,7 @@ _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
 class Trace(Struct, omit_defaults=True):
     spans: dict[str, Span] = {}
     scores: list[LateScore] = []
-    asked: str | None = None  # the id of the span that is believed about the request
+    asked: str | None = None  # the id of the span that the request is taken from
     rooted: bool = False
     overflowed: bool = False
     last_tick: int = 0
@@ -58,7 +58,7 @@ class Trace(Struct, omit_defaults=True):
     @property
     def said(self) -> str | None:
         """The person's turn that began it, unless it only goes on with an earlier trace's work."""
-        asked = _asking(self._own_spans())
+        asked = _request_span(self._own_spans())
         return None if asked is None or asked.resumed else asked.said or asked.text
 
     def add(self, span: Span) -> None:
@@ -71,13 +71,13 @@ class Trace(Struct, omit_defaults=True):
         if span.text is None:
             return
         rival = self.spans[self.asked or span.span_id]
-        believed, other = sorted((rival, span), key=_belief)
+        best, other = sorted((rival, span), key=_request_rank)
         # One prompt's messages may be logged in several batches. The earlier ones are history.
-        same_call = other.logged_call and other.logged_call == believed.logged_call
-        if same_call and other.witness == believed.witness:
-            believed, other = other, believed
-        self.asked = believed.span_id
-        repeats = other is not believed and (believed.root or other.parent_id == believed.parent_id)
+        same_call = other.logged_call and other.logged_call == best.logged_call
+        if same_call and other.witness == best.witness:
+            best, other = other, best
+        self.asked = best.span_id
+        repeats = other is not best and (best.root or other.parent_id == best.parent_id)
         if repeats and other.witness is not Witness.STEP and not other.top:
             self.spans[other.span_id] = other.without_request()
 
@@ -100,14 +100,14 @@ class Trace(Struct, omit_defaults=True):
             if span.tool and outer and (outer.tool or "").endswith(span.tool):
                 twice.append((outer.span_id, span))
                 continue
-            agent, span = _first(each.agent for each in (span, *above)), self._told_once(span)
+            agent, span = _first(each.agent for each in (span, *above)), self._without_repeated_calls(span)
             own[span.span_id] = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
         for outer_id, inner in twice:
             if (outer := own.get(outer_id)) and outer.steps and inner.steps:
                 own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))
         return list(own.values())
 
-    def _told_once(self, span: Span) -> Span:
+    def _without_repeated_calls(self, span: Span) -> Span:
         """An instrumentation may record a model's calls both on its span and in a log."""
         own = self.spans.get(span.logged_call or "", span)
         return replace(span, steps=(), tool_calls=(), results=()) if own is not span and own.steps else span
@@ -116,9 +116,9 @@ class Trace(Struct, omit_defaults=True):
         """Return None if no span has a request."""
         spans = self._own_spans()
         # A request that a guardrail stopped has reached no other model.
-        if (asked := _asking(spans) or self.spans.get(self.asked or "")) is None:
+        if (asked := _request_span(spans) or self.spans.get(self.asked or "")) is None:
             return None
-        # A trace may cross services, so the one that took the request speaks first.
+        # A trace may cross services. The fields of the one that took the request take precedence.
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
         # The root's output is what the person got. Without one, it is the last that a step gave.
@@ -126,7 +126,7 @@ class Trace(Struct, omit_defaults=True):
         answered = max(
             answering, key=lambda s: (s.root and s.response != "", s.time, s.span_id), default=None
         )
-        steps, turns = _story(spans, asked, answered)
+        steps, turns = _steps_and_turns(spans, asked, answered)
         error, of_step, signals = _judged(spans, steps, answered, config.failure)
         tools = [span.tool for span in spans if span.tool] or [
             call for span in spans for call in span.tool_calls
@@ -165,8 +165,8 @@ class Trace(Struct, omit_defaults=True):
         return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
 
 
-def _asking(spans: list[Span]) -> Span | None:
-    return min((span for span in spans if span.text is not None), key=_belief, default=None)
+def _request_span(spans: list[Span]) -> Span | None:
+    return min((span for span in spans if span.text is not None), key=_request_rank, default=None)
 
 
 def _judged(
@@ -176,7 +176,7 @@ def _judged(
     answer = answered.answer if answered else None
     if answer and _is_discussed(spans):
         answer = replace(answer, discussed=True)
-    # A step that is no tool, such as a model's call, is got past by any later work.
+    # An error in a step that is no tool, such as a model's call, counts only if no work followed it.
     loose = takewhile(lambda span: span.error or not (span.steps or span.answer), spans[::-1])
     steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
     stopped = stop_signals(_first(span.stop_reason for span in reversed(spans)))
@@ -201,7 +201,7 @@ def _is_discussed(spans: list[Span]) -> bool:
     return (Role.ASSISTANT, Role.USER) in pairwise(roles)
 
 
-def _story(
+def _steps_and_turns(
     spans: list[Span], asked: Span, answered: Span | None
 ) -> tuple[tuple[Step, ...], tuple[Turn, ...]]:
     """The steps are the tools that ran or, with no span for those, the calls that models asked for."""
@@ -251,8 +251,8 @@ def _completed(step: Step, other: Step) -> Step:
     )
 
 
-def _belief(span: Span) -> tuple[int, float, int, str]:
-    """An agent that starts after the first call of a model was briefed by that model, not by the person."""
+def _request_rank(span: Span) -> tuple[int, float, int, str]:
+    """Lower is better. An agent that starts after a model's first call got its input from that model."""
     rank = Witness.AGENT if span.witness is Witness.MODEL else span.witness
     return rank, span.time, span.witness, span.span_id
 

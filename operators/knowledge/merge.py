@@ -1,6 +1,6 @@
 """The merge of knowledge: commutative, associative and idempotent.
 
-Each part is merged by a union or a maximum, and a tombstone buries by fields that no merge changes.
+Each part is merged by a union or a maximum, and a tombstone matches on fields that no merge changes.
 """
 
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ def merge(one: Knowledge, other: Knowledge) -> Knowledge:
     fingerprints = _union(one.fingerprints, other.fingerprints, _merge_fingerprints)
     reports = _union(one.reports, other.reports, _merge_reports)
     return Knowledge(
-        fingerprints={key: each for key, each in fingerprints.items() if not _is_buried(each, tombstones)},
+        fingerprints={key: each for key, each in fingerprints.items() if not _is_forgotten(each, tombstones)},
         reports={origin: _without_users(report, tombstones) for origin, report in reports.items()},
         tombstones=tombstones,
         calibration=max(filter(None, (one.calibration, other.calibration)), default=None),
@@ -56,13 +56,13 @@ def _merge_reports(one: Report, other: Report) -> Report:
     return Report(one.edition, one.precedents | other.precedents, one.patterns | other.patterns)
 
 
-def _is_buried(fingerprint: SharedFingerprint, tombstones: Mapping[int, Seconds]) -> bool:
+def _is_forgotten(fingerprint: SharedFingerprint, tombstones: Mapping[int, Seconds]) -> bool:
     until = None if fingerprint.user is None else tombstones.get(fingerprint.user)
     return until is not None and fingerprint.first_seen <= until
 
 
 def _without_users(report: Report, tombstones: Mapping[int, Seconds]) -> Report:
-    """A pattern does not date its users' words, so any that names a forgotten user is buried."""
+    """A pattern does not date its users' words, so any that names a forgotten user is dropped."""
     kept = frozenset(each for each in report.patterns if _users(each.pattern).isdisjoint(tombstones))
     return report if len(kept) == len(report.patterns) else replace(report, patterns=kept)
 

@@ -21,9 +21,9 @@ UNRELATED = 0.65  # farther from everything is a one-off, which says nothing abo
 # The radius is at least this share of the distance between unrelated requests, so that traffic
 # made of near copies does not turn every real paraphrase into a novelty.
 MIN_SHARE = 0.18
-# Where distances are all alike, a quantile would cut through the crowd. This multiple of the
-# median clears it.
-CROWD = 1.4
+# Where the distances are nearly equal, a quantile would call many ordinary requests novel. So the radius
+# is at least this multiple of the median distance.
+MEDIAN_MULTIPLE = 1.4
 TWIN = 0.25  # of the radius: near duplicates. More saves memory, and blurs the edge of what is known
 MIN_SAMPLE = 12
 MAX_SAMPLE = 2_048  # the quantile's sampling error is then under one point in a hundred
@@ -111,5 +111,5 @@ class Calibration(Struct):
         likeness.fit(sample)
         apart = 1 - likeness.cosine(0, sample)  # between two of this context's requests that are not alike
         usual, most = np.quantile(nearest, [0.5, FAMILIAR]).tolist()
-        self.radius = round(max(most, min(CROWD * usual, self.prior), MIN_SHARE * apart), 4)
+        self.radius = round(max(most, min(MEDIAN_MULTIPLE * usual, self.prior), MIN_SHARE * apart), 4)
         self.fitted = True

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.novelty.fingerprints import DISPROOF
+from openworld.operators.novelty.fingerprints import FAILURES_TO_UNLEARN
 from openworld.operators.novelty.placing import JOIN_REACH, NEIGHBOURS, clusters_in_reach
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
@@ -57,10 +57,10 @@ class Clusterer:
         return next((self.state.clusters[m.key] for m in self.state.centroids.within(vector, eps, 1)), None)
 
     def holds_back(self, vector: Vector, neighbours: list[Match], eps: float) -> bool:
-        """Say whether a success must wait here, because one success proves little among these."""
+        """Tell whether a success lies in a cluster or among failures, and so is not yet learned as known."""
         outliers = (self.state.outliers.get(match.key) for match in neighbours)
         failures = sum(outlier is not None and outlier.failed is True for outlier in outliers)
-        return failures >= DISPROOF or bool(self._touched(vector, neighbours, eps))
+        return failures >= FAILURES_TO_UNLEARN or bool(self._touched(vector, neighbours, eps))
 
     def place(
         self, member: Member, vector: Vector, neighbours: list[Match], eps: float
@@ -118,7 +118,7 @@ class Clusterer:
         return self.find(member.cluster_id) if member.cluster_id else None
 
     def withdraw(self, number: int) -> None:
-        """Stop an outlier waiting."""
+        """Remove an outlier."""
         del self.state.outliers[number]
         self.state.points.remove(number)
 

@@ -2,7 +2,7 @@
 
 If a topic was always there, its requests are spread over the stream like any others. So a topic is scored by
 the log-likelihood ratio of "it began at this place in the stream" to "it was always there". Places are
-ranks and not times, so the rhythm of the traffic and the thinning of a sample have no say.
+ranks and not times, so neither the rhythm of the traffic nor the thinning of a sample affects the score.
 """
 
 from collections.abc import Iterator
@@ -16,17 +16,17 @@ from openworld.operators.vectors.likeness import Likeness
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Matrix, Vector, unit
 
-FIRST_OUTCOMES = 50  # of a context are its first traffic,
-FIRST_SHARE = 0.2  # and so is this share of it, as far as it came within the first day
+FIRST_OUTCOMES = 50  # no topic counts as emerging within a context's first outcomes
+FIRST_SHARE = 0.2  # nor within this share of its outcomes, if they came on its first day
 MIN_SESSIONS = 8  # of a topic
 EVIDENCE = 13.0  # allows for the thousands of neighbourhoods that are tried. Lower lists chance runs
-EARLIER = 0.1  # of the requests that an old topic would have had before the start, a new one may have
+EARLIER = 0.1  # a new topic may have this share of the requests that an old one would have had by its start
 RELATED = 0.3  # the likeness to its centre below which a request is on another topic
 SAME = 0.7  # the likeness of two centres from which they are wordings of one topic
 SEEDS = 768  # requests whose neighbourhoods are tried. More find smaller topics, and take longer
 MOST_TOPICS = 20
 
-_CORE = 10  # a neighbourhood lies around the mean of this many requests, which is truer than one
+_CORE = 10  # a neighbourhood lies around the mean of this many requests, which is less noisy than one
 _SIZES = (10, 14, 20, 28, 40, 56, 80, 112, 160)
 _BATCH = 128  # seeds in one product
 _ROUNDS = 3  # of moving a topic's centre to the mean of its requests

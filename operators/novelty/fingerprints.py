@@ -18,12 +18,12 @@ from openworld.schemas.time import Seconds, utc
 from openworld.schemas.vector import Vector, pack, unpack
 
 # This many failures take back a fingerprint that rests on one success, with no other near it.
-DISPROOF = 2
+FAILURES_TO_UNLEARN = 2
 # Imported fingerprints are numbered from here, so that they count as older than any outcome.
 IMPORTED = -(2**48)
 
 
-class _Print(Struct, array_like=True):
+class _Fingerprint(Struct, array_like=True):
     id: str
     example: str
     user: int | None  # a digest
@@ -38,7 +38,7 @@ class _Print(Struct, array_like=True):
 
 
 class FingerprintsState(Struct):
-    prints: dict[int, _Print] = field(default_factory=dict)  # by the number of the first outcome
+    prints: dict[int, _Fingerprint] = field(default_factory=dict)  # by the number of the first outcome
     vectors: VectorTable = field(default_factory=VectorTable)
     imported: int = 0
 
@@ -80,7 +80,7 @@ class Fingerprints:
                 shared.manual, shared.value = shared.manual or manual, max(shared.value, value)
                 return
 
-        self._prints[member.number] = _Print(
+        self._prints[member.number] = _Fingerprint(
             id=self._journal.derive_id("fingerprint", member.number, member.outcome_id),
             example=member.text,
             user=None if member.user_id is None else digest(member.user_id),
@@ -99,23 +99,23 @@ class Fingerprints:
         if len(self) > self._cap:
             self._evict()
 
-    def doubt(self, key: int, radius: float) -> None:
+    def count_failure(self, key: int, radius: float) -> None:
         """Note a failure that matched `key`: a lone success does not make a failing topic known."""
-        print_ = self._prints[key]
-        print_.failures += 1
-        if print_.failures >= DISPROOF and print_.uses == 1 and not print_.manual:
+        fingerprint = self._prints[key]
+        fingerprint.failures += 1
+        if fingerprint.failures >= FAILURES_TO_UNLEARN and fingerprint.uses == 1 and not fingerprint.manual:
             others = self.vectors.nearest(self.vectors[key], without=key)
             if not others or others[0].distance > radius:
                 self._remove(key)
 
     def unlearn(self, member: Member) -> None:
         """Take back the fingerprint that rests on this success alone, if there is one."""
-        print_ = self._prints.get(member.number)
-        if print_ and print_.uses == 1 and not print_.manual:
+        fingerprint = self._prints.get(member.number)
+        if fingerprint and fingerprint.uses == 1 and not fingerprint.manual:
             self._remove(member.number)
 
     def manual_keys(self) -> set[int]:
-        return {key for key, print_ in self._prints.items() if print_.manual}
+        return {key for key, fingerprint in self._prints.items() if fingerprint.manual}
 
     def unmark(self, keys: Iterable[int], made_from: Collection[int]) -> None:
         """Take back a person's mark: those that were made from these outcomes go, and the others stay."""
@@ -128,11 +128,15 @@ class Fingerprints:
 
     def forget(self, user: User) -> None:
         """A fingerprint is its first user's text and vector, whoever else has matched it."""
-        for key in [key for key, print_ in self._prints.items() if print_.user in user.digests]:
+        for key in [key for key, fingerprint in self._prints.items() if fingerprint.user in user.digests]:
             self._remove(key)
 
     def latest_of(self, user: User) -> Seconds:
-        theirs = (print_.first_seen for print_ in self._prints.values() if print_.user in user.digests)
+        theirs = (
+            fingerprint.first_seen
+            for fingerprint in self._prints.values()
+            if fingerprint.user in user.digests
+        )
         return max(theirs, default=0.0)
 
     def shared(self, origin: str) -> dict[str, SharedFingerprint]:
@@ -169,13 +173,13 @@ class Fingerprints:
         return [self._view(self._prints[key]) for key in keys]
 
     def _shared(self, key: int, origin: str) -> SharedFingerprint:
-        print_, vector = self._prints[key], pack(self.vectors[key])
-        return share(self._view(print_), _provenance(print_), vector, origin)
+        fingerprint, vector = self._prints[key], pack(self.vectors[key])
+        return share(self._view(fingerprint), _provenance(fingerprint), vector, origin)
 
     def _add(self, new: SharedFingerprint) -> int:
         self._state.imported += 1
         key, seen = IMPORTED + self._state.imported, new.first_seen
-        self._prints[key] = _Print(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
+        self._prints[key] = _Fingerprint(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
         self.vectors.put(key, unpack(new.vector))
         self.index.add(key, self.vectors[key])
         self._changed.add(key)
@@ -198,17 +202,17 @@ class Fingerprints:
             self._amended.add(key)
 
     def _use(self, key: int, member: Member) -> None:
-        print_ = self._prints[key]
-        print_.uses += 1
-        print_.last_seen = max(print_.last_seen, member.time)
-        print_.learning_category = print_.learning_category or member.learning_category
+        fingerprint = self._prints[key]
+        fingerprint.uses += 1
+        fingerprint.last_seen = max(fingerprint.last_seen, member.time)
+        fingerprint.learning_category = fingerprint.learning_category or member.learning_category
         self._changed.add(key)
 
     def _evict(self) -> None:
         saliences = {
-            key: salience(print_.uses, min(print_.last_seen, self._journal.now), print_.value)
-            for key, print_ in self._prints.items()
-            if not print_.manual
+            key: salience(fingerprint.uses, min(fingerprint.last_seen, self._journal.now), fingerprint.value)
+            for key, fingerprint in self._prints.items()
+            if not fingerprint.manual
         }
         for key in least_salient(saliences, len(self), self._cap):
             self._remove(key)
@@ -220,18 +224,20 @@ class Fingerprints:
         self._changed.discard(key)
         self._amended.discard(key)
 
-    def _view(self, print_: _Print) -> Fingerprint:
+    def _view(self, fingerprint: _Fingerprint) -> Fingerprint:
         return Fingerprint(
-            id=print_.id,
+            id=fingerprint.id,
             context_hash=self._journal.context_hash,
-            example=print_.example,
-            learning_category=print_.learning_category,
-            use_count=print_.uses,
-            manual=print_.manual,
-            first_seen=utc(print_.first_seen),
-            last_seen=utc(print_.last_seen),
+            example=fingerprint.example,
+            learning_category=fingerprint.learning_category,
+            use_count=fingerprint.uses,
+            manual=fingerprint.manual,
+            first_seen=utc(fingerprint.first_seen),
+            last_seen=utc(fingerprint.last_seen),
         )
 
 
-def _provenance(print_: _Print) -> Provenance:
-    return Provenance(print_.user, print_.first_seen, print_.value, print_.elsewhere or {})
+def _provenance(fingerprint: _Fingerprint) -> Provenance:
+    return Provenance(
+        fingerprint.user, fingerprint.first_seen, fingerprint.value, fingerprint.elsewhere or {}
+    )

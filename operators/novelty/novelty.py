@@ -30,7 +30,7 @@ UNDOABLE_MARKS = 20  # per context. Each holds a cluster with its kept members' 
 
 
 class ClusterListener(Protocol):
-    """The gaps, as novelty sees them."""
+    """What novelty needs from the gaps."""
 
     def responses(
         self, clusters: list[NovelCluster], centroids: Matrix
@@ -127,7 +127,7 @@ class Novelty:
         return Sighting(False, novelty, best)
 
     def is_familiar(self, sighting: Sighting, window_start: Seconds) -> bool:
-        """Say whether a request is known on grounds that the window's outcomes cannot show."""
+        """Tell whether a request is known by a listed text, a mark, or a success before the window."""
         if sighting.best is None or sighting.fingerprint_id != self.fingerprints.id_of(sighting.best.key):
             return sighting.known  # by a listed text, if at all
         return self.fingerprints.is_established(sighting.best.key, window_start)
@@ -221,7 +221,7 @@ class Novelty:
     def _learn_known(self, member: Member, vector: Vector, sighting: Sighting, failing: bool) -> None:
         best = sighting.best
         if member.failed and best and best.distance <= self.radius:
-            self.fingerprints.doubt(best.key, self.radius)
+            self.fingerprints.count_failure(best.key, self.radius)
         elif member.failed is False:
             if not failing:
                 self._remember(member, vector, best)

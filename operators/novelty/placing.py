@@ -8,7 +8,7 @@ from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Vector
 
 # How much it counts against a request that it lies nearer to a novel request than to any fingerprint.
-COMPANY = 2.0
+NOVEL_NEIGHBOUR_WEIGHT = 2.0
 # How much it counts that a request lies nearer to the novel requests' mean than to the fingerprints', or
 # the reverse. That tells broad topics apart, where one neighbour cannot.
 LEANING = 80.0
@@ -34,9 +34,11 @@ def judge_novelty(
     if match is None:
         return False, 1.0
     distance = match.distance
-    if calibrated and distance * (1 + COMPANY) * (1 + MAX_LEANING) > radius:  # nearer is known in any case
-        for company in novel.within(vector, distance, 1):
-            distance += COMPANY * (distance - company.distance)
+    if (
+        calibrated and distance * (1 + NOVEL_NEIGHBOUR_WEIGHT) * (1 + MAX_LEANING) > radius
+    ):  # nearer is known in any case
+        for neighbour in novel.within(vector, distance, 1):
+            distance += NOVEL_NEIGHBOUR_WEIGHT * (distance - neighbour.distance)
         distance *= 1 + min(max(LEANING * _leaning(vector, fingerprints, novel), -MAX_LEANING), MAX_LEANING)
     return distance <= radius, round(min(distance, 1.0), 4)
 

@@ -4,11 +4,11 @@ from msgspec import Struct
 
 from openworld.schemas.time import DAY, Seconds
 
-# A longer leap, or one over a quarter of the window, waits for the next outcome to second it.
+# A longer leap, or one over a quarter of the window, waits for the next outcome to confirm it.
 # More would let one wild timestamp shorten the windows; less makes sparse traffic's clock lag.
 FAR_OFF: Seconds = DAY
-# Records with no time repeat the one before, so a timestamp seconds itself only after this many.
-ECHOES = 7
+# Records with no time repeat the one before, so a timestamp confirms itself only after this many repeats.
+REPEATS_TO_CONFIRM = 7
 
 
 class Clock(Struct):
@@ -34,7 +34,7 @@ class Clock(Struct):
         elif time < self.now:
             if not self.seconded:  # the very first timestamp may be the wild one
                 self.now = time
-        elif leap is None or 0 < self.echoes < ECHOES:
+        elif leap is None or 0 < self.echoes < REPEATS_TO_CONFIRM:
             self.leap = time
         elif abs(time - leap) <= far_off:
             self.now, self.seconded = max(leap, time), True

@@ -1,4 +1,4 @@
-"""A function of one vector, computed for a whole batch at once: a NumPy call costs more than its sums."""
+"""A function of one vector, computed for a whole batch at once: one NumPy call costs less than many."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar

@@ -50,7 +50,7 @@ class VectorTable:
 
     @property
     def total(self) -> np.ndarray:
-        """The sum of the vectors. On the grid it is exact, in whatever order they came and went."""
+        """The sum of the vectors. They are rounded, so it does not depend on the order of changes."""
         if self._total is None:
             self._total = self.matrix.sum(axis=0, dtype=np.float64)
         return self._total

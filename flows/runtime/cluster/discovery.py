@@ -64,7 +64,7 @@ def receive_peers(
                 refusal = f"; {cause}"
             else:
                 link.peer = f"process {hello.process_id} ({cluster.peers[hello.process_id]})"
-                link.be_patient(cluster.wait_seconds)
+                link.set_timeout(cluster.wait_seconds)
                 arrived[hello.process_id] = caller
         on_failure.pop_all()
     return [arrived[index] for index in sorted(arrived)]

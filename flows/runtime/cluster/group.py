@@ -98,14 +98,14 @@ class ProcessGroup:
         if self.leads:
             self.tell(Done())
         for link in self.links:
-            link.be_patient(self._patience)
+            link.set_timeout(self._patience)
             Thread(target=self._listen, args=(link,), name="cluster-link", daemon=True).start()
         if self.links:
             Thread(target=self._beat, name="cluster-beat", daemon=True).start()
             time.sleep(_STAGGER_SECONDS * self.process_id)
 
     def supervise(self, work: Callable[[], None], cause: Callable[[], BaseException | None]) -> None:
-        """Do `work` until it ends or a peer fails. `cause` tells a fault of our own from a peer's echo."""
+        """Do `work` until it ends or a peer fails. `cause` returns this process's own error, if any."""
         raised: list[BaseException] = []
 
         def attempt() -> None:

@@ -132,11 +132,11 @@ class Link:
         self.peer = peer
         self._connection = connection
         self._sending = RLock()  # a signal handler sends too
-        self.be_patient(seconds)
+        self.set_timeout(seconds)
         if connection.family != socket.AF_UNIX:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def be_patient(self, seconds: float) -> None:
+    def set_timeout(self, seconds: float) -> None:
         self._connection.settimeout(seconds)
 
     def send(self, message: Message) -> None:

@@ -34,7 +34,7 @@ class Existing:
         self._own = _own_lines(text[front.end() :] if front else text, self.fields.get("checksums", ""))
 
     def is_ours(self, name: str) -> bool:
-        """A copy under another name is the person's who made it."""
+        """A copy under another name belongs to the person who made it."""
         return "checksums" in self.fields and self.fields.get("name") == name
 
     def says(self, page: Page) -> bool:

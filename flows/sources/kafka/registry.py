@@ -112,12 +112,15 @@ class Registry:
                 if error.error_code in _NOT_REGISTERED:
                     raise BadRecordError(f"the schema registry does not have {wanted}") from None
                 status = error.http_status_code
-                cause, may_pass = f"HTTP status {status}", status >= 500 or status in _BUSY
+                cause, is_transient = f"HTTP status {status}", status >= 500 or status in _BUSY
             except Exception as error:  # a failed login or an answer that is no schema, too
-                cause, may_pass = f"{type(error).__name__}: {error}", isinstance(error, httpx2.TransportError)
+                cause, is_transient = (
+                    f"{type(error).__name__}: {error}",
+                    isinstance(error, httpx2.TransportError),
+                )
             cause = self._clients.without_secrets(cause)
             fault = f"cannot get {wanted} for {self._clients.address} from the schema registry: {cause}"
-            if not may_pass or time.monotonic() >= deadline:
+            if not is_transient or time.monotonic() >= deadline:
                 raise OpenworldError(fault)
             if not warned:
                 _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, self._patience)

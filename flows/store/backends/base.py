@@ -26,7 +26,7 @@ class Backend(Protocol):
 
     def close(self) -> None: ...
 
-    def is_passing(self, fault: BaseException) -> bool:
+    def is_transient(self, fault: BaseException) -> bool:
         """Tell whether the same transaction may succeed later."""
 
     def explain(self, fault: BaseException) -> str: ...

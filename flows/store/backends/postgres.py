@@ -67,7 +67,7 @@ _IS_HELD = text(f"""
 """)
 # SQLSTATEs: a lost connection, a deadlock, no free connection, a shutdown or a start, a primary that
 # has become a standby, and a transaction or a lock that timed out.
-_PASSING = ("08", "40", "53300", "57P", "25006", "25P03", "55P03")
+_TRANSIENT = ("08", "40", "53300", "57P", "25006", "25P03", "55P03")
 
 # The driver warns of its own clean-up on a connection that we report as lost.
 logging.getLogger("psycopg").setLevel(logging.ERROR)
@@ -118,9 +118,9 @@ class Postgres:
                 self._holder.close()
                 self._holder = None
 
-    def is_passing(self, fault: BaseException) -> bool:
+    def is_transient(self, fault: BaseException) -> bool:
         if isinstance(fault, psycopg.Error) and fault.sqlstate:
-            return fault.sqlstate.startswith(_PASSING)
+            return fault.sqlstate.startswith(_TRANSIENT)
         return isinstance(fault, psycopg.OperationalError)
 
     def explain(self, fault: BaseException) -> str:
@@ -152,7 +152,7 @@ class Postgres:
             except psycopg.Error:
                 self._holder.close()
                 if not self._take_lock():
-                    # Passing, since the server may still count our lost connection as the holder.
+                    # Transient, since the server may still count our lost connection as the holder.
                     raise psycopg.OperationalError("another job has taken it over") from None
 
     def _heartbeat(self) -> None:

@@ -44,7 +44,7 @@ class Sqlite:
     def close(self) -> None:
         self.engine.dispose()
 
-    def is_passing(self, fault: BaseException) -> bool:
+    def is_transient(self, fault: BaseException) -> bool:
         return False
 
     def explain(self, fault: BaseException) -> str:

@@ -85,7 +85,7 @@ class Inbox:
         def work(connection: Connection) -> None:
             if connection.execute(inbox.update().where(inbox.c.number == covered).values(body=None)).rowcount:
                 connection.execute(inbox.delete().where(inbox.c.number < covered))
-            # What the job has read, and has not stored under the same id, it has seen fit to drop.
+            # The job has now read these rejects, and has stored again those that it keeps.
             connection.execute(rejects.delete().where(rejects.c.inbox_number <= covered))
 
         self._database.write(["inbox", "rejects"], work)

@@ -108,7 +108,7 @@ class Outbox:
         self._clear_stops(stopped_webhooks.c.endpoint == endpoint)
 
     def keep_stops_of(self, url_digests: Sequence[str]) -> None:
-        """What an address answered says nothing of the one that has replaced it."""
+        """Resume the endpoints whose URL has changed since they were stopped."""
         self._clear_stops(stopped_webhooks.c.url_digest.not_in(url_digests))
 
     def stopped(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Decides which changes of a gap are news, and puts them in the outbox with the update that made them.
+"""Decides which changes of a gap need an alert, and puts them in the outbox with the update that made them.
 
 No event tells of an escalation, and an update shows a gap only as its batch left it. So each step up
 in severity is one alert, counted from the level last announced, which is history and rewinds with it.
@@ -34,7 +34,7 @@ class _Level(NamedTuple):
     severity_rank: int = 0
 
 
-class _News(NamedTuple):
+class _Change(NamedTuple):
     id: str
     type: AlertType
     time: datetime
@@ -43,7 +43,7 @@ class _News(NamedTuple):
 
 
 def add_alerts(connection: Connection, update: Update, endpoints: Collection[str]) -> None:
-    """Levels are kept even with no endpoint, so that one added later hears only what is new."""
+    """Levels are kept even with no endpoint, so that one added later gets no old alerts."""
     events = [event for event in update.events if isinstance(event, GapStatusChanged)]
     merges = {merge.old_id: merge.new_id for merge in update.merges if merge.group is Group.GAP}
     merges = {old_id: new_id for old_id, new_id in merges.items() if old_id != new_id}
@@ -58,7 +58,7 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
     expected = {event.event_id for event in events if event.reopened or event.split_from}
     jumped = {gap.id for gap in update.gaps if gap.escalated}
     news = [each for event in events for each in _follow(levels, event, jumped) if each.id not in expected]
-    for old_id, new_id in merges.items():  # what was said of either gap is no news of the two together
+    for old_id, new_id in merges.items():  # a merged gap keeps the higher level already announced
         rank = max(levels[old_id].severity_rank, levels[new_id].severity_rank)
         if levels[new_id].confirmation_id:
             levels[new_id] = levels[new_id]._replace(severity_rank=rank)
@@ -81,7 +81,7 @@ def _stored_levels(connection: Connection, update: Update, ids: Collection[str])
     return dict.fromkeys(ids, _Level()) | {id_: _Level(*level) for id_, *level in rows}
 
 
-def _follow(levels: dict[str, _Level], event: GapStatusChanged, jumped: Collection[str]) -> list[_News]:
+def _follow(levels: dict[str, _Level], event: GapStatusChanged, jumped: Collection[str]) -> list[_Change]:
     gap_id, confirms = event.gap_id, event.new_status is Status.CONFIRMED
     if event.merged_id is not None:
         levels[gap_id] = levels.get(event.merged_id, _Level()) if confirms else _Level()
@@ -91,26 +91,26 @@ def _follow(levels: dict[str, _Level], event: GapStatusChanged, jumped: Collecti
         kind = AlertType.REGRESSED if event.old_status is Status.RESOLVED else AlertType.CONFIRMED
         if event.old_status is Status.DISMISSED and gap_id in jumped:
             kind = AlertType.ESCALATED
-        return [_News(event.event_id, kind, event.time, event.severity, gap_id)]
+        return [_Change(event.event_id, kind, event.time, event.severity, gap_id)]
     news = _escalate(levels, gap_id, event.severity, event.time)  # it may have risen earlier in the batch
     levels[gap_id] = _Level()
     return news
 
 
-def _escalate(levels: dict[str, _Level], gap_id: str, severity: Severity, time: datetime) -> list[_News]:
+def _escalate(levels: dict[str, _Level], gap_id: str, severity: Severity, time: datetime) -> list[_Change]:
     confirmation_id, announced = levels[gap_id]
     if confirmation_id is None or severity.rank <= announced:
         return []
     levels[gap_id] = _Level(confirmation_id, severity.rank)
     return [
-        _News(derive_id(confirmation_id, step), AlertType.ESCALATED, time, step, gap_id)
+        _Change(derive_id(confirmation_id, step), AlertType.ESCALATED, time, step, gap_id)
         for step in Severity
         if announced < step.rank <= severity.rank
     ]
 
 
 def _with_evidence(
-    reader: Reader, update: Update, news: list[_News], merges: dict[str, str]
+    reader: Reader, update: Update, news: list[_Change], merges: dict[str, str]
 ) -> Iterator[Alert]:
     gaps = {gap.id: gap for gap in update.gaps}
     for id_, kind, time, severity, gap_id in news:

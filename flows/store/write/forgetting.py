@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Text, func, select, type_coerc
 
 from openworld.flows.store import request_words, tables
 from openworld.flows.store.read.reader import Reader
-from openworld.operators.join.forgotten import may_be_anyones, users_named
+from openworld.operators.join.forgotten import may_have_lost_user, users_named
 from openworld.operators.solutions.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
 from openworld.operators.state.users import User
 from openworld.schemas.events import (
@@ -50,7 +50,7 @@ def remove_rejects(connection: Connection, user: User) -> int:
     for number, text in connection.execute(query):
         if any(map(user.is_, users_named(text))):
             named.append(number)
-        elif may_be_anyones(text):
+        elif may_have_lost_user(text):
             unknown.append(number)
     for number in unknown:
         connection.execute(rejects.update().where(rejects.c.number == number).values(record=FORGOTTEN))
@@ -141,7 +141,7 @@ def _without_names(solution: Solution) -> Solution:
 
 
 class _Scrubber:
-    """Rewords what was said of the gaps that the user had a part in, as those gaps now read."""
+    """Replaces the text of past events and alerts about the user's gaps with those gaps' current text."""
 
     def __init__(self, connection: Connection, context_hash: str, gap_ids: Collection[str]) -> None:
         merges = tables.merges
@@ -205,7 +205,7 @@ class _Scrubber:
         return solution
 
     def _look_up(self, gap_id: str) -> tuple[bool, Gap | None]:
-        """Of a gap that is no longer listed, nothing says whom it quoted."""
+        """A gap that is no longer listed counts as affected, since it may have quoted anyone."""
         gap_id = self._survivor(gap_id)
         return gap_id in self._affected or gap_id not in self._gaps, self._gaps.get(gap_id)
 

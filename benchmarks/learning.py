@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -22,10 +23,11 @@ from openworld.operators.learning import failures, features, review
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.failures import FailureModel
 from openworld.operators.search.rates import wilson
+from openworld.schemas.commands import ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import Rescore, SampleEnd
+from openworld.schemas.records import SampleEnd
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Update
 from openworld.schemas.vector import from_coarse, in_order, unit
@@ -67,7 +69,8 @@ class Detection:
 
     def score(self, place: int) -> None:
         run = self._log.runs[place]
-        self._take([Rescore(run.context_hash, run.id, not self._log.failed[place], None, run.origin)])
+        about: dict[str, Any] = {"context_hash": run.context_hash, "number": self._turn, "time": run.time}
+        self._take([ScoreOutcome(outcome_number=place + 1, success=not self._log.failed[place], **about)])
 
     def gap_of(self, place: int) -> Gap | None:
         return self._gaps.get(self._gap_ids.get(place + 1) or "")

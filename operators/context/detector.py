@@ -20,6 +20,7 @@ from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger import GapsState
 from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.learning.risk import RiskModel
+from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.state import snapshots
@@ -65,6 +66,7 @@ class DetectorState(Struct):
     risk: RiskModel = field(default_factory=RiskModel)
     lengths: LengthChoice = field(default_factory=LengthChoice)
     reviews: Reviews = field(default_factory=Reviews)
+    trust: Trust = field(default_factory=Trust)
 
 
 class Detector:
@@ -93,7 +95,14 @@ class Detector:
         self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
         self._observer = Observer(
-            self._novelty, self._gaps, state.risk, state.reviews, state.totals, config, self._journal
+            self._novelty,
+            self._gaps,
+            state.risk,
+            state.trust,
+            state.reviews,
+            state.totals,
+            config,
+            self._journal,
         )
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
         self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk, config)

@@ -11,6 +11,7 @@ from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.learning.risk import RiskModel
+from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.signals.run import failing_signals
@@ -42,6 +43,7 @@ class Observer:
         novelty: Novelty,
         gaps: Gaps,
         risk: RiskModel,
+        trust: Trust,
         reviews: Reviews,
         totals: Totals,
         config: Config,
@@ -49,12 +51,12 @@ class Observer:
     ) -> None:
         self._novelty = novelty
         self._gaps, self._ledger, self._window = gaps, gaps.ledger, gaps.ledger.window
-        self._risk = risk
+        self._risk, self._trust = risk, trust
         self._reviews = reviews
         self._totals = totals
         self._config = config
         self._journal = journal
-        self.failing = failing_signals(config.failure)
+        self.failing = failing_signals(config.failure).difference(trust.contradicted)
 
     def observe(
         self, member: Member, vector: Vector, measures: Measures | None = None
@@ -72,6 +74,7 @@ class Observer:
         self._totals.late += not self._window.recent[row]
         self._risk.learn(vector, _given(member))
         self._conclude(row, cluster)
+        self._weigh_signals(member)
         return result, sighting.novelty
 
     def measure(self, outcome: Outcome) -> Measures:
@@ -94,6 +97,7 @@ class Observer:
         if row is None or member is None:
             recount(self._ledger, command, before, after)
         else:
+            self._gaps.count_review()
             self._revise(row, self._reviews.without(judged(member, after)))
 
     def replace(self, outcome: Outcome, gist: str, vector: Vector) -> int | None:
@@ -118,7 +122,7 @@ class Observer:
     def _revise(self, row: int, new: Member, new_vector: Vector | None = None) -> None:
         """An outcome's verdict has changed or, with a vector, all of it. It keeps its cluster."""
         old, vector = self._window.state.members[row], self._window.vectors(row)
-        new = self._reviews.over(new)
+        new = self._reviews.over(new.inferred_by(self.failing))
         if new_vector is None and replace(new, value=old.value) == old:
             return
         self._gaps.revise(row, new, new_vector)
@@ -129,6 +133,17 @@ class Observer:
             self._novelty.review(cluster)
         self._journal.changes.revisions.append(Revised(new.number, new.failed, new.inferred, new.run_signals))
         self._conclude(row, cluster)
+        self._weigh_signals(new)
+
+    def _weigh_signals(self, member: Member) -> None:
+        """When verdicts come to contradict a signal, or to bear it out again, its runs are judged again."""
+        if not (changed := self._trust.learn(member, self._window)):
+            return
+        self.failing = failing_signals(self._config.failure).difference(self._trust.contradicted)
+        members = self._window.state.members
+        for number in [m.number for m in members if m.inferred and changed.intersection(m.run_signals or ())]:
+            if (row := row_numbered(self._window, number)) is not None:
+                self._revise(row, self._window.state.members[row])
 
     def _conclude(self, row: int, cluster: NovelCluster | None) -> None:
         if (gap := self._ledger.holder(row)) or cluster:

@@ -96,6 +96,9 @@ class Member(Value, frozen=True, array_like=True):
         facts = tuple(dict.fromkeys((*self.facts, (CauseKind.SIGNAL, signal.value))))
         return replace(self._with(infer(given, shown, failing)), run_signals=shown, facts=facts)
 
+    def inferred_by(self, failing: frozenset[RunSignal]) -> "Member":
+        return self._with(infer(Verdict(None), self.run_signals, failing)) if self.inferred else self
+
     def _with(self, verdict: Verdict) -> "Member":
         return replace(self, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
 

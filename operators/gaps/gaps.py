@@ -37,6 +37,7 @@ from openworld.schemas.vector import Vector
 
 BLOCK = 1 / 10  # of the window, in outcomes or in time: how soon a mild gap is found, against time
 SMALLEST_BLOCK = 24  # outcomes
+FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched only after each tenth of this
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
 NEWS = 3.0  # nats of surprise that those failures then bring between two searches
 RECOVERY_STEP = 16  # outcomes between looks at a gap whose own runs cannot show a recovery, or are many
@@ -91,6 +92,11 @@ class Gaps:
         if state.block >= SMALLEST_BLOCK and (is_long or state.block >= BLOCK * size):
             self.end_block(search=not state.sampling)
         self.lifecycle.wake_snoozed()
+
+    def count_review(self) -> None:
+        """Where few runs have a verdict, a tenth more of those is as much news as a tenth more runs."""
+        judged = np.count_nonzero(verdicts.GIVEN[self._window.verdict])
+        self._state.block += len(self._window) // max(int(judged), FEW_VERDICTS)
 
     def end_sample(self) -> None:
         if self._state.sampling:

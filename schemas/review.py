@@ -12,8 +12,9 @@ class FailureRate(Value, frozen=True):
 
 
 class Explanation(Value, frozen=True):
-    """What a run's `failure_probability` rests on."""
+    """A run's `failure_probability`, and what it rests on."""
 
+    probability: float
     verdict_count: int
     beats_overall_rate: bool  # on runs that it had not seen. If not, the probability says next to nothing
     raised_by: tuple[str, ...]  # strongest first

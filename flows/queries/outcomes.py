@@ -14,10 +14,12 @@ from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.wording.transcript import transcript
 from openworld.operators.facts.verdict import Signal, judge
+from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Correction, Learning, Outcome, Step, Turn
+from openworld.schemas.review import Explanation
 from openworld.schemas.signals import VERDICT_WORDS, RunSignal, VerdictSource
 
 SIGNALS = [*map(str, RunSignal), *(str(each) for each in Signal if each is not Signal.TASK_FAILED)]
@@ -72,8 +74,9 @@ def whole_run(reader: PagedReader, name: str) -> WholeRun:
     applied = [each.command for each in log if each.receipt and not each.receipt.error]
     last = applied[-1] if applied else None
     review = last if isinstance(last, ScoreOutcome) and last.success is not None else None
+    learned = reader.probabilities.explain(run)
     return WholeRun(
-        **asdict(run),
+        **asdict(replace(run, failure_probability=learned.probability if learned else None)),
         context=next(
             (each.context for each in reader.contexts() if each.context_hash == run.context_hash), {}
         ),
@@ -81,7 +84,7 @@ def whole_run(reader: PagedReader, name: str) -> WholeRun:
         learning=record.learning,
         strategy=record.strategy,
         correction=record.correction,
-        reasons=tuple(_reasons(run, record, review)),
+        reasons=(*_reasons(run, record, review), *(_learned(learned) if learned else ())),
         gap=gap,
         blamed_step=blamed_step(gap, run) if gap and run.failed else None,
         reviews=tuple(log),
@@ -127,6 +130,16 @@ def _reasons(run: StoredOutcome, record: Outcome, review: ScoreOutcome | None) -
     else:
         yield _task_reason(record)
     yield from (_SHOWN[signal] for signal in run.signals)
+
+
+def _learned(learned: Explanation) -> Iterator[str]:
+    basis = f"{learned.verdict_count:,} verdicts on other runs"
+    if not learned.beats_overall_rate:
+        yield f"The {basis} predict no better than their overall rate, so they say little of this one."
+        return
+    yield f"Going by {basis}, the probability that it failed is {percent(learned.probability)}."
+    if learned.raised_by:
+        yield f"What raised that most: {'; '.join(learned.raised_by)}."
 
 
 def _reason(signal: Signal, record: Outcome) -> str:

@@ -15,7 +15,8 @@ from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.tables import commands, contexts, owner, salts, waiting
+from openworld.flows.store.statements import Rows, insert_new
+from openworld.flows.store.tables import commands, contexts, owner, questions, salts, waiting
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
 from openworld.operators.state.users import User
 from openworld.schemas.commands import Command, Receipt
@@ -177,6 +178,10 @@ class Store:
             if time.monotonic() >= deadline or not (running or is_running()):
                 return None
             time.sleep(_POLL_SECONDS)
+
+    def ask(self, rows: Rows) -> None:
+        """Add runs to the review's queue, except those that another reviewer has just added."""
+        self._database.write(["questions"], lambda connection: insert_new(connection, questions, rows))
 
     def commands_after(self, number: int) -> list[Command]:
         """Return the later commands in order, applied or not: only the snapshot knows which are due."""

@@ -245,6 +245,18 @@ verdicts = Table(  # from later scores and turns. An outcome's row with the high
     Column("signals", Json(tuple[RunSignal, ...])),
 )
 
+questions = Table(  # the runs that a review has asked about. No rewind undoes that
+    "questions",
+    metadata,
+    _key("context_hash"),
+    _key("outcome_number", BigInteger),
+    _required("place", BigInteger),  # among those that were drawn together
+    _required("asked_at", Double),  # by the wall clock
+    _required("pool", BigInteger),  # how many runs it was drawn from
+    _required("preference", Double),  # this and `excess`: see `review.Draw`
+    _required("excess", Double),
+)
+
 members = _memberships("members")  # of clusters
 failures = _memberships("failures")  # of gaps
 member_words = _request_words("member_words")

@@ -18,6 +18,7 @@ _COMMANDS = {
     "status": ("status", "Sum up what has been read and found."),
     "gaps": ("gaps", "Look at what keeps failing, and triage it."),
     "outcomes": ("outcomes", "Find a run, read it, and give it a verdict."),
+    "review": ("review", "Judge a few runs, to confirm gaps and get a failure rate."),
     "compare": ("compare", "Say what got worse or better between two runs."),
     "novelty": ("novelty", "Look at what is known and what is new."),
     "patterns": ("patterns", "Read what works, and how people correct the agent."),

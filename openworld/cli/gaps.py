@@ -6,7 +6,7 @@ from openworld.cli import gap_triage, history, output
 from openworld.cli.gap_export import export_gap
 from openworld.cli.gap_views import show_gap, show_gaps
 from openworld.cli.output import short
-from openworld.cli.status import gap_counts_line
+from openworld.cli.status import gap_counts_line, say_what_is_unknown
 from openworld.cli.workspace import (
     Workspace,
     json_option,
@@ -20,6 +20,7 @@ from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Kind, Status
 
@@ -85,7 +86,7 @@ def list_(
         if release:
             reader.releases.check(release)
         counts, context_count = reader.gap_counts(), len(reader.contexts())
-        total = sum(counts.values())
+        total, totals = sum(counts.values()), Totals.read(reader)
         page = reader.gap_page(wanted, GapOrder(sort), Slice(min(limit or total, total)))
     found = page.items
     if as_json:
@@ -103,9 +104,11 @@ def list_(
         workspace.suggest("See every gap", "gaps", "list", "--all")
     elif total:
         output.say("No confirmed gaps.")
+        say_what_is_unknown(workspace, totals)
         workspace.suggest(f"See {total:,} with another status", "gaps", "list", "--all")
     else:
-        output.say("No gaps: no topic, error, tool or attribute keeps failing.")
+        output.say("No gaps have been found.")
+        say_what_is_unknown(workspace, totals)
         workspace.suggest("See what is new", "novelty", "clusters")
 
 

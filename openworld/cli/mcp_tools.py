@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from openworld.cli.mcp_outcomes import OutcomeTools
+from openworld.cli.mcp_review import ReviewTools
 from openworld.cli.output import counted, short
 from openworld.cli.status import gap_counts_line
 from openworld.cli.triage import send
@@ -62,7 +63,11 @@ def make_server(workspace: Workspace, *, allow_triage: bool) -> MCPServer:
         runs.list_outcomes,
         runs.get_outcome,
     ]
-    writing: list[Callable[..., str]] = [tools.triage_gap, runs.score_outcome]
+    writing: list[Callable[..., str]] = [
+        tools.triage_gap,
+        runs.score_outcome,
+        ReviewTools(workspace).runs_to_review,
+    ]
     for tool in [*reading, *writing] if allow_triage else reading:
         hints = ToolAnnotations(read_only_hint=tool in reading, open_world_hint=False)
         description = inspect.getdoc(tool)

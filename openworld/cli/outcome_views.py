@@ -32,6 +32,10 @@ def show_outcomes(runs: Sequence[StoredOutcome]) -> None:
 def show_whole_run(run: WholeRun) -> None:
     output.show_fields((name, value) for name, value in _facts(run) if value)
     output.heading("What happened")
+    show_transcript(run)
+
+
+def show_transcript(run: WholeRun) -> None:
     output.show_fields(_transcript(run))
 
 

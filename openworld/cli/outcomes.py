@@ -7,6 +7,7 @@ import click
 
 from openworld.cli import output
 from openworld.cli.outcome_views import show_outcomes, show_whole_run
+from openworld.cli.review import list_queue
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
 from openworld.flows.queries.outcomes import SIGNALS, as_stored, scoring, verdict_name, whole_run
@@ -53,6 +54,7 @@ def outcomes() -> None:
 @click.option(
     "--search", "words", metavar="WORDS", default="", help="With these words in a request or error."
 )
+@click.option("--to-review", is_flag=True, help="The next runs to judge, in order. Takes no filter.")
 @limit_option(20)
 @json_option
 @pass_workspace
@@ -61,11 +63,17 @@ def list_(
     session: str | None,
     user: str | None,
     context: str | None,
+    to_review: bool,
     limit: int | None,
     as_json: bool,
     **parts: Any,
 ) -> None:
     """List outcomes, latest first. Every filter that you give must hold."""
+    if to_review:
+        if any((session, user, context, *parts.values())):
+            raise UsageError("--to-review takes no filter, since it must draw from all runs")
+        list_queue(workspace, limit, as_json)
+        return
     with workspace.store() as store:
         with store.reading() as reader:
             hashes = [each.context_hash for each in reader.contexts()]
@@ -80,8 +88,9 @@ def list_(
             if wanted.release:
                 reader.releases.check(wanted.release)
             page = reader.finder.page(wanted, Slice(limit or _ALL))
+            rows = list(reader.probabilities.added_to(page.items)) if as_json else []
     if as_json:
-        output.print_json(page.items)
+        output.print_json(rows)
     elif page.items:
         show_outcomes(page.items)
         if page.next_offset:

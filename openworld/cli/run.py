@@ -13,7 +13,7 @@ from openworld.cli.errors import InterruptError
 from openworld.cli.input_options import input_options
 from openworld.cli.inspect import show_likely_verdicts
 from openworld.cli.output import clip, counted, print_json, say
-from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line
+from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line, say_what_is_unknown
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
 from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import OpenworldError
@@ -130,6 +130,7 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
         say(f"Overall failure rate: {rate}.")
     if inferred := inferred_line(totals):
         say(f"Inferred failures: {inferred}.")
+    say_what_is_unknown(workspace, totals)
     say(f"Gaps: {gap_counts_line(totals.gaps)}.", "bold")
     if totals.gaps[Status.CONFIRMED]:
         words = ["gaps", "list"]

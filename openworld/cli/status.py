@@ -9,6 +9,7 @@ from openworld.cli.workspace import Workspace, json_option, limit_option, pass_w
 from openworld.flows.store.read.totals import Totals
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Status
+from openworld.schemas.review import FailureRate
 from openworld.schemas.update import Context
 
 _CONTEXTS_SHOWN = 20
@@ -26,6 +27,22 @@ def failure_rate_line(totals: Totals) -> str | None:
     noun = "scored outcome" if rated == totals.failure_count + totals.success_count else "outcome"
     across = f" in {totals.context_count:,} contexts" if totals.context_count > 1 else ""
     return f"{percent(totals.failure_count / rated)} of {counted(rated, noun)}{across}"
+
+
+def estimate_line(estimate: FailureRate) -> str:
+    interval = f"{percent(estimate.low)} to {percent(estimate.high)}"
+    return f"{percent(estimate.rate)} of all recent runs (95% interval: {interval})"
+
+
+def say_what_is_unknown(workspace: Workspace, totals: Totals) -> None:
+    """A wrong answer that reads well shows no signal, so few verdicts must never pass for good news."""
+    judged = totals.success_count + totals.failure_count
+    if 2 * judged >= totals.outcome_count:
+        return
+    lead = f"Only {judged:,} of {totals.outcome_count:,} runs have" if judged else "No run has"
+    where = " in the others" * bool(judged)
+    output.say(f"{lead} a verdict, so wrong answers and wrong actions cannot be seen{where}.")
+    output.say(f"Judge a few, to find gaps and a failure rate: {workspace.command('review')}")
 
 
 def _waiting(totals: Totals, posted: int) -> str:
@@ -55,11 +72,13 @@ def _stopped(reasons: dict[str, str]) -> str:
 @pass_workspace
 def status(workspace: Workspace, as_json: bool) -> None:
     """Sum up what has been read and found."""
+    from openworld.flows.queries.review import estimated_failure_rate
     from openworld.flows.state.folder import is_running, stored_pipeline
 
     with workspace.store() as store:
         with store.reading() as reader:
             totals, contexts, queued = Totals.read(reader), reader.contexts(), reader.queued_count()
+            estimate = estimated_failure_rate(reader, workspace.config)
         running = is_running(workspace.state) or store.is_held()
         posted, stopped = store.inbox.backlog().records, store.outbox.stopped()
     pipeline = stored_pipeline(workspace.state)
@@ -71,7 +90,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
             "stopped_webhooks": stopped,
         }
         rest = {"queued_command_count": queued, "intake_waiting_count": posted, "contexts": contexts}
-        output.print_json(job | msgspec.structs.asdict(totals) | rest)
+        output.print_json(job | msgspec.structs.asdict(totals) | {"estimated_failure_rate": estimate} | rest)
         return
     unscored = totals.outcome_count - totals.success_count - totals.failure_count
     verdicts = f"{totals.success_count:,} succeeded, {totals.failure_count:,} failed, {unscored:,} unscored"
@@ -87,6 +106,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         or (pipeline and str(pipeline)),
         "Outcomes": f"{totals.outcome_count:,}: {verdicts}",
         "Failure rate": failure_rate_line(totals),
+        "Estimated rate": estimate and estimate_line(estimate),
         "Inferred failures": inferred_line(totals),
         "Latest": totals.clock and output.moment(totals.clock),
         "Late": totals.late_count and f"{totals.late_count:,}, which count in no rate",
@@ -101,6 +121,8 @@ def status(workspace: Workspace, as_json: bool) -> None:
     if not contexts:
         workspace.suggest("No outcomes yet. Read some", "run", "FILE")
         return
+    if not estimate:
+        say_what_is_unknown(workspace, totals)
     busiest = sorted(contexts, key=lambda each: -each.outcome_count)[:_CONTEXTS_SHOWN]
     output.say()
     output.show_table(

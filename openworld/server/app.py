@@ -20,6 +20,7 @@ from openworld.server import (
     overview,
     patterns,
     releases,
+    review,
     triage,
 )
 from openworld.server.access import Caller, Tokens
@@ -37,6 +38,7 @@ _ROUTERS = [
     releases.ROUTER,
     novelty.ROUTER,
     patterns.ROUTER,
+    review.ROUTER,
     triage.ROUTER,
     intake.ROUTER,
     advice.ROUTER,

@@ -47,6 +47,7 @@ def list_outcomes(
     until: Time = None,
     context: ContextPrefix = "",
     q: Words = "",
+    probability: Annotated[bool, QueryParameter(description="False is quicker, and leaves it null.")] = True,
     limit: Limit = LIMIT,
     offset: Offset = 0,
 ) -> Page[StoredOutcome]:
@@ -77,7 +78,8 @@ def list_outcomes(
     )
     wanted = as_stored(wanted, service.store, service.config)
     with service.store.reading() as reader:
-        return reader.finder.page(wanted, Slice(limit, offset))
+        page = reader.finder.page(wanted, Slice(limit, offset))
+        return page.holding(list(reader.probabilities.added_to(page.items))) if probability else page
 
 
 @get("/api/outcomes/{outcome_id:str}", sync_to_thread=True)

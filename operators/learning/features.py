@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from math import log2
 from sys import intern
 from typing import TypeAlias
 
+from openworld.operators.behaviors.measures import measures_of_steps
+from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.kinds import facts_of
 from openworld.operators.state.seen import digest
 from openworld.operators.text.words import WORD
+from openworld.schemas.behavior import Condition, Measure, Trait
 from openworld.schemas.outcome import Outcome
 
 # A name reads as a phrase, so that it can be shown as a reason. One that starts with PRIVATE is never shown.
@@ -28,6 +32,7 @@ def features_of(run: Outcome) -> Features:
     parts: tuple[Iterable[str], ...] = (
         (f"{kind}: {value}" for kind, value in facts_of(run)),
         (f"{PRIVATE}{key}={value}" for key, value in (run.attributes or {}).items()),
+        map(_doing, (each for each in measures_of_steps(steps) if each.trait is not Trait.LENGTH)),
         _words("the request", run.text),
         _words("the answer", run.response or ""),
         _words("the conversation", " ".join(turn.text for turn in turns[:0:-1])),
@@ -42,6 +47,12 @@ def features_of(run: Outcome) -> Features:
         if names := list(islice(dict.fromkeys(part), _PER_PART)):
             features |= dict.fromkeys(map(intern, names), len(names) ** -0.5)
     return features
+
+
+@lru_cache(maxsize=4096)
+def _doing(measure: Measure) -> str:
+    """A measure that is a number says here only that the run has it, which is no reason to show."""
+    return f"{PRIVATE * (measure.trait is Trait.SIZE)}it {doing([Condition(*measure)])}"
 
 
 def _words(where: str, text: str) -> Iterator[str]:

@@ -65,6 +65,7 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     url: str | None = None  # only if it is http(s)
     timed: bool = True  # False if its log has no times, so that `time` is a stand-in
     number: int = 0  # its place in its context, from 1
+    failure_probability: float | None = None  # see `Probabilities.added_to`
 
     @property
     def key(self) -> Key:

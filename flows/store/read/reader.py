@@ -29,6 +29,8 @@ from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcomes import Key, StoredOutcome, of_context
+from openworld.flows.store.read.probabilities import Probabilities
+from openworld.flows.store.read.questions import Questions
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
@@ -58,6 +60,8 @@ class Reader:
         self.patterns = PatternReader(connection)
         self.names = NameReader(connection)
         self.finder = Finder(connection)
+        self.probabilities = Probabilities(connection)
+        self.questions = Questions(connection)
 
     def contexts(self) -> list[Context]:
         contexts = tables.contexts
@@ -124,7 +128,7 @@ class Reader:
     def outcomes(self) -> Iterator[StoredOutcome]:
         """Context by context, in the order of their arrival."""
         for context in self.contexts():
-            yield from of_context(self._connection, context.context_hash)
+            yield from self.probabilities.added_to(of_context(self._connection, context.context_hash))
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
         """The http(s) URLs of a gap's latest failures, each once."""

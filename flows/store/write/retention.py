@@ -92,7 +92,7 @@ def _expiries() -> list[Delete]:
         joined.c.context_hash == context, joined.c.outcome_number < first_outcome
     )
     keeps_older = func.coalesce(of_first_kept(kept.c.time), horizon) < horizon
-    about_outcomes = (tables.verdicts, tables.members, *tables.WORDS)
+    about_outcomes = (tables.verdicts, tables.questions, tables.members, *tables.WORDS)
     of_outcomes = {outcomes: "number"} | dict.fromkeys(about_outcomes, "outcome_number")
     return [
         delete_before(failures, "outcome_number", first_outcome).where(

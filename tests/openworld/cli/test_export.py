@@ -39,6 +39,7 @@ def test_an_outcome_is_exported_with_where_it_belongs_now(cli, filled):
         **dict.fromkeys(("session_id", "user_id", "release", "url")),
         "timed": True,
         "number": 1,
+        "failure_probability": None,
     }
     assert (second["failed"], second["gap_id"]) == (None, None)
 

@@ -81,7 +81,9 @@ def test_an_agent_goes_from_a_gap_to_its_resolution_over_stdio(state, cli, read,
                 return (await client.call_tool(tool, arguments)).content[0].text
 
             tools = {tool.name: tool.annotations.read_only_hint for tool in (await client.list_tools()).tools}
-            assert tools == dict.fromkeys(READING, True) | {"triage_gap": False, "score_outcome": False}
+            assert tools == dict.fromkeys(READING, True) | dict.fromkeys(
+                ("triage_gap", "score_outcome", "runs_to_review"), False
+            )
             gap_id = listed(await ask("list_gaps"))[0]
             brief = cli("gaps", "show", worst, "--format", "markdown", "--state", state).stdout
             assert await ask("get_gap", gap_id=gap_id) + "\n" == brief
@@ -93,6 +95,7 @@ def test_an_agent_goes_from_a_gap_to_its_resolution_over_stdio(state, cli, read,
             key = runs.partition("\n- ")[2].split()[0]
             assert "succeeded" in await ask("score_outcome", outcome=key, verdict="succeeded", reason="fine")
             assert "mcp reviewed it" in await ask("get_outcome", outcome=key)
+            assert "No recent run is waiting" in await ask("runs_to_review")
 
     anyio.run(work)
     log = [each["command"] for each in read("history", "--triage", "--state", state)]

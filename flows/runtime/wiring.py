@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
@@ -39,6 +40,7 @@ from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.sources.listing import Listing
+from openworld.flows.sources.pacing import Pace
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import open_store
 from openworld.flows.system.tuning import tuned_process
@@ -140,6 +142,8 @@ def _prepare(
     with closing(open_store(config.store, state, create=False)) as store, ExitStack() as stack:
         salts = salts_of(store, config.privacy)
         webhooks = Webhooks(load_endpoints(config.webhooks) if models else (), store.outbox, config.webhooks)
+        pace = Pace(timedelta(seconds=config.recovery.snapshot_seconds))
+        topics = {name: pace.keep(each) for name, each in inputs.topics.sources.items()}
         if group.leads:
             stack.enter_context(DossierUpdater(store, state, config).running())
             events = EventFileSink(config.sinks, state)
@@ -151,12 +155,11 @@ def _prepare(
             stack.enter_context(intake.trimming())
             last_read = intake.ended if models else files.ended
             commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
-            sources = Sources(
-                files, commands, ending, inputs.topics.sources, intake if models else None, salts
-            )
+            posted = pace.keep(intake) if models else None
+            sources = Sources(pace.keep(files), pace.keep(commands), ending, topics, posted, salts)
         else:
             elsewhere = SourceElsewhere(group.running)
-            sources = Sources(elsewhere, elsewhere, ending, inputs.topics.sources, elsewhere, salts)
+            sources = Sources(elsewhere, elsewhere, ending, topics, elsewhere, salts)
         writer = StoreWriter(store, counters, webhooks.names)
         sinks = Sinks(
             FunctionSink(writer.write_updates),

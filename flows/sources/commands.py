@@ -12,9 +12,7 @@ from openworld.schemas.commands import Command
 from openworld.schemas.update import Resync
 
 _POLL_SECONDS = 0.25  # how soon a running job notices a command, against how often it queries the store
-# An epoch ends only once every source has woken. This one wakes more often than the source of records,
-# so that it never delays it.
-_IDLE = timedelta(milliseconds=5)
+_IDLE = timedelta(milliseconds=50)  # how soon it notices that the input has ended
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ _BATCH_CHUNKS = 256
 _EPOCH_RECORDS = 50_000
 _EPOCH_BYTES = 256 << 20
 _EPOCH_SECONDS = 5
-_IDLE = timedelta(milliseconds=20)  # a longer sleep would delay the end of an epoch for every source
+_IDLE = timedelta(milliseconds=20)  # how long a record may wait to be noticed
 _SCAN_SECONDS = 0.25  # between looks at followed files
 _FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look at the open files only
 _OPEN_FILES = 64  # followed files kept open. Another is found again by hashing what was read of it

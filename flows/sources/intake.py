@@ -17,7 +17,7 @@ from openworld.schemas.records import Record
 
 _BATCH_RECORDS = 256  # as for files. The intake's own limit on the backlog bounds an epoch
 _POLL_SECONDS = 0.2  # how soon a job notices a request, against how often it queries the store
-_IDLE = timedelta(milliseconds=5)  # a longer sleep would delay the end of an epoch for every source
+_IDLE = timedelta(milliseconds=50)  # how soon it notices that the other sources have ended
 
 
 @dataclass

@@ -25,7 +25,7 @@ _BATCH_BYTES = 4 << 20
 _EPOCH_MESSAGES = 50_000
 _EPOCH_BYTES = 256 << 20
 _EPOCH_SECONDS = 5
-_IDLE = timedelta(milliseconds=20)  # a longer sleep would delay the end of an epoch for every source
+_IDLE = timedelta(milliseconds=20)  # how long a record may wait to be noticed
 _HELD = timedelta(milliseconds=2)  # while ahead of another partition, or waiting for a fetch
 
 

@@ -40,13 +40,13 @@ class FingerprintIndex:
         """Look up the requests that `best` will be asked about."""
         self._update()
         if queries := [query for query in queries if self._keys and len(query) == self._index.d]:
-            similarities, rows = self._index.search(np.array(queries), 1)
-            # A grid vector's length is only nearly 1, so its match with itself can pass 1.
-            matches = (
-                Match(self._keys[row], min(s, 1.0))
-                for row, s in zip(rows.flat, similarities.ravel().tolist(), strict=True)
-            )
-            self._found = dict(zip((query.tobytes() for query in queries), matches, strict=True))
+            similarities, rows = self._index.search(np.array(queries), 2)
+            self._found = {
+                # A grid vector's length is only nearly 1, so its match with itself can pass 1.
+                query.tobytes(): Match(self._keys[row], min(best, 1.0))
+                for query, (best, second), row in zip(queries, similarities.tolist(), rows[:, 0], strict=True)
+                if best > second  # a tie is looked up again, alone
+            }
 
     def best(self, vector: Vector) -> Match | None:
         indexed = self._found.get(vector.tobytes())

@@ -23,7 +23,7 @@ class Likeness(Struct):
         """Return unit vectors whose dot product is their likeness. It is exact, whatever the batch."""
         if not (len(self.axes) and vectors.size):
             return vectors
-        return unit(vectors - on_grid(vectors @ self.axes.T * self.discounts) @ self.axes)
+        return unit(vectors - on_grid(vectors @ self.axes.T * self.discounts).dot(self.axes))
 
     def cosine(self, likeness: float, sample: Matrix | None = None) -> float:
         """Return the plain cosine of two requests that are this alike, for thresholds that are kept as one.

@@ -9,12 +9,16 @@ import numpy as np
 
 from openworld.schemas.vector import Matrix, Vector
 
+_BLAS_FROM = 4_096  # components, over all of a search's queries
+
 
 def load_faiss() -> ModuleType:
     """Loaded on first use, which a command that only reads the store never reaches."""
     faiss = import_module("faiss")
     # One query costs less than waking a thread pool. OpenMP keeps this setting for each calling thread.
     faiss.omp_set_num_threads(1)
+    # Left alone, it takes a block of under some hundreds of queries one by one, at a quarter of the speed.
+    faiss.cvar.distance_compute_blas_threshold = _BLAS_FROM
     return faiss
 
 

@@ -6,7 +6,7 @@ from openworld.operators.novelty.index import FingerprintIndex
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.vector import unit
 
-QUERIES = list(unit(np.random.default_rng(0).normal(size=(24, 8))))
+QUERIES = list(unit(np.random.default_rng(0).normal(size=(24, 384))))
 
 
 @given(st.lists(st.tuples(st.sampled_from(["add", "remove", "block"]), st.integers(0, 23)), max_size=25))

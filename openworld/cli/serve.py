@@ -48,6 +48,7 @@ def serve(
     from openworld.server.jobs import Jobs, JobSpec
     from openworld.server.listener import WebServer, listen, url_of
     from openworld.server.service import Service
+    from openworld.server.warm_up import warmed_up
 
     if sources and job is False:
         raise UsageError("--no-job reads no SOURCE: leave one of them out")
@@ -62,8 +63,9 @@ def serve(
         closing(open_store(config.store, state, create=True)) as store,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=job is not False)
-        server = WebServer(create_app(Service(state, config, store, jobs, Ingester(store, config)), tokens))
-        with jobs.supervising(spec if sources or job else None, on_failure=server.stop):
+        service = Service(state, config, store, jobs, Ingester(store, config))
+        server = WebServer(create_app(service, tokens))
+        with jobs.supervising(spec if sources or job else None, on_failure=server.stop), warmed_up(service):
             url = url_of(listening)
             say(f"Dashboard: {url}", "bold")
             say(f"API: {url}/api/docs")

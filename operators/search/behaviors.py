@@ -55,9 +55,13 @@ class Behaviors:
             and not _is_a_tool(runs, rule)
         ]
         ranked = sorted((each for each in tested if each.score > 0), key=lambda each: -each.score)
-        ranked = [each for each in ranked if runs.are_enough(each.rows) and not _is_topic(runs, each, topics)]
+        enough = [each for each in ranked if runs.are_enough(each.rows)]
+        ranked = [each for each in enough if not _is_topic(runs, each, topics)]
         if not (ranked and runs.proves(best := ranked[0], found)):
-            return None
+            if len(ranked) == len(enough):
+                return None
+            # Rules that only mark failing topics have filled the shortlist, so look beside those topics.
+            return self.best(runs.without(np.concatenate([topic.rows for topic in topics])), taken, (), found)
         wanted = [Sort.ARGUMENT] if _follows_an_error(runs, best) else [Sort.ACTION, Sort.ARGUMENT]
         better = (each for each in ranked if Sort.of(*each.rule.conditions) in wanted)
         return next((each for each in better if _share(runs, best, each) > 0.5), best)
@@ -77,8 +81,11 @@ class Behaviors:
 
 def explains_better(runs: Runs, behavior: Finding, fault: Finding) -> bool:
     """What an agent does after an error is no fault of its own. What it passed to the tool may be."""
-    if _follows_an_error(runs, behavior) and _share(runs, behavior, fault) >= MOST:
-        return behavior.rule.names_an_argument and _share(runs, fault, behavior) > 0.5
+    if _follows_an_error(runs, behavior):
+        if not behavior.rule.names_an_argument:  # even beside another fault, as its error may come next
+            return False
+        if _share(runs, behavior, fault) >= MOST:
+            return _share(runs, fault, behavior) > 0.5
     return behavior.score > fault.score
 
 

@@ -1,5 +1,7 @@
 """Turns every expected failure into one line and an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -25,6 +27,7 @@ class InterruptError(Exception):
 
 @contextmanager
 def running_a_command() -> Iterator[None]:
+    atexit.register(gc.freeze)  # or Python spends a tenth of a second freeing modules as it exits
     with tuned_process(), private_files(), logs.logging_to_stderr():
         try:
             yield

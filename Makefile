@@ -52,8 +52,8 @@ image: ## Build the image, and test it read-only as its own user (needs docker, 
 	$(ENGINE) build --tag $(IMAGE) $(BUILD) .
 	tests/image/run $(ENGINE) $(IMAGE)
 
-bench: $(VENV)/.installed-bench ## Measure speed and memory beside the last release (needs REFEREE, DATA and Kafka)
-	$(BIN)/python -m benchmarks.speed --referee $(REFEREE) --data $(DATA) $(BENCH)
+bench: $(VENV)/.installed-bench ## Measure speed and memory beside the last release, or the checkout in AGAINST (needs DATA and Kafka)
+	$(BIN)/python -m benchmarks.speed --data $(DATA) $(if $(AGAINST),--release $(AGAINST)) $(BENCH)
 
 bench-quality: $(VENV)/.installed-bench ## Score detection beside batch methods (needs REFEREE, DATA and RESULTS)
 	$(BIN)/python -m benchmarks.quality --referee $(REFEREE) --data $(DATA) --results $(RESULTS) $(BENCH)

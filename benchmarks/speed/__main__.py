@@ -1,13 +1,14 @@
 """Print the tables of docs/internals/performance.md. It needs Linux, two idle cores and 2 GB of disk."""
 
 import argparse
+import platform
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import cluster, growth, precision, rates
+from benchmarks.speed import cluster, commands, growth, precision, quiet, rates
 from benchmarks.speed.release import RELEASE
 from benchmarks.speed.runs import Row, Runs
 from openworld.flows.system.tuning import tuned_process
@@ -15,15 +16,24 @@ from openworld.flows.system.tuning import tuned_process
 Groups = dict[str, Callable[[Runs], Iterator[Row]]]
 
 USUAL: Groups = {
-    "processes": cluster.processes,  # first, so that a missing broker is reported at once
-    "spread": cluster.spread,
-    "text": rates.text,
+    "start": commands.start,
+    "advice": commands.advice,
+    "compare": commands.compare,
+    "traces": rates.traces,
     "ready": rates.ready,
+    "quiet": quiet.quiet,
+    "tenfold": growth.tenfold,
+    "text": rates.text,
+    "multilingual": rates.multilingual,
+    "behaviors": rates.behaviors,
+    "outcomes": commands.outcomes,
+    "processes": cluster.processes,
+}
+ON_REQUEST: Groups = {
+    "spread": cluster.spread,
     "gaps": growth.gaps,
     "contexts": growth.contexts,
     "latency": rates.latency,
-}
-ON_REQUEST: Groups = {
     "million": growth.million,
     "released_gaps": lambda runs: growth.gaps(runs, runs.release),
     "released_million": lambda runs: growth.million(runs, runs.release),
@@ -38,13 +48,16 @@ GROUPS = USUAL | ON_REQUEST
 @tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")
+    parser.add_argument("--referee", type=Path, help="the folder of referee.py, for `precision`")
     parser.add_argument("--data", type=Path, required=True, help="the folder with the two corpora")
     parser.add_argument("--only", choices=GROUPS, nargs="+", default=USUAL)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every size")
-    parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}, if git does not have it")
+    parser.add_argument("--release", type=Path, help=f"a checkout of the other version. Default: {RELEASE}")
     args = parser.parse_args()
+    if "precision" in args.only and not args.referee:
+        parser.error("precision needs --referee")
 
+    print(f"{_processor()}. The other version is {args.release or RELEASE}.\n")
     with TemporaryDirectory(prefix="openworld-bench-") as folder:
         runs = Runs(args.data, args.referee, Path(folder), args.scale, args.release)
         _print("measure", "openworld", "against", "ratio", head=True)
@@ -60,6 +73,12 @@ def main() -> None:
         stages = {stage: cost for profile in reversed(profiles.values()) for stage, cost in profile.items()}
         for stage in sorted(stages, key=lambda stage: -stages[stage]):
             _print(stage, *(f"{profile.get(stage, 0):,.0f}" for profile in profiles.values()))
+
+
+def _processor() -> str:
+    facts = Path("/proc/cpuinfo").read_text()
+    name = facts.partition("model name")[2].partition("\n")[0].strip("\t: ") or platform.machine()
+    return f"{name}, {'with' if 'vnni' in facts else 'without'} VNNI"
 
 
 def _print(*cells: str, head: bool = False) -> None:

@@ -12,12 +12,13 @@ from benchmarks.speed.traffic import Line, encode
 from tests.integration.kafka_server import running_kafka
 
 PARTITIONS, CONTEXTS = 4, 16
+TEXTS = 96_000  # over a minute for one process, so that start-up counts for little
 # Ready vectors, so that the model hides no imbalance.
 SPREAD, SPREAD_PROCESSES, SPREAD_PARTITIONS, SPREAD_CONTEXTS = 16_000, 4, 16, 400
 
 
 def processes(runs: Runs, code: Path | None = None) -> Iterator[Row]:
-    lines = runs.traffic.lines(runs.scaled(len(runs.traffic.texts)), contexts=CONTEXTS)
+    lines = runs.traffic.lines(runs.scaled(TEXTS), contexts=CONTEXTS)
     with _topic(lines, PARTITIONS) as given:
         one, two = (given.size / runs.run(given, processes=n, code=code).seconds for n in (1, 2))
     measure = f"outcomes per second from Kafka, 2 processes{at_release(code)}"

@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.speed import agents
 from benchmarks.speed.processes import Process, run_arguments
-from benchmarks.speed.release import RELEASE, at_release
-from benchmarks.speed.runs import Row, Runs, ratio
+from benchmarks.speed.release import at_release
+from benchmarks.speed.runs import Row, Runs, beside, ratio
 from benchmarks.speed.traffic import encode, many_gaps
 
 FEW_GAPS, MANY_GAPS, AMONG_GAPS = 100, 1_000, 5_000  # the last is how many outcomes are timed
+MIXED = 3_000  # outcomes in the smaller run
 CONTEXTS, PER_CONTEXT = 10_000, 5
 EARLY, LATE, STRETCH = 100_000, 1_000_000, 50_000  # the time per outcome is that of the stretch before each
 
@@ -34,13 +36,23 @@ def gaps(runs: Runs, code: Path | None = None) -> Iterator[Row]:
 def contexts(runs: Runs) -> Iterator[Row]:
     number = runs.scaled(CONTEXTS)
     given = runs.write(runs.traffic.lines(number * PER_CONTEXT, ready=True, contexts=number))
-    used = runs.run(given), runs.run(given, code=runs.release)
-    ours, before = (each.megabytes for each in used)
-    measure = f"peak memory with {number:,} idle contexts"
-    yield measure, f"{ours:,.0f} MB", f"{RELEASE}: {before:,.0f} MB", ratio(ours, before)
-    ours, before = (given.size / each.cpu_seconds for each in used)
-    measure = "outcomes per CPU-second in that run"
-    yield measure, f"{ours:,.0f}", f"{RELEASE}: {before:,.0f}", ratio(ours, before)
+    used = [runs.run(given, code=code) for code in runs.both]
+    yield beside(
+        f"peak memory with {number:,} idle contexts", "{:,.0f} MB", *(each.megabytes for each in used)
+    )
+    yield beside(
+        "an outcome in that run", "{:,.0f} µs", *(each.cpu_seconds / given.size * 1e6 for each in used)
+    )
+
+
+def tenfold(runs: Runs) -> Iterator[Row]:
+    size = runs.scaled(MIXED)
+    inputs = [runs.write(agents.mixed(runs.traffic, each)) for each in (size, 10 * size)]
+    used = [[runs.run(given, code=code) for given in inputs] for code in runs.both]
+    measure = f"`run` on {10 * size:,} records and traces"
+    yield beside(measure, "{:.1f} s", *(large.cpu_seconds for _, large in used))
+    yield beside("its time over that of a tenth", "{:.1f}", *(b.cpu_seconds / a.cpu_seconds for a, b in used))
+    yield beside("its memory over that of a tenth", "{:.1f}", *(b.megabytes / a.megabytes for a, b in used))
 
 
 def million(runs: Runs, code: Path | None = None) -> Iterator[Row]:

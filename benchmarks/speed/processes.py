@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from select import select
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 _TICKS = os.sysconf("SC_CLK_TCK")
@@ -38,11 +39,13 @@ class Process:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENWORLD_")}
         environment |= {f"OPENWORLD_{name.upper()}": str(value) for name, value in settings.items()}
         allowed = sorted(os.sched_getaffinity(0))[:cores]
+        self._log = TemporaryFile()  # noqa: SIM115 - `wait` closes it
         self._started = time.monotonic()
         self._child = subprocess.Popen(
             [sys.executable, "-P", *([] if isinstance(arguments[0], Path) else ["-m"]), *self._arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=self._log,
             env=environment | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(code or Path.cwd())},
             pipesize=1 << 20,
         )
@@ -52,6 +55,12 @@ class Process:
         self._child.stdin.write(data)
         self._child.stdin.flush()
 
+    def read_line(self) -> str:
+        return self._child.stdout.readline().decode()
+
+    def signal(self, number: int) -> None:
+        self._child.send_signal(number)
+
     def is_running(self) -> bool:
         return self._child.poll() is None
 
@@ -60,12 +69,12 @@ class Process:
         kilobytes, *_ = (folder / "status").read_text().partition("VmHWM:")[2].split() or [0]
         return Usage(_cpu_seconds(self._child.pid), time.monotonic() - self._started, int(kilobytes) / 1024)
 
-    def when_idle(self) -> Usage:
+    def when_idle(self, share: float = _IDLE) -> Usage:
         """Wait until a job has caught up with its pipe, going by its use of the processor."""
         used = self.so_far()
         while True:
             time.sleep(_QUIET)
-            if (now := self.so_far()).cpu_seconds - used.cpu_seconds < _IDLE * _QUIET:
+            if (now := self.so_far()).cpu_seconds - used.cpu_seconds < share * _QUIET:
                 return used
             used = now
 
@@ -80,8 +89,10 @@ class Process:
         output = self._child.stdout.read().decode()
         _, status, used = os.wait4(self._child.pid, 0)
         self._child.returncode = os.waitstatus_to_exitcode(status)
-        if self._child.returncode:
-            sys.exit(f"{' '.join(self._arguments)} exited with {self._child.returncode}")
+        with self._log as log:
+            log.seek(0)
+            if status := self._child.returncode:
+                sys.exit(f"{log.read().decode()}{' '.join(self._arguments)} exited with {status}")
         seconds = time.monotonic() - self._started
         return Usage(used.ru_utime + used.ru_stime, seconds, peak, output, tuple(by_process.values()))
 

@@ -28,7 +28,7 @@ _STAGES = {
     "the store": ("flows/store/",),
     "encoding snapshots": ("operators/state/snapshots.py",),
     "novelty: fingerprints, calibration and clusters": ("operators/novelty/",),
-    "gaps: topics, evidence and solutions": ("operators/gaps/",),
+    "gaps: the window, the search and solutions": ("operators/gaps/", "operators/search/"),
     "patterns, and the rest of detection": ("operators/",),
 }
 

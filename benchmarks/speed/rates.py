@@ -1,47 +1,56 @@
 """Rows of outcomes per CPU-second, for one process."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.quality.streams import load_referee
+from benchmarks.speed import agents
 from benchmarks.speed.latency import delays
-from benchmarks.speed.release import RELEASE
 from benchmarks.speed.runs import Input, Row, Runs, ratio
+from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 
-HALF_FAILING, SINGLY = 12_000, 8_000
-REFEREE_SEED = 201
+HALF_FAILING, TRACES, AGENT_RUNS = 6_000, 500, 1_000
 REPEATED_TEXTS = 1_000
 LATENCY_SECONDS = 20
 
 
 def text(runs: Runs) -> Iterator[Row]:
-    referee = load_referee(runs.referee)
-    stream = referee.gap_stream(referee.read_corpus(runs.data / "banking77.csv"), REFEREE_SEED)
-    theirs = runs.write(request.record() for request in stream[: runs.scaled(len(stream))])
-    for name, given in [("distinct texts", runs.texts), ("the referee's texts", theirs)]:
-        ours = runs.rate(given) if given is theirs else runs.text_rate
-        peer, _ = runs.peer("sentence_transformers", given)
-        against = f"sentence-transformers, embedding only: {peer:,.0f}"
-        yield f"outcomes per CPU-second, {name}", f"{ours:,.0f}", against, ratio(ours, peer)
-        before = runs.rate(given, code=runs.release)
-        yield f"the same at {RELEASE}", f"{before:,.0f}", "the same", ratio(before, peer)
+    """The peer computes in 32 bits, so the last row is the one that compares like with like."""
+    yield _beside_release(runs, "distinct texts", runs.texts, runs.text_rate)
+    peer, _ = runs.peer("sentence_transformers", runs.texts)
+    against = f"sentence-transformers, embedding only, in 32 bits: {peer:,.0f}"
+    for bits, ours in [(8, runs.text_rate), (32, runs.rate(runs.texts, embedding_precision="float32"))]:
+        yield f"distinct texts a second, in {bits} bits", f"{ours:,.0f}", against, ratio(ours, peer)
+
+
+def multilingual(runs: Runs) -> Iterator[Row]:
+    runs.run(runs.first_texts(1), embedding_model=MULTILINGUAL_MODEL)  # its download is not timed
+    ours, usual = runs.rate(runs.texts, embedding_model=MULTILINGUAL_MODEL), runs.text_rate
+    measure = "distinct texts a second, with the multilingual model"
+    yield measure, f"{ours:,.0f}", f"the English model: {usual:,.0f}", ratio(ours, usual)
 
 
 def ready(runs: Runs) -> Iterator[Row]:
-    def beside_release(measure: str, given: Input, ours: float, **how: Any) -> Row:
-        before = runs.rate(given, code=runs.release, **how)
-        return measure, f"{ours:,.0f}", f"{RELEASE}: {before:,.0f}", ratio(ours, before)
-
-    yield beside_release("outcomes per CPU-second, ready vectors", runs.ready, runs.ready_rate)
+    yield _beside_release(runs, "ready vectors", runs.ready, runs.ready_rate)
     given = runs.write(runs.traffic.lines(runs.scaled(HALF_FAILING), ready=True, failing=0.5))
-    yield beside_release("the same, half of them failing", given, runs.rate(given, profile="half failing"))
-    given = runs.write(runs.traffic.lines(runs.scaled(SINGLY), ready=True))
-    singly = Path(__file__).with_name("singly.py")
-    ours = runs.rate(given, program=singly)
-    yield beside_release("the same, in batches of one", given, ours, program=singly)
+    yield _beside_release(runs, "half-failing ready vectors", given, runs.rate(given, profile="half failing"))
+
+
+def traces(runs: Runs) -> Iterator[Row]:
+    given = runs.write(agents.traces(runs.traffic, runs.scaled(TRACES)))
+    yield _beside_release(runs, "long OTLP traces", given, runs.rate(given, profile="long traces"))
+
+
+def behaviors(runs: Runs) -> Iterator[Row]:
+    given = runs.write(agents.chats(runs.traffic, runs.scaled(AGENT_RUNS)))
+    on, off = (runs.rate(given, gaps_behaviors=each) for each in ("true", "false"))
+    yield "agent runs a second, with behaviour gaps", f"{on:,.0f}", f"without: {off:,.0f}", ratio(on, off)
+
+
+def _beside_release(runs: Runs, what: str, given: Input, ours: float) -> Row:
+    other = runs.rate(given, code=runs.release)
+    return f"{what} a second", f"{ours:,.0f}", f"other version: {other:,.0f}", ratio(ours, other)
 
 
 def embedding(runs: Runs) -> Iterator[Row]:
@@ -50,7 +59,6 @@ def embedding(runs: Runs) -> Iterator[Row]:
     repeats = runs.write(runs.traffic.lines(size, texts=repeated))
     cases: list[tuple[str, Input, dict[str, Any]]] = [
         ("the default threads on 2 cores", runs.texts, {"cores": 2, "embedding_threads": 0}),
-        ('`precision = "float32"`', runs.texts, {"embedding_precision": "float32"}),
         (f"{1 - repeated / size:.0%} cache hits", repeats, {}),
     ]
     for name, given, how in cases:

@@ -1,10 +1,10 @@
-"""The last release's code, to run beside today's."""
+"""Another version's code, to run beside today's."""
 
 import compileall
 import subprocess
 from pathlib import Path
 
-RELEASE = "6f08fec"
+RELEASE = "b9c13b7"  # the last one, which is the default
 
 
 def check_out(folder: Path) -> Path:
@@ -24,4 +24,4 @@ def compiled(checkout: Path) -> Path:
 
 def at_release(code: Path | None) -> str:
     """Return the end of a row's name."""
-    return f", at {RELEASE}" if code else ""
+    return ", in the other version" if code else ""

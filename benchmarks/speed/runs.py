@@ -11,7 +11,7 @@ from benchmarks.speed.processes import Process, Usage, run_arguments
 from benchmarks.speed.release import check_out, compiled
 from benchmarks.speed.traffic import Line, Traffic, write
 
-READY = 40_000
+TEXTS, READY = 16_000, 20_000
 
 Row = tuple[str, str, str, str]  # a measure, our figure, the one beside it, and their ratio
 
@@ -22,20 +22,41 @@ class Input(NamedTuple):
 
 
 class Runs:
-    def __init__(self, data: Path, referee: Path, folder: Path, scale: float, release: Path | None) -> None:
+    def __init__(
+        self, data: Path, referee: Path | None, folder: Path, scale: float, release: Path | None
+    ) -> None:
         self.data, self.referee, self.traffic = data, referee, Traffic(data)
         self.profiles: dict[str, dict[str, float]] = {}  # microseconds per outcome, by input and stage
         self._folder, self._scale, self._checkout = folder, scale, release
         self._names = count()
+        self._texts: dict[int, Input] = {}
+        self._states: dict[tuple[Input, Path | None], Path] = {}
         compiled(Path.cwd())
 
     @cached_property
     def release(self) -> Path:
         return compiled(self._checkout or check_out(self.new_name())).resolve()
 
-    @cached_property
+    @property
+    def both(self) -> tuple[None, Path]:
+        """The `code` of today's version, then that of the other."""
+        return None, self.release
+
+    @property
     def texts(self) -> Input:
-        return self.write(self.traffic.lines(self.scaled(len(self.traffic.texts))))
+        return self.first_texts(self.scaled(TEXTS))
+
+    def first_texts(self, size: int) -> Input:
+        if size not in self._texts:
+            self._texts[size] = self.write(self.traffic.lines(size))
+        return self._texts[size]
+
+    def state(self, given: Input, code: Path | None = None) -> Path:
+        """Return a state folder into which this version has read the input."""
+        if (given, code) not in self._states:
+            state = self._states[given, code] = self.new_name()
+            Process("openworld", *run_arguments(given.source, state), code=code).finish(given.size)
+        return self._states[given, code]
 
     @cached_property
     def text_rate(self) -> float:
@@ -58,12 +79,11 @@ class Runs:
         given: Input,
         *,
         profile: str = "",
-        program: object = "openworld",
         processes: int = 1,
         **how: Any,
     ) -> Usage:
         report = self.new_name()
-        module = ["benchmarks.speed.profiler", report] if profile else [program]
+        module = ["benchmarks.speed.profiler", report] if profile else ["openworld"]
         arguments = run_arguments(given.source, self.new_name(), ["--processes", processes])
         usage = Process(*module, *arguments, **{"cores": processes} | how).finish(given.size)
         if profile:
@@ -90,6 +110,11 @@ class Runs:
 
     def scaled(self, size: int) -> int:
         return max(1, round(size * self._scale))
+
+
+def beside(measure: str, form: str, ours: float, other: float) -> Row:
+    """Compare a cost with the other version's. A ratio above 1 is in today's favour."""
+    return measure, form.format(ours), f"other version: {form.format(other)}", ratio(other, ours)
 
 
 def ratio(ours: float, theirs: float) -> str:

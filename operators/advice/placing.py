@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from openworld.operators.gaps.placing import Topics, standing
+from openworld.operators.gaps.placing import Topics, rank
 from openworld.operators.learning.risk import risk_of
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
@@ -182,6 +182,6 @@ def _topic(region: Region, length: int) -> tuple[Topic, int]:
         [ball.radius for ball in region.balls],
     )
     source = VerdictSource.INFERRED if region.inferred else VerdictSource.GIVEN
-    return Topic(centres, np.array(radii)), standing(
+    return Topic(centres, np.array(radii)), rank(
         proven=any(ball.proven for ball in region.balls), source=source
     )

@@ -41,6 +41,7 @@ FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched o
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
 NEWS = 3.0  # nats of surprise that those failures then bring between two searches
 RECOVERY_STEP = 16  # outcomes between looks at a gap whose own runs cannot show a recovery, or are many
+STREAK = 9  # successes, which are the fewest that can show a recovery
 ON_ONE_TOPIC = 0.5  # the likeness within which harm is summed
 
 
@@ -161,10 +162,10 @@ class Gaps:
             self.lifecycle.review_recovery(gap)
 
     def _is_streak(self, row: int) -> bool:
-        """Whether the gap's latest runs have all gone well, and only just long enough to show a recovery."""
+        """Whether so many of the gap's latest runs have gone well that it may have recovered."""
         window = self._window
         failed = verdicts.ANY_FAILURE[window.verdict[np.flatnonzero(window.part == window.part[row])[::-1]]]
-        return bool(failed.argmax() >= 9)
+        return bool(failed.argmax() >= STREAK)
 
     def _is_worth_a_search(self, row: int, gap: TrackedGap | None, source: VerdictSource) -> bool:
         if gap and gap.rule.proven and not gap.rule.unscored:

@@ -14,19 +14,19 @@ from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Matrix
 
 
-def standing(*, proven: bool, source: VerdictSource) -> int:
+def rank(*, proven: bool, source: VerdictSource) -> int:
     """Given verdicts go before inferred ones, and either before a rule that is not proven."""
     return proven * (1 + (source is VerdictSource.GIVEN))
 
 
 class Topics:
-    """Of the balls that hold a request, the one of highest standing wins, and then the nearest."""
+    """Of the balls that hold a request, the one of highest rank wins, and then the nearest."""
 
     def __init__(self, topics: Mapping[int, tuple[Topic, int]]) -> None:
         sizes = [len(topic.radii) for topic, _ in topics.values()]
         self._balls = Topic.union([topic for topic, _ in topics.values()]) if topics else None
         self._keys = np.repeat([NO_PART, *topics], [1, *sizes])
-        self._bonus = np.repeat([2.0 * (1 + rank) for _, rank in topics.values()], sizes)
+        self._bonus = np.repeat([2.0 * (1 + level) for _, level in topics.values()], sizes)
 
     def of(self, points: Matrix) -> Rows:
         if self._balls is None or not len(points):
@@ -39,14 +39,14 @@ class Topics:
 
 
 class Placer:
-    """After standing, a resolved gap gives way to others, then an outage, and then the lower rate.
+    """After rank, a resolved gap gives way to others, then an outage, and then the lower rate.
 
     A tool's argument says more than the error that it leads to, so it goes first whatever its rate.
     """
 
     def __init__(self, rules: Mapping[int, tuple[Rule, VerdictSource]], resolved: Sequence[int] = ()) -> None:
         self._rules = {key: rule for key, (rule, _) in rules.items()}
-        ranks = {key: standing(proven=rule.proven, source=source) for key, (rule, source) in rules.items()}
+        ranks = {key: rank(proven=rule.proven, source=source) for key, (rule, source) in rules.items()}
         self.topics = Topics(
             {key: (rule.topic, ranks[key]) for key, rule in self._rules.items() if rule.topic}
         )

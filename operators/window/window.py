@@ -46,7 +46,7 @@ class Window:
     one_in: np.ndarray  # for each kind of verdict, how thinly the outcomes around this one are kept
     part: Rows  # of the gap that holds it
     topic: Rows  # the part whose topic its request lies in, whenever it came and whichever gap holds it
-    reported: Rows  # what the store was last told of its gap
+    reported: Rows  # what the store was last told: twice its part, plus 1 if the gap cites it
     point: Matrix  # the dot product of two points is their requests' likeness
     verdict: Rows
     time: NDArray[np.float64]  # minus infinity for an outcome of a sample, which is before every onset

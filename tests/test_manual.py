@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+READMES = [ROOT / folder / "README.md" for folder in (".", "benchmarks", "examples")]
+PAGES = [*READMES, *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCE_PATH = re.compile(
     r"(?<![\w./-])(?:\.ci|benchmarks|docs|examples|flows|k8s|openworld|operators|schemas|tests)/[\w./-]*"
 )

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta
+from msgspec import Meta, json
 from msgspec.structs import replace
 
-from openworld.schemas.base import Value
+from openworld.schemas.base import Value, derive_id
 from openworld.schemas.pattern import Fragment
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
@@ -217,3 +217,12 @@ class Reject(Value, frozen=True):
     position: int
     cause: str
     record: str  # as read, cut short if it was over the size limit
+
+
+def refusal(origin: Origin, outcome_id: str, cause: str, fields: Mapping[str, object]) -> Reject:
+    """Reject a valid record that its context cannot take. It is written back as JSON, so it can be resent."""
+    derived = ("context_hash", "origin")
+    record = json.encode(
+        {name: each for name, each in fields.items() if each is not None and name not in derived}
+    )
+    return Reject(derive_id(origin, outcome_id), origin.source, origin.position, cause, record.decode())

@@ -1,11 +1,8 @@
 """The rejects that only a context can make, because they depend on what it has seen."""
 
-from collections.abc import Mapping
-
 import msgspec
 
-from openworld.schemas.base import derive_id
-from openworld.schemas.outcome import Origin, Outcome, Reject
+from openworld.schemas.outcome import Origin, Outcome, Reject, refusal
 from openworld.schemas.records import Rescore
 from openworld.schemas.work import Work
 
@@ -23,12 +20,8 @@ def wrong_length(outcome: Outcome, work: Work, length: int, first: Origin) -> Re
         f"{found} has length {len(work.vector)}, and this context's vectors have length {length}, "
         f"which {setter}: {remedy}, give it another `context`, or use another --state"
     )
-    derived = {
-        "embedding": None if work.embedded else work.vector.tolist(),
-        "context_hash": None,
-        "origin": None,
-    }
-    return _reject(outcome.origin, outcome.id, cause, msgspec.to_builtins(outcome) | derived)
+    derived = {"embedding": None if work.embedded else work.vector.tolist()}
+    return refusal(outcome.origin, outcome.id, cause, msgspec.to_builtins(outcome) | derived)
 
 
 def too_late(score: Rescore) -> Reject:
@@ -37,9 +30,4 @@ def too_late(score: Rescore) -> Reject:
         "(limits.unscored_outcomes, limits.recent_outcomes, gaps.window_hours)"
     )
     fields = {"id": score.outcome_id, "success": score.success, "outcome": score.outcome}
-    return _reject(score.origin, score.outcome_id, cause, fields)
-
-
-def _reject(origin: Origin, outcome_id: str, cause: str, fields: Mapping[str, object]) -> Reject:
-    record = msgspec.json.encode({name: value for name, value in fields.items() if value is not None})
-    return Reject(derive_id(origin, outcome_id), origin.source, origin.position, cause, record.decode())
+    return refusal(score.origin, score.outcome_id, cause, fields)

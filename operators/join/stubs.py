@@ -2,14 +2,13 @@
 
 from zlib import crc32
 
-from msgspec import Struct, json, to_builtins
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from openworld.operators.join.memory import Verdict
 from openworld.operators.join.sessions import LastRun, Run, link_turn, summarise
-from openworld.schemas.base import derive_id
 from openworld.schemas.config import FailureConfig
-from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.outcome import Outcome, Reject, refusal
 from openworld.schemas.records import NextTurn
 from openworld.schemas.time import Seconds
 
@@ -73,7 +72,7 @@ def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn | Reject]
     if ruling.barred:
         return []
     if ruling.refusal:
-        return [_refused(outcome, ruling.refusal)]
+        return [refusal(outcome.origin, outcome.id, ruling.refusal, to_builtins(outcome))]
     turns: list[NextTurn] = []
     if ruling.follows:
         linked, turns = link_turn(outcome, _said(outcome), ruling.last, traced=False)
@@ -82,12 +81,6 @@ def ruled(outcome: Outcome, ruling: Ruling) -> list[Outcome | NextTurn | Reject]
     if ruling.verdict:
         outcome = replace(outcome, success=ruling.verdict[0], outcome=ruling.verdict[1])
     return [*turns, outcome]
-
-
-def _refused(outcome: Outcome, cause: str) -> Reject:
-    origin, fields = outcome.origin, to_builtins(outcome) | {"context_hash": None, "origin": None}
-    record = json.encode({name: value for name, value in fields.items() if value is not None}).decode()
-    return Reject(derive_id(origin, outcome.id), origin.source, origin.position, cause, record)
 
 
 def _said(outcome: Outcome) -> str | None:

@@ -11,7 +11,7 @@ from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text, read_amount
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.prompts import Prompt
-from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, witnessed
+from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, request_in
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import (
@@ -50,7 +50,7 @@ _TOOL_KINDS = ("tool", "execute_tool")
 _AGENT_KINDS = ("agent", "invoke_agent", "chain", "workflow", "invoke_workflow")
 _MODEL_KINDS = ("llm", "chat", "chat_model", "generation", "generate_content", "text_completion")
 _GUARD_KINDS = ("guardrail", "evaluator")
-_MUTE_KINDS = (*_TOOL_KINDS, *_GUARD_KINDS, "embedding", "embeddings")  # their input is not the request
+_KINDS_WITHOUT_REQUEST = (*_TOOL_KINDS, *_GUARD_KINDS, "embedding", "embeddings")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _INPUTS = (
     "input.value",
@@ -138,7 +138,7 @@ class RawSpan:
 def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
     """Return the span and its scores, or its reject."""
     try:
-        attributes = _gathered(raw)
+        attributes = _with_message_lists(raw)
         scores = list(_scores(raw, attributes, reading))
         if raw.trace_id and all(score.outcome_id == raw.trace_id for score in scores):
             return [_span(raw, attributes, raw.trace_id, reading), *scores]
@@ -164,9 +164,14 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
     # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
     root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
-    speaks, heard = not tool and kind not in _MUTE_KINDS, Prompt(reading.prompts, trace_id)
-    text, witness = _request(attributes, kind, raw.root, heard) if speaks else (None, Witness.STEP)
-    prompt = heard.run
+    has_dialogue, prompt_reader = (
+        not tool and kind not in _KINDS_WITHOUT_REQUEST,
+        Prompt(reading.prompts, trace_id),
+    )
+    text, witness = (
+        _request(attributes, kind, raw.root, prompt_reader) if has_dialogue else (None, Witness.STEP)
+    )
+    prompt = prompt_reader.run
     # An agent's span may hold all its messages. A model's prompt that goes on is in the middle of the work.
     said, correction, corrected = latest_turn(() if prompt.working and kind in _MODEL_KINDS else prompt.turns)
     said = said and said[:REQUEST_CHARACTERS]
@@ -185,7 +190,7 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
     }
     time, dated = _start(raw, reading)
     output = first(attributes, *_OUTPUTS) if root or kind in _ANSWERING_KINDS else None
-    response = _response(answers, output, root=root) if speaks else None
+    response = _response(answers, output, root=root) if has_dialogue else None
     return Span(
         trace_id=trace_id,
         span_id=raw.span_id or derive_id(raw.name, time, text),
@@ -220,7 +225,7 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
         turns=_new_turns(prompt, last_answer(answers.turns, 0)),
         tokens=_tokens(attributes),
         seconds=_seconds(raw, reading) if root else None,
-        attributes=attributes_of(known, reading.config, usual=speaks),
+        attributes=attributes_of(known, reading.config, usual=has_dialogue),
     )
 
 
@@ -287,7 +292,7 @@ def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
     )
 
 
-def _gathered(raw: RawSpan) -> Fields:
+def _with_message_lists(raw: RawSpan) -> Fields:
     """Return the attributes, with the messages that were spread over numbered keys or events as lists."""
     attributes = dict(raw.attributes)
     said: list[Fields] = []
@@ -303,10 +308,10 @@ def _gathered(raw: RawSpan) -> Fields:
     trees: dict[str, dict[str, Any]] = {}
     for key, value in attributes.items():
         if listed := _LISTED.fullmatch(key):
-            _plant(trees.setdefault(listed[1], {}), listed[2].split("."), value)
+            _set_nested(trees.setdefault(listed[1], {}), listed[2].split("."), value)
     # The cap on attributes cuts numbered messages off, and leaves an input that is one attribute whole.
     capped = raw.dropped_attributes or len(raw.attributes) >= _ATTRIBUTE_CAP
-    if capped and witnessed(first(attributes, *_INPUTS), Witness.MODEL)[0]:
+    if capped and request_in(first(attributes, *_INPUTS), Witness.MODEL)[0]:
         trees = {key: tree for key, tree in trees.items() if key not in _PROMPTS}
     events = {"gen_ai.prompt": said or None, "gen_ai.completion": answered or None}
     return events | attributes | {key: _with_lists(tree) for key, tree in trees.items()}
@@ -317,7 +322,7 @@ def _event_body(event: Fields) -> Fields:
     return body if isinstance(body, dict) else event
 
 
-def _plant(tree: dict[str, Any], path: list[str], value: object) -> None:
+def _set_nested(tree: dict[str, Any], path: list[str], value: object) -> None:
     for step in path[:-1]:
         if not isinstance(tree.get(step), _Branch):
             tree[step] = _Branch()
@@ -330,11 +335,17 @@ class _Branch(dict[str, Any]):
 
 
 def _with_lists(tree: dict[str, Any]) -> object:
-    grown = {key: _with_lists(value) if isinstance(value, _Branch) else value for key, value in tree.items()}
-    return [grown[key] for key in sorted(grown, key=int)] if all(map(str.isdecimal, grown)) else grown
+    converted = {
+        key: _with_lists(value) if isinstance(value, _Branch) else value for key, value in tree.items()
+    }
+    return (
+        [converted[key] for key in sorted(converted, key=int)]
+        if all(map(str.isdecimal, converted))
+        else converted
+    )
 
 
-def _request(attributes: Fields, kind: str, root: bool, heard: Prompt) -> tuple[str | None, Witness]:
+def _request(attributes: Fields, kind: str, root: bool, prompt_reader: Prompt) -> tuple[str | None, Witness]:
     agent = Witness.ROOT if root else Witness.AGENT if kind in _AGENT_KINDS else None
     prompted = Witness.MODEL if agent is None else agent
     plain = prompted if agent is not None or kind in _MODEL_KINDS else Witness.STEP
@@ -347,7 +358,7 @@ def _request(attributes: Fields, kind: str, root: bool, heard: Prompt) -> tuple[
     for key, witness in places:
         if (
             attributes.get(key) is not None
-            and (found := witnessed(heard.decoded(attributes[key]), witness, heard.read))[0]
+            and (found := request_in(prompt_reader.decoded(attributes[key]), witness, prompt_reader.read))[0]
         ):
             return found
     return None, Witness.STEP

@@ -108,7 +108,7 @@ def _read_message(message: Fields, role: str, run: Run) -> None:
     if role == "assistant":
         run.agent = name_of(message, "name", "agent", "agent_name") or run.agent
     say = run.user if role == "user" else run.assistant
-    # LangChain repeats Anthropic's calls in `tool_calls`, so those are believed where there are any.
+    # LangChain repeats Anthropic's calls in `tool_calls`, so those are used where there are any.
     listed = objects_of(first(message, "tool_calls", "toolCalls") or [message.get("function_call")])
     before, words = (len(run.turns), len(run.steps)), list[Fields]()
     for part in parts:

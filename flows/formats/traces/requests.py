@@ -30,8 +30,8 @@ _ANSWER_KEYS = (
 _Read = Callable[[object], Run]
 
 
-def witnessed(given: object, witness: Witness, read: _Read = read_messages) -> tuple[str | None, Witness]:
-    """Return the request in a step's input, and how far to believe it. `read` reads its messages."""
+def request_in(given: object, witness: Witness, read: _Read = read_messages) -> tuple[str | None, Witness]:
+    """Return the request in a step's input, and how reliable it is. `read` reads its messages."""
     text, named = _unwrap(given, _DEPTH, read)
     text = valid_text((without_placeholders(text) or "")[:REQUEST_CHARACTERS])
     if not text:

@@ -19,7 +19,7 @@ def read_result(
     code: object = None,
     error: object = None,
 ) -> tuple[str | None, str | None]:
-    """Return a result's text and its error. `failed`, the exit `code` and `error` are the log's own word."""
+    """Return a result's text and its error. `failed`, the exit `code` and `error` come from the log."""
     fields = _opened(content)
     output = text_of([*map(fields.get, _STREAMS), *parts_of(fields.get("content"))])
     own_code = _exit_code(fields)

@@ -8,32 +8,17 @@ from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.content import text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
-from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name
+from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name, word_set
 from openworld.operators.signals.conversation import only_reacts
 from openworld.operators.signals.people import is_frustrated
 from openworld.schemas.outcome import MAX_STEPS, Role, Step, Turn
 from openworld.schemas.signals import RunSignal
 
 _REMEMBERED_KEYS = 100_000
-_TOKEN_PARTS = (
-    *("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-    *(
-        "prompt_tokens",
-        "completion_tokens",
-        "total_prompt_tokens",
-        "total_completion_tokens",
-        "input",
-        "output",
-    ),
-    *(
-        "total_input_tokens",
-        "total_output_tokens",
-        "tokens_sent",
-        "tokens_received",
-        "reasoning",
-        "read",
-        "write",
-    ),
+_TOKEN_PARTS = word_set(
+    """input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens prompt_tokens
+    completion_tokens total_prompt_tokens total_completion_tokens input output total_input_tokens
+    total_output_tokens tokens_sent tokens_received reasoning read write"""
 )
 
 

@@ -5,10 +5,9 @@ PYTHON ?= $(shell for python in python3 python3.12 python3.11 "$$(pyenv root 2>/
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
 NEED_PYTHON = $(or $(PYTHON),$(error openworld needs Python 3.11 or 3.12: install one, or set PYTHON to its path))
-# Public data and its scorer, which are no part of this project.
+# Public data, which is no part of this project: see benchmarks/README.md.
 DATA ?= ../shared/data/intents
 RESULTS ?= ../shared/data/results
-REFEREE ?= ../shared/referee
 # What builds and runs the image: docker, podman or buildah. BUILD takes more flags for the build.
 ENGINE ?= $(or $(shell for engine in docker podman buildah; do $$engine info >/dev/null 2>&1 && echo $$engine && break; done),$(error \
 	the image needs docker, podman or buildah: install or start one))
@@ -55,8 +54,8 @@ image: ## Build the image, and test it read-only as its own user (needs docker, 
 bench: $(VENV)/.installed-bench ## Measure speed and memory beside the last release, or the checkout in AGAINST (needs DATA and Kafka)
 	$(BIN)/python -m benchmarks.speed --data $(DATA) $(if $(AGAINST),--release $(AGAINST)) $(BENCH)
 
-bench-quality: $(VENV)/.installed-bench ## Score detection beside batch methods (needs REFEREE, DATA and RESULTS)
-	$(BIN)/python -m benchmarks.quality --referee $(REFEREE) --data $(DATA) --results $(RESULTS) $(BENCH)
+bench-quality: $(VENV)/.installed-bench ## Score detection beside batch methods (needs DATA and RESULTS)
+	$(BIN)/python -m benchmarks.quality --data $(DATA) --results $(RESULTS) $(BENCH)
 
 constraints: ## Pin the newest versions in constraints.txt (use Python 3.11, whose pins also suit 3.12)
 	$(NEED_PYTHON) -m venv --clear build/pins

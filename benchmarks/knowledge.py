@@ -7,13 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
-from types import ModuleType
 from typing import Any
 
 import msgspec
 
 from benchmarks.quality.product import confirmed_gaps
-from benchmarks.quality.streams import Corpus, load_referee
+from benchmarks.quality.streams import Corpus
+from benchmarks.referee import planted
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
@@ -82,9 +82,9 @@ class Deployment:
         return update
 
 
-def warm_start(referee: ModuleType, corpus: Corpus, seed: int) -> list[float]:
+def warm_start(corpus: Corpus, seed: int) -> list[float]:
     """Return the novelty F1 of the exporter, of a new deployment with its file, and of one without."""
-    stream = referee.novelty_stream(corpus.rows, seed)
+    stream = planted.novelty_stream(corpus.rows, seed)
     probes = [request for request in stream if request.success is None]
     exporter = Deployment("exporter", corpus)
     exporter.read([request for request in stream if request.success])
@@ -92,18 +92,18 @@ def warm_start(referee: ModuleType, corpus: Corpus, seed: int) -> list[float]:
     def f1(deployment: Deployment) -> float:
         outcomes = deployment.read(probes).outcomes
         verdicts = {each.outcome.id: (each.novelty, each.result != "known") for each in outcomes}
-        return float(referee.score_novelty(probes, verdicts)["f1"])
+        return float(planted.score_novelty(probes, verdicts)["f1"])
 
     importer = Deployment("importer", corpus, exporter.export())
     return [f1(exporter), f1(importer), f1(Deployment("cold", corpus))]
 
 
-def dismissals(referee: ModuleType, corpus: Corpus, seed: int) -> Counter[tuple[bool, bool]]:
+def dismissals(corpus: Corpus, seed: int) -> Counter[tuple[bool, bool]]:
     """Dismiss half the failing topics in one deployment, and count them by (dismissed, quiet) in another.
 
     The two read alternate requests of one stream, so they share topics and no request.
     """
-    stream = referee.gap_stream(corpus.rows, seed)
+    stream = planted.gap_stream(corpus.rows, seed)
     labels = {request.id: request.label for request in stream}
 
     def alerted(update: Update) -> list[tuple[str, str]]:
@@ -128,21 +128,19 @@ def dismissals(referee: ModuleType, corpus: Corpus, seed: int) -> Counter[tuple[
 @tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")
     parser.add_argument("--data", type=Path, required=True, help="holds clinc150.csv and banking77.csv")
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     options = parser.parse_args()
-    referee = load_referee(options.referee)
     print(
         "| corpus | exporter | importer | largest difference | no import | dismissed, quiet | others, quiet |"
     )
     print("| --- " * 7 + "|")
     for name in ("clinc150", "banking77"):
-        corpus = Corpus(name, referee.read_corpus(options.data / f"{name}.csv"))
-        runs = [warm_start(referee, corpus, seed) for seed in options.seeds]
+        corpus = Corpus(name, planted.read_corpus(options.data / f"{name}.csv"))
+        runs = [warm_start(corpus, seed) for seed in options.seeds]
         exporter, importer, cold = map(mean, zip(*runs, strict=True))
         scores = exporter, importer, max(abs(run[0] - run[1]) for run in runs), cold
-        topics = sum((dismissals(referee, corpus, seed) for seed in options.seeds), Counter())
+        topics = sum((dismissals(corpus, seed) for seed in options.seeds), Counter())
         shares = (
             f"{topics[each, True]} of {topics[each, True] + topics[each, False]}" for each in (True, False)
         )

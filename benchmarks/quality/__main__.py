@@ -25,14 +25,13 @@ TABLES = {
 @tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--referee", type=Path, required=True, help="the folder that holds referee.py")
     parser.add_argument("--data", type=Path, required=True, help="the folder with banking77.csv")
     parser.add_argument("--results", type=Path, required=True, help="the folder with mmlu.csv")
     parser.add_argument("--seeds", type=int, nargs="+")
     parser.add_argument("--only", choices=TABLES, nargs="+", default=TABLES)
     args = parser.parse_args()
 
-    measures = Measures(args.referee, args.data, args.results)
+    measures = Measures(args.data, args.results)
     for name in args.only:
         table, count = TABLES[name]
         print(f"\n## {name}\n")

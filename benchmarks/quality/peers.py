@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.quality.product import Found
 from benchmarks.quality.streams import Corpus
+from benchmarks.referee import planted
 from openworld.schemas.vector import Matrix
 
 TUNING_SEEDS = (1, 2)
@@ -51,19 +51,19 @@ class Peer:
         }
 
 
-def tuned_scorer(peer: Peer, corpus: Corpus, referee: ModuleType) -> Callable[[int], dict[str, float]]:
+def tuned_scorer(peer: Peer, corpus: Corpus) -> Callable[[int], dict[str, float]]:
     """Return what scores a seed, with the setting and failure rate that did best on this corpus."""
     vectors, tried = corpus.embedded.vectors, Counter[tuple[tuple[float, ...], float]]()
     for setting, seed in product(peer.grid, TUNING_SEEDS):
-        stream = referee.gap_stream(corpus.rows, seed)
+        stream = planted.gap_stream(corpus.rows, seed)
         for rate, found in peer.gaps(stream, vectors, setting).items():
-            tried[setting, rate] += referee.score_gaps(stream, found)["f1"]
+            tried[setting, rate] += planted.score_gaps(stream, found)["f1"]
     setting, rate = max(tried, key=lambda choice: (tried[choice], choice))
 
     def score(seed: int) -> dict[str, float]:
-        stream, control = (referee.gap_stream(corpus.rows, seed, control=flag) for flag in (False, True))
+        stream, control = (planted.gap_stream(corpus.rows, seed, control=flag) for flag in (False, True))
         found, alarms = (peer.gaps(each, vectors, setting)[rate] for each in (stream, control))
-        return referee.score_gaps(stream, found) | {"false_alarms": len(alarms)}
+        return planted.score_gaps(stream, found) | {"false_alarms": len(alarms)}
 
     return score
 

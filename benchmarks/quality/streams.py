@@ -1,11 +1,7 @@
-"""The labelled corpora, and the referee that plants failures in them and scores the result."""
+"""The labelled corpora, with their vectors."""
 
-import importlib.util
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -15,15 +11,6 @@ from openworld.schemas.config import EmbeddingConfig
 
 DEFAULT_MODEL = EmbeddingConfig()
 NARROW_MODEL = EmbeddingConfig(backend="sentence-transformers", model="intfloat/e5-small-v2")
-
-
-def load_referee(folder: Path, name: str = "referee") -> ModuleType:
-    spec = importlib.util.spec_from_file_location(name, folder / f"{name}.py")
-    assert spec
-    assert spec.loader
-    referee = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(referee)
-    return referee
 
 
 @dataclass

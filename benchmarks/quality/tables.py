@@ -67,7 +67,7 @@ def novelty(measures: Measures, seeds: Sequence[int]) -> Iterator[str]:
 
 def peers(measures: Measures, seeds: Sequence[int]) -> Iterator[str]:
     rows: Rows = {
-        f"{name}: {peer.name}": tuned_scorer(peer, measures.corpus(name), measures.referee)
+        f"{name}: {peer.name}": tuned_scorer(peer, measures.corpus(name))
         for name in INTENTS
         for peer in PEERS
     }

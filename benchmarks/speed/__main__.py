@@ -48,18 +48,15 @@ GROUPS = USUAL | ON_REQUEST
 @tuned_process()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--referee", type=Path, help="the folder of referee.py, for `precision`")
     parser.add_argument("--data", type=Path, required=True, help="the folder with the two corpora")
     parser.add_argument("--only", choices=GROUPS, nargs="+", default=USUAL)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every size")
     parser.add_argument("--release", type=Path, help=f"a checkout of the other version. Default: {RELEASE}")
     args = parser.parse_args()
-    if "precision" in args.only and not args.referee:
-        parser.error("precision needs --referee")
 
     print(f"{_processor()}. The other version is {args.release or RELEASE}.\n")
     with TemporaryDirectory(prefix="openworld-bench-") as folder:
-        runs = Runs(args.data, args.referee, Path(folder), args.scale, args.release)
+        runs = Runs(args.data, Path(folder), args.scale, args.release)
         _print("measure", "openworld", "against", "ratio", head=True)
         for group in args.only:
             started = time.monotonic()

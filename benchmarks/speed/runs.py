@@ -22,10 +22,8 @@ class Input(NamedTuple):
 
 
 class Runs:
-    def __init__(
-        self, data: Path, referee: Path | None, folder: Path, scale: float, release: Path | None
-    ) -> None:
-        self.data, self.referee, self.traffic = data, referee, Traffic(data)
+    def __init__(self, data: Path, folder: Path, scale: float, release: Path | None) -> None:
+        self.data, self.traffic = data, Traffic(data)
         self.profiles: dict[str, dict[str, float]] = {}  # microseconds per outcome, by input and stage
         self._folder, self._scale, self._checkout = folder, scale, release
         self._names = count()

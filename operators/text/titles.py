@@ -7,7 +7,7 @@ gets a few terms that its requests share, or else the opening of the most typica
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, pairwise, takewhile
+from itertools import accumulate, chain, filterfalse, pairwise, takewhile
 from math import log
 from statistics import median
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from openworld.operators.text.words import (
     GENERAL_WORDS,
     LEAD_WORDS,
     LINK_WORDS,
+    UNSPACED,
     WORD,
 )
 
@@ -196,7 +197,8 @@ def _is_balanced(quote: str) -> bool:
 def _terms(texts: Sequence[str], counts: Counter[str], weights: dict[str, float]) -> str | None:
     """List the weightiest words, each with the neighbour that it mostly has: "demand curve, price"."""
     names = (word for word in weights if counts[word] > 2 and not _VERB_OR_ADVERB.search(word))
-    ranked = sorted(names, key=lambda word: (-weights[word], word))
+    # A single character of a script with no spaces seldom says anything alone.
+    ranked = sorted(filterfalse(UNSPACED.match, names), key=lambda word: (-weights[word], word))
     terms: list[str] = []
     for word in ranked:
         term = _term(word, texts, counts[word])

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,11 @@ import pytest
 from openworld.flows.embedding import embedder
 from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.flows.embedding.projection import ProjectionEncoder
+from openworld.flows.queries.advice import Adviser
+from openworld.flows.store import open_store
 from openworld.flows.store.write import projection
+from openworld.schemas.advice import Question
+from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError
 
 START = 1_767_225_600
@@ -170,11 +175,15 @@ def test_a_change_that_is_cut_off_before_its_snapshot_is_made_again(cli, read, t
     assert read("search", REFUND)[0]["gap_id"] == two_gaps["refund"]
 
 
-def test_each_context_is_searched_and_shared_with_its_own_model(cli, read):
+def test_each_context_is_searched_advised_and_shared_with_its_own_model(cli, read):
     a, b = {"context": {"agent": "a"}}, {"context": {"agent": "b"}}
     cli("run", write("log.jsonl", [*traffic(REFUND, **a), *traffic(**b), *chinese(**b)]))
     ids = {gap["context"]["agent"]: gap["id"] for gap in read("gaps", "list")}
     assert [read("search", text)[0]["gap_id"] for text in (REFUND, CHINESE[0])] == [ids["a"], ids["b"]]
+    with closing(open_store(StoreConfig(), Path(".openworld"), create=False)) as store:
+        adviser = Adviser(store, Config())
+        for agent, text in (("a", REFUND), ("b", CHINESE[0])):
+            assert adviser.advise(Question(text=text, context={"agent": agent})).gap.id == ids[agent]
 
     cli("knowledge", "export", "all.parquet")
     cli("knowledge", "import", "all.parquet", "--state", "new")

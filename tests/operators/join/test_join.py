@@ -19,6 +19,7 @@ from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.outcome import Origin, Outcome, Score, Step
+from openworld.schemas.pipeline import NO_PIPELINES
 from openworld.schemas.records import JoinCounts, LateScore, Rescore, Span
 
 HERE = Origin("memory", 1)
@@ -231,7 +232,7 @@ def run(records, ending, recovery=None, batch_size=1):
     flow, results = Dataflow("test"), []
     source = op.input("records", flow, MemorySource(records, batch_size))
     joined, _ = steps.join("join", source, Config(), ending, lambda _: None)
-    op.output("results", steps.admit("admit", joined)[0], MemorySink(results))
+    op.output("results", steps.admit("admit", joined, NO_PIPELINES)[0], MemorySink(results))
     run_main(flow, epoch_interval=timedelta(seconds=5), recovery_config=recovery and RecoveryConfig(recovery))
     return [each.item.id for each in results]
 

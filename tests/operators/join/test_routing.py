@@ -21,6 +21,7 @@ from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.pipeline import NO_PIPELINES
 from openworld.schemas.records import NextTurn, Rescore
 from tests.operators.join.test_join import NAMES, RECORDS, limited, outcome, score, span
 from tests.several_workers import in_new_process
@@ -93,7 +94,7 @@ def on_workers(partitions):
     flow, results = Dataflow("test"), []
     source = op.input("records", flow, Partitions(partitions))
     joined, _ = steps.join("join", source, Config(), steps.Ending(), lambda _: None)
-    op.output("results", steps.admit("admit", joined)[0], MemorySink(results))
+    op.output("results", steps.admit("admit", joined, NO_PIPELINES)[0], MemorySink(results))
     cluster_main(flow, [], 0, worker_count_per_proc=WORKERS)
     return [work.item for work in results]
 
@@ -102,9 +103,9 @@ def watched_on_workers(partitions):
     """Also return the thread that admitted each item, and the outcomes that the join was given."""
     admitted, joined, admit, take = [], [], Admission.admit, Join.take
 
-    def counting_admit(self, item):
+    def counting_admit(self, *arguments):
         admitted.append(get_ident())
-        return admit(self, item)
+        return admit(self, *arguments)
 
     def counting_take(self, records):
         records = list(records)

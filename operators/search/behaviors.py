@@ -172,7 +172,7 @@ def _refined(runs: Runs, rule: Rule) -> Rule:
 
 
 def _simplified(runs: Runs, rule: Rule) -> Rule:
-    """Say only that a tool is called, where saying how it is called adds next to nothing."""
+    """Leave out how a tool is called, or that another is not, where that adds next to nothing."""
 
     def gain(each: Rule) -> float:
         inside, rest = each.matches(runs.window) & runs.open, runs.open & ~each.matches(runs.window)
@@ -181,9 +181,10 @@ def _simplified(runs: Runs, rule: Rule) -> Rule:
 
     for each in rule.conditions:
         others, calls = [other for other in rule.conditions if other != each], calls_in(each)
-        choices = (dict.fromkeys([*others, *some]) for some in (calls[:1], calls[1:], calls) if some)
+        choices = [dict.fromkeys([*others, *some]) for some in (calls[:1], calls[1:], calls) if some]
+        choices += [dict.fromkeys(others)] if each.negated and others else []
         simpler = (replace(rule, conditions=in_order(list(choice))) for choice in choices)
-        least = gain(rule) - evidence.PROOF if calls else inf
+        least = gain(rule) - evidence.PROOF if choices else inf
         rule = next((one for one in simpler if len(one.terms) <= MAX_TERMS and gain(one) > least), rule)
     return rule
 

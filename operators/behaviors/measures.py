@@ -67,6 +67,15 @@ def measures_of_steps(steps: Sequence[Step]) -> dict[Measure, float]:
     }
 
 
+def calls_of(outcome: Outcome) -> list[str]:
+    """Return the tools in call order, named as the measures name them."""
+    called: list[str] = []
+    for step in outcome.steps or map(Step, outcome.tools or ()):
+        if step.tool:
+            called += programs(_fields(step.arguments)) or [step.tool[:NAME_LENGTH]]
+    return called
+
+
 def meets(measures: Measures, conditions: Iterable[Condition]) -> bool:
     """A run that records no steps has not been seen to leave one out."""
     return all(

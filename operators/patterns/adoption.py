@@ -4,7 +4,7 @@ import numpy as np
 
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.support import Visit
-from openworld.operators.patterns.tracked import Rivals, Story, TrackedPattern
+from openworld.operators.patterns.tracked import Rivals, Summary, TrackedPattern
 from openworld.schemas.pattern import Fragment, Learned, Stance
 from openworld.schemas.vector import unit
 
@@ -22,7 +22,7 @@ def adopted(key: int, learned: Learned) -> TrackedPattern:
         id=reported.id,
         slug=reported.slug,
         type=reported.type,
-        story=Story(
+        summary=Summary(
             instance, reported.topic, (), reported.repeated_tools, reported.automatable, learned.near, due=1
         ),
         steps=reported.tools,

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from math import inf
-from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.patterns import reporter
 from openworld.operators.patterns.adoption import adopted
-from openworld.operators.patterns.samples import Pool, Sample
+from openworld.operators.patterns.samples import Note, Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
-from openworld.operators.patterns.tracked import Story, TrackedPattern
+from openworld.operators.patterns.tracked import Summary, TrackedPattern
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
 from openworld.operators.vectors.likeness import Likeness
@@ -28,10 +27,9 @@ ALIKE_BY_WORDS = 0.35  # for the projection, to which a paraphrase is far less s
 SPARSE = 0.1  # the share of zeros that only the projection's vectors have
 SAME = 0.4  # of the way from alike to equal: one request, asked again
 AKIN = 0.6  # of the way from unrelated to alike: enough where the same steps say that they are one kind
+REWORDED = 0.1  # the cosine distance within which a request only differs in its wording
 OTHER_REQUESTS = 32  # that a title is set against. More tells common words better, and costs time
 RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those go first
-
-K = TypeVar("K")
 
 
 class CollectionState(Struct):
@@ -51,7 +49,6 @@ class PatternCollection:
         self.patience: Seconds = config.patterns.unratified_days * DAY
         self.alike, self.akin, self.same = self._thresholds()
         self._habits: dict[str | None, list[TrackedPattern]] = {}
-        self._workflows: dict[tuple[str, ...], list[TrackedPattern]] = {}  # by their steps
         for pattern in state.patterns.values():
             self._index(pattern)
         self._next_expiry = -inf  # no hypothesis is due before this
@@ -84,6 +81,15 @@ class PatternCollection:
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
         return float(self._state.centres[pattern.key] @ vector)
 
+    def reach(self, pattern: TrackedPattern) -> float:
+        """Return the fit from which a request is the pattern's own kind.
+
+        A workflow reaches twice as far as its own requests lie apart. Steps that have served only
+        "delete the largest file" say nothing of "show the files", however alike the two are.
+        """
+        apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
+        return max(self.alike, round(1 - max(2 * apart, REWORDED), 3))
+
     def habits_of(self, user_id: str | None) -> Sequence[TrackedPattern]:
         return tuple(self._habits.get(user_id, ()))
 
@@ -104,7 +110,7 @@ class PatternCollection:
             id=id_,
             slug=reporter.make_slug(id_, type_, habit, founder),
             type=type_,
-            story=Story(founder.instance()),
+            summary=Summary(founder.instance()),
             steps=founder.steps if type_ is PatternType.WORKFLOW else (),
             habit=habit,
             owner=founder.user_id if habit else None,
@@ -123,9 +129,16 @@ class PatternCollection:
         pattern.support.remove(sample)
         self._reconsider(pattern)
 
+    def unweigh(self, note: Note) -> None:
+        """Take an outcome out of the counts of the workflows on its topic."""
+        for pattern in self.living(note.weighed_by):
+            pattern.rivals.weigh(note.sample, pattern.steps, -1)
+            self.touch(pattern)
+        note.weighed_by = []
+
     def contradict(self, pattern: TrackedPattern, sample: Sample, rival: TrackedPattern) -> None:
         pattern.contradict(sample, rival)
-        pattern.story.due = 0
+        pattern.summary.due = 0
         self._link(pattern, rival)
 
     def touch(self, pattern: TrackedPattern) -> None:
@@ -137,9 +150,9 @@ class PatternCollection:
         self._touched.pop(pattern.key, None)
         self._changed[pattern.id] = None
         if pattern.habit:
-            _unlist(self._habits, pattern.owner, pattern)
-        if pattern.steps:
-            _unlist(self._workflows, pattern.steps, pattern)
+            self._habits[pattern.owner].remove(pattern)
+            if not self._habits[pattern.owner]:
+                del self._habits[pattern.owner]
         if pattern.hinted:
             self._hints.append(Hint(pattern.id))
 
@@ -164,7 +177,7 @@ class PatternCollection:
             self._next_expiry = min((end for end in ends.values() if end > now), default=inf)
 
     def forget(self, user: User) -> None:
-        """Every story is told anew, because it may quote a sample that has since made room."""
+        """Every summary is refreshed, because it may quote a sample that has since made room."""
         for pattern in list(self._state.patterns.values()):
             pattern.forget(user)
             self._reconsider(pattern)
@@ -175,17 +188,15 @@ class PatternCollection:
             return ()
         for pattern in list(self._touched.values()):
             self._split_if_overgrown(pattern)
-        for steps in dict.fromkeys(pattern.steps for pattern in self._touched.values()):
-            self._pool_record(steps)
         self._evict()
         touched, self._touched = self._touched, {}
         for pattern in touched.values():
-            retold = pattern.support.occurrences >= pattern.story.due
-            if retold:
-                reporter.retell(pattern, self.alike, recent.latest_requests(OTHER_REQUESTS))
+            refreshed = pattern.support.occurrences >= pattern.summary.due
+            if refreshed:
+                reporter.refresh(pattern, self.reach(pattern), recent.latest_requests(OTHER_REQUESTS))
             self._changed[pattern.id] = pattern
             self._next_expiry = min(self._next_expiry, self._end(pattern))
-            self._hint(pattern, retold=retold)
+            self._hint(pattern, refreshed=refreshed)
         hints, self._hints = self._hints, []
         return tuple(hints)
 
@@ -210,15 +221,15 @@ class PatternCollection:
     def _view(self, pattern: TrackedPattern) -> Learned:
         return reporter.view(pattern, self._context_hash, self.config)
 
-    def _hint(self, pattern: TrackedPattern, *, retold: bool) -> None:
+    def _hint(self, pattern: TrackedPattern, *, refreshed: bool) -> None:
         if pattern.habit:
             return
         stance = pattern.stance(self.config)
         citable = pattern.is_listed and stance is not Stance.CONTRADICTED
         standing = f"{stance} {pattern.is_general(self.config)}" if citable else None
-        if standing and (detour := pattern.rivals.worst_detour()):
+        if standing and (detour := pattern.detour):
             standing += f" {detour.tool}"
-        if standing != pattern.hinted or (citable and retold):
+        if standing != pattern.hinted or (citable and refreshed):
             self._hints.append(Hint(pattern.id, self._view(pattern) if citable else None))
         pattern.hinted = standing
 
@@ -231,7 +242,7 @@ class PatternCollection:
         samples = pattern.support.samples
         alone = pattern.type is PatternType.CORRECTION or any(sample.fragment for sample in samples)
         if samples and pattern.occurrences >= (1 if alone else self.config.min_occurrences):
-            pattern.story.due = 0
+            pattern.summary.due = 0
             self._recentre(pattern)
         else:
             self.drop(pattern)
@@ -246,20 +257,11 @@ class PatternCollection:
             evidence = [(sample, support.vectors[sample.number]) for sample in stray]
             for sample in stray:
                 support.remove(sample)
-            pattern.story.due = 0
+            pattern.summary.due = 0
             self._recentre(pattern)
             sibling = self.found(pattern.type, evidence, pattern.habit)
             sibling.exceptions = list(pattern.exceptions)
             self._link(pattern, sibling)
-
-    def _pool_record(self, steps: tuple[str, ...]) -> None:
-        """Steps that serve several kinds of request prove themselves on all of them together."""
-        kin = self._workflows.get(steps, ())
-        record = sum(each.occurrences for each in kin), sum(each.rivals.failures for each in kin)
-        for pattern in kin:
-            was_listed, pattern.record = pattern.is_listed, record
-            if pattern.is_listed != was_listed:
-                self.touch(pattern)
 
     def _link(self, one: TrackedPattern, other: TrackedPattern) -> None:
         for pattern, sibling in ((one, other), (other, one)):
@@ -284,8 +286,6 @@ class PatternCollection:
     def _index(self, pattern: TrackedPattern) -> None:
         if pattern.habit:
             self._habits.setdefault(pattern.owner, []).append(pattern)
-        if pattern.steps:
-            self._workflows.setdefault(pattern.steps, []).append(pattern)
 
     def _find(self, id_: str) -> TrackedPattern | None:
         return next((pattern for pattern in self._state.patterns.values() if pattern.id == id_), None)
@@ -293,9 +293,3 @@ class PatternCollection:
     def _next_key(self) -> int:
         self._state.founded += 1
         return self._state.founded
-
-
-def _unlist(index: dict[K, list[TrackedPattern]], key: K, pattern: TrackedPattern) -> None:
-    index[key].remove(pattern)
-    if not index[key]:
-        del index[key]

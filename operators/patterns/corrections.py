@@ -34,7 +34,7 @@ def weigh(claim: str | None, vector: Vector, collection: PatternCollection) -> N
     """Count a request against the refinements that similar ones needed, unless it needed them too."""
     for pattern in collection.near(vector, PatternType.CORRECTION):
         if pattern.is_refinement and not (
-            claim and claims.relate(claim, pattern.story.instance.claim or "") is Relation.AGREES
+            claim and claims.relate(claim, pattern.summary.instance.claim or "") is Relation.AGREES
         ):
             was_listed = pattern.is_listed
             pattern.rivals.successes += 1
@@ -45,10 +45,10 @@ def weigh(claim: str | None, vector: Vector, collection: PatternCollection) -> N
 def relation(pattern: TrackedPattern, sample: Sample) -> Relation:
     """The pattern's own wording decides first, and then its other samples'."""
     assert sample.claim
-    wordings = [pattern.story.instance.claim, *(each.claim for each in pattern.support.samples)]
+    wordings = [pattern.summary.instance.claim, *(each.claim for each in pattern.support.samples)]
     found = (claims.relate(sample.claim, wording) for wording in wordings if wording)
     # People word one implication in many ways, so for fragments it is enough that the observations match.
-    noted = sample.fragment and pattern.story.instance.from_fragment
+    noted = sample.fragment and pattern.summary.instance.from_fragment
     default = Relation.AGREES if noted else Relation.UNRELATED
     return next((each for each in found if each is not Relation.UNRELATED), default)
 

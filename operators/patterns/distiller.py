@@ -147,9 +147,7 @@ class Distiller:
         state.ongoing.take(outcome_id)
         if found := state.recent.take(outcome_id) or state.unscored.take(outcome_id):
             note = found[0]
-            for pattern in collection.living(note.weighed_by):
-                pattern.rivals.weigh(note.sample, pattern.steps, -1)
-                collection.touch(pattern)
+            collection.unweigh(note)
             for pattern in collection.living(note.supports):
                 collection.retract(pattern, note.sample)
 
@@ -163,7 +161,7 @@ class Distiller:
         state.lengths.settle(space.length)
         self._collection = PatternCollection(state.book, state.context_hash, self._config)
         for pattern in state.book.patterns.values():
-            pattern.story.near = self._collection.alike
+            pattern.summary.near = self._collection.alike
 
     def _start_over(self) -> None:
         state = self._state
@@ -210,14 +208,12 @@ class Distiller:
         note, vector = found
         old, new = note.sample, note.sample.rescored(score)
         if new.failed != old.failed:
-            for pattern in collection.living(note.weighed_by):
-                pattern.rivals.weigh(old, pattern.steps, -1)
-                collection.touch(pattern)
+            collection.unweigh(note)
             for pattern in collection.living(note.supports):
                 if pattern.steps or (new.failed and not new.claim):
                     note.supports.remove(pattern.key)
                     collection.retract(pattern, old)
-            note.sample, note.weighed_by = new, []
+            note.sample = new
             workflows.observe(note, vector, collection, recent)
             if old.failed and not new.claim:
                 habits.observe(note, vector, collection, recent)

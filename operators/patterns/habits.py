@@ -106,7 +106,7 @@ class _Person:
         """What looked like their own may turn out to be everyone's, once more people have been heard."""
         count = pattern.occurrences + 1
         if (
-            count >= pattern.story.due or count <= self._collection.config.recurring_sessions
+            count >= pattern.summary.due or count <= self._collection.config.recurring_sessions
         ) and self._is_common(pattern.phrase):
             self._collection.drop(pattern)
         else:

@@ -24,9 +24,11 @@ _VALUE = regex.compile(
 _RESTATES = regex.compile(r"(?i)\bi (?:meant|said|asked for)\b")
 _CHANGES = regex.compile(
     r"(?i)(?:let's |(?:can|could) you )?(?:make|change|move|switch|put|keep|book|set|show|give|find|get|try"
-    r"|i(?:'d| would)? (?:want|wanted|need|like)|(?:how|what) about|in|on|at|for|from|not"
-    r"|use (?:my|the other|an?other|a different))\b"
+    r"|i(?:'d| would| only| just)? (?:want|wanted|need|like|changed)|i(?:'ll| will)|how|what|when"
+    r"|(?:in|on|at|for|from)(?!\b.*\b(?:is|are)\b)|not|use (?:my|the other|an?other|a different))\b"
 )
+_OBJECTION = regex.compile(r"(?i)^(?:no|nope|that(?:'s| is) (?:wrong|incorrect|not (?:right|correct)))\b\W*")
+_SENTENCE = regex.compile(r"(?i)[.?!]\s+(?=i\b|can\b)|\bbecause\s+")
 _CHANGES_MIND = regex.compile(r"(?i)\W*(?:no\W+)?actually\W+(?:please )?use (?:the|an?)\b")
 _COMPLAINT = frozenset({"try", "incorrect", "correct", "still", "misunderstood"})  # and no wish
 
@@ -35,13 +37,13 @@ _COMPLAINT = frozenset({"try", "incorrect", "correct", "still", "misunderstood"}
 def is_refinement(text: str) -> bool:
     """Say yes to "make it for 4", "I meant Boston" and "that's wrong", and no to "make it shorter"."""
     text = text.replace("’", "'")
-    wish, claim = claims.without_preamble(text), claims.read_claim(text)
+    wish, claim = claims.without_preamble(_OBJECTION.sub("", text)), claims.read_claim(text)
     manner = _NO_CHOICE.sub("", wish)
     if _LASTING.search(wish) or claims.makes_choice(manner):
         return False
     if (claim.wanted | claim.refused) <= _COMPLAINT:
         return True
-    changes = bool(_CHANGES.match(wish) or _CHANGES_MIND.match(text))
+    changes = any(map(_CHANGES.match, _SENTENCE.split(wish))) or bool(_CHANGES_MIND.match(text))
     if _VALUE.search(text):
         return changes or bool(_RESTATES.search(text))
     return changes and claims.subject(manner) is None

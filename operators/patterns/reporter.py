@@ -8,22 +8,21 @@ from itertools import pairwise
 
 from openworld.operators.patterns import claims
 from openworld.operators.patterns.samples import Sample
-from openworld.operators.patterns.tracked import Story, TrackedPattern
-from openworld.operators.text.titles import MAX_LENGTH, make_title, word_set
-from openworld.operators.text.words import COMMON_WORDS, DIGIT, shorten
+from openworld.operators.patterns.tracked import Summary, TrackedPattern
+from openworld.operators.text.examples import pick_varied, wording
+from openworld.operators.text.titles import MAX_LENGTH, make_title, still_fits, word_set
+from openworld.operators.text.words import COMMON_WORDS, shorten
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Habit, Learned, Pattern, PatternType
 from openworld.schemas.time import utc
 
 EXAMPLES = 2
 EXAMPLE_LENGTH = 140  # characters
-ALIKE = 0.6  # the share of words in common from which a second example says nothing new
 MIN_CONTRASTED = 3  # requests. What fewer share is as likely chance
 NAMED_USERS = 5
 QUOTE_LENGTH = 60  # characters, in a title
 SLUG_LENGTH = 56
-# Steps are worth automating if they are this reliable, and how most such requests are handled.
-RELIABLE, USUAL = 0.8, 0.5
+RELIABLE = 0.8  # the success rate from which the usual steps are worth automating
 
 _OCCASION = re.compile(rf"(?i)(?:when(?:ever)?|if|to|for|asked to) ([^,.]{{3,{QUOTE_LENGTH}}}),")
 _NARRATION = "user agent assistant asked asks said says told ran runs called calls used corrected accepted"
@@ -44,17 +43,19 @@ def make_slug(id_: str, type_: PatternType, habit: Habit | None, founder: Sample
     return f"{slugify(' '.join(words))}-{id_[:10]}"
 
 
-def retell(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None:
+def refresh(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None:
     """`others` are requests of any kind, which show the words that are common in this context."""
     samples = pattern.support.by_typicality()
     requests = [sample.request for sample in samples]
     repeats = Counter(tool for s in samples for tool in {a for a, b in pairwise(s.tools) if a == b})
     # One who has since taken their word back is the last to quote, and "X, not Y" says more than "X".
     typical = min(samples, key=lambda sample: (sample.user_id in pattern.exceptions, not _contrasts(sample)))
-    pattern.story = Story(
+    texts = [typical.request, *requests]
+    varied = pick_varied(list(map(wording, texts)), [0.0] * len(texts), 1 + EXAMPLES)
+    pattern.summary = Summary(
         instance=typical.instance(),
-        topic=_occasion(samples) if typical.fragment else _as_asked(_topic(requests, others), requests),
-        examples=_unlike(typical.request, requests),
+        topic=_occasion(samples) if typical.fragment else _topic(requests, others),
+        examples=tuple(shorten(texts[place], EXAMPLE_LENGTH) for place in varied[1:]),
         repeated_tools=tuple(
             tool for tool in dict.fromkeys(pattern.steps) if repeats[tool] > len(samples) / 3
         ),
@@ -65,7 +66,7 @@ def retell(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None:
 
 
 def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> Learned:
-    story, rivals = pattern.story, pattern.rivals
+    summary, rivals = pattern.summary, pattern.rivals
     reported = Pattern(
         id=pattern.id,
         slug=pattern.slug,
@@ -73,7 +74,7 @@ def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> 
         type=pattern.type,
         status=pattern.stance(config),
         title=_title(pattern),
-        topic=story.topic,
+        topic=summary.topic,
         occurrences=pattern.occurrences,
         session_count=pattern.session_count,
         imported_occurrences=pattern.imported_occurrences,
@@ -81,32 +82,31 @@ def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> 
         general=pattern.is_general(config),
         users=tuple(sorted(pattern.users)[: max(NAMED_USERS, config.general_users)]),
         exceptions=tuple(pattern.exceptions),
-        instance=story.instance,
-        examples=story.examples,
+        instance=summary.instance,
+        examples=summary.examples,
         automatable=_is_automatable(pattern, config),
         contradictions=tuple(pattern.contradictions),
         siblings=tuple(pattern.siblings),
         last_seen=utc(pattern.support.last_seen),
         tools=pattern.steps,
-        repeated_tools=story.repeated_tools,
+        repeated_tools=summary.repeated_tools,
         failure_count=rivals.failures,
         other_successes=rivals.successes,
         other_failures=rivals.other_failures,
-        detour=rivals.worst_detour(),
+        detour=pattern.detour,
         habit=pattern.habit,
         phrase=pattern.phrase,
     )
-    return Learned(reported, pattern.support.centre.astype("<f2").tobytes(), story.near)
+    return Learned(reported, pattern.support.centre.astype("<f2").tobytes(), summary.near)
 
 
 def _topic(requests: list[str], others: Sequence[str]) -> str:
-    """Take the words that set the requests apart, unless only a minority of them has those."""
-    if len(requests) >= MIN_CONTRASTED and (others := [text for text in others if text not in requests]):
-        topic = make_title(requests, others)
-        words = word_set(topic) - COMMON_WORDS
-        if 2 * sum(not words.isdisjoint(word_set(request)) for request in requests) > len(requests):
-            return topic
-    return make_title(requests, ())
+    """Take the words that set the requests apart, unless only a minority of the requests has them."""
+    others = [text for text in others if text not in requests and len(requests) >= MIN_CONTRASTED]
+    topic = make_title(requests, others)
+    counts = Counter(word for request in requests for word in word_set(request))
+    usual = " ".join(word for word, count in counts.items() if 2 * count > len(requests))
+    return topic if not others or still_fits(topic, [usual]) else make_title(requests, ())
 
 
 def _occasion(samples: Sequence[Sample]) -> str:
@@ -117,15 +117,7 @@ def _occasion(samples: Sequence[Sample]) -> str:
     told = "|".join(map(re.escape, (*_NARRATION.split(), *samples[0].tools)))
     narration = re.compile(rf"(?i)\b(?:{told})\b(?:\W+(?:{'|'.join(sorted(COMMON_WORDS))})(?![\w'’]))*")
     subjects = [narration.sub("\n", observation) for observation in observations]
-    return make_title(subjects if any(map(_wording, subjects)) else observations, ())
-
-
-def _as_asked(topic: str, requests: list[str]) -> str:
-    """Give a question its opening back: "many suitcases" is "how many suitcases"."""
-    asked = re.compile(
-        rf"\b(?i:how|what|where|when|which|who|why)(?:['’]s)?(?: \w+){{0,3}}? {re.escape(topic)}"
-    )
-    return next((match[0] for match in map(asked.search, requests) if match), topic)
+    return make_title(subjects if any(map(wording, subjects)) else observations, ())
 
 
 def _contrasts(sample: Sample) -> bool:
@@ -136,17 +128,17 @@ def _contrasts(sample: Sample) -> bool:
 def _is_automatable(pattern: TrackedPattern, config: PatternsConfig) -> bool:
     if pattern.session_count < config.recurring_sessions or pattern.vindications is not None:
         return False
-    occurrences, rivals, instance = pattern.occurrences, pattern.rivals, pattern.story.instance
+    occurrences, rivals, instance = pattern.occurrences, pattern.rivals, pattern.summary.instance
     if pattern.steps:
         reliable = occurrences >= RELIABLE * (occurrences + rivals.failures)
-        return reliable and occurrences >= USUAL * (occurrences + rivals.successes)
+        return reliable and occurrences >= rivals.successes
     if pattern.habit is Habit.PREFERENCE:  # on one kind of request, its correction has the suggestion
-        return pattern.story.varied or instance.from_fragment
+        return pattern.summary.varied or instance.from_fragment
     return instance.claim is not None
 
 
 def _title(pattern: TrackedPattern) -> str:
-    instance, topic = pattern.story.instance, _quote(pattern.story.topic, MAX_LENGTH)
+    instance, topic = pattern.summary.instance, _quote(pattern.summary.topic, MAX_LENGTH)
     wish = instance.claim and _quote(claims.without_preamble(instance.claim))
     user = "an unidentified user" if pattern.owner is None else f"user {_quote(pattern.owner)}"
     if pattern.steps:
@@ -167,18 +159,3 @@ def _title(pattern: TrackedPattern) -> str:
 
 def _quote(text: str, length: int = QUOTE_LENGTH) -> str:
     return '"' + shorten(re.sub(r'["“”„]', "'", " ".join(text.split())), length) + '"'
-
-
-def _wording(request: str) -> set[str]:
-    return {word for word in word_set(request) if not DIGIT.search(word)}
-
-
-def _unlike(typical: str, requests: list[str]) -> tuple[str, ...]:
-    chosen = [typical]
-    for request in requests:
-        words = _wording(request)
-        if len(chosen) <= EXAMPLES and all(
-            len(words & other) < ALIKE * len(words | other) for other in map(_wording, chosen)
-        ):
-            chosen.append(request)
-    return tuple(shorten(request, EXAMPLE_LENGTH) for request in chosen[1:])

@@ -7,7 +7,7 @@ import regex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.facts.fact import FACT_LENGTH
+from openworld.operators.behaviors.measures import calls_of
 from openworld.operators.facts.verdict import Signal, judge, judge_task
 from openworld.operators.patterns.refinements import is_refinement
 from openworld.operators.state.seen import digest
@@ -58,7 +58,7 @@ class Sample(Value, frozen=True, array_like=True):
         )
         if fragment:
             claim, fragment = fragment.implication, replace(fragment, implication=None)
-        tools = [tool for tool in outcome.tools or () if tool.casefold() not in config.internal_tools]
+        tools = [tool for tool in calls_of(outcome) if tool.casefold() not in config.internal_tools]
         return cls(
             number=number,
             outcome_id=outcome.id,
@@ -67,7 +67,7 @@ class Sample(Value, frozen=True, array_like=True):
             user_id=outcome.user_id,
             request=shorten(gist, TEXT_LENGTH),
             # A longer run is no workflow, and its first calls alone would pass for one.
-            tools=tuple(shorten(tool, FACT_LENGTH) for tool in tools) if len(tools) <= MAX_CALLS else (),
+            tools=tuple(tools) if len(tools) <= MAX_CALLS else (),
             claim=claim and shorten(claim, TEXT_LENGTH),
             response=response and shorten(response, TEXT_LENGTH),
             failed=verdict.failed,

@@ -1,11 +1,12 @@
 """One pattern in state, and the stance that its evidence has earned."""
 
-from math import sqrt
+import re
 
 from msgspec import Struct, field
 
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.support import Support
+from openworld.operators.search import evidence
 from openworld.operators.state.users import User
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Contradiction, Detour, Habit, Instance, PatternType, Stance
@@ -16,13 +17,10 @@ MAX_CONTRADICTIONS = 3
 MAX_EXCEPTIONS = 32
 MAX_SIBLINGS = 4
 MAX_DETOURS = 24
-STABLE = 0.15  # of the successes on similar requests. Steps with a smaller share recur by chance
 UNRIVALLED = 0.2  # successes by other steps, per occurrence
-LUCK = 1  # occurrences asked for beyond that share, which matters only while there are few
-CLEARLY = 2.0  # standard deviations above the other steps' success rate. Lower lists lucky runs
-MIN_CLEAR = 3  # successes on its own kind of request
-MIN_DETOUR_FAILURES = 3
-BAD_DETOUR = 0.6  # its failure rate, from which it is a pitfall
+FEWEST = 3  # sessions or runs that are more than a coincidence
+
+_HANDS_OFF = re.compile(r"(?i)human|hand[_-]?o(?:ff|ver)|escalat|live[_-]?agent")
 
 
 class Rivals(Struct):
@@ -44,23 +42,9 @@ class Rivals(Struct):
                 failures, outcomes = self.detours.get(tool, (0, 0))
                 self.detours[tool] = max(0, failures + sign * bool(sample.failed)), max(0, outcomes + sign)
 
-    def are_outdone(self, successes: int, failures: int) -> bool:
-        """Whether steps with this record succeed clearly more often than the others do."""
-        rate = (self.successes + 1) / (self.successes + self.other_failures + 2)
-        runs = successes + failures
-        return successes - runs * rate >= CLEARLY * sqrt(runs * rate * (1 - rate))
 
-    def worst_detour(self) -> Detour | None:
-        bad = [
-            Detour(tool, failures, outcomes)
-            for tool, (failures, outcomes) in self.detours.items()
-            if failures >= max(MIN_DETOUR_FAILURES, BAD_DETOUR * outcomes)
-        ]
-        return max(bad, key=lambda detour: 2 * detour.failures - detour.outcomes, default=None)
-
-
-class Story(Struct):
-    """What people read of a pattern. It is told anew each time that the evidence has doubled."""
+class Summary(Struct):
+    """What people read of a pattern. It is refreshed each time that the evidence has doubled."""
 
     instance: Instance
     topic: str = ""
@@ -76,14 +60,13 @@ class TrackedPattern(Struct, kw_only=True):
     id: str
     slug: str
     type: PatternType
-    story: Story
+    summary: Summary
     steps: tuple[str, ...] = ()
     habit: Habit | None = None
     owner: str | None = None  # whose habit it is
     phrase: str | None = None
     support: Support = field(default_factory=Support)
     rivals: Rivals = field(default_factory=Rivals)
-    record: tuple[int, int] = (0, 0)  # successes and failures of its steps, on every kind of request
     imported_occurrences: int = 0
     imported_sessions: int = 0
     contradictions: list[Contradiction] = field(default_factory=list)
@@ -111,19 +94,37 @@ class TrackedPattern(Struct, kw_only=True):
 
     @property
     def is_listed(self) -> bool:
-        """Steps that fail as often as they work, or are rare and no better, are counted but not shown.
-
-        So is a refinement, until most similar requests have needed it.
-        """
-        rivals, occurrences = self.rivals, self.occurrences
+        """Whether it is a rule that an agent could follow. The others are counted but not shown."""
+        rivals, occurrences, is_imported = self.rivals, self.occurrences, self.imported_occurrences > 0
         if self.type is PatternType.CORRECTION:
-            usual = self.session_count >= MIN_CLEAR and occurrences > rivals.successes + MIN_CLEAR
-            return usual or self.imported_occurrences > 0 or not self.is_refinement
-        stable = occurrences >= STABLE * (occurrences + rivals.successes) + LUCK * bool(rivals.successes)
-        records = (occurrences, rivals.failures), self.record
-        better = occurrences >= MIN_CLEAR and any(each[0] and rivals.are_outdone(*each) for each in records)
-        listed_elsewhere = self.imported_occurrences > 0
-        return occurrences > rivals.failures and (stable or better or listed_elsewhere)
+            is_usual = self.session_count >= FEWEST and occurrences > rivals.successes + FEWEST
+            return is_usual or is_imported or not self.is_refinement
+        if occurrences <= rivals.failures or self._hands_off:
+            return False
+        if is_imported:
+            return True
+        if occurrences < FEWEST:
+            return occurrences > rivals.successes + rivals.other_failures
+        return occurrences >= rivals.successes
+
+    @property
+    def _hands_off(self) -> bool:
+        """Steps that end with a person do not handle the request, and cannot say when a person is needed."""
+        return any(map(_HANDS_OFF.search, self.steps[-1:])) and not self.summary.instance.from_fragment
+
+    @property
+    def detour(self) -> Detour | None:
+        """The tool outside its steps with which similar requests fail most, if clearly more than without."""
+        rivals = self.rivals
+        failures = rivals.failures + rivals.other_failures
+        runs = failures + self.occurrences + rivals.successes
+        bad = [
+            Detour(tool, failed, called)
+            for tool, (failed, called) in rivals.detours.items()
+            if failed >= max(FEWEST, called / 2)
+            and evidence.difference(failed, called, failures - failed, runs - called) >= evidence.PROOF
+        ]
+        return max(bad, key=lambda detour: 2 * detour.failures - detour.outcomes, default=None)
 
     @property
     def is_unrivalled(self) -> bool:

@@ -16,7 +16,7 @@ def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Poo
         return
     steps, near = sample.steps, collection.near(vector, PatternType.WORKFLOW)
     for pattern in near:
-        _weigh(pattern, note, collection)
+        _weigh(pattern, note, vector, collection)
     if sample.failed or not MIN_STEPS <= len(steps) <= MAX_STEPS:
         return
     if followed := next((pattern for pattern in near if pattern.steps == steps), None) or _akin(
@@ -53,11 +53,13 @@ def _propose(note: Note, vector: Vector, collection: PatternCollection, pool: Po
         each.supports.append(pattern.key)
     for each in pool.near(pattern.support.centre, collection.alike):
         if each.sample.tools and each.sample.failed is not None:
-            _weigh(pattern, each, collection)
+            _weigh(pattern, each, pool.vector(each), collection)
 
 
-def _weigh(pattern: TrackedPattern, note: Note, collection: PatternCollection) -> None:
-    if pattern.steps:  # a fragment may tell of a workflow without naming them
+def _weigh(pattern: TrackedPattern, note: Note, vector: Vector, collection: PatternCollection) -> None:
+    """A fragment may tell of a workflow without naming its steps."""
+    is_followed = pattern.steps == note.sample.steps
+    if pattern.steps and (is_followed or collection.fit(pattern, vector) >= collection.reach(pattern)):
         pattern.rivals.weigh(note.sample, pattern.steps)
         note.weighed_by.append(pattern.key)
         collection.touch(pattern)

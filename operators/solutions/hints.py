@@ -32,7 +32,9 @@ def nearest(hints: Iterable[Learned], vectors: Matrix) -> list[Pattern]:
 
 def from_hints(case: Case) -> list[Suggestion]:
     """One of each type at most, which leaves room for other kinds of solution."""
-    workflows = [each for each in case.patterns if each.tools and not _already_followed(each.tools, case)]
+    workflows = [
+        each for each in case.patterns if _is_usual(each) and not _already_followed(each.tools, case)
+    ]
     corrections = [each for each in case.patterns if each.type is PatternType.CORRECTION]
     return [*_pitfalls(case)[:1], *map(_workflow, workflows[:1]), *map(_correction, corrections[:1])]
 
@@ -51,6 +53,11 @@ def _pitfalls(case: Case) -> list[Suggestion]:
         for pattern in case.patterns
         if (detour := pattern.detour) and (share := taken.get((CauseKind.TOOL, detour.tool), 0.0)) > 0.5
     ]
+
+
+def _is_usual(pattern: Pattern) -> bool:
+    """Steps that most successes did without are not what these requests need."""
+    return bool(pattern.tools) and pattern.occurrences >= pattern.other_successes
 
 
 def _already_followed(tools: Sequence[str], case: Case) -> bool:

@@ -9,4 +9,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     state["ids"] = repeats.migrate(state["ids"], state["clock"])
     if length := state["vector_length"]:
         state.setdefault("lengths", {"counts": {}})["counts"].setdefault(length, state["outcomes"])
+    for pattern in state["book"]["patterns"].values():
+        pattern.pop("record", None)
+        pattern["summary"] = pattern.pop("story") | {"due": 0}
     return state

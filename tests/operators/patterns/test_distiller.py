@@ -4,7 +4,9 @@ import pytest
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.schemas.pattern import PatternType, Stance
 from openworld.schemas.solution import AvoidTool, FollowPattern, Source
+from openworld.schemas.vector import unit
 from tests.operators.patterns.scene import STEPS, Scene, fold
+from tests.operators.world import centre
 
 WORKFLOW, CORRECTION, PERSON = PatternType
 
@@ -109,6 +111,16 @@ def test_a_workflow_near_a_gap_is_a_solution_unless_the_failures_followed_it():
     scene.follow(count=30)
     scene.follow(count=25, success=False)
     assert scene.only(WORKFLOW).failure_count == 25
+    assert not cited(scene)
+
+
+def test_a_workflow_is_no_solution_for_requests_that_only_sound_like_its_own():
+    scene, delete = Scene().routine(), centre("files")
+    scene.follow(count=5, tools=("list_files", "delete_file"), vector=delete)
+    for n in range(15):
+        show = unit(delete + 0.7 * scene.near("show", 0.3))
+        scene.follow(tools=("guess",), success=False, vector=show, text=f"show the files {n}")
+    assert scene.only(WORKFLOW).occurrences == 5
     assert not cited(scene)
 
 

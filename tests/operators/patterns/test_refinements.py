@@ -22,6 +22,11 @@ FOR_FOUR = "Actually, make it for 4"
         "Show me something else instead",
         "No, that's not right. I want it for 6 people.",
         "That's wrong, try again",
+        "no not yet, what time does it start",
+        "Nope make it half past six",
+        "Wrong, I only need two seats.",
+        "That is not right, because I want to leave on the 9th.",
+        "That's incorrect. I'll be staying for 3 nights.",
     ],
 )
 def test_a_change_of_detail_is_a_refinement(text):
@@ -41,6 +46,10 @@ def test_a_change_of_detail_is_a_refinement(text):
         "No, I meant the annual plan",
         "That's wrong, refunds take 30 days",
         "Nein, bitte ohne Fachbegriffe",
+        "That's wrong. I want the total at the top",
+        "No emojis please",
+        "That's wrong. In the EU, returns are free for 14 days",
+        "That's wrong. For enterprise plans the limit is 50 seats",
     ],
 )
 def test_a_way_to_answer_or_a_fact_is_no_refinement(text):

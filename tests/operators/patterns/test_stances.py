@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from openworld.operators.patterns.adoption import adopted
@@ -110,24 +112,51 @@ def test_failures_plumbing_and_chance_make_no_workflow(scene):
     assert not scene.learned
 
 
-def test_rare_steps_are_listed_when_they_do_clearly_better_than_the_rest(scene):
-    for n in range(90):
+def test_steps_are_a_rule_only_once_most_successes_took_them(scene):
+    for n in range(30):
         scene.follow(tools=("search", f"tool_{n}"), success=n % 3 == 0)
-    scene.follow(count=2)
+    scene.follow(count=9)
     assert not scene.learned
-    scene.follow(count=2)
+    scene.follow()
     pattern = scene.only(WORKFLOW)
-    assert (pattern.other_successes, pattern.other_failures, pattern.automatable) == (30, 60, False)
-    assert pattern.title.startswith("One way to handle")
+    assert (pattern.other_successes, pattern.other_failures, pattern.automatable) == (10, 20, True)
 
 
-def test_steps_prove_themselves_on_several_kinds_of_request_together(scene):
-    for n in range(80):
-        scene.follow(tools=("search", f"tool_{n}"), success=n % 2 == 0)
-    scene.follow(count=3)
+def test_two_lucky_runs_of_a_request_that_mostly_fails_are_no_rule(scene):
+    scene.follow(count=6, tools=("guess",), success=False)
+    scene.follow(count=2)
     assert not scene.learned
-    scene.follow("invoices", 4)
-    assert sorted(each.occurrences for each in scene.of(WORKFLOW)) == [3, 4]
+
+
+@pytest.mark.parametrize("last", ["transfer_to_human_agents", "escalateTicket", "handoff"])
+def test_handing_the_request_to_a_person_is_no_workflow(scene, last):
+    scene.follow(count=10, tools=("find_order", last))
+    assert not scene.learned
+
+
+def test_a_shell_workflow_is_made_of_its_programs(scene):
+    commands = ("git pull", "cd app && python -m pytest -q")
+    steps = [{"tool": "bash", "arguments": json.dumps({"command": each})} for each in commands]
+    scene.follow(count=3, tools=("bash", "bash"), steps=steps)
+    assert scene.only(WORKFLOW).tools == ("git", "pytest")
+
+
+def test_a_neighbouring_request_that_needs_other_steps_is_no_rival(scene):
+    delete = centre("files")
+    show = unit(delete + 0.7 * centre("show"))
+    for _ in range(8):
+        scene.follow(count=3, tools=("list_files",), vector=show)
+        scene.follow(tools=("list_files", "delete_file"), vector=delete)
+    assert (scene.only(WORKFLOW).occurrences, scene.only(WORKFLOW).other_successes) == (8, 0)
+
+
+def test_a_title_is_of_most_requests_and_not_of_the_few_with_rare_words(scene):
+    for n in range(30):
+        scene.follow(f"other{n}", success=None, text=f"I need to cancel my flight to city {n}")
+    for n in range(8):
+        wish = "get a refund for the flight insurance" if n % 3 == 0 else "cancel my flight"
+        scene.follow(text=f"I need to {wish}" + " today" * (n % 2) + "!" * n)
+    assert "cancel my flight" in scene.only(WORKFLOW).title
 
 
 def test_a_topic_keeps_its_question_word(scene):
@@ -139,7 +168,7 @@ def test_an_adopted_workflow_keeps_its_pitfall_and_its_counts(scene):
     scene.follow(count=4, tools=("find_order", "void_payment"), success=False)
     scene.follow(count=3)
     (learned,) = scene.learned.values()
-    assert adopted(1, learned).rivals.worst_detour() == learned.pattern.detour
+    assert adopted(1, learned).rivals.detours == {"void_payment": (4, 4)}
     assert adopted(1, learned).rivals.other_failures == 4
 
 

@@ -23,6 +23,7 @@ def _now() -> datetime:
 class Pace:
     epoch: timedelta
     latest_start: datetime = field(default_factory=_now)  # of any partition's epoch
+    ended: int = 0  # epochs, in the partition that is furthest on
 
     def keep(self, source: FixedPartitionedSource[_Item, _State]) -> FixedPartitionedSource[_Item, _State]:
         return _PacedSource(source, self)
@@ -50,6 +51,7 @@ class _PacedPartition(StatefulSourcePartition[_Item, _State]):
         self._partition = partition
         self._pace = pace
         self._started = self._woken = now
+        self._ended = 0
 
     def next_batch(self) -> Iterable[_Item]:
         self._woken = _now()
@@ -59,10 +61,12 @@ class _PacedPartition(StatefulSourcePartition[_Item, _State]):
         wanted, due = self._partition.next_awake() or _now(), self._started + self._pace.epoch
         if wanted < due or self._woken >= due:
             return wanted
-        return self._pace.latest_start + self._pace.epoch
+        is_waited_for = self._ended < self._pace.ended
+        return due if is_waited_for else self._pace.latest_start + self._pace.epoch
 
     def snapshot(self) -> _State:
         self._started = self._pace.latest_start = self._woken
+        self._ended = self._pace.ended = self._ended + 1
         return self._partition.snapshot()
 
     def close(self) -> None:

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
+from random import Random
 
+import pytest
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.sources import pacing
@@ -27,24 +29,26 @@ class Sleeper(FixedPartitionedSource, StatefulSourcePartition):
         return None
 
 
-def test_sources_that_sleep_for_different_times_end_their_epochs_together(monkeypatch):
-    """The loop does what Bytewax does, on a clock of its own. The second source starts a second late."""
-    now = datetime(2026, 1, 1, tzinfo=UTC)
+@pytest.mark.parametrize("most_late", [0, 0.005, 0.4])
+def test_sources_that_sleep_for_different_times_end_their_epochs_together(monkeypatch, most_late):
+    """The loop does what Bytewax does, on a clock of its own. `most_late` is in seconds."""
+    now, random = datetime(2026, 1, 1, tzinfo=UTC), Random(0)
     monkeypatch.setattr(pacing, "_now", lambda: now)
     pace, partitions, starts = pacing.Pace(EPOCH, now), [], []
     for milliseconds in (70, 330):
-        now += timedelta(seconds=1)
+        now += timedelta(seconds=0.2)
         partitions.append(pace.keep(Sleeper(milliseconds)).build_part("step", "only", None))
         starts.append([now])
     wakes = [each.next_awake() for each in partitions]
 
-    while min(map(len, starts)) <= 20:
-        now = min(wakes)
-        which = wakes.index(now)
+    while min(map(len, starts)) <= 200:
+        which = wakes.index(min(wakes))
+        now = max(now, wakes[which])
         partitions[which].next_batch()
-        wakes[which] = partitions[which].next_awake()
+        wakes[which] = partitions[which].next_awake() + timedelta(seconds=random.uniform(0, most_late))
         if now - starts[which][-1] >= EPOCH:
             partitions[which].snapshot()
             starts[which].append(now)
 
-    assert starts[0][1:] == starts[1][1:] == [starts[1][0] + EPOCH * n for n in range(1, 21)]
+    apart = [abs(one - other).total_seconds() for one, other in zip(*starts, strict=False)]
+    assert max(apart[1:]) <= 3 * most_late

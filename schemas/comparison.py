@@ -41,6 +41,7 @@ class Rate(Value, frozen=True, kw_only=True):
     failure_count: int
     outcome_count: int
     failure_rate: float | None  # None with no outcome
+    failure_ids: tuple[str, ...] = ()  # of a topic or a context, which no filter selects. At most 100
 
 
 class Example(Value, frozen=True, kw_only=True):
@@ -76,6 +77,7 @@ class Change(Value, frozen=True, kw_only=True):
     interval: tuple[float, float]  # of the difference. It allows for the number of things that were tested
     examples: tuple[Example, ...]  # failures of the side that is worse
     behavior: BehaviorShift | None = None
+    same_as: str | None = None  # the title of a clearer change that holds most of those failures
 
 
 class Flip(Value, frozen=True, kw_only=True):

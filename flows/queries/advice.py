@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -99,6 +100,7 @@ class Adviser:
         self._copies: OrderedDict[str, _Copy] = OrderedDict()
         self._models: dict[Pipeline, tuple[Embedder, KnownTexts | None]] = {}
         self._lock, self._loading = Lock(), Lock()
+        self._embed_kept = lru_cache(maxsize=1_000)(self._embed)  # gaps' words come with every search
 
     def advise(self, question: Question) -> Advice:
         request = self._as_outcome(question)
@@ -123,7 +125,7 @@ class Adviser:
         return StepAdvice(context_hash=run.context_hash, warnings=tuple(dict.fromkeys(warnings)))
 
     def search(self, text: str, wanted: GapFilter, limit: int) -> list[Found]:
-        """Return the topic gaps, clusters and emerging topics that are near in meaning, nearest first."""
+        """Return the gaps, clusters and emerging topics that are near in meaning, nearest first."""
         if not text.strip():
             raise UsageError("the text to search for is empty")
         with self._store.reading_vectors() as reader:
@@ -134,11 +136,12 @@ class Adviser:
         if pipelines and not any(pipelines.values()):
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
         redacted = self._redactor.text(text)
-        embedded = {each: self._embed(redacted, each) for each in set(pipelines.values()) if each}
-        vectors = {hash_: embedded[pipeline] for hash_, pipeline in pipelines.items() if pipeline}
-        emerged = self.emerging.found(wanted.context_hash) if vectors and not names_gaps(wanted) else []
+        embedders = {
+            hash_: partial(self._embed_kept, pipeline=each) for hash_, each in pipelines.items() if each
+        }
+        emerged = self.emerging.found(wanted.context_hash) if embedders and not names_gaps(wanted) else []
         with self._store.reading_vectors() as reader:
-            return near_in_meaning(reader, vectors, wanted, emerged, limit)
+            return near_in_meaning(reader, redacted, embedders, wanted, emerged, limit)
 
     def _on_topic(self, request: Outcome, gap_ids: Sequence[str]) -> list[str]:
         if not gap_ids:

@@ -111,6 +111,13 @@ def _run(run: ExampleRun) -> Iterator[str]:
     yield from (f"{name}: {data(value)}" for name, value in fields if value is not None)
     if run.success:
         yield f"A similar request that worked: {_request(run.success)}"
+    if run.success and run.parting is not None:
+        row = run.alignment[run.parting]
+        one, other = (
+            "makes no call" if place is None else f"calls {data(of.calls[place].tool)}"
+            for of, place in ((failure, row.failure), (run.success, row.success))
+        )
+        yield f"Where they part, the failed run {one}, and the other {other}"
 
 
 def _request(member: StoredOutcome) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.flows.store import Store
+from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.samples import Asked, Sampled
 from openworld.flows.store.read.search import Query, context_words
 from openworld.flows.store.request_words import indexed_words
@@ -39,6 +40,7 @@ class Emerged(NamedTuple):
     evidence: float
     centre: Vector
     words: list[str]  # of each request
+    numbers: list[int]
 
 
 class _Kept(NamedTuple):
@@ -63,10 +65,17 @@ class EmergingTopics:
         query = Query(words)
         return [
             topic
-            for topic, _, _, requests in self.found(context_hash)
+            for topic, _, _, requests, _ in self.found(context_hash)
             if query.is_in([topic.title, *context_words(topic.context)], [topic.id, topic.context_hash])
             or query.is_in_one_of(requests, topic.context)
         ]
+
+    def outcomes(self, id_: str, context_hash: str | None) -> tuple[str, list[int]]:
+        """Return a topic's context, and the numbers of its outcomes."""
+        for each in self.found(context_hash):
+            if each.topic.id == id_:
+                return each.topic.context_hash, each.numbers
+        raise UnknownIdError(f"no emerging topic has the id {id_!r}: an id can change as its topic grows")
 
     def found(self, context_hash: str | None) -> list[Emerged]:
         with self._lock:
@@ -141,7 +150,13 @@ def _described(
         estimated=any(each.weight > 1 for each in members),
         gap_id=_gap_of([each for each, _ in weighed]),
     )
-    return Emerged(described, topic.evidence, centre, list(map(indexed_words, texts[:_SEARCHED])))
+    return Emerged(
+        described,
+        topic.evidence,
+        centre,
+        list(map(indexed_words, texts[:_SEARCHED])),
+        [each.number for each in members],
+    )
 
 
 def _gists(earlier: list[str], typical: list[str]) -> tuple[list[str], list[str]]:

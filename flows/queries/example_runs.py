@@ -7,18 +7,23 @@ from fnmatch import fnmatchcase
 import numpy as np
 from msgspec.structs import asdict
 
-from openworld.flows.store.read.outcomes import StoredOutcome
+from openworld.flows.queries.attempts import Attempt, attempts
+from openworld.flows.store.read.outcomes import Key, StoredOutcome
 from openworld.flows.store.vectors import VectorReader
+from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
+from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH
 from openworld.operators.text.errors.masking import MASK, error_template
 from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
+from openworld.schemas.behavior import Behavior, Condition, Trait
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step
 from openworld.schemas.vector import Vector, from_coarse
 
 RUNS = 3
 _CANDIDATES = 50  # the gap's latest outcomes, which the runs are chosen from
+_LIKE_RUNS = 20  # the nearest successes, among which one without a behaviour is looked for
 _SEARCHED = 2_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
 
 
@@ -27,10 +32,13 @@ class ExampleRun(Value, frozen=True, kw_only=True):
     failed_step: int | None  # its place in the failure's `steps`, from 0
     success: StoredOutcome | None
     similarity: float | None  # of the two requests
+    alignment: tuple[Row, ...] = ()  # the calls of the two, matched in order
+    parting: int | None = None  # the row of that at which they part
 
 
 class GapWithRuns(Gap, frozen=True, kw_only=True):
     example_runs: tuple[ExampleRun, ...]
+    attempts: tuple[Attempt, ...] = ()
 
 
 def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
@@ -38,15 +46,25 @@ def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
     near = _nearest_successes(reader, gap, list(chosen))
     successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
     runs = (
-        ExampleRun(
-            failure=failure,
-            failed_step=blamed_step(gap, failure),
-            success=successes[near[number][0]] if number in near else None,
-            similarity=near[number][1] if number in near else None,
-        )
+        _example(gap, failure, successes[near[number][0]], near[number][1])
+        if number in near
+        else ExampleRun(failure=failure, failed_step=blamed_step(gap, failure), success=None, similarity=None)
         for number, failure in chosen.items()
     )
-    return GapWithRuns(**asdict(gap), example_runs=tuple(runs))
+    return GapWithRuns(**asdict(gap), example_runs=tuple(runs), attempts=attempts(reader, gap))
+
+
+def _example(gap: Gap, failure: StoredOutcome, success: StoredOutcome, similarity: float) -> ExampleRun:
+    blamed, rows = blamed_step(gap, failure), align(failure.calls, success.calls)
+    mistake = gap.behavior.conditions[-1] if gap.behavior else None
+    return ExampleRun(
+        failure=failure,
+        failed_step=blamed,
+        success=success,
+        similarity=similarity,
+        alignment=rows,
+        parting=parting(rows, failure.calls, success.calls, mistake, blamed),
+    )
 
 
 def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> dict[int, tuple[int, float]]:
@@ -66,12 +84,34 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
         return {}
     same = stored[0].similarity_threshold
     similarities = from_coarse(list(failed.values())) @ from_coarse(list(worked.values())).T
-    return {
-        number: best
-        for number, row in zip(failed, similarities, strict=True)
-        for best in nearest(list(worked), row, same, 1).items()
-        if best[1] >= same  # one that is only nearby would be shown as the same request gone well
-    }
+    found = {}
+    for number, row in zip(failed, similarities, strict=True):
+        near = nearest(list(worked), row, same, _LIKE_RUNS)
+        # One that is only nearby would be shown as the same request gone well, unless the gap rests on such.
+        like = [each for each in near if near[each] >= same or (gap.behavior and gap.behavior.like_runs)]
+        best = (
+            _without_the_mistake(reader, gap.context_hash, gap.behavior, like)
+            if gap.behavior
+            else next(iter(like), None)
+        )
+        if best is not None:
+            found[number] = best, near[best]
+    return found
+
+
+def _without_the_mistake(
+    reader: VectorReader, context_hash: str, behavior: Behavior, near: list[int]
+) -> int | None:
+    """Return the nearest run that does not show the behaviour. One that had the occasion to comes first."""
+    *occasion, mistake = behavior.conditions
+    if mistake.tool and not mistake.negated and mistake.trait is not Trait.CALLS:
+        occasion.append(Condition(Trait.CALLS, mistake.tool))
+    measures = {each: measures_of(reader.finder.record(Key(context_hash, each)).outcome) for each in near}
+    # Where the fault lies with a model or a release, a run that did the same is the one to compare with.
+    free = [each for each in near if not meets(measures[each], behavior.conditions)] or near * bool(
+        behavior.facts
+    )
+    return max(free, key=lambda each: meets(measures[each], occasion), default=None)
 
 
 def _choose(gap: Gap, members: dict[int, StoredOutcome]) -> dict[int, StoredOutcome]:
@@ -89,7 +129,9 @@ def _choose(gap: Gap, members: dict[int, StoredOutcome]) -> dict[int, StoredOutc
 
 
 def blamed_step(gap: Gap, member: StoredOutcome) -> int | None:
-    """Of the steps that have most to do with the gap, return the last."""
+    """Return the step that a behaviour is about or, of those that have most to do with the gap, the last."""
+    if gap.behavior:
+        return mistaken_step(member.calls, gap.behavior.conditions)
     blame, place = max(((blame, place) for place, blame in enumerate(_blame(gap, member))), default=(0, 0))
     return place if blame else None
 

@@ -1,18 +1,23 @@
-"""Search by meaning: the gaps, clusters and emerging topics whose centres lie near a text's vector."""
+"""Search by meaning: the gaps, clusters and emerging topics that lie near a text's vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
 from openworld.flows.queries.emerging import Emerged
+from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
+from openworld.flows.store.read.pages import Slice
 from openworld.flows.store.vectors import VectorReader
 from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
-from openworld.schemas.gap import Kind
+from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.stored_vectors import Region
 from openworld.schemas.vector import Vector, unpack
 
 NEAR = 0.25  # the likeness to a centre from which a text is about it. Higher hides what one word should find
+_WORDED = 200  # the worst gaps, whose errors, subjects and learnings are embedded for a search
 
 
 def names_gaps(wanted: GapFilter) -> bool:
@@ -22,12 +27,14 @@ def names_gaps(wanted: GapFilter) -> bool:
 
 def near_in_meaning(
     reader: VectorReader,
-    vectors: Mapping[str, Vector],
+    text: str,
+    embedders: Mapping[str, Callable[[str], Vector]],
     wanted: GapFilter,
     emerged: Sequence[Emerged],
     limit: int,
 ) -> list[Found]:
-    """`vectors` holds the text's vector for each context to search, by that context's own model."""
+    """`embedders` holds the model of each context to search."""
+    vectors = {context_hash: embed(text) for context_hash, embed in embedders.items()}
     gap_ids, with_clusters = (
         reader.gap_ids(wanted) & reader.gap_ids(GapFilter(kinds=[Kind.TOPIC])),
         not names_gaps(wanted),
@@ -45,6 +52,11 @@ def near_in_meaning(
         if (context_hash := each.topic.context_hash) in vectors
         and len(each.centre) == (length := len(vectors[context_hash])) + length % 2
     ]
+    centres += [
+        (embedders[context](words), context, region)
+        for words, context, region in _wordings(reader, wanted)
+        if context in embedders
+    ]
 
     @cache
     def metric(context_hash: str) -> ContextVectors:
@@ -52,13 +64,32 @@ def near_in_meaning(
         assert space is not None
         return ContextVectors(space)
 
-    nearest = sorted(centres, key=lambda each: -float(each[0] @ vectors[each[1]]))[:limit]
+    nearest = sorted(centres, key=lambda each: -float(each[0] @ vectors[each[1]]))[
+        : 4 * limit
+    ]  # a gap may come several times
     found = [
         _found(reader, context_hash, topic, round(min(float(centre @ vectors[context_hash]), 1.0), 4))
         for centre, context_hash, topic in nearest
-        if metric(context_hash).likeness(centre, vectors[context_hash]) >= NEAR
+        if metric(context_hash).space.vector_length == len(vectors[context_hash])
+        and metric(context_hash).likeness(centre, vectors[context_hash]) >= NEAR
     ]
-    return sorted(found, key=lambda each: (-each.similarity, each.id))
+    best = {each.id: each for each in reversed(found)}
+    return sorted(best.values(), key=lambda each: (-each.similarity, each.id))[:limit]
+
+
+def _wordings(reader: VectorReader, wanted: GapFilter) -> Iterator[tuple[str, str, Region]]:
+    """Yield what gaps are about besides their requests, each with its context and its region."""
+    gaps, learned = (
+        reader.gap_page(replace(wanted, words=""), GapOrder.WORST, Slice(_WORDED)).items,
+        reader.learnings(),
+    )
+    regions = {
+        each.id: each for context in {gap.context_hash for gap in gaps} for each in reader.regions(context)
+    }
+    for gap in gaps:
+        errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
+        texts = [gap.subject, *errors[:1], *learned.get(gap.id, ())] if gap.id in regions else []
+        yield from ((text, gap.context_hash, regions[gap.id]) for text in dict.fromkeys(texts) if text)
 
 
 def _found(reader: VectorReader, context_hash: str, near: Region | Emerged, similarity: float) -> Found:

@@ -46,8 +46,7 @@ class WholeRun(StoredOutcome, frozen=True, kw_only=True):
     reviewed: bool  # its verdict is one of those
 
     def transcript(self) -> Iterator[Turn | tuple[int, Step]]:
-        steps = self.steps or [Step(tool) for tool in self.tools or ()]
-        return transcript(self.text, self.turns or (), steps, self.response)
+        return transcript(self.text, self.turns or (), self.calls, self.response)
 
 
 def as_stored(wanted: OutcomeFilter, store: Store, config: Config) -> OutcomeFilter:

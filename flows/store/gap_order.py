@@ -5,7 +5,7 @@ from enum import StrEnum
 from sqlalchemy import case
 
 from openworld.flows.store.tables import gaps
-from openworld.schemas.gap import BaselineSource, Gap, Status
+from openworld.schemas.gap import BaselineSource, Gap, Status, is_quiet
 
 
 class GapOrder(StrEnum):
@@ -17,7 +17,7 @@ class GapOrder(StrEnum):
 
 def ranking_rate(gap: Gap) -> float | None:
     """Confirmed gaps are ranked by this, so that a sharp gap comes before the mild one that it lies in."""
-    if not gap.failure_count:  # its requests are unscored
+    if not gap.failure_count or is_quiet(gap):  # it has no rate now
         return None
     # Rates say nothing where next to everything fails. These gaps tie, and their counts decide.
     return 1.0 if gap.baseline_source is BaselineSource.STAND_IN else gap.expected_rate

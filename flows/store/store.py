@@ -13,6 +13,7 @@ from openworld.flows.store import knowledge, request_words, vectors
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
+from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import Rows, insert_new
@@ -153,7 +154,9 @@ class Store:
                 number = continuity.last_command(connection) + 1
                 row = {"number": number, "token": token, "context_hash": command.context_hash}
                 body = knowledge.set_payload_aside(connection, replace(command, number=number))
-                connection.execute(commands.insert().values(**row, body=body))
+                connection.execute(
+                    commands.insert().values(**row, body=body, seen=NameReader(connection).seen(command))
+                )
             return number
 
         return self._database.write(["commands"], work)

@@ -327,6 +327,7 @@ commands = Table(
     Column("revision", BigInteger),  # of its receipt: null while it is queued
     Column("error", AnyText),
     Column("backdated_to", Double),
+    Column("seen", Json(dict[str, str])),  # the names of its gaps or its cluster, when it was given
 )
 
 command_floor = Table(  # numbers of commands that a restore has lost. New ones are numbered above them

@@ -8,6 +8,7 @@ from rich.text import Text
 from openworld.cli import history, output
 from openworld.cli.output import Cell, column, counted, marked, moment, short
 from openworld.cli.run_views import show_runs
+from openworld.flows.queries.attempts import Attempt
 from openworld.flows.queries.example_runs import GapWithRuns
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.names import Names
@@ -93,6 +94,9 @@ def show_gap(
             [column("Id"), column("Confidence", "number"), column("Solution", "prose")],
             [(short(each.id), f"{each.confidence:.2f}", _solution(each)) for each in gap.solutions],
         )
+    if gap.attempts:
+        output.heading("What was tried")
+        output.show_fields((short(each.solution.id), _attempt(each)) for each in gap.attempts)
     if events:
         output.heading("History")
         output.show_fields((moment(event.time), history.describe(event, names)) for event in events)
@@ -190,3 +194,10 @@ def _solution(solution: Solution) -> Text:
         after = f"{percent(effect.rate_after)} of {counted(effect.outcomes_after, 'outcome')} {period}"
         text.append(f"\nfailures: {percent(effect.rate_before)} before, {after}", "green")
     return text
+
+
+def _attempt(attempt: Attempt) -> Text:
+    solution = attempt.solution
+    written = solution.action.instructions if isinstance(solution.action, CreateManualLearning) else None
+    ended = f" Withdrawn {moment(solution.withdrawn_at)}." if solution.withdrawn_at else ""
+    return output.text(written or solution.description).append(f"\n{attempt.result}{ended}")

@@ -3,6 +3,7 @@
 import click
 
 from openworld.cli import gap_triage, history, output
+from openworld.cli.explained import explained_lines
 from openworld.cli.gap_export import export_gap
 from openworld.cli.gap_views import show_gap, show_gaps
 from openworld.cli.output import short
@@ -110,6 +111,9 @@ def list_(
         output.say("No gaps have been found.")
         say_what_is_unknown(workspace, totals)
         workspace.suggest("See what is new", "novelty", "clusters")
+    if not (as_json or kinds or release or words):
+        for line in explained_lines(workspace):
+            output.note(line)
 
 
 @gaps.command()

@@ -71,7 +71,8 @@ def show_log(log: Sequence[LoggedCommand], names: Names) -> None:
         output.say("Nobody has triaged anything yet.")
         return
     output.show_table(
-        [column("Time"), column("By"), column("Command", "prose")], (_log_row(each, names) for each in log)
+        [column("Time"), column("By"), column("Command", "prose")],
+        (_log_row(each, names.as_seen(each.command)) for each in log),
     )
 
 

@@ -111,7 +111,7 @@ class _Tools:
     def list_gaps(
         self,
         status: Literal["confirmed", "monitoring", "dismissed", "resolved", "all"] = "confirmed",
-        kind: Literal["topic", "error", "tool", "attribute", "outage"] | None = None,
+        kind: Literal["topic", "error", "tool", "attribute", "behavior", "outage"] | None = None,
         release: Annotated[_Text | None, Field(description="Only gaps with an outcome of it.")] = None,
         limit: _Limit = 10,
         offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
@@ -137,11 +137,7 @@ class _Tools:
             lines, note = {gap.id: f"{gap_line(gap)} (has the words)" for gap in worded}, ""
             try:
                 adviser = Adviser(store, self._workspace.config)
-                near = (
-                    adviser.search(query, GapFilter(kinds=[Kind.TOPIC]), _NEAREST)
-                    if len(lines) < limit
-                    else []
-                )
+                near = adviser.search(query, GapFilter(list(Status)), _NEAREST) if len(lines) < limit else []
             except OpenworldError as error:
                 near, note = [], f" The search by meaning failed: {error}"
             with store.reading() as reader:

@@ -40,7 +40,7 @@ def outcomes() -> None:
 @click.option("--session", metavar="S", help="Of this session.")
 @click.option("--user", metavar="U", help="Of this user.")
 @click.option("--context", metavar="HASH", help="Of this context.")
-@click.option("--id", metavar="ID", help="With this id.")
+@click.option("--id", "ids", metavar="ID", multiple=True, help="With this id. May be repeated.")
 @click.option("--release", metavar="NAME", help="Of this release.")
 @click.option("--tool", metavar="NAME", help="That called this tool.")
 @click.option("--failed-tool", metavar="NAME", help="In which this tool gave an error.")

@@ -10,6 +10,7 @@ import msgspec
 
 from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
+from openworld.cli.explained import explained_lines
 from openworld.cli.input_options import input_options
 from openworld.cli.inspect import show_likely_verdicts
 from openworld.cli.output import clip, counted, print_json, say
@@ -132,6 +133,8 @@ def _show_findings(workspace: Workspace, totals: Totals) -> None:
         say(f"Inferred failures: {inferred}.")
     say_what_is_unknown(workspace, totals)
     say(f"Gaps: {gap_counts_line(totals.gaps)}.", "bold")
+    for line in explained_lines(workspace):
+        say(line)
     if totals.gaps[Status.CONFIRMED]:
         words = ["gaps", "list"]
     elif any(totals.gaps.values()):

@@ -6,11 +6,13 @@ from itertools import groupby
 from rich.text import Text
 
 from openworld.cli import output
-from openworld.cli.output import Cell
+from openworld.cli.output import Cell, column
 from openworld.flows.queries.example_runs import ExampleRun
 from openworld.flows.store.read.outcomes import StoredOutcome
 
 _LENGTH = 240  # of a request, an answer or arguments. JSON has them whole
+_ALIGNED_LENGTH = 60
+_AROUND = 4  # steps that are shown on each side of the point where two runs part
 
 
 def show_runs(runs: Sequence[ExampleRun]) -> None:
@@ -20,6 +22,29 @@ def show_runs(runs: Sequence[ExampleRun]) -> None:
     for run in runs:
         output.heading(f"Failed run {output.clip(run.failure.id, 40)}")
         output.show_fields(_fields(run))
+        if run.success and run.parting is not None:
+            output.say()
+            columns = [column(""), column("The failed run", "prose"), column("The run that worked", "prose")]
+            output.show_table(columns, _aligned(run, run.success, run.parting))
+
+
+def _aligned(run: ExampleRun, success: StoredOutcome, parting: int) -> Iterator[list[Cell]]:
+    def call(of: StoredOutcome, place: int | None) -> Cell:
+        if place is None:
+            return Text("-", "dim")
+        step = of.calls[place]
+        text = output.text(f"{place + 1}. {step.tool or '(no tool)'} ")
+        text.append(output.text(output.clip(step.arguments or "", _ALIGNED_LENGTH), "dim"))
+        return (
+            text.append("\n").append(output.text(output.clip(step.error, _ALIGNED_LENGTH), "red"))
+            if step.error
+            else text
+        )
+
+    for place, row in enumerate(run.alignment):
+        if abs(place - parting) <= _AROUND:
+            mark = Text("they part >", "yellow") if place == parting else ""
+            yield [mark, call(run.failure, row.failure), call(success, row.success)]
 
 
 def _fields(run: ExampleRun) -> Iterator[tuple[str, Cell]]:

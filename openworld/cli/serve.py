@@ -3,6 +3,8 @@
 import os
 import sys
 from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
 
 import click
 from msgspec.structs import replace
@@ -63,7 +65,9 @@ def serve(
         closing(open_store(config.store, state, create=True)) as store,
     ):
         jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=job is not False)
-        service = Service(state, config, store, jobs, Ingester(store, config))
+        file = dict(pairwise(workspace.flags)).get("--config")
+        flags = ("--config", str(Path(file).expanduser().absolute())) if file else ()
+        service = Service(state, config, store, jobs, Ingester(store, config), config_flags=flags)
         server = WebServer(create_app(service, tokens))
         with jobs.supervising(spec if sources or job else None, on_failure=server.stop), warmed_up(service):
             url = url_of(listening)

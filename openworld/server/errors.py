@@ -1,6 +1,7 @@
 """Every failure of a request, as JSON that names its cause."""
 
 import logging
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,14 @@ from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
 
 RETRY = {"Retry-After": "5"}  # seconds: one snapshot at the default setting, which is what frees room
 _CAUSE_CHARACTERS = 1_000
+_PLAIN_WORDS = {  # for the messages of the library that checks requests
+    r"Expected `str` matching regex '\\+S'|Expected `str` of length >= 1\b": "it must not be blank",
+    r"Expected `str` of length <= (\d+)": r"it must have at most \1 characters",
+    r"Expected `(?:int|float)` (>=|<=|>|<) (\S+)": r"it must be \1 \2",
+    r"Expected `(?:int|float)(?: \| null)?`, got `\w+`": "it must be a number",
+    r"Invalid RFC3339 encoded datetime": "it must be a time such as 2026-03-02T14:30:00Z",
+    r"Invalid enum value": "there is no such choice as",
+}
 
 _log = logging.getLogger("openworld")
 
@@ -24,7 +33,7 @@ class Problem(Value, frozen=True):
 
 class RefusalError(Exception):
     def __init__(self, status: int, cause: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(cause[:_CAUSE_CHARACTERS].encode(errors="replace").decode())
+        super().__init__(_in_plain_words(cause)[:_CAUSE_CHARACTERS].encode(errors="replace").decode())
         self.status = status
         self.headers = dict(headers or {})
 
@@ -57,6 +66,12 @@ def as_refusal(request: Request[Any, Any, Any], error: Exception) -> RefusalErro
             return RefusalError(status, _faults(error) or error.detail, error.headers)
     _log.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
     return RefusalError(500, "openworld has a fault: the server's log has the details")
+
+
+def _in_plain_words(cause: str) -> str:
+    for pattern, words in _PLAIN_WORDS.items():
+        cause = re.sub(pattern, words, cause)
+    return cause
 
 
 def _faults(error: HTTPException) -> str:

@@ -6,7 +6,9 @@ from litestar import Router, get
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
+from openworld.flows.queries.attempts import Attempt, attempts
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
+from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.outcomes import StoredOutcome
@@ -47,6 +49,10 @@ class ListedGap(Gap, frozen=True, kw_only=True):
     sparkline: list[int]  # failures in equal steps over the window, up to the context's clock
 
 
+class TriedSuggestion(Suggestion, frozen=True, kw_only=True):
+    attempts: list[Attempt]  # of this solution, latest first
+
+
 @get("/gaps", sync_to_thread=True)
 def list_gaps(
     service: Served,
@@ -82,6 +88,13 @@ def count_gaps(service: Served, context: ContextPrefix = "") -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
     with service.store.reading_pages() as reader:
         return reader.gap_summary(context_hash(reader, context))
+
+
+@get("/explained", sync_to_thread=True)
+def show_explained(service: Served, context: ContextPrefix = "") -> Explained:
+    """Say how many of the failures the gaps hold, and list the commonest tool errors and hand-offs."""
+    with service.store.reading() as reader:
+        return explained(reader, context_hash(reader, context))
 
 
 @get("/gaps/{gap_id:str}", sync_to_thread=True)
@@ -121,14 +134,31 @@ def list_solutions(
     context: ContextPrefix = "",
     limit: Limit = LIMIT,
     offset: Offset = 0,
-) -> Page[Suggestion]:
+) -> Page[TriedSuggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
     with service.store.reading_pages() as reader:
-        return reader.solution_page(applied, context_hash(reader, context), Slice(limit, offset))
+        page = reader.solution_page(applied, context_hash(reader, context), Slice(limit, offset))
+        tried = {each.gap_id for each in page.items if each.solution.effect}
+        made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
+    return page.holding(
+        [
+            TriedSuggestion(**asdict(each), attempts=[a for a in made if a.solution.id == each.solution.id])
+            for each in page.items
+        ]
+    )
 
 
 ROUTER = Router(
     "/api",
-    route_handlers=[list_gaps, count_gaps, show_gap, gap_failures, gap_history, gap_series, list_solutions],
+    route_handlers=[
+        list_gaps,
+        count_gaps,
+        show_explained,
+        show_gap,
+        gap_failures,
+        gap_history,
+        gap_series,
+        list_solutions,
+    ],
     tags=["gaps"],
 )

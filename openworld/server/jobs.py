@@ -15,6 +15,7 @@ from typing import Self
 
 import msgspec
 
+from openworld.flows.monitoring.health import RecoveryFiles
 from openworld.flows.state.folder import is_running, read_manifest
 from openworld.flows.store import Store
 from openworld.schemas.base import Value
@@ -25,6 +26,7 @@ _POLL_SECONDS = 0.2
 # A job that was started for the intake stops after this long with nothing to read. A longer wait loads
 # the model less often, and a shorter one frees the state folder sooner for `openworld run`.
 _IDLE_SECONDS = 15
+_STALL_SECONDS = 30
 _RETRY_SECONDS = 30  # after such a job has failed
 
 _log = logging.getLogger("openworld")
@@ -92,6 +94,14 @@ class Jobs:
 
     def running(self) -> bool:
         return is_running(self._state) or self._store.is_held()
+
+    def stalled_since(self, last_stored: float) -> float | None:
+        """An idle job still saves snapshots. One with a backlog may not, but it stores outcomes."""
+        manifest = read_manifest(self._state) if is_running(self._state) else None
+        saved = RecoveryFiles(self._state / manifest.recovery).last_write() if manifest else 0
+        patience = max(_STALL_SECONDS, 3 * self._config.recovery.snapshot_seconds)
+        moved = max(saved, last_stored)
+        return moved if saved and time.time() - moved > patience else None
 
     def starts_on_demand(self) -> bool:
         """Not where the store belongs to state that lies elsewhere."""

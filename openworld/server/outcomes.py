@@ -29,7 +29,8 @@ Time: TypeAlias = Annotated[datetime | None, QueryParameter(description="ISO 860
 @get("/api/outcomes", sync_to_thread=True)
 def list_outcomes(
     service: Served,
-    id: Exact = "",
+    id: Annotated[list[str] | None, QueryParameter(max_items=500, description="May repeat.")] = None,
+    emerging: Annotated[str, _text("An emerging topic's id. If it is `estimated`, its sample.")] = "",
     gap: GroupId = "",
     cluster: GroupId = "",
     unexplained: Annotated[bool, QueryParameter(description="Only failures that no gap holds.")] = False,
@@ -56,8 +57,10 @@ def list_outcomes(
         raise UsageError(f"signal must be one of {', '.join(SIGNALS)}")
     with service.store.reading() as reader:
         chosen = context_hash(reader, context)
+    chosen, numbers = service.adviser.emerging.outcomes(emerging, chosen) if emerging else (chosen, None)
     wanted = OutcomeFilter(
-        id=id,
+        ids=id or [],
+        numbers=numbers,
         context_hash=chosen,
         gap=gap,
         cluster=cluster,

@@ -1,5 +1,6 @@
 """Routes about the whole: health, totals, contexts, settings, events and rejects."""
 
+import shlex
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -30,6 +31,9 @@ class Health(Value, frozen=True):
 class Overview(Totals, frozen=True, kw_only=True):
     version: str
     running: bool
+    stalled_since: datetime | None  # a job runs, but has stored and saved nothing since then
+    run_command: str  # reads a file into this server's state
+    timed: bool  # False if the latest outcome's log has no times, so that its dates are stand-ins
     starts_job: bool  # this server starts a job when the intake has records and none is running
     job_error: str | None  # why the last job that it started failed
     sources_stopped: bool  # the job that followed this server's sources was stopped from outside
@@ -60,11 +64,25 @@ def status(service: Served, context: ContextPrefix = "") -> Overview:
     """Sum up what has been read and found, and what is waiting."""
     with service.store.reading() as reader:
         totals, queued = Totals.read(reader, context_hash(reader, context)), reader.queued_count()
+        arrival, timed = reader.finder.latest_arrival()
+    stalled = service.jobs.stalled_since(arrival)
     backlog, pipeline = service.store.inbox.backlog(), stored_pipeline(service.state)
     return Overview(
         **asdict(totals),
         version=product_version(),
         running=service.jobs.running(),
+        stalled_since=utc(stalled) if stalled else None,
+        run_command=shlex.join(
+            [
+                "openworld",
+                "run",
+                "outcomes.jsonl",
+                "--state",
+                str(service.state.absolute()),
+                *service.config_flags,
+            ]
+        ),
+        timed=timed,
         starts_job=service.jobs.starts_on_demand(),
         job_error=service.jobs.error,
         sources_stopped=service.jobs.sources_stopped,

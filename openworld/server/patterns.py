@@ -23,6 +23,8 @@ def list_patterns(
     kind: Annotated[PatternType | None, QueryParameter(name="type", description="Only this type.")] = None,
     status: Annotated[Stance | None, QueryParameter(description="Only this status.")] = None,
     context: ContextPrefix = "",
+    user: Annotated[str, QueryParameter(description="Only those that name exactly this user.")] = "",
+    tool: Annotated[str, QueryParameter(description="Only those with exactly this tool.")] = "",
     q: Words = "",
     limit: Limit = LIMIT,
     offset: Offset = 0,
@@ -31,6 +33,7 @@ def list_patterns(
     with service.store.reading() as reader:
         listed = reader.patterns.listed(context_hash(reader, context))
     chosen = [p for p in listed if kind in (None, p.type) and status in (None, p.status) and _holds(p, q)]
+    chosen = [p for p in chosen if user in ("", *p.users, *p.exceptions) and tool in ("", *p.tools)]
     return Slice(limit, offset).of(chosen)
 
 

@@ -24,6 +24,7 @@ class Service:
     jobs: Jobs
     ingester: Ingester
     comparer: Comparer = field(default_factory=Comparer)
+    config_flags: tuple[str, ...] = ()  # --config and its file, if one was given
 
     @cached_property
     def adviser(self) -> Adviser:

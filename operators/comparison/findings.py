@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from openworld.operators.comparison.groups import Group, groups
 from openworld.operators.comparison.matching import Matching
@@ -13,6 +14,7 @@ from openworld.schemas.comparison import Change, ChangeKind, Flip, Rate, Verdict
 from openworld.schemas.signals import VerdictSource
 
 EXAMPLES = 3
+NAMED_FAILURES = 100
 TITLE_TEXTS = 60  # from which a title is made, and five times as many from the other requests
 SAME_RUNS = 0.5  # of their union that two groups share, from which one is another name for the other
 # The widest margins of the overall change with which a comparison can still tell. The first counts each
@@ -68,6 +70,7 @@ class Findings:
         unexplained = np.ones(len(self.sample), bool)
         whole = sign * scores.clarity()
         named: list[Group] = []
+        faults: dict[str, Rows] = {}
         for number in sorted(np.flatnonzero((whole > bar) & (scores.scale > 0)), key=lambda n: -whole[n]):
             group = self._groups[number]
             if group.kind is ChangeKind.OVERALL:
@@ -82,7 +85,21 @@ class Findings:
                 shown = unexplained.copy() if is_new else None
                 unexplained[group.rows] = False
             if not self._is_due_to(causes, group, sign, bar[number]):
-                yield whole[number], self._change(int(number), bar[number], shown)
+                change = self._change(int(number), bar[number], shown)
+                yield (
+                    whole[number],
+                    replace(change, same_as=self._same_fault(group, change.title, sign, faults)),
+                )
+
+    def _same_fault(self, group: Group, title: str, sign: int, faults: dict[str, Rows]) -> str | None:
+        """Name the fault that holds most of a group's failures, or else add it to `faults`."""
+        failed = self.sample.failed if group.counted is None else group.counted
+        failures = group.rows[(failed & (self.sample.after == (sign > 0)))[group.rows]]
+        for name, held in faults.items():
+            if np.isin(failures, held).sum() > SAME_RUNS * len(failures):
+                return name
+        faults[title] = failures
+        return None
 
     def flips(self, sign: int) -> Iterator[Flip]:
         """A request that came several times has flipped if its failure rate moved by more than a half."""
@@ -127,11 +144,17 @@ class Findings:
             title=group.title or self._title(failures if len(failures) else group.rows, group.rows),
             verdict=verdict,
             verdict_source=self.source,
-            before=rate_of(failed[~after]),
-            after=rate_of(failed[after]),
+            before=self._rate(group, group.rows[~after], failed[~after]),
+            after=self._rate(group, group.rows[after], failed[after]),
             difference=difference,
             interval=interval,
             examples=() if verdict is Verdict.SAME else tuple(map(self.sample.example, first)),
+        )
+
+    def _rate(self, group: Group, rows: Rows, failed: np.ndarray) -> Rate:
+        named = rows[failed][-NAMED_FAILURES:] if group.kind in (ChangeKind.TOPIC, ChangeKind.CONTEXT) else ()
+        return replace(
+            rate_of(failed), failure_ids=tuple(sorted(self.sample.outcomes[row].id for row in named))
         )
 
     def _telling_first(self, failures: Rows) -> Rows:

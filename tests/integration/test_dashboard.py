@@ -34,6 +34,7 @@ PAGES = [
     "/activity",
     "/gaps?status=all&q=e",
     "/gaps/ID",
+    "/outcomes?q=onerror",
     "/novelty",
     "/clusters/ID",
     "/activity?feed=triage",
@@ -93,19 +94,18 @@ def test_a_gap_is_found_fixed_resolved_and_seen_to_regress(page, agent):
     row = page.get_by_role("row").filter(has=page.get_by_role("img"))
     expect(row).to_have_count(1)
     expect(row).to_contain_text(re.compile(r"Topic.*9\d%baseline 0%"))
-    row.get_by_role("link").click()
+    row.get_by_role("link").first.click()
     expect_status(page, "Confirmed")
     expect(card(page, "Goes with")).to_contain_text("Unreadable scan")
     expect(page.get_by_role("link", name="Trace").first).to_have_attribute("href", "https://traces.example/1")
     expect(card(page, "What happened").locator(".step").first).to_have_text(
         'read_scan{"dpi": 72}Unreadable scan'
     )
-    button(page, "Open the whole run").first.click()
-    expect(page.get_by_role("dialog")).to_contain_text(re.compile("fetch.*read_scan.*I could not read it"))
-    expect(page.get_by_role("dialog")).to_contain_text(
-        re.compile("2 pages.*Which one.*after steps 1 to 2: No luck")
+    page.get_by_role("link", name="Open the whole run").first.click()
+    expect(page.locator(".transcript")).to_contain_text(
+        re.compile("Convert it.*fetch.*2 pages.*read_scan.*No luck")
     )
-    page.keyboard.press("Escape")
+    page.go_back()
 
     button(page.locator(".solution").filter(has_text="Create manual learning"), "Apply").click()
     confirm(page, "Apply", What_the_agent_should_do="Ask for a sharper scan.", Reason="worth a try")
@@ -133,7 +133,7 @@ def test_the_samples_broken_tool_is_one_gap_that_leads_to_the_failing_step(page,
         expect(page.get_by_text("Overall failure rate")).to_be_visible()
         row = page.get_by_role("row").filter(has=page.get_by_role("img"))
         expect(row).to_have_count(1)
-        row.get_by_role("link").click()
+        row.get_by_role("link").first.click()
         expect(card(page, "Goes with")).to_contain_text("directory.lookup")
         expect(card(page, "Details")).to_contain_text("in the rest of the context")
         expect(button(page, "Split")).to_have_count(0)
@@ -194,16 +194,16 @@ def test_filters_are_in_the_address(page, server):
     legal = gap_about(server, "japanese")["context_hash"]
     visit(page, "/gaps")
     page.get_by_label("Context").select_option(legal)
-    page.get_by_role("link", name="All").click()
+    page.locator(".tabs").get_by_role("link", name="All").click()
     expect(page).to_have_url(f"/gaps?context={legal}&status=all")
     page.reload()
     expect(page.get_by_label("Context")).to_have_value(legal)
-    expect(page.locator("tbody tr")).to_have_count(2)
+    expect(page.locator(".tabs ~ table tbody tr")).to_have_count(2)
 
     page.get_by_label("Category").select_option("extraction_failure")
     page.get_by_role("link", name="Clear filters").click()
     expect(page.get_by_label("Category")).to_have_value("")
-    expect(page.locator("tbody")).to_contain_text("invoice")
+    expect(page.locator(".tabs ~ table")).to_contain_text("invoice")
 
 
 def test_a_gap_of_unscored_requests_shows_no_rate(page, server):
@@ -256,8 +256,8 @@ def test_markup_is_shown_as_text(page, server):
     for title in ("Examples", "Triage log"):
         expect(card(page, title)).to_contain_text(MARKUP)
     expect(card(page, "Goes with")).to_contain_text(MARKUP[:55])  # an attribute's name is cut short
-    card(page, "Examples").get_by_role("button").first.click()
-    expect(page.get_by_role("blockquote")).to_contain_text(MARKUP)
+    card(page, "Examples").locator("[data-row]").first.click()
+    expect(page.locator(".transcript")).to_contain_text(MARKUP)
     expect(page.locator("main img, dialog img, body script, a[href^=javascript]")).to_have_count(0)
     expect(page.get_by_role("link", name="Trace")).to_have_count(0)
 
@@ -330,7 +330,7 @@ def test_two_releases_are_compared_and_gaps_are_filtered_by_release(page, agent)
     expect(page.get_by_label("Release before")).to_have_value("3.0")
     expect(page.locator(".notice")).to_contain_text("Worse")
     expect(card(page, "Overall")).to_contain_text(re.compile(r"0 of 80.*25\.0%20 of 80"))
-    expect(card(page, "Worse")).to_contain_text(re.compile("sleeper train.*Topic"))
+    expect(card(page, "Worse")).to_contain_text(re.compile("Topic.*sleeper train"))
     expect(card(page, "Newly failing")).to_contain_text(MARKUP)
     assert inaccessible(page) + overflowing(page) == []
 
@@ -341,5 +341,5 @@ def test_two_releases_are_compared_and_gaps_are_filtered_by_release(page, agent)
 
     visit(page, "/gaps?status=all")
     page.get_by_label("Release").select_option("3.1")
-    expect(page.locator("[data-row]")).to_have_count(1)
-    expect(page.get_by_role("table")).to_contain_text("sleeper train")
+    expect(page.locator(".tabs ~ table [data-row]")).to_have_count(1)
+    expect(page.locator(".tabs ~ table")).to_contain_text("sleeper train")

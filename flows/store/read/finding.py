@@ -40,7 +40,8 @@ class Standing(StrEnum):
 class OutcomeFilter(Value, frozen=True, kw_only=True):
     """Every part that is given must hold. All but `words` and `error` match a whole value exactly."""
 
-    id: str | None = None
+    ids: Sequence[str] = ()  # any of these
+    numbers: Sequence[int] | None = None  # any of these, in `context_hash`
     context_hash: str | None = None
     gap: str | None = None  # an id, or the start of one
     cluster: str | None = None
@@ -108,6 +109,12 @@ class Finder:
         this = _OUTCOMES.c.context_hash == key.context_hash, _OUTCOMES.c.number == key.number
         return recorded(self._connection.execute(select(*RECORDED).where(*this)).one())
 
+    def latest_arrival(self) -> tuple[float, bool]:
+        """Return when the latest outcome was stored, and whether its log has times."""
+        query = select(_OUTCOMES.c.arrival, _OUTCOMES.c.timed).order_by(_OUTCOMES.c.time.desc()).limit(1)
+        arrival, timed = self._connection.execute(query).first() or (0.0, True)
+        return arrival, timed
+
     def _size(self, candidates: Select[Any]) -> int:
         rows = candidates.limit(FEW + 1).subquery()
         return self._connection.scalar(select(func.count()).select_from(rows)) or 0
@@ -134,7 +141,9 @@ class Finder:
         period = [columns.time >= wanted.since.timestamp()] if wanted.since else []
         period += [columns.time < wanted.until.timestamp()] if wanted.until else []
         tests = [and_(*period)] if period else []
-        tests += [columns.id == wanted.id] if wanted.id else []
+        tests += [columns.id.in_(wanted.ids)] if wanted.ids else []
+        if wanted.numbers is not None:
+            tests += [(columns.context_hash == wanted.context_hash) & columns.number.in_(wanted.numbers)]
         tests += [columns.release == wanted.release] if wanted.release else []
         yield from (_Part(test, _where(test)) for test in tests)
         for group, prefix in ((Group.GAP, wanted.gap), (Group.CLUSTER, wanted.cluster)):

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
 from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.base import Value
-from openworld.schemas.commands import Command, RenameGap, RestoreTitle, ScoreOutcome
+from openworld.schemas.commands import Command, MarkKnown, RenameGap, ScoreOutcome, UnmarkKnown
 from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream
 from openworld.schemas.update import Group
 
 _GAP_FIELDS = ("gap_id", "other_id", "split_from")
+_TITLE = "title"  # in the place of an id
 
 
 class Name(Value, frozen=True):
@@ -28,6 +30,17 @@ class Names(Value, frozen=True, kw_only=True):
     requests: dict[str, str]  # by the id of the event that scored them
     outcomes: dict[int, str]  # a request, by the number of the command that gave it a verdict
     former_titles: dict[int, str]  # by the number of the command that renamed the gap
+    seen: dict[int, dict[str, str]]  # by a command's number: the name of each of its ids when it was given
+    standing_marks: list[int]  # the commands that marked a cluster known, and have not been undone
+
+    def as_seen(self, command: Command) -> "Names":
+        """Return these with the names that a command's gaps or its cluster had when it was given."""
+        seen = self.seen.get(command.number, {})
+
+        def then(names: dict[str, Name]) -> dict[str, Name]:
+            return {id_: Name(seen.get(id_, name.text), name.listed_as) for id_, name in names.items()}
+
+        return replace(self, gaps=then(self.gaps), clusters=then(self.clusters))
 
 
 class NameReader:
@@ -42,14 +55,26 @@ class NameReader:
             clusters |= dict.fromkeys(_values(entry, "cluster_id"), entry.context_hash)
             merged = gaps if isinstance(entry, GapStatusChanged) else clusters
             merged |= dict.fromkeys(_values(entry, "merged_id"), entry.context_hash)
+        seen = self._seen(entries)
         return Names(
             gaps=self._names(Group.GAP, gaps, self.gap),
             clusters=self._names(Group.CLUSTER, clusters, self._example),
             solutions=self._solutions(entries),
             requests=dict(self._requests(entries)),
             outcomes=dict(self._scored(entries)),
-            former_titles=dict(self._former_titles(entries)),
+            former_titles={number: names[_TITLE] for number, names in seen.items() if _TITLE in names},
+            seen=seen,
+            standing_marks=self._standing_marks(entries),
         )
+
+    def seen(self, command: Command) -> dict[str, str]:
+        """Return the names that a command's gaps or its cluster have now."""
+        context = command.context_hash
+        names = {id_: self.gap(context, id_) for id_ in _values(command, *_GAP_FIELDS)}
+        names |= {id_: self._example(context, id_) for id_ in _values(command, "cluster_id")}
+        if isinstance(command, RenameGap) and (gap := self._listed(Group.GAP, context, command.gap_id)):
+            names[_TITLE] = gap.title
+        return {id_: name for id_, name in names.items() if name}
 
     def gap(self, context_hash: str, id_: str) -> str | None:
         gap = self._listed(Group.GAP, context_hash, id_) or self._last_change(id_)
@@ -127,20 +152,20 @@ class NameReader:
                 if text := self._connection.scalar(select(outcomes.c.text).where(*this)):
                     yield each.number, text
 
-    def _former_titles(self, entries: Iterable[Event | Command]) -> Iterator[tuple[int, str]]:
-        """That is the title of the renaming before, or else the one that detection gives the gap."""
+    def _seen(self, entries: Iterable[Event | Command]) -> dict[int, dict[str, str]]:
+        commands, numbers = tables.commands, [each.number for each in entries if isinstance(each, Command)]
+        span = commands.c.number.between(min(numbers, default=0), max(numbers, default=0))
+        found = dict(self._connection.execute(select(commands.c.number, commands.c.seen).where(span)).all())
+        return {number: found[number] for number in numbers if found.get(number)}
+
+    def _standing_marks(self, entries: Iterable[Event | Command]) -> list[int]:
+        if not any(isinstance(each, MarkKnown) for each in entries):
+            return []
         commands = tables.commands
-        applied = select(commands.c.body).where(commands.c.revision.is_not(None), commands.c.error.is_(None))
-        renamings = [each for each in entries if isinstance(each, RenameGap)]
-        log = self._connection.scalars(applied.order_by(commands.c.number)).all() if renamings else []
-        for renaming in renamings:
-            title = None
-            for earlier in log:
-                if earlier.number < renaming.number and isinstance(earlier, RenameGap | RestoreTitle):
-                    title = getattr(earlier, "title", None) if earlier.gap_id == renaming.gap_id else title
-            gap = self._listed(Group.GAP, renaming.context_hash, renaming.gap_id)
-            if title := title or (gap and (gap.detected_title or gap.title)):
-                yield renaming.number, title
+        query = select(commands.c.body).where(commands.c.error.is_(None)).order_by(commands.c.number)
+        log = self._connection.scalars(query)
+        last = {each.cluster_id: each for each in log if isinstance(each, MarkKnown | UnmarkKnown)}
+        return [each.number for each in last.values() if isinstance(each, MarkKnown)]
 
 
 def _values(entry: Event | Command, *fields: str) -> list[str]:

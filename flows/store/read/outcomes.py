@@ -71,6 +71,11 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
     def key(self) -> Key:
         return Key(self.context_hash, self.number)
 
+    @property
+    def calls(self) -> tuple[Step, ...]:
+        """Its steps or, where the log has only the names of its tools, those."""
+        return self.steps or tuple(Step(tool) for tool in self.tools or ())
+
 
 def of_context(connection: Connection, context_hash: str) -> Iterator[StoredOutcome]:
     """Yield a context's outcomes in the order of their arrival."""

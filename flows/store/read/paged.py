@@ -1,5 +1,6 @@
 """The store page by page, for the HTTP API. Only a filter by words or by release grows with the outcomes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -25,7 +26,7 @@ from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import Pattern
-from openworld.schemas.solution import Solution
+from openworld.schemas.solution import CreateManualLearning, Solution
 from openworld.schemas.update import Group
 
 _FIELD_ORDERS = {GapOrder.RATE: attrgetter("failure_rate"), GapOrder.LATEST: attrgetter("last_seen")}
@@ -96,13 +97,27 @@ class PagedReader(Reader):
             found = list(bodies)
             if words := Query(wanted.words):
                 search = Search(self._connection, Group.GAP, words)
-                found = [each for each in found if search.finds(each.id, each.context_hash, each.texts())]
+                learned = self.learnings()
+                found = [
+                    each
+                    for each in found
+                    if search.finds(each.id, each.context_hash, [*each.texts(), *learned.get(each.id, ())])
+                ]
             if order in _FIELD_ORDERS:
                 found.sort(key=_FIELD_ORDERS[order], reverse=True)
             ids = part.of([fields.id for fields in found])
         chosen = [gaps.c.id.in_(ids.items)] if len(ids.items) <= _NAMED_IDS else where
         whole = {gap.id: gap for gap in self._gaps(*chosen)}
         return ids.holding([whole[id_] for id_ in ids.items])
+
+    def learnings(self) -> dict[str, list[str]]:
+        """What people wrote for the agent, by the id of the gap that it was applied to."""
+        solutions, found = tables.solutions, defaultdict(list)
+        query = select(solutions.c.gap_id, solutions.c.body).where(solutions.c.applied_at.is_not(None))
+        for gap_id, solution in self._connection.execute(query):
+            if isinstance(action := solution.action, CreateManualLearning):
+                found[gap_id].append(action.instructions or action.draft)
+        return found
 
     def gap_ids(self, wanted: GapFilter) -> set[str]:
         """The gaps that pass a filter, whatever its words."""

@@ -26,6 +26,7 @@ from sqlalchemy import (
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.request_words import OUTCOME_BITS, words_of
+from openworld.operators.text.words import COMMON_WORDS
 from openworld.schemas.update import Group
 
 _PREFIX_BYTES = 3  # a shorter word of a query stands only for itself, since it would begin too many
@@ -34,7 +35,7 @@ _ID_DIGITS = 4  # fewer would begin an old id by chance
 
 class Query:
     def __init__(self, words: str) -> None:
-        self._parts, self._words = words.casefold().split(), words_of(words)
+        self._parts, self._words = _telling(words.casefold().split()), _telling(words_of(words))
 
     def __bool__(self) -> bool:
         return bool(self._parts)
@@ -152,6 +153,11 @@ class WordMatch:
 
 def context_words(context: Mapping[str, str]) -> list[str]:
     return [f"{key}={value}" for key, value in context.items()]
+
+
+def _telling(words: list[str]) -> list[str]:
+    """Leave out such words as "has" and "the", unless there are no others."""
+    return [word for word in words if word not in COMMON_WORDS] or words
 
 
 def _is_prefix(word: str) -> bool:

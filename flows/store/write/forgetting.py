@@ -92,6 +92,8 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
         request_words.erase_deleted(connection)
         _drop_releases(connection, context_hash, their_releases)
     if gap_ids or user_ids:
+        commands = tables.commands
+        connection.execute(commands.update().where(commands.c.context_hash == context_hash).values(seen=None))
         scrubber = _Scrubber(connection, context_hash, gap_ids)
         scrubber.scrub_events()
         scrubber.scrub_outbox()

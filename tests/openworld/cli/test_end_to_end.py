@@ -41,6 +41,7 @@ def test_a_run_sums_up_and_names_the_next_command(cli):
         "Read 191 outcomes, rejected 0.",
         "Overall failure rate: 14% of 185 scored outcomes.",
         "Gaps: 1 confirmed.",
+        "Gaps hold 25 of 25 failures (100%).",
         "Next: openworld gaps list --state 'my state'",
     ]
 

@@ -36,7 +36,7 @@ def test_a_gap_shows_the_failed_step_beside_the_nearest_run_that_worked(cli, rea
     cli("run", "log.jsonl")
     [gap] = read("gaps", "list")
     shown = read("gaps", "show", gap["id"])
-    [run] = shown.pop("example_runs")
+    [run], _ = shown.pop("example_runs"), shown.pop("attempts")
     assert shown == gap
     assert RUN.items() <= run["failure"].items()
     assert (run["failed_step"], run["success"]["response"]) == (1, "Refunded.")

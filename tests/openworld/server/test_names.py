@@ -26,16 +26,18 @@ def fill(store):
         return {"event_id": f"e{sequence}", "context_hash": CONTEXT, "sequence": sequence, "time": utc(START)}
 
     about = {"context_hash": CONTEXT, "gap_id": "aa11"}
-    for command in (
-        RenameGap(**about, title="first"),
-        RenameGap(**about, title="second"),
-        ApplySolution(**about, solution_id="s1"),
-    ):
+    for title, command in {
+        "refund": RenameGap(**about, title="first"),
+        "first": RenameGap(**about, title="second"),
+        "second": ApplySolution(**about, solution_id="s1"),
+    }.items():
+        store.write([rows.update(1, full=True, gaps=[rows.gap("aa11", title=title)])])
         store.queue(command)
     scored = {"result": Result.NOVEL_CLUSTERED, "novelty": 0.5, "response": Response.MONITOR}
     ended = {"member_count": 1, "density": 1.0, "change": ClusterChange.GRADUATED}
     first = rows.update(
         1,
+        full=True,
         day=5,
         gaps=[rows.gap("aa11", title="second", detected_title="refund", solutions=(rows.solution("s1"),))],
         clusters=[rows.cluster("cc11", gap_id="aa11")],

@@ -87,7 +87,7 @@ def listed(api, path, field="id"):
         ("context=0dd", ["ee55"]),
         ("q=üBERWEISUNG", ["aa22"]),
         ("q=%25", ["aa22"]),
-        ("q=please+nosuchtool&status=confirmed&context=c0f", ["aa11"]),
+        ("q=please+refund+nosuchtool&status=confirmed&context=c0f", ["aa11"]),
         ("sort=rate", ["ee55", "aa11", "bb33", "aa22"]),
     ],
 )

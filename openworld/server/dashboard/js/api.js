@@ -1,5 +1,7 @@
 // The HTTP API, and the token that this tab holds for it.
 
+import { log } from "./format.js";
+
 const TOKEN = "openworld.token";
 const PATIENCE_MILLISECONDS = 120_000; // a comparison, or a first search by meaning, can take a good part of this
 
@@ -33,7 +35,9 @@ export async function get(path, parameters = {}, patience = PATIENCE_MILLISECOND
     for (const value of [values].flat()) if (value != null && value !== "") query.append(name, value);
   }
   const response = await send(query.size ? `${path}?${query}` : path, { signal: AbortSignal.timeout(patience) });
-  return response.json().catch(unanswered);
+  const found = await response.json().catch(unanswered);
+  if (path === "/status") log.timed = found.timed;
+  return found;
 }
 
 export async function post(path, body) {

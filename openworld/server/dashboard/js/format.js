@@ -40,12 +40,30 @@ export function withLocalTimes(text) {
   );
 }
 
+/** `timed` is false for a log with no times, whose dates are only stand-ins. */
+export const log = { timed: true };
+
 /** A time element: how long ago for the last hour, and the date otherwise. */
 export function when(time) {
+  return h("time", { datetime: time, title: exactly(new Date(time)) }, ago(time));
+}
+
+/** The same for a time that comes from the log, or null if the log has none. */
+export function whenLogged(time) {
+  return log.timed && time ? when(time) : null;
+}
+
+/** Bring each time element up to date. A selection in one is left alone. */
+export function ageTimes() {
+  for (const node of document.querySelectorAll("time[datetime]")) {
+    if (node.textContent !== ago(node.dateTime) && !getSelection().containsNode(node, true)) node.textContent = ago(node.dateTime);
+  }
+}
+
+function ago(time) {
   const minutes = Math.round((Date.now() - new Date(time)) / 60_000);
-  const recent =
-    minutes === 0 ? "just now" : minutes > 0 && minutes < 60 && relative.format(-minutes, "minute");
-  return h("time", { datetime: time, title: exactly(new Date(time)) }, recent || moment(time));
+  if (minutes === 0) return "just now";
+  return minutes > 0 && minutes < 60 ? relative.format(-minutes, "minute") : moment(time);
 }
 
 export function span(milliseconds) {
@@ -60,6 +78,12 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export function shorten(text, length) {
   const letters = [...text];
   return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
+}
+
+/** Keep both ends, since names such as those of releases often differ only at the last. */
+export function shortenMiddle(text, length) {
+  const [letters, half] = [[...text], Math.floor(length / 2)];
+  return letters.length > length ? [...letters.slice(0, half - 1), "…", ...letters.slice(-half)].join("") : text;
 }
 
 export function contextName(context) {

@@ -4,7 +4,19 @@ import { percent, sentence } from "./format.js";
 
 export const SEVERITIES = { high: "High", medium: "Medium", low: "Low" };
 
-export const KINDS = { topic: "Topic", error: "Error", tool: "Tool", attribute: "Attribute", outage: "Outage" };
+export const KINDS = { topic: "Topic", error: "Error", tool: "Tool", attribute: "Attribute", behavior: "Behaviour", outage: "Outage" };
+
+export const SIGNALS = {
+  refused: "Refused",
+  gave_up: "Gave up",
+  unrecovered_error: "Did not get past an error",
+  looped: "Looped",
+  user_frustrated: "Person was frustrated",
+  negative_outcome: "Learning did harm",
+  injection_ignored: "Learning was ignored",
+  extraction_failed: "Extraction failed",
+  low_confidence: "Extraction was unsure",
+};
 
 export const CATEGORIES = {
   novel_domain: "Novel domain",
@@ -47,6 +59,10 @@ export function plain(name) {
   return sentence(name.replaceAll(/[_-]/g, " "));
 }
 
+export function attributeText({ attributes }) {
+  return Object.entries(attributes ?? {}).map((pair) => pair.join("=")).join(", ");
+}
+
 /** A gap's status, or the more telling word for it. */
 export function standing(gap) {
   if (gap.status === "dismissed" && gap.snooze) return "snoozed";
@@ -63,7 +79,7 @@ export function gapTitle({ kind, title }) {
 
 /** A title may join a tool and its error, and the subject is then one of the two. A person's may have neither. */
 export function hidesSubject({ subject, title }) {
-  return Boolean(subject) && !`: ${title}: `.includes(`: ${subject}: `);
+  return Boolean(subject) && !`: ${title}: `.toLowerCase().includes(`: ${subject}: `.toLowerCase());
 }
 
 /** A gap, or the gap of an event, in a line that has no other place for its kind. The server names it alike. */

@@ -7,19 +7,24 @@ import { gapPage } from "./pages/gap.js";
 import { gapsPage } from "./pages/gaps.js";
 import { missingPage } from "./pages/missing.js";
 import { noveltyPage } from "./pages/novelty.js";
+import { outcomesPage } from "./pages/outcomes.js";
 import { patternPage } from "./pages/pattern.js";
 import { patternsPage } from "./pages/patterns.js";
 import { releasesPage } from "./pages/releases.js";
+import { runPage } from "./pages/run.js";
 import { signIn } from "./pages/sign-in.js";
 import { solutionsPage } from "./pages/solutions.js";
 import { startPolling } from "./region.js";
 import { startRouter } from "./router.js";
 import { markSection, shell, signOut } from "./shell.js";
+import { loadStatus } from "./ui/job.js";
 import { toasts } from "./ui/toast.js";
 
 const ROUTES = [
   [/^\/(?:gaps)?$/, gapsPage],
   [/^\/gaps\/([\w-]+)$/, gapPage],
+  [/^\/outcomes$/, outcomesPage],
+  [/^\/outcomes\/([^/]+)$/, runPage],
   [/^\/releases$/, releasesPage],
   [/^\/novelty$/, noveltyPage],
   [/^\/clusters\/([\w-]+)$/, clusterPage],
@@ -34,6 +39,7 @@ async function start() {
   await identify();
   if (!may("read")) await signIn(document.body);
   addEventListener("unauthorized", signOut); // the token was withdrawn
+  await loadStatus(); // which tells whether there are dates to show
   const main = h("main", { tabindex: -1 });
   fill(document.body, shell(main), toasts);
   startRouter(main, ROUTES, markSection);

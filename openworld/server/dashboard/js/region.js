@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { focusHeir } from "./focus.js";
+import { ageTimes } from "./format.js";
 import { replaceUnused } from "./hold.js";
 import { empty, skeleton } from "./ui/parts.js";
 
@@ -9,17 +10,19 @@ const POLL_MILLISECONDS = 5000; // shorter feels more live, and costs the store 
 
 const updaters = new WeakMap();
 
-/** `render` gets what `load` resolves to. It runs again only if that, or the address, has changed. */
-export function region(load, render, { waiting = skeleton(), failed = failure, live = true } = {}) {
+/** `render` gets what `load` resolves to. It runs again only if that, or the address, has changed.
+ * `every` is the least time between polls, in milliseconds, for what is costly to load. */
+export function region(load, render, { waiting = skeleton(), failed = failure, live = true, every = 0 } = {}) {
   const node = h("div.region", { "aria-busy": "true" }, waiting);
   let drawn = null; // {search, json}
   let latest = 0;
   let loading = false;
+  let loadedAt = 0;
 
   async function update({ polled = false } = {}) {
-    if (polled && (loading || !live)) return;
+    if (polled && (loading || !live || Date.now() < loadedAt + every)) return;
     const [turn, search] = [++latest, location.search];
-    loading = true;
+    [loading, loadedAt] = [true, Date.now()];
     try {
       const data = await load();
       const json = JSON.stringify(data);
@@ -52,7 +55,11 @@ export function refresh(options) {
 }
 
 export function startPolling() {
-  const poll = () => document.hidden || refresh({ polled: true });
+  const poll = () => {
+    if (document.hidden) return;
+    ageTimes();
+    refresh({ polled: true });
+  };
   setInterval(poll, POLL_MILLISECONDS);
   document.addEventListener("visibilitychange", poll);
 }

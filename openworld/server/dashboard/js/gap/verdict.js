@@ -50,6 +50,7 @@ export function verdict(gap, askedId) {
   const marks = [
     statusBadge(gap),
     kindMark(gap),
+    gap.avoidable_failures > 0 && h("strong", `A fix saves about ${counted(gap.avoidable_failures, "failure")}`),
     severityMark(gap.severity),
     h("span", CATEGORIES[gap.category]),
     h("code", shortId(gap.id)),

@@ -4,12 +4,13 @@ import { choice } from "../address.js";
 import { get } from "../api.js";
 import { rateChart } from "../charts/rate.js";
 import { h, words } from "../dom.js";
-import { counted, number, percent, when } from "../format.js";
+import { counted, log, number, percent, when, whenLogged } from "../format.js";
 import { region } from "../region.js";
 import { undoMarkButton } from "../ui/cluster.js";
 import { commandList, eventList } from "../ui/events.js";
 import { paged, pageOffset, tabs } from "../ui/filters.js";
 import { jobState, loadStatus } from "../ui/job.js";
+import { runsLink } from "../ui/outcomes.js";
 import { card, empty, facts, heading, notice } from "../ui/parts.js";
 import { periodHours, periodTabs } from "../ui/periods.js";
 
@@ -62,6 +63,7 @@ export function activityPage() {
 }
 
 function trafficCard(series) {
+  if (!log.timed) return null;
   const none = empty(
     "activity",
     "No scored outcomes",
@@ -129,8 +131,8 @@ function health(status) {
   );
   if (status.unknown) return card("Pipeline", {}, state);
   const waiting = (count, noun) => (count ? `${counted(count, noun)} waiting` : "None waiting");
-  const share = (count) => [
-    number(count),
+  const share = (count, filters) => [
+    count && filters ? runsLink(filters, number(count)) : number(count),
     count > 0 && h("span.faint", ` · ${percent(count / status.outcome_count)} of all`),
   ];
   const rejected = status.reject_count
@@ -145,7 +147,7 @@ function health(status) {
       {},
       state,
       facts([
-        ["Latest outcome", status.clock ? when(status.clock) : "None yet"],
+        ["Latest outcome", status.clock ? whenLogged(status.clock) : "None yet"],
         ["Intake", waiting(status.intake_waiting_count, "record")],
         ["Waiting since", status.intake_waiting_since && when(status.intake_waiting_since)],
         ["Unfinished traces", waiting(status.waiting_trace_count, "trace")],
@@ -160,13 +162,13 @@ function health(status) {
       "Totals",
       {},
       facts([
-        ["Outcomes", number(status.outcome_count)],
-        ["Failed", share(status.failure_count)],
-        ["Unscored", share(status.outcome_count - status.failure_count - status.success_count)],
+        ["Outcomes", runsLink({}, number(status.outcome_count))],
+        ["Failed", share(status.failure_count, { verdict: "failed", source: "given" })],
+        ["Unscored", share(status.outcome_count - status.failure_count - status.success_count, !status.inferred_failure_count && { verdict: "unscored" })],
         [
           "Inferred failures",
           status.inferred_outcome_count > 0 &&
-            `${number(status.inferred_failure_count)} of ${number(status.inferred_outcome_count)} runs with no verdict`,
+            [runsLink({ source: "inferred" }, number(status.inferred_failure_count)), ` of ${number(status.inferred_outcome_count)} runs with no verdict`],
         ],
         ["Late", share(status.late_count)],
         ["Rejected", rejected],

@@ -2,12 +2,12 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { counted, number, shortId, when } from "../format.js";
+import { counted, number, shortId, whenLogged } from "../format.js";
 import { region } from "../region.js";
 import { clusterName, gapLink, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
 import { paged, pageOffset } from "../ui/filters.js";
 import { mergedNotice } from "../ui/merged.js";
-import { outcomeTable } from "../ui/outcomes.js";
+import { outcomeTable, runsLink } from "../ui/outcomes.js";
 import { card, contextLink, facts, heading } from "../ui/parts.js";
 import { orMissing } from "./missing.js";
 
@@ -34,11 +34,11 @@ function render(id, [cluster, members]) {
   const details = facts([
     ["Gap", gapLink(cluster)],
     ["Context", contextLink("/novelty", cluster)],
-    ["Requests", number(cluster.member_count)],
+    ["Requests", runsLink({ cluster: cluster.id }, number(cluster.member_count))],
     ["Latest 7 days", growth(cluster)],
     ["Density", [cluster.density.toFixed(2), h("p.faint", "How alike its requests are. At 1 they are identical.")]],
-    ["First seen", when(cluster.first_seen)],
-    ["Last seen", when(cluster.last_seen)],
+    ["First seen", whenLogged(cluster.first_seen)],
+    ["Last seen", whenLogged(cluster.last_seen)],
   ]);
   const none = h("p.card-text.faint", "Its requests are no longer stored.");
   return [

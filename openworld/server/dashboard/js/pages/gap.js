@@ -9,7 +9,7 @@ import { verdict } from "../gap/verdict.js";
 import { region } from "../region.js";
 import { commandList, eventList } from "../ui/events.js";
 import { paged, pageOffset } from "../ui/filters.js";
-import { outcomeTable } from "../ui/outcomes.js";
+import { failuresOf, outcomeTable, runsLink } from "../ui/outcomes.js";
 import { card, empty } from "../ui/parts.js";
 import { periodHours } from "../ui/periods.js";
 import { solutionItem } from "../ui/solution.js";
@@ -65,7 +65,7 @@ function solutions(gap) {
   const why = gap.confirmed_at
     ? "Nothing in the evidence points to a fix."
     : "They are suggested once the gap is confirmed.";
-  const items = gap.solutions.map((solution) => solutionItem(gap, solution));
+  const items = gap.solutions.map((solution) => solutionItem(gap, solution, gap.attempts));
   return card(
     "Solutions",
     {},
@@ -77,7 +77,10 @@ function examples(gap, page) {
   const none = h("p.card-text.faint", "No requests are stored here.");
   return card(
     "Examples",
-    { note: gap.failure_count ? "Its failures, latest first" : "Latest first" },
+    {
+      note: gap.failure_count ? "Its failures, latest first" : "Latest first",
+      controls: runsLink(failuresOf(gap), "Filter them"),
+    },
     paged(page, PAGE_SIZE, (items) => outcomeTable(items, { ofFailures: true }), none),
   );
 }

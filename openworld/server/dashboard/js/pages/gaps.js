@@ -5,7 +5,8 @@ import { get } from "../api.js";
 import { steadyBins } from "../charts/bins.js";
 import { sparkline } from "../charts/sparkline.js";
 import { h, words } from "../dom.js";
-import { contextName, counted, number, percent, shortId, sum, when } from "../format.js";
+import { contextName, counted, log, number, percent, shortId, sum, when } from "../format.js";
+import { explained } from "../gap/explained.js";
 import { baseline, CATEGORIES, gapTitle, KINDS, SEVERITIES, standing, withoutRate } from "../labels.js";
 import { region } from "../region.js";
 import { kindMark, severityMark, statusBadge } from "../ui/badges.js";
@@ -22,6 +23,7 @@ import {
   tabs,
 } from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
+import { failuresOf, runsLink } from "../ui/outcomes.js";
 import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
 
@@ -57,7 +59,7 @@ const NONE = {
 
 export function gapsPage() {
   return [
-    heading("Gaps", { lead: "Topics, errors, tools and attributes with which the agent keeps failing." }),
+    heading("Gaps", { lead: "Topics, errors, tools, attributes and behaviours with which the agent keeps failing." }),
     region(loadTotals, totals, { waiting: skeleton(2), failed: () => null }),
     h(
       "div.filters",
@@ -73,6 +75,7 @@ export function gapsPage() {
       ]),
     ),
     region(loadList, list),
+    explained(),
     matchingTopics(() => !GAP_FILTERS.some((name) => param(name))),
     nearest(filters),
   ];
@@ -86,24 +89,27 @@ function totals([status, counts, series]) {
   if (!status.outcome_count) return null;
   const bins = steadyBins(series, 28);
   const of = (name) => bins.map((bin) => bin[name]);
-  const [failures, outcomes] = [sum(of("failures")), sum(of("outcomes"))];
-  const trend = (name, tone) => outcomes > 0 && sparkline(of(name), `Trend of ${name}`, tone);
-  const inferred = series.verdict_source === "inferred";
+  const inferred = log.timed ? series.verdict_source === "inferred" : status.inferred_outcome_count > status.rated_count;
+  const inAll = inferred ? [status.inferred_failure_count, status.inferred_outcome_count] : [status.failure_count, status.rated_count];
+  const [failures, outcomes] = log.timed ? [sum(of("failures")), sum(of("outcomes"))] : inAll;
+  const trend = (name, tone) => outcomes > 0 && log.timed && sparkline(of(name), `Trend of ${name}`, tone);
+  const period = log.timed ? "in the latest week" : "in all";
+  const runs = { context: param("context"), since: log.timed && series.points[0]?.start, source: inferred ? "inferred" : "given" };
   const rateName = param("context") ? "Failure rate of this context" : "Overall failure rate";
   return h(
     "dl.card.stats",
     stat(
       "Confirmed gaps",
       number(counts.by_status.confirmed),
-      `${number(counts.confirmed_by_severity.high)} of high severity`,
+      `${number(counts.by_status.monitoring)} more being monitored`,
     ),
     stat(
       inferred ? "Inferred failure rate" : rateName,
       outcomes ? percent(failures / outcomes) : "–",
-      `${counted(failures, "failure")} in the latest week`,
+      [runsLink({ ...runs, verdict: "failed" }, counted(failures, "failure")), ` ${period}`],
       trend("failures", "bad"),
     ),
-    stat(inferred ? "Runs with no verdict" : "Scored outcomes", number(outcomes), "in the latest week", trend("outcomes", "neutral")),
+    stat(inferred ? "Runs with no verdict" : "Scored outcomes", number(outcomes), inferred ? period : runsLink(runs, period), trend("outcomes", "neutral")),
     stat(
       "Novel clusters",
       number(status.cluster_count),
@@ -127,7 +133,7 @@ function loadList() {
 }
 
 function list([page, totals]) {
-  if (!totals.outcome_count && !param("context")) return h("div.card", welcome());
+  if (!totals.outcome_count && !param("context")) return h("div.card", welcome(totals));
   const status = choice("status", STATUSES);
   const filtered = FILTERS.some((name) => name !== "context" && param(name));
   const counts = filtered
@@ -136,11 +142,12 @@ function list([page, totals]) {
   const byRate = param("sort") === "rate";
   const columns = [
     { name: "Gap", cell: (gap) => summary(gap, status, totals.context_count > 1) },
-    { name: "Trend", kind: "fit wide-only", cell: trend },
+    { name: "A fix saves", kind: "fit figure roomy-only", cell: saving },
+    log.timed && { name: "Trend", kind: "fit wide-only", cell: trend },
     { name: byRate ? "Failure rate" : "Expected rate", kind: "fit figure", cell: (gap) => rate(gap, byRate) },
     { name: "Failures", kind: "fit figure roomy-only", cell: reach },
-    { name: "Last seen", kind: "fit figure faint widest-only", cell: (gap) => when(gap.last_seen) },
-  ];
+    log.timed && { name: "Last seen", kind: "fit figure faint widest-only", cell: (gap) => when(gap.last_seen) },
+  ].filter(Boolean);
   return h(
     "div.card",
     tabs("status", "Status", STATUSES, { counts }),
@@ -160,6 +167,7 @@ function summary(gap, listed, withContext) {
     h(
       "div.meta",
       kindMark(gap),
+      gap.avoidable_failures > 0 && h("span.phone-only", `A fix saves ${counted(gap.avoidable_failures, "failure")}`),
       severityMark(gap.severity),
       h("span", CATEGORIES[gap.category]),
       withContext && h("span.cut", words(contextName(gap.context))),
@@ -180,15 +188,14 @@ function rate(gap, soFar) {
   return [h("strong", share === null ? "–" : percent(share)), h("p.faint", baseline(gap).brief)];
 }
 
+function saving({ avoidable_failures: count }) {
+  return count ? [h("strong", number(count)), h("p.faint", count === 1 ? "failure" : "failures")] : h("span.faint", "–");
+}
+
 function reach(gap) {
   return [
-    h("strong", gap.failure_count ? number(gap.failure_count) : "–"),
-    h(
-      "p.faint",
-      param("sort") === "avoidable" && gap.avoidable_failures !== null
-        ? `a fix saves ${number(gap.avoidable_failures)}`
-        : counted(gap.session_count, "session"),
-    ),
+    runsLink(failuresOf(gap), gap.failure_count ? number(gap.failure_count) : "Requests"),
+    h("p.faint", counted(gap.session_count, "session")),
   ];
 }
 
@@ -201,7 +208,8 @@ function nothing(status, filtered, totals) {
       status !== "all" && button({ status: "all" }, "Look in every status"),
       button(cleared, "Clear filters"),
     );
-    return empty("search", "No gap matches", "Try other words, or fewer filters.", ways);
+    if (!param("q").trim()) return empty("search", "No gap matches", "Try fewer filters.", ways);
+    return empty("search", "No gap has these words", "Any that are near in meaning are listed below.", ways);
   }
   const watched = status === "confirmed" && totals.gaps.monitoring;
   const onward =

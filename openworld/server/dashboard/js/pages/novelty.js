@@ -4,11 +4,12 @@ import { param } from "../address.js";
 import { get } from "../api.js";
 import { topicMap } from "../charts/map.js";
 import { h, words } from "../dom.js";
-import { contextName, number, when } from "../format.js";
+import { contextName, log, number, whenLogged } from "../format.js";
 import { region } from "../region.js";
 import { clusterName, gapLink, growth, markKnownButton, responseBadge } from "../ui/cluster.js";
 import { emergingTopics } from "../ui/emerging.js";
 import { contextPicker, inContext, paged, pageOffset, searchBox } from "../ui/filters.js";
+import { runsLink } from "../ui/outcomes.js";
 import { card, empty, heading, rowLink, table } from "../ui/parts.js";
 
 const PAGE_SIZE = 25;
@@ -56,7 +57,7 @@ function loadClusters() {
 function clusters(page) {
   const columns = [
     { name: "Cluster", cell: summary },
-    { name: "Latest 7 days", kind: "fit wide-only", cell: growth },
+    ...(log.timed ? [{ name: "Latest 7 days", kind: "fit wide-only", cell: growth }] : []),
     { name: "Requests", kind: "fit figure", cell: size },
     {
       name: h("span.unseen", "Action"),
@@ -85,13 +86,13 @@ function summary(cluster) {
     h(
       "div.meta",
       responseBadge(cluster),
-      h("span", "Since ", when(cluster.first_seen)),
+      log.timed && h("span", "Since ", whenLogged(cluster.first_seen)),
       !param("context") && h("span.cut", words(contextName(cluster.context))),
       gapLink(cluster, "See its gap"),
     ),
   ];
 }
 
-function size({ member_count: count, growth: days }) {
-  return [h("strong", number(count)), days.at(-1) > 0 && h("p.faint", `+${number(days.at(-1))} in a day`)];
+function size({ id, member_count: count, growth: days }) {
+  return [runsLink({ cluster: id }, number(count)), log.timed && days.at(-1) > 0 && h("p.faint", `+${number(days.at(-1))} in a day`)];
 }

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h, words } from "../dom.js";
-import { counted, number, shortId, when } from "../format.js";
+import { counted, number, shortId, whenLogged } from "../format.js";
 import { PATTERN_TYPES } from "../labels.js";
 import { region } from "../region.js";
 import { stanceBadge } from "../ui/badges.js";
@@ -39,7 +39,7 @@ function render([{ pattern, path, dossier, links, targets }, outcomes]) {
 
 /** A context, a tool or a user leads to its patterns. */
 function linkTo({ kind, name }, id, { context_hash: context }) {
-  const query = new URLSearchParams({ context, ...(kind !== "context" && { q: name }) });
+  const query = new URLSearchParams({ context, ...(kind !== "context" && { [kind]: name }) });
   const link = h("a.link", { href: id ? `/patterns/${id}` : `/patterns?${query}` }, words(name));
   return [{ context: "the context ", user: "the user " }[kind], link];
 }
@@ -65,7 +65,7 @@ function details(pattern, path, outcomes) {
         pattern.general ? "Everyone" : pattern.users.length > 0 && words(pattern.users.join(", ")),
       ],
       ["Except", pattern.exceptions.length > 0 && words(pattern.exceptions.join(", "))],
-      ["Last seen", when(pattern.last_seen)],
+      ["Last seen", whenLogged(pattern.last_seen)],
       ["File", h("code", words(path))],
     ]),
   );

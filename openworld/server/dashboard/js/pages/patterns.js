@@ -1,9 +1,9 @@
 // Rules distilled from what repeats.
 
-import { choice, param } from "../address.js";
+import { choice, param, withParams } from "../address.js";
 import { get } from "../api.js";
 import { h, words } from "../dom.js";
-import { counted, number, when } from "../format.js";
+import { counted, log, number, when } from "../format.js";
 import { PATTERN_TYPES, STANCES } from "../labels.js";
 import { region } from "../region.js";
 import { stanceBadge } from "../ui/badges.js";
@@ -28,7 +28,7 @@ export function patternsPage() {
 }
 
 function load() {
-  const filters = Object.fromEntries(["q", "status", "context"].map((name) => [name, param(name)]));
+  const filters = Object.fromEntries(["q", "status", "context", "user", "tool"].map((name) => [name, param(name)]));
   return get("/patterns", {
     ...filters,
     type: choice("type", TYPES),
@@ -41,10 +41,10 @@ function render(page) {
   const columns = [
     { name: "Pattern", cell: summary },
     { name: "Occurrences", kind: "fit figure", cell: reach },
-    { name: "Last seen", kind: "fit figure faint wide-only", cell: (each) => when(each.last_seen) },
-  ];
+    log.timed && { name: "Last seen", kind: "fit figure faint wide-only", cell: (each) => when(each.last_seen) },
+  ].filter(Boolean);
   const none =
-    param("q") || param("status")
+    ["q", "status", "user", "tool"].some((name) => param(name))
       ? empty("search", "No pattern matches", "Try other words, or fewer filters.")
       : empty(
           "patterns",
@@ -54,8 +54,14 @@ function render(page) {
   return h(
     "div.card",
     tabs("type", "Type", TYPES),
+    ["user", "tool"].map(onlyFor),
     paged(page, PAGE_SIZE, (patterns) => table(columns, patterns), none),
   );
+}
+
+function onlyFor(name) {
+  const all = h("a.link", { href: withParams({ [name]: "" }) }, "Show all");
+  return param(name) && h("p.card-text", `Only those of the ${name} `, h("strong", words(param(name))), ". ", all);
 }
 
 function summary(pattern) {
@@ -72,5 +78,5 @@ function summary(pattern) {
 }
 
 function reach(pattern) {
-  return [h("strong", number(pattern.occurrences)), h("p.faint", counted(pattern.session_count, "session"))];
+  return [h("a.link.raised", { href: `/patterns/${pattern.id}` }, number(pattern.occurrences)), h("p.faint", counted(pattern.session_count, "session"))];
 }

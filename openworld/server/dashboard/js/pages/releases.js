@@ -3,12 +3,16 @@
 import { go, param, withParams } from "../address.js";
 import { get } from "../api.js";
 import { h, words } from "../dom.js";
-import { number, sentence, shorten } from "../format.js";
+import { number, sentence, shortenMiddle } from "../format.js";
+import { KINDS, SIGNALS } from "../labels.js";
 import { region } from "../region.js";
 import { contextPicker } from "../ui/filters.js";
-import { badge, card, empty, heading, notice, table } from "../ui/parts.js";
+import { having, runsAddress, runsLink } from "../ui/outcomes.js";
+import { badge, card, empty, heading, notice, rowLink, table } from "../ui/parts.js";
 
 const FLIPS_SHOWN = 50;
+const LIKE_FOR_LIKE =
+  "Like for like is the change in the failure rate between similar requests, with its likely range. A different mix of traffic does not move it.";
 const TONES = { worse: "bad", mixed: "bad", better: "good", same: "neutral", unknown: "warn" };
 
 export function releasesPage() {
@@ -38,7 +42,7 @@ function render({ names, before, after, found }) {
         onchange: (event) => go(withParams({ before, after, [name]: event.target.value })),
       },
       [...new Set([...names, current])].map((value) =>
-        h("option", { value, selected: value === current }, `${sentence(name)}: ${shorten(value, 40)}`),
+        h("option", { value, selected: value === current }, `${sentence(name)}: ${shortenMiddle(value, 40)}`),
       ),
     );
   return [
@@ -55,46 +59,69 @@ function nothing(found) {
 
 function report(found) {
   const symbol = ["same", "better"].includes(found.verdict) ? "check" : "warning";
+  const flips = (rows) => rows.map((flip) => flip.after);
   return [
     notice(TONES[found.verdict], symbol, found.summary),
-    changes("Overall", found.overall, found.notes.join(" ")),
-    changes("Worse", found.worse),
-    changes("Better", found.better),
-    changes("Changed", found.changed, "The agent acts differently, with no clear effect on failures."),
-    flips("Newly failing", found.newly_failing),
-    flips("Newly passing", found.newly_passing),
+    changes("Overall", found.overall, found, [LIKE_FOR_LIKE, ...found.notes].join(" ")),
+    changes("Worse", found.worse, found),
+    changes("Better", found.better, found),
+    changes("Changed", found.changed, found, "The agent acts differently, with no clear effect on failures."),
+    cases("Newly failing", flips(found.newly_failing)),
+    cases("Newly passing", flips(found.newly_passing)),
     cases("Vanished", found.vanished),
     cases("Lost their verdict", found.lost_verdict),
   ];
 }
 
-function changes(title, rows, note) {
+/** One row for each fault. Its other names are listed in that row. */
+function changes(title, all, found, note) {
+  const otherNames = (change) => all.filter((each) => each.same_as === change.title && each.verdict_source === change.verdict_source);
   const columns = [
-    { name: "What", cell: summary },
-    { name: "Failed before", kind: "fit figure", cell: (change) => rate(change.before) },
-    { name: "Failed after", kind: "fit figure", cell: (change) => rate(change.after) },
+    { name: "What", cell: (change) => summary(change, otherNames(change), found) },
+    { name: "Failed before", kind: "fit figure", cell: (change) => rate(change, "before", found) },
+    { name: "Failed after", kind: "fit figure", cell: (change) => rate(change, "after", found) },
     { name: "Like for like", kind: "fit figure roomy-only", cell: difference },
   ];
-  return rows.length > 0 && card(title, { note }, table(columns, rows));
+  return all.length > 0 && card(title, { note }, table(columns, all.filter((change) => !change.same_as)));
 }
 
-function summary(change) {
+function nameOf({ kind, title }) {
+  return { overall: sentence(title), behavior: sentence(title), signal: SIGNALS[title], topic: `“${title}”` }[kind] ?? title;
+}
+
+function summary(change, otherNames, found) {
   const overall = change.kind === "overall";
   const verdict = change.verdict === "same" ? "No clear change" : sentence(change.verdict);
+  const side = change.verdict === "better" ? "before" : "after";
+  const quote = ({ id, text }) => h("p.muted.cut", h("a.raised", { href: runsAddress({ id, release: found[side].name }) }, "“", words(text), "”"));
+  const alias = (other) => h("li", `${KINDS[other.kind] ?? sentence(other.kind)}: `, failuresLink(other, side, found, words(nameOf(other))));
   return [
     h(
       "div.row-title",
-      h("strong", words(overall || change.behavior ? sentence(change.title) : change.title)),
-      overall ? badge(verdict, TONES[change.verdict]) : badge(sentence(change.kind)),
+      h("strong", words(nameOf(change))),
+      overall ? badge(verdict, TONES[change.verdict]) : badge(KINDS[change.kind] ?? sentence(change.kind)),
       change.verdict_source === "inferred" && badge("Inferred"),
     ),
-    !overall && change.examples.map((each) => h("p.muted.cut", "“", words(each.text), "”")),
+    !overall && change.examples.map(quote),
+    otherNames.length > 0 && [h("p.faint.aliases", "Mostly the same failures:"), h("ul.quotes", otherNames.map(alias))],
   ];
 }
 
-function rate({ failure_count: failures, outcome_count: outcomes }) {
+/** Plain text where no filter selects them. */
+function failuresLink(change, side, found, text) {
+  const { failure_count: count, failure_ids: id } = change[side];
+  const which = change.kind === "overall" ? {} : id.length ? { id } : having(change.kind, change.title);
+  const runs = { release: found[side].name, context: param("context"), verdict: "failed", source: change.verdict_source };
+  return count && which ? runsLink({ ...runs, ...which }, text) : text;
+}
+
+function rate(change, side, found) {
+  const { failure_count: failures, outcome_count: outcomes } = change[side];
   if (!outcomes) return "–";
-  return [h("strong", `${((100 * failures) / outcomes).toFixed(1)}%`), h("p.faint", `${number(failures)} of ${number(outcomes)}`)];
+  return [
+    h("strong", `${((100 * failures) / outcomes).toFixed(1)}%`),
+    h("p.faint", failuresLink(change, side, found, `${number(failures)} of ${number(outcomes)}`)),
+  ];
 }
 
 function difference(change) {
@@ -106,16 +133,18 @@ function difference(change) {
   ];
 }
 
-function flips(title, rows) {
-  return cases(title, rows.map((flip) => flip.after));
-}
-
+/** A case leads to its runs in both releases, where they share an id. */
 function cases(title, rows) {
   const cell = ({ id, text, error, response }) => [
-    h("p", words(text)),
+    rowLink(runsAddress({ id, context: param("context") }), text),
     h("p.muted.cut", words(id), (error || response) && [": ", words(error || response)]),
   ];
-  const note = rows.length > FLIPS_SHOWN && `The first ${FLIPS_SHOWN} are shown.`;
-  const list = table([{ name: "Request", cell }], rows.slice(0, FLIPS_SHOWN));
-  return rows.length > 0 && card(`${title}: ${number(rows.length)}`, { note }, list);
+  const list = (count) => table([{ name: "Request", cell }], rows.slice(0, count));
+  const first = list(FLIPS_SHOWN);
+  const onclick = () => {
+    first.replaceWith(list(rows.length));
+    more.remove();
+  };
+  const more = rows.length > FLIPS_SHOWN && h("div.pager", h("button.button", { onclick }, `Show all ${number(rows.length)}`));
+  return rows.length > 0 && card(`${title}: ${number(rows.length)}`, {}, first, more);
 }

@@ -51,7 +51,7 @@ function group(items) {
     ),
     h(
       "ul.solutions",
-      items.map((each) => solutionItem({ id, last_command: each.gap_last_command }, each.solution)),
+      items.map((each) => solutionItem({ id, last_command: each.gap_last_command }, each.solution, each.attempts)),
     ),
   ];
 }

@@ -21,7 +21,7 @@ export function statusBadge(gap) {
 /** A gap's kind, with its subject if a person's title has taken that out of sight. */
 export function kindMark({ kind, subject, title, verdict_source: source }) {
   const renamed = hidesSubject({ subject, title });
-  return h("span.cut", h("strong", KINDS[kind]), source === "inferred" && " (inferred)", renamed && [" ", words(subject)]);
+  return h("span.cut", h("strong", KINDS[kind] ?? plain(kind)), source === "inferred" && " (inferred)", renamed && [" ", words(subject)]);
 }
 
 export function stanceBadge({ status }) {

@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { sparkline } from "../charts/sparkline.js";
 import { h, words } from "../dom.js";
+import { log } from "../format.js";
 import { gapName, RESPONSES, standing } from "../labels.js";
 import { region } from "../region.js";
 import { askCommand, commandButton } from "./command.js";
@@ -23,7 +24,7 @@ export function gapLink({ gap_id: id, gap_name: name }, text = words(name)) {
 }
 
 export function growth(cluster) {
-  return sparkline(
+  return log.timed && sparkline(
     cluster.growth,
     `Requests on each of the latest 7 days: ${cluster.growth.join(", ")}`,
     "accent",
@@ -54,11 +55,9 @@ function fateOfGap(gap) {
   return h("p.muted", "Its gap ", words(gapName(gap)), ` ${fate}.`);
 }
 
-/** For an entry of a triage log, newest first, that marked a cluster known and has not been undone. */
-export function undoMarkButton(entry, log) {
-  const { kind, cluster_id: id } = entry.command;
-  const latest = log.find(({ command, receipt }) => command.cluster_id === id && !receipt?.error);
-  if (kind !== "mark_known" || latest !== entry) return null;
+/** For a command that marked a cluster known and has not been undone. */
+export function undoMarkButton({ number, cluster_id: id }, names) {
+  if (!names.standing_marks.includes(number)) return null;
   const ask = () =>
     askCommand({
       title: "Undo this mark",

@@ -5,6 +5,7 @@ import { get } from "../api.js";
 import { h, words } from "../dom.js";
 import { contextName, number, percent, when } from "../format.js";
 import { region } from "../region.js";
+import { runsLink } from "./outcomes.js";
 import { card, empty, table } from "./parts.js";
 
 const TITLE = "Emerging topics";
@@ -65,8 +66,8 @@ function summary(topic, withContext) {
   ];
 }
 
-function volume({ outcome_count: count, estimated }) {
-  return [h("strong", number(count)), estimated && h("p.faint", "estimated")];
+function volume({ id, context_hash: context, outcome_count: count, estimated }) {
+  return [runsLink({ emerging: id, context }, number(count)), estimated && h("p.faint", "estimated")];
 }
 
 function successRate({ success_rate: rate, scored_count: scored }) {

@@ -1,9 +1,10 @@
 // Events and triage commands, each told in a line.
 
 import { h, words } from "../dom.js";
-import { counted, moment, percent, sentence, shortId, when, withLocalTimes } from "../format.js";
+import { counted, moment, percent, sentence, shortId, when, whenLogged, withLocalTimes } from "../format.js";
 import { bareStatus, gapName, plain } from "../labels.js";
 import { TONES } from "./badges.js";
+import { runAddress } from "./outcomes.js";
 
 const RESULTS = {
   known: "Known request",
@@ -81,6 +82,7 @@ const COMMANDS = {
     ownId && ownId !== id ? ["split it from ", words(nameOf(names, "gap", id))] : "split it",
   apply_solution: () => "applied a solution",
   withdraw_solution: () => "withdrew a solution",
+  score_outcome: ({ success }) => (success === null ? "undid a verdict" : `marked a run as ${success ? "succeeded" : "failed"}`),
   mark_known: () => "marked it known",
   unmark_known: () => "undid its mark",
   reset_novelty: () => "cleared the clusters",
@@ -94,34 +96,48 @@ export function eventList(events, names, ownId) {
     const [tone, what, detail] = EVENTS[event.type]?.(event, names) ?? ["neutral", plain(event.type)];
     const absorbed = ownId && event.gap_id !== ownId && h("span.faint", " in a gap since merged");
     const about = !ownId && subject(event, names, event.type === "novelty_detected" && "Its cluster");
-    return entry(tone, [h("strong", what), absorbed], event.time, detail && quote(detail), about);
+    return entry(tone, [h("strong", what), absorbed], whenLogged(event.time), detail && quote(detail), about);
   };
   return h("ol.feed", events.map(item));
 }
 
 /** `action` may give an entry a button. */
-export function commandList(log, names, ownId, action) {
+export function commandList(log, allNames, ownId, action) {
   const item = (logged) => {
     const { command, receipt } = logged;
+    const names = allNames && asSeen(allNames, command);
     const what = COMMANDS[command.kind]?.(command, names, ownId) ?? command.kind.replaceAll("_", " ");
     return entry(
       receipt ? (receipt.error ? "bad" : "accent") : "warn",
       [h("strong", words(command.actor ?? "Someone")), " ", what],
-      command.requested_at,
-      names.solutions[command.solution_id] && quote(withLocalTimes(names.solutions[command.solution_id])),
-      !ownId && subject(command, names),
+      command.requested_at && when(command.requested_at),
+      names?.solutions[command.solution_id] && quote(withLocalTimes(names.solutions[command.solution_id])),
+      !ownId && (scoredRun(command, names) || subject(command, names)),
       command.reason && h("p.reason.words", { dir: "auto" }, command.reason),
       !receipt && h("p.muted", "Waiting for the job"),
       receipt?.error && h("p.error.words", `Refused. ${sentence(receipt.error)}`),
-      receipt?.backdated_to && h("p.muted", "In effect from ", when(receipt.backdated_to), ", where the log ended"),
-      action?.(logged, log),
+      receipt?.backdated_to && whenLogged(receipt.backdated_to) && h("p.muted", "In effect from ", when(receipt.backdated_to), ", where the log ended"),
+      action?.(command, names),
     );
   };
   return h("ol.feed", log.map(item));
 }
 
+/** A command's gaps and clusters go by the names that they had when it was given. */
+function asSeen(names, { number }) {
+  const seen = names.seen[number] ?? {};
+  const then = (group) =>
+    Object.fromEntries(Object.entries(group).map(([id, name]) => [id, { ...name, text: seen[id] ?? name.text }]));
+  return { ...names, gaps: then(names.gaps), clusters: then(names.clusters) };
+}
+
+function scoredRun({ number, context_hash, outcome_number }, names) {
+  const [request, href] = [names.outcomes[number], runAddress({ context_hash, number: outcome_number })];
+  return request && h("p", h("a.subject", { href, "data-row": true }, h("bdi.words.clamp", `“${request}”`)));
+}
+
 function entry(tone, what, time, ...details) {
-  return h("li", h("span.dot", { class: tone }), h("div", h("p", what), details), time && when(time));
+  return h("li", h("span.dot", { class: tone }), h("div", h("p", what), details), time);
 }
 
 function quote(text) {

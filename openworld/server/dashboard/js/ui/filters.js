@@ -3,7 +3,7 @@
 import { go, param, withParams } from "../address.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { contextName, number, shorten } from "../format.js";
+import { contextName, number, shortenMiddle } from "../format.js";
 import { icon } from "./icons.js";
 import { empty } from "./parts.js";
 
@@ -54,9 +54,9 @@ function listPicker(name, label, byDefault, entry) {
   const select = picker(name, label, {});
   select.hidden = true;
   const offer = ({ items }) => {
-    const named = items.map(entry).map(([value, text]) => [value, shorten(text, 60)]);
+    const named = items.map(entry).map(([value, text]) => [value, shortenMiddle(text, 60)]);
     fill(select, options(name, [["", byDefault], ...named]));
-    select.hidden = items.length < 2;
+    select.hidden = items.length < 2 && !param(name);
   };
   get(`/${name}s`, { limit: 500 }).then(offer, () => {}); // the page's own region reports a failure
   return select;

@@ -1,7 +1,7 @@
 // What the server's status says about the job, in a word and a sentence.
 
 import { get } from "../api.js";
-import { sentence } from "../format.js";
+import { moment, sentence } from "../format.js";
 
 const PATIENCE_MILLISECONDS = 8000; // longer, and "running" could outlive the job. Shorter blames a slow network
 
@@ -17,10 +17,14 @@ export function jobState(status) {
   if (status.intake_waiting_count >= status.intake_limit) {
     return state("bad", "Intake full", "Senders are told to retry until the job catches up.");
   }
-  if (status.running) return state("good", "Job running", "Outcomes are read as they arrive.");
-  if (status.sources_stopped) {
-    return state("warn", "Job stopped", "This server's sources are no longer followed. Restart it to go on.");
+  if (status.stalled_since) {
+    return state("bad", "Job stalled", `It has stored and saved nothing since ${moment(status.stalled_since)}. See its log.`);
   }
+  if (status.sources_stopped) {
+    const name = status.running ? "Sources stopped" : "Job stopped";
+    return state("warn", name, "This server's sources are no longer followed. Restart it to go on.");
+  }
+  if (status.running) return state("good", "Job running", "Outcomes are read as they arrive.");
   if (status.starts_job)
     return state("neutral", "Job idle", "It starts by itself when the intake gets an outcome.");
   const tone = status.intake_waiting_count || status.queued_command_count ? "warn" : "neutral";

@@ -1,27 +1,48 @@
-// The requests of a gap or a cluster. A row opens the whole outcome.
+// Runs in a list, and the links that lead to them.
 
 import { h, webAddress, words } from "../dom.js";
-import { when } from "../format.js";
-import { openDialog } from "./dialog.js";
+import { shortenMiddle, when } from "../format.js";
 import { icon } from "./icons.js";
-import { badge, facts, table } from "./parts.js";
+import { badge, rowLink, table } from "./parts.js";
+
+/** Names one run, which its id may not. */
+export const runKey = (run) => `${run.context_hash}-${run.number}`;
+export const runAddress = (run) => `/outcomes/${runKey(run)}`;
+
+/** The Outcomes page with these filters. A value may be a list. */
+export function runsAddress(filters) {
+  const pairs = Object.entries(filters).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const query = new URLSearchParams(pairs.filter(([, value]) => value));
+  return query.size ? `/outcomes?${query}` : "/outcomes";
+}
+
+export function runsLink(filters, ...content) {
+  return h("a.link.raised", { href: runsAddress(filters) }, content);
+}
+
+export function failuresOf(gap) {
+  return gap.failure_count ? { gap: gap.id, verdict: "failed", source: gap.verdict_source } : { gap: gap.id };
+}
+
+/** The filter for the runs that have a cause, or a trait that a comparison names. */
+export function having(kind, value) {
+  if (["error", "tool", "release", "attribute", "signal"].includes(kind)) return { [kind]: value };
+  return ["strategy", "learning"].includes(kind) ? { attribute: `${kind}=${value}` } : null;
+}
 
 /** With `ofFailures`, the heading has said that they failed, and a row says only what differs from that. */
-export function outcomeTable(outcomes, { ofFailures = false } = {}) {
+export function outcomeTable(outcomes, { ofFailures = false, current } = {}) {
   const columns = [
-    { name: "Request", cell: request },
+    { name: "Request", cell: (run) => request(run, runKey(run) === current) },
     { name: "Outcome", kind: "fit", cell: verdict },
-    {
-      name: "Release",
-      kind: "fit wide-only",
-      cell: ({ release }) => release && h("code.cut", words(release)),
-    },
-    { name: "Time", kind: "fit faint wide-only", cell: ({ time }) => when(time) },
+    { name: "Release", kind: "fit wide-only", cell: ({ release }) => release && h("code", { title: release }, words(shortenMiddle(release, 20))) },
+    { name: "Time", kind: "fit faint wide-only", cell: ({ time, timed }) => timed && when(time) },
     { name: "Trace", kind: "fit", cell: traceLink },
   ];
   const has = {
     Outcome: !ofFailures || outcomes.some((each) => !each.failed),
     Release: outcomes.some((each) => each.release),
+    Time: outcomes.some((each) => each.timed),
     Trace: outcomes.some(traceLink),
   };
   return table(
@@ -30,11 +51,10 @@ export function outcomeTable(outcomes, { ofFailures = false } = {}) {
   );
 }
 
-function request(outcome) {
-  const attributes = { "data-row": true, "data-key": outcome.id, onclick: () => showOutcome(outcome) };
+function request(run, isCurrent) {
   return [
-    h("button.row-link.plain", attributes, h("bdi.words.clamp", outcome.text)),
-    outcome.error && h("p.faint.cut", words(outcome.error)),
+    isCurrent ? [badge("This run", "accent"), h("bdi.words.clamp", run.text)] : rowLink(runAddress(run), run.text),
+    run.error && h("p.faint.cut", words(run.error)),
   ];
 }
 
@@ -45,67 +65,10 @@ export function verdict({ failed, verdict_source: source }) {
   return badge(name, tone);
 }
 
-function traceLink({ url }) {
+export function traceLink({ url }) {
   const href = webAddress(url);
   return (
     href &&
     h("a.link.raised", { href, target: "_blank", rel: "noopener noreferrer" }, "Trace", icon("outward"))
-  );
-}
-
-export function stepItem({ tool, arguments: given, result, error, agent }) {
-  return h(
-    "div.step",
-    { class: error && "bad" },
-    tool && h("code", words(tool)),
-    agent && h("span.faint", " by ", words(agent)),
-    given && h("p.step-arguments", words(given)),
-    result && result !== error && h("p.step-arguments", "→ ", words(result)),
-    error && h("p.step-error", words(error)),
-  );
-}
-
-/** Null where no answer was logged, which differs from an empty one. */
-export function answer({ response }, show) {
-  return response === "" ? h("span.faint", "The answer was empty.") : response && show(response);
-}
-
-export function attributeList({ attributes }) {
-  const pairs = Object.entries(attributes ?? {}).map((pair) => pair.join("="));
-  return pairs.length > 0 && words(pairs.join(", "));
-}
-
-/** The turns, each with the numbers of the steps that came just before it. */
-function conversation({ turns }) {
-  const item = ({ role, text, steps_before: last }, place) => {
-    const first = (turns[place - 1]?.steps_before ?? 0) + 1;
-    const after = last < first ? "" : last === first ? `, after step ${last}` : `, after steps ${first} to ${last}`;
-    const speaker = role === "user" ? "Person" : "Agent";
-    return h("p.answer", h("span.faint", `${speaker}${after}: `), words(text));
-  };
-  return turns?.length > 2 && h("div", turns.map(item));
-}
-
-export function showOutcome(outcome) {
-  const text = (value) => value && words(value);
-  const steps = outcome.steps?.map((step) => h("li", stepItem(step)));
-  openDialog(
-    "Request",
-    h("blockquote.words", { dir: "auto", tabindex: 0 }, outcome.text),
-    facts([
-      ["Outcome", verdict(outcome)],
-      ["Error", text(outcome.error)],
-      ["Tools", !outcome.steps && text(outcome.tools?.join(" → "))],
-      ["Steps", outcome.steps && h("ol.steps", steps)],
-      ["Answer", answer(outcome, (said) => h("p.answer", words(said)))],
-      ["Conversation", conversation(outcome)],
-      ["Attributes", attributeList(outcome)],
-      ["Time", when(outcome.time)],
-      ["Release", text(outcome.release)],
-      ["Session", text(outcome.session_id)],
-      ["User", text(outcome.user_id)],
-      ["Id", text(outcome.id)],
-      ["Trace", traceLink(outcome)],
-    ]),
   );
 }

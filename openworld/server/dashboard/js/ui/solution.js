@@ -1,19 +1,19 @@
 // One solution: what it proposes, the button that applies it, and then its effect.
 
 import { h, quoting } from "../dom.js";
-import { counted, number, percent, when, withLocalTimes } from "../format.js";
+import { number, percent, when, withLocalTimes } from "../format.js";
 import { plain, SOURCES } from "../labels.js";
 import { askCommand, commandButton } from "./command.js";
 import { field } from "./dialog.js";
+import { runsLink } from "./outcomes.js";
 import { badge, meter } from "./parts.js";
 
-const HELPED = 2 / 3; // of the rate before: the fall from which later suggestions favour a solution
-const FEW_OUTCOMES = 10; // below this, a rate since is marked as early
 const BLANK = /<the steps that the agent should take>\.$/; // ends the draft of a learning
 const STAND_IN = /take extra care, [^:]*$/; // fills the blank if it was applied with no instructions
 
 /** `gap` needs only its `id` and `last_command`. */
-export function solutionItem(gap, solution) {
+export function solutionItem(gap, solution, attempts = []) {
+  const [latest, ...earlier] = attempts.filter((each) => each.solution.id === solution.id);
   const { action, applied_at: appliedAt, withdrawn_at: withdrawnAt } = solution;
   const button = (name, ask, kind) =>
     commandButton(name, () => ask(gap, solution), { kind, key: `${gap.id} ${solution.id}` });
@@ -28,7 +28,7 @@ export function solutionItem(gap, solution) {
         withdrawnAt && badge("Withdrawn"),
       ),
       h("p.words", described(solution)),
-      proposal(action),
+      !(action.draft && solution.description.includes(action.draft)) && proposal(action),
       h(
         "p.meta",
         appliedAt && h("span", "Applied ", when(appliedAt)),
@@ -39,8 +39,9 @@ export function solutionItem(gap, solution) {
       ),
     ),
     solution.effect
-      ? effect(solution, appliedAt ? button("Withdraw", withdraw) : button("Apply again", apply))
+      ? effect(gap, latest, appliedAt ? button("Withdraw", withdraw) : button("Apply again", apply))
       : button("Apply", apply),
+    earlier.map((attempt) => earlierAttempt(gap, attempt)),
   );
 }
 
@@ -54,33 +55,31 @@ function proposal({ draft, examples }) {
   return examples?.length > 0 && h("ul.quotes", examples.slice(0, 3).map(example));
 }
 
-function effect({ effect: { rate_before: before, rate_after: after, ...counts }, withdrawn_at: ended }, button) {
-  const line = (name, rate, failures, outcomes, look) =>
-    h(
-      "div",
-      h("dt", name),
-      outcomes
-        ? h(
-            "dd",
-            meter(rate, look),
-            h("strong", percent(rate)),
-            h("span.faint", `${number(failures)} of ${number(outcomes)}`),
-          )
-        : h("dd.faint", "No scored outcomes"),
-    );
-  const tone = after >= before ? "bad" : after <= before * HELPED ? "good" : "warn";
-  const early = counts.outcomes_after > 0 && counts.outcomes_after < FEW_OUTCOMES;
+/** The rates before and with a solution, and in words whether it helped. */
+function effect(gap, { solution, helped, result }, button) {
+  const { effect: counts, applied_at: began, withdrawn_at: ended } = solution;
+  const line = (name, rate, failures, outcomes, look, period) => {
+    const figures = `${number(failures)} of ${number(outcomes)}`;
+    const shown = [meter(rate, look), h("strong", percent(rate)), period ? runsLink({ gap: gap.id, ...period }, figures) : h("span.faint", figures)];
+    return h("div", h("dt", name), outcomes ? h("dd", shown) : h("dd.faint", "No scored outcomes"));
+  };
+  const tone = helped === null ? "neutral" : helped ? "good" : "bad";
   return h(
     "div.effect",
-    h("p.faint", "Failure rate"),
+    h("p", result),
     h(
       "dl",
-      line("Before", before, counts.failures_before, counts.outcomes_before, "neutral"),
-      line(ended ? "During" : "Since", after, counts.failures_after, counts.outcomes_after, tone),
+      line("Before", counts.rate_before, counts.failures_before, counts.outcomes_before, "neutral", began && { until: began }),
+      line(ended ? "During" : "Since", counts.rate_after, counts.failures_after, counts.outcomes_after, tone, began && { since: began }),
     ),
-    early && h("p.faint", `${ended ? "Too few" : "Too early"} to tell, from ${counted(counts.outcomes_after, "outcome")}.`),
-    h("p", button),
+    button && h("p", button),
   );
+}
+
+function earlierAttempt(gap, attempt) {
+  const { action, withdrawn_at: ended } = attempt.solution;
+  const told = h("div", h("p.faint", "Tried before, until ", when(ended)), proposal(action));
+  return h("div.attempt", told, effect(gap, attempt));
 }
 
 function apply(gap, solution) {

@@ -2,9 +2,10 @@
 
 import { session } from "../api.js";
 import { h } from "../dom.js";
-import { empty } from "./parts.js";
+import { counted } from "../format.js";
+import { empty, notice } from "./parts.js";
 
-export function welcome() {
+export function welcome(status) {
   const post = [
     `curl ${location.origin}/api/outcomes`,
     session.tokens_required && '-H "Authorization: Bearer $INTAKE_TOKEN"',
@@ -15,6 +16,13 @@ export function welcome() {
     "gaps",
     "No outcomes yet",
     "Send what your agent was asked and how it went. This page fills in by itself.",
+    status.reject_count > 0 &&
+      notice(
+        "warn",
+        "warning",
+        `${counted(status.reject_count, "record")} could not be used. `,
+        h("a.link", { href: "/activity?feed=rejects" }, "See why"),
+      ),
     h(
       "dl.ways",
       way("Post an outcome", post.filter(Boolean).join(" \\\n  ")),
@@ -22,7 +30,9 @@ export function welcome() {
         "Or point an OpenTelemetry exporter here",
         `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=${location.origin}/v1/traces\nOTEL_EXPORTER_OTLP_LOGS_ENDPOINT=${location.origin}/v1/logs`,
       ),
-      way("Or read a file, with this server's state folder", "openworld run outcomes.jsonl"),
+      status.running // a job holds the state folder, so no other could read into it
+        ? way("Or post a file", [...post.slice(0, 2), "--data-binary @outcomes.jsonl"].filter(Boolean).join(" \\\n  "))
+        : way("Or read a file", status.run_command),
     ),
   );
 }

@@ -11,6 +11,7 @@ import { outcomesPage } from "./pages/outcomes.js";
 import { patternPage } from "./pages/pattern.js";
 import { patternsPage } from "./pages/patterns.js";
 import { releasesPage } from "./pages/releases.js";
+import { reviewPage } from "./pages/review.js";
 import { runPage } from "./pages/run.js";
 import { signIn } from "./pages/sign-in.js";
 import { solutionsPage } from "./pages/solutions.js";
@@ -25,6 +26,7 @@ const ROUTES = [
   [/^\/gaps\/([\w-]+)$/, gapPage],
   [/^\/outcomes$/, outcomesPage],
   [/^\/outcomes\/([^/]+)$/, runPage],
+  [/^\/review$/, reviewPage],
   [/^\/releases$/, releasesPage],
   [/^\/novelty$/, noveltyPage],
   [/^\/clusters\/([\w-]+)$/, clusterPage],

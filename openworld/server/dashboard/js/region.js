@@ -64,8 +64,8 @@ export function startPolling() {
   document.addEventListener("visibilitychange", poll);
 }
 
-export function failure(error) {
-  const retry = h("button.button", { onclick: () => refresh() }, "Try again");
+export function failure(error, again = refresh) {
+  const retry = h("button.button", { onclick: () => again() }, "Try again");
   return h("div.card", { role: "alert" }, empty("warning", "This could not be loaded", error.message, retry));
 }
 

@@ -12,6 +12,7 @@ import { jobState, loadStatus } from "./ui/job.js";
 const SECTIONS = [
   { name: "Gaps", href: "/gaps", keys: "g g", owns: /^\/(gaps|$)/ },
   { name: "Outcomes", href: "/outcomes", keys: "g o", owns: /^\/outcomes/ },
+  { name: "Review", href: "/review", keys: "g v", owns: /^\/review/ },
   { name: "Releases", href: "/releases", keys: "g r", owns: /^\/releases/ },
   { name: "Novelty", href: "/novelty", keys: "g n", owns: /^\/(novelty|clusters)/ },
   { name: "Solutions", href: "/solutions", keys: "g s", owns: /^\/solutions/ },

@@ -44,7 +44,7 @@ const ORDERS = {
   rate: "Highest rate so far",
 };
 const NONE = {
-  confirmed: ["No confirmed gaps", "A gap appears here once it fails clearly more often than the rest."],
+  confirmed: ["No confirmed gaps", "A gap appears here once it fails clearly more often than the rest. Wrong answers show only in runs that have a verdict, which you can give under Review."],
   monitoring: ["Nothing is being monitored", "A gap appears here after its first few failures."],
   dismissed: [
     "Nothing is dismissed or snoozed",

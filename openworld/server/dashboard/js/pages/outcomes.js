@@ -80,7 +80,7 @@ function filters() {
 function load() {
   const refused = (error) => ([400, 404].includes(error.status) ? { refusal: error.message } : Promise.reject(error));
   const gap = param("gap") && get("/gaps", { q: param("gap"), limit: 1 }).then((page) => page.items[0], () => null);
-  return Promise.all([get("/outcomes", { ...filters(), limit: PAGE_SIZE, offset: pageOffset() }).catch(refused), gap]);
+  return Promise.all([get("/outcomes", { ...filters(), probability: false, limit: PAGE_SIZE, offset: pageOffset() }).catch(refused), gap]);
 }
 
 function render([page, gap]) {

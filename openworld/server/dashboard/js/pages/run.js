@@ -19,7 +19,7 @@ export function runPage(name) {
   async function load() {
     const run = await get(`/outcomes/${name}`);
     const session = { session: run.session_id, context: run.context_hash, limit: SESSION_SIZE };
-    return [run, run.session_id && (await get("/outcomes", session))];
+    return [run, run.session_id && (await get("/outcomes", { ...session, probability: false }))];
   }
   return region(load, render, { failed: orMissing("No such run") });
 }

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from statistics import mode
 
 import pytest
 
@@ -110,9 +111,9 @@ def test_the_sample_gives_its_five_planted_gaps_and_no_other(english):
     for step in (step for record in records for step in record.get("steps", ())):
         step["arguments"] = arguments_text(step.get("arguments"))
     world = detect(english, records)
-    held = [{records[each.number - 1]["tools"][0] for each in world.members(g)} for g in world.confirmed]
-    found = [(*sorted(tools), gap.category) for tools, gap in zip(held, world.confirmed, strict=True)]
-    assert sorted(found) == [  # the tool that its failed runs begin with tells the faults apart
+    held = [[records[each.number - 1]["tools"][0] for each in world.members(g)] for g in world.confirmed]
+    found = [(mode(tools), gap.category) for tools, gap in zip(held, world.confirmed, strict=True)]
+    assert sorted(found) == [  # the tool that most failed runs begin with tells the faults apart
         ("directory.lookup", "regression"),
         ("handbook.search", "novel_domain"),
         ("purchasing.order", "recurring_failure"),

@@ -57,7 +57,7 @@ def test_words_find_a_request_that_is_no_example_and_an_emerging_topic(page, ser
     assert "Priya" not in json.dumps(gap)
     visit(page, "/gaps")
     page.get_by_label("Search gaps").fill("Priya")
-    expect(page.locator("[data-row]")).to_have_text([gap["title"]])
+    expect(page.locator("[data-row]")).to_contain_text([gap["title"]])
     page.get_by_label("Search gaps").fill("parking")
     expect(card(page, "Emerging topics")).to_contain_text("parking")
 

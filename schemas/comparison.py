@@ -41,7 +41,7 @@ class Rate(Value, frozen=True, kw_only=True):
     failure_count: int
     outcome_count: int
     failure_rate: float | None  # None with no outcome
-    failure_ids: tuple[str, ...] = ()  # of a topic or a context, which no filter selects. At most 100
+    failure_ids: tuple[str, ...] = ()  # of a topic, a context or a behaviour. At most 100
 
 
 class Example(Value, frozen=True, kw_only=True):

@@ -26,7 +26,7 @@ from threading import Event, Thread
 import httpx2
 
 from benchmarks.api.filler import Filler
-from openworld.flows.store import request_words
+from openworld.flows.store import outcome_words, request_words
 from openworld.flows.store.database import Database
 from openworld.flows.system.tuning import tuned_process
 from openworld.schemas.config import StoreConfig
@@ -50,6 +50,13 @@ ROUTES = [
     "gaps/{gap}/series",
     "gaps/{gap}/history",
     "gaps/{gap}/triage",
+    "explained",
+    "outcomes",
+    "outcomes?gap={gap}&verdict=failed",
+    "outcomes?unexplained=true",
+    "outcomes?user=u-178",
+    "outcomes?tool=directory.lookup",
+    "outcomes?q=password+reset",
     "solutions",
     "clusters",
     "clusters?q=parking",
@@ -169,6 +176,7 @@ def main() -> int:
                 filler.add_context(options.outcomes // CONTEXTS, options.gaps // CONTEXTS)
         with closing(Database(StoreConfig(), state, create=False)) as store:
             store.write(["words"], request_words.index_all)
+            store.write(["words"], outcome_words.index_all)
         seconds = time.perf_counter() - began
         print(f"Stored {options.outcomes:,} outcomes and {options.gaps:,} gaps in {seconds:.0f} s.")
         with serving(state, "--no-job" if options.cpu else "--job") as (url, pid):

@@ -7,7 +7,7 @@ import numpy as np
 
 from openworld.operators.behaviors import words
 from openworld.operators.comparison.behaviors import Behavior
-from openworld.operators.comparison.findings import EXAMPLES, SAME_RUNS, Findings, rate_of
+from openworld.operators.comparison.findings import EXAMPLES, SAME_RUNS, Findings, named_rate, rate_of
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.permutation import LOWEST_BAR, Scores
 from openworld.operators.comparison.sample import Rows, Sample
@@ -57,8 +57,8 @@ def effect_of(behavior: Behavior, sample: Sample, parts: Sequence[tuple[Findings
         title=behavior.in_words(sample.after),
         verdict=found.verdict,
         verdict_source=found.source,
-        before=rate_of(failed[~after]),
-        after=rate_of(failed[after]),
+        before=named_rate(sample, found.rows[~after]),
+        after=named_rate(sample, found.rows[after]),
         difference=found.difference,
         interval=found.interval,
         examples=_examples(sample, shown if found.verdict is Verdict.SAME else shown & sample.failed),

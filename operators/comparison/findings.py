@@ -152,10 +152,8 @@ class Findings:
         )
 
     def _rate(self, group: Group, rows: Rows, failed: np.ndarray) -> Rate:
-        named = rows[failed][-NAMED_FAILURES:] if group.kind in (ChangeKind.TOPIC, ChangeKind.CONTEXT) else ()
-        return replace(
-            rate_of(failed), failure_ids=tuple(sorted(self.sample.outcomes[row].id for row in named))
-        )
+        is_selected = group.kind not in (ChangeKind.TOPIC, ChangeKind.CONTEXT)  # by a filter
+        return rate_of(failed) if is_selected else named_rate(self.sample, rows)
 
     def _telling_first(self, failures: Rows) -> Rows:
         """Order failures by how well they tell their group from the rest. Unchanged pairs come last."""
@@ -184,3 +182,10 @@ def _renames(group: Group, named: Sequence[Group]) -> bool:
 def rate_of(failed: np.ndarray) -> Rate:
     rate = round(float(failed.mean()), 4) if len(failed) else None
     return Rate(failure_count=int(failed.sum()), outcome_count=len(failed), failure_rate=rate)
+
+
+def named_rate(sample: Sample, rows: Rows) -> Rate:
+    """Return the rate of these outcomes, with the ids of their last failures."""
+    failed = sample.failed[rows]
+    ids = sorted(sample.outcomes[row].id for row in rows[failed][-NAMED_FAILURES:])
+    return replace(rate_of(failed), failure_ids=tuple(ids))

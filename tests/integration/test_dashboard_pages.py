@@ -101,6 +101,10 @@ def test_a_dossier_links_names_and_the_outcomes_behind_its_count(page, server):
     visit(page, f"/patterns/{pattern['items'][0]['id']}")
     expect(card(page, "Related")).not_to_contain_text(re.compile("(context|tool|pattern)-"))
     expect(card(page, "Outcomes").locator("tbody tr")).to_contain_text(["parcel"] * 10)
+    card(page, "Related").get_by_role("link", name="search", exact=True).click()
+    expect(page).to_have_url(re.compile("tool=search"))
+    assert server.get("patterns", tool="search")["total"] > server.get("patterns", tool="sear")["total"] == 0
+    page.go_back()
     card(page, "Related").get_by_role("link", name="app=legal").click()
     expect(page.get_by_label("Context")).to_have_value(pattern["items"][0]["context_hash"])
 

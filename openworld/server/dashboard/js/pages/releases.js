@@ -112,7 +112,8 @@ function failuresLink(change, side, found, text) {
   const { failure_count: count, failure_ids: id } = change[side];
   const which = change.kind === "overall" ? {} : id.length ? { id } : having(change.kind, change.title);
   const runs = { release: found[side].name, context: param("context"), verdict: "failed", source: change.verdict_source };
-  return count && which ? runsLink({ ...runs, ...which }, text) : text;
+  if (!count || !which) return text;
+  return [runsLink({ ...runs, ...which }, text), id.length > 0 && id.length < count && h("span.faint", ` (lists ${id.length})`)];
 }
 
 function rate(change, side, found) {

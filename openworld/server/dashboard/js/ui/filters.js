@@ -83,11 +83,14 @@ export function tabs(
   { counts = {}, kind = "tabs", byDefault = Object.keys(choices)[0] } = {},
 ) {
   const current = Object.hasOwn(choices, param(name)) ? param(name) : byDefault;
+  const address = (value) => withParams({ [name]: value !== byDefault && value });
   const tab = ([value, text]) =>
     h(
       "a",
       {
-        href: withParams({ [name]: value !== byDefault && value }),
+        href: address(value),
+        // Another filter may have changed while the list that holds this tab was still loading.
+        onclick: (event) => event.currentTarget.setAttribute("href", address(value)),
         "aria-current": value === current && "true",
       },
       text,

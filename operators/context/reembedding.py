@@ -78,9 +78,9 @@ def _move_window(ledger: Ledger, space: Space) -> None:
     window.replace_vectors(space.vectors([member.text for member in window.state.members]))
     for gap in ledger:
         for part in gap.parts:
-            if topic := part.rule.topic:
+            if topic := part.rule.region:
                 cited = ledger.figures(gap).of([part]).cited
-                part.rule = replace(part.rule, topic=_redrawn(topic, cited, before, window))
+                part.rule = part.rule.moved_to(_redrawn(topic, cited, before, window))
     ledger.changed()
 
 

@@ -1,15 +1,14 @@
 """Forgetting a user in a context's gaps. Their rows go, and with them their share in every figure."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed
 from openworld.operators.state.users import User
-from openworld.schemas.gap import CauseKind
 
 ERASED = "a topic whose latest requests were erased"
 
@@ -30,15 +29,10 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
         window.refit_likeness()
 
     for gap in affected:
-        figures = ledger.figures(gap)
-        if not figures.life.count:
+        if ledger.figures(gap).life.count:
+            _rebuild(gaps, gap)
+        else:
             ledger.drop(gap)
-            continue
-        for part in gap.parts:
-            _redraw(figures.of([part]))
-        ledger.changed()
-        gap.detected_title = ERASED
-        gaps.reporter.update(ledger.figures(gap), retitle=True)
     for gap in ledger:
         is_affected = any(gap is each for each in affected)
         for each in gap.applications:
@@ -47,14 +41,24 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
     return tuple(gap.id for gap in affected)
 
 
+def _rebuild(gaps: Gaps, gap: TrackedGap) -> None:
+    ledger = gaps.ledger
+    for part in list(gap.parts):
+        if (own := ledger.figures(gap).of([part])).life.count:
+            _redraw(own)
+        else:
+            ledger.drop_part(gap, part)
+    ledger.changed()
+    gap.detected_title = ERASED
+    gaps.reporter.update(ledger.figures(gap), retitle=True)
+
+
 def _redraw(own: Figures) -> None:
-    """Leave nothing of a vector or a fact that has gone in a part's rule. It may then select no run."""
+    """Leave nothing of a vector that has gone in a part's topic. It may then select no run."""
     part, points = own.parts[0], own.window.point[own.cited]
-    if topic := part.rule.topic or part.rule.within:
+    if topic := part.rule.region:
         nearest = (points @ topic.centres.T).argmax(axis=1)
         kept = np.unique(nearest)
         centres = np.array([centre_of(points[nearest == ball])[0] for ball in kept])
         topic = Topic(centres, topic.radii[kept]) if len(kept) else Topic.ball(0 * topic.centres[0], 1.0)
-        part.rule = replace(part.rule, **{"topic" if part.rule.topic else "within": topic})
-    elif not len(points) and not own.life.count:
-        part.rule = replace(part.rule, facts=((CauseKind.ATTRIBUTE, "erased"),), conditions=())
+        part.rule = part.rule.moved_to(topic)

@@ -138,6 +138,17 @@ class Ledger:
         self.unlist(gap)
         self.place(rows)
 
+    def drop_part(self, gap: TrackedGap, part: Part) -> None:
+        """Take an empty part out of a merged gap, which keeps its id."""
+        gap_id, confirmed_at = gap.id, gap.confirmed_at
+        gap.parts = [each for each in gap.parts if each is not part]
+        heir = gap.parts[0]
+        heir.absorbed += [Absorbed(id_) for id_ in (heir.id, part.id) if id_ != gap_id]
+        heir.id, heir.confirmed_at = gap_id, confirmed_at
+        rows = np.flatnonzero(self.window.part == part.key)
+        self._hand_over(part.key, NO_PART)
+        self.place(rows)
+
     def unlist(self, gap: TrackedGap, into: str | None = None) -> None:
         self.state.gaps = [each for each in self.state.gaps if each is not gap]
         self.changed()

@@ -51,7 +51,7 @@ class Reporter:
         # People know a confirmed gap by its title, so that changes only if it would be untrue.
         is_known = gap.confirmed_at is not None and gap.detected_title and not retitle
         texts = (member.text for member in window.members(figures.cited))
-        if not (gap.rule.topic or gap.rule.within):
+        if not gap.rule.region:
             gap.detected_title = ""  # it may have been a topic, whose title quotes a user
         elif not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
             ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.search import evidence
+from openworld.operators.search.rates import wilson
 from openworld.operators.search.runs import MARGIN, Runs
 from openworld.operators.window.window import Rows
 from openworld.schemas.vector import Matrix, Vector, unit
@@ -19,9 +20,15 @@ STRONG = (
 )
 COHESION = 0.35  # the mean likeness of failures to their centre below which they have no topic in common
 REACH = 0.5  # of its cohesion, which a ball reaches out to at most: coverage, against purity
+FEW = 4  # requests
+REWORDED = 0.85  # the likeness of two wordings of one request
+BRIDGE = (
+    0.55  # of the likeness of neighbours within a group, from which a pair of requests links it to another
+)
 SEED = 16  # failures that a ball starts from, at most
 _ROUNDS = 3  # after the weak balls have gone
 _MOST_SEEDS = 2_400  # failures, which bounds the time
+_SUCCESSES = 200  # that show the rate of healthy topics
 _ONSET_STEP = 1.33  # between the lengths of the stretches that are tried, so a recent onset is placed closely
 
 
@@ -77,19 +84,35 @@ def seeds(requests: Requests) -> list[Rows]:
         )
     if len(failing) < 2:
         return []
-    cosines = requests.points[failing] @ requests.points[failing].T
+    points = requests.points[failing]
+    cosines = points @ points.T
     tree = linkage(np.sqrt(np.maximum(2 - 2 * cosines[np.triu(np.ones(cosines.shape, bool), 1)], 0)), "ward")
     groups = {leaf: [leaf] for leaf in range(len(failing))}
     for node, (one, other) in enumerate(tree[:, :2].astype(int).tolist(), len(failing)):
         is_small = one in groups and other in groups and len(groups[one]) + len(groups[other]) <= SEED
-        if is_small and cosines[np.ix_(groups[one], groups[other])].mean() >= COHESION**2:
+        is_alike = is_small and cosines[np.ix_(groups[one], groups[other])].mean() >= COHESION**2
+        if is_alike and not are_apart(points[groups[one]], points[groups[other]]):
             groups[node] = groups.pop(one) + groups.pop(other)
     return [failing[group] for group in groups.values() if len(group) > 1]
 
 
+def are_apart(ones: Matrix, others: Matrix) -> bool:
+    """Say whether two groups, each a few requests in many wordings, have nothing to do with each other.
+
+    A varied group is never apart in this way, since it may be one side of a broad topic.
+    """
+    small, large = sorted((ones, others), key=len)
+    if len(small) < 2 or (across := small @ large.T).mean() >= COHESION:
+        return False
+    nearest = min(float(np.sort(each @ each.T)[:, -2].mean()) for each in (small, large))
+    is_bridged = np.sort(across.max(axis=1))[-3:].mean() >= BRIDGE * nearest
+    return (len(large) <= FEW or nearest >= REWORDED) and not is_bridged
+
+
 def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:
     """Return the strong balls, best first. `whole` says that the requests are all the open ones."""
-    usual, rounds = requests.runs.usual, 0
+    usual = healthy = min(requests.runs.usual, _rate_beside_successes(requests) if whole else 1)
+    rounds = 0
     bar = min(STRONG, -requests.runs.fewest * np.log(usual) - 0.1) if requests.runs.by_count else STRONG
     while groups := [group for group in groups if len(group)]:
         balls = sorted(_fit(requests, groups, usual), key=lambda ball: -ball.score)
@@ -101,8 +124,25 @@ def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:
             return strong
         if whole and strong:
             inside = np.concatenate([ball.inside for ball in strong])
-            usual = requests.runs.without(np.isin(requests.runs.window.request, _ids(requests, inside))).usual
+            rest = requests.runs.without(np.isin(requests.runs.window.request, _ids(requests, inside)))
+            usual = min(rest.usual, healthy)
     return []
+
+
+def _rate_beside_successes(requests: Requests) -> float:
+    """Return at most how often the nearest request to a success fails.
+
+    Where many topics fail, each hides behind the rate of the others. This is the rate of healthy topics.
+    """
+    runs, window = requests.runs, requests.runs.window
+    worked = np.flatnonzero(requests.failures[:, 0] == 0)
+    worked = np.flatnonzero(np.isin(requests.rows, window.sample(requests.rows[worked], _SUCCESSES)))
+    if runs.by_count or not len(worked) or (window.weights(requests.rows) > 1).any():
+        return 1.0
+    alike = requests.points[worked] @ requests.points.T
+    alike[np.arange(len(worked)), worked] = -1
+    nearest = alike.argmax(axis=1)
+    return wilson(float((requests.failures[nearest, 0] / requests.votes[nearest, 0]).sum()), len(worked))[1]
 
 
 def centre_of(points: Matrix) -> tuple[Vector, Vector]:

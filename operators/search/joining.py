@@ -12,11 +12,13 @@ from math import inf, log
 import numpy as np
 
 from openworld.operators.search import evidence
+from openworld.operators.search.balls import are_apart
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import STEPS, Runs
 from openworld.operators.window.verdicts import ANY_FAILURE
 from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind
+from openworld.schemas.vector import Matrix
 
 UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
 SAME = 0.9  # and from this share on, they are joined before any others
@@ -54,12 +56,16 @@ class Piece:
         return int((time[self.failures] >= self.since).sum()), int((time[self.rows] >= self.since).sum())
 
     @cached_property
-    def shape(self) -> tuple[np.ndarray, int, float]:
-        """The mean of its distinct failing requests, their number, and their mean likeness to each other."""
+    def points(self) -> Matrix:
+        """Of its distinct failing requests."""
         window = self.runs.window
         failures = self.failures[window.time[self.failures] >= self.since]
-        points = window.point[failures[np.unique(window.request[failures], return_index=True)[1]]]
-        total, count = points.sum(axis=0, dtype=np.float64), len(points)
+        return window.point[failures[np.unique(window.request[failures], return_index=True)[1]]]
+
+    @cached_property
+    def shape(self) -> tuple[np.ndarray, int, float]:
+        """The mean of those points, their number, and their mean likeness to each other."""
+        total, count = self.points.sum(axis=0, dtype=np.float64), len(self.points)
         within = (total @ total - count) / (count * (count - 1)) if count > 1 else 1.0
         return total / max(count, 1), count, max(float(within), 0.01)
 
@@ -114,7 +120,9 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
             alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
             for place in np.flatnonzero(alike >= UNLIKE):
-                if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0:
+                if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0 and not are_apart(
+                    others[place].points, piece.points
+                ):
                     pairs[others[place], piece] = alike[place] >= SAME, odds
 
     for place, piece in enumerate(pieces):

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.fact import Fact
@@ -86,6 +87,13 @@ class Rule(Struct, frozen=True, kw_only=True):
     @property
     def names_an_argument(self) -> bool:
         return any(each.trait in ARGUMENTS for each in self.conditions)
+
+    @property
+    def region(self) -> Topic | None:
+        return self.topic or self.within
+
+    def moved_to(self, region: Topic) -> "Rule":
+        return replace(self, topic=region) if self.topic else replace(self, within=region)
 
     def matches(self, window: Window) -> Mask:
         """Return the rows that it would select if it had no onset."""

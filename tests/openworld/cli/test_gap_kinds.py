@@ -33,7 +33,7 @@ def test_only_a_topic_is_quoted_and_the_list_filters_by_kind(cli, read):
     assert cli("gaps", "show", topic["id"]).stdout.startswith(f"“{topic['title']}”\n")
     assert "No confirmed gaps of kind tool." in cli("gaps", "list", "--kind", "tool").stdout
     counts = read("gaps", "status")["confirmed_by_kind"]
-    assert counts == {"topic": 1, "error": 1, "tool": 0, "attribute": 0, "outage": 0}
+    assert counts == {"topic": 1, "error": 1, "tool": 0, "attribute": 0, "behavior": 0, "outage": 0}
     events = read("history", "--gap", error["id"])
     assert {(each["kind"], each["subject"]) for each in events if each.get("new_status") == "confirmed"} == {
         ("error", ERROR)

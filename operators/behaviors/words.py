@@ -13,7 +13,7 @@ class _Words(NamedTuple):
 
 _CHECK = "check that it is right and allowed."
 _WORDS = {
-    Trait.CALLS: _Words("calls {tool}", "Before you call {tool}, " + _CHECK),
+    Trait.CALLS: _Words("calls {tool}", "Do without {tool} if you can."),
     Trait.BEFORE: _Words("calls {tool} before {detail}", "Call {detail} before {tool}, not after it."),
     Trait.ARGUMENT: _Words("calls {tool} with {detail}", "Before you call {tool} with {detail}, " + _CHECK),
     Trait.SIZE: _Words(

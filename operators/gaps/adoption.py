@@ -144,6 +144,16 @@ class Adoption:
             left += past * (rules[heir].kind is not old.kind)
             if taken.total() > left or (is_its_core and rules[heir].kind in (old.kind, Kind.BEHAVIOR)):
                 return int(heir)
+        return self._better_guess(old, rules, claims) if self._whole and old.conditions else None
+
+    def _better_guess(self, old: Rule, rules: dict[int, Rule], claims: Rows) -> int | None:
+        """With few runs, a behaviour may have named the right tool and the wrong detail."""
+        window, tools = self._window, {each.tool for each in old.conditions if each.tool and not each.negated}
+        rows = old.matches(window) & window.recent & verdicts.GIVEN[window.verdict]
+        failed = rows & verdicts.ANY_FAILURE[window.verdict]
+        for heir, count in Counter[int](claims[failed].tolist()).most_common():
+            if heir != NO_PART and tools.intersection(each.tool for each in rules[heir].conditions):
+                return heir if 4 * count >= failed.sum() else None
         return None
 
     def _give(self, rule: Rule, parts: list[Part], failures: Rows) -> TrackedGap | None:

@@ -13,7 +13,7 @@ from openworld.operators.search.rule import Rule
 from openworld.operators.window.window import Rows
 from openworld.schemas.behavior import Behavior, Condition, Trait
 
-ALIKE = 0.4  # the least likeness of two requests
+ALIKE = 0.3  # the least likeness of two requests
 FEWEST = 10  # runs that make a comparison
 OWN, OTHERS = 100, 1000  # runs that are compared, at most
 LIKELY = 2.0  # nats. The gap is proven already, and this only asks whether like runs bear it out
@@ -64,8 +64,10 @@ class Conduct:
     @cached_property
     def behavior(self) -> Behavior:
         rule, comes_first = self._rule, self._comes_first()
-        is_plausible = not (len(self.like) or words.is_plain_call(rule.conditions[-1]))
-        has_fix = not blames_a_setting(rule) and (self.is_borne_out or is_plausible)
+        if words.is_plain_call(rule.conditions[-1]):  # a call is a mistake only where the request needs none
+            has_fix = rule.within is not None and not rule.facts and self.is_borne_out
+        else:
+            has_fix = self.is_borne_out or not len(self.like)
         return Behavior(
             conditions=rule.conditions,
             facts=tuple((kind.value, value) for kind, value in rule.facts),

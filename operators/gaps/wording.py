@@ -159,7 +159,8 @@ def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
     if distinct == 1 and len(figures.rated) > 1:
         yield "They are all one request."
     elif 2 * distinct <= len(figures.rated):
-        yield f"They are {distinct:,} distinct requests, of which {always:,} always failed."
+        hopeless = f", of which {always:,} always failed" if always and figures.rule.topic else ""
+        yield f"They are {distinct:,} distinct requests{hopeless}."
 
 
 def _remarks(figures: Figures, causes: Sequence[Cause]) -> Iterator[str]:

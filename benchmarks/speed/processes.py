@@ -69,12 +69,12 @@ class Process:
         kilobytes, *_ = (folder / "status").read_text().partition("VmHWM:")[2].split() or [0]
         return Usage(_cpu_seconds(self._child.pid), time.monotonic() - self._started, int(kilobytes) / 1024)
 
-    def when_idle(self, share: float = _IDLE) -> Usage:
+    def when_idle(self) -> Usage:
         """Wait until a job has caught up with its pipe, going by its use of the processor."""
         used = self.so_far()
         while True:
             time.sleep(_QUIET)
-            if (now := self.so_far()).cpu_seconds - used.cpu_seconds < share * _QUIET:
+            if (now := self.so_far()).cpu_seconds - used.cpu_seconds < _IDLE * _QUIET:
                 return used
             used = now
 

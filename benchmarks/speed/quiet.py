@@ -1,7 +1,9 @@
 """Rows of a job that follows a pipe and has little to do."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.speed.processes import Process, run_arguments
@@ -18,8 +20,7 @@ def quiet(runs: Runs) -> Iterator[Row]:
     lines = list(encode(runs.traffic.lines(BEFORE + timed), size=1))
 
     def each_outcome(code: Path | None) -> float:
-        job = _following(runs, b"".join(lines[:BEFORE]), code)
-        job.when_idle(share=0.1)
+        job = _following(runs, lines[:BEFORE], code)
         before = job.so_far()
         for line in lines[BEFORE:]:
             job.send(line)
@@ -29,7 +30,7 @@ def quiet(runs: Runs) -> Iterator[Row]:
         return seconds / timed * 1000
 
     def idle(code: Path | None) -> float:
-        job = _following(runs, lines[0], code, recovery_snapshot_seconds=EPOCH_SECONDS)
+        job = _following(runs, lines[:1], code, recovery_snapshot_seconds=EPOCH_SECONDS)
         time.sleep(EPOCHS * EPOCH_SECONDS)
         before = job.so_far()
         time.sleep(IDLE_SECONDS)
@@ -43,7 +44,18 @@ def quiet(runs: Runs) -> Iterator[Row]:
     )
 
 
-def _following(runs: Runs, first: bytes, code: Path | None, **settings: object) -> Process:
-    job = Process("openworld", *run_arguments("-", runs.new_name(), ["--follow"]), code=code, **settings)
-    job.send(first)
+def _following(runs: Runs, first: list[bytes], code: Path | None, **settings: object) -> Process:
+    """Return a job that has stored these outcomes."""
+    state = runs.new_name()
+    job = Process("openworld", *run_arguments("-", state, ["--follow"]), code=code, **settings)
+    job.send(b"".join(first))
+    while job.is_running() and _stored(state) < len(first):
+        time.sleep(1)
     return job
+
+
+def _stored(state: Path) -> int:
+    address = f"{(state / 'store.sqlite').as_uri()}?mode=ro"
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as store:
+        return store.execute("SELECT count(*) FROM outcomes").fetchone()[0]
+    return 0  # the job has not made its store yet

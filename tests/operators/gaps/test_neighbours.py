@@ -38,6 +38,15 @@ def test_a_score_finds_its_outcome_after_that_has_left_the_window():
     assert (world.rejects, world.outcomes[0].failed) == ([], True)
 
 
+def test_one_request_in_a_few_wordings_is_a_gap():
+    world = World()
+    wordings = {topic: [world.near(topic, spread=0.15) for _ in range(4)] for topic in ("login", "visa")}
+    for topic, count in (("login", 30), ("visa", 15)):
+        for n in range(count):
+            world.send(topic, vector=wordings[topic][n % 4], success=topic == "login")
+    assert [gap.failure_count for gap in world.confirmed] == [15]
+
+
 def test_a_gap_with_an_error_outlasts_the_window():
     world = among_routine(World(), 20, "refunds", error="boom")
     world.time += 8 * DAY

@@ -86,7 +86,11 @@ def explains_better(runs: Runs, behavior: Finding, fault: Finding) -> bool:
             return False
         if _share(runs, behavior, fault) >= MOST:
             return _share(runs, fault, behavior) > 0.5
-    return behavior.score > fault.score
+    # Several faults together may outscore each, under a vague rule such as that the run is long.
+    is_sharper_rule = (
+        behavior.rule.rate > fault.rule.rate and Sort.of(*behavior.rule.conditions) != Sort.SYMPTOM
+    )
+    return is_sharper_rule and behavior.score > fault.score
 
 
 def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> Iterator[_Candidate]:

@@ -130,6 +130,16 @@ def test_the_argument_that_leads_to_an_error_is_named_and_what_follows_the_error
     assert gap.title == "Calls set_address with country=DE"
 
 
+def test_several_broken_tools_are_not_one_gap_of_long_runs():
+    world, broken = World(), ["pay", "rates", "ship"]
+    with world.batch():
+        for _ in range(1500):
+            tools = ["plan", *(tool for tool in [*broken, "notes"] if world.rng.random() < 0.06)]
+            rate = 0.03 if set(tools).isdisjoint(broken) else 0.7
+            world.send(str(world.rng.choice(HEALTHY)), success=bool(world.rng.random() > rate), tools=tools)
+    assert sorted(gap.subject for gap in world.confirmed) == broken
+
+
 def test_an_unscored_run_joins_the_gap_and_a_resume_changes_nothing():
     world = traffic(World(), 500, skips_the_check)
     (before,) = world.confirmed

@@ -147,6 +147,8 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     border = theirs / max(elsewhere + theirs + 0.02 * own, 1)
     milder, sharper = sorted((one.current, other.current), key=lambda counts: counts[0] / counts[1])
     two_rates = float(evidence.difference(*sharper, *milder)) * (milder[0] >= min(sharper[0], LARGE))
+    if alike >= SAME and two_rates <= RATES_DIFFER:  # whatever their onsets, as when a topic drifts
+        return alike
     return (
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)

@@ -1,6 +1,6 @@
 """What keeps the window bounded: where it starts, and which outcomes a busy context keeps."""
 
-from math import ceil
+from math import ceil, floor
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def start_at(now: Seconds, window: Window, config: GapsConfig) -> Seconds:
         enough = ((window.rated(VerdictSource.GIVEN), QUIET), (verdicts.INFERRED, QUIET_UNSCORED))
         reach = max(_nth_latest(window.time[timed & kind[window.verdict]], count) for kind, count in enough)
         start = min(start, max(reach, now - MAX_REACH))
-    return start // step_of(config) * step_of(config)
+    return floor(start // step_of(config) * step_of(config) * 1000) / 1000  # as exact as the store keeps it
 
 
 def thin(window: Window, limits: LimitsConfig) -> Mask:

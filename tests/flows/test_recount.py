@@ -97,7 +97,8 @@ def check(store, play, *, thinned):
         assert (gap.request_count, gap.always_failing_count) == (len(requests), len(always))
         for solution in gap.solutions:
             if (since := getattr(solution.action, "since", None)) and not solution.effect:
-                assert gap.first_seen <= since <= gap.last_seen
+                assert since <= gap.last_seen  # an error may have been met before it became a gap
+                assert since in {each.time for each in outcomes}
     return gaps
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, islice
 from typing import Any, TypeAlias
@@ -12,7 +13,7 @@ import msgspec
 from openworld.operators.behaviors.phrases import phrases
 from openworld.operators.behaviors.programs import programs
 from openworld.schemas.behavior import Condition, Measure, Trait
-from openworld.schemas.outcome import Outcome, Role, Step
+from openworld.schemas.outcome import MAX_STEPS, Outcome, Role, Step
 
 Measures: TypeAlias = Mapping[Measure, float]
 
@@ -26,12 +27,23 @@ _LARGEST = 1e8  # a larger number is an id or a time
 _LABEL = re.compile(r"(?=.{1,24}$)[^\W\d_]+(?:[ _-][^\W\d_]+){0,2}\d?")  # as the members of an enum are
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|[^a-zA-Z]+")
 _PRIVATE = frozenset(
-    """account address answer author bcc birth body card cc city code comment contact content customer
-    description dob email employee file filename folder from guest iban id key login member message name
-    note number owner participant passenger password path patient person phone pin postcode prompt query
+    """account answer assignee author bcc birth body card cc city comment contact content customer cvv
+    description dob employee file folder from guest iban id login member message
+    note owner participant passenger passwd password patient person phone pin prompt query
     question recipient secret sender ssn street subject summary surname text thought title to token url user
-    username uuid zip""".split()  # noqa: SIM905
+    uuid zip""".split()  # noqa: SIM905
 )
+_ENDINGS = (
+    "address",
+    "code",
+    "email",
+    "key",
+    "name",
+    "number",
+    "orderid",
+    "path",
+    "userid",
+)  # as in fullname
 _NOTHING = frozenset({"", "[]", "{}", "null", "None", '""'})
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -40,6 +52,9 @@ def measures_of(outcome: Outcome) -> Measures:
     steps = outcome.steps or tuple(Step(tool) for tool in outcome.tools or ())
     is_recorded = bool(steps) or outcome.steps is not None or outcome.turns is not None
     found = measures_of_steps(steps) if is_recorded else {}
+    if len(steps) >= MAX_STEPS:  # the middle of a long run is not kept, but its tools are
+        unseen = (tool for tool in outcome.tools or () if all(tool != step.tool for step in steps))
+        found |= {Measure(Trait.CALLS, t[:NAME_LENGTH]): 1 for t in islice(dict.fromkeys(unseen), MAX_TOOLS)}
     lengths = {"turns": len(outcome.turns or ()), "tokens": outcome.tokens, "seconds": outcome.seconds}
     found |= {Measure(Trait.LENGTH, "", name): length for name, length in lengths.items() if length}
     later = [turn.text for turn in outcome.turns or () if turn.role is Role.USER][1:]
@@ -107,10 +122,11 @@ def _values(tool: str, arguments: dict[str, Any], step: Step) -> Iterator[tuple[
 
 
 def _fields(text: str | None) -> dict[str, Any]:
-    try:
-        return _decode(text) if text and text[0] == "{" else {}
-    except (msgspec.DecodeError, RecursionError):  # it is text, or was cut short
-        return {}
+    """A long text was cut short, most likely inside a string."""
+    for whole in (text, text.rstrip("\\…") + '"}') if text and text[0] == "{" else ():
+        with suppress(msgspec.DecodeError, RecursionError):
+            return _decode(whole)
+    return {}
 
 
 def _label(key: str, value: object) -> str | None:
@@ -126,4 +142,5 @@ def _is_public(key: str) -> bool:
     """The last word of a key says what it holds: `user_tier` is no user, and `first_name` is a name."""
     last = _WORD_START.split(key.strip("_0123456789"))[-1].lower()
     is_name = len(key) <= NAME_LENGTH and key.replace("-", "_").isidentifier()
-    return is_name and _PRIVATE.isdisjoint((last, last.removesuffix("s")))
+    is_private = any(word in _PRIVATE or word.endswith(_ENDINGS) for word in (last, last.removesuffix("s")))
+    return is_name and not is_private

@@ -1,14 +1,16 @@
 """Forgetting a user in a context's gaps. Their rows go, and with them their share in every figure."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.gaps import Gaps
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.tracked import Part, TrackedGap
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed
 from openworld.operators.state.users import User
+from openworld.operators.window.window import Mask, Window
 
 ERASED = "a topic whose latest requests were erased"
 
@@ -17,6 +19,9 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
     """Return the ids of the gaps that the user had a part in. One with no other failure goes."""
     ledger, window = gaps.ledger, gaps.ledger.window
     theirs = np.array([user.is_(member.user_id) for member in window.state.members], bool)
+    naming = [(gap, part) for gap in ledger for part in gap.parts if _is_theirs(part, window, theirs)]
+    for gap, part in naming:
+        ledger.drop_part(gap, part)
     affected = [
         gap for gap in ledger if gap.quoted.may_include(user) or theirs[ledger.figures(gap).cited].any()
     ]
@@ -38,7 +43,14 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
         for each in gap.applications:
             if is_affected or quotes_another_gap(each.solution):
                 each.solution = scrubbed(each.solution, gaps.reporter.suggestions(ledger.figures(gap)))
-    return tuple(gap.id for gap in affected)
+    return tuple(dict.fromkeys(gap.id for gap in (*affected, *(gap for gap, _ in naming))))
+
+
+def _is_theirs(part: Part, window: Window, theirs: Mask) -> bool:
+    """Say whether its rule is that runs skip a tool which only the user's runs called."""
+    skipped = (each for each in part.rule.conditions if each.negated and each.tool)
+    callers = (window.behaviors.meeting(replace(each, negated=False)) for each in skipped)
+    return any(rows.any() and theirs[rows].all() for rows in callers)
 
 
 def _rebuild(gaps: Gaps, gap: TrackedGap) -> None:

@@ -139,7 +139,10 @@ class Ledger:
         self.place(rows)
 
     def drop_part(self, gap: TrackedGap, part: Part) -> None:
-        """Take an empty part out of a merged gap, which keeps its id."""
+        """A merged gap keeps its id, and any other goes."""
+        if len(gap.parts) == 1:
+            self.drop(gap)
+            return
         gap_id, confirmed_at = gap.id, gap.confirmed_at
         gap.parts = [each for each in gap.parts if each is not part]
         heir = gap.parts[0]

@@ -111,12 +111,13 @@ def _has_narrower_cause(runs: Runs, outage: Finding) -> bool:
 
 
 def _is_catch_all(runs: Runs, error: Finding) -> bool:
-    """An error on nearly every failure is a fault only if failures began with it, and it strikes anywhere."""
+    """An error on nearly every failure is a fault only if it is new, and it strikes anywhere."""
     window, met = runs.window, error.rule.matches(runs.window) & runs.failed
     if np.count_nonzero(met) < NEARLY_ALL * np.count_nonzero(runs.failed):
         return False
     timed = window.in_time_order(np.flatnonzero(runs.judged & np.isfinite(window.time)))
-    began = evidence.onset(met[timed], window.weights(timed))[1] >= evidence.CHANGE
+    first, nats = evidence.onset(met[timed], window.weights(timed))
+    began = nats >= evidence.CHANGE and met[timed[:first]].sum() < runs.config.response.surface_threshold
     return not (began and are_mixed(window, np.flatnonzero(met), np.flatnonzero(runs.judged & ~runs.failed)))
 
 

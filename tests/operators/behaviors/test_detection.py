@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from openworld.schemas.commands import ApplySolution, DismissGap
+from openworld.operators.state.seen import digest
+from openworld.schemas.commands import ApplySolution, DismissGap, ForgetUser
 from openworld.schemas.events import GapStatusChanged
 from openworld.schemas.gap import Kind, Status
 from tests.operators.world import HEALTHY, World
@@ -138,6 +139,18 @@ def test_several_broken_tools_are_not_one_gap_of_long_runs():
             rate = 0.03 if set(tools).isdisjoint(broken) else 0.7
             world.send(str(world.rng.choice(HEALTHY)), success=bool(world.rng.random() > rate), tools=tools)
     assert sorted(gap.subject for gap in world.confirmed) == broken
+
+
+def test_forget_reaches_a_skipped_tool_that_only_one_user_called():
+    world = World()
+    with world.batch():
+        for _ in range(25):
+            world.routine(6, tools=["find", "anns_tool"], user_id="ann")
+            world.routine(6, tools=["find"], user_id="bob", failure_rate=0.6)
+            world.routine(1, tools=["anns_tool"], user_id="ann")
+    assert "anns_tool" in world.confirmed[0].title
+    world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
+    assert b"anns_tool" not in world.detector.snapshot()
 
 
 def test_an_unscored_run_joins_the_gap_and_a_resume_changes_nothing():

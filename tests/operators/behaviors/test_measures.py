@@ -37,6 +37,7 @@ def test_a_run_is_measured_by_its_calls_their_order_and_what_went_in_and_came_ou
 def test_ids_free_text_and_personal_values_are_no_measures():
     private = {
         "firstName": "ann",
+        "fullname": "Ann Lee",
         "recipients": "bob",
         "order": "A81723",
         "to": "Carla",
@@ -77,12 +78,19 @@ def test_the_measures_of_a_huge_run_are_bounded():
         ({"command": "git add .; git commit -m 'fix; rm it'"}, ["git", "git"]),
         ({"cmd": ["bash", "-lc", "./tests/runtests.py auth"]}, ["runtests.py"]),
         ({"command": "cat <<EOF > a.py\nimport os\nEOF"}, ["cat"]),
-        ({"command": "ls"}, ["ls"]),
+        ({"command": "pytest", "description": "run it"}, ["pytest"]),
+        ({"command": "pytest; ruff|tail"}, ["pytest", "ruff"]),
         ({"command": "view", "path": "a.py"}, []),
     ],
 )
 def test_a_shell_call_is_the_programs_that_it_runs(arguments, expected):
     assert programs(arguments) == expected
+
+
+def test_a_run_that_was_cut_short_keeps_its_calls_and_arguments():
+    steps = [{"tool": "mail", "arguments": '{"country":"DE","body":"a long…'}] * 100
+    found = measures_of(outcome(steps=steps, tools=["mail", "check"]))
+    assert {Measure(Trait.CALLS, "check"), Measure(Trait.ARGUMENT, "mail", "country=DE")} <= found.keys()
 
 
 def test_a_run_that_records_no_steps_has_skipped_nothing():

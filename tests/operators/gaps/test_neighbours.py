@@ -47,6 +47,16 @@ def test_one_request_in_a_few_wordings_is_a_gap():
     assert [gap.failure_count for gap in world.confirmed] == [15]
 
 
+def test_an_error_on_every_failure_does_not_take_the_topics_that_begin_to_fail():
+    world, topics = World(), [f"topic {n}" for n in range(80)]
+    with world.batch():
+        for n in range(2400):
+            topic = topics[n % len(topics)]
+            fails = bool(world.rng.random() < (0.9 if n > 1000 and topic in topics[:6] else 0.05))
+            world.send(topic, success=not fails, error="the run failed" if fails else None)
+    assert [gap.kind for gap in world.confirmed] == [Kind.TOPIC] * 6
+
+
 def test_a_gap_with_an_error_outlasts_the_window():
     world = among_routine(World(), 20, "refunds", error="boom")
     world.time += 8 * DAY

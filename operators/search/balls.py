@@ -96,17 +96,18 @@ def seeds(requests: Requests) -> list[Rows]:
     return [failing[group] for group in groups.values() if len(group) > 1]
 
 
-def are_apart(ones: Matrix, others: Matrix) -> bool:
+def are_apart(ones: Matrix, others: Matrix, *, among_many: bool = True) -> bool:
     """Say whether two groups, each a few requests in many wordings, have nothing to do with each other.
 
-    A varied group is never apart in this way, since it may be one side of a broad topic.
+    A varied group is never apart in this way, since it may be one side of a broad topic. Unless they are
+    `among_many` faults, two well-attested neighbours are more likely one fault.
     """
     small, large = sorted((ones, others), key=len)
     if len(small) < 2 or (across := small @ large.T).mean() >= COHESION:
         return False
     nearest = min(float(np.sort(each @ each.T)[:, -2].mean()) for each in (small, large))
     is_bridged = np.sort(across.max(axis=1))[-3:].mean() >= BRIDGE * nearest
-    return (len(large) <= FEW or nearest >= REWORDED) and not is_bridged
+    return (len(large) <= FEW or (among_many and nearest >= REWORDED)) and not is_bridged
 
 
 def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:

@@ -12,7 +12,7 @@ from math import inf, log
 import numpy as np
 
 from openworld.operators.search import evidence
-from openworld.operators.search.balls import are_apart
+from openworld.operators.search.balls import FEW, are_apart
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import STEPS, Runs
 from openworld.operators.window.verdicts import ANY_FAILURE
@@ -121,7 +121,7 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
             alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
             for place in np.flatnonzero(alike >= UNLIKE):
                 if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0 and not are_apart(
-                    others[place].points, piece.points
+                    others[place].points, piece.points, among_many=faults > FEW
                 ):
                     pairs[others[place], piece] = alike[place] >= SAME, odds
 

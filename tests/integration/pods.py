@@ -5,8 +5,8 @@ replaced with local ones, and the secret's values are the test's.
 """
 
 import json
+import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +28,12 @@ def localise(text, places):
 
 def bake_model(folder):
     """Run the Dockerfile's own download. Returns where the image has the model, and where we do."""
-    line = re.search(r"^RUN (.*onnx_folder.* (\S+))$", DOCKERFILE.replace("\\\n", ""), re.M)
+    line = re.search(r"^RUN (XDG_CACHE_HOME=(\S+) .*)$", DOCKERFILE.replace("\\\n", ""), re.M)
     places = {line[2]: folder}
-    command = [localise(word, places | _PROGRAMS) for word in shlex.split(line[1])]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # The line deletes weights, so it must not reach a cache of this machine's.
+    variables = {name: value for name, value in os.environ.items() if name not in ("HF_HOME", "HF_HUB_CACHE")}
+    command = ["sh", "-c", localise(line[1], places | _PROGRAMS)]
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert done.returncode == 0, done.stderr
     return places
 

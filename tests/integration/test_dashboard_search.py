@@ -84,5 +84,5 @@ def test_outcomes_of_today_leave_an_old_gap_its_examples_and_no_rate(page, tmp_p
         expect(card(page, "Details")).not_to_contain_text("next outcomes")
         expect(card(page, "Examples").locator("tbody tr")).to_have_count(8)
         expect(card(page, "History")).to_contain_text("Gap confirmed")
-        visit(page, f"{own.url}/releases")
-        expect(page.get_by_text("no longer stored")).to_be_visible()
+        visit(page, f"{own.url}/releases")  # an old log that has just been read is not past its retention
+        expect(page.get_by_role("link", name="52 of 291")).to_be_visible()

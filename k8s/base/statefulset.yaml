@@ -50,8 +50,6 @@ spec:
               value: /var/lib/openworld/state
             - name: TMPDIR
               value: /tmp
-            - name: XDG_CACHE_HOME
-              value: /var/cache/openworld
           ports:
             - name: peers
               containerPort: 2101
@@ -87,7 +85,6 @@ spec:
             - {name: config, mountPath: /etc/openworld/config, readOnly: true}
             - {name: secrets, mountPath: /etc/openworld/secrets, readOnly: true}
             - {name: tmp, mountPath: /tmp}
-            - {name: cache, mountPath: /var/cache/openworld}
       volumes:
         - name: config
           configMap:
@@ -97,8 +94,6 @@ spec:
             secretName: openworld  # yours to create: see docs/operations/kubernetes.md
             defaultMode: 0440
         - name: tmp
-          emptyDir: {sizeLimit: 1Gi}
-        - name: cache
           emptyDir: {sizeLimit: 1Gi}
   volumeClaimTemplates:
     - metadata:

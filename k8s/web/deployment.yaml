@@ -38,8 +38,6 @@ spec:
               value: /tmp/state  # never made: the state is the job's
             - name: TMPDIR
               value: /tmp
-            - name: XDG_CACHE_HOME
-              value: /tmp/cache
           ports:
             - name: http
               containerPort: 8765

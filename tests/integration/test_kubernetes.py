@@ -261,7 +261,7 @@ def test_the_pods_count_each_outcome_once_through_an_eviction_and_a_scale_down(k
     for name in ("openworld_embedded_texts_total", "openworld_state_bytes"):
         assert all(total([pod], name) > 0 for pod in running)
     until(running, lambda: site.slack.messages)
-    assert not list((tmp_path / "openworld-0" / "cache").rglob("deviceid"))  # ONNX Runtime's telemetry
+    assert not list(tmp_path.rglob("deviceid"))  # ONNX Runtime's telemetry
 
     # One pod is evicted, and both end cleanly.
     stop(running, signalled=running[1:])

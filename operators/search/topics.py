@@ -15,7 +15,7 @@ from openworld.operators.window.window import Rows
 
 TIGHT = 0.6  # the cohesion below which a topic is loose
 SHAPE = 2.0  # nats that chance gains by the choice of a ball's centre and radius
-COPY = 0.95  # the likeness from which two requests are the same one
+COPY = 0.97  # the likeness from which two requests are the same one
 WORDINGS = 4  # of one request, from which they are pooled. Two hard requests may be that alike by chance
 EDGE = 0.1  # of likeness, by which one failure may widen a ball
 MAX_BALLS = 48  # that a standing rule may grow to
@@ -125,11 +125,13 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> Iterat
     centres = failures[first[np.isin(requests, repeated)]]
     centres = window.sample(centres, len(centres))  # so that the order of a log has no say
     left = runs.open.copy()
-    for row, copies in zip(centres.tolist(), window.point[centres] @ window.point.T >= COPY, strict=True):
+    for row, copies in zip(
+        centres.tolist(), window.point[centres] @ window.point.T >= balls.REWORDED, strict=True
+    ):
         is_reworded = len(np.unique(window.request[left & copies])) >= WORDINGS
         rows = np.flatnonzero(left & (copies if is_reworded else window.request == window.request[row]))
         if left[row] and runs.is_promising(rows, 0.0 if runs.by_count else balls.STRONG):
-            rule = Rule(topic=Topic.ball(window.point[row], COPY))
+            rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
             if (finding := runs.test(rule, rows, log(len(repeated)), repeats_count=True)).score > 0:
                 left[rows] = False
                 yield finding

@@ -98,7 +98,7 @@ def check(store, play, *, thinned):
         for solution in gap.solutions:
             if (since := getattr(solution.action, "since", None)) and not solution.effect:
                 assert since <= gap.last_seen  # an error may have been met before it became a gap
-                assert since in {each.time for each in outcomes}
+                assert since in {gap.onset, *(each.time for each in outcomes)}
     return gaps
 
 

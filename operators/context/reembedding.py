@@ -22,8 +22,6 @@ from openworld.operators.window.window import Mask, Rows, Window
 from openworld.schemas.knowledge import Report
 from openworld.schemas.vector import Matrix
 
-_NOTHING = 2.0  # a radius that no likeness reaches
-
 
 def held_texts(window: Window, novelty: NoveltyState) -> Iterator[str]:
     clusters = [*novelty.clusterer.clusters.values(), *(mark.cluster for mark in novelty.marks.values())]
@@ -87,7 +85,7 @@ def _move_window(ledger: Ledger, space: Space) -> None:
 def _redrawn(topic: Topic, cited: Rows, before: Matrix, window: Window) -> Topic:
     """Centre each ball on its own evidence again. `before` are the window's points in the old space."""
     if not len(cited):
-        return Topic.ball(np.zeros(window.point.shape[1], np.float32), _NOTHING)
+        return Topic.nowhere(window.point.shape[1])
     nearest, balls = (before[cited] @ topic.centres.T).argmax(axis=1), []
     for ball in np.unique(nearest):
         own = cited[nearest == ball]

@@ -81,11 +81,15 @@ class Member(Value, frozen=True, array_like=True):
             request=digest(outcome.text),
         )
 
+    @property
+    def met_an_error(self) -> bool:
+        return any(kind is CauseKind.ERROR for kind, _ in self.facts)
+
     def rescored(
         self, success: bool | None, score: Score | None, failing: frozenset[RunSignal] = EVERY_SIGNAL
     ) -> "Member":
         others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
-        has_error = not self.only_step_errors and any(kind is CauseKind.ERROR for kind, _ in self.facts)
+        has_error = not self.only_step_errors and self.met_an_error
         verdict = infer(judge_task(success, score, others, has_error=has_error), self.run_signals, failing)
         return replace(self._with(verdict), value=(score or Score()).value)
 

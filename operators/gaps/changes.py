@@ -10,6 +10,7 @@ from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials
 from openworld.operators.search import evidence
 from openworld.operators.search.mixing import are_mixed
+from openworld.operators.search.rates import times_odds
 from openworld.operators.window.window import Rows
 from openworld.schemas.gap import MIN_SESSIONS, CauseKind, Kind
 from openworld.schemas.time import Seconds
@@ -67,7 +68,7 @@ def has_recovered(figures: Figures) -> bool:
         return True
     if figures.rule.kind is not Kind.ERROR:
         failing = min(max(part.failing_rate - part.rule.selection_bias, 2 * HEALTHY), FAILING)
-        healthy = min(max(figures.baseline.rate, HEALTHY), _times_odds(failing, 1 / FACTOR))
+        healthy = min(max(figures.baseline.rate, HEALTHY), times_odds(failing, 1 / FACTOR))
         failures, runs = _latest(*_after(figures, figures.trials, since, inclusive=True))
         improved = evidence.excess(runs - failures, runs, 1 - failing) * (failures <= healthy * runs)
         if improved.max(initial=0) < evidence.CHANGE:
@@ -102,7 +103,7 @@ def relapse(figures: Figures) -> Seconds | None:
     _, session, sizes = np.unique(window.session[rows], return_inverse=True, return_counts=True)
     votes = np.ones(len(rows)) if is_error else 1 / sizes[session]
     failures, runs = (np.cumsum(each[::-1]) for each in (votes * hit, votes))
-    risen = evidence.excess(failures, runs, healthy) * (failures >= _times_odds(healthy, FACTOR) * runs)
+    risen = evidence.excess(failures, runs, healthy) * (failures >= times_odds(healthy, FACTOR) * runs)
     length = int((risen * (np.cumsum(hit[::-1]) >= enough)).argmax()) + 1
     failed = rows[-length:][hit[-length:]]
     is_back = risen[length - 1] >= evidence.CHANGE and len(failed) >= enough
@@ -147,7 +148,3 @@ def _after(figures: Figures, trials: Trials, time: Seconds, *, inclusive: bool) 
 def _latest(rows: Rows, hit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the hits and the runs among the last one, the last two, and so on."""
     return np.cumsum(hit[::-1]), np.arange(1, len(rows) + 1)
-
-
-def _times_odds(rate: float, factor: float) -> float:
-    return rate * factor / (1 - rate + rate * factor)

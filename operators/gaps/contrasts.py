@@ -36,9 +36,7 @@ class Contrasts:
         lacks = ~has
         if fact[0] is CauseKind.ERROR:
             members = self._window.members(self._rows)
-            lacks &= np.array(
-                [all(kind is not CauseKind.ERROR for kind, _ in m.facts) for m in members], bool
-            )
+            lacks &= np.array([not m.met_an_error for m in members], bool)
         period = self._period(lacks)
         return self._side(has & period), self._side(lacks & period)
 

@@ -72,5 +72,5 @@ def _redraw(own: Figures) -> None:
         nearest = (points @ topic.centres.T).argmax(axis=1)
         kept = np.unique(nearest)
         centres = np.array([centre_of(points[nearest == ball])[0] for ball in kept])
-        topic = Topic(centres, topic.radii[kept]) if len(kept) else Topic.ball(0 * topic.centres[0], 1.0)
+        topic = Topic(centres, topic.radii[kept]) if len(kept) else Topic.nowhere(topic.centres.shape[1])
         part.rule = part.rule.moved_to(topic)

@@ -179,7 +179,8 @@ def _simplified(runs: Runs, rule: Rule) -> Rule:
     """Leave out how a tool is called, or that another is not, where that adds next to nothing."""
 
     def gain(each: Rule) -> float:
-        inside, rest = each.matches(runs.window) & runs.open, runs.open & ~each.matches(runs.window)
+        inside = each.matches(runs.window) & runs.open
+        rest = runs.open & ~inside
         counts = (inside & runs.failed, inside, rest & runs.failed, rest)
         return float(evidence.difference(*map(np.count_nonzero, counts)))
 
@@ -220,10 +221,10 @@ def _is_topic(runs: Runs, behavior: Finding, topics: Sequence[Finding]) -> bool:
 
 
 def _follows_an_error(runs: Runs, finding: Finding) -> bool:
-    failures = runs.window.members(finding.rows[runs.failed[finding.rows]])
-    return bool(np.mean([any(kind is CauseKind.ERROR for kind, _ in m.facts) for m in failures]) >= MOST)
+    failures = runs.window.members(runs.failures(finding.rows))
+    return bool(np.mean([member.met_an_error for member in failures]) >= MOST)
 
 
 def _share(runs: Runs, one: Finding, other: Finding) -> float:
     """Return the share of one's failures that the other has too."""
-    return float(np.isin(one.rows[runs.failed[one.rows]], other.rows).mean())
+    return float(np.isin(runs.failures(one.rows), other.rows).mean())

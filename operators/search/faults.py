@@ -11,7 +11,6 @@ from openworld.operators.search import balls, evidence
 from openworld.operators.search.mixing import are_mixed
 from openworld.operators.search.rule import Rule, Terms
 from openworld.operators.search.runs import Finding, Runs
-from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind, Kind
 
 MOST = 0.75  # of a fault's failures, for it to be confined to one topic or tool
@@ -59,7 +58,7 @@ def _tool_behind(runs: Runs, fault: Finding, found: int) -> Finding | None:
     """An error that is confined to a tool is one gap with the tool's other failures."""
     if fault.rule.kind is not Kind.ERROR:
         return None
-    failures = runs.window.members(_failures(runs, fault))
+    failures = runs.window.members(runs.failures(fault.rows))
     called = sorted({fact for member in failures for fact in member.facts if fact[0] is CauseKind.TOOL})
     raisers = {
         tool for member in failures for error, tool in member.error_tools if error == fault.rule.subject
@@ -77,7 +76,7 @@ def _tool_behind(runs: Runs, fault: Finding, found: int) -> Finding | None:
 
 def _stands_alone(runs: Runs, fault: Finding, topics: Sequence[Finding], found: int) -> bool:
     """Say whether it is a fault of its own, and not some failing topics seen from another side."""
-    window, failures, is_error = runs.window, _failures(runs, fault), fault.rule.kind is Kind.ERROR
+    window, failures, is_error = runs.window, runs.failures(fault.rows), fault.rule.kind is Kind.ERROR
     for topic in topics:
         if np.isin(failures, topic.rows).mean() >= MOST and (is_error or not is_sharper(runs, fault, topic)):
             return False
@@ -102,7 +101,7 @@ def is_sharper(runs: Runs, one: Finding, other: Finding) -> bool:
 
 def _has_narrower_cause(runs: Runs, outage: Finding) -> bool:
     """Most of its failures have a fact that far fewer of its runs have, even if that is not proven yet."""
-    failures = runs.window.members(_failures(runs, outage))
+    failures = runs.window.members(runs.failures(outage.rows))
     counts = Counter(fact for member in failures for fact in member.facts if fact[0] is not CauseKind.SIGNAL)
     shares = ((fact, count / len(failures)) for fact, count in counts.items())
     return any(
@@ -119,7 +118,3 @@ def _is_catch_all(runs: Runs, error: Finding) -> bool:
     first, nats = evidence.onset(met[timed], window.weights(timed))
     began = nats >= evidence.CHANGE and met[timed[:first]].sum() < runs.config.response.surface_threshold
     return not (began and are_mixed(window, np.flatnonzero(met), np.flatnonzero(runs.judged & ~runs.failed)))
-
-
-def _failures(runs: Runs, finding: Finding) -> Rows:
-    return finding.rows[runs.failed[finding.rows]]

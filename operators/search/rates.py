@@ -22,3 +22,8 @@ def surprise(hits: ArrayLike, total: ArrayLike, rate: ArrayLike) -> np.ndarray:
     own = np.minimum(np.maximum(np.divide(hits, np.maximum(total, 1e-9)), 1e-9), 1 - 1e-9)
     given = np.minimum(np.maximum(rate, 1e-6), 1 - 1e-6)
     return np.asarray(total * (own * np.log(own / given) + (1 - own) * np.log((1 - own) / (1 - given))))
+
+
+def times_odds(rate: float, factor: float) -> float:
+    """Return the rate whose odds are `factor` times this one's."""
+    return rate * factor / (1 - rate + rate * factor)

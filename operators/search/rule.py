@@ -30,6 +30,11 @@ class Topic(Struct, frozen=True):
         return cls(np.array([centre]), np.array([radius], np.float32))
 
     @classmethod
+    def nowhere(cls, length: int) -> "Topic":
+        """Return one that holds no request: no likeness reaches its radius."""
+        return cls.ball(np.zeros(length, np.float32), 2.0)
+
+    @classmethod
     def union(cls, topics: Sequence["Topic"]) -> "Topic":
         return cls(np.concatenate([t.centres for t in topics]), np.concatenate([t.radii for t in topics]))
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.search import evidence
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.rates import times_odds, wilson
 from openworld.operators.search.rule import Rule
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Mask, Rows, Window
@@ -115,8 +115,11 @@ class Runs:
         bar = evidence.PROOF - log(1 + found) * bool(finding.rule.topic)
         return finding.score >= bar and self.are_enough(finding.rows)
 
+    def failures(self, rows: Rows) -> Rows:
+        return rows[self.failed[rows]]
+
     def are_enough(self, rows: Rows) -> bool:
-        failures = rows[self.failed[rows]]
+        failures = self.failures(rows)
         enough = self._weights[failures].sum() >= self.config.response.surface_threshold
         return bool(enough and len(np.unique(self.window.session[failures])) >= MIN_SESSIONS)
 
@@ -128,7 +131,7 @@ class Runs:
         usual, others = max(self._rates(rest)), float(np.count_nonzero(rest))
         if rule.since is not None:  # where everything has failed more since then, more is expected here
             usual = max(usual, *self._rates(rest & rule.covers(window.time), prior=usual))
-        usual = usual * odds / (1 - usual + usual * odds)
+        usual = times_odds(usual, odds)
         if self.by_count or usual > self._cap:
             usual, others = self._cap, _CERTAIN
 

@@ -69,7 +69,7 @@ def widened(runs: Runs, rule: Rule, row: int) -> Rule | None:
 def judge(runs: Runs, topic: Topic, rows: Rows | None = None) -> Finding:
     rows = np.flatnonzero(runs.open & topic.holds(runs.window.point)) if rows is None else rows
     # Each failure may start a topic, and the looser a topic is, the more ways there are to draw one.
-    failures = rows[runs.failed[rows]]
+    failures = runs.failures(rows)
     failures = failures[np.unique(runs.window.request[failures], return_index=True)[1]]
     cohesion = (
         max(float(balls.centre_of(runs.window.point[failures])[1].mean()), 0.2) if len(failures) else 1.0

@@ -118,7 +118,7 @@ def test_inspect_says_what_a_fragment_is_evidence_of(cli):
 
 
 @pytest.mark.skipif(not TAU.exists(), reason="needs the tau-bench transcripts in ../shared")
-def test_the_workflows_in_tau_bench_recur_in_its_successful_runs(cli, read):
+def test_the_workflows_in_tau_bench_recur_in_its_successful_runs_and_are_no_hand_offs(cli, read):
     recurring = Counter()
     for run in json.loads(TAU.read_text()):
         calls = (call["function"]["name"] for turn in run["traj"] for call in turn.get("tool_calls") or ())
@@ -128,5 +128,7 @@ def test_the_workflows_in_tau_bench_recur_in_its_successful_runs(cli, read):
     found = Counter()
     for pattern in read("patterns", "list"):
         found[tuple(pattern["tools"])] += pattern["occurrences"]
-    assert recurring.most_common(1)[0][0] in found
+    assert recurring.most_common(1)[0][0][-1] == "transfer_to_human_agents"
+    assert found
+    assert not [steps for steps in found if steps[-1] == "transfer_to_human_agents"]
     assert all(2 <= count <= recurring[steps] for steps, count in found.items())

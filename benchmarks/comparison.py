@@ -14,13 +14,12 @@ import numpy as np
 
 import openworld
 from benchmarks.vectors import embed_corpus
-from openworld.cli.comparison_views import show_comparison
-from openworld.operators.comparison.compare import Run, compare
-from openworld.operators.comparison.sample import Judged
-from openworld.schemas.comparison import Comparison
+from openworld.cli.compare import show_comparison
+from openworld.operators.comparison.compare import compare
+from openworld.schemas.comparison import Comparison, Outcomes, Recorded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.outcome import Origin, Outcome
-from openworld.schemas.vector import Matrix
+from openworld.schemas.vector import Matrix, coarse
 
 USUAL, BROKEN = 0.1, 0.8
 
@@ -63,16 +62,16 @@ class Corpus:
         self, rng: np.random.Generator, sides: Sequence[np.ndarray], *rates: np.ndarray
     ) -> Comparison:
         runs = (
-            Run("", [self._judged(row, bool(rng.random() < rate[row])) for row in rows])
+            Outcomes("", [self._judged(row, bool(rng.random() < rate[row])) for row in rows])
             for rows, rate in zip(sides, rates, strict=True)
         )
         return compare(*runs)
 
-    def _judged(self, row: int, failed: bool) -> Judged:
+    def _judged(self, row: int, failed: bool) -> Recorded:
         outcome = Outcome(
             id=str(row), time=0, text=self.texts[row], context={}, context_hash="", origin=Origin("", 0)
         )
-        return Judged(outcome, failed, False, self.vectors[row])
+        return Recorded(outcome, failed, False, coarse(self.vectors[row]))
 
 
 SCENARIOS: dict[str, Callable[[Corpus, np.random.Generator], Comparison]] = {

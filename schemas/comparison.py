@@ -1,6 +1,8 @@
 """What differs between two sets of outcomes, such as the runs before and after a change."""
 
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Outcome
@@ -16,6 +18,15 @@ class Recorded(Value, frozen=True):
     inferred: bool
     direction: bytes | None  # its vector as `coarse` gives it
     pipeline: Pipeline | None = None  # that made the vector, unless it came ready
+
+
+class Outcomes(NamedTuple):
+    """One side of a comparison."""
+
+    name: str
+    outcomes: Sequence[Recorded]
+    rejected_count: int = 0
+    repeat_count: int = 0  # dropped, as when a second run was appended to the first one's file
 
 
 class Verdict(StrEnum):

@@ -1,18 +1,16 @@
-"""A gap or a comparison as a short Markdown brief, for a ticket or a coding agent."""
+"""A gap as a short Markdown brief, for a ticket or a coding agent."""
 
 from collections.abc import Iterable, Iterator
 
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.wording import comparison_text as words
 from openworld.operators.text.shares import percent
-from openworld.schemas.comparison import Change, ChangeKind, Comparison, Flip
 from openworld.schemas.gap import BaselineSource, Gap, is_quiet
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
-_RUNS, _SOLUTIONS, _CHANGES = 2, 3, 5  # the most that are shown
+_RUNS, _SOLUTIONS = 2, 3  # the most that are shown
 _SENTENCES = 600  # characters of a description, which is the product's own but quotes the logs
 
 
@@ -43,22 +41,6 @@ def gap_brief(gap: GapWithRuns) -> str:
         f"To test a fix, get its failing requests and similar successes: openworld gaps export {gap.id[:8]}",
     ]
     return "\n\n".join(parts)
-
-
-def comparison_brief(found: Comparison) -> str:
-    def head(name: str, count: int) -> str:
-        return f"{name}: {count:,}" + (f", of which the first {_CHANGES}" if count > _CHANGES else "")
-
-    parts = [f"# From {data(found.before.name)} to {data(found.after.name)}: {found.verdict}", NOTICE]
-    parts += [found.summary, *_section("Overall", map(_change, found.overall))]
-    for name, changes in words.change_lists(found).items():
-        parts += _section(head(name, len(changes)), map(_change, changes[:_CHANGES]))
-    for name, flips in words.flip_lists(found).items():
-        parts += _section(head(name, len(flips)), map(_flip, flips[:_CHANGES]))
-    for name, cases in words.lost_lists(found).items():
-        lines = (f"{data(case.id, 120)}: {data(case.text, 120)}" for case in cases[:_CHANGES])
-        parts += _section(head(name, len(cases)), lines)
-    return "\n\n".join([*parts, *found.notes])
 
 
 def _section(title: str, items: Iterable[str]) -> list[str]:
@@ -128,15 +110,3 @@ def _solution(solution: Solution) -> str:
     applied = f", applied {solution.applied_at:%Y-%m-%d}" if solution.applied_at else ""
     description = data(solution.description, _SENTENCES)
     return f"{solution.id[:8]} (confidence {solution.confidence:.2f}{applied}): {description}"
-
-
-def _change(change: Change) -> str:
-    title = "" if change.kind is ChangeKind.OVERALL else f" {data(change.title, 120)}"
-    figures = ". ".join(f"{name}: {figure(change)}" for name, figure in words.FIGURES.items())
-    example = "".join(f". Example: {data(each.text, 120)}" for each in change.examples[:1])
-    return f"{words.kind(change)}{title}. {figures}{example}"
-
-
-def _flip(flip: Flip) -> str:
-    now = flip.after.error or flip.after.response
-    return data(flip.text, 120) + (f" now gets {data(now, 120)}" if now else "")

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from threading import Lock
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,18 +12,13 @@ from openworld.flows.store import Store
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
 from openworld.schemas.comparison import Comparison, Recorded
+from openworld.schemas.comparison import Outcomes as Outcomes
 from openworld.schemas.config import EmbeddingConfig
-from openworld.schemas.vector import coarse_rows, from_coarse, unit
+from openworld.schemas.pipeline import Pipeline
+from openworld.schemas.vector import coarse_rows
 
 MOST_OUTCOMES = 10_000  # of one release, so that an answer takes seconds
 _KEPT_REPORTS = 8
-
-
-class Outcomes(NamedTuple):
-    name: str
-    accepted: Sequence[Recorded]
-    rejected_count: int = 0
-    repeat_count: int = 0
 
 
 class Comparer:
@@ -77,9 +71,9 @@ def _by_one_model(before: Sequence[Recorded], after: Sequence[Recorded]) -> list
         used = {both[n].pipeline for n in places}
         model = next((each for each in used if each and each.model == MULTILINGUAL_MODEL), None)
         if model and (others := [n for n in places if both[n].pipeline != model or not both[n].direction]):
-            vectors = load_embedder(model, EmbeddingConfig()).embed([both[n].outcome.text for n in others])
-            for n, direction in zip(others, coarse_rows(vectors), strict=True):
-                both[n] = replace(both[n], direction=direction, pipeline=model)
+            again = _embedded([both[n] for n in others], model, EmbeddingConfig())
+            for n, each in zip(others, again, strict=True):
+                both[n] = each
     return both
 
 
@@ -87,27 +81,20 @@ def compare_outcomes(
     before: Outcomes, after: Outcomes, notes: Sequence[str], *, allow_missing: bool
 ) -> Comparison:
     # Imported here, so that a server or a program that never compares does not load SciPy.
-    from openworld.operators.comparison.compare import Run, compare
-    from openworld.operators.comparison.sample import Judged
+    from openworld.operators.comparison.compare import compare
 
-    both = _by_one_model(before.accepted, after.accepted)
-    directions = [each.direction for each in both if each.direction]
-    if len(directions) == len(both) and len(set(map(len, directions))) == 1:
-        vectors = unit(from_coarse(directions))
-    else:  # ready vectors may differ in length, and a stored outcome may have none
+    both, middle = _by_one_model(before.outcomes, after.outcomes), len(before.outcomes)
+    lengths = {len(each.direction or b"") for each in both}
+    if len(lengths) > 1 or 0 in lengths:  # ready vectors may differ, and a stored outcome may have none
         words = EmbeddingConfig(backend="projection")
-        vectors = load_embedder(choose_pipeline(words, None), words).embed([e.outcome.text for e in both])
-        notes = [
-            *notes,
-            "Requests are matched by their words, as they do not all have vectors of one length.",
-        ]
-    judged = [
-        Judged(e.outcome, e.failed, e.inferred, vector) for e, vector in zip(both, vectors, strict=True)
-    ]
-    middle = len(before.accepted)
-    found = compare(
-        Run(before.name, judged[:middle], before.rejected_count, before.repeat_count),
-        Run(after.name, judged[middle:], after.rejected_count, after.repeat_count),
-        allow_missing=allow_missing,
-    )
+        both = _embedded(both, choose_pipeline(words, None), words)
+        why = "as they do not all have vectors of one length"
+        notes = [*notes, f"Requests are matched by their words, {why}."]
+    sides = before._replace(outcomes=both[:middle]), after._replace(outcomes=both[middle:])
+    found = compare(*sides, allow_missing=allow_missing)
     return replace(found, notes=(*found.notes, *notes))
+
+
+def _embedded(runs: Sequence[Recorded], model: Pipeline, config: EmbeddingConfig) -> list[Recorded]:
+    directions = coarse_rows(load_embedder(model, config).embed([run.outcome.text for run in runs]))
+    return [replace(run, direction=each, pipeline=model) for run, each in zip(runs, directions, strict=True)]

@@ -7,12 +7,15 @@ from functools import partial
 import click
 
 from openworld.cli import output
-from openworld.cli.comparison_views import markdown, show_comparison
 from openworld.cli.errors import discard_stdout
 from openworld.cli.input_options import input_options
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
+from openworld.flows.queries.quoted_data import data
+from openworld.flows.queries.report import markdown, sections
+from openworld.schemas.comparison import Comparison
 
 _REGRESSED = 3  # the exit status
+_SHOWN = 10  # of each list. JSON has them whole
 
 
 @click.command(short_help="Say what got worse or better between two runs.")
@@ -66,7 +69,8 @@ def compare(
         if as_json:
             output.print_json(found)
         elif style == "markdown":
-            output.print_utf8(markdown(found))
+            sides = f"{data(found.before.name)} → {data(found.after.name)}"
+            output.print_utf8(f"### {found.summary}\n\n{sides}\n\n{markdown(found, _SHOWN)}")
         else:
             show_comparison(found)
         sys.stdout.flush()
@@ -76,3 +80,27 @@ def compare(
         output.note("If the cases that vanished were removed on purpose, add --allow-missing.")
     if check and found.regressed:
         raise click.exceptions.Exit(_REGRESSED)
+
+
+def show_comparison(found: Comparison) -> None:
+    output.say(f"{found.before.name} -> {found.after.name}", "dim")
+    output.say(found.summary, "bold red" if found.regressed else "bold")
+    for section in sections(found):
+        rows = section.rows[:_SHOWN]
+        if "What" not in rows[0]:
+            output.heading(section.heading(_SHOWN))
+            output.show_fields((output.clip(row["Id"], 30), output.clip(row["Request"], 160)) for row in rows)
+            continue
+        for row in rows:
+            what = output.clip(row.pop("What"))
+            output.heading(what if section.title == "Overall" else f"{section.title}: {what}")
+            output.show_fields(
+                ("" if place else label, output.clip(line, 240))
+                for label, cell in row.items()
+                for place, line in enumerate(cell.splitlines())
+            )
+        if len(section.rows) > _SHOWN:
+            output.heading(f"{section.title}: {len(section.rows) - _SHOWN:,} more, which --json lists.")
+    output.say()
+    for note in found.notes:
+        output.say(note, "dim")

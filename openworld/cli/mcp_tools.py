@@ -22,11 +22,12 @@ from openworld.cli.status import gap_counts_line
 from openworld.cli.triage import send
 from openworld.cli.workspace import Workspace
 from openworld.flows.queries.advice import Adviser
-from openworld.flows.queries.brief import comparison_brief, gap_brief, gap_line
+from openworld.flows.queries.brief import gap_brief, gap_line
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.queries.quoted_data import NOTICE, data
+from openworld.flows.queries.report import markdown
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
@@ -173,7 +174,9 @@ class _Tools:
             before = before or dict(pairwise(names)).get(after or "")
             if not (before and after and before != after and {before, after} <= set(names)):
                 raise UsageError(f"name two different releases that are in the store. {_releases(names)}")
-            return comparison_brief(compare_releases(reader, before, after))
+            found = compare_releases(reader, before, after)
+        heading = f"# From {data(before)} to {data(after)}: {found.verdict}"
+        return "\n\n".join([heading, NOTICE, found.summary, markdown(found, most=5)])
 
     def triage_gap(
         self,

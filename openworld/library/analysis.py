@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from types import MappingProxyType
 
 import pyarrow as pa
 
@@ -23,42 +22,38 @@ from openworld.schemas.novelty import Cluster
 from openworld.schemas.outcome import Reject
 
 
-class _Gaps(Rows[Gap]):
+class _Gaps(Rows):
     caption = "Gaps"
-    columns = MappingProxyType(
-        {
-            "Id": lambda gap: gap.id[:8],
-            "Gap": gap_name,
-            "Severity": lambda gap: gap.severity,
-            "Failed": lambda gap: f"{gap.failure_count:,} of {gap.outcome_count:,}",
-            "Baseline": lambda gap: percent(gap.baseline_rate),
-            "Category": lambda gap: gap.category,
-            "Context": lambda gap: " ".join(f"{key}={value}" for key, value in gap.context.items()),
-            "Example": lambda gap: next(iter(gap.examples), ""),
+
+    @staticmethod
+    def cells(gap: Gap) -> dict[str, object]:
+        return {
+            "Id": gap.id[:8],
+            "Gap": gap_name(gap),
+            "Severity": gap.severity,
+            "Failed": f"{gap.failure_count:,} of {gap.outcome_count:,}",
+            "Baseline": percent(gap.baseline_rate),
+            "Category": gap.category,
+            "Context": " ".join(f"{key}={value}" for key, value in gap.context.items()),
+            "Example": next(iter(gap.examples), ""),
         }
-    )
 
 
-class _Clusters(Rows[Cluster]):
+class _Clusters(Rows):
     caption = "Clusters of novel requests"
-    columns = MappingProxyType(
-        {
-            "Id": lambda cluster: cluster.id[:8],
-            "Requests": lambda cluster: f"{cluster.member_count:,}",
-            "Example": lambda cluster: next(iter(cluster.examples), ""),
-        }
-    )
+
+    @staticmethod
+    def cells(cluster: Cluster) -> dict[str, object]:
+        example = next(iter(cluster.examples), "")
+        return {"Id": cluster.id[:8], "Requests": f"{cluster.member_count:,}", "Example": example}
 
 
-class _Rejects(Rows[Reject]):
+class _Rejects(Rows):
     caption = "Rejected records"
-    columns = MappingProxyType(
-        {
-            "Place": lambda reject: f"{reject.source}:{reject.position}",
-            "Cause": lambda reject: reject.cause,
-            "Record": lambda reject: reject.record,
-        }
-    )
+
+    @staticmethod
+    def cells(reject: Reject) -> dict[str, object]:
+        return {"Place": f"{reject.source}:{reject.position}", "Cause": reject.cause, "Record": reject.record}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -152,6 +152,8 @@ def _columns(sample: Sample) -> dict[Measure, dict[int, float]]:
     """Return each measure's value by row. Phrases are left out: any new prompt changes hundreds of them."""
     columns = defaultdict[Measure, dict[int, float]](dict)
     for row, outcome in enumerate(sample.outcomes):
+        if (outcome.steps, outcome.tools, outcome.turns, outcome.tokens, outcome.seconds) == (None,) * 5:
+            continue
         for measure, value in measures_of(replace(outcome, response=None)).items():
             if measure.trait is not Trait.HEARS:
                 columns[measure][row] = value

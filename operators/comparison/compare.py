@@ -1,7 +1,6 @@
 """The comparison as a whole: its verdict, and the sentences that say what it rests on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from openworld.operators.comparison.coverage import Coverage
 from openworld.operators.comparison.effects import Effect, effect_of
 from openworld.operators.comparison.findings import Findings
 from openworld.operators.comparison.permutation import Family, bars
-from openworld.operators.comparison.sample import Judged, Sample
-from openworld.schemas.comparison import Change, Comparison, Side, Verdict
+from openworld.operators.comparison.sample import Sample
+from openworld.schemas.comparison import Change, Comparison, Outcomes, Side, Verdict
 from openworld.schemas.signals import VerdictSource
 
 STILL_COMPARED = 0.95  # of the earlier share of records. With fewer, those left out may hide a change
@@ -30,16 +29,7 @@ _SUMMARIES = {
 }
 
 
-class Run(NamedTuple):
-    """One side of a comparison."""
-
-    name: str
-    outcomes: Sequence[Judged]
-    rejected_count: int = 0
-    repeat_count: int = 0  # dropped, as when a second run was appended to the first one's file
-
-
-def compare(before: Run, after: Run, *, allow_missing: bool = False) -> Comparison:
+def compare(before: Outcomes, after: Outcomes, *, allow_missing: bool = False) -> Comparison:
     """`allow_missing` says that test cases were removed on purpose."""
     sample = Sample.of(before.outcomes, after.outcomes)
     coverage = Coverage(sample, [*before.outcomes, *after.outcomes])
@@ -111,7 +101,7 @@ def _changes(
     return *(each.change for each in behaviors), *(c for _, c in sorted(groups, key=lambda e: -e[0]))
 
 
-def _side(run: Run, unscored: np.ndarray, parts: Sequence[Findings], *, after: bool) -> Side:
+def _side(run: Outcomes, unscored: np.ndarray, parts: Sequence[Findings], *, after: bool) -> Side:
     return Side(
         name=run.name,
         outcome_count=len(run.outcomes),
@@ -121,7 +111,7 @@ def _side(run: Run, unscored: np.ndarray, parts: Sequence[Findings], *, after: b
     )
 
 
-def _unknown_scale(run: Run) -> str:
+def _unknown_scale(run: Outcomes) -> str:
     names = [e.outcome.unknown_scale for e in run.outcomes if e.outcome.unknown_scale and e.failed is None]
     if len(names) <= (1 - STILL_COMPARED) * len(run.outcomes):
         return ""
@@ -154,7 +144,7 @@ def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_su
     return "with so few comparable cases or sessions, a large change could have gone unseen"
 
 
-def _fewer_compared(telling: Sequence[Findings], before: Run, after: Run) -> str:
+def _fewer_compared(telling: Sequence[Findings], before: Outcomes, after: Outcomes) -> str:
     """Unpaired outcomes cannot be named one by one, but their verdicts can go missing all the same."""
     counts = sum(np.bincount(part.sample.after, minlength=2) for part in telling)
     records = np.array([len(run.outcomes) + run.rejected_count + run.repeat_count for run in (before, after)])

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from openworld.operators.comparison.sample import Judged, Sample, codes, combined, on_both_sides, totals
+from openworld.operators.comparison.sample import Sample, codes, combined, on_both_sides, totals
+from openworld.schemas.comparison import Recorded
 from openworld.schemas.signals import VerdictSource
 
 # The sides are two runs of one test suite if this share of the smaller side is on the other side too.
@@ -17,7 +18,7 @@ _UNSCORED, _INFERRED, _GIVEN = range(3)  # how well an outcome is judged
 class Coverage:
     """Given and inferred verdicts are tested apart, except that a test case stays with its earlier run."""
 
-    def __init__(self, sample: Sample, judged: Sequence[Judged]) -> None:
+    def __init__(self, sample: Sample, judged: Sequence[Recorded]) -> None:
         self.is_suite = _is_suite(sample)
         level, always_fails = _levels(judged, sample.after)
         self.unscored = level == _UNSCORED
@@ -46,7 +47,7 @@ def _is_suite(sample: Sample) -> bool:
     )
 
 
-def _levels(judged: Sequence[Judged], after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _levels(judged: Sequence[Recorded], after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return how well each outcome is judged, and which have a kind of verdict that is never a success.
 
     Such are an error that nobody judged, and the verdicts of a log that marks only its failures. Among
@@ -61,7 +62,7 @@ def _levels(judged: Sequence[Judged], after: np.ndarray) -> tuple[np.ndarray, np
     return level, always_fails
 
 
-def _level(judged: Judged) -> int:
+def _level(judged: Recorded) -> int:
     if not judged.inferred:
         return _UNSCORED if judged.failed is None else _GIVEN
     # A score that is too unclear for a verdict may still have fallen, so its run is not taken as clean.
@@ -69,7 +70,7 @@ def _level(judged: Judged) -> int:
     return _UNSCORED if has_score and not judged.failed else _INFERRED
 
 
-def _is_bare_error(judged: Judged) -> bool:
+def _is_bare_error(judged: Recorded) -> bool:
     outcome = judged.outcome
     return bool(judged.failed and outcome.error and outcome.success is None and outcome.outcome is None)
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 
-from openworld.operators.comparison.sample import Rows, Sample, split
+from openworld.operators.comparison.sample import Rows, Sample, nearest, split
 from openworld.schemas.comparison import ChangeKind
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import unit
@@ -77,8 +76,10 @@ def _topics(sample: Sample, rows: Rows) -> Iterator[Group]:
     failed = failed[np.argsort(copies[failed] < FEWEST, kind="stable")]  # frequent requests are centres first
     failing = points[failed]
     seeds = failing[:MOST_CENTRES]
-    alike, closest = faiss.knn(seeds, failing, min(CORE, len(failing)), faiss.METRIC_INNER_PRODUCT)
-    means = unit(np.einsum("ij,ijk->ik", alike >= RELATED, failing[closest]))
+    alike = seeds @ failing.T
+    is_core = np.zeros(alike.shape, bool)
+    np.put_along_axis(is_core, nearest(alike, min(CORE, len(failing))), values=True, axis=1)
+    means = unit((is_core & (alike >= RELATED)).astype(np.float32) @ failing)
     for centres, tried in ((seeds, sizes[sizes <= CORE]), (means, sizes[sizes > CORE])):
         likenesses = (
             row for n in range(0, len(centres), _BATCH) for row in centres[n : n + _BATCH] @ points.T
@@ -87,16 +88,16 @@ def _topics(sample: Sample, rows: Rows) -> Iterator[Group]:
             wanted = tried[tried * number <= COVER * len(points)]
             if not len(wanted):
                 break
-            nearest = _nearest(likeness, wanted[-1])
+            near = _related(likeness, wanted[-1])
             # The rows of the nearest requests in order, so that each neighbourhood is a slice of them.
-            counts = copies[nearest]
+            counts = copies[near]
             ends = np.cumsum(counts)
-            found = by_request[np.repeat(starts[nearest] - ends + counts, counts) + np.arange(counts.sum())]
-            for size in wanted[len(nearest) > wanted / 2**0.5].tolist():
+            found = by_request[np.repeat(starts[near] - ends + counts, counts) + np.arange(counts.sum())]
+            for size in wanted[len(near) > wanted / 2**0.5].tolist():
                 yield Group(ChangeKind.TOPIC, "", found[: ends[:size][-1]])
 
 
-def _nearest(likeness: np.ndarray, count: int) -> Rows:
+def _related(likeness: np.ndarray, count: int) -> Rows:
     related = np.flatnonzero(likeness >= RELATED)
     if len(related) > count:  # quicker than sorting them all
         related = related[likeness[related] >= np.partition(likeness[related], -count)[-count]]

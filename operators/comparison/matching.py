@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator
 
-import faiss
 import numpy as np
 from scipy.sparse import csr_array
 
-from openworld.operators.comparison.sample import Rows, Sample, combined, on_both_sides, split, totals
+from openworld.operators.comparison.sample import (
+    Rows,
+    Sample,
+    combined,
+    nearest,
+    on_both_sides,
+    split,
+    totals,
+)
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import USUAL_ATTRIBUTES
-from openworld.schemas.vector import Matrix
+from openworld.schemas.vector import Matrix, unit
 
 PEERS = 10  # of an unpaired outcome, with itself. More find smaller changes, and let more of the mix through
 AROUND = 40  # requests from which the change in traffic around an outcome is measured
@@ -77,27 +84,27 @@ class Matching:
         share = sample.after[stratum].mean()
         # Shuffled, so that ties between equally near requests do not favour one side.
         shuffled = np.random.default_rng(0).permutation(stratum)
-        for region in _regions(sample.points[shuffled]):
-            rows = shuffled[region]
+        for rows in _regions(sample.points, shuffled):
             points = sample.points[rows]
             around = min(len(rows), max(PEERS, min(AROUND, len(rows) // 4)))
-            nearest = rows[faiss.knn(points, points, around, faiss.METRIC_INNER_PRODUCT)[1]]
-            apart = sample.session[nearest] != sample.session[rows, None]
+            near = rows[nearest(points @ points.T, around)]
+            apart = sample.session[near] != sample.session[rows, None]
             count = apart.sum(axis=1) + 1
-            local = ((sample.after[nearest] & apart).sum(axis=1) + sample.after[rows]) / count
+            local = ((sample.after[near] & apart).sum(axis=1) + sample.after[rows]) / count
             self.shift[rows] = np.maximum(abs(local - share) - 2 * np.sqrt(share * (1 - share) / count), 0)
-            self._near[rows, :around] = np.where(apart, nearest, -1)
+            self._near[rows, :around] = np.where(apart, near, -1)
 
 
-def _regions(points: Matrix) -> Iterator[Rows]:
-    """Divide the requests by meaning, so that most of a request's neighbours are in its own region."""
-    region = np.zeros(len(points), np.intp)
-    if (count := len(points) // REGION) > 1:
-        means = faiss.Kmeans(points.shape[1], count, niter=6, spherical=True, max_points_per_centroid=128)
-        means.train(points)
-        region = np.inner(points, np.asarray(means.centroids)).argmax(axis=1)
-    for rows in split(region):
-        yield from np.array_split(rows, 1 + len(rows) // (4 * REGION))  # copies of one text stay together
+def _regions(points: Matrix, rows: Rows) -> Iterator[Rows]:
+    """Divide shuffled rows by k-means, so that most of a request's neighbours are in its own region."""
+    region = np.zeros(len(rows), np.intp)
+    if (count := len(rows) // REGION) > 1:
+        means, some = points[rows[:count]], points[rows[: 128 * count]]
+        for _ in range(6):
+            means = unit(np.eye(count, dtype=np.float32)[(some @ means.T).argmax(axis=1)].T @ some)
+        region = (points @ means.T).argmax(axis=1)[rows]
+    for its in split(region):
+        yield from np.array_split(rows[its], 1 + len(its) // (4 * REGION))  # copies of one text stay together
 
 
 def _conversations(sample: Sample, pair: Rows, linked: np.ndarray) -> Rows:

@@ -4,7 +4,7 @@ Whole sessions swap sides at random, and a score must beat the largest that shuf
 family (Westfall and Young's max-T). So the chance of any false finding is bounded, however many groups.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
-from openworld.operators.comparison.sample import Rows, Sample, totals
+from openworld.operators.comparison.sample import Sample, totals
 from openworld.operators.search.rates import surprise
 from openworld.schemas.comparison import ChangeKind, Verdict
 
@@ -63,17 +63,19 @@ class Scores:
         self._units = csr_array((np.ones(len(unit), np.float32), (np.arange(len(unit)), unit)))
 
         rows = [group.rows[matching.compared[group.rows]] for group in groups]
-        usual = matching.residual(sample.failed)
-        failures = (usual if g.counted is None else matching.residual(g.counted, g.among) for g in groups)
-        self._weights = _centred(rows, failures, len(sample))
+        places, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        members = csr_array((np.ones(len(places), bool), places, starts), (len(rows), len(sample)))
+        failures = matching.residual(sample.failed)[places]
+        for group, start, its in zip(groups, starts, rows, strict=False):
+            if group.counted is not None:
+                failures[start : start + len(its)] = matching.residual(group.counted, group.among)[its]
+        self._weights = _centred(members, failures)
         self._by_unit = self._weights if len(first) == len(unit) else self._weights @ self._units
         self.excess, self.error, self.bias = self._score(self._weights, self._by_unit)
-        side = matching.residual(sample.after)
-        self.scale = _centred(rows, [side] * len(rows), len(sample)) @ self._lean[unit]
+        self.scale = _centred(members, matching.residual(sample.after)[places]) @ self._lean[unit]
         # What the overall error would be if a session's outcomes were independent.
-        self.error_by_outcome = np.sqrt(self._weights[[0]].power(2) @ self._variance[unit] + PRIOR_VARIANCE)[
-            0
-        ]
+        [variance] = self._weights[[0]].power(2) @ self._variance[unit]
+        self.error_by_outcome = np.sqrt(variance + PRIOR_VARIANCE)
         self.family = _families(sample, groups)
 
     def clarity(self) -> np.ndarray:
@@ -115,24 +117,27 @@ class Scores:
         )
 
     def _shuffles(self, count: int) -> Iterator[np.ndarray]:
+        """Each batch is one set of shuffles, with its units shuffled again. Any two are independent."""
         generator = np.random.default_rng(0)  # seeded, so that a check gives the same answer every time
         units = np.argsort(self._block, kind="stable")
         units = units[self._block[units] >= 0]
         sizes = totals(self._block)[units]
         blocks = [units[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        leans, order = np.zeros((len(self._lean), _BATCH), np.float32), np.arange(len(self._lean))
+        for rows in blocks:
+            copies = np.tile(self._lean[rows], (_BATCH, 1, 1))
+            leans[rows] = generator.permuted(copies, axis=2, out=copies).transpose(1, 2, 0)
         for _ in range(count // _BATCH):
-            leans = np.zeros((len(self._lean), _BATCH), np.float32)
             for rows in blocks:
-                copies = np.tile(self._lean[rows], (_BATCH, 1, 1))
-                leans[rows] = generator.permuted(copies, axis=2, out=copies).transpose(1, 2, 0)
-            yield leans
+                order[rows] = generator.permuted(rows, axis=1)
+            yield leans[order]
 
 
-def _centred(rows: Sequence[Rows], columns: Iterable[np.ndarray], width: int) -> csr_array:
-    """Return a line for each group, which holds its column's values at its rows, less their mean."""
-    values = (column[its] for its, column in zip(rows, columns, strict=True))
-    data = np.concatenate([each - each.sum() / max(len(each), 1) for each in values], dtype=np.float32)
-    return csr_array((data, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), (len(rows), width))
+def _centred(members: csr_array, values: np.ndarray) -> csr_array:
+    """Put a value in the place of each member, less the mean of its group's."""
+    sizes = np.diff(members.indptr)
+    means = _with(members, values).sum(axis=1) / np.maximum(sizes, 1)
+    return _with(members, (values - np.repeat(means, sizes)).astype(np.float32))
 
 
 def _with(matrix: csr_array, data: np.ndarray) -> csr_array:

@@ -4,33 +4,31 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.facts.error_templates import ErrorTemplates
 from openworld.operators.facts.fact import Fact
-from openworld.operators.facts.member import TEXT_LENGTH, Member
+from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.member import TEXT_LENGTH
+from openworld.operators.text.languages import is_foreign
 from openworld.operators.text.words import shorten
 from openworld.operators.vectors.likeness import Likeness
-from openworld.schemas.comparison import Example
+from openworld.schemas.comparison import Example, Recorded
+from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.vector import Matrix, Vector
+from openworld.schemas.vector import Matrix, from_coarse, unit
 
 Rows: TypeAlias = NDArray[np.intp]
 
 SAME_CASE = 0.5  # the likeness below which one id names two requests, as row numbers do
-
-
-class Judged(NamedTuple):
-    """An outcome with its last verdict."""
-
-    outcome: Outcome
-    failed: bool | None
-    inferred: bool
-    vector: Vector
+_BLOCK = 64  # vectors worked on at once, which saves copies of them all
+_SAMPLED = 200  # requests, from which their shared wording and their languages are learned
+_FOREIGN = 0.02  # of those. With fewer that are not in English, languages are not compared
 
 
 @dataclass(frozen=True)
@@ -47,12 +45,12 @@ class Sample:
     pair: Rows  # the same number for the same request on both sides, and otherwise -1
 
     @classmethod
-    def of(cls, before: Sequence[Judged], after: Sequence[Judged]) -> "Sample":
-        """All vectors must have one length."""
+    def of(cls, before: Sequence[Recorded], after: Sequence[Recorded]) -> "Sample":
+        """All must have directions of one length."""
         both = [*before, *after]
         outcomes = [each.outcome for each in both]
         is_after = np.arange(len(both)) >= len(before)
-        points = _points(np.stack([each.vector for each in both]))
+        points = _points([each.direction or b"" for each in both])
         # Contexts that only one side has are taken as one: they may name the version or the environment.
         shared = {e.outcome.context_hash for e in before} & {e.outcome.context_hash for e in after}
         contexts = [each.context_hash in shared and each.context_hash for each in outcomes]
@@ -70,6 +68,8 @@ class Sample:
         )
 
     def only(self, rows: Rows) -> "Sample":
+        if len(rows) == len(self):
+            return self
         return Sample(
             outcomes=[self.outcomes[row] for row in rows.tolist()],
             after=self.after[rows],
@@ -110,7 +110,7 @@ class Sample:
     @cached_property
     def _boilerplate(self) -> Boilerplate:
         boilerplate = Boilerplate()
-        for outcome in self.outcomes[:: 1 + len(self) // 200]:
+        for outcome in self.outcomes[:: 1 + len(self) // _SAMPLED]:
             boilerplate.strip(outcome.text)
         return boilerplate
 
@@ -142,6 +142,12 @@ def on_both_sides(labels: Rows, after: np.ndarray) -> Rows:
     return np.where((totals(labels, after) > 0) & (totals(labels, ~after) > 0), labels, -1)
 
 
+def nearest(likeness: Matrix, count: int) -> Rows:
+    """Return the places of the `count` highest values in each row, highest first."""
+    places = np.argpartition(likeness, -count, axis=1)[:, -count:]
+    return np.take_along_axis(places, np.argsort(-np.take_along_axis(likeness, places, 1), kind="stable"), 1)
+
+
 def _pairs(ids: Rows, text: Rows, points: Matrix, after: np.ndarray) -> Rows:
     """Pair by id, unless the two requests are unrelated, and pair the rest by text."""
     by_id = np.flatnonzero((on_both_sides(ids, after) >= 0) & (totals(ids) == 2))
@@ -159,20 +165,29 @@ def _sessions(outcomes: Sequence[Outcome], after: np.ndarray) -> Rows:
     return np.where(is_whole_side, len(outcomes) + np.arange(len(outcomes)), named)
 
 
-def _points(vectors: Matrix) -> Matrix:
-    likeness = Likeness()
-    likeness.fit(vectors)
-    return likeness.project(vectors)
+def _points(directions: Sequence[bytes]) -> Matrix:
+    points, likeness = from_coarse(directions), Likeness()
+    blocks = np.array_split(points, 1 + len(points) // _BLOCK)
+    for block in blocks:
+        block[:] = unit(block)
+    likeness.fit(points)
+    for block in blocks:
+        block[:] = likeness.project(block)
+    return points
 
 
 def _facts(outcomes: Sequence[Outcome]) -> dict[Fact, Rows]:
     """Return the rows of each tool, error, signal and attribute. Nothing else here derives those."""
-    members = [Member.of(outcome, row, "") for row, outcome in enumerate(outcomes)]
-    templates = ErrorTemplates()
-    for member in members:  # learned first, so that the early errors are masked like the later ones
-        templates.grouped(member)
+    sampled = outcomes[:: 1 + len(outcomes) // _SAMPLED]
+    if sum(is_foreign(each.text) for each in sampled) < _FOREIGN * len(sampled):
+        outcomes = [replace(each, text="") for each in outcomes]  # to tell each one's language is slow
+    facts, templates = list(map(facts_of, outcomes)), ErrorTemplates()
+    errors = [value for its in facts for kind, value in its if kind is CauseKind.ERROR]
+    for error in errors:  # learned first, so that the early errors are masked like the later ones
+        templates.learn(error)
+    masked = {(CauseKind.ERROR, e): (CauseKind.ERROR, templates.learn(e)) for e in dict.fromkeys(errors)}
     rows = defaultdict(list)
-    for member in map(templates.grouped, members):
-        for fact in member.facts:
-            rows[fact].append(member.number)
+    for row, its in enumerate(facts):
+        for fact in dict.fromkeys(masked.get(each, each) for each in its):
+            rows[fact].append(row)
     return {fact: np.array(found) for fact, found in rows.items()}

@@ -21,7 +21,7 @@ def _runs(_new_user, monkeypatch):
 def test_a_check_fails_on_a_regression_and_touches_no_state(cli):
     said = cli("compare", "old.jsonl", "new.jsonl", "--check", status=3).stdout
     assert "25.0% (20 of 80)" in said
-    assert 'Worse: topic "refund the payment' in said
+    assert 'topic "refund the payment' in said
     assert "Newly failing: 20" in said
     assert cli("compare", "old.jsonl", "new.jsonl").stdout == said
     assert (
@@ -29,6 +29,14 @@ def test_a_check_fails_on_a_regression_and_touches_no_state(cli):
         == "better"
     )
     assert sorted(path.name for path in Path().iterdir()) == ["new.jsonl", "old.jsonl"]
+
+
+def test_a_fault_that_has_several_names_is_shown_once(cli):
+    rows = cases("v2", "refund")
+    write("new.jsonl", [row | {"error": None if row["success"] else "HTTP 401"} for row in rows])
+    said = cli("compare", "old.jsonl", "new.jsonl").stdout
+    assert said.count("\nWorse: ") == 2  # the verdict, and the fault
+    assert ("error HTTP 401" in said, 'topic "refund' in said, "Also seen as" in said) == (True, True, True)
 
 
 def test_a_folder_of_another_format_is_read_with_its_late_scores_and_rejects(read):
@@ -143,7 +151,7 @@ def test_markdown_keeps_users_text_as_text(cli):
     spans = [span for block in blocks for span in block.children or ()]
     assert {span.type for span in spans if "@team" in span.content} == {"code_inline"}
     assert {span.type for span in spans} <= {"text", "code_inline", "strong_open", "strong_close"}
-    assert [block.type for block in blocks].count("table_open") == 2
+    assert [block.type for block in blocks].count("table_open") == 3
 
 
 def test_releases_in_the_store_compare_as_their_files_do(cli, read):

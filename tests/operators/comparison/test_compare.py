@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from openworld.operators.comparison.compare import Run, compare
-from openworld.operators.comparison.sample import Judged
+from openworld.operators.comparison.compare import compare
+from openworld.schemas.comparison import Outcomes, Recorded
 from openworld.schemas.outcome import Origin, Outcome, Score
-from openworld.schemas.vector import unit
+from openworld.schemas.vector import coarse, from_coarse, in_order, unit
 
 SUBJECTS = ["invoices", "refunds", "passwords", "parcels", "visas", "parking", "payroll", "contracts"]
 CENTRES = unit(np.random.default_rng(0).normal(size=(len(SUBJECTS), 64)))
@@ -29,7 +29,9 @@ class Traffic:
                 error=error.format(self.count) if error and failed else None,
             )
             vector = unit(CENTRES[SUBJECTS.index(subject)] + 0.08 * self.rng.normal(size=64))
-            found.append(Judged(outcome, bool(failed) or (None if inferred else False), inferred, vector))
+            found.append(
+                Recorded(outcome, bool(failed) or (None if inferred else False), inferred, coarse(vector))
+            )
         return found
 
     def usual(self, count=40, rate=0.1, subjects=SUBJECTS, **fields):
@@ -42,7 +44,7 @@ def traffic():
 
 
 def compared(before, after):
-    return compare(Run("old", before), Run("new", after))
+    return compare(Outcomes("old", before), Outcomes("new", after))
 
 
 def named(changes):
@@ -51,8 +53,8 @@ def named(changes):
 
 def rerun(outcomes, failed=None, **fields):
     return [
-        each._replace(
-            outcome=replace(each.outcome, **fields), failed=each.failed if failed is None else failed
+        replace(
+            each, outcome=replace(each.outcome, **fields), failed=each.failed if failed is None else failed
         )
         for each in outcomes
     ]
@@ -116,7 +118,8 @@ def test_a_broken_tool_is_named_with_its_error_and_not_as_the_topics_that_use_it
 def test_a_topic_with_a_tool_of_its_own_is_not_named_again_in_part(traffic):
     def side(rate):
         refunds = traffic.of("refunds", 15, rate, tools=("pay",)) + traffic.of("refunds", 15, rate)
-        near_invoices = [each._replace(vector=unit(each.vector + CENTRES[0])) for each in refunds]
+        moved = in_order(from_coarse([each.direction for each in refunds])) + CENTRES[0]
+        near_invoices = [replace(each, direction=coarse(to)) for each, to in zip(refunds, moved, strict=True)]
         invoices = traffic.of("invoices", 20, rate, tools=("pay",))
         return traffic.usual(60, 0.05, SUBJECTS[2:]) + invoices + near_invoices
 
@@ -174,7 +177,7 @@ def test_given_and_inferred_rates_are_never_added(traffic):
         (lambda t: (t.of("visas", 5, 0.2), t.of("visas", 5, 0.6)), "could have gone unseen"),
         (lambda t: (t.of("visas", 1, 0), t.of("visas", 1, 1)), "could have gone unseen"),
         (lambda t: (t.usual(), t.usual(rate=0.9, inferred=True)), "no verdicts of the same source"),
-        (lambda t: [[each._replace(failed=None) for each in t.usual()]] * 2, "no outcome has a verdict"),
+        (lambda t: [[replace(each, failed=None) for each in t.usual()]] * 2, "no outcome has a verdict"),
         (lambda t: (t.usual(10, 1), t.usual(40, 1)), "every outcome that was compared failed"),
     ],
 )
@@ -209,7 +212,7 @@ def test_sessions_that_fail_as_a_whole_seldom_fail_the_check(replayed):
         traffic = Traffic(seed)
         before, after = sessions(traffic, 0.2), sessions(traffic, 0.2)
         if replayed:
-            after = [old._replace(failed=new.failed) for old, new in zip(before, after, strict=True)]
+            after = [replace(old, failed=new.failed) for old, new in zip(before, after, strict=True)]
         failed += compared(before, after).regressed
     assert failed <= 2
 
@@ -231,7 +234,7 @@ def test_a_session_id_that_names_the_whole_run_is_no_session(traffic):
 
 
 def unscored(outcomes):
-    return [each._replace(failed=None, inferred=False) for each in outcomes]
+    return [replace(each, failed=None, inferred=False) for each in outcomes]
 
 
 @pytest.mark.parametrize("others", ["succeed", "answer", "say nothing"])
@@ -256,11 +259,11 @@ def test_a_log_that_marks_only_its_failures_is_compared_by_their_share(traffic):
 def test_traffic_that_loses_its_verdicts_cannot_tell(traffic):
     before, half = traffic.usual(), traffic.usual(20)
     for after in (
-        Run("new", half + unscored(traffic.usual(20))),
-        Run("new", half + traffic.usual(20, 1, inferred=True)),
-        Run("new", half, rejected_count=160),
+        Outcomes("new", half + unscored(traffic.usual(20))),
+        Outcomes("new", half + traffic.usual(20, 1, inferred=True)),
+        Outcomes("new", half, rejected_count=160),
     ):
-        found = compare(Run("old", before), after)
+        found = compare(Outcomes("old", before), after)
         assert (found.verdict, found.vanished) == ("unknown", ())
         assert "fell from 100% to 50%" in found.summary
     assert compared(before, half).verdict == "same"
@@ -268,7 +271,7 @@ def test_traffic_that_loses_its_verdicts_cannot_tell(traffic):
 
 def test_failing_cases_whose_judge_crashed_are_not_better(traffic):
     before = traffic.usual(rate=0.3)
-    after = [each._replace(failed=None, inferred=True) if each.failed else each for each in before]
+    after = [replace(each, failed=None, inferred=True) if each.failed else each for each in before]
     found = compared(before, after)
     assert (found.verdict, len(found.lost_verdict), found.newly_passing) == ("unknown", 96, ())
 

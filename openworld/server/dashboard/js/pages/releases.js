@@ -65,7 +65,7 @@ function report(found) {
     changes("Overall", found.overall, found, [LIKE_FOR_LIKE, ...found.notes].join(" ")),
     changes("Worse", found.worse, found),
     changes("Better", found.better, found),
-    changes("Changed", found.changed, found, "The agent acts differently, with no clear effect on failures."),
+    changes("Changed", found.changed, found, "The agent acts differently. That is not shown to cause failures, though it may follow from them."),
     cases("Newly failing", flips(found.newly_failing)),
     cases("Newly passing", flips(found.newly_passing)),
     cases("Vanished", found.vanished),

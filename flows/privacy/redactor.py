@@ -1,23 +1,21 @@
 """Which fields of a record are redacted, and what is put in the place of each hit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import regex
 from msgspec.structs import replace
 
 from openworld.flows.privacy.bounds import Bounds, named_value
-from openworld.flows.privacy.escapes import Unescaped
-from openworld.flows.privacy.matching import Finder, Hit
+from openworld.flows.privacy.matching import Finder, Hit, Unescaped
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
-from openworld.flows.privacy.rules import EMAILS, IN_IDS, IN_TEXT
-from openworld.flows.privacy.secrets import SECRETS
+from openworld.flows.privacy.rules import IN_IDS, IN_TEXT, ONLY_EMAILS, ONLY_SECRETS
 from openworld.flows.privacy.secrets.forms import URL_PASSWORD
 from openworld.operators.state.seen import digest
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.outcome import Outcome, Reject
+from openworld.schemas.outcome import Learning, Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.salts import Salts
 
@@ -26,6 +24,7 @@ _PATTERN_SECONDS = 1.0
 _REMEMBERED_NAMES = 4_096  # users, contexts and tools recur, so each is looked at once
 _NAME_LENGTH = 200  # a longer one is not remembered, which bounds that memory
 _OWN_KIND = "redacted"
+_URL_PASSWORDS = Finder(URL_PASSWORD)
 _NOBODYS_ID = ("secret", "card", "iban", "ssn")
 
 _Part = TypeVar("_Part", Outcome, Span)
@@ -53,7 +52,8 @@ class Redactor:
         self._unsalted = salts.unsalted
         self._enabled = config.redact
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
-        self._recurring_name = _remembering(self._name)
+        # For a value that tells things apart, such as a user's id: a pseudonym for each hit.
+        self.name = _remembering(partial(self._redact, finder=IN_IDS, spell=self._pseudonym))
         text, name = (self.text, _remembering(self._attribute)) if config.redact else (str, str)
         self._bounds = Bounds(text, name, keep_content=config.keep_content)
 
@@ -65,8 +65,8 @@ class Redactor:
             case Outcome():
                 return _rehashed(self._outcome(record), record)
             case Span():
-                return replace(
-                    self._shared_fields(record),
+                return self._with_shared_fields(
+                    record,
                     trace_id=self._id(record.trace_id),
                     said=record.said and self.text(record.said),
                     tool=record.tool and self.name(record.tool),
@@ -84,20 +84,13 @@ class Redactor:
 
     def secrets(self, text: str) -> str:
         """Like `text`, for secrets alone."""
-        return self._redact(text, SECRETS, _placeholder)
-
-    def name(self, name: str) -> str:
-        """Return a value that tells things apart, such as a user's id, with a pseudonym for each hit."""
-        return self._recurring_name(name)
+        return self._redact(text, ONLY_SECRETS, _placeholder)
 
     def context_value(self, key: str, value: str) -> str:
         """A value that named a context before the upgrade stays, or that context would end."""
         if self._unsalted and digest(value) in self._unsalted:
             return value
         return named_value(self.name, key, value)
-
-    def _name(self, name: str) -> str:
-        return self._redact(name, IN_IDS, self._pseudonym)
 
     def _attribute(self, value: str) -> str:
         """Nobody looks it up, so it is searched for the numbers of cards and accounts too."""
@@ -109,20 +102,17 @@ class Redactor:
 
     def _id(self, id_: str) -> str:
         """People look outcomes up by id, so only an address in one is changed."""
-        return _rewrite(id_, list(EMAILS.find(id_)), self._pseudonym) if "@" in id_ else id_
+        return _rewrite(id_, ONLY_EMAILS.find(id_), self._pseudonym) if "@" in id_ else id_
 
     def _outcome(self, outcome: Outcome) -> Outcome:
-        learning = outcome.learning
         if fragment := outcome.fragment:
             implication = fragment.implication and self.text(fragment.implication)
-            fragment = replace(
-                fragment, implication=implication, related=tuple(map(self.text, fragment.related))
-            )
-        if learning:
-            id_, category = (each and self.name(each) for each in (learning.id, learning.category))
-            learning = replace(learning, id=id_, category=category)
-        return replace(
-            self._shared_fields(outcome),
+            related = tuple(map(self.text, fragment.related))
+            fragment = replace(fragment, implication=implication, related=related)
+        if learning := outcome.learning:
+            learning = Learning(*(each and self.name(each) for each in (learning.id, learning.category)))
+        return self._with_shared_fields(
+            outcome,
             id=self._id(outcome.id),
             replaces=outcome.replaces and self._id(outcome.replaces),
             tools=outcome.tools and tuple(map(self.name, outcome.tools)),
@@ -135,7 +125,7 @@ class Redactor:
         outcome_id, name = self._id(score.outcome_id), self.name(score.name)
         return replace(score, outcome_id=outcome_id, name=name, context=self._context(score.context))
 
-    def _shared_fields(self, part: _Part) -> _Part:
+    def _with_shared_fields(self, part: _Part, **own: Any) -> _Part:
         if correction := part.correction:
             text, response = (each and self.text(each) for each in (correction.text, correction.response))
             correction = replace(correction, text=text, response=response)
@@ -149,16 +139,18 @@ class Redactor:
             user_id=part.user_id and self.name(part.user_id),
             session_id=part.session_id and self.name(part.session_id),
             context=self._context(part.context),
+            **own,
         )
 
     def _context(self, context: dict[str, str] | None) -> dict[str, str] | None:
         return context and {key: self.context_value(key, value) for key, value in context.items()}
 
-    def _redact(self, original: str, rules: Sequence[Finder], spell: _Spelling) -> str:
+    def _redact(self, original: str, finder: Finder, spell: _Spelling) -> str:
         if "%" in original:  # undoing the escapes in a password would blur where it ends
-            original = _rewrite(original, list(URL_PASSWORD.search(original, 0, len(original))), spell)
-        view = Unescaped(original)
-        hits = [hit for finder in rules for hit in finder.find(view.text)] + self._own_hits(view.text)
+            original = _rewrite(original, _URL_PASSWORDS.find(original), spell)
+        view = Unescaped(original) if "\\" in original or "%" in original else None
+        text = view.text if view else original
+        hits = finder.find(text) + self._own_hits(text) if self._patterns else finder.find(text)
         return _rewrite(original, hits, spell, view) if hits else original
 
     def _own_hits(self, text: str) -> list[Hit]:

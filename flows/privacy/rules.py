@@ -8,8 +8,10 @@ figure follows, as in "+44 20 7946 0958 24 hours a day", and needs the country o
 """
 
 import re
+import sys
+from functools import partial
 
-from openworld.flows.privacy.matching import AroundClues, Rule
+from openworld.flows.privacy.matching import Finder, Rule
 from openworld.flows.privacy.secrets import SECRETS
 from openworld.flows.privacy.secrets.forms import LIKELY_KEYS
 
@@ -32,18 +34,19 @@ _CARD = rf"{_START}(?:\d{{13,19}}|\d{{4}}(?:(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}
 _ISSUED = re.compile(  # the networks' prefixes and lengths, which keep out timestamps and most ids
     r"4\d{12}(?:\d{3}){0,2}|(?:5\d|2[2-7]|35|6\d)\d{14}|62\d{15,17}|3[47]\d{13}|3[0689]\d{12}"
 )
-_IBAN = r"(?a)(?<![0-9A-Za-z])[A-Z]{2}\d\d(?: ?[0-9A-Z]{4}){2,7}(?: ?[0-9A-Z]{1,3})?(?![0-9A-Za-z])"
+_IBAN = r"(?a)[A-Z](?<![0-9A-Za-z].)[A-Z]\d\d(?: ?[0-9A-Z]{4}){2,7}(?: ?[0-9A-Z]{1,3})?(?![0-9A-Za-z])"
 _SSN = rf"{_START}(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_END}"  # US social security
 
 _INTERNATIONAL = rf"(?<![0-9+])\(?\+[1-9](?:(?:{_GAP}|[()/]){{0,3}}\d){{7,14}}(?!\d)"
 _AMERICAN = rf"{_START}(?:1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_GAP})\d{{3}}{_GAP}\d{{4}}{_END}"
 _NATIONAL = rf"{_START}(?:\(0\d{{1,4}}\)|0\d{{1,4}})(?:{_GAP}\d{{2,8}}){{1,4}}{_END}"
 _PHONE_WORDS = (
-    r"(?:tele)?phone|tel|mobile|cell|fax|whatsapp|sms|call|(?:text|reach|ring|contact) (?:me|us)|my number"
-    r"|t[eé]l[eé](?:fono?|phone)|handy|m[oó]vil|电话|手机|電話"
+    *("telephone", "phone", "tel", "mobile", "cell", "fax", "whatsapp", "sms", "call", "my number"),
+    *(f"{verb} {whom}" for verb in ("text", "reach", "ring", "contact") for whom in ("me", "us")),
+    *("telefono", "telefon", "teléfono", "téléphone", "handy", "movil", "móvil", "电话", "手机", "電話"),
 )
 _NAMED_PHONE = (
-    rf"(?i)(?<![a-z])(?:{_PHONE_WORDS})(?:[\s\"':=._#：-]|number|no|is|me|us|back|at|on|to){{0,12}}+"
+    rf"(?i)(?<![a-z])(?:{'|'.join(_PHONE_WORDS)})(?:[\s\"':=._#：-]|number|no|is|me|us|back|at|on|to){{0,12}}+"
     rf"(\(?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}}){_END}"
 )
 _DATE_OR_ADDRESS = re.compile(
@@ -110,27 +113,28 @@ def _is_iban(match: re.Match[str]) -> bool:
     return len(plain) >= 15 and int("".join(str(int(each, 36)) for each in plain[4:] + plain[:4])) % 97 == 1
 
 
-_WHOLE_TEXT = 1 << 40
-_NUMBER = r"\d(?:\D{0,3}+\d){6,}+"
+def _is_ssn(match: re.Match[str]) -> bool:
+    return _stands_apart(match) and _is_no_reference(match)
 
-EMAILS = AroundClues(
-    r"[@＠][\w-]++\.",
-    _WHOLE_TEXT,
-    Rule("email", re.compile(_EMAIL), lambda match: not _NOT_MAIL.fullmatch(match[1])),
+
+_number = partial(Rule, (), clue=r"\d(?:\D{0,3}+\d){6,}+", reach=3)
+_EMAILS = Rule(
+    "@＠", _EMAIL, lambda match: not _NOT_MAIL.fullmatch(match[1]), "email", reach=sys.maxsize // 2
 )
 _PHONES = (
-    Rule("phone", re.compile(_INTERNATIONAL), _is_international),
-    Rule("phone", re.compile(_AMERICAN), _is_american),
-    Rule("phone", re.compile(_NATIONAL), _is_national, overlaps=True),
-    Rule("phone", re.compile(_NAMED_PHONE), _is_named_phone),
+    _number(_INTERNATIONAL, _is_international, "phone"),
+    _number(_AMERICAN, _is_american, "phone"),
+    _number(_NATIONAL, _is_national, "phone", overlaps=True),
+    Rule(_PHONE_WORDS, _NAMED_PHONE, _is_named_phone, "phone"),
 )
 _ACCOUNTS = (
-    Rule("iban", re.compile(_IBAN), _is_iban),
-    Rule("card", re.compile(_CARD), _is_card, overlaps=True),
-    Rule("ssn", re.compile(_SSN), lambda match: _stands_apart(match) and _is_no_reference(match)),
+    _number(_IBAN, _is_iban, "iban", reach=_REACH),
+    _number(_CARD, _is_card, "card", overlaps=True),
+    _number(_SSN, _is_ssn, "ssn"),
 )
 
+ONLY_SECRETS, ONLY_EMAILS = Finder(*SECRETS), Finder(_EMAILS)
 # Where two hits start together, the earlier rule names the placeholder.
-IN_TEXT = (*SECRETS, LIKELY_KEYS, EMAILS, AroundClues(_NUMBER, _REACH, *_ACCOUNTS, *_PHONES))
+IN_TEXT = Finder(*SECRETS, LIKELY_KEYS, _EMAILS, *_ACCOUNTS, *_PHONES)
 # An id may look like a key. It is often a long number too, and one in ten of those passes a card's check.
-IN_IDS = (*SECRETS, EMAILS, AroundClues(_NUMBER, _REACH, *_PHONES))
+IN_IDS = Finder(*SECRETS, _EMAILS, *_PHONES)

@@ -2,7 +2,7 @@
 
 import re
 
-from openworld.flows.privacy.matching import AroundClues, Rule, WordRules
+from openworld.flows.privacy.matching import Rule
 
 _PREFIXES = """
     sk- sk_ pk_live_ pk_test_ rk_live_ rk_test_ whsec_ sq0atp- sq0csp- shpat_ shpss_ shpca_ shppa_
@@ -47,11 +47,11 @@ _ANY_PREFIX = (
     r"(?![^\W_]{0,32}?[a-z]{10})[^\W_]{32,}+[\w-]*+"
 )
 
-URL_PASSWORD = Rule("secret", re.compile(_URL_PASSWORD))
-BY_FORM: list[WordRules] = [
-    (_PREFIXES, [Rule("secret", re.compile(_PREFIXED))]),
-    *((words, [Rule("secret", re.compile(pattern))]) for words, pattern in _FORMS.items()),
-    (["://"], [URL_PASSWORD]),
-]
-KEYS_WITHOUT_PREFIX = AroundClues(r":AA|Q~|-us\d", 40, Rule("secret", re.compile(_WITHOUT_PREFIX)))
-LIKELY_KEYS = AroundClues(r"[_~-][0-9A-Za-z]{32}[\w-]*+", 40, Rule("secret", re.compile(_ANY_PREFIX)))
+URL_PASSWORD = Rule(["://"], _URL_PASSWORD)
+BY_FORM = (
+    Rule(_PREFIXES, _PREFIXED),
+    *(Rule(words, pattern) for words, pattern in _FORMS.items()),
+    URL_PASSWORD,
+    Rule([":aa", "q~", "-us"], _WITHOUT_PREFIX, reach=40),
+)
+LIKELY_KEYS = Rule((), _ANY_PREFIX, clue=r"[_~-][0-9A-Za-z]{32}[\w-]*+", reach=40)

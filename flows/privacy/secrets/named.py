@@ -1,28 +1,18 @@
 """Secrets that their name gives away, such as `password: x`, a header, or a pair of a name and a value."""
 
 import re
-from collections.abc import Callable
 
-from openworld.flows.privacy.matching import Rule, WordRules
+from openworld.flows.privacy.matching import Rule
 
 _PASSWORD_WORDS = (
-    *("password", "passwd", "passphrase", "passcode", "pwd", "secret", "requirepass", "storepass"),
+    *("password", "passwd", "passphrase", "passcode", "pwd", "secret"),
+    *("requirepass", "masterauth", "storepass"),
     *("passwort", "kennwort", "wachtwoord", "lösenord", "passord", "adgangskode", "salasana", "jelszó"),
     *("contraseña", "contrasena", "clave", "senha", "palavra-passe", "mot de passe", "mot_de_passe", "mdp"),
     *("parola", "parolă", "şifre", "sifre", "hasło", "haslo", "heslo", "lozinka", "kata sandi", "mật khẩu"),
     *("пароль", "парола", "лозинка", "κωδικός", "κωδικός πρόσβασης", "סיסמה", "סיסמא", "पासवर्ड", "รหัสผ่าน"),
-    *(
-        "كلمة المرور",
-        "كلمة السر",
-        "رمز عبور",
-        "密码",
-        "密碼",
-        "口令",
-        "密钥",
-        "パスワード",
-        "暗証番号",
-        "비밀번호",
-    ),
+    *("كلمة المرور", "كلمة السر", "رمز عبور"),
+    *("密码", "密碼", "口令", "密钥", "パスワード", "暗証番号", "비밀번호"),
 )
 _IS = r"(?:is|was|ist|lautet|es|est|é|è|er|är|on|to|je|jest|là|adalah|это|είναι|هي|היא|[-–—])"
 _IS_UNSPACED = r"(?:是|为|為|は|는|은|คือ)"
@@ -189,7 +179,7 @@ def _is_spaced(match: re.Match[str]) -> bool:
         return _suits_its_name(match, assigned=match[0][-1] in "\"'")
     if match["password"] == "PASSWORD" and match[0][-1] == "'":
         return is_value(value)
-    is_setting = _follows(_SETTING, match) or match[0].startswith("requirepass")
+    is_setting = _follows(_SETTING, match) or match[0].startswith(("requirepass", "masterauth"))
     return (
         is_setting and bool(_LETTERS_AND_DIGITS.fullmatch(value)) and _suits_its_name(match, assigned=False)
     )
@@ -208,28 +198,14 @@ def _is_credential(match: re.Match[str]) -> bool:
     return _is_token(match[1]) or len(match[1]) >= 2 * _TOKEN_LENGTH
 
 
-def _holds_a_cookie(match: re.Match[str]) -> bool:
-    return bool(_COOKIE_VALUE.search(_value(match)))
-
-
-def _rule(pattern: str, check: Callable[[re.Match[str]], bool], *, overlaps: bool = False) -> Rule:
-    return Rule("secret", re.compile(pattern, re.IGNORECASE), check, overlaps)
-
-
-_AFTER_NAMES = (
-    _rule(_ASSIGNED, _is_assigned),
-    _rule(_PAIRED, _is_paired),
-    _rule(_LISTED, _is_listed),
-    _rule(_SPACED, _is_spaced),
-    _rule(_ELEMENT, _is_in_element),
+NAMED = (
+    Rule(_NAME_STARTS, f"(?i){_ASSIGNED}", _is_assigned),
+    Rule(_NAME_STARTS, f"(?i){_PAIRED}", _is_paired),
+    Rule(_NAME_STARTS, f"(?i){_LISTED}", _is_listed),
+    Rule(_NAME_STARTS, f"(?i){_SPACED}", _is_spaced),
+    Rule(_NAME_STARTS, f"(?i){_ELEMENT}", _is_in_element),
+    Rule(_PASSWORD_WORDS, f"(?i){_IN_PROSE}", lambda match: _CHOSEN_PASSWORD.match(match[1]), overlaps=True),
+    Rule(["value"], f"(?i){_PAIRED_BACKWARDS}", _is_paired),
+    Rule(["cookie"], f"(?i){_COOKIES}", lambda match: _COOKIE_VALUE.search(_value(match))),
+    Rule(["bearer", "basic", "authorization"], f"(?i){_SCHEME}", _is_credential),
 )
-NAMED: list[WordRules] = [
-    (_NAME_STARTS, _AFTER_NAMES),
-    (
-        _PASSWORD_WORDS,
-        [_rule(_IN_PROSE, lambda match: bool(_CHOSEN_PASSWORD.match(match[1])), overlaps=True)],
-    ),
-    (["value"], [_rule(_PAIRED_BACKWARDS, _is_paired)]),
-    (["cookie"], [_rule(_COOKIES, _holds_a_cookie)]),
-    (["bearer", "basic", "authorization"], [_rule(_SCHEME, _is_credential)]),
-]

@@ -48,6 +48,11 @@ COMMANDS = [
     *('echo "§" | docker login -u ann --password-stdin', '["docker", "login", "-p", "§"]'),
     *('get(url, auth=("ann", "§"))', "HTTPBasicAuth('ann', '§')", "curl -H 'Authorization: Basic §' x"),
     *('["sshpass", "-p", "§", "ssh"]', '["tool", "--password", "§", "go"]'),
+    *("AUTH §", "AUTH default §\nPING", "127.0.0.1:6379> auth ann §", "redis-cli -h db auth ann §"),
+    *('17.1 [0 10.0.0.1:5] "AUTH" "ann" "§"', "HELLO 3 AUTH ann §", "I sent AUTH § and it hung", "auth §"),
+    *("*2\r\n$4\r\nAUTH\r\n$9\r\n§\r\n", "client.auth('§')", "ACL SETUSER ann on >§ ~*", "masterauth §"),
+    *("ann:§ | chpasswd", "ann:§|sudo /usr/sbin/chpasswd -e", "ann:§\nbob:§ | chpasswd", "chpasswd <<< '§'"),
+    *("echo § | passwd --stdin ann", "echo -e '§' | sudo chpasswd", "printf '%s:%s' ann § | chpasswd"),
 ]
 LANGUAGES = [
     *("Passwort: §", "Mein Kennwort lautet §", "mi contraseña es §", "mot de passe : §", "a senha é §"),
@@ -89,6 +94,36 @@ def test_a_key_of_an_unknown_vendor_is_hidden_and_ids_and_hashes_stay():
     assert REDACTOR.text(ids) == ids
 
 
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        ("AUTH §", "foobared"),
+        ("redis> auth §", "letmein"),
+        ("ann:§ | chpasswd", "letmein"),
+        ("sudo chpasswd <<'EOF'\n§\nEOF", "ann:letmein\nbob:sesame"),
+        ("The SMS code for my account is §.", "4829"),
+        ("Your sign-in code: §", "K7Q2ZD"),
+    ],
+)
+def test_a_plain_word_or_a_short_code_is_hidden_where_its_place_is_clear(form, secret):
+    assert REDACTOR.text(form.replace("§", secret)) == form.replace("§", "[secret]")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("my verification code is §", "The one-time password I got was §, but it fails", "2FA code: §."),
+        *("§ is your Acme verification code", "Use § as your login code", "the code you texted me is §"),
+        *('{"verification_code": "§"}', "verificationCode=§", "Your security code is:\n**§**", "OTP §"),
+        *("I typed the 6-digit code § twice", "Mein Bestätigungscode lautet §", "我的验证码是§，谢谢"),
+        *("mi código de verificación es §", "код подтверждения: §", "doğrulama kodum §"),
+    ],
+)
+@pytest.mark.parametrize("code", ["482913", "482 913", "082-913"])
+def test_a_one_time_code_is_hidden(form, code):
+    assert REDACTOR.text(form.replace("§", code)) == form.replace("§", "[secret]")
+
+
 def test_short_codes_are_hidden_by_their_names():
     assert REDACTOR.text('{"cvv": "123", "pin": 4821} my PIN is 0042, CVC 991') == (
         '{"cvv": "[secret]", "pin": [secret]} my PIN is [secret], CVC [secret]'
@@ -105,6 +140,10 @@ def test_short_codes_are_hidden_by_their_names():
         '["username", "password", "email"], ("password", "address_1"), {"name": "city", "value": "Lyon2024"}',
         "password = form.get('x'), token = self.next_token, pin 13 is high, pin: numpy, author=Ann1999xyz",
         "reset the password for user_1234, password policy PBKDF2PasswordHasher, npm_config_registry_url",
+        "AUTH failed\nAUTH LOGIN\nAUTH service down\nauth middleware\nNOAUTH Authentication required.",
+        "gh auth login; the auth v2beta1 API; from django.contrib.auth import views; cat a:b | sort",
+        "error code 482913, zip code 10001, my code returns 120000, the verification code expired in 2024",
+        "the verification code never came for order A-77812, confirmation code ZFA04Y, 2024 is the year",
     ],
 )
 def test_what_only_looks_like_a_secret_stays(text):

@@ -2,7 +2,7 @@
 
 from openworld.flows.formats.messages import parse_message
 from openworld.flows.formats.options import FORMATS, check_options
-from openworld.flows.formats.outcomes import Reading, context_hash, make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rejects import reject
 
-__all__ = ["FORMATS", "Reading", "check_options", "context_hash", "make_outcome", "parse_message", "reject"]
+__all__ = ["FORMATS", "Reading", "check_options", "make_outcome", "parse_message", "reject"]

@@ -1,5 +1,6 @@
 """JSON text to values, and values to the outcome record."""
 
+import gc
 import json
 import re
 from collections.abc import Mapping
@@ -33,12 +34,10 @@ def load_json(text: str) -> Any:
 
 
 def _is_shallow(value: object) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_NESTING + 1):
-        inner = (each for held in level for each in (held.values() if type(held) is dict else held))
-        if not (level := [each for each in inner if type(each) in (dict, list)]):
-            return True
-    return False
+    level, depth = [value], 0
+    while level and depth <= MAX_NESTING:
+        level, depth = gc.get_referents(*level), depth + 1  # all that these lists and objects hold
+    return not level
 
 
 def check_values(text: str) -> None:

@@ -15,7 +15,7 @@ _RECORD, _NAMES = msgspec.json.Decoder(OutcomeRecord), msgspec.json.Decoder(dict
 
 def read_native(content: bytes) -> OutcomeRecord | None:
     """Return None if the record needs the slow way, which then reads it or says what is wrong."""
-    if content.count(b"[") + content.count(b"{") > MAX_NESTING:
+    if b'"text"' not in content or content.count(b"[") + content.count(b"{") > MAX_NESTING:
         return None
     try:
         record = _RECORD.decode(content if content.isascii() else content.decode())

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import replace
 
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
@@ -48,7 +50,7 @@ class Reading(Value, frozen=True):
     most_records: int = MOST_RECORDS  # in one document
     occurrence: int | None = None  # in a file, how often the same content came before
     scales: Scales = field(default_factory=Scales)
-    prompts: dict[str, Any] = field(default_factory=dict)  # the last one of each recent trace, as it was read
+    prompts: dict[Any, Any] = field(default_factory=dict)  # the last one of each recent trace, as it was read
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
@@ -56,6 +58,11 @@ class Reading(Value, frozen=True):
             return self.default_time
         given = value if isinstance(value, int | float) else str(value)
         return parse_time(given, now=self.now, order=self.config.input.date_order) or self.default_time
+
+    def seconds(self, start: object, end: object) -> float | None:
+        with suppress(BadRecordError):
+            return read_amount(round(self.time(end) - self.time(start), 3)) if start and end else None
+        return None
 
     def reject(self, cause: str, part: object) -> Reject:
         return reject(self.origin, cause, as_bytes(part))
@@ -65,32 +72,22 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
     """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read."""
     if not record.text.strip():
         raise BadRecordError("text is empty")
-    origin = Origin(valid_text(reading.origin.source), reading.origin.position)
-    config, now = reading.config, reading.now
-    context = _context(record.context or {}, config.context.keys)
-    time = None if record.time is None else parse_time(record.time, now=now, order=config.input.date_order)
-    steps = read_steps(record.steps)
-    called = tuple(step.tool for step in steps or () if step.tool)
-    tools = record.tools or called or record.tools
-    response, error = read_response(record.response), _present(record.error)
+    config, origin = reading.config, reading.origin
+    if not origin.source.isascii():
+        origin = Origin(valid_text(origin.source), origin.position)
+    context, hashed = _context(tuple((record.context or {}).items()), config.context.keys)
+    time = None
+    if record.time is not None:
+        time = parse_time(record.time, now=reading.now, order=config.input.date_order)
     time = reading.default_time if time is None else time
-    source, place = origin.source, origin.position
-    if reading.occurrence is not None:  # without times, equal lines of two files are two outcomes
-        source, place = source if time == NO_TIME else _RENAMED.sub("", source), reading.occurrence
-    turns, seen = read_turns(record.turns, len(steps or ())), read_signals(record.signals)
-    if response is None:
-        response = conversation.last_answer(turns, len(steps or ()))
-    if conversation.shows_frustration(turns):
-        seen = (*(seen or ()), RunSignal.USER_FRUSTRATED)
-    answer = conversation.judged_answer(turns, len(steps or ()), response)
     unscored = record.success is None and record.outcome is None
     assumed_scale, unknown_scale = reading.scales.take_last()
-    return Outcome(
-        id=_present(record.id) or derive_id(source, place, blake2b(content).hexdigest()),
+    outcome = Outcome(
+        id=_present(record.id) or _default_id(content, origin, time, reading.occurrence),
         time=time,
         text=record.text,
-        context=context,
-        context_hash=context_hash(context),
+        context=dict(context),
+        context_hash=hashed,
         origin=origin,
         session_id=_present(record.session_id),
         user_id=_present(record.user_id),
@@ -98,56 +95,72 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         url=_present(record.url),
         success=record.success,
         outcome=record.outcome,
-        error=error,
-        tools=None if tools is None else tuple(tool for tool in tools if tool.strip()),
-        learning=_learning(record.learning),
+        error=_present(record.error),
+        tools=record.tools and tuple(tool for tool in record.tools if tool.strip()),
+        learning=record.learning and _learning(record.learning),
         strategy=_present(record.strategy),
         attribution=record.attribution,
         extraction=record.extraction,
-        correction=_correction(record.correction) or conversation.find_correction(turns),
+        correction=record.correction and _correction(record.correction),
         embedding=None if record.embedding is None else _embedding(record.embedding),
-        response=response,
-        steps=steps,
-        turns=tuple(turn for turn in turns if turn.text) or None,
-        dialogue=sum(turn.role is Role.USER for turn in turns) > 1 or None,
         assumed_scale=None if unscored else assumed_scale,
         unknown_scale=unknown_scale if unscored else None,
-        tokens=round(read_amount(record.tokens) or 0) or None,
-        seconds=read_amount(record.seconds),
+        tokens=round(read_amount(record.tokens) or 0) or None if record.tokens else None,
+        seconds=read_amount(record.seconds) if record.seconds else None,
         attributes=read_attributes(record.attributes),
+    )
+    has_run = record.response is not None or record.steps or record.turns or record.signals
+    return _with_run(outcome, record) if has_run else outcome
+
+
+def _with_run(outcome: Outcome, record: OutcomeRecord) -> Outcome:
+    steps, seen = read_steps(record.steps) or (), read_signals(record.signals)
+    turns, response = read_turns(record.turns, len(steps)), read_response(record.response)
+    if response is None:
+        response = conversation.last_answer(turns, len(steps))
+    if conversation.shows_frustration(turns):
+        seen = (*(seen or ()), RunSignal.USER_FRUSTRATED)
+    called = tuple(step.tool for step in steps if step.tool)
+    return replace(
+        outcome,
+        tools=called if called and not record.tools else outcome.tools,
+        correction=outcome.correction or conversation.find_correction(turns),
+        response=response,
+        steps=steps or None,
+        turns=tuple(turn for turn in turns if turn.text) or None,
+        dialogue=sum(turn.role is Role.USER for turn in turns) > 1 or None,
         # Read here, because redaction cuts the answer and the arguments short, or leaves them out.
-        signals=read_run(answer, steps or (), seen, error),
+        signals=read_run(conversation.judged_answer(turns, len(steps), response), steps, seen, outcome.error),
     )
 
 
-def context_hash(context: Mapping[str, str]) -> str:
-    """Return the digest that partitions outcomes. The order of the keys does not matter."""
-    return derive_id(dict(context))
+def _default_id(content: bytes, origin: Origin, time: Seconds, occurrence: int | None) -> str:
+    source, place = origin.source, origin.position
+    if occurrence is not None:  # without times, equal lines of two files are two outcomes
+        source, place = source if time == NO_TIME else _RENAMED.sub("", source), occurrence
+    return derive_id(source, place, blake2b(content).hexdigest())
 
 
 def _present(value: str | int | None) -> str | None:
-    text = "" if value is None else str(value)
-    return text if text.strip() else None
+    return None if value is None or not (text := str(value)).strip() else text
 
 
-def _context(given: Mapping[str, str | int | None], keys: tuple[str, ...] | None) -> dict[str, str]:
-    return {
-        key: value
-        for key in sorted(given)
-        if (keys is None or key in keys) and (value := _present(given[key]))
-    }
+@lru_cache(maxsize=64)
+def _context(
+    given: tuple[tuple[str, str | int | None], ...], keys: tuple[str, ...] | None
+) -> tuple[dict[str, str], str]:
+    """Return the context, and the digest that partitions outcomes."""
+    kept = ((key, _present(value)) for key, value in sorted(given) if keys is None or key in keys)
+    context = {key: value for key, value in kept if value}
+    return context, derive_id(context)
 
 
-def _learning(given: Learning | None) -> Learning | None:
-    if given is None:
-        return None
+def _learning(given: Learning) -> Learning | None:
     learning = Learning(_present(given.id), _present(given.category))
     return None if learning == Learning() else learning
 
 
-def _correction(given: Correction | None) -> Correction | None:
-    if given is None:
-        return None
+def _correction(given: Correction) -> Correction | None:
     correction = Correction(_present(given.text), _present(given.response), given.accepted)
     return None if correction == Correction() else correction
 

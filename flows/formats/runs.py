@@ -58,7 +58,7 @@ def read_signals(given: object) -> tuple[RunSignal, ...] | None:
 def read_attributes(given: object) -> dict[str, str] | None:
     if not isinstance(given, dict):
         return None
-    named = ((valid_text(str(key)).strip(), _attribute(value)) for key, value in given.items())
+    named = [(_text(str(key)), _attribute(value)) for key, value in given.items() if value is not None]
     return {key: value for key, value in named if key and value} or None
 
 

@@ -34,6 +34,7 @@ _log = logging.getLogger("openworld")
 _BATCH_RECORDS = 256
 # Once a run has read this many, a request of at most so many characters counts as a part of a record.
 _BACKLOG_RECORDS, _SHORT_TEXT, _SHORT_WEIGHT = 2_048, 200, 0.25
+_SPAN_WEIGHT = 0.05  # likewise, since it takes many to make an outcome
 _BATCH_CHUNKS = 256
 # Between workers nothing pushes back until an epoch ends, so an epoch's reading is capped. The cap
 # grows with a long epoch, so that it never holds a job below this rate.
@@ -141,6 +142,8 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
 
 
 def _weight(record: FromFiles) -> float:
+    if isinstance(record, Span):
+        return _SPAN_WEIGHT
     return _SHORT_WEIGHT if isinstance(record, Outcome) and len(record.text) <= _SHORT_TEXT else 1
 
 

@@ -53,9 +53,9 @@ class Merge:
             yield from ([Preview(outcome)] for outcome in self._spool.previews())
         batch: list[FromFiles] = []
         size, before = 0, self._counters.bytes_read
-        for done, (row, part, number, last) in enumerate(order, 1):
+        for done, (row, part, number, kind, last) in enumerate(order, 1):
             if self._parts[part].take(number):
-                record, its_size = self._spool.load(row, part)
+                record, its_size = self._spool.load(row, part, kind)
                 ends_trace = last and whole_traces and isinstance(record, Span)
                 batch.append(replace(record, last=True) if ends_trace else record)
                 size += its_size
@@ -80,7 +80,8 @@ class Merge:
         self._spool.start_part()
         count = 0
         for records in batches:
-            self._spool.add(records)
+            if records:
+                self._spool.add(records)
             count += len(records)
             if self._spread:
                 self._spread.count(records)

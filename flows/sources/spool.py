@@ -1,15 +1,15 @@
 """Puts the records of several files in order of time, on disk."""
 
 import math
-import pickle
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any
 
-from msgspec.structs import astuple, replace
+from msgspec import msgpack
+from msgspec.structs import replace
 
 from openworld.operators.admission.admission import LANGUAGE_PREVIEWS
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
@@ -19,7 +19,8 @@ from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
 from openworld.schemas.time import Seconds
 
-_KINDS = get_args(Record)
+_KINDS = {"outcome": Outcome, "span": Span, "score": LateScore, "reject": Reject}
+_DECODERS: dict[str, msgpack.Decoder[Any]] = {name: msgpack.Decoder(kind) for name, kind in _KINDS.items()}
 _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
 CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
@@ -65,7 +66,7 @@ AND row NOT IN (SELECT leader FROM rows WHERE kind = 'score' AND leader IS NOT N
 # Scores with no outcome here come first, since they may be for an earlier run's. Untimed records come last.
 # A score follows its outcome, whose id an older one may have too. It precedes its trace, which it may judge.
 _IN_ORDER = """
-SELECT r.row, r.part, r.number, r.last FROM rows r
+SELECT r.row, r.part, r.number, r.kind, r.last FROM rows r
 LEFT JOIN rows l ON l.row = r.leader LEFT JOIN parts p ON p.part = l.part
 ORDER BY l.row IS NOT NULL, coalesce(l.time, p.first_time, 9e999), l.part, l.row * p.direction,
     (r.kind = 'score') = (l.kind = 'outcome'), r.row
@@ -139,7 +140,7 @@ class Spool:
             if isinstance(record, Outcome) and record.unknown_scale:
                 self._unknown_scales.add(record.unknown_scale)
             rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
-            bodies.append((row, _packed(record)))
+            bodies.append((row, msgpack.encode(record)))
             part.count += 1
         self._rows += len(rows)
         self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)", rows)
@@ -148,8 +149,8 @@ class Spool:
     def __len__(self) -> int:
         return self._rows
 
-    def order(self) -> Iterator[tuple[int, int, int, bool]]:
-        """Yield each record's row, its part, its number in that, and whether it is its trace's last span."""
+    def order(self) -> Iterator[tuple[int, int, int, str, bool]]:
+        """Yield each record's row, its part, its number in that, its kind, and whether it ends its trace."""
         parts = [(n, part.first_time, -1 if part.trend < 0 else 1) for n, part in enumerate(self._parts)]
         self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
         self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
@@ -171,14 +172,14 @@ class Spool:
     def previews(self) -> Iterator[Outcome]:
         """After `order`, yield some untimed outcomes. Their choice and order go by text alone."""
         return (
-            cast(Outcome, _unpacked(body))
+            _DECODERS["outcome"].decode(body)
             for (body,) in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS])
         )
 
-    def load(self, row: int, part: int) -> tuple[Record, int]:
+    def load(self, row: int, part: int, kind: str) -> tuple[Record, int]:
         """Return a record and its size. One that came before its file's first time takes that time."""
         (body,) = self._database.execute("SELECT body FROM bodies WHERE row = ?", [row]).fetchone()
-        record, first_time = _unpacked(body), self._parts[part].first_time
+        record, first_time = _DECODERS[kind].decode(body), self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)
         return self._judged(record, row) if isinstance(record, Outcome) else record, len(body)
@@ -192,17 +193,6 @@ class Spool:
 
     def close(self) -> None:
         self._database.close()
-
-
-def _packed(record: Record) -> bytes:
-    """A record's own pickle names each of its fields, which doubles its size."""
-    return pickle.dumps((_KINDS.index(type(record)), astuple(record)))
-
-
-def _unpacked(body: bytes) -> Record:
-    index, values = pickle.loads(body)
-    kind = _KINDS[index]
-    return cast(Record, kind(**dict(zip(kind.__struct_fields__, values, strict=True))))
 
 
 def _names(record: Record) -> tuple[str, bytes | None, bytes | None, str | None]:

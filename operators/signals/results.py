@@ -1,6 +1,7 @@
 """Whether a tool's output reports an error, and the line that names it."""
 
 import re
+from collections.abc import Callable
 
 _LOOKED_AT = 400  # characters at each end of an output, where harnesses write their notes
 _ERROR_LENGTH = 500
@@ -28,17 +29,21 @@ _RAISED = re.compile(r"(?:\w+\.)*[A-Z][a-zA-Z\d]*[a-z][A-Z]\w*(?::|$)|\w*(?:Erro
 _IN_GROUP = re.compile(r"^\s*\| ((?!\w*ExceptionGroup)[\w.]+(?::.*)?)$", re.M)
 
 
-def output_error(text: str, command: str, *, failed: bool | None, code: int | None) -> str | None:
+def output_error(
+    text: str, command: Callable[[], str], *, failed: bool | None, code: int | None
+) -> str | None:
     """`failed` and the exit `code` are the log's own word, where it has one. They outrank the text."""
     if header := _HEADER.match(text):
         code, text = int(header[1]), text[header.end() :]
-    elif footer := _FOOTER.search(text, max(0, len(text) - _LOOKED_AT)):
+    elif "exit code" in text[-_LOOKED_AT:].lower() and (
+        footer := _FOOTER.search(text, max(0, len(text) - _LOOKED_AT))
+    ):
         code, text = int(footer[1]), text[: footer.start()]
     if failed is False:
         return None
     if code:
         text = _FRAME.sub("", text).strip()
-        if code == 1 and _only_answers(command, text):
+        if code == 1 and _only_answers(command(), text):
             return None
         blaming = next(filter(_BLAMES.search, reversed(text.splitlines())), text)
         return f"Exit code {code}: {error_line(text if 'Traceback (' in text else blaming)}".removesuffix(

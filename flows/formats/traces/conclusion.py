@@ -1,7 +1,5 @@
 """A run to its outcome. Only here is it decided what a transcript's request, error and verdict are."""
 
-from contextlib import suppress
-
 from msgspec.structs import replace
 
 from openworld.flows.formats.jsonl import as_bytes, load_json, to_record
@@ -73,7 +71,8 @@ def conclude(run: Run, content: bytes, reading: Reading) -> Outcome:
         steps=run.steps or about.get("steps"),
         turns=run.turns,
         tokens=read_amount(first(about, "tokens", "total_tokens")) or run.tokens,
-        seconds=first(about, "seconds", "duration_seconds") or _seconds(known, reading),
+        seconds=first(about, "seconds", "duration_seconds")
+        or reading.seconds(first(known, *_TIMES), first(known, "ended_at", "end_time", "finished_at")),
         signals={
             *stop_signals(reasons[0]),
             *stop_signals(reasons[1]),
@@ -92,13 +91,6 @@ def _stated_request(about: Fields) -> str | None:
     keys = _STATED + (("input", "prompt", "message") if first(about, "history", "chat_history") else ())
     texts = (decoded(about.get(key)) for key in keys)
     return next((text.strip() for text in texts if isinstance(text, str) and text.strip()), None)
-
-
-def _seconds(known: Fields, reading: Reading) -> float | None:
-    start, end = first(known, *_TIMES), first(known, "ended_at", "end_time", "finished_at")
-    with suppress(BadRecordError):
-        return round(reading.time(end) - reading.time(start), 3) if start and end else None
-    return None
 
 
 def _attributes(about: Fields, known: Fields, reading: Reading) -> dict[str, str]:

@@ -37,14 +37,17 @@ _TEMPLATES = (
 
 
 def parts_of(content: object) -> list[Fields]:
-    if isinstance(content, str) and content.startswith("[{"):  # an attribute holds parts as JSON
-        parts = objects_of(content)
-        if parts and all(map(_is_part, parts)):
-            return parts
+    if isinstance(content, str):
+        parts = objects_of(content) if _may_be_parts(content) else []  # an attribute holds them as JSON
+        return parts if parts and all(map(_is_part, parts)) else [{"text": content}]
     return [
         fields_of(item.get("message_content")) or item if isinstance(item, dict) else {"text": item}
         for item in (content if isinstance(content, list) else [content])
     ]
+
+
+def _may_be_parts(text: str) -> bool:
+    return text.startswith("[{") and ("type" in text or any(map(text.__contains__, _BARE_PARTS)))
 
 
 def _is_part(part: Fields) -> bool:
@@ -54,7 +57,9 @@ def _is_part(part: Fields) -> bool:
 
 
 def text_of(content: object) -> str:
-    if isinstance(content, str) and not content.startswith("[{"):
+    if content in ([], None):
+        return ""
+    if isinstance(content, str) and not _may_be_parts(content):
         return valid_text(content).strip()
     return valid_text("\n".join(filter(None, map(_part_text, parts_of(content))))).strip()
 
@@ -62,10 +67,11 @@ def text_of(content: object) -> str:
 def _part_text(part: Fields) -> str | None:
     if part.get("type") not in _TEXTS or part.get("thought"):
         return None
-    guarded = fields_of(fields_of(part.get("guardContent")).get("text"))
-    text = first(guarded or part, "text", "content")
-    if cited := fields_of(part.get("citationsContent")):  # Bedrock, like `guardContent` and `json`
-        return text_of(cited.get("content"))
+    if "citationsContent" in part:  # Bedrock, like `guardContent` and `json`
+        return text_of(fields_of(part["citationsContent"]).get("content"))
+    if "guardContent" in part:
+        part = fields_of(fields_of(part["guardContent"]).get("text"))
+    text = first(part, "text", "content")
     return text if isinstance(text, str) else arguments_text(part.get("json"))
 
 

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text, read_amount
 from openworld.flows.formats.traces.messages import read_messages
-from openworld.flows.formats.traces.prompts import Prompt
+from openworld.flows.formats.traces.prompts import EVALUATIONS, Prompt, prompt_of
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, request_in
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.run import Run
@@ -33,7 +30,7 @@ from openworld.operators.signals.conversation import last_answer, latest_turn
 from openworld.operators.signals.results import grouped_error
 from openworld.operators.signals.scores import judge_score
 from openworld.operators.signals.steps import is_pause
-from openworld.schemas.base import derive_id
+from openworld.schemas.base import Value, derive_id
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Role, Step, Turn
 from openworld.schemas.records import LateScore, Record, Span, Witness
@@ -106,14 +103,12 @@ _APP_ROOTS = ("langfuse.internal.is_app_root", "langfuse.internal.as_root")
 _ATTRIBUTE_CAP = 128  # the SDKs' default, for the formats that do not say whether attributes were dropped
 _EARLIEST = 946_684_800  # the year 2000. A start before it was counted from a machine's boot
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant|tool)\.message")
-_EVALUATIONS = ("evaluations", "annotations", "trace.evaluations", "trace.annotations")  # OpenInference's
-_LISTED = re.compile(
-    rf"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages|{'|'.join(_EVALUATIONS)})\.(\d.{{0,120}})"
-)
+_SCORE = [f"gen_ai.evaluation.{part}" for part in ("name", "score.value", "score.label")]
+
+_NOTHING = Run()
 
 
-@dataclass(frozen=True)
-class RawSpan:
+class RawSpan(Value, frozen=True):
     """A span as any of the wire formats gives it."""
 
     trace_id: str | None
@@ -138,10 +133,11 @@ class RawSpan:
 def read_span(raw: RawSpan, reading: Reading) -> list[Record]:
     """Return the span and its scores, or its reject."""
     try:
-        attributes = _with_message_lists(raw)
+        prompt = prompt_of(raw.trace_id, reading.prompts)
+        attributes = _with_message_lists(raw, prompt)
         scores = list(_scores(raw, attributes, reading))
         if raw.trace_id and all(score.outcome_id == raw.trace_id for score in scores):
-            return [_span(raw, attributes, raw.trace_id, reading), *scores]
+            return [_span(raw, attributes, raw.trace_id, prompt, reading), *scores]
         if scores:
             return [*scores]
         raise BadRecordError("it has no trace id")
@@ -154,7 +150,7 @@ def _kind(attributes: Fields) -> str:
     return (name_of(attributes, *_KINDS) or "").strip('"').lower()  # MLflow's is JSON
 
 
-def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> Span:
+def _span(raw: RawSpan, attributes: Fields, trace_id: str, last: Prompt, reading: Reading) -> Span:
     known = {**raw.resource, **attributes}
     kind = _kind(attributes)
     tool = name_of(attributes, *_TOOL_NAMES) if kind not in (*_AGENT_KINDS, *_MODEL_KINDS) else None
@@ -164,14 +160,9 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
     root = raw.root or (raw.remote_parent and kind in _AGENT_KINDS)
     # Langfuse marks each span whose parent it does not export, and so also calls that others follow.
     root = root or (is_true(first(attributes, *_APP_ROOTS)) and kind in (*_AGENT_KINDS, "span"))
-    has_dialogue, prompt_reader = (
-        not tool and kind not in _KINDS_WITHOUT_REQUEST,
-        Prompt(reading.prompts, trace_id),
-    )
-    text, witness = (
-        _request(attributes, kind, raw.root, prompt_reader) if has_dialogue else (None, Witness.STEP)
-    )
-    prompt = prompt_reader.run
+    has_dialogue = not tool and kind not in _KINDS_WITHOUT_REQUEST
+    text, witness = _request(attributes, kind, raw.root, last) if has_dialogue else (None, Witness.STEP)
+    prompt = last.run if last.was_read else _NOTHING
     # An agent's span may hold all its messages. A model's prompt that goes on is in the middle of the work.
     said, correction, corrected = latest_turn(() if prompt.working and kind in _MODEL_KINDS else prompt.turns)
     said = said and said[:REQUEST_CHARACTERS]
@@ -224,7 +215,7 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, reading: Reading) -> 
         results=tuple(prompt.steps[place] for place in prompt.answered),
         turns=_new_turns(prompt, last_answer(answers.turns, 0)),
         tokens=_tokens(attributes),
-        seconds=_seconds(raw, reading) if root else None,
+        seconds=reading.seconds(raw.start, raw.end) if root else None,
         attributes=attributes_of(known, reading.config, usual=has_dialogue),
     )
 
@@ -238,18 +229,10 @@ def _new_turns(prompt: Run, answer: str | None) -> tuple[Turn, ...]:
 
 def _tokens(attributes: Fields) -> int | None:
     """A span may count in two conventions."""
+    if attributes.keys().isdisjoint(_TOKENS):
+        return None
     counts = [round(read_amount(attributes.get(key)) or 0) for key in _TOKENS]
     return max(map(sum, zip(counts[::2], counts[1::2], strict=True))) or None
-
-
-def _seconds(raw: RawSpan, reading: Reading) -> float | None:
-    with suppress(BadRecordError):
-        return (
-            read_amount(round(reading.time(raw.end) - reading.time(raw.start), 3))
-            if raw.end and raw.start
-            else None
-        )
-    return None
 
 
 def _response(answers: Run, output: object, *, root: bool) -> str | None:
@@ -284,7 +267,8 @@ def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
     """Many tools return their error as a result, and leave the span's status alone."""
     arguments = arguments_text(first(attributes, *_ARGUMENTS))
     status, given = _error(raw, is_tool=True), first(attributes, *_RESULTS)
-    given = inner if isinstance(inner := decoded(given), str) else given
+    if isinstance(given, str) and given.lstrip().startswith('"') and isinstance(inner := decoded(given), str):
+        given = inner
     hidden = status is not None and "redacted" in status and isinstance(given, str) and bool(given)
     result, error = read_result(given, arguments, failed=hidden or None)
     return Step(
@@ -292,9 +276,9 @@ def _tool_step(raw: RawSpan, tool: str, attributes: Fields) -> Step:
     )
 
 
-def _with_message_lists(raw: RawSpan) -> Fields:
+def _with_message_lists(raw: RawSpan, prompt: Prompt) -> Fields:
     """Return the attributes, with the messages that were spread over numbered keys or events as lists."""
-    attributes = dict(raw.attributes)
+    attributes = raw.attributes
     said: list[Fields] = []
     answered: list[Fields] = []
     for name, event in raw.events:
@@ -305,16 +289,12 @@ def _with_message_lists(raw: RawSpan) -> Fields:
             answered.append({"role": "assistant", **_event_body(event)})
         elif name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
             attributes = {**event, **attributes}
-    trees: dict[str, dict[str, Any]] = {}
-    for key, value in attributes.items():
-        if listed := _LISTED.fullmatch(key):
-            _set_nested(trees.setdefault(listed[1], {}), listed[2].split("."), value)
+    lists = prompt.lists(attributes)
     # The cap on attributes cuts numbered messages off, and leaves an input that is one attribute whole.
     capped = raw.dropped_attributes or len(raw.attributes) >= _ATTRIBUTE_CAP
     if capped and request_in(first(attributes, *_INPUTS), Witness.MODEL)[0]:
-        trees = {key: tree for key, tree in trees.items() if key not in _PROMPTS}
-    events = {"gen_ai.prompt": said or None, "gen_ai.completion": answered or None}
-    return events | attributes | {key: _with_lists(tree) for key, tree in trees.items()}
+        lists = {key: each for key, each in lists.items() if key not in _PROMPTS}
+    return {"gen_ai.prompt": said or None, "gen_ai.completion": answered or None, **attributes, **lists}
 
 
 def _event_body(event: Fields) -> Fields:
@@ -322,50 +302,25 @@ def _event_body(event: Fields) -> Fields:
     return body if isinstance(body, dict) else event
 
 
-def _set_nested(tree: dict[str, Any], path: list[str], value: object) -> None:
-    for step in path[:-1]:
-        if not isinstance(tree.get(step), _Branch):
-            tree[step] = _Branch()
-        tree = tree[step]
-    tree[path[-1]] = value
-
-
-class _Branch(dict[str, Any]):
-    """A level of a dotted key, as opposed to a value that is a map."""
-
-
-def _with_lists(tree: dict[str, Any]) -> object:
-    converted = {
-        key: _with_lists(value) if isinstance(value, _Branch) else value for key, value in tree.items()
-    }
-    return (
-        [converted[key] for key in sorted(converted, key=int)]
-        if all(map(str.isdecimal, converted))
-        else converted
-    )
-
-
-def _request(attributes: Fields, kind: str, root: bool, prompt_reader: Prompt) -> tuple[str | None, Witness]:
+def _request(attributes: Fields, kind: str, root: bool, last: Prompt) -> tuple[str | None, Witness]:
     agent = Witness.ROOT if root else Witness.AGENT if kind in _AGENT_KINDS else None
     prompted = Witness.MODEL if agent is None else agent
     plain = prompted if agent is not None or kind in _MODEL_KINDS else Witness.STEP
-    places = [
-        ("langfuse.trace.input", Witness.ROOT),
-        *((key, prompted) for key in _PROMPTS),
-        *((key, plain) for key in _INPUTS),
-        ("gen_ai.retrieval.query.text", Witness.STEP),
-    ]
-    for key, witness in places:
-        if (
-            attributes.get(key) is not None
-            and (found := request_in(prompt_reader.decoded(attributes[key]), witness, prompt_reader.read))[0]
-        ):
-            return found
+    for keys, witness in (
+        (["langfuse.trace.input"], Witness.ROOT),
+        (_PROMPTS, prompted),
+        (_INPUTS, plain),
+        (["gen_ai.retrieval.query.text"], Witness.STEP),
+    ):
+        for given in map(attributes.get, keys):
+            if given is not None and (found := request_in(last.decoded(given), witness, last.read))[0]:
+                return found
     return None, Witness.STEP
 
 
 def _answers(attributes: Fields) -> Run:
-    given = decoded(first(attributes, *_COMPLETIONS))
+    if (given := decoded(first(attributes, *_COMPLETIONS))) is None:
+        return _NOTHING
     messages = given if isinstance(given, list) else [given]
     return read_messages([{"role": "assistant", **each} for each in messages if isinstance(each, dict)])
 
@@ -384,7 +339,7 @@ def _error(raw: RawSpan, *, is_tool: bool) -> str | None:
     status = raw.error
     if status is None and raw.attributes.get("langfuse.observation.level") == "ERROR":
         status = name_of(raw.attributes, "langfuse.observation.status_message") or ""
-    exception = next((event for name, event in reversed(raw.events) if name == "exception"), {})
+    exception = dict(raw.events).get("exception", {})
     if status is None and not (kind or exception if is_tool else kind and not raw.ok):
         return None
     kind = kind or name_of(exception, "exception.type")
@@ -400,15 +355,15 @@ def _error(raw: RawSpan, *, is_tool: bool) -> str | None:
 
 def _scores(raw: RawSpan, attributes: Fields, reading: Reading) -> Iterator[LateScore]:
     found = [
-        [
-            fields.get(f"gen_ai.{key}")
-            for key in ("evaluation.name", "evaluation.score.value", "evaluation.score.label", "response.id")
-        ]
+        [*map(fields.get, _SCORE), fields.get("gen_ai.response.id")]
         for fields in (raw.attributes, *(event for _, event in raw.events))
+        if not fields.keys().isdisjoint(_SCORE)
     ]
-    for item in (item for key in _EVALUATIONS for item in objects_of(attributes.get(key))):
+    for item in (item for key in EVALUATIONS if key in attributes for item in objects_of(attributes[key])):
         score = fields_of(first(item, "evaluation", "annotation"))
         found.append([score.get("name"), score.get("score"), score.get("label"), None])
+    if not found:
+        return
     # A span that only carries a score links to the trace that it is about.
     carries = _kind(attributes) in ("", "evaluator") and (
         _kind(attributes) or not first(attributes, *_INPUTS, *_PROMPTS)

@@ -61,10 +61,10 @@ def _messages(value: object) -> Iterator[Fields]:
     value = decoded(value)
     for item in value if isinstance(value, list) else [value]:
         for message in item if isinstance(item, list) and not _is_pair(item) else [item]:  # LangChain nests
-            if _is_pair(message):
-                yield {"role": message[0], "content": message[1]}
-            elif fields := fields_of(message):
+            if fields := fields_of(message):
                 yield _unwrapped(fields)
+            elif _is_pair(message):
+                yield {"role": message[0], "content": message[1]}
 
 
 def _is_pair(item: object) -> bool:
@@ -74,7 +74,11 @@ def _is_pair(item: object) -> bool:
 def _unwrapped(message: Fields) -> Fields:
     """Open a choice, Gemini's candidate, OpenInference's `message`, and LangChain's ways to store one."""
     for key in ("message", "kwargs", "data", "content"):
-        if isinstance(inner := message.get(key), dict) and (key != "content" or "parts" in inner):
+        if (
+            key in message
+            and isinstance(inner := message[key], dict)
+            and (key != "content" or "parts" in inner)
+        ):
             path = message.get("id")
             named = {"type": path[-1]} if isinstance(path, list) and path else {}
             return {**message, key: None, **named, **inner}
@@ -119,19 +123,18 @@ def _read_message(message: Fields, role: str, run: Run) -> None:
                 _read_call(part, run)
         else:
             words.append(part)
-    refusal = next(filter(None, (name_of(each, "refusal") for each in (message, *parts))), None)
+    refusal = next((name_of(each, "refusal") for each in (message, *parts) if each.get("refusal")), None)
     say(refusal or words)
     for call in listed:
         _read_call(call, run)
-    logged = any(isinstance(message.get(key), str) for key in _CONTENT_KEYS) and not content
+    logged = not content and any(isinstance(message.get(key), str) for key in _CONTENT_KEYS)
     if role == "assistant" and logged and before == (len(run.turns), len(run.steps)):
         run.assistant("", keep_empty=True)
     run.stop("refusal" if refusal else name_of(message, *STOP_REASONS))
 
 
 def _uses_tool(part: Fields) -> bool:
-    kind = name_of(part, "type") or ""
-    if kind:
+    if kind := name_of(part, "type"):
         return kind in _CALLS or kind in _RESULTS or kind.endswith("_tool_result") or "tool-" in f"{kind}-"
     return any(key.startswith(_BARE_TOOL_PARTS) for key in part if part[key])
 

@@ -11,7 +11,15 @@ from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.sizes import check_count
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
 from openworld.flows.formats.traces.logs import Log, log_spans
-from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, name_of, objects_of
+from openworld.flows.formats.traces.values import (
+    Fields,
+    fields_of,
+    first,
+    list_of,
+    name_of,
+    objects_of,
+    short_name,
+)
 from openworld.schemas.records import Record
 
 REMOTE_PARENT = 0x200  # in a span's flags
@@ -53,7 +61,8 @@ def read(document: Fields, reading: Reading) -> Iterator[Record]:
 
 def hex_id(given: object) -> str | None:
     """Return an id in lower-case hex, as OTLP specifies. Protobuf's own JSON has base64. Zeros are no id."""
-    text = name_of({"id": given}, "id") or ""
+    if not (text := short_name(given)):
+        return None
     if match := _HEX.fullmatch(text.lower()):
         text = match[1]
     elif len(text) in _BASE64_LENGTHS and text.endswith("="):
@@ -161,7 +170,12 @@ def _events(span: Fields) -> list[tuple[str, Fields]]:
 def _attributes(given: object, depth: int = _DEPTH) -> Fields:
     if isinstance(given, dict):
         return given
-    return {str(pair.get("key")): _value(pair.get("value"), depth) for pair in objects_of(given)}
+    return {
+        str(pair.get("key")): value["stringValue"]
+        if type(value := pair.get("value")) is dict and "stringValue" in value  # as nearly all are
+        else _value(value, depth)
+        for pair in objects_of(given)
+    }
 
 
 def _value(given: object, depth: int) -> Any:

@@ -20,23 +20,25 @@ def read_result(
     error: object = None,
 ) -> tuple[str | None, str | None]:
     """Return a result's text and its error. `failed`, the exit `code` and `error` come from the log."""
-    fields = _opened(content)
-    output = text_of([*map(fields.get, _STREAMS), *parts_of(fields.get("content"))])
-    own_code = _exit_code(fields)
-    if own_code is not None or (output and not fields.keys().isdisjoint(_WRAPPER_KEYS)):
+    fields, output, own_code = _opened(content), "", None
+    if not fields.keys().isdisjoint((*_STREAMS, "content")):
+        output = text_of([*map(fields.get, _STREAMS), *parts_of(fields.get("content"))])
+        # Without an output beside it, the code is data, such as that of a job which the tool looked up.
+        own_code = first({**fields_of(first(fields, "outcome", "metadata")), **fields}, *_EXIT_CODES)
+    if type(own_code) is int or (output and not fields.keys().isdisjoint(_WRAPPER_KEYS)):
         text = output
     else:
         is_data = isinstance(content, dict) and len(content) > 1 and "type" not in content
         text = ("" if is_data else text_of(content)) or arguments_text(content) or ""
-    exit_code = code if type(code) is int else own_code
-    if exit_code is None and failed is not False:
+    exit_code = code if type(code) is int else own_code if type(own_code) is int else None
+    if fields and exit_code is None and failed is not False:
         flagged = True in (fields.get("isError"), fields.get("is_error"))
         failed = failed or flagged or (fields.get("status") == "error" and bool(output)) or None
         error = error or _described_error(fields)
     kept = None if text == WITHHELD else text[:_KEPT_CHARACTERS] or None
     if error:
         return kept, error_line(error_text(error))
-    return kept, output_error(text, _command(arguments), failed=failed, code=exit_code)
+    return kept, output_error(text, lambda: _command(arguments), failed=failed, code=exit_code)
 
 
 def _opened(content: object) -> Fields:
@@ -51,14 +53,6 @@ def _opened(content: object) -> Fields:
         if isinstance(inner := fields.get(key), dict) and not inner.keys().isdisjoint(_WRAPPER_KEYS):
             fields = inner
     return fields
-
-
-def _exit_code(fields: Fields) -> int | None:
-    """Without an output beside it, the code is data, such as that of a job which the tool looked up."""
-    if fields.keys().isdisjoint((*_STREAMS, "content")):
-        return None
-    code = first({**fields_of(first(fields, "outcome", "metadata")), **fields}, *_EXIT_CODES)
-    return code if type(code) is int else None
 
 
 def _described_error(fields: Fields) -> object:

@@ -4,7 +4,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.content import text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
@@ -55,7 +54,8 @@ class Run:
 
     def call(self, tool: object, arguments: object = None, id_: object = None) -> None:
         if name := short_name(tool):
-            self._waiting = {place: each for place, each in self._waiting.items() if each or self._calling}
+            if self._waiting and not self._calling:
+                self._waiting = {place: each for place, each in self._waiting.items() if each}
             self._waiting[len(self.steps)] = short_name(id_)
             self._add(Step(name, arguments_text(arguments), agent=self.agent))
             self.error, self.stop_reason, self.answered = None, None, []
@@ -96,7 +96,7 @@ class Run:
         return not self.answered and not (self.turns and self.turns[-1].steps_before == len(self.steps))
 
     def _say(self, role: Role, text: str) -> None:
-        self.turns.append(Turn(role, valid_text(text), len(self.steps)))
+        self.turns.append(Turn(role, text, len(self.steps)))
         self.stop_reason, self.answered = None, []
 
     def _add(self, step: Step) -> None:

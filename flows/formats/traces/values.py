@@ -50,18 +50,16 @@ _ATTRIBUTE_KEYS = {
 _PROMPT_NAMES = ("gen_ai.prompt.name", "langfuse.observation.prompt.name", "prompt_name", "promptName")
 
 
-def decoded(value: object) -> Any:
+def decoded(value: object, depth: int = _ENCODINGS) -> Any:
     """Return what a string holds as JSON, or else the value itself."""
-    for _ in range(_ENCODINGS):
-        if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
-            break
-        if not fits(value, _SMALL_BYTES + _GROWTH * len(value)):
-            break
-        try:
-            value = msgspec.json.decode(value)
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            return _leniently(value)
-    return value
+    if type(value) is not str or not depth or not value.lstrip().startswith(("{", "[", '"')):
+        return value
+    if not fits(value, _SMALL_BYTES + _GROWTH * len(value)):
+        return value
+    try:
+        return decoded(msgspec.json.decode(value), depth - 1)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return _leniently(value)
 
 
 def _leniently(text: str) -> Any:
@@ -81,8 +79,8 @@ def without_placeholders(text: str | None) -> str | None:
 
 
 def fields_of(value: object) -> Fields:
-    value = decoded(value) if isinstance(value, str) else value
-    return value if isinstance(value, dict) else {}
+    value = decoded(value) if type(value) is str else value
+    return value if type(value) is dict else {}
 
 
 def list_of(value: object) -> list[Any]:
@@ -112,7 +110,9 @@ def name_of(fields: Fields, *keys: str) -> str | None:
 
 def short_name(value: object) -> str | None:
     """Return a string or a whole number as short and valid text."""
-    return valid_text(str(value).strip()[:_NAME_CHARACTERS]) or None if type(value) in (str, int) else None
+    if type(value) is str:
+        return valid_text(value.strip()[:_NAME_CHARACTERS]) or None
+    return short_name(str(value)) if type(value) is int else None
 
 
 def merged(*layers: Fields) -> Fields:
@@ -133,10 +133,12 @@ def context_of(usual: Mapping[str, str | None], others: Fields, config: Config) 
 
 def attributes_of(fields: Fields, config: Config, *, usual: bool = True) -> dict[str, str] | None:
     """Return the attributes that `input.attributes` names and, if `usual`, the model, provider and prompt."""
-    found = {name: first(fields, *keys) for name, keys in _ATTRIBUTE_KEYS.items() if usual}
+    found = {name: first(fields, *keys) for name, keys in _ATTRIBUTE_KEYS.items()} if usual else {}
     if usual and isinstance(name := first(fields, *_PROMPT_NAMES), str):
         found["prompt"] = name if found["prompt"] is None else f"{name}:{found['prompt']}"
-    return read_attributes(found | {key: fields[key] for key in config.input.attributes if key in fields})
+    for key in config.input.attributes:
+        found[key] = fields.get(key, found.get(key))
+    return read_attributes(found)
 
 
 def word_set(words: str) -> frozenset[str]:

@@ -51,6 +51,8 @@ from openworld.schemas.pipeline import Pipeline, Pipelines
 from openworld.schemas.summary import Progress
 from openworld.schemas.vector import Matrix
 
+_POLL_SLACK = timedelta(milliseconds=200)  # the store's queues are not queried more often than this
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -155,8 +157,9 @@ def _prepare(
             stack.enter_context(intake.trimming())
             last_read = intake.ended if models else files.ended
             commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
-            posted = pace.keep(intake) if models else None
-            sources = Sources(pace.keep(files), pace.keep(commands), ending, topics, posted, salts)
+            posted = pace.keep(intake, slack=_POLL_SLACK) if models else None
+            records = pace.keep(files, sleep=files.sleep if files.follow and not group.addresses else None)
+            sources = Sources(records, pace.keep(commands, slack=_POLL_SLACK), ending, topics, posted, salts)
         else:
             elsewhere = SourceElsewhere(group.running)
             sources = Sources(elsewhere, elsewhere, ending, topics, elsewhere, salts)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from select import select
 from threading import Event
 from typing import TypeAlias
 
@@ -64,6 +65,11 @@ class FileSource(FixedPartitionedSource[FromFiles, bytes]):
     stop: Event = field(default_factory=Event)  # set it to end the input early
     ended: Event = field(default_factory=Event)
     format: str | None = None  # None goes by each source's content
+    pipes: dict[str, PipeReader] = field(default_factory=dict)  # those that are open, by path
+
+    def sleep(self, seconds: float) -> None:
+        """Return early if a pipe has something to read."""
+        select([pipe.descriptor for pipe in self.pipes.values() if not pipe.ended], [], [], seconds)
 
     def list_parts(self) -> list[str]:
         return ["files"]
@@ -155,7 +161,7 @@ class _Reading:
         self._bookmarks = bookmarks
         self._spread = spread
         self._folders = Folders(source.config, source.format)
-        self._pipes: dict[str, PipeReader] = {}
+        self._pipes = source.pipes
         self._open: dict[_Inode, FileReader | FragmentReader] = {}  # least recently changed first
         self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last look
         self._gone_since: dict[_Inode, float] = {}
@@ -168,6 +174,7 @@ class _Reading:
                 os.close(descriptor)
             for pipe in self._pipes.values():
                 os.close(pipe.descriptor)
+            self._pipes.clear()
 
     def _once(self) -> _Chunks:
         entries = yield from self._folders.arrange(self._source.listing.entries())

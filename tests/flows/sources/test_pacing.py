@@ -52,3 +52,25 @@ def test_sources_that_sleep_for_different_times_end_their_epochs_together(monkey
 
     apart = [abs(one - other).total_seconds() for one, other in zip(*starts, strict=False)]
     assert max(apart[1:]) <= 3 * most_late
+
+
+def test_the_worker_sleeps_only_while_the_other_sources_are_idle_and_never_past_the_epoch(monkeypatch):
+    now, slept = datetime(2026, 1, 1, tzinfo=UTC), []
+    monkeypatch.setattr(pacing, "_now", lambda: now)
+    pace, queue = pacing.Pace(EPOCH, now), Sleeper(50)
+    files = pace.keep(Sleeper(20), sleep=slept.append).build_part("step", "only", None)
+    other = pace.keep(queue, slack=timedelta(milliseconds=200)).build_part("step", "only", None)
+
+    def wake(*partitions):
+        slept.clear()
+        for each in partitions:
+            each.next_batch()
+            each.next_awake()
+        return slept
+
+    assert wake(files, other, files) == [0.25]
+    now += timedelta(seconds=4.9)
+    assert wake(files) == []  # the other is overdue
+    assert wake(other, files) == [0.1]
+    queue.next_batch = lambda: ["a command"]
+    assert wake(other, files) == []

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+import huggingface_hub as hf  # it loads each part when that is first used, and a cached model needs few
+from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
-from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
 from openworld.flows.embedding.files import (
     ARCHITECTURE,
@@ -37,14 +37,14 @@ _log = logging.getLogger(__name__)
 
 def settings_folder(model: str) -> Path:
     """Return the cache folder with a model's tokenizer and settings, downloading them if need be."""
-    with _downloading(model):
-        if not (tokenizer := _cached(model, TOKENIZER)):
+    if not (tokenizer := _cached(model, TOKENIZER)):
+        with _downloading(model):
             begin_download(model)
             # The tokenizer comes last: once it is in the cache, the rest is too.
             for name in (POOLING, SENTENCE_SETTINGS):
                 _fetch_if_there(model, name)
-            tokenizer = Path(hf_hub_download(model, TOKENIZER, revision=REVISIONS.get(model)))
-        return tokenizer.parent
+            tokenizer = Path(hf.hf_hub_download(model, TOKENIZER, revision=REVISIONS.get(model)))
+    return tokenizer.parent
 
 
 def weights(model: str) -> Path:
@@ -74,7 +74,7 @@ def _downloading(model: str) -> Iterator[None]:
 def begin_download(model: str) -> None:
     """Raise at once if the hub cannot be reached. Its client would retry each file for half a minute."""
     with suppress(HfHubHTTPError):  # any answer will do
-        get_hf_file_metadata(hf_hub_url(model, TOKENIZER), timeout=_REACH_SECONDS)
+        hf.get_hf_file_metadata(hf.hf_hub_url(model, TOKENIZER), timeout=_REACH_SECONDS)
     _log.info("Downloading %s, once", model)
 
 
@@ -103,6 +103,12 @@ def first_line(error: BaseException) -> str:
 @contextmanager
 def quietly(*libraries: str) -> Iterator[None]:
     """Hide the hub's and these libraries' warnings for a block only: the process may be a notebook's."""
+    from huggingface_hub.utils.tqdm import (
+        are_progress_bars_disabled,
+        disable_progress_bars,
+        enable_progress_bars,
+    )
+
     with ExitStack() as undo:
         for log in map(logging.getLogger, ("huggingface_hub", *libraries)):
             undo.callback(log.setLevel, log.level)
@@ -114,13 +120,18 @@ def quietly(*libraries: str) -> Iterator[None]:
 
 
 def _cached(model: str, name: str) -> Path | None:
-    path = try_to_load_from_cache(model, name, revision=REVISIONS.get(model))
+    if revision := REVISIONS.get(model):  # by the cache's documented layout, as its look-up is slow to import
+        file = Path(
+            constants.HF_HUB_CACHE, "--".join(["models", *model.split("/")]), "snapshots", revision, name
+        )
+        return file if file.is_file() else None
+    path = hf.try_to_load_from_cache(model, name)
     return Path(path) if isinstance(path, str) else None
 
 
 def _fetch_if_there(model: str, name: str) -> Path | None:
     try:
-        return Path(hf_hub_download(model, name, revision=REVISIONS.get(model)))
+        return Path(hf.hf_hub_download(model, name, revision=REVISIONS.get(model)))
     except LocalEntryNotFoundError as error:
         # A mirror may answer a bare 404, which the client reports as it does a dead network.
         cause = error.__cause__

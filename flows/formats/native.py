@@ -10,7 +10,14 @@ from openworld.flows.formats.jsonl import MAX_NESTING
 from openworld.schemas.outcome import OutcomeRecord
 
 _FIELDS = frozenset(OutcomeRecord.__struct_fields__)
-_RECORD, _NAMES = msgspec.json.Decoder(OutcomeRecord), msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class _Bare(OutcomeRecord, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A record with no other fields."""
+
+
+_BARE, _RECORD = msgspec.json.Decoder(_Bare), msgspec.json.Decoder(OutcomeRecord)
+_NAMES = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def read_native(content: bytes) -> OutcomeRecord | None:
@@ -18,12 +25,19 @@ def read_native(content: bytes) -> OutcomeRecord | None:
     if b'"text"' not in content or content.count(b"[") + content.count(b"{") > MAX_NESTING:
         return None
     try:
-        record = _RECORD.decode(content if content.isascii() else content.decode())
+        return _BARE.decode(content)
+    except (msgspec.DecodeError, UnicodeError):
+        return _read_with_others(content)
+
+
+def _read_with_others(content: bytes) -> OutcomeRecord | None:
+    try:
+        record: OutcomeRecord = _RECORD.decode(content if content.isascii() else content.decode())
         others = frozenset(_NAMES.decode(content)) - _FIELDS
     except (msgspec.DecodeError, UnicodeError):
         return None
     judged = record.success is not None or record.outcome is not None  # or else any field may be a score
-    return record if not others or (judged and _mean_nothing(others)) else None
+    return record if judged and _mean_nothing(others) else None
 
 
 @lru_cache(maxsize=64)

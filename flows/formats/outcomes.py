@@ -54,10 +54,9 @@ class Reading(Value, frozen=True):
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
-        if isinstance(value, bool) or value is None or isinstance(value, dict | list):
+        if not isinstance(value, str | int | float) or isinstance(value, bool):
             return self.default_time
-        given = value if isinstance(value, int | float) else str(value)
-        return parse_time(given, now=self.now, order=self.config.input.date_order) or self.default_time
+        return parse_time(value, now=self.now, order=self.config.input.date_order) or self.default_time
 
     def seconds(self, start: object, end: object) -> float | None:
         with suppress(BadRecordError):

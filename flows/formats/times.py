@@ -92,7 +92,7 @@ def _from_text(text: str, order: DateOrder) -> Seconds:
     if _COMPACT_DATE.fullmatch(text):
         text = f"{text[:8]}T{text[8:] or '00'}"
     elif number := _NUMBER.fullmatch(text):
-        return _from_epoch(float(text) if any(number.groups()) else int(text))
+        return _from_epoch(float(text) if number.lastindex else int(text))
     moment = _from_spelling(text, order)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 

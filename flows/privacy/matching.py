@@ -42,11 +42,14 @@ class Rule:
         """Compiling all rules would slow every start, and most runs need few of them."""
         return re.compile(self.pattern)
 
-    def find(self, text: str, places: Iterable[tuple[int, int]]) -> Iterator[Hit]:
-        attempt = self._compiled.search if self.reach else self._compiled.match
+    def find(self, text: str, places: list[tuple[int, int]]) -> Iterator[Hit]:
         done = 0  # nothing is read twice, which keeps the time linear
-        for start, end in self._stretches(places) if self.reach else ((at, len(text)) for at, _ in places):
-            while start >= done and (match := attempt(text, start, end)):
+        for start, end in self._stretches(places) if self.reach else places:
+            while start >= done and (
+                match := self._compiled.search(text, start, end)
+                if self.reach
+                else self._compiled.match(text, start)
+            ):
                 if passed := self.check(match):
                     yield Hit(*match.span(match.lastindex or 0), self.kind)
                 done = match.start() + 1 if self.overlaps and not passed else match.end()

@@ -52,17 +52,17 @@ class Merge:
         if all(part.left == part.count for part in self._parts):  # to give one again changes nothing
             yield from ([Preview(outcome)] for outcome in self._spool.previews())
         batch: list[FromFiles] = []
-        size, before = 0, self._counters.bytes_read
-        for done, (row, part, number, kind, last) in enumerate(order, 1):
+        done, full, before = 0, CHUNK_BYTES, self._counters.bytes_read
+        for row, size, kind, part, number, last in order:
+            done += size
             if self._parts[part].take(number):
-                record, its_size = self._spool.load(row, part, kind)
+                record = self._spool.load(row, size, kind, part)
                 ends_trace = last and whole_traces and isinstance(record, Span)
                 batch.append(replace(record, last=True) if ends_trace else record)
-                size += its_size
-            if size >= CHUNK_BYTES:
-                self._counters.bytes_read = before + self._bytes * done // len(self._spool)
+            if batch and done >= full:
+                self._counters.bytes_read = before + self._bytes * done // self._spool.size
                 yield batch
-                batch, size = [], 0
+                batch, full = [], done + CHUNK_BYTES
         # Only now, because the order of what is left depends on the records that have been given.
         for bookmark in self._bookmarks.values():
             bookmark.unread.clear()

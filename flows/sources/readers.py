@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import Counter
 from collections.abc import Generator, Iterator
 from hashlib import blake2b
 from itertools import islice
@@ -35,16 +34,16 @@ class _Occurrences:
     """Numbers the frames that have the same content. Unlike a line's number, this survives a re-export."""
 
     def __init__(self) -> None:
-        self._counts = Counter[int]()
+        self._counts: dict[int, int] = {}
         self._frames = 0
         self._base = 0  # past every number that was given before the counts were last dropped
 
     def count(self, frame: Frame, *, whole: bool) -> int:
         """A frame that is not `whole` comes again."""
         if len(self._counts) == _COUNTED_FRAMES:
-            self._counts, self._base = Counter(), self._frames
+            self._counts, self._base = {}, self._frames
         key = hash(frame.content)
-        number = self._counts[key]
+        number = self._counts.get(key, 0)
         if whole:
             self._counts[key] = number + 1
             self._frames += 1
@@ -164,8 +163,7 @@ class FileReader:
             records: list[Record] = []
             through, open_frames, count = place.through, dict(place.open_frames), place.records
             rejects, open_rejects, open_ids = place.rejects, dict(place.open_rejects), dict(place.open_ids)
-            file_time, now = os.fstat(self.descriptor).st_mtime, time.time()
-            refusal = None
+            now, refusal = time.time(), None
             for frame in batch:
                 occurrence = self._occurrences.count(frame, whole=not leftover)
                 if frame.position <= place.through:
@@ -183,8 +181,8 @@ class FileReader:
                         refusal = reject(origin, str(error), frame.content)
                         break
                     parsed = _as_replacement(parsed, frame, open_ids)
-                    records += (_with_stand_in(record, min(file_time, now)) for record in parsed)
-                    open_rejects[frame.position] = sum(isinstance(record, Reject) for record in parsed)
+                    records += parsed
+                    open_rejects[frame.position] = list(map(type, parsed)).count(Reject)
                     count -= given is not None
                 if leftover:
                     open_frames[frame.position] = _digest(frame)
@@ -193,6 +191,8 @@ class FileReader:
                     open_frames.pop(through, None)
                     open_ids.pop(through, None)
                     rejects += open_rejects.pop(through, 0)
+            file_time = min(os.fstat(self.descriptor).st_mtime, now)
+            records = [_with_stand_in(record, file_time) for record in records]
             place = Place(
                 through=through,
                 open_frames=open_frames,
@@ -226,7 +226,7 @@ def _as_replacement(records: list[Record], frame: Frame, open_ids: dict[int, str
 
 
 def _with_stand_in(record: Record, file_time: Seconds) -> Record:
-    if isinstance(record, Outcome | Span) and record.time == NO_TIME:
+    if isinstance(record, (Outcome, Span)) and record.time == NO_TIME:
         return replace(record, time=file_time, timed=False)
     return record
 

@@ -1,11 +1,14 @@
 """Puts the records of several files in order of time, on disk."""
 
 import math
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from msgspec import msgpack
@@ -21,11 +24,11 @@ from openworld.schemas.time import Seconds
 
 _KINDS = {"outcome": Outcome, "span": Span, "score": LateScore, "reject": Reject}
 _DECODERS: dict[str, msgpack.Decoder[Any]] = {name: msgpack.Decoder(kind) for name, kind in _KINDS.items()}
+# A row is known by the place of its record in the file of bodies.
 _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
-CREATE TABLE bodies (row INTEGER PRIMARY KEY, body);
 CREATE TABLE rows (
-    row INTEGER PRIMARY KEY, part, number, time, kind, name, response, context, leader, last, near
+    row INTEGER PRIMARY KEY, size, part, number, time, kind, name, response, context, leader, last, near
 );
 CREATE TABLE texts (row INTEGER PRIMARY KEY, digest, long, other_language);
 """
@@ -66,20 +69,20 @@ AND row NOT IN (SELECT leader FROM rows WHERE kind = 'score' AND leader IS NOT N
 # Scores with no outcome here come first, since they may be for an earlier run's. Untimed records come last.
 # A score follows its outcome, whose id an older one may have too. It precedes its trace, which it may judge.
 _IN_ORDER = """
-SELECT r.row, r.part, r.number, r.kind, r.last FROM rows r
+SELECT r.row, r.size, r.kind, r.part, r.number, r.last FROM rows r
 LEFT JOIN rows l ON l.row = r.leader LEFT JOIN parts p ON p.part = l.part
 ORDER BY l.row IS NOT NULL, coalesce(l.time, p.first_time, 9e999), l.part, l.row * p.direction,
     (r.kind = 'score') = (l.kind = 'outcome'), r.row
 """
 # First a draw from all of a context's texts, if any is not in English. Then long ones, for their boilerplate.
 _PREVIEWS = """
-SELECT body FROM (
+SELECT row, size FROM (
     SELECT min(row) AS row, long, max(other_language) OVER (PARTITION BY context) AS mixed,
         row_number() OVER (PARTITION BY context ORDER BY digest) AS place,
         row_number() OVER (PARTITION BY context, long ORDER BY digest) AS place_by_length
     FROM texts JOIN rows USING (row) JOIN parts USING (part) WHERE first_time IS NULL
     GROUP BY context, digest
-) JOIN bodies USING (row) WHERE (mixed AND place <= ?) OR (long AND place_by_length <= ?) ORDER BY place, row
+) JOIN rows USING (row) WHERE (mixed AND place <= ?) OR (long AND place_by_length <= ?) ORDER BY place, row
 """
 
 
@@ -103,7 +106,7 @@ class _Part:
 
 
 class Spool:
-    """A temporary SQLite file, which has no name and goes when the process does.
+    """Two temporary files, which have no names and go when the process does: records, and SQLite's index.
 
     Equal times keep the order of the parts, and of each part's lines. Those of a part that runs newest
     first are reversed.
@@ -113,7 +116,8 @@ class Spool:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
         self._parts: list[_Part] = []
-        self._rows = 0
+        self._bodies = TemporaryFile()  # noqa: SIM115 - `close` closes it
+        self.size = 0  # bytes
         self._has_scores = False
         self._unknown_scales: set[str] = set()
         self._left_out: set[int] = set()
@@ -124,33 +128,40 @@ class Spool:
 
     def add(self, records: Sequence[Record]) -> None:
         part, rows, bodies = self._parts[-1], [], []
-        for row, record in enumerate(records, self._rows):
-            time = part.last_time
-            if isinstance(record, Outcome | Span):
-                is_dated = record.timed and (isinstance(record, Outcome) or record.dated)
-                time = record.time if is_dated else None
-                if is_dated:
-                    part.note(record)
-            if isinstance(record, Outcome) and not record.timed:
-                self._note_text(row, record)
-            self._has_scores |= isinstance(record, LateScore)
-            part.lists_successes |= isinstance(record, LateScore) and record.lists_successes
-            if not (part.folder or isinstance(record, Reject)):
-                part.folder = Path(record.origin.source).absolute().parent.parts
-            if isinstance(record, Outcome) and record.unknown_scale:
-                self._unknown_scales.add(record.unknown_scale)
-            rows.append((row, len(self._parts) - 1, part.count, time, *_names(record), row))
-            bodies.append((row, msgpack.encode(record)))
+        for record in records:
+            row, time, body = self.size, self._note(record, part), msgpack.encode(record)
+            rows.append((row, len(body), len(self._parts) - 1, part.count, time, *_names(record), row))
+            bodies.append(body)
             part.count += 1
-        self._rows += len(rows)
-        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)", rows)
-        self._database.executemany("INSERT INTO bodies VALUES (?, ?)", bodies)
+            self.size += len(body)
+        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)", rows)
+        try:
+            self._bodies.write(b"".join(bodies))
+            self._bodies.flush()
+        except OSError as error:  # or it would pass for a fault of the file that is being read
+            raise sqlite3.OperationalError(error.strerror) from None
 
-    def __len__(self) -> int:
-        return self._rows
+    def _note(self, record: Record, part: _Part) -> Seconds | None:
+        """Learn what the record says of its part and of the others, and return the time to sort it by."""
+        if isinstance(record, Reject):
+            return part.last_time
+        part.folder = part.folder or Path(record.origin.source).absolute().parent.parts
+        if isinstance(record, LateScore):
+            self._has_scores = True
+            part.lists_successes |= record.lists_successes
+            return part.last_time
+        if isinstance(record, Outcome):
+            if record.unknown_scale:
+                self._unknown_scales.add(record.unknown_scale)
+            if not record.timed:
+                self._note_text(record)
+        if not (record.timed and (isinstance(record, Outcome) or record.dated)):
+            return None
+        part.note(record)
+        return record.time
 
-    def order(self) -> Iterator[tuple[int, int, int, str, bool]]:
-        """Yield each record's row, its part, its number in that, its kind, and whether it ends its trace."""
+    def order(self) -> Iterator[tuple[int, int, str, int, int, bool]]:
+        """Yield each record's row, size, kind, part and number in that, and whether it ends its trace."""
         parts = [(n, part.first_time, -1 if part.trend < 0 else 1) for n, part in enumerate(self._parts)]
         self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
         self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
@@ -163,26 +174,24 @@ class Spool:
         pairs = zip(self._parts[one].folder, self._parts[other].folder, strict=False)
         return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
-    def _note_text(self, row: int, outcome: Outcome) -> None:
+    def _note_text(self, outcome: Outcome) -> None:
         text = outcome.text
         if (is_long := Boilerplate.may_strip(text)) or outcome.embedding is None:
-            values = [row, digest(text), is_long, is_foreign(text)]
+            values = [self.size, digest(text), is_long, is_foreign(text)]
             self._database.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", values)
 
     def previews(self) -> Iterator[Outcome]:
         """After `order`, yield some untimed outcomes. Their choice and order go by text alone."""
-        return (
-            _DECODERS["outcome"].decode(body)
-            for (body,) in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS])
-        )
+        for row, size in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS]):
+            yield _DECODERS["outcome"].decode(os.pread(self._bodies.fileno(), size, row))
 
-    def load(self, row: int, part: int, kind: str) -> tuple[Record, int]:
-        """Return a record and its size. One that came before its file's first time takes that time."""
-        (body,) = self._database.execute("SELECT body FROM bodies WHERE row = ?", [row]).fetchone()
-        record, first_time = _DECODERS[kind].decode(body), self._parts[part].first_time
+    def load(self, row: int, size: int, kind: str, part: int) -> Record:
+        """A record that came before its file's first time takes that time."""
+        record: Record = _DECODERS[kind].decode(os.pread(self._bodies.fileno(), size, row))
+        first_time = self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)
-        return self._judged(record, row) if isinstance(record, Outcome) else record, len(body)
+        return self._judged(record, row) if isinstance(record, Outcome) else record
 
     def _judged(self, outcome: Outcome, row: int) -> Outcome:
         """Apply what the other files say of its verdict."""
@@ -193,6 +202,8 @@ class Spool:
 
     def close(self) -> None:
         self._database.close()
+        with suppress(OSError):  # a full disk has been reported
+            self._bodies.close()
 
 
 def _names(record: Record) -> tuple[str, bytes | None, bytes | None, str | None]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -33,7 +33,7 @@ class _Context:
     keys: dict[str, str]
     outcomes: int = 0
     failures: int = 0
-    sessions: Counter[str | int] = field(default_factory=Counter)  # their outcomes
+    sessions: defaultdict[str | int, int] = field(default_factory=lambda: defaultdict(int))  # their outcomes
 
     @property
     def crowded(self) -> int:
@@ -62,7 +62,8 @@ class Spread:
 
     def _count_outcome(self, outcome: Outcome) -> None:
         self._counted += 1
-        context = self._contexts.setdefault(outcome.context_hash, _Context(outcome.context))
+        if (context := self._contexts.get(outcome.context_hash)) is None:
+            context = self._contexts[outcome.context_hash] = _Context(outcome.context)
         context.outcomes += 1
         if judge(outcome, self._failing).failed:
             context.failures += 1

@@ -11,7 +11,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from openworld.operators.state.seen import Seen
-from openworld.operators.text.words import COMMON_WORDS, DIGIT, WORD
+from openworld.operators.text.words import ASCII_WORD, COMMON_WORDS, DIGIT, WORD
 
 SHINGLE = 4  # words. Shorter ones recur by chance
 MIN_WORDS = 25  # to remove at all. Less than this is a turn of phrase, and the model copes with it
@@ -28,16 +28,17 @@ class Boilerplate(Struct):
 
     @staticmethod
     def may_strip(text: str) -> bool:
-        return len(text) > HEAD + TAIL or len(WORD.findall(text)) >= MIN_WORDS + MIN_LEFT
+        word = ASCII_WORD if text.isascii() else WORD
+        return len(word.findall(text, 0, HEAD + TAIL + 1)) >= MIN_WORDS + MIN_LEFT
 
     def strip(self, text: str, *, learn: bool = True) -> str:
         """Learn from `text`, and return what sets it apart."""
         if len(text) > HEAD + TAIL:
             text = f"{text[:HEAD]} {text[-TAIL:]}"
-        matches = list(WORD.finditer(text))
-        if len(matches) < MIN_WORDS + MIN_LEFT:
+        if not self.may_strip(text):
             return text
 
+        matches = list(WORD.finditer(text))
         words = ["0" if DIGIT.search(match[0]) else match[0].casefold() for match in matches]
         shingles = [crc32(" ".join(words[n : n + SHINGLE]).encode()) for n in range(len(words) - SHINGLE + 1)]
         if learn and self.requests.add(" ".join(words), MAX_REQUESTS):

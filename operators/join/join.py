@@ -48,7 +48,6 @@ TICK_SECONDS = 0.5
 # Multiples of `traces.quiet_seconds`. The SDKs send logs and spans apart, each every 5 seconds.
 _WAIT_FOR_LOGS = 4
 _WAIT_FOR_REQUEST = 20
-_OBJECTIONS = 32  # names of failing scores kept per outcome
 
 Arrival: TypeAlias = FromFiles | Stub | Command | Resync
 Joined: TypeAlias = Input | Preview | Ruling | Reject
@@ -69,18 +68,15 @@ class JoinState(Struct):
 class Join:
     def __init__(self, config: Config, snapshot: bytes | None = None) -> None:
         state = JoinState() if snapshot is None else snapshots.decode(snapshot, JoinState)
-        self._config = config
-        self._limits = config.traces
+        self._config, self._limits, self._state = config, config.traces, state
+        self._memory, self._forgotten = state.memory, state.forgotten
         self._traces = OrderedDict(state.traces)
         self._held = sum(trace.size for trace in state.traces.values())
         self._waiting = WaitingScores(state.scores)
-        self._memory = state.memory
-        self._ticks = state.ticks
-        self._forgotten = state.forgotten
-        self.contexts = Contexts(state.contexts, config.limits.contexts)
         self._finished = FinishedTraces(state.finished.items())
-        self._reopened = state.reopened
         self._sampled = set(state.sampled)
+        state.traces, state.scores, state.finished = {}, [], {}  # or they would outlive their places above
+        self.contexts = Contexts(state.contexts, config.limits.contexts)
         self._scores = self._repeats = 0
 
     @property
@@ -88,18 +84,9 @@ class Join:
         return bool(self._traces)
 
     def snapshot(self) -> bytes:
-        state = JoinState(
-            traces=dict(self._traces.items()),
-            scores=list(self._waiting),
-            memory=self._memory,
-            ticks=self._ticks,
-            forgotten=self._forgotten,
-            contexts=self.contexts.state,
-            finished=dict(self._finished),
-            reopened=self._reopened,
-            sampled=sorted(self._sampled),
-        )
-        return snapshots.encode(state)
+        traces = {"traces": dict(self._traces.items()), "finished": dict(self._finished)}
+        held = replace(self._state, **traces, scores=list(self._waiting), sampled=sorted(self._sampled))
+        return snapshots.encode(held)
 
     def take(self, records: Iterable[Arrival]) -> Iterator[Joined]:
         for record in records:
@@ -111,27 +98,29 @@ class Join:
                     yield from self._pass(outcome, self._waiting.claim(record.id, record.context_hash))
                 case Span():
                     yield from self._take_span(record)
-                case LateScore() if self._memory.add_score(record):
-                    self._scores += 1
-                    yield from self._place(record)
                 case LateScore():
-                    self._repeats += 1
+                    is_new = self._memory.add_score(record)
+                    self._scores, self._repeats = self._scores + is_new, self._repeats + (not is_new)
+                    yield from self._place(record) if is_new else ()
                 case FilesEnd():
                     yield from self._end_sample()
                 case Reject():
                     yield self._forgotten.screen(record)
-                case _:
-                    yield self._take_command(record)
+                case ForgetUser():
+                    self._forget(record)
+                    yield record
+                case _:  # a command keeps its place among the others and the records
+                    yield record
             while self._held > self._limits.waiting_spans:
                 yield from self._finish(next(iter(self._traces)))
             self._memory.age(self._limits.remembered_ids)
 
     def tick(self) -> Iterator[Joined]:
         """Let quiet traces go. Ticks are counted, so a stall downstream does not make a trace look quiet."""
-        self._ticks += 1
+        self._state.ticks += 1
         due = []
         for trace_id, trace in self._traces.items():
-            quiet = (self._ticks - trace.last_tick) * TICK_SECONDS
+            quiet = (self._state.ticks - trace.last_tick) * TICK_SECONDS
             if quiet <= self._limits.quiet_seconds:
                 break
             if quiet > self._patience(trace):
@@ -182,12 +171,6 @@ class Join:
             return limits.quiet_seconds * _WAIT_FOR_REQUEST
         return limits.quiet_seconds * (_WAIT_FOR_LOGS if trace.logged else 1)
 
-    def _take_command(self, command: Command | Resync | Preview) -> Command | Resync | Preview:
-        """All commands come this way, so that each keeps its place among the others and the records."""
-        if isinstance(command, ForgetUser):
-            self._forget(command)
-        return command
-
     def _forget(self, command: ForgetUser) -> None:
         """Drop the waiting traces in which any span names the user. The rest of their spans come too late."""
         self._forgotten.add(command)
@@ -195,7 +178,7 @@ class Join:
         for trace_id, trace in list(self._traces.items()):
             if any(user.is_(span.user_id) for span in trace.spans.values()):
                 self._held -= self._traces.pop(trace_id).size
-                self._reopened.pop(trace_id, None)
+                self._state.reopened.pop(trace_id, None)
                 self._memory.remember(trace_id, command.context_hash, judged=True)
         for trace_id, trace in list(self._finished):
             if any(user.is_(span.user_id) for span in trace.spans.values()):
@@ -226,12 +209,12 @@ class Join:
 
     def _reopen(self, trace_id: str, trace: Trace) -> None:
         if outcome := trace.outcome(self._config):
-            self._reopened[trace_id] = outcome.context
+            self._state.reopened[trace_id] = outcome.context
         self._open(trace_id, trace)
 
     def _add_span(self, span: Span, trace: Trace) -> Iterator[Reject]:
         self._traces.move_to_end(span.trace_id)
-        trace.last_tick = self._ticks
+        trace.last_tick = self._state.ticks
         limit = self._limits.spans_per_trace
         needed = (span.root and not trace.rooted) or (span.text and not trace.asked)
         if len(trace.spans) < limit or needed or span.span_id in trace.spans:
@@ -251,7 +234,7 @@ class Join:
     def _finish(self, trace_id: str) -> Iterator[Joined]:
         trace = self._traces.pop(trace_id)
         self._held -= trace.size
-        context = self._reopened.pop(trace_id, None)
+        context = self._state.reopened.pop(trace_id, None)
         for part in by_request(trace):
             yield from self._finish_part(part, context)
         if not any(self._forgotten.blocks(span.user_id, trace.time) for span in trace.spans.values()):
@@ -334,7 +317,7 @@ class Join:
         if stub.replaces:
             ruling.verdict = memory.verdict(stub.replaces, stub.context_hash)
         for score in scores:
-            ruling.verdict = self._verdict(score, stub.id, stub.context_hash), score.outcome
+            ruling.verdict = memory.judge(score, stub.id, stub.context_hash), score.outcome
         if ruling.verdict:
             judged = ruling.verdict != (None, None) or stub.erred
         memory.remember(stub.id, stub.context_hash, judged=judged)
@@ -348,23 +331,12 @@ class Join:
             self._held += 1
         elif known and self._memory.has(outcome_id, context_hash := score.context_hash or known[0]):
             self._memory.remember(outcome_id, known[0], judged=True)
-            success = self._verdict(score, outcome_id, context_hash)
+            success = self._memory.judge(score, outcome_id, context_hash)
             yield Rescore(context_hash, outcome_id, success, score.outcome, score.origin)
         else:
             self._waiting.add(score)
             while len(self._waiting) > self._limits.waiting_scores:
                 yield _unclaimed(self._waiting.pop_oldest())
-
-    def _verdict(self, score: LateScore, outcome_id: str, context_hash: str) -> bool | None:
-        """An outcome fails while any of its named scores does. A score with no name overrules them all."""
-        names = self._memory.objections(outcome_id, context_hash) if score.name else []
-        names = [name for name in names if name != score.name][-_OBJECTIONS:]
-        if score.success is False:
-            names.append(score.name)
-        self._memory.set_objections(outcome_id, context_hash, names)
-        success = False if names else score.success
-        self._memory.remember_verdict(outcome_id, context_hash, (success, score.outcome))
-        return success
 
 
 def _is_timed(trace: Trace) -> bool:

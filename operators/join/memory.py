@@ -1,15 +1,18 @@
 """What the join remembers of the outcomes and scores that have passed: digests, and no text."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct, field
 
 from openworld.operators.join.sessions import LastRun
-from openworld.operators.state.seen import digest
+from openworld.operators.state import seen
 from openworld.schemas.outcome import Score
 from openworld.schemas.records import LateScore
 
 Verdict: TypeAlias = tuple[bool | None, Score | None]
+_OBJECTIONS = 32  # names of failing scores kept per outcome
+digest = lru_cache(maxsize=16)(seen.digest)  # each outcome's ids are looked up several times in a row
 
 
 class _Generation(Struct):
@@ -34,23 +37,21 @@ class Memory(Struct):
     def age(self, capacity: int) -> None:
         """Forget all but the last `capacity` entries of each kind, once twice as many are held."""
         young = self.young
-        if max(map(len, (young.outcomes, young.shadowed, young.scores, young.responses))) >= capacity:
+        if max(len(young.outcomes), len(young.shadowed), len(young.scores), len(young.responses)) >= capacity:
             self.young, self.old = _Generation(), young
 
     def remember(self, outcome_id: str, context_hash: str, *, judged: bool) -> None:
-        young, key = self.young, digest(outcome_id)
-        if (last := self._recall(key)) and last[0] != context_hash:
+        young = self.young
+        if (last := self.recall(outcome_id)) and last[0] != context_hash:
             young.shadowed.add(digest(last[0] + outcome_id))
         number = young.numbers.setdefault(context_hash, len(young.contexts))
         if number == len(young.contexts):
             young.contexts.append(context_hash)
-        young.outcomes[key] = 2 * number + judged
+        young.outcomes[digest(outcome_id)] = 2 * number + judged
 
     def recall(self, outcome_id: str) -> tuple[str, bool] | None:
         """Return the context that last had this id, and whether the outcome has a verdict or an error."""
-        return self._recall(digest(outcome_id))
-
-    def _recall(self, key: int) -> tuple[str, bool] | None:
+        key = digest(outcome_id)
         for generation in (self.young, self.old):
             if (entry := generation.outcomes.get(key)) is not None:
                 return generation.contexts[entry // 2], bool(entry % 2)
@@ -104,16 +105,15 @@ class Memory(Struct):
         key = digest(context_hash + outcome_id)
         return self.young.verdicts.get(key) or self.old.verdicts.get(key)
 
-    def remember_verdict(self, outcome_id: str, context_hash: str, verdict: Verdict) -> None:
-        self.young.verdicts[digest(context_hash + outcome_id)] = verdict
-
-    def objections(self, outcome_id: str, context_hash: str) -> list[str]:
+    def judge(self, score: LateScore, outcome_id: str, context_hash: str) -> bool | None:
+        """An outcome fails while any of its named scores does. A score with no name overrules them all."""
         key = digest(context_hash + outcome_id)
-        return self.young.objections.get(key) or self.old.objections.get(key, [])
-
-    def set_objections(self, outcome_id: str, context_hash: str, names: list[str]) -> None:
-        key = digest(context_hash + outcome_id)
-        self.old.objections.pop(key, None)
-        self.young.objections.pop(key, None)
+        earlier = [*self.old.objections.pop(key, ()), *self.young.objections.pop(key, ())]
+        names = [name for name in earlier if score.name and name != score.name][-_OBJECTIONS:]
+        if score.success is False:
+            names.append(score.name)
         if names:
             self.young.objections[key] = names
+        success = False if names else score.success
+        self.young.verdicts[key] = success, score.outcome
+        return success

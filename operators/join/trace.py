@@ -58,7 +58,7 @@ class Trace(Struct, omit_defaults=True):
     @property
     def said(self) -> str | None:
         """The person's turn that began it, unless it only goes on with an earlier trace's work."""
-        asked = _request_span(self._own_spans())
+        asked = _request_span(s for s in self.spans.values() if s.text and not _is_guarded(s, self._above(s)))
         return None if asked is None or asked.resumed else asked.said or asked.text
 
     def add(self, span: Span) -> None:
@@ -93,7 +93,7 @@ class Trace(Struct, omit_defaults=True):
         twice: list[tuple[str, Span]] = []
         for span in sorted(self.spans.values(), key=lambda span: (span.time, span.span_id)):
             above = list(self._above(span))
-            if any(each.guard for each in above) and not span.root:
+            if _is_guarded(span, above):
                 continue
             outer = next((each for each in above if each.tool or each.text), None)
             # An MCP server records its side of a call beneath the agent's.
@@ -101,7 +101,9 @@ class Trace(Struct, omit_defaults=True):
                 twice.append((outer.span_id, span))
                 continue
             agent, span = _first(each.agent for each in (span, *above)), self._without_repeated_calls(span)
-            own[span.span_id] = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
+            if span.steps:
+                span = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
+            own[span.span_id] = span
         for outer_id, inner in twice:
             if (outer := own.get(outer_id)) and outer.steps and inner.steps:
                 own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))
@@ -165,7 +167,11 @@ class Trace(Struct, omit_defaults=True):
         return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
 
 
-def _request_span(spans: list[Span]) -> Span | None:
+def _is_guarded(span: Span, above: Iterable[Span]) -> bool:
+    return not span.root and any(each.guard for each in above)
+
+
+def _request_span(spans: Iterable[Span]) -> Span | None:
     return min((span for span in spans if span.text is not None), key=_request_rank, default=None)
 
 

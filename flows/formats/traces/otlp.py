@@ -4,13 +4,13 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from itertools import chain, starmap
+from typing import Any, TypeAlias
 
+from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.sizes import check_count
 from openworld.flows.formats.traces.conventions import RawSpan, read_span
-from openworld.flows.formats.traces.logs import Log, log_spans
 from openworld.flows.formats.traces.values import (
     Fields,
     fields_of,
@@ -20,17 +20,19 @@ from openworld.flows.formats.traces.values import (
     objects_of,
     short_name,
 )
+from openworld.schemas.base import derive_id
 from openworld.schemas.records import Record
 
-REMOTE_PARENT = 0x200  # in a span's flags
-
+_REMOTE_PARENT = 0x200  # in a span's flags
 _RESOURCE_SPANS = ("resourceSpans", "resource_spans", "batches")
 _SCOPE_SPANS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _RESOURCE_LOGS = ("resourceLogs", "resource_logs")
 _SCOPE_LOGS = ("scopeLogs", "scope_logs")
 _LOG_RECORDS = ("logRecords", "log_records")
+_LOG_TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
 _RESOURCE_METRICS = ("resourceMetrics", "resource_metrics")  # may share a file with traces, and say nothing
 _LISTS = (*_RESOURCE_SPANS[:2], *_RESOURCE_LOGS, *_RESOURCE_METRICS)
+_TRACE_ID, _SPAN_ID = ("traceId", "trace_id"), ("spanId", "span_id")
 _DROPPED = ("droppedAttributesCount", "dropped_attributes_count")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
 _OK_CODES = (1, "1", "STATUS_CODE_OK", "OK", "Ok")
@@ -39,6 +41,8 @@ _SNAKE_SCALARS = ("string_value", "int_value", "double_value", "bool_value")
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)")
 _BASE64_LENGTHS = (12, 24)  # of 8 and 16 bytes
 _DEPTH = 12  # of an attribute's value: structured messages need about six
+
+_Item: TypeAlias = tuple[Fields, Fields]  # a span or a log record, and its resource
 
 
 def matches(document: Fields) -> bool:
@@ -54,8 +58,11 @@ def matches(document: Fields) -> bool:
 
 def read(document: Fields, reading: Reading) -> Iterator[Record]:
     inner = _opened(document)
-    check_count(_count(inner), reading.most_records)
-    for raw in [_flat_span(inner)] if _is_flat(inner) else chain(_spans(inner), log_spans(_logs(inner))):
+    batches = [inner] if _has_scopes(inner) else objects_of(first(inner, *_RESOURCE_SPANS))
+    spans = _items(batches, _SCOPE_SPANS, ("spans",))
+    logs = _items(objects_of(first(inner, *_RESOURCE_LOGS)), _SCOPE_LOGS, _LOG_RECORDS)
+    check_count(len(spans) + len(logs), reading.most_records)
+    for raw in [_flat_span(inner)] if _is_flat(inner) else chain(starmap(_span, spans), _log_spans(logs)):
         yield from read_span(raw, reading)
 
 
@@ -88,38 +95,36 @@ def _is_flat(span: Fields) -> bool:
     )
 
 
-def _count(document: Fields) -> int:
-    batches = [document, *objects_of(first(document, *_RESOURCE_SPANS, *_RESOURCE_LOGS))]
-    scopes = (scope for batch in batches for scope in objects_of(first(batch, *_SCOPE_SPANS, *_SCOPE_LOGS)))
-    return sum(len(list_of(first(scope, "spans", *_LOG_RECORDS))) for scope in scopes)
-
-
-def _spans(document: Fields) -> Iterator[RawSpan]:
-    for batch in [document] if _has_scopes(document) else objects_of(first(document, *_RESOURCE_SPANS)):
+def _items(batches: list[Fields], scopes: tuple[str, ...], items: tuple[str, ...]) -> list[_Item]:
+    found = []
+    for batch in batches:
         resource = _attributes(fields_of(batch.get("resource")).get("attributes"))
-        for scope in objects_of(first(batch, *_SCOPE_SPANS)):
-            for span in objects_of(scope.get("spans")):
-                flags, status = span.get("flags"), fields_of(span.get("status"))
-                parent = hex_id(first(span, "parentSpanId", "parent_span_id"))
-                link = next(iter(objects_of(span.get("links"))), {})
-                yield RawSpan(
-                    trace_id=hex_id(first(span, "traceId", "trace_id")),
-                    span_id=hex_id(first(span, "spanId", "span_id")),
-                    start=first(span, "startTimeUnixNano", "start_time_unix_nano"),
-                    attributes=_attributes(span.get("attributes")),
-                    resource=resource,
-                    name=name_of(span, "name"),
-                    end=first(span, "endTimeUnixNano", "end_time_unix_nano"),
-                    parent_id=parent,
-                    root=parent is None,
-                    linked_trace=hex_id(first(link, "traceId", "trace_id")),
-                    ok=status.get("code") in _OK_CODES,
-                    remote_parent=isinstance(flags, int) and bool(flags & REMOTE_PARENT),
-                    error=_error(status),
-                    events=_events(span),
-                    nanoseconds=True,
-                    dropped_attributes=first(span, *_DROPPED) not in (None, 0, "0"),
-                )
+        for scope in objects_of(first(batch, *scopes)):
+            found += [(item, resource) for item in objects_of(first(scope, *items))]
+    return found
+
+
+def _span(span: Fields, resource: Fields) -> RawSpan:
+    flags, status = span.get("flags"), fields_of(span.get("status"))
+    parent, links = hex_id(first(span, "parentSpanId", "parent_span_id")), objects_of(span.get("links"))
+    return RawSpan(
+        trace_id=hex_id(first(span, *_TRACE_ID)),
+        span_id=hex_id(first(span, *_SPAN_ID)),
+        start=first(span, "startTimeUnixNano", "start_time_unix_nano"),
+        attributes=_attributes(span.get("attributes")),
+        resource=resource,
+        name=name_of(span, "name"),
+        end=first(span, "endTimeUnixNano", "end_time_unix_nano"),
+        parent_id=parent,
+        root=parent is None,
+        linked_trace=hex_id(first(links[0], *_TRACE_ID)) if links else None,
+        ok=status.get("code") in _OK_CODES,
+        remote_parent=isinstance(flags, int) and bool(flags & _REMOTE_PARENT),
+        error=_error(status),
+        events=_events(span),
+        nanoseconds=True,
+        dropped_attributes=first(span, *_DROPPED) not in (None, 0, "0"),
+    )
 
 
 def _flat_span(span: Fields) -> RawSpan:
@@ -139,21 +144,24 @@ def _flat_span(span: Fields) -> RawSpan:
     )
 
 
-def _logs(document: Fields) -> Iterator[Log]:
-    for batch in objects_of(first(document, *_RESOURCE_LOGS)):
-        resource = _attributes(fields_of(batch.get("resource")).get("attributes"))
-        for scope in objects_of(first(batch, *_SCOPE_LOGS)):
-            for log in objects_of(first(scope, *_LOG_RECORDS)):
-                times = (log.get(key) for key in ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano"))
-                yield Log(
-                    name_of(log, "eventName", "event_name"),
-                    hex_id(first(log, "traceId", "trace_id")),
-                    hex_id(first(log, "spanId", "span_id")),
-                    next((time for time in times if time not in (None, 0, "0")), None),
-                    _attributes(log.get("attributes")),
-                    _value(log.get("body"), _DEPTH),
-                    resource,
-                )
+def _log_spans(logs: list[_Item]) -> Iterator[RawSpan]:
+    """Make a span of the messages of each call of a model, and of each other GenAI event. Skip the rest."""
+    groups: dict[object, tuple[_Item, list[tuple[str, Fields]]]] = {}
+    for number, (log, resource) in enumerate(logs):
+        attributes = _attributes(log.get("attributes"))
+        name = name_of(log, "eventName", "event_name") or name_of(attributes, "event.name") or ""
+        if name.startswith("gen_ai.") or "gen_ai.evaluation.name" in attributes:
+            key = (name_of(log, *_TRACE_ID), name_of(log, *_SPAN_ID)) if name.endswith(".message") else number
+            body = value_of(log.get("body"))
+            body = fields_of(body) or ({"content": body} if body else {})
+            groups.setdefault(key, ((log, resource), []))[1].append((name, {**attributes, **body}))
+    for (log, resource), events in groups.values():
+        time = next((time for time in map(log.get, _LOG_TIMES) if time not in (None, 0, "0")), None)
+        trace_id, parent = hex_id(first(log, *_TRACE_ID)), hex_id(first(log, *_SPAN_ID))
+        span_id, name = derive_id(parent, as_bytes([time, events])), events[0][0]  # the real span comes too
+        yield RawSpan(
+            trace_id, span_id, time, {}, resource, name, events=events, nanoseconds=True, logged_by=parent
+        )
 
 
 def _error(status: Fields) -> str | None:
@@ -173,19 +181,19 @@ def _attributes(given: object, depth: int = _DEPTH) -> Fields:
     return {
         str(pair.get("key")): value["stringValue"]
         if type(value := pair.get("value")) is dict and "stringValue" in value  # as nearly all are
-        else _value(value, depth)
+        else value_of(value, depth)
         for pair in objects_of(given)
     }
 
 
-def _value(given: object, depth: int) -> Any:
+def value_of(given: object, depth: int = _DEPTH) -> Any:
     if not isinstance(given, dict):
         return given
     for key, value in given.items():
         if key in _SCALARS or key in _SNAKE_SCALARS:
             return value
         if depth and key in ("arrayValue", "array_value"):
-            return [_value(item, depth - 1) for item in list_of(fields_of(value).get("values"))]
+            return [value_of(item, depth - 1) for item in list_of(fields_of(value).get("values"))]
         if depth and key in ("kvlistValue", "kvlist_value"):
             return _attributes(fields_of(value).get("values"), depth - 1)
     return None

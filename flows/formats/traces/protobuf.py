@@ -1,28 +1,17 @@
-"""One message of OTLP protobuf to records."""
+"""One message of OTLP protobuf to records, by way of the document that its JSON would be."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache
+from typing import Any
 
+from openworld.flows.formats import sizes
 from openworld.flows.formats.outcomes import Reading
-from openworld.flows.formats.sizes import bounded
-from openworld.flows.formats.traces.conventions import RawSpan, read_span
-from openworld.flows.formats.traces.logs import Log, log_spans
-from openworld.flows.formats.traces.otlp import REMOTE_PARENT
-from openworld.flows.formats.traces.values import Fields, name_of
-from openworld.flows.formats.traces.wire import check_size
+from openworld.flows.formats.traces import otlp
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import Record
 
-if TYPE_CHECKING:
-    from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
-    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
-    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-
-_Signal = TypeVar("_Signal", "TracesData", "LogsData")
-
-_OK, _ERROR = 1, 2
-_TRACE_ID_BYTES = 16
+_VARINT, _DELIMITED = 0, 2
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
 def read_otlp_protobuf(message: bytes, reading: Reading) -> list[Record]:
@@ -32,79 +21,80 @@ def read_otlp_protobuf(message: bytes, reading: Reading) -> list[Record]:
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
     # Nothing in a message says which signal it holds. Logs read as traces fail, or have no ids.
-    traces, logs = _decoded(TracesData, message, reading), None
-    if traces is None or not any(span.trace_id for span in _spans(traces)):
-        logs = _decoded(LogsData, message, reading)
-    if logs is not None and (traces is None or any(log.time or log.name for log in _logs(logs))):
-        spans = log_spans(_logs(logs))
-    elif traces is not None:
-        spans = _spans(traces)
-    else:
+    data = _decoded(TracesData, message)
+    scopes = (scope for batch in data.resource_spans for scope in batch.scope_spans) if data else ()
+    if not any(span.trace_id for scope in scopes for span in scope.spans):
+        logs = _decoded(LogsData, message)
+        scopes = (scope for batch in logs.resource_logs for scope in batch.scope_logs) if logs else ()
+        records = (log for scope in scopes for log in scope.log_records)
+        if not data or any(
+            log.time_unix_nano or log.observed_time_unix_nano or log.event_name for log in records
+        ):
+            data = logs
+    if data is None:
         raise BadRecordError("not OTLP protobuf: it is damaged, cut short or of another kind")
-    records = (record for span in spans for record in read_span(span, reading))
-    return bounded(records, reading.most_records, reading.origin)
+    return sizes.bounded(otlp.read(_plain(data), reading), reading.most_records, reading.origin)
 
 
-def _decoded(kind: type[_Signal], message: bytes, reading: Reading) -> _Signal | None:
+def _decoded(kind: Any, message: bytes) -> Any:
     from google.protobuf.message import DecodeError
 
     with suppress(DecodeError, ValueError):
-        check_size(message, kind.DESCRIPTOR, reading.most_records)
+        if len(message) * sizes.CONTAINER_BYTES // 2 > sizes.memory_budget(len(message)):
+            _check_size(message, kind.DESCRIPTOR)
         return kind.FromString(message)
     return None
 
 
-def _spans(traces: "TracesData") -> Iterator[RawSpan]:
-    for batch in traces.resource_spans:
-        resource = _attributes(batch.resource.attributes)
-        for span in (span for scope in batch.scope_spans for span in scope.spans):
-            texts = {"name": span.name, "error": span.status.message}
-            yield RawSpan(
-                trace_id=_trace_id(span.trace_id),
-                span_id=span.span_id[:_TRACE_ID_BYTES].hex(),
-                start=span.start_time_unix_nano,
-                attributes=_attributes(span.attributes),
-                resource=resource,
-                name=name_of(texts, "name"),
-                end=span.end_time_unix_nano,
-                parent_id=span.parent_span_id[:_TRACE_ID_BYTES].hex() or None,
-                linked_trace=_trace_id(span.links[0].trace_id) if span.links else None,
-                ok=span.status.code == _OK,
-                root=not any(span.parent_span_id),
-                remote_parent=bool(span.flags & REMOTE_PARENT),
-                error=name_of(texts, "error") or "" if span.status.code == _ERROR else None,
-                events=[(event.name, _attributes(event.attributes)) for event in span.events],
-                nanoseconds=True,
-                dropped_attributes=span.dropped_attributes_count > 0,
-            )
+def _plain(message: Any) -> dict[str, object]:
+    """The library's own conversion takes several times as long. Its parser has limited the nesting."""
+    plain: dict[str, object] = {}
+    for field, value in message.ListFields():
+        if field.message_type is None:
+            plain[field.name] = value.hex() if isinstance(value, bytes) else value
+        elif field.name == "attributes":
+            plain[field.name] = {
+                pair.key: pair.value.string_value or otlp.value_of(_plain(pair.value)) for pair in value
+            }
+        else:
+            plain[field.name] = _plain(value) if hasattr(value, "ListFields") else list(map(_plain, value))
+    return plain
 
 
-def _logs(logs: "LogsData") -> Iterator[Log]:
-    for batch in logs.resource_logs:
-        resource = _attributes(batch.resource.attributes)
-        for log in (log for scope in batch.scope_logs for log in scope.log_records):
-            time = log.time_unix_nano or log.observed_time_unix_nano
-            attributes, body = _attributes(log.attributes), _value(log.body)
-            yield Log(
-                log.event_name, _trace_id(log.trace_id), log.span_id.hex(), time, attributes, body, resource
-            )
+def _check_size(message: bytes, kind: Any) -> None:
+    """The library limits a message's depth, and not its breadth. Raise `ValueError` if it is no message."""
+    room, at = sizes.memory_budget(len(message)), 0
+    opened = [(len(message), _parts(kind))]  # each open message's end, and its fields that are messages
+    while opened:
+        end, parts = opened[-1]
+        if at >= end:
+            opened.pop()
+            continue
+        tag, at = _varint(message, at)
+        part = None
+        if tag & 7 in (_VARINT, _DELIMITED):
+            length, at = _varint(message, at)
+            if tag & 7 == _DELIMITED and (part := parts.get(tag >> 3)):
+                opened.append((at + length, _parts(part)))
+            elif tag & 7 == _DELIMITED:
+                at += length
+        elif tag & 7 in _FIXED_BYTES:
+            at += _FIXED_BYTES[tag & 7]
+        else:
+            raise ValueError("OTLP has no field of this wire type")
+        if (room := room - (sizes.CONTAINER_BYTES if part else sizes.SCALAR_BYTES)) < 0:
+            raise sizes.too_many_values(len(message))
 
 
-def _trace_id(given: bytes) -> str | None:
-    return given.hex() if any(given) and len(given) <= _TRACE_ID_BYTES else None
+@cache
+def _parts(kind: Any) -> dict[int, Any]:
+    return {field.number: field.message_type for field in kind.fields if field.message_type}
 
 
-def _attributes(pairs: "Iterable[KeyValue]") -> Fields:
-    return {pair.key: _value(pair.value) for pair in pairs}
-
-
-def _value(value: "AnyValue") -> Any:
-    """Protobuf's parser has already limited the nesting."""
-    match value.WhichOneof("value"):
-        case "array_value":
-            return [_value(item) for item in value.array_value.values]
-        case "kvlist_value":
-            return _attributes(value.kvlist_value.values)
-        case "string_value" | "int_value" | "double_value" | "bool_value" as kind:
-            return getattr(value, kind)
-    return None
+def _varint(message: bytes, at: int) -> tuple[int, int]:
+    number = 0
+    for count, byte in enumerate(message[at : at + 10]):
+        number |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return number, at + count + 1
+    raise ValueError("a number does not end")

@@ -89,7 +89,7 @@ def list_of(value: object) -> list[Any]:
 
 
 def objects_of(value: object) -> list[Fields]:
-    return [item for item in list_of(value) if isinstance(item, dict)]
+    return [item for item in list_of(value) if type(item) is dict] if value else []
 
 
 def first(fields: Fields, *keys: str) -> Any:

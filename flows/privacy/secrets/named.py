@@ -37,7 +37,7 @@ _NAME = (  # a name is matched from its last word
 _NAME_STARTS = (
     *_PASSWORD_WORDS,
     *("pass", "pw", "pin", "cvv", "cvc", "otp"),
-    *("auth", "key", "sig", "token", "credential", "cookie", "sess"),
+    *("auth", "key", "sig", "token", "credential", "cookie", "sessionid", "sessid"),
 )
 
 _PLAIN = r"[^\s\"'`&,;<>()\[\]{}\u3000-\u9fff，；]"

@@ -1,13 +1,13 @@
-"""Which column, or which path into a JSON object, holds each field of the record."""
+"""Which column, or which path into a JSON object, holds each field of the record, or is likely to."""
 
 import difflib
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from openworld.flows.formats.hints import likely_text
+from openworld.flows.formats import values
 from openworld.flows.formats.jsonl import load_json
 from openworld.schemas.errors import BadRecordError, UsageError
 
@@ -59,6 +59,8 @@ _LISTS = ("tools", "embedding")
 _NO_GUESSING = ("text", "success", "failed")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _SHOWN_NAMES = 20
+_DEPTH, _MOST_VALUES = 4, 200
+_ASKING = ("user", "task", "goal", "problem", "ask", "quest", "quer", "prompt", "request", "instruct", "said")
 
 
 class MappingError(BadRecordError):
@@ -182,3 +184,26 @@ def _step(row: Mapping[str, object], path: str) -> tuple[str, str] | None:
     return next(
         ((names[plain_name(start)], rest) for start, rest in splits if plain_name(start) in names), None
     )
+
+
+def likely_text(row: object) -> str | None:
+    """Return the path of the first sentence, unless another's name says that it was asked."""
+    sentences = [path for path, value in _leaves(row) if isinstance(value, str) and value.count(" ") > 1]
+    return min(sentences, key=lambda path: not any(word in path.lower() for word in _ASKING), default=None)
+
+
+def likely_verdicts(row: object) -> Iterator[tuple[str, bool | None]]:
+    """Yield each path with its value as a verdict, or None if it can be none."""
+    for path, value in _leaves(row):
+        if not values.is_nothing(value):
+            yield path, verdict if isinstance(verdict := values.to_bool(value), bool) else None
+
+
+def _leaves(value: object, path: str = "", depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
+    if not isinstance(value, dict | list):
+        yield path[1:], value
+    elif depth:
+        for key, each in (
+            list(value.items())[:_MOST_VALUES] if isinstance(value, dict) else enumerate(value[:1])
+        ):
+            yield from _leaves(each, f"{path}.{key}", depth - 1)

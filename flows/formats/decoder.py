@@ -8,9 +8,8 @@ from openworld.flows.formats.compression import Unpacker, may_be_compressed, unp
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
 from openworld.flows.formats.eval_archives import ARCHIVE_END, read_samples
-from openworld.flows.formats.frames import Frame, Framer, too_long
+from openworld.flows.formats.frames import Frame, Framer, LineFramer, too_long
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
-from openworld.flows.formats.lines import LineFramer
 from openworld.flows.formats.protobuf import ProtobufFramer
 from openworld.flows.formats.sessions import SessionFramer
 from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError

@@ -1,19 +1,19 @@
-"""Detecting from a source's first bytes how its records are laid out."""
+"""How a source's records are laid out: as the user says, or as its first bytes show."""
 
 import re
 from contextlib import suppress
 from functools import partial
 
 from openworld.flows.formats.columns import count_known, parse_map
-from openworld.flows.formats.encodings import encoding_of
+from openworld.flows.formats.encodings import check_encoding, encoding_of
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.sessions import session_format
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
-from openworld.flows.formats.traces import FORMATS, SESSIONS
+from openworld.flows.formats.traces import READERS, SESSIONS
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
-from openworld.schemas.errors import BadRecordError
+from openworld.schemas.errors import BadRecordError, UsageError
 
 PARQUET_MARK = b"PAR1"
 _OTHER_FILES = {
@@ -32,6 +32,7 @@ _EVAL_MARK = re.compile(
 _TAR_MARK = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
 _OPENS_JSON = re.compile(r'[\s\x1e]*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|\[\s*(?:\{|$)|$))')
 _SAMPLE_LINES = 200
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", *{**SESSIONS, **READERS})
 
 
 class Layout(Value, frozen=True):
@@ -58,7 +59,7 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
     """Return None if only more of the source can tell, which is never so when the head is `whole`."""
     if format in ("jsonl", "json"):
         return Layout("json" if format == "json" else "jsonl")
-    if format in SESSIONS and format not in FORMATS:
+    if format in SESSIONS and format not in READERS:
         return Layout(format)
     if (session := session_format(head)) and format in (None, session):
         return Layout(session)
@@ -94,3 +95,12 @@ def _has_json_lines(lines: list[str]) -> bool:
                 load_json(line)
                 return True
     return False
+
+
+def check_options(config: Config, format: str | None) -> None:
+    """Raise `UsageError` now, and not in the middle of a run."""
+    if format is not None and format not in FORMATS:
+        raise UsageError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+    parse_map(config.input.map)
+    if config.input.encoding is not None:
+        check_encoding(config.input.encoding)

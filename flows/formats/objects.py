@@ -12,13 +12,13 @@ from openworld.flows.formats.columns import (
     FINISH_REASONS,
     choose_columns,
     has_column,
+    likely_verdicts,
     look_up,
     missing_column,
     parse_map,
     plain_name,
 )
 from openworld.flows.formats.frames import too_long
-from openworld.flows.formats.hints import likely_verdicts
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import read_field, read_record, read_time
 from openworld.flows.formats.runs import read_signals
@@ -42,6 +42,7 @@ _TOTALS = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _SCORED_IDS = frozenset({"outcomeid", "traceid"})
 _OUTCOME_FIELDS = ("session_id", "release", "tools", "learning", "strategy", "embedding")
 _VERDICT_FIELDS = ("success", "failed", "outcome", "outcome.value")
+_USUAL_RULES = FailureConfig()
 
 
 @dataclass
@@ -65,8 +66,8 @@ class Findings:
 
 def takes_native(config: Config, format: str | None) -> bool:
     """Tell whether an outcome record is read just as it stands."""
-    when_reading = replace(config.failure, infer=True, signals=FailureConfig().signals)
-    as_given = not (config.input.map or config.input.attributes) and when_reading == FailureConfig()
+    when_reading = replace(config.failure, infer=True, signals=_USUAL_RULES.signals)
+    as_given = not (config.input.map or config.input.attributes) and when_reading == _USUAL_RULES
     return as_given and format in (None, "jsonl", "json")
 
 
@@ -109,7 +110,7 @@ class ObjectReader:
     ) -> None:
         self._optional = parse_map(config.input.map) if optional_map else {}
         self.config = config
-        self._format = format if format in traces.FORMATS else None
+        self._format = format if format in traces.READERS else None
         self._mapped = parse_map(config.input.map)
         self._findings = findings
 

@@ -58,9 +58,7 @@ class Parser:
         self._reread = reread
         self._format, self._frame = format, Frame(0, b"")
         self._scales, self._prompts = Scales(self._survey, unknown_scales), dict[str, object]()
-        self._record_bytes = config.limits.record_bytes
-        self._times_now = 0.0, 0.0  # the source's time and the wall clock, at the frame in hand
-        self._occurrence: int | None = None
+        self._reading = Reading(Origin("", 0), 0, 0, config)  # of the frame in hand
         self.guessed_encoding: str | None = None  # for the records that are not UTF-8
         self._rejects_in_a_row = 0
         # Only a time that a record gave. A log with none thus moves on with its file's time as it grows.
@@ -85,9 +83,18 @@ class Parser:
 
         With `reread`, raise `UnreadableError` if an option would let this frame and its like be read.
         """
-        self._occurrence = occurrence
-        self._times_now, self._frame = (source_time, now), frame
-        records = self._parse(frame, origin, item)
+        self._frame, most = frame, self._most_records or MOST_RECORDS
+        self._reading = Reading(
+            origin,
+            min(source_time, now),
+            now,
+            self._objects.config,
+            most,
+            occurrence,
+            self._scales,
+            self._prompts,
+        )
+        records = self._parse(frame, item)
         if records and isinstance(records[-1], Reject) and all(isinstance(each, Reject) for each in records):
             self._rejects_in_a_row += len(records)
             self._decoder.note_rejects(self._rejects_in_a_row)
@@ -95,15 +102,15 @@ class Parser:
             self._rejects_in_a_row = 0
         return records
 
-    def _parse(self, frame: Frame, origin: Origin, item: int) -> list[Record]:
+    def _parse(self, frame: Frame, item: int) -> list[Record]:
+        origin = self._reading.origin
         content = b"item %d: %s" % (item + 1, frame.content) if item else frame.content
         if frame.fault:
             return [reject(origin, frame.fault, content, whole=frame.is_whole)]
         try:
             if self._kind == "protobuf":
-                reading = self._reading(origin)
-                return self._track(traces.read_otlp_protobuf(frame.content, reading), reading)
-            return self._native(frame, content, origin) or self._general(frame, content, origin)
+                return self._track(traces.read_otlp_protobuf(frame.content, self._next_reading()))
+            return self._native(frame, content) or self._general(frame, content)
         except UnreadableError:
             raise
         except BadRecordError as error:
@@ -120,51 +127,41 @@ class Parser:
     def _table(self) -> bool:
         return self._kind in ("csv", "parquet")
 
-    def _reading(self, origin: Origin) -> Reading:
+    def _next_reading(self) -> Reading:
         self._scales.take_last()  # they were an earlier record's
-        source_time, now = self._times_now
-        default_time = min(source_time, now) if self.last_time is None else self.last_time
-        return Reading(
-            origin,
-            default_time,
-            now,
-            self._objects.config,
-            self._most_records or MOST_RECORDS,
-            self._occurrence,
-            scales=self._scales,
-            prompts=self._prompts,
-        )
+        time = self._reading.default_time if self.last_time is None else self.last_time
+        self._reading = replace(self._reading, default_time=time, config=self._objects.config)
+        return self._reading
 
     def _survey(self) -> set[str]:
         """Return the scores that go past 1 in the frame in hand, or in what can be seen of the source."""
         ahead, size = Parser(self._decoder, self._objects.config, self._format), 0
-        ahead._scales, ahead._times_now = Scales(), self._times_now
+        ahead._scales = Scales()
+        ahead._reading = replace(self._reading, scales=ahead._scales, prompts={})
         for frame in chain([self._frame], (self._reread or self._decoder.sample)()):
             if size > _SURVEYED_BYTES:
                 break
             size += len(frame.content)
-            ahead._parse(frame, Origin("", 0), 0)
+            ahead._parse(frame, 0)
         return ahead._scales.unknown
 
-    def _native(self, frame: Frame, content: bytes, origin: Origin) -> list[Record] | None:
-        if self._table or not self._takes_native or len(content) > self._record_bytes:
-            return None
-        if (record := read_native(frame.content)) is None:
-            return None
-        reading = self._reading(origin)
+    def _native(self, frame: Frame, content: bytes) -> list[Record] | None:
+        fits = (
+            self._takes_native
+            and not self._table
+            and len(content) <= self._reading.config.limits.record_bytes
+        )
         try:
-            return self._track([make_outcome(record, content, reading)], reading)
+            record = read_native(frame.content) if fits else None
+            return self._track([make_outcome(record, content, self._next_reading())]) if record else None
         except AmbiguousDateError:
             return None
 
-    def _general(self, frame: Frame, content: bytes, origin: Origin) -> list[Record]:
+    def _general(self, frame: Frame, content: bytes) -> list[Record]:
+        origin, most = self._reading.origin, self._reading.most_records
         value = self._value(frame, origin)
-        if self._table:
-            return [] if value is None else self._read(value, content, origin)
-        items = self._objects.items(value)
-        if items is None:
-            return self._read(value, content, origin)
-        most = self._most_records or MOST_RECORDS
+        if self._table or (items := self._objects.items(value)) is None:
+            return [] if self._table and value is None else self._read(value, content)
         check_count(len(items), most)
         return bounded(self._read_items(items, origin), most, origin)
 
@@ -174,16 +171,15 @@ class Parser:
             content = msgspec.json.encode(item)
             seen[hash(content)] += 1  # the default id must not depend on the item's number
             try:
-                yield from self._read(item, b"%d: %s" % (seen[hash(content)], content), origin)
+                yield from self._read(item, b"%d: %s" % (seen[hash(content)], content))
             except (UnreadableError, TooLargeError):
                 raise
             except BadRecordError as error:
                 yield reject(origin, f"item {number}: {error}", b"item %d: %s" % (number, content))
 
-    def _read(self, value: object, content: bytes, origin: Origin) -> list[Record]:
-        reading = self._reading(origin)
+    def _read(self, value: object, content: bytes) -> list[Record]:
         try:
-            return self._track(self._objects.read(value, content, reading, table=self._table), reading)
+            return self._track(self._objects.read(value, content, self._next_reading(), table=self._table))
         except MappingError as error:
             if self._reread and self._table and not self.usable:
                 raise UnreadableError(str(error)) from None
@@ -193,15 +189,15 @@ class Parser:
             if order != self.date_order:
                 config = self._objects.config
                 self._objects.config = replace(config, input=replace(config.input, date_order=order))
-                return self._read(value, content, origin)
+                return self._read(value, content)
             if self._reread and usual:
                 raise UnreadableError(f"{error}. The file is not read from here on") from None
             raise
 
-    def _track(self, records: list[Record], reading: Reading) -> list[Record]:
+    def _track(self, records: list[Record]) -> list[Record]:
         for record in records:
             self.usable = self.usable or not isinstance(record, Reject)
-            if isinstance(record, Outcome) and record.time != reading.default_time:
+            if isinstance(record, Outcome) and record.time != self._reading.default_time:
                 self.last_time = record.time
         return records
 

@@ -96,13 +96,9 @@ def _from_foreign(name: str, value: object) -> object:
     """Another tool's column may share a field's name, and mean something else or have another shape."""
     if name == "tools":
         tools = values.to_list(value)
-        return (
-            [_tool_name(tool) for tool in tools]
-            if isinstance(tools, list)
-            else None
-            if isinstance(tools, int)
-            else tools
-        )
+        if isinstance(tools, list):
+            return list(map(_tool_name, tools))
+        return None if isinstance(tools, int) else tools  # a count of calls
     if name == "error":
         return values.to_error(value)
     if name in _OBJECTS or name in ("embedding", "steps", "turns", "signals", "attributes"):

@@ -7,9 +7,8 @@ from itertools import islice
 import msgspec
 
 from openworld.flows.formats.documents import DocumentFramer
-from openworld.flows.formats.frames import Frame, Framer, too_long
+from openworld.flows.formats.frames import Frame, Framer, LineFramer, too_long
 from openworld.flows.formats.jsonl import as_bytes, load_json
-from openworld.flows.formats.lines import LineFramer
 from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.formats.traces.run import Run, Session
 from openworld.flows.formats.traces.values import Fields

@@ -8,8 +8,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from openworld.flows.formats.frames import Frame, too_long
-from openworld.flows.formats.lines import LineFramer
+from openworld.flows.formats.frames import Frame, LineFramer, too_long
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError
 

@@ -16,8 +16,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.counters import Counters
 from openworld.flows.sources.bookmarks import Bookmarks
-from openworld.flows.sources.event_folders import open_events
-from openworld.flows.sources.folders import Folders
+from openworld.flows.sources.folders import Folders, open_events
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
 from openworld.flows.sources.merge import merging

@@ -1,16 +1,19 @@
 """Which of a folder's files hold records."""
 
 import logging
+import os
 import re
 from collections.abc import Generator, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
+from tempfile import TemporaryFile
+
+from msgspec.structs import replace
 
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.parser import Parser
-from openworld.flows.sources.event_folders import gathered
 from openworld.flows.sources.fragments import fragment_day
 from openworld.flows.sources.listing import Entry
 from openworld.flows.sources.readers import CHUNK_BYTES
@@ -37,6 +40,9 @@ _NO_DATA = re.compile(
 _NUMBER = re.compile(r"(\d+)", re.ASCII)
 _SAMPLE_FRAMES = 20  # looked at for a record. More would see past a longer banner
 _NAMED_FILES = 3
+# OpenHands keeps a conversation as a file for each event.
+# As its SDK names them, and as its application does.
+_EVENT = re.compile(r"(?:event-(\d{5,})-[\w-]+|(?:sessions|conversations)/[^/]+/events/(\d+))\.json$")
 
 
 class _Start(Value, frozen=True):
@@ -70,7 +76,7 @@ class Folders:
                 self._starts[key] = start
                 files.append((entry, start))
             self._note(folder, [entry for entry, start in files if not start.has_data])
-            arranged += _in_order(gathered(entry for entry, start in files if start.has_data))
+            arranged += _in_order(_gathered(entry for entry, start in files if start.has_data))
         return arranged
 
     def keep_only(self, entries: Iterable[Entry]) -> None:
@@ -122,3 +128,28 @@ def _by_name(path: str) -> tuple[str | int, ...]:
     """Put day2 before day10."""
     pieces = _NUMBER.split(path.replace("/", "\0"))
     return tuple(int(piece) if place % 2 else piece for place, piece in enumerate(pieces))
+
+
+def _gathered(entries: Iterable[Entry]) -> list[Entry]:
+    """Put one entry for their folder in the place of event files, so that they are read as one log."""
+    by_path = {}
+    for entry in entries:
+        path = str(Path(entry.path).parent) if _number(Path(entry.path)) is not None else entry.path
+        by_path[path] = replace(entry, path=path)
+    return list(by_path.values())
+
+
+def open_events(folder: str) -> int:
+    """Return a descriptor of the events in order, a line each. A new event only adds to the end."""
+    events = sorted(
+        (number, path) for path in Path(folder).iterdir() if (number := _number(path)) is not None
+    )
+    with TemporaryFile() as log:
+        log.writelines(path.read_bytes().strip() + b"\n" for _, path in events)
+        log.flush()
+        return os.dup(log.fileno())
+
+
+def _number(path: Path) -> int | None:
+    found = _EVENT.search(str(path.absolute()))
+    return int(found[1] or found[2]) if found else None

@@ -4,6 +4,7 @@ import os
 import select
 from contextlib import ExitStack
 from itertools import pairwise
+from typing import Any
 
 from msgspec import field
 
@@ -13,7 +14,7 @@ from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
-from openworld.flows.sources.listing import STDIN, Entry, Listing
+from openworld.flows.sources.listing import STDIN, Listing
 from openworld.flows.sources.pipes import PipeReader
 from openworld.flows.sources.readers import FileReader
 from openworld.flows.system.disk import attempt
@@ -65,19 +66,18 @@ def inspect_source(path: str, config: Config, format: str | None, most: int = _M
     with ExitStack() as stack, attempt("read", entry.source):
         descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
         stack.callback(os.close, descriptor)
-        if entry.status is not None and (day := fragment_day(entry.path)):
-            return _describe_fragment(FragmentReader(descriptor, entry.source, config, day), config)
-        reader = _reader(entry, descriptor, config, format, findings)
+        reader: FileReader | PipeReader
+        if entry.status is None:
+            reader = PipeReader(descriptor, entry.source, config, format, findings=findings)
+        elif day := fragment_day(entry.path):
+            records = FragmentReader(descriptor, entry.source, config, day).read() or []
+            return _describe(
+                records, findings, config, source=entry.source, format="fragment", layout="markdown"
+            )
+        else:
+            reader = FileReader(descriptor, entry.source, config, format, Bookmarks(), findings=findings)
         records, complete = _first_records(reader, most)
-    return _describe(reader, findings, records, complete, config)
-
-
-def _reader(
-    entry: Entry, descriptor: int, config: Config, format: str | None, findings: Findings
-) -> FileReader | PipeReader:
-    if entry.status is None:
-        return PipeReader(descriptor, entry.source, config, format, findings=findings)
-    return FileReader(descriptor, entry.source, config, format, Bookmarks(), findings=findings)
+    return _describe(records, findings, config, complete=complete, **_layout(reader, findings))
 
 
 def _first_records(reader: FileReader | PipeReader, most: int) -> tuple[list[Record], bool]:
@@ -92,24 +92,7 @@ def _first_records(reader: FileReader | PipeReader, most: int) -> tuple[list[Rec
     return records, False
 
 
-def _describe_fragment(reader: FragmentReader, config: Config) -> Inspection:
-    records = list(map(Redactor(config.privacy).record, reader.read() or ()))
-    outcomes = [record for record in records if isinstance(record, Outcome)]
-    rejects = [record for record in records if isinstance(record, Reject)]
-    return Inspection(
-        source=reader.source,
-        format="fragment",
-        layout="markdown",
-        outcome_count=len(outcomes),
-        reject_count=len(rejects),
-        outcomes=outcomes,
-        rejects=rejects,
-    )
-
-
-def _describe(
-    reader: FileReader | PipeReader, findings: Findings, records: list[Record], complete: bool, config: Config
-) -> Inspection:
+def _layout(reader: FileReader | PipeReader, findings: Findings) -> dict[str, Any]:
     layout, parser = reader.decoder.layout, reader.parser
     kind, header = (layout.kind, layout.header) if layout else ("unreadable", None)
     kind_name: str = "tsv" if header and header.separator == "\t" else kind
@@ -119,6 +102,20 @@ def _describe(
     elif kind == "eval":
         formats, kind_name = ["inspect"], "zip"
     encoding = reader.decoder.encoding or parser.guessed_encoding or "utf-8"
+    return {
+        "source": reader.source,
+        "format": "otlp" if kind == "protobuf" else formats[0] if formats else kind_name,
+        "layout": kind_name,
+        "compressed": reader.decoder.compression is not None,
+        "compression": reader.decoder.compression,
+        "encoding": encoding if kind in ("jsonl", "json", "csv") else None,
+        "separator": header.separator if header else None,
+        "header_line": header.line if header else None,
+        "date_order": None if parser.date_order == "auto" else parser.date_order,
+    }
+
+
+def _describe(records: list[Record], findings: Findings, config: Config, **layout: Any) -> Inspection:
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
@@ -126,20 +123,11 @@ def _describe(
     given = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(
-        source=reader.source,
-        format="otlp" if kind == "protobuf" else formats[0] if formats else kind_name,
-        layout=kind_name,
-        compressed=reader.decoder.compression is not None,
-        compression=reader.decoder.compression,
-        encoding=encoding if kind in ("jsonl", "json", "csv") else None,
-        separator=header.separator if header else None,
-        header_line=header.line if header else None,
-        date_order=None if parser.date_order == "auto" else parser.date_order,
+        **layout,
         out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,
         unused=[redactor.text(name) for name in findings.columns if name and name not in used],
         likely_verdicts=[] if given else list(map(redactor.text, findings.likely_verdicts)),
-        complete=complete,
         outcome_count=len(outcomes),
         failure_count=verdicts.count(True),
         success_count=verdicts.count(False),

@@ -25,14 +25,13 @@ class _Sessions(Struct, array_like=True):
 class ContextsState(Struct):
     records: int = 0
     sessions: dict[str, _Sessions | None] = field(default_factory=dict)  # by context. None once it has enough
-    values: dict[str, list[int]] = field(default_factory=dict)  # the digests of each key's values
+    values: dict[str, set[int]] = field(default_factory=dict)  # the digests of each key's values
 
 
 class Contexts:
     def __init__(self, state: ContextsState, limit: int) -> None:
         self.state = state
         self._limit = limit
-        self._values = {key: set(digests) for key, digests in state.values.items()}
         self._narrow: dict[str, Mapping[str, str]] = {}  # this run's contexts with too few sessions
         self._warnings: dict[str, str] = {}  # a run gives one of each kind
         self._given = 0
@@ -52,7 +51,9 @@ class Contexts:
                     "limit", f"Outcomes of new contexts are rejected: {cause}. {remedy}."
                 )
                 return f"{cause}. {remedy}"
-            self._add(outcome)
+            state.sessions[outcome.context_hash] = _Sessions()
+            for key, value in outcome.context.items():
+                state.values.setdefault(key, set()).add(digest(value))
         state.records += 1
         self._count_session(outcome)
         self._review_contexts(running=True)
@@ -69,14 +70,6 @@ class Contexts:
         """Return those that have come up since the last call."""
         new, self._given = tuple(self._warnings.values())[self._given :], len(self._warnings)
         return new
-
-    def _add(self, outcome: Stub) -> None:
-        self.state.sessions[outcome.context_hash] = _Sessions()
-        for key, value in outcome.context.items():
-            known = self._values.setdefault(key, set())
-            if (hashed := digest(value)) not in known:
-                known.add(hashed)
-                self.state.values.setdefault(key, []).append(hashed)
 
     def _count_session(self, outcome: Stub) -> None:
         context_hash = outcome.context_hash
@@ -113,7 +106,7 @@ class Contexts:
             )
 
     def _remedy(self) -> str:
-        counts = {key: len(values) for key, values in self._values.items()}
+        counts = {key: len(values) for key, values in self.state.values.items()}
         key = max(counts, key=counts.__getitem__, default="")
         if counts.get(key, 0) < 2:
             return "To have fewer, choose the keys that matter with context.keys, and use another --state"

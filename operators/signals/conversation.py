@@ -75,7 +75,7 @@ def judged_answer(turns: Sequence[Turn], step_count: int, response: str | None) 
 def shows_frustration(turns: Sequence[Turn]) -> bool:
     """Whether the person complained of an answer, or had to ask the same again and did not leave content."""
     answer: str | None = None
-    request: str | None = None
+    request: list[str] | None = None
     asked_again, last = False, ""
     for turn in turns:
         if turn.role is Role.ASSISTANT:
@@ -83,8 +83,8 @@ def shows_frustration(turns: Sequence[Turn]) -> bool:
             continue
         if answer and people.is_frustrated(turn.text, offered=offers_human(answer)):
             return True
-        before, request, last = request, people.wording_of(turn.text), turn.text
-        if answer and request is not None and request == before:
+        before, request, last = request, people.words_of(turn.text), turn.text
+        if answer and request == before and people.wording_of(turn.text):
             asked_again, last = True, ""
     return asked_again and not wording.is_content(last)
 

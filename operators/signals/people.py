@@ -62,10 +62,14 @@ def only_reacts(text: str) -> bool:
 
 def wording_of(request: str) -> str | None:
     """Return what two turns share if one asks the same again, or None if repeating it shows nothing."""
-    words = _WORD.findall(request.lower())
+    words = words_of(request)
     if _ASKS_FOR_ANOTHER.search(" ".join(words)):
         return None
     return " ".join(words) if len(words) >= _REPEATED_WORDS and not only_reacts(request) else None
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
 
 
 def _plain(text: str) -> str:

@@ -1,12 +1,12 @@
 """Readers of traces, transcripts and scores. docs/reference/traces.md says what each one reads."""
 
-from openworld.flows.formats.traces.documents import FORMATS, SESSIONS, read_document, recognise
+from openworld.flows.formats.traces.documents import READERS, SESSIONS, read_document, recognise
 from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.flows.formats.traces.requests import answer_in, unwrapped
 from openworld.flows.formats.traces.verdicts import check_scores, read_verdict
 
 __all__ = [
-    "FORMATS",
+    "READERS",
     "SESSIONS",
     "answer_in",
     "check_scores",

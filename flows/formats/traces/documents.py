@@ -67,7 +67,6 @@ SESSIONS: dict[str, SessionReader] = {
     "gemini-cli": gemini_cli,
     "openhands": openhands,
 }
-FORMATS = tuple(READERS)
 _PAGED = ("jaeger", "langfuse")  # their APIs answer with {"data": [...]}
 
 

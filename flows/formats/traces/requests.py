@@ -1,10 +1,12 @@
 """Finding what the person wanted in a step's input, and what the agent answered in its output."""
 
+import ast
+import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
-from openworld.flows.formats.traces.printed import printed_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.streams import joined_stream
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, without_placeholders
@@ -28,6 +30,11 @@ _ANSWER_KEYS = (
 )
 
 _Read = Callable[[object], Run]
+_SPEAKER = re.compile(r"^(system|developer|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
+_STRING = r"""('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+_LANGCHAIN = re.compile(rf"\b(Human|AI|System)Message\(content={_STRING}")
+_LANGCHAIN_OPENS = re.compile(r"(?:\{'\w+': )?\[?(?:Human|AI|System)Message\(")
+_NAMELESS = re.compile(rf"content={_STRING} additional_kwargs=")
 
 
 def request_in(given: object, witness: Witness, read: _Read = read_messages) -> tuple[str | None, Witness]:
@@ -66,7 +73,7 @@ def _unwrap(given: object, depth: int, read: _Read) -> tuple[str | None, bool]:
     """Return the text, and whether its place says that it is the request."""
     value = decoded(given)
     if isinstance(value, str):
-        if messages := printed_messages(value):
+        if messages := _printed_messages(value):
             return current_request(read(messages).turns), True
         cut_short = value.startswith(('{"', '[{"')) and '":' in value[:80]  # by an attribute's length limit
         return None if cut_short else without_placeholders(value), True
@@ -93,3 +100,24 @@ def _unwrap_fields(fields: Fields, depth: int, read: _Read) -> tuple[str | None,
 
 def _words(found: tuple[str | None, bool]) -> int:
     return len((found[0] or "").split())
+
+
+def _printed_messages(text: str) -> list[Fields]:
+    """Some instrumentations print "system: ...\\nuser: ..." or LangChain's messages into one string."""
+    if _SPEAKER.match(text):
+        _, *pieces = _SPEAKER.split(text)
+        said = list(zip(pieces[::2], pieces[1::2], strict=True))
+    elif _LANGCHAIN_OPENS.match(text):
+        said = [(role, _unquoted(content)) for role, content in _LANGCHAIN.findall(text)]
+    else:
+        said = [("user", _unquoted(found[1]))] if (found := _NAMELESS.match(text)) else []
+    # "System: Windows 11" opens a person's report, and is no prompt unless a user speaks after it.
+    if not any(role.lower() in ("user", "human") for role, _ in said):
+        return []
+    return [{"role": role, "content": content} for role, content in said]
+
+
+def _unquoted(literal: str) -> str:
+    with suppress(ValueError, SyntaxError):
+        return str(ast.literal_eval(literal))
+    return literal[1:-1]

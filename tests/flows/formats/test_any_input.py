@@ -8,7 +8,7 @@ from openworld.flows.formats import FORMATS
 from openworld.flows.formats.columns import FIELDS
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.documents import DocumentFramer
-from openworld.flows.formats.lines import LineFramer
+from openworld.flows.formats.frames import LineFramer
 from openworld.flows.formats.protobuf import ProtobufFramer
 from openworld.flows.formats.tables import Header, RowFramer
 from openworld.schemas.config import Config

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from openworld.flows.formats.decoder import Decoder
-from openworld.flows.formats.traces import FORMATS, SESSIONS
+from openworld.flows.formats.traces import READERS, SESSIONS
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Role, Turn
@@ -19,7 +19,7 @@ ALL = LOGS | RESULTS
 
 
 def test_every_format_has_a_sample():
-    assert {format for format, _, _ in ALL.values()} == {*FORMATS, *SESSIONS}
+    assert {format for format, _, _ in ALL.values()} == {*READERS, *SESSIONS}
 
 
 @pytest.mark.parametrize("name", LOGS)

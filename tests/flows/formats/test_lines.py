@@ -1,7 +1,6 @@
 import tracemalloc
 
-from openworld.flows.formats.frames import Frame
-from openworld.flows.formats.lines import LineFramer
+from openworld.flows.formats.frames import Frame, LineFramer
 
 
 def test_lines_are_numbered_from_one_and_blank_ones_are_passed_over():

@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from openworld.flows.formats import Reading
 from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.traces import (
-    FORMATS,
+    READERS,
     read_document,
     read_otlp_protobuf,
     recognise,
@@ -85,8 +85,8 @@ def check(records):
 
 
 def read_as_every_format(document):
-    assert recognise(document) in (None, *FORMATS)
-    for name in FORMATS:
+    assert recognise(document) in (None, *READERS)
+    for name in READERS:
         with suppress(BadRecordError):
             check(read_document(name, document, Reading(Origin("f", 1), **PLACE, config=Config())))
 

@@ -65,7 +65,7 @@ class ContextVectors:
         """`vector` has the length of the context's vectors."""
         self._index = self._index or _Regions(list(self.regions.values()), len(vector))
         radius, eps = round(1 - context.similarity_threshold, 4), context.dbscan_eps
-        match = next(iter(self._known.nearest(vector)), None)
+        match = self._known.nearest(vector)
         match = (listed.best(vector, rival=match) if listed else None) or match
         known, novelty = judge_novelty(
             vector, match, radius, self._known, self._novel, calibrated=self.space.calibrated

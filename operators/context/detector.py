@@ -135,8 +135,7 @@ class Detector:
         """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
         self._coarse.expect(vectors)
         self._window.point_of.expect(vectors)
-        if vectors:
-            self._novelty.fingerprints.index.search(vectors)
+        self._novelty.fingerprints.index.search(vectors)
 
     def _take(self, work: Work) -> None:
         state = self._state

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.precedents import GO_ON, Precedents, placed_at
-from openworld.operators.novelty.calibration import Calibration, Spacing
+from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.patterns.reembedding import moved_pattern, moved_reports
 from openworld.operators.search.balls import centre_of
@@ -49,7 +49,7 @@ def move_novelty(state: NoveltyState, space: Space) -> None:
     )
     for calibration, table in ((state.of_known, prints.vectors), (state.of_novel, clusterer.points)):
         calibration.start_from(Likeness(background=space.background))
-        calibration.fit(table, Spacing())
+        calibration.fit(table)
 
 
 def move_gaps(ledger: Ledger, reports: dict[str, Report], space: Space, radius: float) -> dict[str, Report]:

@@ -26,7 +26,7 @@ class VectorChanges:
         self._novelty = novelty
         self._ledger = ledger
         self._risk = risk
-        self._sent_risk: bytes | None = None  # its calibration, which every lesson moves
+        self._sent_risk: int | None = None  # its version
         self._config = config
         self._fingerprints: dict[int, str] = {}
         self._novelties: set[int] = set()
@@ -58,7 +58,7 @@ class VectorChanges:
         return VectorUpdate(space, points, regions, tuple(removed), risk)
 
     def _changed_risk(self, everything: bool) -> RiskWeights | None:
-        before, self._sent_risk = self._sent_risk, self._risk.calibration.tobytes()
+        before, self._sent_risk = self._sent_risk, self._risk.version
         return self._risk.stored() if everything or before != self._sent_risk else None
 
     def _new_fingerprints(self, removed: list[str]) -> Iterator[Point]:

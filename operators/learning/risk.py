@@ -5,14 +5,16 @@ nothing changes (Polyak and Juditsky, 1992). A Kalman filter learns how far to t
 Where requests say nothing about failure it trusts neither, and the risk is the overall rate.
 """
 
-from math import tanh
+from copy import copy
+from math import ceil, tanh
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from numpy.lib.stride_tricks import sliding_window_view
 
-from openworld.operators.learning.vector_features import feature_count, features
 from openworld.schemas.stored_vectors import RiskWeights
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Matrix, Vector
 
 # Scored outcomes before there is a risk. Until then only the centre and the overall rate are learned,
 # so a context that is hardly used holds no weights. Fewer gives an earlier and rougher first answer.
@@ -23,85 +25,133 @@ DRIFT = 1e-5  # variance that the calibration gains per outcome. More follows so
 # The least variance assumed of a verdict. Without it, one failure after a long run of successes would
 # throw the calibration far off. Higher is slower to learn rates near 0 and 1.
 MIN_VARIANCE = 0.01
+# Products of two components let a linear model tell a topic from its neighbours. More of them blur
+# fewer topics together, and each costs 8 bytes of state and 2 of every write to the store.
+PRODUCTS = 2_048
+# The value of a feature that every request has. Higher follows the overall rate sooner, with more noise.
+CONSTANT = 0.3
+BLOCK = 32  # the most verdicts that are learned at once, which is quicker than one by one
+
+
+class _Lesson(NamedTuple):
+    vector: np.ndarray
+    failed: bool | None
+    instead_of: bool | None  # the verdict that was learned for this outcome before, which is taken back
+
+    def error(self, predicted: float) -> float:
+        """A missing verdict gives a zero gradient."""
+        before = predicted if self.instead_of is None else self.instead_of
+        return (predicted if self.failed is None else self.failed) - before
 
 
 class RiskModel(Struct):
-    count: int = 0  # of the outcomes learned from
+    count: int = 0  # of the outcomes in the centre
     centre: np.ndarray | None = None
     weights: np.ndarray | None = None  # two rows: the latest, and their average
     # The log-odds are this times (1, the latest weights' score, the averaged weights' score).
     calibration: np.ndarray = field(default_factory=lambda: np.zeros(3))
     covariance: np.ndarray = field(default_factory=lambda: np.eye(3))
+    waiting: list[_Lesson] = field(default_factory=list)  # for their block to fill
+    version: int = 0  # changes with every verdict
 
     def learn(self, vector: Vector, failed: bool | None, *, instead_of: bool | None = None) -> None:
-        """`instead_of` is the verdict that was learned for this outcome before, which is taken back."""
-        if failed == instead_of:
-            return
-        seen, latest, averaged = None, 0.0, 0.0
-        if self.weights is not None and self.centre is not None:
-            seen = features(vector, self.centre)
-            latest, averaged = np.add.reduce(self.weights * seen, axis=1).tolist()
-
-        # In plain floats: with three numbers, NumPy's own overhead is nearly all of its cost.
-        def score(row: list[float]) -> float:
-            return row[0] + row[1] * latest + row[2] * averaged
-
-        calibration, covariance = self.calibration.tolist(), self.covariance.tolist()
-        risk, spread = chance(score(calibration)), list(map(score, covariance))
-        variance = max(risk * (1 - risk), MIN_VARIANCE)
-        damping = 1 + variance * score(spread)
-        step = _error(risk, failed, instead_of) / damping
-        self.calibration = np.array(
-            [old + step * each for old, each in zip(calibration, spread, strict=True)]
-        )
-        if self.weights is not None and seen is not None:
-            seen *= STEP * _error(chance(latest), failed, instead_of)
-            np.add(self.weights[0], seen, out=self.weights[0])
-        if instead_of is None:
-            shrink = variance / damping
-            for n, row in enumerate(covariance):
-                row[n] += DRIFT
-                for m in range(3):
-                    row[m] -= spread[n] * spread[m] * shrink
-            self.covariance = np.array(covariance)
-            self._average(vector)
+        if failed != instead_of:
+            self.version += 1
+            self.waiting.append(_Lesson(vector, failed, instead_of))
+            if self.weights is None or len(self.waiting) >= min(self.count // 8, BLOCK):
+                self._learn_waiting()
 
     def forget(self) -> None:
-        """Start again if the centre is the average of so few requests that it could give one away."""
+        """Keep no request's vector, nor a centre of so few requests that it could give one away."""
+        self._learn_waiting()
         if self.weights is None:
-            new = RiskModel()
-            for name in self.__struct_fields__:
-                setattr(self, name, getattr(new, name))
+            self.count, self.centre, self.calibration, self.covariance = 0, None, np.zeros(3), np.eye(3)
 
     def stored(self) -> RiskWeights | None:
         """Return all that `risk_of` needs, or None while there is too little to go on."""
-        if self.weights is None or self.centre is None:
+        model = copy(self)  # so that the blocks do not depend on when this is asked
+        model._learn_waiting()
+        if model.weights is None or model.centre is None:
             return None
-        bias, latest, averaged = self.calibration.tolist()
-        weights = latest * self.weights[0] + averaged * self.weights[1]
-        return RiskWeights(self.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
+        bias, *trust = model.calibration.tolist()
+        weights = trust @ model.weights
+        return RiskWeights(model.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
 
-    def _average(self, vector: Vector) -> None:
-        self.count += 1
-        if self.centre is None:
-            self.centre = np.zeros(len(vector), np.float32)
-        self.centre += (vector - self.centre) / min(self.count, MEMORY)
+    def _learn_waiting(self) -> None:
+        """Arrays are replaced and never changed, because a copy shares them."""
+        lessons, self.waiting = self.waiting, []
+        if not lessons:
+            return
+        vectors = np.array([each.vector for each in lessons])
+        if self.weights is None or self.centre is None:
+            self._calibrate(lessons, [[0.0, 0.0]] * len(lessons))
+        else:
+            seen = _features(vectors, self.centre)
+            scores, steps = seen @ self.weights.T, np.zeros(len(lessons), np.float32)
+            for n, (lesson, overlaps) in enumerate(zip(lessons, seen @ seen.T, strict=True)):
+                scores[n, 0] = latest = scores.item(n, 0) + float(
+                    overlaps.dot(steps)
+                )  # after the steps so far
+                steps[n] = STEP * lesson.error(chance(latest))
+            self.weights = np.array([self.weights[0] + steps @ seen, self.weights[1]])
+            self._calibrate(lessons, scores.tolist())
+        if len(new := vectors[[each.instead_of is None for each in lessons]]):
+            self._average(new)
+
+    def _calibrate(self, lessons: list[_Lesson], scores: list[list[float]]) -> None:
+        """In plain floats: with three numbers, NumPy's own overhead would be nearly all of the cost."""
+        a, b, c = self.calibration.tolist()
+        (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance.tolist()
+        for lesson, (latest, averaged) in zip(lessons, scores, strict=True):
+            risk = chance(a + b * latest + c * averaged)
+            # The covariance of each of the three with this outcome's log-odds.
+            x = aa + ab * latest + ac * averaged
+            y = ab + bb * latest + bc * averaged
+            z = ac + bc * latest + cc * averaged
+            variance = max(risk * (1 - risk), MIN_VARIANCE)
+            damping = 1 + variance * (x + y * latest + z * averaged)
+            step, gain = lesson.error(risk) / damping, variance / damping
+            a, b, c = a + step * x, b + step * y, c + step * z
+            if lesson.instead_of is None:
+                aa, bb, cc = aa + DRIFT - gain * x * x, bb + DRIFT - gain * y * y, cc + DRIFT - gain * z * z
+                ab, ac, bc = ab - gain * x * y, ac - gain * x * z, bc - gain * y * z
+        self.calibration = np.array([a, b, c])
+        self.covariance = np.array([[aa, ab, ac], [ab, bb, bc], [ac, bc, cc]])
+
+    def _average(self, vectors: Matrix) -> None:
+        self.count += len(vectors)
+        centre = vectors[0] if self.centre is None else self.centre
+        self.centre = centre + (vectors - centre).sum(axis=0) / min(self.count, MEMORY)
         if self.weights is not None:
-            latest, averaged = self.weights[0], self.weights[1]
-            averaged += (latest - averaged) / min(self.count / 2, MEMORY)  # early weights count for less
+            latest, averaged = self.weights
+            share = len(vectors) / min(self.count / 2, MEMORY)  # early weights count for less
+            self.weights = np.array([latest, averaged + share * (latest - averaged)])
         elif self.count >= MIN_OUTCOMES:
-            self.weights = np.zeros((2, feature_count(len(vector))), np.float32)
+            self.weights = np.zeros((2, vectors.shape[1] + PRODUCTS + 1), np.float32)
 
 
 def risk_of(vector: Vector, stored: RiskWeights) -> float:
-    seen = features(vector, np.frombuffer(stored.centre, "<f4"))
-    return round(chance(stored.bias + float((seen * np.frombuffer(stored.weights, "<f2")).sum())), 4)
+    [seen] = _features(vector[None], np.frombuffer(stored.centre, "<f4"))
+    return round(chance(stored.bias + float(seen @ np.frombuffer(stored.weights, "<f2"))), 4)
 
 
 def chance(log_odds: float) -> float:
     return 0.5 + 0.5 * tanh(log_odds / 2)
 
 
-def _error(predicted: float, failed: bool | None, instead_of: bool | None) -> float:
-    """No verdict teaches as much as one that was predicted exactly: nothing."""
-    return (predicted if failed is None else failed) - (predicted if instead_of is None else instead_of)
+def _features(vectors: Matrix, centre: Vector) -> Matrix:
+    """Only the direction from the traffic's centre counts, so a model's range of similarities does not."""
+    count, length = vectors.shape
+    seen = np.empty((count, length + PRODUCTS + 1), np.float32)
+    seen[:, -1] = CONSTANT
+    directions = _scaled(vectors - centre, out=seen[:, :length])
+    # Each component is paired with the next, then with the one after, until there are enough.
+    ring = directions.take(np.arange(1, length + ceil(PRODUCTS / length)), axis=1, mode="wrap")
+    products = sliding_window_view(ring, length, axis=1) * directions[:, None]
+    _scaled(products.reshape(count, -1)[:, :PRODUCTS], out=seen[:, length:-1])
+    return seen
+
+
+def _scaled(rows: Matrix, out: Matrix) -> Matrix:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return np.multiply(rows, 1 / np.where(lengths, lengths, 1)[:, None], out=out)

@@ -7,14 +7,13 @@ held out in turn, and the radius is the distance within which most of them find 
 import numpy as np
 from msgspec import Struct
 
-from openworld.operators.vectors.likeness import Likeness
-from openworld.operators.vectors.table import Match, VectorTable
+from openworld.operators.vectors.likeness import FEWEST_TO_FIT, Likeness
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.knowledge import Calibrated
-from openworld.schemas.vector import Matrix, Vector
 
 # The share of held-out fingerprints that should count as known. Higher misses more new topics.
-# Near copies share a fingerprint, so the share of familiar requests comes out higher: about 0.85.
-FAMILIAR = 0.8
+# Close paraphrases share a fingerprint, so the share of familiar requests comes out higher: about 0.87.
+FAMILIAR = 0.7
 # These two are shares of the distance at which the model puts unrelated texts.
 PRIOR = 0.35  # the radius, until there is enough to measure
 UNRELATED = 0.65  # farther from everything is a one-off, which says nothing about paraphrases
@@ -23,46 +22,13 @@ UNRELATED = 0.65  # farther from everything is a one-off, which says nothing abo
 MIN_SHARE = 0.18
 # Where the distances are nearly equal, a quantile would call many ordinary requests novel. So the radius
 # is at least this multiple of the median distance.
-MEDIAN_MULTIPLE = 1.4
-TWIN = 0.25  # of the radius: near duplicates. More saves memory, and blurs the edge of what is known
+MEDIAN_MULTIPLE = 1.2
+TWIN = 0.5  # of the radius. Nearer requests share a fingerprint: more is quicker, and blurs what is known
 MIN_SAMPLE = 12
-MAX_SAMPLE = 2_048  # the quantile's sampling error is then under one point in a hundred
+MAX_SAMPLE = 384  # the quantile's sampling error is then about two points in a hundred
 MAX_INTERVAL = 8_192  # vectors between fits, each of which compares its sample with every fingerprint
 
 COPY = 0.02  # nearer than this is the same request again, which says nothing about paraphrases
-CHUNK = 256  # rows compared at once, which bounds memory
-
-
-class Spacing:
-    """Caches each vector's nearest neighbour between fits. A key must always name the same vector."""
-
-    def __init__(self) -> None:
-        self._compared: set[int] = set()  # the table's keys, last time
-        self._nearest: dict[int, Match] = {}
-
-    def measure(self, table: VectorTable, keys: list[int]) -> Vector:
-        """Return the cosine distance from each of `keys` to its nearest other that is no copy of it."""
-        present, asked = set(table.keys), set(keys)
-        nearest = {key: old for key, old in self._nearest.items() if key in asked and old.key in present}
-        if nearest and (new := sorted(present - self._compared)):
-            for key, match in _nearest_among(table, list(nearest), new, table.take(new)).items():
-                nearest[key] = max(nearest[key], match, key=lambda each: each.similarity)
-        nearest |= _nearest_among(table, sorted(asked - nearest.keys()), table.keys, table.matrix)
-        self._compared, self._nearest = present, nearest
-        return 1 - np.array([nearest[key].similarity for key in keys], np.float32)
-
-
-def _nearest_among(
-    table: VectorTable, keys: list[int], others: list[int], theirs: Matrix
-) -> dict[int, Match]:
-    found = {}
-    for start in range(0, len(keys), CHUNK):
-        chunk = keys[start : start + CHUNK]
-        similarities = table.take(chunk) @ theirs.T
-        similarities[similarities > 1 - COPY] = -1  # the vector itself is among its copies
-        for key, row, best in zip(chunk, similarities, similarities.argmax(axis=1), strict=True):
-            found[key] = Match(others[best], float(row[best]))
-    return found
 
 
 class Calibration(Struct):
@@ -72,10 +38,9 @@ class Calibration(Struct):
     seen: int = 0
     due: int = MIN_SAMPLE
 
-    @property
-    def twin_distance(self) -> float:
-        """How near two requests must be to count as one. It errs low until the scale is known."""
-        return self.radius * TWIN if self.fitted else 2 * COPY
+    def twin_distance(self, fingerprints: int) -> float:
+        """How near two requests must be to count as one. It errs low until there are enough to measure."""
+        return self.radius * TWIN if self.fitted and fingerprints >= FEWEST_TO_FIT else 2 * COPY
 
     def start_from(self, model: Likeness) -> None:
         """Scale the prior to how far apart the model puts unrelated texts."""
@@ -95,19 +60,21 @@ class Calibration(Struct):
         self.seen += 1
         if self.seen < self.due:
             return False
-        self.due = self.seen + min(max(self.seen // 8, 4), MAX_INTERVAL)
+        self.due = self.seen + min(max(self.seen // 3, 4), MAX_INTERVAL)
         return True
 
-    def fit(self, table: VectorTable, spacing: Spacing) -> None:
+    def fit(self, table: VectorTable) -> None:
         if len(table) < MIN_SAMPLE:
             return
-        keys = sorted(table.keys)[-MAX_SAMPLE:]
-        nearest = spacing.measure(table, keys)
+        sample = table.take(sorted(table.keys)[-MAX_SAMPLE:])
+        similarities = sample @ table.matrix.T
+        similarities[similarities > 1 - COPY] = -1  # the vector itself is among its copies
+        nearest = 1 - similarities.max(axis=1)
         nearest = nearest[nearest < UNRELATED * self.prior / PRIOR]
         if len(nearest) < MIN_SAMPLE:
             return
 
-        sample, likeness = table.take(keys), Likeness()
+        likeness = Likeness()
         likeness.fit(sample)
         apart = 1 - likeness.cosine(0, sample)  # between two of this context's requests that are not alike
         usual, most = np.quantile(nearest, [0.5, FAMILIAR]).tolist()

@@ -54,7 +54,8 @@ class Clusterer:
 
     def around(self, vector: Vector, eps: float) -> NovelCluster | None:
         """Return the cluster whose centroid is nearest, if that is within `eps`."""
-        return next((self.state.clusters[m.key] for m in self.state.centroids.within(vector, eps, 1)), None)
+        match = self.state.centroids.nearest(vector, eps)
+        return self.state.clusters[match.key] if match else None
 
     def holds_back(self, vector: Vector, neighbours: list[Match], eps: float) -> bool:
         """Tell whether a success lies in a cluster or among failures, and so is not yet learned as known."""

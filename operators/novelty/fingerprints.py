@@ -36,6 +36,10 @@ class _Fingerprint(Struct, array_like=True):
     manual: bool = False
     elsewhere: dict[str, int] | None = None  # the part of `uses` that each other origin saw
 
+    @property
+    def is_one_success(self) -> bool:
+        return self.uses == 1 and not self.manual
+
 
 class FingerprintsState(Struct):
     prints: dict[int, _Fingerprint] = field(default_factory=dict)  # by the number of the first outcome
@@ -46,7 +50,7 @@ class FingerprintsState(Struct):
 class Fingerprints:
     def __init__(self, state: FingerprintsState, cap: int, journal: Journal) -> None:
         self.vectors = state.vectors
-        self.index = FingerprintIndex(state.vectors, state.prints)
+        self.index = FingerprintIndex(state.vectors)
         self._state = state
         self._prints = state.prints
         self._cap = cap
@@ -91,7 +95,7 @@ class Fingerprints:
             manual=manual,
         )
         self.vectors.put(member.number, vector)
-        self.index.add(member.number, vector)
+        self.index.added(member.number, vector)
         if manual:  # its mark may have just been undone
             self._journal.unremove(self._prints[member.number].id)
         self._changed.add(member.number)
@@ -103,15 +107,14 @@ class Fingerprints:
         """Note a failure that matched `key`: a lone success does not make a failing topic known."""
         fingerprint = self._prints[key]
         fingerprint.failures += 1
-        if fingerprint.failures >= FAILURES_TO_UNLEARN and fingerprint.uses == 1 and not fingerprint.manual:
-            others = self.vectors.nearest(self.vectors[key], without=key)
-            if not others or others[0].distance > radius:
-                self._remove(key)
+        is_doubted = fingerprint.failures >= FAILURES_TO_UNLEARN and fingerprint.is_one_success
+        if is_doubted and all(each.key == key for each in self.vectors.within(self.vectors[key], radius, 2)):
+            self._remove(key)
 
     def unlearn(self, member: Member) -> None:
         """Take back the fingerprint that rests on this success alone, if there is one."""
         fingerprint = self._prints.get(member.number)
-        if fingerprint and fingerprint.uses == 1 and not fingerprint.manual:
+        if fingerprint and fingerprint.is_one_success:
             self._remove(member.number)
 
     def manual_keys(self) -> set[int]:
@@ -181,7 +184,7 @@ class Fingerprints:
         key, seen = IMPORTED + self._state.imported, new.first_seen
         self._prints[key] = _Fingerprint(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
         self.vectors.put(key, unpack(new.vector))
-        self.index.add(key, self.vectors[key])
+        self.index.added(key, self.vectors[key])
         self._changed.add(key)
         self._amended.add(key)
         return key
@@ -220,7 +223,7 @@ class Fingerprints:
     def _remove(self, key: int) -> None:
         self._journal.changes.removed.append(self._prints.pop(key).id)
         self.vectors.remove(key)
-        self.index.remove(key)
+        self.index.removed(key)
         self._changed.discard(key)
         self._amended.discard(key)
 

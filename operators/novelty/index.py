@@ -1,76 +1,74 @@
 """Look a block of requests up among the fingerprints, in a FAISS index."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from openworld.operators.vectors.table import Match, VectorTable, load_faiss
+from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Vector
 
-_TIES = 8  # matches that are fetched for one query, since FAISS gives equal ones in any order
+_BLAS_FROM = 4_096  # components, over all of a search's queries
+
+
+def load_faiss() -> ModuleType:
+    """Loaded on first use, which a command that only reads the store never reaches."""
+    faiss = import_module("faiss")
+    # One query costs less than waking a thread pool. OpenMP keeps this setting for each calling thread.
+    faiss.omp_set_num_threads(1)
+    # Left alone, it takes a block of under some hundreds of queries one by one, at a quarter of the speed.
+    faiss.cvar.distance_compute_blas_threshold = _BLAS_FROM
+    return faiss
 
 
 class FingerprintIndex:
-    """An exact index, which is rebuilt on a resume. Of equal matches the oldest wins, whatever the block.
+    """Gives what a scan of the table would, whatever the block. So it must hear of each change to the table.
 
-    Fingerprints that are added during a block wait outside the index, and are compared one by one.
+    A tie is left to that scan, since FAISS gives equal matches in any order.
     """
 
-    def __init__(self, vectors: VectorTable, keys: Iterable[int]) -> None:
-        self._index: Any = None
-        self._keys: list[int] = []  # of the index's rows
-        self._added = VectorTable(keys := list(keys), vectors.take(keys))
-        self._removed: set[int] = set()
-        self._found: dict[bytes, Match] = {}
-
-    def add(self, key: int, vector: Vector) -> None:
-        if key in self._removed:
-            self._update()
-        self._added.put(key, vector)
-
-    def remove(self, key: int) -> None:
-        if key in self._added.keys:
-            kept = [each for each in self._added.keys if each != key]
-            self._added = VectorTable(kept, self._added.take(kept))
-        else:
-            self._removed.add(key)
+    def __init__(self, vectors: VectorTable) -> None:
+        self._vectors = vectors
+        self._index: Any = None  # holds the table's first rows
+        self.search([])
 
     def search(self, queries: Sequence[Vector]) -> None:
-        """Look up the requests that `best` will be asked about."""
-        self._update()
-        if queries := [query for query in queries if self._keys and len(query) == self._index.d]:
-            similarities, rows = self._index.search(np.array(queries), 2)
-            self._found = {
-                # A grid vector's length is only nearly 1, so its match with itself can pass 1.
-                query.tobytes(): Match(self._keys[row], min(best, 1.0))
-                for query, (best, second), row in zip(queries, similarities.tolist(), rows[:, 0], strict=True)
-                if best > second  # a tie is looked up again, alone
-            }
+        """Look up the very arrays that `best` will be asked about, in this order."""
+        table = self._vectors
+        self._queries = [query for query in queries if len(table) and len(query) == table.matrix.shape[1]]
+        self._places = {id(query): place for place, query in enumerate(self._queries)}
+        self._asked = 0  # the results before this place are no longer kept up to date
+        self._keys: list[int | None] = []
+        if self._queries:
+            faiss = load_faiss()
+            self._index = self._index or faiss.IndexFlatIP(table.matrix.shape[1])
+            self._index.add(table.matrix[self._index.ntotal :])
+            self._block = np.array(self._queries)
+            similarities, rows = self._index.search(self._block, 2)
+            self._best, second = similarities.T.copy()
+            self._keys = [
+                table.keys[row] if is_clear else None
+                for row, is_clear in zip(rows[:, 0].tolist(), self._best > second, strict=True)
+            ]
+
+    def added(self, key: int, vector: Vector) -> None:
+        if (first := self._asked) < len(self._keys):
+            similarities = self._block[first:].dot(vector)
+            for later in (similarities >= self._best[first:]).nonzero()[0].tolist():
+                place, similarity = first + later, similarities[later]
+                self._keys[place] = key if similarity > self._best[place] else None
+                self._best[place] = similarity
+
+    def removed(self, key: int) -> None:
+        self._index = None
+        if key in self._keys:
+            self._keys = [None if each == key else each for each in self._keys]
 
     def best(self, vector: Vector) -> Match | None:
-        indexed = self._found.get(vector.tobytes())
-        if self._keys and (indexed is None or indexed.key in self._removed):
-            indexed = self._search_one(vector)
-        return max(
-            filter(None, (indexed, *self._added.nearest(vector))), key=lambda m: m.similarity, default=None
-        )
-
-    def _search_one(self, vector: Vector) -> Match | None:
-        similarities, rows = self._index.search(
-            vector[None], min(_TIES + len(self._removed), len(self._keys))
-        )
-        ranked = sorted(zip((-similarities[0]).tolist(), rows[0].tolist(), strict=True))
-        matches = (Match(self._keys[row], min(-negated, 1.0)) for negated, row in ranked)
-        return next((match for match in matches if match.key not in self._removed), None)
-
-    def _update(self) -> None:
-        self._found = {}
-        if self._removed:
-            self._index.remove_ids(np.flatnonzero(np.isin(self._keys, list(self._removed))))
-            self._keys, self._removed = [key for key in self._keys if key not in self._removed], set()
-        if len(self._added):
-            self._index = self._index or load_faiss().IndexFlatIP(self._added.matrix.shape[1])
-            self._index.add(self._added.matrix)
-            self._keys += self._added.keys
-            self._added = VectorTable()
+        if (place := self._places.get(id(vector), -1)) >= self._asked:
+            self._asked = place + 1
+            if (key := self._keys[place]) is not None:
+                return Match.of(key, self._best.item(place))
+        return self._vectors.nearest(vector)

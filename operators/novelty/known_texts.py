@@ -29,4 +29,4 @@ class KnownTexts:
         """Return the nearest text, unless `rival` is nearer."""
         if self.table.matrix.shape[1:] != vector.shape:  # a context of ready vectors from another model
             return None
-        return next(iter(self.table.within(vector, rival.distance if rival else inf, 1)), None)
+        return self.table.nearest(vector, rival.distance if rival else inf)

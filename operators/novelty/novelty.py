@@ -5,7 +5,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
-from openworld.operators.novelty.calibration import Calibration, Spacing
+from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
 from openworld.operators.novelty.fingerprints import Fingerprints, FingerprintsState
@@ -84,7 +84,6 @@ class Novelty:
         self._journal = journal
         self._known_texts = known_texts
         self._listener = listener
-        self._spacing = Spacing()  # of the fingerprints
         self._responses: dict[int, tuple[Response, str | None]] = {}  # with the gap's id, as last reported
 
     @property
@@ -241,14 +240,15 @@ class Novelty:
             self._remember(member, vector, sighting.best)
             return None
         if not self._state.of_known.fitted and self._state.of_novel.count():
-            self._state.of_novel.fit(self.clusterer.state.points, Spacing())
+            self._state.of_novel.fit(self.clusterer.state.points)
         return self.clusterer.place(member, vector, neighbours, self.eps)
 
     def _remember(self, member: Member, vector: Vector, best: Match | None, *, manual: bool = False) -> None:
         match = best if best and best.distance <= self.radius else None
-        self.fingerprints.learn(member, vector, match, self._state.of_known.twin_distance, manual=manual)
+        twin = self.calibration.twin_distance(len(self.fingerprints))
+        self.fingerprints.learn(member, vector, match, twin, manual=manual)
         if self._state.of_known.count():
-            self._state.of_known.fit(self.fingerprints.vectors, self._spacing)
+            self._state.of_known.fit(self.fingerprints.vectors)
 
     def _view(self, cluster: NovelCluster) -> Cluster:
         vectors = self.clusterer.state.points.take(member.number for member in cluster.members)

@@ -34,10 +34,9 @@ def judge_novelty(
     if match is None:
         return False, 1.0
     distance = match.distance
-    if (
-        calibrated and distance * (1 + NOVEL_NEIGHBOUR_WEIGHT) * (1 + MAX_LEANING) > radius
-    ):  # nearer is known in any case
-        for neighbour in novel.within(vector, distance, 1):
+    may_be_novel = distance * (1 + NOVEL_NEIGHBOUR_WEIGHT) * (1 + MAX_LEANING) > radius
+    if calibrated and may_be_novel:
+        if neighbour := novel.nearest(vector, distance):
             distance += NOVEL_NEIGHBOUR_WEIGHT * (distance - neighbour.distance)
         distance *= 1 + min(max(LEANING * _leaning(vector, fingerprints, novel), -MAX_LEANING), MAX_LEANING)
     return distance <= radius, round(min(distance, 1.0), 4)
@@ -50,7 +49,7 @@ def clusters_in_reach(
 
     `neighbours` are the novel requests within `eps` of it. `owners` has the cluster of those that are in one.
     """
-    keys = [match.key for match in centroids.within(vector, eps, 1)]
+    keys = [nearest.key] if (nearest := centroids.nearest(vector, eps)) else []
     keys += (owners[match.key] for match in neighbours if match.key in owners)
     distances = {key: 1 - float(centroids[key] @ vector) for key in dict.fromkeys(keys)}
     return sorted((key for key in distances if distances[key] <= JOIN_REACH * eps), key=distances.__getitem__)

@@ -11,7 +11,7 @@ from openworld.schemas.vector import Matrix, Vector, on_grid, unit
 # A direction is taken out as far as all but this share of requests lie along it. A busy topic is
 # therefore left alone, and can still be told from the rest.
 OUTLIERS = 0.05
-PRIOR = 32  # requests' worth of weight for the model's own common direction. Also the fewest to fit on
+FEWEST_TO_FIT = 32  # requests. The model's own common direction weighs as much as this many
 
 
 class Likeness(Struct):
@@ -38,8 +38,8 @@ class Likeness(Struct):
 
     def fit(self, sample: Matrix) -> None:
         if self.background is not None:
-            sample = np.concatenate([np.tile(self.background, (PRIOR, 1)), sample])
-        if len(sample) < PRIOR:
+            sample = np.concatenate([np.tile(self.background, (FEWEST_TO_FIT, 1)), sample])
+        if len(sample) < FEWEST_TO_FIT:
             return
         axis = unit(sample.sum(axis=0, dtype=np.float64))
         along = sample @ axis

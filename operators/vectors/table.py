@@ -1,30 +1,22 @@
 """A table of vectors by key, with exact nearest-neighbour lookup."""
 
 from collections.abc import Collection, Iterable
-from importlib import import_module
-from types import ModuleType
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from openworld.schemas.vector import Matrix, Vector
 
-_BLAS_FROM = 4_096  # components, over all of a search's queries
-
-
-def load_faiss() -> ModuleType:
-    """Loaded on first use, which a command that only reads the store never reaches."""
-    faiss = import_module("faiss")
-    # One query costs less than waking a thread pool. OpenMP keeps this setting for each calling thread.
-    faiss.omp_set_num_threads(1)
-    # Left alone, it takes a block of under some hundreds of queries one by one, at a quarter of the speed.
-    faiss.cvar.distance_compute_blas_threshold = _BLAS_FROM
-    return faiss
-
 
 class Match(NamedTuple):
     key: int
     similarity: float
+
+    @classmethod
+    def of(cls, key: int, product: float) -> "Match":
+        """A grid vector's length is only nearly 1, so its product with itself can pass 1."""
+        return cls(key, min(product, 1.0))
 
     @property
     def distance(self) -> float:
@@ -72,7 +64,8 @@ class VectorTable:
     def put(self, key: int, vector: Vector) -> None:
         if key not in self._rows:
             if len(self.keys) == len(self._buffer):
-                self._buffer = np.resize(self._buffer, (len(self.keys) * 5 // 4 + 2, len(vector)))
+                old, self._buffer = self._buffer, np.empty((len(self) * 3 // 2 + 2, len(vector)), np.float32)
+                self._buffer[: len(old)] = old.reshape(-1, len(vector))
             self._rows[key] = len(self.keys)
             self.keys.append(key)
             if self._turnover is not None:
@@ -92,30 +85,20 @@ class VectorTable:
             self.keys[row], self._rows[last] = last, row
             self._buffer[row] = self._buffer[len(self.keys)]
 
-    def nearest(self, vector: Vector, count: int = 1, *, without: int | None = None) -> list[Match]:
-        """Return the best matches, best first. `without` leaves the query's own row out."""
-        wanted = min(count + (without is not None), len(self.keys))
-        if wanted == 0:
-            return []
-        if count == 1 and without is None:
-            return [self._best(vector)]
-        faiss = load_faiss()
-        similarities, rows = faiss.knn(vector[None], self.matrix, wanted, faiss.METRIC_INNER_PRODUCT)
-        matches = (
-            # A grid vector's length is only nearly 1, so its match with itself can pass 1.
-            Match(self.keys[row], min(similarity, 1.0))
-            for row, similarity in zip(rows[0].tolist(), similarities[0].tolist(), strict=True)
-        )
-        return [match for match in matches if match.key != without][:count]
+    def nearest(self, vector: Vector, distance: float = inf) -> Match | None:
+        """Return the best match, if it lies within a cosine distance. Of equal ones, the first row wins."""
+        if not self.keys:
+            return None
+        similarities = self.matrix.dot(vector)
+        row = similarities.argmax()
+        best = Match.of(self.keys[row], similarities.item(row))
+        return best if best.distance <= distance else None
 
-    def within(self, vector: Vector, distance: float, most: int) -> list[Match]:
-        """Return the `most` nearest matches that lie within a cosine distance, best first."""
-        if not self.keys or (best := self._best(vector)).distance > distance:
+    def within(self, vector: Vector, distance: float, most: int | None = None) -> list[Match]:
+        """Return the matches that lie within a cosine distance, or the `most` nearest of them, best first."""
+        if not self.keys:
             return []
-        matches = [best] if most == 1 else self.nearest(vector, most)
-        return [match for match in matches if match.distance <= distance]
-
-    def _best(self, vector: Vector) -> Match:
-        similarities = self.matrix @ vector
-        row = similarities.argmax()  # the first of equals, as FAISS has it
-        return Match(self.keys[row], min(similarities.item(row), 1.0))
+        similarities = self.matrix.dot(vector)
+        rows = (similarities >= 1 - distance).nonzero()[0]
+        rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
+        return [Match.of(self.keys[row], similarities.item(row)) for row in rows.tolist()]

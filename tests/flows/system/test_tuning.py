@@ -94,11 +94,11 @@ def test_a_users_own_number_of_threads_stands():
 def test_faiss_searches_on_one_thread_in_every_thread():
     script = """
         import faiss, numpy
-        from openworld.operators.vectors import table as vectors
+        from openworld.operators.novelty.index import load_faiss
 
         def search():
             faiss.omp_set_num_threads(2)
-            show(vectors.load_faiss().omp_get_max_threads())
+            show(load_faiss().omp_get_max_threads())
 
         for _ in range(2):
             (thread := threading.Thread(target=search)).start()

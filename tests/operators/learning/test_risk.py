@@ -70,6 +70,25 @@ def test_a_context_that_is_hardly_used_has_no_risk_and_holds_one_vector():
 
 def test_the_state_stops_growing():
     traffic = Traffic(384)
-    sizes = [len(snapshots.encode(traffic.run([0.5], rounds).model)) for rounds in (300, 1000)]
-    assert sizes[0] == pytest.approx(sizes[1], abs=4)
-    assert sizes[1] < 22_000
+    sizes = [len(snapshots.encode(traffic.run([0.5], 1).model)) for _ in range(1_300)]
+    assert max(sizes[300:400]) == pytest.approx(max(sizes[-100:]), abs=40)
+    assert min(sizes[-100:]) < 22_000
+
+
+def test_reading_the_weights_and_resuming_change_nothing_that_is_learned():
+    quiet, watched = Traffic(), Traffic()
+    for _ in range(150):
+        quiet.run([0.1, 0.9], 1)
+        watched.run([0.1, 0.9], 1).model.stored()
+        watched.model = snapshots.decode(snapshots.encode(watched.model), RiskModel)
+    assert snapshots.encode(quiet.model) == snapshots.encode(watched.model)
+
+
+def test_forgetting_keeps_the_lessons_of_an_unfinished_block_and_none_of_its_vectors():
+    traffic = Traffic().run([0.5], 300)
+    traffic.model.learn(vector := traffic.near(1), True)
+    before = traffic.model.stored()
+    assert vector.tobytes() in snapshots.encode(traffic.model)
+    traffic.model.forget()
+    assert vector.tobytes() not in snapshots.encode(traffic.model)
+    assert traffic.model.stored() == before

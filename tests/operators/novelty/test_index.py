@@ -7,22 +7,30 @@ from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.vector import unit
 
 QUERIES = list(unit(np.random.default_rng(0).normal(size=(24, 384))))
+STEPS = st.sampled_from(["add", "remove", "block", "ask"])
 
 
-@given(st.lists(st.tuples(st.sampled_from(["add", "remove", "block"]), st.integers(0, 23)), max_size=25))
-def test_the_oldest_of_the_nearest_is_found_through_changes_whatever_the_blocks(steps):
-    held = {
-        key: QUERIES[key % 10] for key in range(40)
-    }  # each several times, so that the best match is a tie
-    index = FingerprintIndex(VectorTable(held, np.array(list(held.values()))), held)
-    for key, (step, at) in enumerate(steps, 40):
+@given(st.lists(st.tuples(STEPS, st.integers(0, 23)), max_size=25))
+def test_it_finds_what_a_scan_would_through_changes_and_ties_whatever_the_blocks(steps):
+    table = VectorTable(range(30), np.array([QUERIES[key % 20] for key in range(30)]))
+    index = FingerprintIndex(table)
+    index.search(QUERIES)
+    for key, (step, at) in enumerate(steps, 30):
         if step == "add":
-            held[key] = QUERIES[at]
-            index.add(key, QUERIES[at])
+            table.put(key, QUERIES[at])
+            index.added(key, QUERIES[at])
         elif step == "remove":
-            index.remove(gone := list(held)[at % len(held)])
-            del held[gone]
+            table.remove(gone := table.keys[at % len(table)])
+            index.removed(gone)
+        elif step == "block":
+            index.search(QUERIES[at:])
         else:
-            index.search(QUERIES[: at + 1])
-        for query in QUERIES[::5]:
-            assert index.best(query).key == max(held, key=lambda each: min(float(held[each] @ query), 1.0))
+            assert index.best(QUERIES[at]) == table.nearest(QUERIES[at])
+    assert list(map(index.best, QUERIES)) == list(map(table.nearest, QUERIES))
+
+
+def test_a_block_is_answered_by_faiss_and_needs_no_scan(monkeypatch):
+    index = FingerprintIndex(VectorTable(range(24), np.array(QUERIES)))
+    monkeypatch.delattr(VectorTable, "nearest")
+    index.search(QUERIES)
+    assert [index.best(query).key for query in QUERIES] == list(range(24))

@@ -25,7 +25,7 @@ def test_a_request_beside_a_novel_one_is_novel_though_a_fingerprint_is_in_reach(
     def known(novel_at):
         fingerprints, novel = table([unit([1, 0, 0])]), table([unit(novel_at)])
         vector = unit([1, 0.7, 0])
-        match = fingerprints.nearest(vector)[0]
+        match = fingerprints.nearest(vector)
         return judge_novelty(vector, match, 0.3, fingerprints, novel, calibrated=True)[0]
 
     assert (known([1, 0.8, 0]), known([0, 0, 1])) == (False, True)

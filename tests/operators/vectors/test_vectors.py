@@ -7,12 +7,11 @@ from openworld.schemas.vector import unit
 from tests.operators.world import centre
 
 
-def test_a_search_can_leave_out_the_query_so_a_tiny_table_shows_its_real_neighbour():
-    table = VectorTable()
-    table.put(7, centre("a"))
-    assert table.nearest(centre("a"), without=7) == []
-    table.put(9, centre("b"))
-    assert [match.key for match in table.nearest(centre("a"), without=7)] == [9]
+def test_a_search_gives_the_nearest_that_lie_within_a_distance():
+    table = VectorTable([7, 8, 9], unit([[1, 1], [1, 0], [0, 1]]))
+    assert [match.key for match in table.within(unit([1, 0.1]), 0.5)] == [8, 7]
+    assert [match.key for match in table.within(unit([1, 0.1]), 0.5, 1)] == [8]
+    assert table.nearest(unit([-1, 0]), 0.5) is None
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 12))))
@@ -25,9 +24,7 @@ def test_keys_and_rows_stay_in_step_through_any_removals(steps):
         elif key in expected:
             table.remove(key)
             expected.remove(key)
-    assert {key: table.nearest(centre(str(key)))[0].key for key in table.keys} == {
-        key: key for key in expected
-    }
+    assert {key: table.nearest(centre(str(key))).key for key in table.keys} == {key: key for key in expected}
 
 
 def test_a_row_is_scaled_alike_alone_and_in_a_large_matrix():
@@ -40,5 +37,5 @@ def test_similarities_are_exact_however_they_are_summed():
     exact = vectors.astype(np.float64) @ vectors.astype(np.float64).T
     assert np.array_equal(vectors @ vectors.T, exact)
     assert np.array_equal(vectors.astype(np.float16), vectors)
-    matches = VectorTable(range(50), vectors).nearest(vectors[0], 49, without=0)
+    matches = VectorTable(range(50), vectors).within(vectors[0], 2)[1:]
     assert {match.key: match.similarity for match in matches} == dict(list(enumerate(exact[0]))[1:])

@@ -1,10 +1,11 @@
 """Column types that hold any text and any typed value, the same way in every database."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from sqlalchemy import Dialect, Text, TypeDecorator
+from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
 from sqlalchemy.types import TypeEngine
 
 _ESCAPE = "\uffff"  # a noncharacter, so ordinary text is stored as it is
@@ -15,14 +16,20 @@ _ESCAPED = re.compile(f"{_ESCAPE}([0-9a-f]{{4}})")
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
 
+def _escaped(text: str | None) -> str | None:
+    if not text or (text.isascii() and "\0" not in text):
+        return text
+    return _UNSTORABLE.sub(lambda found: f"{_ESCAPE}{ord(found[0]):04x}", text)
+
+
 class AnyText(TypeDecorator[str]):
     """Text that may hold NUL, which PostgreSQL refuses, or a lone surrogate, which UTF-8 does."""
 
     impl = OrderedText
     cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _UNSTORABLE.sub(lambda found: f"{_ESCAPE}{ord(found[0]):04x}", value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[str | None], str | None]:
+        return _escaped
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
@@ -52,8 +59,25 @@ class Json(TypeDecorator[Any]):
         super().__init__()
         self.kind = kind
 
-    def process_bind_param(self, value: object, dialect: Dialect) -> str | None:
-        return None if value is None else msgspec.json.encode(value).decode()
+    def bind_processor(self, dialect: Dialect) -> Callable[[object], str | None]:
+        return lambda value: None if value is None else msgspec.json.encode(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else msgspec.json.decode(value, type=self.kind)
+
+
+class Packed(TypeDecorator[Any]):
+    """A value of type `kind` as MessagePack."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def process_bind_param(self, value: object, dialect: Dialect) -> bytes:
+        return msgspec.msgpack.encode(value)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else msgspec.msgpack.decode(value, type=self.kind)

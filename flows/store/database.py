@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 from sqlalchemy import Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from openworld.flows.store import migrations
-from openworld.flows.store.backends.base import Backend
 from openworld.flows.store.backends.sqlite import MemorySqlite, Sqlite
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
+
+if TYPE_CHECKING:
+    from openworld.flows.store.backends.postgres import Postgres
 
 FILE_NAME = "store.sqlite"
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
@@ -62,37 +64,35 @@ class Database:
     @contextmanager
     def transaction(self, writes: Collection[str] = ()) -> Iterator[Connection]:
         """Commit all or nothing, in one attempt. Writers of the same subject take turns."""
-        try:
-            with self._backend.engine.begin() as connection:
-                if writes:
-                    self._backend.begin_writing(connection, writes)
-                    if self.before_writing:
-                        self.before_writing(connection)
-                else:
-                    self._backend.begin_reading(connection)
-                yield connection
-        except DBAPIError as error:
-            fault = error.orig or error
-            kind = _OutageError if self._backend.is_transient(fault) else OpenworldError
-            raise kind(self._fault(self._backend.explain(fault))) from error
-        except msgspec.DecodeError as error:
-            raise OpenworldError(self._fault(f"a row is damaged ({error})")) from error
+        with self._explaining(), self._backend.engine.begin() as connection:
+            if writes:
+                self._backend.begin_writing(connection, writes)
+                if self.before_writing:
+                    self.before_writing(connection)
+            else:
+                self._backend.begin_reading(connection)
+            yield connection
+
+    def may_have(self, query: str, *parameters: object) -> bool:
+        """False if a query surely finds no row. On SQLite, that takes a fraction of a transaction's time."""
+        with self._explaining():
+            return not isinstance(self._backend, Sqlite) or self._backend.has(query, parameters)
 
     def hold(self) -> bool:
-        try:
-            return self._backend.hold()
-        except self._backend.engine.dialect.loaded_dbapi.Error as error:
-            raise OpenworldError(self._fault(self._backend.explain(error))) from error
+        """Mark the database as a running job's until `close`. False if it is another's.
+
+        A SQLite file is on one machine, where the state folder's lock does this.
+        """
+        with self._explaining():
+            return isinstance(self._backend, Sqlite) or self._backend.hold()
 
     def is_held(self) -> bool:
         with self.transaction() as connection:
-            return self._backend.is_held(connection)
+            return not isinstance(self._backend, Sqlite) and self._backend.is_held(connection)
 
     def compact(self) -> bool:
-        try:
-            return self._backend.compact() if isinstance(self._backend, Sqlite) else True
-        except self._backend.engine.dialect.loaded_dbapi.Error as error:
-            raise OpenworldError(self._fault(self._backend.explain(error))) from error
+        with self._explaining():
+            return not isinstance(self._backend, Sqlite) or self._backend.compact()
 
     def close(self) -> None:
         self._backend.close()
@@ -118,7 +118,7 @@ class Database:
 
     def _migrate(self, *, create: bool) -> None:
         version = None
-        if create or self._backend.exists():
+        if create or not isinstance(self._backend, Sqlite) or self._backend.file.exists():
             with self.transaction() as connection:
                 version = migrations.stored_version(connection)
         if version == str(migrations.VERSION):
@@ -133,11 +133,25 @@ class Database:
         with self.transaction(["schema"]) as connection:
             migrations.upgrade(connection)
 
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        backend = self._backend
+        try:
+            yield
+        except (DBAPIError, backend.engine.dialect.loaded_dbapi.Error) as error:
+            fault = getattr(error, "orig", None) or error
+            if isinstance(backend, Sqlite):
+                raise OpenworldError(self._fault(fault)) from error
+            kind = _OutageError if backend.is_transient(fault) else OpenworldError
+            raise kind(self._fault(backend.explain(fault))) from error
+        except msgspec.DecodeError as error:
+            raise OpenworldError(self._fault(f"a row is damaged ({error})")) from error
+
     def _fault(self, cause: object) -> str:
         return f"cannot use the store {self.name}: {' '.join(str(cause).split())}"
 
 
-def _choose_backend(config: StoreConfig, state: Path, *, create: bool) -> Backend:
+def _choose_backend(config: StoreConfig, state: Path, *, create: bool) -> "Sqlite | Postgres":
     if config.url is None:
         return Sqlite(state / FILE_NAME, create=create)
     if _POSTGRES.match(config.url):

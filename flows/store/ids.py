@@ -20,11 +20,9 @@ class UnknownIdError(OpenworldError):
 def current_ids(connection: Connection, group: Group, context_hash: str | None = None) -> dict[str, str]:
     """Map each id of a listed group, present or former, to its present id."""
     listed, merges = tables.GROUPS[group], tables.merges
-    present = select(listed.c.id)
-    merged = select(merges.c.old_id, merges.c.new_id).where(merges.c.kind == group.value)
-    if context_hash is not None:
-        present = present.where(listed.c.context_hash == context_hash)
-        merged = merged.where(merges.c.context_hash == context_hash)
+    present = select(listed.c.id).where(*tables.in_context(listed, context_hash))
+    merged = select(merges.c.old_id, merges.c.new_id)
+    merged = merged.where(merges.c.kind == group.value, *tables.in_context(merges, context_hash))
     absorbed: dict[str, list[str]] = {}
     for old_id, new_id in connection.execute(merged):
         absorbed.setdefault(new_id, []).append(old_id)

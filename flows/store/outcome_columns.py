@@ -1,57 +1,20 @@
 """Columns for a query of outcomes: each one's run, and its verdict and group as they stand now."""
 
-from __future__ import annotations
-
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from sqlalchemy import (
-    ColumnElement,
-    FromClause,
-    Row,
-    Select,
-    case,
-    select,
-    type_coerce,
-)
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, Select, case, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.columns import Json
-from openworld.schemas.base import Value
+from openworld.flows.store.statements import parts
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.outcome import Outcome, Step, Turn
-from openworld.schemas.signals import RunSignal, VerdictSource
-
-
-class _Run(Value, frozen=True):
-    response: str | None = None
-    steps: tuple[Step, ...] | None = None
-    turns: tuple[Turn, ...] | None = None
-    tokens: int | None = None
-    seconds: float | None = None
-    attributes: dict[str, str] | None = None
-
-
-# What the agent did and answered: the part of an outcome's details that is shown.
-RUN = type_coerce(tables.outcomes.c.details, Json(_Run)).label("run")
-
-
-def latest_verdict() -> ColumnElement[bool | None]:
-    """Whether the enclosing query's outcome failed, by its last score. That too may be null."""
-    return _revised("failed")
-
-
-def inference(
-    failed: bool | None, inferred: bool | None, signals: tuple[RunSignal, ...] | None
-) -> dict[str, Any]:
-    """Return an outcome's `verdict_source` and `signals`, from its verdict and the `INFERENCE` columns."""
-    source = VerdictSource.INFERRED if inferred else VerdictSource.GIVEN
-    return {"verdict_source": None if failed is None else source, "signals": signals or ()}
+from openworld.schemas.outcome import Outcome
 
 
 def _revised(column: str) -> ColumnElement[Any]:
     revised = _latest(tables.verdicts, column)
-    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column])
+    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column]).label(column)
 
 
 def latest_group(memberships: FromClause) -> ColumnElement[str]:
@@ -60,24 +23,20 @@ def latest_group(memberships: FromClause) -> ColumnElement[str]:
 
 
 def _latest(history: FromClause, column: str) -> Select[Any]:
-    outcomes = tables.outcomes
-    return (
-        select(history.c[column])
-        .where(
-            history.c.context_hash == outcomes.c.context_hash, history.c.outcome_number == outcomes.c.number
-        )
-        .order_by(history.c.revision.desc())
-        .limit(1)
-    )
+    its = select(history.c[column]).where(tables.of_outcome(history))
+    return its.order_by(history.c.revision.desc()).limit(1)
 
 
-INFERENCE = tuple(_revised(name).label(name) for name in ("inferred", "signals"))
+# Of the enclosing query's outcome, by its last score. Each may be null.
+FAILED, INFERRED, SIGNALS = map(_revised, ("failed", "inferred", "signals"))
+GIVEN_VERDICT = case((INFERRED.is_(True), None), else_=FAILED)  # null if nobody has judged it
 
 _FIELDS = ("id", "time", "context_hash", "text", "error", "tools", "session_id", "user_id", "release")
 RECORDED = (
     *(tables.outcomes.c[name] for name in (*_FIELDS, "number", "direction", "source", "position", "details")),
-    latest_verdict().label("failed"),
-    *INFERENCE,
+    FAILED,
+    INFERRED,
+    SIGNALS,
 )
 
 
@@ -86,3 +45,14 @@ def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
     fields = {"context": {}} | row.details | dict(zip(_FIELDS, row, strict=False))
     fields |= {"origin": {"source": row.source, "position": row.position}, "signals": row.signals}
     return Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
+
+
+def records(
+    connection: Connection, context_hash: str, numbers: Iterable[int]
+) -> Iterator[tuple[int, Recorded]]:
+    """Yield those of these outcomes that are still stored, in order."""
+    outcomes = tables.outcomes
+    for part in parts(sorted(numbers)):
+        query = select(*RECORDED).where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(part))
+        rows = connection.execute(query.order_by(outcomes.c.number)).all()
+        yield from ((row.number, recorded(row)) for row in rows)

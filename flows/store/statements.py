@@ -1,76 +1,99 @@
-"""Bulk writes, spelt for the connection's dialect."""
+"""The statements of every write, spelt for the connection's dialect.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+On SQLite they go straight to the driver: SQLAlchemy's work on a statement would cost more than running it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import Any
+from itertools import islice
+from operator import itemgetter
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Delete, Dialect, Executable, Table, UpdateBase, bindparam
-
-from openworld.schemas.update import Update
+from sqlalchemy import (
+    Column,
+    Connection,
+    Delete,
+    Dialect,
+    Table,
+    TypeDecorator,
+    UpdateBase,
+    bindparam,
+    select,
+)
 
 Rows = Sequence[Mapping[str, object]]
+_Item = TypeVar("_Item")
 _Parameter = tuple[str | None, object, Callable[[Any], Any] | None]  # a key of the rows, or a constant
 
+NAMED = 1_000  # values: well within what one statement may name
 
-def stamp(update: Update) -> dict[str, object]:
-    """The columns that tell which update wrote a row."""
-    return {"context_hash": update.context_hash, "revision": update.revision}
+
+def parts(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    """Cut items into lists that one statement can name."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, NAMED)), [])
 
 
 def upsert(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert rows, over any that have the same primary key."""
     if rows:
-        execute_kept(connection, _upsert(connection.dialect.name, table), rows)
+        execute(connection, _upsert(connection.dialect.name, table), rows)
 
 
 def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
     """Insert the rows that repeat no unique key."""
     if rows:
-        execute_kept(connection, _insert_new(connection.dialect.name, table), rows)
+        execute(connection, _insert_new(connection.dialect.name, table), rows)
 
 
-def clear(connection: Connection, table: Table, context_hashes: Iterable[str]) -> None:
-    """Delete all rows of these contexts."""
-    rows = [{"context_hash": each} for each in context_hashes]
-    execute_kept(connection, _delete(table, "context_hash"), rows)
-
-
-def delete(connection: Connection, table: Table, column: str, keys: Iterable[tuple[str, str]]) -> None:
-    """Delete the rows with these pairs of a context hash and a value of `column`."""
-    rows = [{"context_hash": context_hash, column: value} for context_hash, value in keys]
-    execute_kept(connection, _delete(table, "context_hash", column), rows)
-
-
-def execute(connection: Connection, statement: Executable, rows: Rows) -> None:
-    """Run a statement once for each row of parameters."""
+def delete(connection: Connection, table: Table, rows: Rows) -> None:
+    """Delete the rows that have the values of one of these."""
     if rows:
-        connection.execute(statement, rows)
+        execute(connection, _delete(table, *rows[0]), rows)
 
 
-def execute_kept(connection: Connection, statement: UpdateBase, rows: Rows) -> None:
-    """Like `execute`, for a statement that is made once and kept.
-
-    Values are converted a column at a time and handed to SQLite as they are: SQLAlchemy's own work on
-    each statement and row costs as much as SQLite's.
-    """
-    if not rows or not connection.dialect.positional:
-        execute(connection, statement, rows)
-        return
+def execute(connection: Connection, statement: UpdateBase, rows: Rows) -> int:
+    """Run a statement once for each row of parameters, and count the rows that it changed."""
+    if not rows:
+        return 0
+    if connection.dialect.name != "sqlite":
+        return connection.execute(statement, rows).rowcount
     sql, parameters = _compiled(statement, connection.dialect, tuple(rows[0]))
     columns = []
     for name, constant, convert in parameters:
-        column = [row[name] for row in rows] if name else [constant] * len(rows)
+        column = map(itemgetter(name), rows) if name else [constant] * len(rows)
         columns.append(map(convert, column) if convert else column)
-    connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
+    changed: int = driver(connection).executemany(sql, zip(*columns, strict=True)).rowcount
+    return changed
+
+
+def look_up(connection: Connection, key: Column[Any], keys: Iterable[str], *names: str) -> Iterator[Any]:
+    """Yield `key` and the named columns of the rows that have these keys. Each must hold ids or numbers."""
+    for part in parts(keys):
+        if connection.dialect.name == "sqlite":
+            wanted, marks = ", ".join([key.name, *names]), ", ".join("?" * len(part))
+            sql = f"SELECT {wanted} FROM {key.table.name} WHERE {key.name} IN ({marks})"
+            yield from driver(connection).execute(sql, part).fetchall()
+        else:
+            yield from connection.execute(select(key, *key.table.c[names]).where(key.in_(part)))
+
+
+def driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 @lru_cache(maxsize=256)
 def _compiled(statement: Any, dialect: Dialect, names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
+    """Only our own types convert their values: the driver takes the others as they are."""
     compiled = statement.compile(dialect=dialect, column_keys=list(names))
     binds = ((name, compiled.binds[name]) for name in compiled.positiontup)
     return compiled.string, [
-        (name if name in names else None, bind.value, bind.type.dialect_impl(dialect).bind_processor(dialect))
+        (
+            name if name in names else None,
+            bind.value,
+            bind.type.bind_processor(dialect) if isinstance(bind.type, TypeDecorator) else None,
+        )
         for name, bind in binds
     ]
 

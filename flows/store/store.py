@@ -9,7 +9,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, union
 
-from openworld.flows.store import knowledge, request_words, vectors
+from openworld.flows.store import request_words, vectors
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
@@ -17,10 +17,10 @@ from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import Rows, insert_new
-from openworld.flows.store.tables import commands, contexts, owner, questions, salts, waiting
+from openworld.flows.store.tables import commands, contexts, imports, owner, questions, salts, waiting
 from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
 from openworld.operators.state.users import User
-from openworld.schemas.commands import Command, Receipt
+from openworld.schemas.commands import Command, ImportKnowledge, Receipt
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
@@ -77,8 +77,8 @@ class Store:
 
     def owner(self) -> str | None:
         """Return the id of the state that has claimed the store."""
-        ids: list[str] = self._database.read(lambda c: list(c.scalars(select(owner.c.state_id))))
-        return ids[0] if ids else None
+        state_id: str | None = self._database.read(lambda c: c.scalar(select(owner.c.state_id)))
+        return state_id
 
     def write(self, updates: Sequence[Update], endpoints: Collection[str] = ()) -> None:
         """Apply updates in order, hold their alerts for `endpoints`, and expire what is past retention."""
@@ -88,8 +88,8 @@ class Store:
 
         def work(connection: Connection) -> None:
             for together in projection.rounds(updates):
-                continuity.check_updates(connection, together, self._config)
-                projection.project(connection, together)
+                stored = continuity.check_updates(connection, together, self._config)
+                projection.project(connection, together, stored)
                 for update in together:
                     alerts.add_alerts(connection, update, endpoints)
                     for forgotten in update.forgotten:
@@ -153,7 +153,10 @@ class Store:
                 # reader that had passed 2 would never see 1.
                 number = continuity.last_command(connection) + 1
                 row = {"number": number, "token": token, "context_hash": command.context_hash}
-                body = knowledge.set_payload_aside(connection, replace(command, number=number))
+                body = replace(command, number=number)
+                if isinstance(body, ImportKnowledge):  # the log is kept for good, and this holds users' text
+                    connection.execute(imports.insert().values(number=number, body=body.payload))
+                    body = replace(body, payload=b"")
                 connection.execute(
                     commands.insert().values(**row, body=body, seen=NameReader(connection).seen(command))
                 )
@@ -188,10 +191,14 @@ class Store:
 
     def commands_after(self, number: int) -> list[Command]:
         """Return the later commands in order, applied or not: only the snapshot knows which are due."""
-        query = select(commands.c.body).where(commands.c.number > number).order_by(commands.c.number)
-        return self._database.read(
-            lambda c: [knowledge.with_payload(c, command) for command in c.scalars(query).all()]
+        if not self._database.may_have("SELECT 1 FROM commands WHERE number > ? LIMIT 1", number):
+            return []
+        query = select(commands.c.body, imports.c.body).outerjoin(
+            imports, imports.c.number == commands.c.number
         )
+        query = query.where(commands.c.number > number).order_by(commands.c.number)
+        rows = self._database.read(lambda connection: connection.execute(query).all())
+        return [replace(command, payload=payload) if payload else command for command, payload in rows]
 
     def resume_commands(self, taken: int) -> None:
         """Refuse, or mend, a queue that is shorter than what the state has taken from it."""
@@ -199,7 +206,8 @@ class Store:
 
     def drop_applied_imports(self) -> None:
         """Call this only when the snapshot has caught up with the store."""
-        self._database.write(["commands"], knowledge.drop_applied_payloads)
+        applied = imports.c.number.in_(select(commands.c.number).where(commands.c.revision.is_not(None)))
+        self._database.write(["commands"], lambda c: c.execute(imports.delete().where(applied)))
 
     def context_hashes(self) -> list[str]:
         """Return every context that has rows for a resume to rewind."""

@@ -1,4 +1,4 @@
-"""The store's tables. A change here needs the same change in `migrations/versions`.
+"""The store's tables. A change here needs a new version in `migrations`.
 
 What queries filter or sort by has a column, and `body` holds the typed value. Times are epoch
 seconds. A row of history carries the `revision` that wrote it, so that a resume can rewind it.
@@ -10,26 +10,31 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
+    FromClause,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    exists,
     true,
 )
 
-from openworld.flows.store.columns import AnyText, Json, OrderedText, Words
+from openworld.flows.store.columns import AnyText, Json, OrderedText, Packed, Words
 from openworld.schemas.alerts import Alert
 from openworld.schemas.commands import Command
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
+from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.salts import Salts
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import Solution
+from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace
 from openworld.schemas.update import Context, Group
 
 metadata = MetaData()
@@ -43,12 +48,14 @@ def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+def _by_context(name: str, *rest: Column[Any] | Index) -> Table:
+    return Table(name, metadata, _key("context_hash"), *rest)
+
+
 def _memberships(name: str) -> Table:
     """An outcome's row with the highest revision holds. A null `group_id` means that it left."""
-    return Table(
+    return _by_context(
         name,
-        metadata,
-        _key("context_hash"),
         _key("outcome_number", BigInteger),
         _key("revision", BigInteger),
         Column("group_id", Text),
@@ -60,7 +67,7 @@ def _memberships(name: str) -> Table:
 
 
 def _request_words(name: str) -> Table:
-    """See `request_words`. The migration adds the index of `words`, which differs by database."""
+    """See `request_words`, which also adds the index of `words`."""
     return Table(
         name,
         metadata,
@@ -84,36 +91,28 @@ owner = Table(  # one row: the state whose projection this is
     _required("place", AnyText),
 )
 
-contexts = Table(
+contexts = _by_context(
     "contexts",
-    metadata,
-    _key("context_hash"),
     _required("revision", BigInteger),
     _required("body", Json(Context)),
 )
 
-fingerprints = Table(
+fingerprints = _by_context(
     "fingerprints",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("use_count", BigInteger),
     _required("body", Json(Fingerprint)),
 )
 
-clusters = Table(
+clusters = _by_context(
     "clusters",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("member_count", BigInteger),
     _required("body", Json(Cluster)),
 )
 
-gaps = Table(
+gaps = _by_context(
     "gaps",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("status", Text),
     _required("category", Text),
@@ -125,10 +124,8 @@ gaps = Table(
     Column("avoidable_failures", BigInteger),
 )
 
-patterns = Table(
+patterns = _by_context(
     "patterns",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("vector", Text),  # base64
     _required("near", Double),
@@ -136,20 +133,16 @@ patterns = Table(
     Column("evidence", Json(dict[int, str])),  # see `PatternChanges`
 )
 
-solutions = Table(
+solutions = _by_context(
     "solutions",
-    metadata,
-    _key("context_hash"),
     _key("gap_id"),
     _key("place", Integer),
     Column("applied_at", Double),  # or when it was withdrawn
     _required("body", Json(Solution)),
 )
 
-points = Table(
+points = _by_context(
     "points",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("revision", BigInteger),  # here, in regions, risks and lenses, it tells a cache what is new
     _required("known", Boolean),
@@ -158,38 +151,30 @@ points = Table(
     Index("points_by_revision", "context_hash", "revision"),
 )
 
-regions = Table(
+regions = _by_context(
     "regions",
-    metadata,
-    _key("context_hash"),
     _key("id"),
     _required("revision", BigInteger),
-    _required("body", LargeBinary),  # MessagePack
+    _required("body", Packed(Region)),
 )
 
-risks = Table(  # apart from `lenses`, which are far larger and change far less often
+risks = _by_context(  # apart from `lenses`, which are far larger and change far less often
     "risks",
-    metadata,
-    _key("context_hash"),
     _required("revision", BigInteger),
-    _required("body", LargeBinary),  # MessagePack
+    _required("body", Packed(RiskWeights)),
 )
 
-lenses = Table(
+lenses = _by_context(
     "lenses",
-    metadata,
-    _key("context_hash"),
     _required("revision", BigInteger),
     _required("generation", Text),  # new with each full update
-    _required("body", LargeBinary),  # MessagePack
+    _required("body", Packed(VectorSpace)),
 )
 
-knowledge = Table(  # what an export needs beyond the other tables
+knowledge = _by_context(  # what an export needs beyond the other tables
     "knowledge",
-    metadata,
-    _key("context_hash"),
     _key("id"),
-    _required("body", LargeBinary),  # MessagePack
+    _required("body", Packed(Entry)),
 )
 
 imports = Table(  # the payload of the command of this number, until a snapshot is known to cover it
@@ -203,10 +188,8 @@ salts = Table("salts", metadata, _key("number", Integer), _required("body", Json
 
 embedding = Table("embedding", metadata, _key("body"))  # one row: the pipeline, as in the manifest
 
-outcomes = Table(
+outcomes = _by_context(
     "outcomes",
-    metadata,
-    _key("context_hash"),
     _key("number", BigInteger),
     _required("revision", BigInteger),
     _required("id", AnyText),
@@ -234,10 +217,8 @@ outcomes = Table(
     Index("outcomes_by_release", "release", "time"),
 )
 
-verdicts = Table(  # from later scores and turns. An outcome's row with the highest revision holds
+verdicts = _by_context(  # from later scores and turns. An outcome's row with the highest revision holds
     "verdicts",
-    metadata,
-    _key("context_hash"),
     _key("outcome_number", BigInteger),
     _key("revision", BigInteger),
     Column("failed", Boolean),
@@ -245,10 +226,8 @@ verdicts = Table(  # from later scores and turns. An outcome's row with the high
     Column("signals", Json(tuple[RunSignal, ...])),
 )
 
-questions = Table(  # the runs that a review has asked about. No rewind undoes that
+questions = _by_context(  # the runs that a review has asked about. No rewind undoes that
     "questions",
-    metadata,
-    _key("context_hash"),
     _key("outcome_number", BigInteger),
     _required("place", BigInteger),  # among those that were drawn together
     _required("asked_at", Double),  # by the wall clock
@@ -272,10 +251,8 @@ group_numbers = Table(  # short names of gaps, clusters and contexts, for the ke
     Index("group_numbers_by_id", "group_id"),
 )
 
-buckets = Table(  # hourly counts at the default window, kept for the charts after they leave it
+buckets = _by_context(  # hourly counts at the default window, kept for the charts after they leave it
     "buckets",
-    metadata,
-    _key("context_hash"),
     _key("gap_id"),  # empty for the context as a whole
     _key("start", Double),
     _required("failures", BigInteger),
@@ -283,29 +260,23 @@ buckets = Table(  # hourly counts at the default window, kept for the charts aft
 )
 
 RELEASE_LENGTH = 200  # characters. It is part of a key, and PostgreSQL limits the size of those
-releases = Table(
+releases = _by_context(
     "releases",
-    metadata,
-    _key("context_hash"),
     _key("release", AnyText),
     _required("first_seen", Double),
     _required("revision", BigInteger),
 )
 
-merges = Table(
+merges = _by_context(
     "merges",
-    metadata,
-    _key("context_hash"),
     _key("kind"),
     _key("old_id"),
     _required("new_id", Text),
     _required("revision", BigInteger),
 )
 
-events = Table(
+events = _by_context(
     "events",
-    metadata,
-    _key("context_hash"),
     _key("sequence", BigInteger),
     _required("revision", BigInteger),
     _required("stream", Text),
@@ -365,14 +336,14 @@ rejects = Table(
     Index("rejects_by_request", "inbox_number"),
 )
 
-alert_levels = Table(  # how severe a gap has been announced to be. Its row with the highest revision holds
-    "alert_levels",
-    metadata,
-    _key("context_hash"),
-    _key("gap_id"),
-    _key("revision", BigInteger),
-    Column("confirmation_id", Text),  # of the event that confirmed it: null unless it is confirmed now
-    _required("severity_rank", Integer),
+alert_levels = (
+    _by_context(  # how severe a gap has been announced to be. Its row with the highest revision holds
+        "alert_levels",
+        _key("gap_id"),
+        _key("revision", BigInteger),
+        Column("confirmation_id", Text),  # of the event that confirmed it: null unless it is confirmed now
+        _required("severity_rank", Integer),
+    )
 )
 
 outbox = Table(  # an alert on its way to one endpoint. Its times are the wall clock's
@@ -405,3 +376,22 @@ GROUPS = {Group.CLUSTER: clusters, Group.GAP: gaps}
 MEMBERSHIPS = {Group.CLUSTER: members, Group.GAP: failures}
 REQUEST_WORDS = {Group.CLUSTER: member_words, Group.GAP: failure_words}
 WORDS = (member_words, failure_words, outcome_words)
+ABOUT_OUTCOMES = (verdicts, questions, members, *WORDS)  # and `failures`, which retention treats apart
+
+OF_GAP = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
+
+
+def of_outcome(rows: FromClause, outcome: FromClause = outcomes) -> ColumnElement[bool]:
+    """Join rows to the outcome that they are about."""
+    return (rows.c.context_hash == outcome.c.context_hash) & (rows.c.outcome_number == outcome.c.number)
+
+
+def is_latest(joined: FromClause, memberships: Table) -> ColumnElement[bool]:
+    """Whether a row of `joined`, which is `memberships` or an alias of it, is the one that holds."""
+    later = memberships.alias()
+    same = later.c.context_hash == joined.c.context_hash, later.c.outcome_number == joined.c.outcome_number
+    return ~exists().where(*same, later.c.revision > joined.c.revision)
+
+
+def in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
+    return [] if context_hash is None else [table.c.context_hash == context_hash]

@@ -1,25 +1,23 @@
-"""Contexts' vectors in the store: writing what an update changed, and reading what is new since last time."""
+"""Reads contexts' vectors, and what is new of them since last time."""
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
-from uuid import uuid4
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
 
-from openworld.flows.store import knowledge, tables
-from openworld.flows.store.outcome_columns import latest_verdict
+from openworld.flows.store import tables
+from openworld.flows.store.outcome_columns import FAILED
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.samples import Samples
-from openworld.flows.store.statements import clear, delete, execute, stamp, upsert
 from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.solution import Solution
-from openworld.schemas.stored_vectors import Point, Region, RiskWeights, VectorSpace, VectorUpdate
-from openworld.schemas.update import Context, Update
+from openworld.schemas.stored_vectors import Point, Region, VectorSpace, VectorUpdate
+from openworld.schemas.update import Context
 
 
 class Edition(NamedTuple):
@@ -29,63 +27,14 @@ class Edition(NamedTuple):
     revision: int
 
 
-def project(connection: Connection, updates: Sequence[Update]) -> None:
-    for table in (tables.points, tables.regions, tables.lenses, tables.risks):
-        clear(connection, table, (update.context_hash for update in updates if update.full))
-    for table in (tables.points, tables.regions):
-        delete(connection, table, "id", ((u.context_hash, id_) for u in updates for id_ in u.vectors.removed))
-    points = [stamp(u) | msgspec.structs.asdict(point) for u in updates for point in u.vectors.points]
-    upsert(connection, tables.points, points)
-    regions = [
-        stamp(update) | {"id": region.id, "body": msgspec.msgpack.encode(region)}
-        for update in updates
-        for region in update.vectors.regions
-    ]
-    upsert(connection, tables.regions, regions)
-    risks = [stamp(u) | {"body": msgspec.msgpack.encode(u.vectors.risk)} for u in updates if u.vectors.risk]
-    upsert(connection, tables.risks, risks)
-    _project_spaces(connection, [update for update in updates if update.vectors.space is not None])
-    for update in updates:
-        _replace_directions(connection, update)
-
-
-def _replace_directions(connection: Connection, update: Update) -> None:
-    if new := update.new_directions:
-        table = tables.outcomes
-        here = table.update().where(table.c.context_hash == update.context_hash)
-        connection.execute(here.where(table.c.number <= new.through).values(direction=None))
-        rows = [{"outcome": number, "direction": direction} for number, direction in new.by_number.items()]
-        execute(connection, here.where(table.c.number == bindparam("outcome")), rows)
-
-
-def _project_spaces(connection: Connection, updates: Sequence[Update]) -> None:
-    if not updates:
-        return
-    lenses = tables.lenses
-    of_these = lenses.c.context_hash.in_([update.context_hash for update in updates])
-    stored = connection.execute(select(lenses.c.context_hash, lenses.c.generation).where(of_these))
-    generations = {row.context_hash: row.generation for row in stored}
-    rows = [
-        stamp(update)
-        | {
-            "generation": generations.get(update.context_hash) or uuid4().hex,
-            "body": msgspec.msgpack.encode(update.vectors.space),
-        }
-        for update in updates
-    ]
-    upsert(connection, lenses, rows)
-
-
 def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
     """A context that records no pipeline is first marked with the one that this replaces."""
     reader, lenses = VectorReader(connection), tables.lenses
     if difference(before := reader.pipeline(), pipeline):
         for context_hash in connection.scalars(select(lenses.c.context_hash)).all():
             if (space := reader.space(context_hash)) and not space.pipeline:
-                body = msgspec.msgpack.encode(msgspec.structs.replace(space, pipeline=before))
-                connection.execute(
-                    lenses.update().where(lenses.c.context_hash == context_hash).values(body=body)
-                )
+                its = lenses.update().where(lenses.c.context_hash == context_hash)
+                connection.execute(its.values(body=msgspec.structs.replace(space, pipeline=before)))
     connection.execute(tables.embedding.delete())
     connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))
 
@@ -123,16 +72,9 @@ class VectorReader(PagedReader):
             for table in (tables.lenses, tables.risks)
         )
         new_points, new_regions = self.points(context_hash, after), tuple(self.regions(context_hash, after))
-        return VectorUpdate(
-            None if space is None else msgspec.msgpack.decode(space, type=VectorSpace),
-            new_points,
-            new_regions,
-            (
-                *self._gone(tables.points, context_hash, points, new_points),
-                *self._gone(tables.regions, context_hash, regions, new_regions),
-            ),
-            None if risk is None else msgspec.msgpack.decode(risk, type=RiskWeights),
-        )
+        gone = self._gone(tables.points, context_hash, points, new_points)
+        gone |= self._gone(tables.regions, context_hash, regions, new_regions)
+        return VectorUpdate(space, new_points, new_regions, tuple(gone), risk)
 
     def points(
         self, context_hash: str, after: int = 0, ids: Collection[str] | None = None
@@ -149,15 +91,17 @@ class VectorReader(PagedReader):
     def regions(self, context_hash: str, after: int = 0) -> Iterator[Region]:
         table = tables.regions
         query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.revision > after)
-        return (msgspec.msgpack.decode(body, type=Region) for body in self._connection.scalars(query))
+        return self._connection.scalars(query)
 
     def space(self, context_hash: str) -> VectorSpace | None:
         lenses = tables.lenses
-        body = self._connection.scalar(select(lenses.c.body).where(lenses.c.context_hash == context_hash))
-        return None if body is None else msgspec.msgpack.decode(body, type=VectorSpace)
+        query: Select[VectorSpace] = select(lenses.c.body).where(lenses.c.context_hash == context_hash)
+        return self._connection.scalar(query)
 
     def knowledge(self, context_hash: str) -> dict[str, Entry]:
-        return dict(knowledge.entries(self._connection, context_hash))
+        table = tables.knowledge
+        query = select(table.c.id, table.c.body).where(table.c.context_hash == context_hash)
+        return dict(self._connection.execute(query).all())
 
     def gap_in(self, context_hash: str, gap_id: str) -> Gap:
         return self._gaps(tables.gaps.c.context_hash == context_hash, tables.gaps.c.id == gap_id)[0]
@@ -165,8 +109,9 @@ class VectorReader(PagedReader):
     def topicless_solutions(self, context_hash: str) -> list[Solution]:
         """The solutions that are applied to a context's gaps that are no topic."""
         gaps, solutions = tables.gaps, tables.solutions
-        of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
-        query = select(solutions.c.body).join(gaps, of_gap).where(solutions.c.context_hash == context_hash)
+        query = (
+            select(solutions.c.body).join(gaps, tables.OF_GAP).where(solutions.c.context_hash == context_hash)
+        )
         query = query.where(gaps.c.kind != Kind.TOPIC.value, solutions.c.applied_at.is_not(None))
         found = self._connection.scalars(query.order_by(gaps.c.id, solutions.c.place))
         return [solution for solution in found if solution.applied_at]
@@ -197,7 +142,7 @@ class VectorReader(PagedReader):
         )
         found: dict[int, bytes] = {}
         for end in filter(None, map(self._connection.scalar, ends)):
-            wanted = number.between(end - span + 1, end), latest_verdict().is_(False)
+            wanted = number.between(end - span + 1, end), FAILED.is_(False)
             found |= self._directions(gap.context_hash, *wanted)
         return found
 

@@ -73,7 +73,7 @@ def test_migrations_and_tables_agree(postgres_url, tmp_path):
 
 def test_processes_may_migrate_and_write_at_once(postgres_url, new_store):
     script = """
-import pathlib, sys, alembic.command, psycopg
+import pathlib, sys, psycopg
 from openworld.flows.store import open_store
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import StoreConfig

@@ -2,11 +2,16 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from openworld.flows.store.database import Database
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations.to_v3.join import migrate
 from openworld.operators.state.snapshots import from_plain
+from openworld.schemas.config import StoreConfig
 from openworld.schemas.outcome import Step
-from tests.released.deployment import Deployment, unpack
+from tests.flows.store.test_database import differences
+from tests.released.deployment import RELEASES, Deployment, unpack
 from tests.released.scenario import START
 
 
@@ -52,3 +57,11 @@ def test_a_span_in_the_inbox_keeps_its_failed_steps(tmp_path):
 def test_a_span_in_the_join_keeps_its_failed_steps():
     state = from_plain(migrate({"traces": {"waiting": {"spans": {"2": dict(LATER_SPAN)}}}}), JoinState)
     assert state.traces["waiting"].spans["2"].results == (Step("water", error="No can"),)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgraded_store_has_the_tables_of_a_new_one(tmp_path, release):
+    unpack(tmp_path, release=release)
+    database = Database(StoreConfig(), Deployment(tmp_path).state, create=False)
+    with closing(database), database.transaction() as connection:
+        assert differences(connection) == []

@@ -82,7 +82,7 @@ class Postgres:
         self._holder: TimeoutConnection | None = None
         self._among_threads = Lock()
         self._closed = Event()
-        self.name = _name(self._settings)
+        self.name = _name(self._settings)  # for messages, so it holds no password
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -92,13 +92,12 @@ class Postgres:
         )
         event.listen(self.engine, "checkout", lambda *_: self._keep_lock())  # before each transaction
 
-    def exists(self) -> bool:
-        return True
-
     def begin_reading(self, connection: Connection) -> None:
+        """Make every query of the transaction see the same rows."""
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def begin_writing(self, connection: Connection, subjects: Collection[str]) -> None:
+        """Wait for every other writer of these subjects, and keep them out until the transaction ends."""
         locks = sorted({crc32(subject.encode()) % _LOCK_COUNT for subject in subjects})  # so, no deadlock
         connection.execute(_BEGIN_WRITING, {"space": _LOCK_SPACE, "locks": locks})
 

@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
+
+from openworld.flows.store.statements import driver
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB
@@ -16,24 +18,19 @@ class Sqlite:
     def __init__(self, file: Path, *, create: bool) -> None:
         self.name = str(file)
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
-        self._file = file
+        self.file = file
         self._create = create
 
-    def exists(self) -> bool:
-        return self._file.exists()
-
     def begin_reading(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        driver(connection).execute("BEGIN")
 
     def begin_writing(self, connection: Connection, subjects: Collection[str]) -> None:
         # A writer that took its lock only after reading would fail instead of waiting.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        driver(connection).execute("BEGIN IMMEDIATE")
 
-    def hold(self) -> bool:
-        return True  # the file is on one machine, where the state folder's lock does this
-
-    def is_held(self, connection: Connection) -> bool:
-        return False
+    def has(self, query: str, parameters: Sequence[object]) -> bool:
+        with closing(self.engine.raw_connection()) as connection:
+            return bool(connection.execute(query, parameters).fetchall())
 
     def compact(self) -> bool:
         with closing(self._connect()) as connection:
@@ -44,14 +41,8 @@ class Sqlite:
     def close(self) -> None:
         self.engine.dispose()
 
-    def is_transient(self, fault: BaseException) -> bool:
-        return False
-
-    def explain(self, fault: BaseException) -> str:
-        return str(fault)
-
     def _connect(self) -> sqlite3.Connection:
-        file = self._file
+        file = self.file
         if self._create:
             file.parent.mkdir(parents=True, exist_ok=True)
         # A reader needs the write-ahead log's files. Where there are none and it may not make them, as in

@@ -67,6 +67,8 @@ class Inbox:
 
     def after(self, number: int, records: int) -> list[PostedBatch]:
         """Return the next requests: those within this many records, and at least one."""
+        if not self._database.may_have("SELECT 1 FROM inbox WHERE number > ? LIMIT 1", number):
+            return []
         waiting = select(inbox.c.number, inbox.c.body).where(
             inbox.c.number > number, inbox.c.body.is_not(None)
         )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.growth import daily_arrivals
+from openworld.flows.store.read.growth import daily_arrivals
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster

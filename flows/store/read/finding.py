@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, false, func, or_
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids, expand_group_id
-from openworld.flows.store.outcome_columns import INFERENCE, RECORDED, latest_group, recorded
+from openworld.flows.store.outcome_columns import INFERRED, latest_group, records
 from openworld.flows.store.outcome_words import error_terms, term
 from openworld.flows.store.read.outcomes import Key, StoredOutcome, numbered
 from openworld.flows.store.read.pages import Page, Slice
@@ -106,8 +106,8 @@ class Finder:
 
     def record(self, key: Key) -> Recorded:
         """Return an outcome with every field of its record."""
-        this = _OUTCOMES.c.context_hash == key.context_hash, _OUTCOMES.c.number == key.number
-        return recorded(self._connection.execute(select(*RECORDED).where(*this)).one())
+        [(_, run)] = records(self._connection, key.context_hash, [key.number])
+        return run
 
     def latest_arrival(self) -> tuple[float, bool]:
         """Return when the latest outcome was stored, and whether its log has times."""
@@ -175,7 +175,7 @@ class Finder:
             current_ids(self._connection, Group.GAP),
             func.coalesce(latest_group(tables.failures), ""),
         )
-        is_inferred = func.coalesce(INFERENCE[0], false())
+        is_inferred = func.coalesce(INFERRED, false())
         return or_(
             *(
                 (is_inferred == (true() if source is VerdictSource.INFERRED else false()))

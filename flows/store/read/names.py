@@ -106,10 +106,7 @@ class NameReader:
         cluster = self._listed(Group.CLUSTER, context_hash, cluster_id)
         if cluster and cluster.examples:
             return str(cluster.examples[0])
-        same = (outcomes.c.context_hash == members.c.context_hash) & (
-            outcomes.c.number == members.c.outcome_number
-        )
-        query = select(outcomes.c.text).join_from(members, outcomes, same)
+        query = select(outcomes.c.text).join_from(members, outcomes, tables.of_outcome(members))
         query = query.where(members.c.group_id == cluster_id).order_by(members.c.outcome_number)
         text: str | None = self._connection.scalar(query.limit(1))
         return text
@@ -134,10 +131,7 @@ class NameReader:
 
     def _requests(self, entries: Iterable[Event | Command]) -> Iterator[tuple[str, str]]:
         events, outcomes = tables.events, tables.outcomes
-        same = (outcomes.c.context_hash == events.c.context_hash) & (
-            outcomes.c.number == events.c.outcome_number
-        )
-        query = select(outcomes.c.text).join_from(events, outcomes, same)
+        query = select(outcomes.c.text).join_from(events, outcomes, tables.of_outcome(events))
         for event in entries:
             if isinstance(event, NoveltyDetected):
                 this = events.c.context_hash == event.context_hash, events.c.sequence == event.sequence

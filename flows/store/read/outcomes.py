@@ -1,15 +1,15 @@
 """Stored outcomes, each with its verdict, cluster and gap as they stand now."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from msgspec.structs import asdict
-from sqlalchemy import Connection, Row, Select, select
+import msgspec
+from sqlalchemy import ColumnElement, Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.outcome_columns import INFERENCE, RUN, inference, latest_group, latest_verdict
+from openworld.flows.store.outcome_columns import FAILED, INFERRED, SIGNALS, latest_group
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Result
 from openworld.schemas.outcome import Step, Turn
@@ -18,7 +18,6 @@ from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
 _FETCH_ROWS = 1_000
-_AS_STORED = ("id", "context_hash", "text", "error", "tools", "novelty", "session_id", "user_id", "release")
 
 
 class Key(NamedTuple):
@@ -77,53 +76,42 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
         return self.steps or tuple(Step(tool) for tool in self.tools or ())
 
 
-def of_context(connection: Connection, context_hash: str) -> Iterator[StoredOutcome]:
+_FIELDS = {name: tables.outcomes.c.get(name) for name in StoredOutcome.__struct_fields__}
+_COLUMNS = {name: column for name, column in _FIELDS.items() if column is not None} | {
+    "failed": FAILED,
+    "inferred": INFERRED,
+    "signals": SIGNALS,
+    "details": tables.outcomes.c.details,  # has the other fields
+    "cluster_id": latest_group(tables.members).label("cluster_id"),
+    "gap_id": latest_group(tables.failures).label("gap_id"),
+}
+
+
+def of_context(
+    connection: Connection, context_hash: str, *only: ColumnElement[bool]
+) -> Iterator[StoredOutcome]:
     """Yield a context's outcomes in the order of their arrival."""
-    query = _select(context_hash).order_by(tables.outcomes.c.number)
-    return _read(connection, context_hash, query.execution_options(yield_per=_FETCH_ROWS))
+    outcomes = tables.outcomes
+    clusters, gaps = (current_ids(connection, group, context_hash) for group in (Group.CLUSTER, Group.GAP))
+    query = (
+        select(*_COLUMNS.values())
+        .where(outcomes.c.context_hash == context_hash, *only)
+        .order_by(outcomes.c.number)
+    )
+    for row in connection.execute(query.execution_options(yield_per=_FETCH_ROWS)):
+        source = VerdictSource.INFERRED if row.inferred else VerdictSource.GIVEN
+        shown = {
+            "time": utc(row.time),
+            "verdict_source": None if row.failed is None else source,
+            "signals": row.signals or (),
+            "url": row.url if row.url and row.url.lower().startswith(("http://", "https://")) else None,
+            "cluster_id": clusters.get(row.cluster_id),
+            "gap_id": gaps.get(row.gap_id),
+        }
+        yield msgspec.convert(row.details | dict(zip(_COLUMNS, row, strict=True)) | shown, StoredOutcome)
 
 
 def numbered(connection: Connection, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:
     """Return those of these outcomes that are still stored, latest first."""
-    found = _read(
-        connection, context_hash, _select(context_hash).where(tables.outcomes.c.number.in_(numbers))
-    )
+    found = of_context(connection, context_hash, tables.outcomes.c.number.in_(numbers))
     return {each.number: each for each in sorted(found, key=lambda each: (each.time, each.number))[::-1]}
-
-
-def _select(context_hash: str) -> Select[*tuple[Any, ...]]:
-    outcomes = tables.outcomes
-    return select(
-        *(outcomes.c[name] for name in (*_AS_STORED, "number", "time", "timed", "result", "url")),
-        latest_verdict().label("failed"),
-        latest_group(tables.members).label("cluster_id"),
-        latest_group(tables.failures).label("gap_id"),
-        RUN,
-        *INFERENCE,
-    ).where(outcomes.c.context_hash == context_hash)
-
-
-def _read(
-    connection: Connection, context_hash: str, query: Select[*tuple[Any, ...]]
-) -> Iterator[StoredOutcome]:
-    clusters, gaps = (current_ids(connection, group, context_hash) for group in (Group.CLUSTER, Group.GAP))
-    return (_outcome(row, clusters, gaps) for row in connection.execute(query))
-
-
-def _outcome(
-    row: Row[*tuple[Any, ...]], clusters: Mapping[str, str], gaps: Mapping[str, str]
-) -> StoredOutcome:
-    is_link = row.url and row.url.lower().startswith(("http://", "https://"))
-    return StoredOutcome(
-        **dict(zip(_AS_STORED, row, strict=False)),
-        **asdict(row.run),
-        **inference(row.failed, row.inferred, row.signals),
-        number=row.number,
-        time=utc(row.time),
-        timed=row.timed,
-        failed=row.failed,
-        result=Result(row.result),
-        url=row.url if is_link else None,
-        cluster_id=clusters.get(row.cluster_id),
-        gap_id=gaps.get(row.gap_id),
-    )

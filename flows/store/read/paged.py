@@ -17,9 +17,11 @@ from openworld.flows.store.ids import aliases_of
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.outcomes import StoredOutcome, numbered
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import Reader, in_context
+from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.read.releases import Releases
 from openworld.flows.store.read.search import Query, Search
+from openworld.flows.store.statements import NAMED
+from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.gap import Category, Cause, Gap, Kind, Severity, Status
@@ -30,7 +32,6 @@ from openworld.schemas.solution import CreateManualLearning, Solution
 from openworld.schemas.update import Group
 
 _FIELD_ORDERS = {GapOrder.RATE: attrgetter("failure_rate"), GapOrder.LATEST: attrgetter("last_seen")}
-_NAMED_IDS = 1_000  # well within what one statement may name
 
 
 class GapFilter(Value, frozen=True):
@@ -106,7 +107,7 @@ class PagedReader(Reader):
             if order in _FIELD_ORDERS:
                 found.sort(key=_FIELD_ORDERS[order], reverse=True)
             ids = part.of([fields.id for fields in found])
-        chosen = [gaps.c.id.in_(ids.items)] if len(ids.items) <= _NAMED_IDS else where
+        chosen = [gaps.c.id.in_(ids.items)] if len(ids.items) <= NAMED else where
         whole = {gap.id: gap for gap in self._gaps(*chosen)}
         return ids.holding([whole[id_] for id_ in ids.items])
 
@@ -125,14 +126,13 @@ class PagedReader(Reader):
 
     def solution_page(self, applied: bool | None, context_hash: str | None, part: Slice) -> Page[Suggestion]:
         gaps, solutions = tables.gaps, tables.solutions
-        of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
         taken = solutions.c.applied_at.is_not(None)
         offered = ~taken & (gaps.c.status == Status.CONFIRMED.value)
         where = (
             {True: taken, False: offered, None: taken | offered}[applied],
             *in_context(gaps, context_hash),
         )
-        query = select(gaps.c.id, solutions.c.place).join(solutions, of_gap).where(*where)
+        query = select(gaps.c.id, solutions.c.place).join(solutions, tables.OF_GAP).where(*where)
         order = (solutions.c.applied_at.desc().nulls_last(), *WORST_FIRST, solutions.c.place)
         page = part.of(self._connection.execute(query.order_by(*order)).all())
         whole = {gap.id: gap for gap in self._gaps(gaps.c.id.in_({id_ for id_, _ in page.items}))}
@@ -177,17 +177,11 @@ class PagedReader(Reader):
     def _member_numbers(self, group: Gap | Cluster, part: Slice) -> Page[int]:
         kind = Group.GAP if isinstance(group, Gap) else Group.CLUSTER
         joined = tables.MEMBERSHIPS[kind]
-        later = joined.alias()
-        superseded = select(later.c.revision).where(
-            later.c.context_hash == joined.c.context_hash,
-            later.c.outcome_number == joined.c.outcome_number,
-            later.c.revision > joined.c.revision,
-        )
         # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
         latest = select(joined.c.outcome_number).where(
             joined.c.group_id.in_(aliases_of(self._connection, group)),
             joined.c.cited == true(),
-            ~superseded.exists(),
+            tables.is_latest(joined, joined),
         )
         return self._page(latest.order_by(joined.c.time.desc(), joined.c.outcome_number.desc()), part)
 
@@ -221,21 +215,18 @@ class PagedReader(Reader):
         )
 
     def _gap_conditions(self, wanted: GapFilter) -> list[ColumnElement[bool]]:
-        in_release = [tables.gaps.c.id.in_(self.releases.gap_ids(wanted.release))] if wanted.release else []
-        return _gap_conditions(wanted) + in_release
-
-
-def _gap_conditions(wanted: GapFilter) -> list[ColumnElement[bool]]:
-    conditions = in_context(tables.gaps, wanted.context_hash)
-    if wanted.statuses:
-        conditions.append(tables.gaps.c.status.in_({each.value for each in wanted.statuses}))
-    if wanted.severities:
-        conditions.append(tables.gaps.c.severity_rank.in_({each.rank for each in wanted.severities}))
-    if wanted.categories:
-        conditions.append(tables.gaps.c.category.in_({each.value for each in wanted.categories}))
-    if wanted.kinds:
-        conditions.append(tables.gaps.c.kind.in_({each.value for each in wanted.kinds}))
-    return conditions
+        columns = tables.gaps.c
+        any_of: dict[ColumnElement[Any], set[object]] = {
+            columns.status: {each.value for each in wanted.statuses},
+            columns.severity_rank: {each.rank for each in wanted.severities},
+            columns.category: {each.value for each in wanted.categories},
+            columns.kind: {each.value for each in wanted.kinds},
+        }
+        conditions = in_context(tables.gaps, wanted.context_hash)
+        conditions += [column.in_(values) for column, values in any_of.items() if values]
+        return conditions + (
+            [columns.id.in_(self.releases.gap_ids(wanted.release))] if wanted.release else []
+        )
 
 
 def _suggestion(gap: Gap, place: int) -> Suggestion:

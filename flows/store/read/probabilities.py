@@ -5,16 +5,17 @@ nothing, and it keeps nothing of a run that `forget` or retention has removed.
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from threading import Lock
 from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, case, select
+from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.outcome_columns import INFERENCE, RECORDED, latest_verdict, recorded
+from openworld.flows.store.outcome_columns import GIVEN_VERDICT, records
 from openworld.flows.store.read.outcomes import Key, StoredOutcome
+from openworld.flows.store.statements import parts
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.review import Explanation
 from openworld.schemas.signals import VerdictSource
@@ -26,16 +27,9 @@ if TYPE_CHECKING:
 _Verdicts: TypeAlias = tuple[tuple[int, float, bool], ...]
 
 _KEPT_MODELS = 4  # for a server's next request
-_NAMED = 1_000  # numbers, well within what one statement may name
 
 _models: dict[tuple[str, _Verdicts], "FailureModel | None"] = {}
 _learning = Lock()
-
-
-def given_verdict() -> ColumnElement[bool | None]:
-    """Whether the enclosing query's outcome failed, or null if nobody has judged it."""
-    inferred, _ = INFERENCE
-    return case((inferred.is_(True), None), else_=latest_verdict())
 
 
 class Probabilities:
@@ -45,8 +39,7 @@ class Probabilities:
 
     def added_to(self, runs: Iterable[StoredOutcome]) -> Iterator[StoredOutcome]:
         """Give each run with no given verdict its `failure_probability`, if its context has a model."""
-        rest = iter(runs)
-        while some := list(islice(rest, _NAMED)):
+        for some in parts(runs):
             unjudged = sorted(run.key for run in some if run.verdict_source is not VerdictSource.GIVEN)
             found = {
                 Key(context_hash, number): model.probability(outcome)
@@ -71,12 +64,7 @@ class Probabilities:
 
     def runs(self, context_hash: str, numbers: Collection[int]) -> Iterator[tuple[int, Outcome]]:
         """Yield stored outcomes as the job took them."""
-        outcomes, wanted = tables.outcomes, sorted(numbers)
-        query = select(*RECORDED, outcomes.c.number.label("place"))
-        query = query.where(outcomes.c.context_hash == context_hash).order_by(outcomes.c.number)
-        for start in range(0, len(wanted), _NAMED):
-            some = query.where(outcomes.c.number.in_(wanted[start : start + _NAMED]))
-            yield from ((row.place, recorded(row).outcome) for row in self._connection.execute(some).all())
+        return ((number, run.outcome) for number, run in records(self._connection, context_hash, numbers))
 
     def _learn(self, context_hash: str) -> "FailureModel | None":
         from openworld.operators.learning.failures import MAX_VERDICTS, FailureModel, can_learn
@@ -87,8 +75,8 @@ class Probabilities:
         )
         if not (context and can_learn(context.failure_count, context.success_count)):
             return None
-        query = select(outcomes.c.number, outcomes.c.arrival, given_verdict())
-        query = query.where(outcomes.c.context_hash == context_hash, given_verdict().is_not(None))
+        query = select(outcomes.c.number, outcomes.c.arrival, GIVEN_VERDICT)
+        query = query.where(outcomes.c.context_hash == context_hash, GIVEN_VERDICT.is_not(None))
         found = self._connection.execute(query.order_by(outcomes.c.number.desc()).limit(MAX_VERDICTS))
         verdicts = tuple((number, arrival, bool(failed)) for number, arrival, failed in found)
         with _learning:

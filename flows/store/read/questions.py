@@ -6,9 +6,8 @@ from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.outcome_columns import latest_group
+from openworld.flows.store.outcome_columns import GIVEN_VERDICT, latest_group
 from openworld.flows.store.read.outcomes import Key
-from openworld.flows.store.read.probabilities import given_verdict
 from openworld.schemas.update import Context, Group
 
 
@@ -44,11 +43,10 @@ class Questions:
         """Return a context's latest runs that are inside its window, where a verdict still counts."""
         outcomes, questions, key = tables.outcomes, tables.questions, context.context_hash
         start = context.window_start.timestamp() if context.window_start else 0.0
-        about = (questions.c.context_hash == key) & (questions.c.outcome_number == outcomes.c.number)
-        columns = (outcomes.c.number, outcomes.c.arrival, given_verdict(), latest_group(tables.failures))
+        columns = (outcomes.c.number, outcomes.c.arrival, GIVEN_VERDICT, latest_group(tables.failures))
         query = (
             select(*columns, *(questions.c[name] for name in Question._fields))
-            .select_from(outcomes.outerjoin(questions, about))
+            .select_from(outcomes.outerjoin(questions, tables.of_outcome(questions)))
             .where(outcomes.c.context_hash == key, outcomes.c.number > context.outcome_count - most)
             .where((outcomes.c.time >= start) | ~outcomes.c.timed)
             .order_by(outcomes.c.number)

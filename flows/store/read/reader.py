@@ -1,7 +1,5 @@
 """Every query that people's tools ask of the store."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -25,12 +23,13 @@ from openworld.flows.store import tables
 from openworld.flows.store.gap_order import WORST_FIRST
 from openworld.flows.store.ids import aliases_of, expand_group_id, expand_id
 from openworld.flows.store.outcome_columns import latest_group
-from openworld.flows.store.patterns import PatternReader
 from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcomes import Key, StoredOutcome, of_context
+from openworld.flows.store.read.patterns import PatternReader
 from openworld.flows.store.read.probabilities import Probabilities
 from openworld.flows.store.read.questions import Questions
+from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
@@ -232,11 +231,10 @@ class Reader:
 
     def _gaps(self, *conditions: ColumnElement[bool]) -> list[Gap]:
         gaps, solutions = tables.gaps, tables.solutions
-        of_gap = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
         suggested: dict[str, list[Solution]] = {}
         for gap_id, solution in self._connection.execute(
             select(gaps.c.id, solutions.c.body)
-            .join(solutions, of_gap)
+            .join(solutions, tables.OF_GAP)
             .where(*conditions)
             .order_by(solutions.c.place)
         ):
@@ -259,7 +257,3 @@ def _shown(command: Command) -> Command:
 def _receipt(row: Row[*tuple[Any, ...]]) -> Receipt | None:
     backdated_to = None if row.backdated_to is None else utc(row.backdated_to)
     return None if row.revision is None else Receipt(row.number, row.error, backdated_to)
-
-
-def in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
-    return [] if context_hash is None else [table.c.context_hash == context_hash]

@@ -4,18 +4,15 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import datetime
 
-from msgspec import msgpack
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids
 from openworld.flows.store.outcome_columns import RECORDED, latest_group, recorded
-from openworld.flows.store.read.reader import in_context
+from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.pipeline import Pipeline
-from openworld.schemas.stored_vectors import VectorSpace
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
 
@@ -52,12 +49,9 @@ class Releases:
     def version(self, releases: Sequence[str], context_hash: str | None) -> Hashable:
         """Return what changes whenever an outcome of these releases comes, goes or gets a new verdict."""
         outcomes, verdicts = tables.outcomes, tables.verdicts
-        its = (verdicts.c.context_hash == outcomes.c.context_hash) & (
-            verdicts.c.outcome_number == outcomes.c.number
-        )
         revisions = func.sum(outcomes.c.revision), func.sum(verdicts.c.revision)
         query = select(func.count(), func.sum(outcomes.c.number), *revisions)
-        query = query.select_from(outcomes.outerjoin(verdicts, its))
+        query = query.select_from(outcomes.outerjoin(verdicts, tables.of_outcome(verdicts)))
         query = query.where(outcomes.c.release.in_(releases), *in_context(outcomes, context_hash))
         return tuple(self._connection.execute(query).one())
 
@@ -81,12 +75,9 @@ class Releases:
         query = query.order_by(table.c.time.desc(), table.c.context_hash, table.c.number.desc()).limit(limit)
         starts, rows = self._history_starts(), self._connection.execute(query).all()
         kept = (row for row in rows[::-1] if row.number >= starts.get(row.context_hash, 0))
-        pipelines = self._pipelines()
+        spaces = self._connection.execute(select(*tables.lenses.c["context_hash", "body"]))
+        pipelines = {key: space.pipeline for key, space in spaces}
         return [replace(recorded(row), pipeline=pipelines.get(row.context_hash)) for row in kept]
-
-    def _pipelines(self) -> dict[str, Pipeline | None]:
-        rows = self._connection.execute(select(tables.lenses.c.context_hash, tables.lenses.c.body))
-        return {row.context_hash: msgpack.decode(row.body, type=VectorSpace).pipeline for row in rows}
 
     def _history_starts(self) -> dict[str, int]:
         """Return each context's first outcome number after the holes that retention has left.
@@ -95,9 +86,7 @@ class Releases:
         """
         contexts, failures = tables.contexts, tables.failures
         plain, start, previous = (tables.outcomes.alias() for _ in range(3))
-        in_gap = select(failures).where(
-            failures.c.context_hash == plain.c.context_hash, failures.c.outcome_number == plain.c.number
-        )
+        in_gap = select(failures).where(tables.of_outcome(failures, plain))
         first_plain = select(plain.c.number).where(
             plain.c.context_hash == contexts.c.context_hash, ~in_gap.exists()
         )
@@ -116,10 +105,9 @@ class Releases:
     def gap_ids(self, release: str) -> set[str]:
         """The gaps that hold an outcome of this release."""
         outcomes, failures = tables.outcomes, tables.failures
-        held = (failures.c.context_hash == outcomes.c.context_hash) & (
-            failures.c.outcome_number == outcomes.c.number
+        query = select(latest_group(failures.alias())).select_from(
+            failures.join(outcomes, tables.of_outcome(failures))
         )
-        query = select(latest_group(failures.alias())).select_from(failures.join(outcomes, held))
         ids = current_ids(self._connection, Group.GAP)
         found = self._connection.scalars(
             query.where(outcomes.c.release == release, failures.c.cited).distinct()

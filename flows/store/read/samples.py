@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.outcome_columns import INFERENCE, latest_group, latest_verdict
+from openworld.flows.store.outcome_columns import GIVEN_VERDICT, latest_group
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Context, Group
 
@@ -59,10 +59,8 @@ class Samples:
 
     def asked(self, context_hash: str, numbers: Collection[int]) -> dict[int, Asked]:
         outcomes, gaps = tables.outcomes, current_ids(self._connection, Group.GAP, context_hash)
-        query = select(
-            outcomes.c.number, outcomes.c.text, latest_verdict(), INFERENCE[0], latest_group(tables.failures)
-        ).where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
-        return {
-            number: Asked(text, None if inferred else failed, gaps.get(gap_id))
-            for number, text, failed, inferred, gap_id in self._connection.execute(query)
-        }
+        query = select(outcomes.c.number, outcomes.c.text, GIVEN_VERDICT, latest_group(tables.failures))
+        rows = self._connection.execute(
+            query.where(outcomes.c.context_hash == context_hash, outcomes.c.number.in_(numbers))
+        )
+        return {number: Asked(text, failed, gaps.get(gap_id)) for number, text, failed, gap_id in rows}

@@ -3,35 +3,29 @@
 import logging
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
+from openworld.flows.store.statements import look_up
 from openworld.flows.store.tables import command_floor, commands, contexts
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Update
 
 _UNKNOWN_FATE = "the store was replaced by an older copy: send this command again if it is not in force"
-_REVISIONS = select(contexts.c.context_hash, contexts.c.revision).where(
-    contexts.c.context_hash.in_(bindparam("hashes", expanding=True))
-)
 
 _log = logging.getLogger("openworld")
 
 
-def stored_revisions(connection: Connection, updates: Sequence[Update]) -> dict[str, int]:
-    found = connection.execute(_REVISIONS, {"hashes": [update.context_hash for update in updates]})
-    return {row.context_hash: row.revision for row in found}
-
-
-def check_updates(connection: Connection, updates: Sequence[Update], config: StoreConfig) -> None:
-    """The store must have the revision that each update follows. No context may come twice."""
-    stored = stored_revisions(connection, updates)
+def check_updates(connection: Connection, updates: Sequence[Update], config: StoreConfig) -> dict[str, int]:
+    """Return the stored revisions. Each update must follow its context's. No context may come twice."""
+    stored = dict(look_up(connection, contexts.c.context_hash, (u.context_hash for u in updates), "revision"))
     for update in updates:
         if _is_ahead(update, stored.get(update.context_hash)):
             cause = f"it lacks the latest history of context {update.context_hash}"
             if not update.full:  # only a start can mend this: the snapshot may be from before the loss
                 raise OpenworldError(f"the store has lost writes of this run: {cause}. Start the job again")
             _report(cause, config)
+    return stored
 
 
 def last_command(connection: Connection) -> int:

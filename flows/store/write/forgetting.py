@@ -82,7 +82,7 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
     if user_ids:
         their_releases = set(connection.scalars(select(outcomes.c.release).where(theirs).distinct()))
         _unlink_novelty_events(connection, context_hash, theirs)
-        for table in (tables.verdicts, tables.questions, *tables.MEMBERSHIPS.values(), *tables.WORDS):
+        for table in (failures, *tables.ABOUT_OUTCOMES):
             connection.execute(
                 table.delete().where(
                     table.c.context_hash == context_hash, table.c.outcome_number.in_(numbers)

@@ -27,7 +27,7 @@ from sqlalchemy import (
 )
 
 from openworld.flows.store import tables
-from openworld.flows.store.statements import execute_kept
+from openworld.flows.store.statements import execute
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group
 
@@ -39,8 +39,11 @@ def expire_history(connection: Connection, clocks: Mapping[str, Seconds], kept: 
     """`clocks` are by context hash, and `kept` is how old a row may be."""
     arrived = time.time() - kept
     rows = [{"context": key, "horizon": clock - kept, "arrived": arrived} for key, clock in clocks.items()]
-    for statement in _expiries():
-        execute_kept(connection, statement, rows)
+    failures, outcomes, buckets, events, *about_outcomes = _expiries()
+    execute(connection, failures, rows)
+    expired = execute(connection, outcomes, rows)
+    for statement in (*(about_outcomes if expired else ()), buckets, events):
+        execute(connection, statement, rows)
 
 
 @cache
@@ -71,19 +74,14 @@ def _expiries() -> list[Delete]:
         rows = ranked.correlate(None).subquery()
         return select(rows.c.number).where(rows.c.place <= KEPT_PER_GAP, rows.c.gap_id.in_(_listed(context)))
 
-    joined, later, told = failures.alias(), failures.alias(), events.alias()
-    superseded = select(later.c.revision).where(
-        later.c.context_hash == joined.c.context_hash,
-        later.c.outcome_number == joined.c.outcome_number,
-        later.c.revision > joined.c.revision,
-    )
+    joined, told = failures.alias(), events.alias()
     examples = kept_for_gaps(
         joined.c.outcome_number,
         joined.c.group_id,
         joined.c.context_hash == context,
         joined.c.outcome_number < first_outcome,
         joined.c.cited,
-        ~superseded.exists(),
+        tables.is_latest(joined, failures),
     )
     history = kept_for_gaps(
         told.c.sequence, told.c.gap_id, told.c.context_hash == context, told.c.sequence < first_event
@@ -92,18 +90,18 @@ def _expiries() -> list[Delete]:
         joined.c.context_hash == context, joined.c.outcome_number < first_outcome
     )
     keeps_older = func.coalesce(of_first_kept(kept.c.time), horizon) < horizon
-    about_outcomes = (tables.verdicts, tables.questions, tables.members, *tables.WORDS)
-    of_outcomes = {outcomes: "number"} | dict.fromkeys(about_outcomes, "outcome_number")
+
+    def expired(table: Table, number: str) -> Delete:
+        return delete_before(table, number, first_outcome).where(table.c[number].not_in(still_joined))
+
     return [
         delete_before(failures, "outcome_number", first_outcome).where(
             failures.c.outcome_number.not_in(examples)
         ),
-        *(
-            delete_before(table, number, first_outcome).where(table.c[number].not_in(still_joined))
-            for table, number in of_outcomes.items()
-        ),
+        expired(outcomes, "number"),
         delete_before(tables.buckets, "start", horizon).where(~keeps_older),
         delete_before(events, "sequence", first_event).where(events.c.sequence.not_in(history)),
+        *(expired(table, "outcome_number") for table in tables.ABOUT_OUTCOMES),
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import msgspec
-from sqlalchemy import Column, Connection, Table, Text, select, type_coerce
+from sqlalchemy import Column, Connection, LargeBinary, Table, Text, select, type_coerce
 
 from openworld.flows.store import outcome_words, request_words, tables
 from openworld.flows.store.columns import AnyText, Json
@@ -18,9 +18,10 @@ _PACKED = (tables.knowledge, tables.imports)  # the bodies in MessagePack that h
 
 def rewrite_text(connection: Connection, rewrite: Rewrite) -> bool:
     """Return whether anything changed."""
+    filled = [each for each in tables.metadata.sorted_tables if _has_rows(connection, each)]
     changed = {
         (table.name, column.name)
-        for table in tables.metadata.sorted_tables
+        for table in filled
         for column in table.columns
         if _rewrite_column(connection, table, column, rewrite)
     }
@@ -31,13 +32,17 @@ def rewrite_text(connection: Connection, rewrite: Rewrite) -> bool:
     return bool(changed)
 
 
+def _has_rows(connection: Connection, table: Table) -> bool:
+    return connection.exec_driver_sql(f"SELECT 1 FROM {table.name} LIMIT 1").first() is not None
+
+
 def _rewrite_column(connection: Connection, table: Table, column: Column[Any], rewrite: Rewrite) -> bool:
     codec: Any = None
     stored_as = column.type
     if isinstance(column.type, Json) or column is tables.inbox.c.body:
         codec, stored_as = msgspec.json, Text()
     elif table in _PACKED and column.name == "body":
-        codec = msgspec.msgpack
+        codec, stored_as = msgspec.msgpack, LargeBinary()
     elif column.primary_key or not isinstance(column.type, AnyText):
         return False
     query = select(type_coerce(column, stored_as), *table.primary_key).where(column.is_not(None))

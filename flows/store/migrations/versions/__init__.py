@@ -1,1 +1,0 @@
-"""One migration a file. Its `revision` is the schema version that it leads to."""

@@ -57,6 +57,8 @@ ROUTES = [
     "outcomes?user=u-178",
     "outcomes?tool=directory.lookup",
     "outcomes?q=password+reset",
+    "outcomes?q=parking&release=2.3.1",  # each is common, and they never meet
+    "outcomes?q=the&signal=refused",  # nearly the most that are counted
     "solutions",
     "clusters",
     "clusters?q=parking",

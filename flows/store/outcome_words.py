@@ -75,6 +75,8 @@ def _values(run: Recorded | Accepted) -> list[tuple[str, str | None]]:
     values = [
         ("verdict", VERDICT_WORDS[run.failed]),
         ("source", None if run.failed is None else source),
+        ("context", outcome.context_hash),
+        ("release", outcome.release),
         ("session", outcome.session_id),
         ("user", outcome.user_id),
     ]

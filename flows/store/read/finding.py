@@ -64,6 +64,7 @@ class OutcomeFilter(Value, frozen=True, kw_only=True):
 class _Part(NamedTuple):
     test: ColumnElement[bool]  # of the enclosing query's outcome
     candidates: Select[Any] | None  # a context hash and a number for each outcome that may pass
+    counted: Select[Any] | None = None  # if all of those pass: a row for each, and quicker to count
 
 
 class Finder:
@@ -76,10 +77,12 @@ class Finder:
 
     def keys(self, wanted: OutcomeFilter, part: Slice) -> Page[Key]:
         parts = list(self._parts(wanted))
-        tests = [each.test for each in parts]
-        lists = [each.candidates for each in parts if each.candidates is not None] or [_where()]
-        size, shortest = min(((self._size(each), each) for each in lists), key=lambda each: each[0])
-        return part.of(self._among(shortest, tests)) if size <= FEW else self._latest(tests, part)
+        listed = [each for each in parts if each.candidates is not None] or [_Part(true(), _where())]
+        size, shortest = min(((self._size(each), each) for each in listed), key=lambda each: each[0])
+        if size > FEW:
+            return self._latest([each.test for each in parts], part)
+        tests = [each.test for each in parts if not (each is shortest and each.counted is not None)]
+        return self._among(shortest, tests, part)
 
     def at(self, keys: Sequence[Key]) -> list[StoredOutcome]:
         """Return those that are still stored, in the same order."""
@@ -115,18 +118,20 @@ class Finder:
         arrival, timed = self._connection.execute(query).first() or (0.0, True)
         return arrival, timed
 
-    def _size(self, candidates: Select[Any]) -> int:
-        rows = candidates.limit(FEW + 1).subquery()
-        return self._connection.scalar(select(func.count()).select_from(rows)) or 0
+    def _size(self, listed: _Part) -> int:
+        rows = listed.candidates if listed.counted is None else listed.counted
+        assert rows is not None
+        return self._connection.scalar(select(func.count()).select_from(rows.limit(FEW + 1).subquery())) or 0
 
-    def _among(self, candidates: Select[Any], tests: Sequence[ColumnElement[bool]]) -> list[Key]:
+    def _among(self, listed: _Part, tests: Sequence[ColumnElement[bool]], part: Slice) -> Page[Key]:
         """The tests are in a subquery, where no planner can start from another index."""
-        context_hash, number = candidates.subquery().c
+        assert listed.candidates is not None
+        context_hash, number = listed.candidates.subquery().c
         this = _OUTCOMES.c.context_hash == context_hash, _OUTCOMES.c.number == number
         time = select(_OUTCOMES.c.time).where(*this, *tests).scalar_subquery()
         rows = self._connection.execute(select(time, context_hash, number)).all()
-        passed = {tuple(row) for row in rows if row[0] is not None}
-        return [Key(row[1], row[2]) for row in sorted(passed, reverse=True)]
+        page = part.of(sorted({tuple(row) for row in rows if row[0] is not None}, reverse=True))
+        return page.holding([Key(*row[1:]) for row in page.items])
 
     def _latest(self, tests: Sequence[ColumnElement[bool]], part: Slice) -> Page[Key]:
         order = (_OUTCOMES.c[name].desc() for name in ("time", "context_hash", "number"))
@@ -157,7 +162,8 @@ class Finder:
             indexed = tables.outcome_words.c
             its = indexed.context_hash == columns.context_hash, indexed.outcome_number == columns.number
             test = select(match.test()).where(*its).scalar_subquery()
-            yield _Part(test, select(indexed.context_hash, indexed.outcome_number).select_from(match.rows()))
+            rows = select(indexed.context_hash, indexed.outcome_number).select_from(match.rows())
+            yield _Part(test, rows, match.keys())
 
     def _in_group(self, group: Group, prefix: str) -> Iterator[_Part]:
         id_, joined = expand_group_id(self._connection, group, prefix), tables.MEMBERSHIPS[group]
@@ -203,7 +209,11 @@ def _terms(wanted: OutcomeFilter) -> list[list[str]]:
         ("signal", [wanted.signal]),
     ]
     exact = [[term(field, each) for each in any_of if each] for field, any_of in values]
-    return [*filter(None, exact), *([each] for each in (error_terms(wanted.error) if wanted.error else ()))]
+    terms = [*filter(None, exact), *([each] for each in (error_terms(wanted.error) if wanted.error else ()))]
+    if terms or wanted.words:  # these have their own indexes, which cannot tell that a combination is rare
+        named = {"context": wanted.context_hash, "release": wanted.release}
+        terms += [[term(field, value)] for field, value in named.items() if value]
+    return terms
 
 
 def _described(outcome: StoredOutcome) -> str:

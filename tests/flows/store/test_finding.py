@@ -46,6 +46,8 @@ FILTERS = [
     ({"failed_tool": "pay"}, [4]),
     ({"failed_tool": "search"}, []),
     ({"release": "1.1"}, [3]),
+    ({"release": "1.10", "words": "503"}, [4]),
+    ({"release": "1.1", "words": "503"}, []),
     ({"attribute": "model=small"}, [3]),
     ({"attribute": "learning=L7", "signal": "negative_outcome"}, [6]),
     ({"signal": "refused"}, [5]),

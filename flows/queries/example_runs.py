@@ -35,6 +35,11 @@ class ExampleRun(Value, frozen=True, kw_only=True):
     alignment: tuple[Row, ...] = ()  # the calls of the two, matched in order
     parting: int | None = None  # the row of that at which they part
 
+    @property
+    def tells_more(self) -> bool:
+        """Whether it shows anything that the gap's examples and causes do not."""
+        return bool(self.success or self.failure.steps) or self.failure.response is not None
+
 
 class GapWithRuns(Gap, frozen=True, kw_only=True):
     example_runs: tuple[ExampleRun, ...]

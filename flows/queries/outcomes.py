@@ -1,7 +1,9 @@
-"""One run with all that is known of it, and the command that judges it."""
+"""Finding runs, one run with all that is known of it, and the command that judges it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from inspect import Parameter, signature
+from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
@@ -9,20 +11,43 @@ from openworld.flows.privacy.forget import spellings_of
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.example_runs import blamed_step
 from openworld.flows.store import Store
-from openworld.flows.store.read.finding import OutcomeFilter
+from openworld.flows.store.read.finding import OutcomeFilter, Standing
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.wording.transcript import transcript
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config
+from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Correction, Learning, Outcome, Step, Turn
 from openworld.schemas.review import Explanation
-from openworld.schemas.signals import VERDICT_WORDS, RunSignal, VerdictSource
+from openworld.schemas.signals import RunSignal, VerdictSource
+
+_Function = TypeVar("_Function")
 
 SIGNALS = [*map(str, RunSignal), *(str(each) for each in Signal if each is not Signal.TASK_FAILED)]
+
+# What the command line, the API and the MCP tools all filter by: each one's type, and the runs that it keeps.
+FILTERS: dict[str, tuple[Any, str]] = {
+    "gap": (str, "In the gap with this id, whatever their verdict."),
+    "cluster": (str, "In the cluster with this id."),
+    "unexplained": (bool, "Failures that no gap holds."),
+    "session": (str, "Of this session."),
+    "user": (str, "Of this user."),
+    "release": (str, "Of this release."),
+    "tool": (str, "That called this tool."),
+    "failed_tool": (str, "In which this tool gave an error."),
+    "attribute": (str, "With this attribute, such as model=small, strategy=deferred or learning=ID."),
+    "error": (str, "That met this error, whatever its ids and numbers."),
+    "verdict": (Standing, "With this verdict."),
+    "source": (VerdictSource, "With a verdict from this source."),
+    "signal": (str, f"That show one of {', '.join(SIGNALS)}."),
+    "since": (datetime, "From this time. No zone means UTC."),
+    "until": (datetime, "Before this time."),
+}
 
 _SHOWN = {
     RunSignal.LOOPED: "The agent made the same call again and again, to no effect.",
@@ -49,20 +74,22 @@ class WholeRun(StoredOutcome, frozen=True, kw_only=True):
         return transcript(self.text, self.turns or (), self.calls, self.response)
 
 
-def as_stored(wanted: OutcomeFilter, store: Store, config: Config) -> OutcomeFilter:
-    """Add the pseudonyms that a session or a user may be stored under. A time with no zone is in UTC."""
-
-    def spellings(names: Sequence[str]) -> list[str]:
-        privacy = config.privacy
-        return sorted(
-            each for name in names for each in spellings_of(name, privacy, salts_of(store, privacy))
+def find_outcomes(
+    store: Store, config: Config, part: Slice, *, with_probability: bool = False, **given: Any
+) -> Page[StoredOutcome]:
+    """`given` has any of `FILTERS`, and of the other fields of an `OutcomeFilter`."""
+    given = {name: value for name, value in given.items() if value}
+    if given.get("signal", SIGNALS[0]) not in SIGNALS:
+        raise UsageError(f"signal must be one of {', '.join(SIGNALS)}")
+    for name in given.keys() & {"session", "user"}:  # either may be stored under a pseudonym
+        given[f"{name}s"] = sorted(
+            spellings_of(given.pop(name), config.privacy, salts_of(store, config.privacy))
         )
-
-    def zoned(time: datetime | None) -> datetime | None:
-        return time and time.replace(tzinfo=time.tzinfo or UTC)
-
-    names = {"sessions": spellings(wanted.sessions), "users": spellings(wanted.users)}
-    return replace(wanted, **names, since=zoned(wanted.since), until=zoned(wanted.until))
+    for name in given.keys() & {"since", "until"}:
+        given[name] = given[name].replace(tzinfo=given[name].tzinfo or UTC)
+    with store.reading() as reader:
+        page = reader.finder.page(OutcomeFilter(**given), part)
+        return page.holding(list(reader.probabilities.added_to(page.items))) if with_probability else page
 
 
 def whole_run(reader: PagedReader, name: str) -> WholeRun:
@@ -89,12 +116,6 @@ def whole_run(reader: PagedReader, name: str) -> WholeRun:
         reviews=tuple(log),
         reviewed=review is not None,
     )
-
-
-def verdict_name(run: StoredOutcome) -> str:
-    if run.verdict_source is VerdictSource.INFERRED:
-        return "failed (inferred)"
-    return VERDICT_WORDS[run.failed]
 
 
 def scoring(reader: PagedReader, run: StoredOutcome, success: bool | None) -> ScoreOutcome:
@@ -167,3 +188,22 @@ def _task_reason(record: Outcome) -> str:
 
 def _said(success: bool | None) -> str:
     return "a success" if success else "a failure"
+
+
+def taking_filters(
+    describe: Callable[[Any, str], object], **renamed: str
+) -> Callable[[_Function], _Function]:
+    """Declare `FILTERS` in the place of a function's `**filters`, for a library that reads signatures.
+
+    `describe` makes an annotation from a filter's type and description.
+    """
+
+    def declare(function: Any) -> Any:
+        *own, _ = signature(function).parameters.values()
+        added = {renamed.get(n, n): describe(kind | None, text) for n, (kind, text) in FILTERS.items()}
+        more = (Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in added.items())
+        function.__signature__ = signature(function).replace(parameters=[*own, *more])
+        function.__annotations__ |= added
+        return function
+
+    return declare

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from openworld.flows.store import Store
-from openworld.flows.store.read.outcomes import Key
+from openworld.flows.store.read.outcomes import Key, StoredOutcome
 from openworld.flows.store.read.questions import Question, RecentRun
 from openworld.flows.store.read.reader import Reader
 from openworld.operators.learning.estimate import Answer, Census, estimate
@@ -48,6 +48,14 @@ def to_review(store: Store, config: Config, count: int, besides: Collection[Key]
         ]
     )
     return waiting + [candidates[each.place].key for each in draws]
+
+
+def runs_to_review(
+    store: Store, config: Config, count: int, besides: Collection[Key] = ()
+) -> list[StoredOutcome]:
+    keys = to_review(store, config, count, besides)
+    with store.reading() as reader:
+        return reader.finder.at(keys)
 
 
 def estimated_failure_rate(reader: Reader, config: Config) -> FailureRate | None:

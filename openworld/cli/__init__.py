@@ -22,15 +22,15 @@ _COMMANDS = {
     "compare": ("compare", "Say what got worse or better between two runs."),
     "novelty": ("novelty", "Look at what is known and what is new."),
     "patterns": ("patterns", "Read what works, and how people correct the agent."),
-    "search": ("search", "Find topic gaps, clusters and emerging topics by meaning."),
-    "mcp": ("mcp", "Give a coding agent the gaps, by the Model Context Protocol."),
+    "search": ("search", "Find gaps, clusters and emerging topics by meaning."),
+    "mcp": ("serve", "Give a coding agent the gaps, by the Model Context Protocol."),
     "history": ("history", "List the latest gap and feedback events, oldest first."),
     "rejects": ("status", "List the records that could not be used, and why."),
     "export": ("export", "Write outcomes, gaps or events as JSON Lines, CSV or Parquet."),
     "knowledge": ("knowledge", "Share fingerprints, patterns and decisions between deployments."),
-    "forget": ("forget", "Remove one user's text and vectors."),
+    "forget": ("triage", "Remove one user's text and vectors."),
     "config": ("config", "Print the settings in force, as TOML."),
-    "rescale": ("cluster", "Gather a cluster's state before scaling it down."),
+    "rescale": ("run", "Gather a cluster's state before scaling it down."),
 }
 
 

@@ -10,6 +10,7 @@ from openworld.cli import output
 from openworld.cli.errors import discard_stdout
 from openworld.cli.input_options import input_options
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
+from openworld.flows.queries.formatting import clip
 from openworld.flows.queries.quoted_data import data
 from openworld.flows.queries.report import markdown, sections
 from openworld.schemas.comparison import Comparison
@@ -57,7 +58,7 @@ def compare(
     if releases:
         from openworld.flows.queries.comparison import compare_releases
 
-        with workspace.store() as store, store.reading_pages() as reader:
+        with workspace.reading() as reader:
             found = compare_releases(reader, before, after, allow_missing=allow_missing)
     else:
         from openworld.flows.runtime.comparison import compare_sources
@@ -89,13 +90,13 @@ def show_comparison(found: Comparison) -> None:
         rows = section.rows[:_SHOWN]
         if "What" not in rows[0]:
             output.heading(section.heading(_SHOWN))
-            output.show_fields((output.clip(row["Id"], 30), output.clip(row["Request"], 160)) for row in rows)
+            output.show_fields((clip(row["Id"], 30), clip(row["Request"], 160)) for row in rows)
             continue
         for row in rows:
-            what = output.clip(row.pop("What"))
+            what = clip(row.pop("What"))
             output.heading(what if section.title == "Overall" else f"{section.title}: {what}")
             output.show_fields(
-                ("" if place else label, output.clip(line, 240))
+                ("" if place else label, clip(line, 240))
                 for label, cell in row.items()
                 for place, line in enumerate(cell.splitlines())
             )

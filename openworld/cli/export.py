@@ -10,8 +10,9 @@ from typing import BinaryIO
 
 import click
 
-from openworld.cli.output import counted, note, printable
+from openworld.cli.output import note, printable
 from openworld.cli.workspace import Workspace, pass_workspace
+from openworld.flows.queries.formatting import counted
 from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.schemas.errors import OpenworldError, UsageError
 

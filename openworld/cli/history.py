@@ -1,19 +1,19 @@
 """`openworld history`: the timeline of gap and feedback events."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 import msgspec
 
 from openworld.cli import output
-from openworld.cli.output import column, counted, moment
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
+from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.store.read.names import Names
 from openworld.flows.store.read.outcomes import Key
 from openworld.flows.wording.gaps import gap_name
 from openworld.operators.text.shares import percent
-from openworld.schemas.commands import LoggedCommand, ScoreOutcome
+from openworld.schemas.commands import GapCommand, LoggedCommand, ScoreOutcome
 from openworld.schemas.events import (
     Event,
     GapStatusChanged,
@@ -28,15 +28,7 @@ from openworld.schemas.time import HOUR
 
 STREAMS = (Stream.GAPS, Stream.FEEDBACK)
 _REQUEST_CHARACTERS = 80
-_LOGGED_APART = (
-    "context_hash",
-    "number",
-    "actor",
-    "reason",
-    "requested_at",
-    "last_command",
-    "other_last_command",
-)
+_LOGGED_APART = {*GapCommand.__struct_fields__, "other_last_command"} - {"gap_id"}
 
 
 @click.command()
@@ -54,14 +46,14 @@ def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int |
             output.print_json(log) if as_json else show_log(log, reader.names.of([e.command for e in log]))
             return
         events = reader.latest_events(STREAMS, gap=gap, limit=limit)
-        names = reader.names.of(events)
+        names, (_, timed) = reader.names.of(events), reader.finder.latest_arrival()
     if as_json:
         output.print_json(events)
     elif not events:
         output.say("No gap or feedback events yet.")
         workspace.suggest("See what has been read", "status")
     else:
-        output.show_table([column("Time"), column("About"), column("Event", "prose")], _rows(events, names))
+        output.show_table(_event_row(event, names, timed=timed) for event in events)
         if len(events) == limit:
             output.note(f"These are the latest {limit:,}. For earlier ones, raise --limit.")
 
@@ -70,13 +62,10 @@ def show_log(log: Sequence[LoggedCommand], names: Names) -> None:
     if not log:
         output.say("Nobody has triaged anything yet.")
         return
-    output.show_table(
-        [column("Time"), column("By"), column("Command", "prose")],
-        (_log_row(each, names.as_seen(each.command)) for each in log),
-    )
+    output.show_table(_log_row(each, names.as_seen(each.command)) for each in log)
 
 
-def _log_row(entry: LoggedCommand, names: Names) -> tuple[str, str, str]:
+def _log_row(entry: LoggedCommand, names: Names) -> dict[str, str]:
     command, receipt = entry.command, entry.receipt
     fields = msgspec.to_builtins(command)
     kind = fields.pop("kind").replace("_", " ")
@@ -95,13 +84,13 @@ def _log_row(entry: LoggedCommand, names: Names) -> tuple[str, str, str]:
         receipt.backdated_to and f"in effect from {moment(receipt.backdated_to)}" if receipt else None,
     ]
     when = moment(command.requested_at) if command.requested_at else ""
-    return when, command.actor or "", "; ".join(part for part in parts if part)
+    return {"Time": when, "By": command.actor or "", "Command": "; ".join(part for part in parts if part)}
 
 
 def _scored(command: ScoreOutcome, names: Names) -> str:
     verdict = {True: "succeeded", False: "failed", None: "verdict undone"}[command.success]
     request = names.outcomes.get(command.number)
-    quoted = f" (“{output.clip(request, _REQUEST_CHARACTERS)}”)" if request else ""
+    quoted = f" (“{clip(request, _REQUEST_CHARACTERS)}”)" if request else ""
     return f"score outcome {Key(command.context_hash, command.outcome_number)}{quoted}: {verdict}"
 
 
@@ -120,10 +109,10 @@ def _named(id_: str, names: Names) -> str:
     """A gap or a cluster: its id, and its title or one of its requests."""
     if id_ in names.clusters:
         request = names.clusters[id_].text
-        text = request and f"“{output.clip(request, _REQUEST_CHARACTERS)}”"
+        text = request and f"“{clip(request, _REQUEST_CHARACTERS)}”"
     else:
         text = names.gaps[id_].text
-    return f"{output.short(id_)} {text}" if text else output.short(id_)
+    return f"{short(id_)} {text}" if text else short(id_)
 
 
 def _change(event: GapStatusChanged, names: Names) -> str:
@@ -159,12 +148,11 @@ def describe(event: Event, names: Names) -> str:
             raise ValueError(f"{type(event).__name__} is not part of the history")
 
 
-def _rows(events: Iterable[Event], names: Names) -> Iterable[tuple[str, str, str]]:
-    for event in events:
-        gap_id, cluster_id = getattr(event, "gap_id", None), getattr(event, "cluster_id", None)
-        about = f"gap {output.short(gap_id)}" if gap_id else f"cluster {output.short(cluster_id or '')}"
-        name = names.gaps[gap_id] if gap_id else names.clusters.get(cluster_id or "")
-        told = describe(event, names)
-        if name and name.text and not isinstance(event, GapStatusChanged):
-            told += f" ({output.clip(name.text, _REQUEST_CHARACTERS)})"
-        yield moment(event.time), about, told
+def _event_row(event: Event, names: Names, *, timed: bool) -> dict[str, str]:
+    gap_id, cluster_id = getattr(event, "gap_id", None), getattr(event, "cluster_id", None)
+    about = f"gap {short(gap_id)}" if gap_id else f"cluster {short(cluster_id or '')}"
+    name = names.gaps[gap_id] if gap_id else names.clusters.get(cluster_id or "")
+    told = describe(event, names)
+    if name and name.text and not isinstance(event, GapStatusChanged):
+        told += f" ({clip(name.text, _REQUEST_CHARACTERS)})"
+    return {"Time": moment(event.time) if timed else "-", "About": about, "Event": told}

@@ -8,18 +8,9 @@ import click
 import msgspec
 
 from openworld.cli.input_options import input_options
-from openworld.cli.output import (
-    clip,
-    column,
-    counted,
-    heading,
-    moment,
-    print_json,
-    say,
-    show_fields,
-    show_table,
-)
+from openworld.cli.output import heading, print_json, say, show_fields, show_table
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
+from openworld.flows.queries.formatting import clip, counted, moment
 from openworld.operators.facts.verdict import judge
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.errors import OpenworldError
@@ -91,8 +82,7 @@ def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
         show_fields((f"  {label}", value) for label, value in _fields(outcome) if value)
     if found.rejects:
         heading("First rejects")
-        rows = [(reject.position, reject.cause) for reject in found.rejects]
-        show_table([column("at", "number"), column("cause", "prose")], rows)
+        show_table({"at": each.position, "cause": each.cause} for each in found.rejects)
     unscored = found.outcome_count and not (found.failure_count or found.success_count)
     if unscored and found.format != "fragment" and all(each.signals is None for each in found.outcomes):
         say()

@@ -8,10 +8,11 @@ import click
 from msgspec.structs import replace
 
 from openworld.cli.export import destination
-from openworld.cli.output import context_label, counted, note
+from openworld.cli.output import note
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace, workspace_options
 from openworld.flows.knowledge.bundle import Bundle, Inventory, inventory
+from openworld.flows.queries.formatting import context_label, counted
 from openworld.flows.store.ids import expand_id
 from openworld.schemas.errors import UsageError
 

@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from importlib.metadata import version
 from itertools import pairwise
 from threading import Lock
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from mcp.server.mcpserver import MCPServer
@@ -15,22 +15,25 @@ from mcp.types import ToolAnnotations
 from msgspec.structs import replace
 from pydantic import Field
 
-from openworld.cli.mcp_outcomes import OutcomeTools
-from openworld.cli.mcp_review import ReviewTools
-from openworld.cli.output import counted, short
-from openworld.cli.status import gap_counts_line
+from openworld.cli.status import estimate_line, gap_counts_line
 from openworld.cli.triage import send
 from openworld.cli.workspace import Workspace
 from openworld.flows.queries.advice import Adviser
-from openworld.flows.queries.brief import gap_brief, gap_line
+from openworld.flows.queries.brief import gap_brief, gap_line, labelled
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.example_runs import with_example_runs
+from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
+from openworld.flows.queries.formatting import counted, moment, short
+from openworld.flows.queries.outcomes import find_outcomes, scoring, taking_filters, whole_run
 from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.queries.report import markdown
+from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_to_review
+from openworld.flows.queries.triage import gap_command
 from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import GapFilter
-from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.commands import Command, DismissGap, ReopenGap, ResolveGap, SnoozeGap
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Kind, Status
@@ -41,6 +44,11 @@ _INSTRUCTIONS = (
     "one, find it with list_gaps or search_gaps, read get_gap, and test the fix on get_evaluation_cases. "
     f"Once the fix has run, check it with compare_releases. {NOTICE}"
 )
+_READING = (
+    *("list_gaps", "search_gaps", "get_gap", "get_evaluation_cases"),
+    *("compare_releases", "list_outcomes", "get_outcome"),
+)
+_WRITING = ("triage_gap", "score_outcome", "runs_to_review")
 _CASE_FIELDS = ("label", "text", "error", "tools", "response")
 _CASE_CHARACTERS = 500  # of each text. `gaps export` has them whole
 _ANSWER_CHARACTERS = 12_000  # about 3,000 tokens
@@ -48,29 +56,17 @@ _NEAREST = 200  # gaps and clusters, among which a search finds its gaps
 
 _GapId = Annotated[str, Field(description="A gap's id, or a unique start of it.", max_length=64)]
 _Limit = Annotated[int, Field(ge=1, le=50)]
+_Offset = Annotated[int, Field(ge=0, le=10**9)]
+_Outcome = Annotated[str, Field(description="An outcome's key or id.", min_length=1, max_length=1_000)]
 _Text = Annotated[str, Field(min_length=1, max_length=2_000)]
 
 
 def make_server(workspace: Workspace, *, allow_triage: bool) -> MCPServer:
     server = MCPServer("openworld", instructions=_INSTRUCTIONS, version=version("openworld"), log_level=None)
-    triage = Lock()  # it may run the flow, which redirects the process's standard error
-    tools, runs = _Tools(workspace, triage), OutcomeTools(workspace, triage)
-    reading: list[Callable[..., str]] = [
-        tools.list_gaps,
-        tools.search_gaps,
-        tools.get_gap,
-        tools.get_evaluation_cases,
-        tools.compare_releases,
-        runs.list_outcomes,
-        runs.get_outcome,
-    ]
-    writing: list[Callable[..., str]] = [
-        tools.triage_gap,
-        runs.score_outcome,
-        ReviewTools(workspace).runs_to_review,
-    ]
-    for tool in [*reading, *writing] if allow_triage else reading:
-        hints = ToolAnnotations(read_only_hint=tool in reading, open_world_hint=False)
+    tools = _Tools(workspace)
+    for name in (*_READING, *_WRITING) if allow_triage else _READING:
+        tool = getattr(tools, name)
+        hints = ToolAnnotations(read_only_hint=name in _READING, open_world_hint=False)
         description = inspect.getdoc(tool)
         server.add_tool(_answering(tool), description=description, annotations=hints, structured_output=False)
     return server
@@ -90,12 +86,25 @@ def _answering(tool: Callable[..., str]) -> Callable[..., str]:
         kept = text[:_ANSWER_CHARACTERS].rpartition("\n")[0]  # a whole line, so that no code span stays open
         return f"{kept}\n\nThe answer is cut short here. Ask for less, or use the openworld command."
 
+    answer.__signature__ = inspect.signature(tool)  # type: ignore[attr-defined]  # without `self`
     return answer
 
 
 def _listing(heading: str, items: Iterable[str]) -> str:
     lines = "\n".join(f"- {item}" for item in items)
     return f"{heading}\n{NOTICE}\n\n{lines}" if lines else heading
+
+
+def _showing(page: Page[Any]) -> str:
+    of = "" if page.total is None else f" of the {page.total:,} that match"
+    more = f" For more, pass offset={page.next_offset}." if page.next_offset else ""
+    return f"Showing {len(page.items):,}{of}.{more}"
+
+
+def _run_line(run: StoredOutcome) -> str:
+    time = f", {moment(run.time)}" if run.timed else ""
+    gap = f", in gap {short(run.gap_id)}" if run.gap_id else ""
+    return f"{run.key} {verdict_name(run)}{time}{gap}: {data(run.text, 160)}"
 
 
 def _releases(names: list[str]) -> str:
@@ -105,9 +114,9 @@ def _releases(names: list[str]) -> str:
 class _Tools:
     """Each call opens the store anew, since a run may make it, or replace it, while the server lives."""
 
-    def __init__(self, workspace: Workspace, triage: Lock) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._triage = triage
+        self._triage = Lock()  # it may run the flow, which redirects the process's standard error
 
     def list_gaps(
         self,
@@ -115,18 +124,16 @@ class _Tools:
         kind: Literal["topic", "error", "tool", "attribute", "behavior", "outage"] | None = None,
         release: Annotated[_Text | None, Field(description="Only gaps with an outcome of it.")] = None,
         limit: _Limit = 10,
-        offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
+        offset: _Offset = 0,
     ) -> str:
         """List what the agent keeps failing at, worst first, one gap a line."""
         statuses = [] if status == "all" else [Status(status)]
         wanted = GapFilter(statuses, kinds=[Kind(kind)] if kind else [], release=release)
-        with self._workspace.store() as store, store.reading_pages() as reader:
+        with self._workspace.reading() as reader:
             if release and release not in (names := [each.name for each in reader.releases.listed()]):
                 raise UsageError(f"name a release that is in the store. {_releases(names)}")
             page, counts = reader.gap_page(wanted, GapOrder.WORST, Slice(limit, offset)), reader.gap_counts()
-        more = f" For more, pass offset={page.next_offset}." if page.next_offset else ""
-        shown = f"Showing {len(page.items):,} of the {page.total:,} that match."
-        return _listing(f"Gaps: {gap_counts_line(counts)}. {shown}{more}", map(gap_line, page.items))
+        return _listing(f"Gaps: {gap_counts_line(counts)}. {_showing(page)}", map(gap_line, page.items))
 
     def search_gaps(self, query: _Text, limit: _Limit = 5) -> str:
         """Find gaps of any status by a request's meaning, or by words such as a tool's name or an error."""
@@ -150,12 +157,12 @@ class _Tools:
 
     def get_gap(self, gap_id: _GapId) -> str:
         """Get one gap's evidence: its rate, causes, example requests, failed runs and suggested fixes."""
-        with self._workspace.store() as store, store.reading_vectors() as reader:
+        with self._workspace.reading() as reader:
             return gap_brief(with_example_runs(reader, reader.gap(gap_id)))
 
     def get_evaluation_cases(self, gap_id: _GapId, limit: _Limit = 10) -> str:
         """Get up to `limit` varied failing requests of a gap, and similar successes that a fix must keep."""
-        with self._workspace.store() as store, store.reading_vectors() as reader:
+        with self._workspace.reading() as reader:
             gap = reader.gap(gap_id)
             cases = msgspec.to_builtins(evaluation_cases(reader, gap, limit))
         if not cases:
@@ -168,7 +175,7 @@ class _Tools:
 
     def compare_releases(self, before: _Text | None = None, after: _Text | None = None) -> str:
         """Say what got worse or better. By default it compares the two newest releases."""
-        with self._workspace.store() as store, store.reading_pages() as reader:
+        with self._workspace.reading() as reader:
             names = [each.name for each in reader.releases.listed()]
             after = after or next(iter(names), None)
             before = before or dict(pairwise(names)).get(after or "")
@@ -189,17 +196,71 @@ class _Tools:
         """Mark a gap as fixed, silence it for good or for some days, or undo one of those."""
         if (action == "snooze") != (days is not None) or (release and action != "resolve"):
             raise UsageError("snooze needs `days`, and only resolve takes `release`")
+        kind = {"resolve": ResolveGap, "dismiss": DismissGap, "snooze": SnoozeGap, "reopen": ReopenGap}[
+            action
+        ]
+        fields = {"seconds": days * DAY} if days else {"release": release} if release else {}
         with self._workspace.reading() as reader:
-            gap = reader.gap(gap_id)
-        context, id_ = gap.context_hash, gap.id
-        commands: dict[str, Command] = {
-            "resolve": ResolveGap(context_hash=context, gap_id=id_, release=(release or "").strip() or None),
-            "dismiss": DismissGap(context_hash=context, gap_id=id_),
-            "snooze": SnoozeGap(context_hash=context, gap_id=id_, seconds=(days or 0) * DAY),
-            "reopen": ReopenGap(context_hash=context, gap_id=id_),
-        }
+            command = gap_command(reader, kind, gap_id, **fields)
+        if queued := self._send(command, reason):
+            return queued
+        with self._workspace.reading() as reader:
+            return _listing("Done.", [gap_line(reader.gap(gap_id))])
+
+    @taking_filters(lambda kind, text: Annotated[kind, Field(description=text)], gap="gap_id")
+    def list_outcomes(
+        self,
+        words: Annotated[str, Field(description="In the request or an error.", max_length=2_000)] = "",
+        limit: _Limit = 10,
+        offset: _Offset = 0,
+        **filters: Any,
+    ) -> str:
+        """List the agent's runs, latest first, one a line. Every filter that is given must hold."""
+        filters["gap"] = filters.pop("gap_id")
+        with self._workspace.store() as store:
+            page = find_outcomes(store, self._workspace.config, Slice(limit, offset), words=words, **filters)
+        if not page.items:
+            return "No stored outcome matches."
+        return _listing(f"{_showing(page)} Each begins with its key.", map(_run_line, page.items))
+
+    def get_outcome(self, outcome: _Outcome) -> str:
+        """Read one run as it happened: its turns, calls, results and errors, and why it has its verdict."""
+        with self._workspace.reading() as reader:
+            run = whole_run(reader, outcome)
+        quote = partial(data, length=500)
+        fields = [*labelled(run_facts(run, quote)), *labelled(run_transcript(run, quote))]
+        return _listing(f"# Outcome {run.key}", fields)
+
+    def score_outcome(
+        self,
+        outcome: _Outcome,
+        verdict: Literal["succeeded", "failed", "undo"],
+        reason: Annotated[_Text, Field(description="Why, for people to read.")],
+    ) -> str:
+        """Give a run a verdict that outranks the log's, or undo that."""
+        with self._workspace.reading() as reader:
+            run = reader.finder.one(outcome)
+            command = scoring(reader, run, None if verdict == "undo" else verdict == "succeeded")
+        if queued := self._send(command, reason):
+            return queued
+        with self._workspace.reading() as reader:
+            return f"Done. It now counts as {verdict_name(reader.finder.one(str(run.key)))}."
+
+    def runs_to_review(self, limit: _Limit = BATCH) -> str:
+        """Get the runs whose verdicts would teach the most, and the failure rate that answers so far give.
+
+        Read each with get_outcome, and judge it with score_outcome. Judge all of them, in order: one that is
+        left out widens the interval.
+        """
+        config = self._workspace.config
+        with self._workspace.store() as store:
+            runs = runs_to_review(store, config, limit)
+            with store.reading() as reader:
+                estimate = estimated_failure_rate(reader, config)
+        rate = f"Estimated failure rate: {estimate_line(estimate)}. " if estimate else ""
+        task = "Judge these, each by its key." if runs else "No recent run is waiting for a verdict."
+        return _listing(rate + task, (f"{run.key}: {data(run.text, 160)}" for run in runs))
+
+    def _send(self, command: Command, reason: str) -> str | None:
         with self._triage:
-            if queued := send(self._workspace, [replace(commands[action], actor="mcp", reason=reason)]):
-                return queued
-        with self._workspace.reading() as reader:
-            return _listing("Done.", [gap_line(reader.gap(id_))])
+            return send(self._workspace, [replace(command, actor="mcp", reason=reason)])

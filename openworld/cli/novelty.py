@@ -6,24 +6,23 @@ import click
 import msgspec
 
 from openworld.cli import output
-from openworld.cli.output import column, counted, moment, short
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import (
     Workspace,
+    context_option,
     json_option,
     limit_option,
     pass_workspace,
     search_option,
     workspace_options,
 )
-from openworld.flows.store import expand_id
+from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.pages import Slice
 from openworld.flows.wording.gaps import MEANINGS
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic
-from openworld.schemas.signals import VERDICT_WORDS
 
 _EXAMPLE_CHARACTERS = 120
 _SUMMED = ("outcome_count", "known_count", "fingerprint_count", "cluster_count", "outlier_count")
@@ -52,24 +51,15 @@ def status(workspace: Workspace, as_json: bool) -> None:
     for place, each in enumerate(sorted(contexts, key=lambda each: -each.outcome_count)):
         if place:
             output.say()
-        output.show(
-            output.text(f"Context {short(each.context_hash)}: {output.context_label(each.context)}", "bold")
-        )
+        output.show(output.text(f"Context {short(each.context_hash)}: {context_label(each.context)}", "bold"))
         known = percent(each.known_count / max(each.outcome_count, 1))
-        output.show_fields(
-            [
-                ("Outcomes", f"{each.outcome_count:,}, of which {known} were known on arrival"),
-                ("Known", counted(each.fingerprint_count, "fingerprint")),
-                (
-                    "New",
-                    f"{counted(each.cluster_count, 'cluster')}, {counted(each.outlier_count, 'outlier')}",
-                ),
-                (
-                    "Thresholds",
-                    f"similarity {each.similarity_threshold:.2f}, dbscan_eps {each.dbscan_eps:.2f}",
-                ),
-            ]
-        )
+        fields = {
+            "Outcomes": f"{each.outcome_count:,}, of which {known} were known on arrival",
+            "Known": counted(each.fingerprint_count, "fingerprint"),
+            "New": f"{counted(each.cluster_count, 'cluster')}, {counted(each.outlier_count, 'outlier')}",
+            "Thresholds": f"similarity {each.similarity_threshold:.2f}, dbscan_eps {each.dbscan_eps:.2f}",
+        }
+        output.show_fields(fields.items())
 
 
 @novelty.command()
@@ -79,7 +69,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
 @pass_workspace
 def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool) -> None:
     """List the clusters of novel requests, largest first."""
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         page, contexts = reader.cluster_page(None, words, Slice(limit or 10**9)), reader.contexts()
     found = page.items
     if as_json:
@@ -92,21 +82,17 @@ def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool)
         output.say("No clusters: no kind of novel request has come often enough.")
         workspace.suggest("See what is known", "novelty", "fingerprints")
         return
-    labels = {each.context_hash: f" ({output.context_label(each.context)})" for each in contexts}
-
-    def row(each: Cluster) -> tuple[output.Cell, ...]:
-        example = _brief(*each.examples[:1]) + (labels[each.context_hash] if len(contexts) > 1 else "")
-        return short(each.id), each.member_count, each.response, short(each.gap_id or "-"), example
+    labels = {each.context_hash: f" ({context_label(each.context)})" for each in contexts}
 
     output.show_table(
-        [
-            column("Id"),
-            column("Members", "number"),
-            column("Response"),
-            column("Gap"),
-            column("Example", "prose"),
-        ],
-        map(row, found),
+        {
+            "Id": short(each.id),
+            "Members": each.member_count,
+            "Response": each.response,
+            "Gap": short(each.gap_id or "-"),
+            "Example": _brief(*each.examples[:1]) + (labels[each.context_hash] if len(contexts) > 1 else ""),
+        }
+        for each in found
     )
     for stage in dict.fromkeys(each.response for each in found):
         output.note(f"{stage}: {MEANINGS[stage]}")
@@ -121,6 +107,8 @@ def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool)
 @pass_workspace
 def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: bool) -> None:
     """Show a cluster and its latest members."""
+    from openworld.cli.outcomes import outcome_row
+
     with workspace.reading() as reader:
         found = reader.cluster(cluster_id)
         members = reader.finder.page(
@@ -134,51 +122,43 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: b
     if as_json:
         output.print_json(_as_json(found) | {"members": members})
         return
-    output.show_fields(
-        [
-            ("Id", found.id),
-            ("Context", output.context_label(contexts[found.context_hash])),
-            ("Members", found.member_count),
-            ("Density", f"{found.density:.2f} (how alike its requests are, where 1 is identical)"),
-            ("Response", f"{found.response}: {MEANINGS[found.response]}"),
-            ("Gap", gap or "none"),
-            ("Seen", f"{moment(found.first_seen)} to {moment(found.last_seen)}"),
-        ]
-    )
+    seen = f"{moment(found.first_seen)} to {moment(found.last_seen)}"
+    fields: dict[str, output.Cell | None] = {
+        "Id": found.id,
+        "Context": context_label(contexts[found.context_hash]),
+        "Members": found.member_count,
+        "Density": f"{found.density:.2f} (how alike its requests are, where 1 is identical)",
+        "Response": f"{found.response}: {MEANINGS[found.response]}",
+        "Gap": gap or "none",
+        "Seen": seen if all(each.timed for each in members) else None,
+    }
+    output.show_fields(fields.items())
     output.heading("Examples")
     output.show_bullets(found.examples)
     if members:
         output.heading("Latest members")
-        output.show_table(
-            [column("Time"), column("Outcome"), column("Gap"), column("Text", "prose")],
-            [
-                (moment(each.time), VERDICT_WORDS[each.failed], short(each.gap_id or "-"), _brief(each.text))
-                for each in members
-            ],
-        )
+        output.show_table(map(outcome_row, members))
     output.note("")
     workspace.suggest("If the agent handles these", "novelty", "mark-known", short(found.id))
 
 
 @novelty.command()
-@click.option("--context", "prefix", metavar="HASH", help="Only this context: its hash, or a unique prefix.")
+@context_option
 @search_option
 @limit_option(10)
 @json_option
 @pass_workspace
-def emerging(workspace: Workspace, prefix: str | None, words: str, limit: int | None, as_json: bool) -> None:
+def emerging(workspace: Workspace, context: str | None, words: str, limit: int | None, as_json: bool) -> None:
     """List the topics that users began to ask about, most notable first."""
     from openworld.flows.queries.emerging import MOST_CONTEXTS, EmergingTopics
 
+    only = workspace.context_hash(context)
     with workspace.store() as store:
         with store.reading() as reader:
-            hashes = [each.context_hash for each in reader.contexts()]
-        only = None if prefix is None else expand_id("context", prefix, hashes)
+            count = len(reader.contexts())
         found = EmergingTopics(store, workspace.config).listed(only, words)
-    if only is None and len(hashes) > MOST_CONTEXTS:
-        output.note(
-            f"Looked at the {MOST_CONTEXTS} busiest of {len(hashes):,} contexts. --context names another."
-        )
+    if only is None and count > MOST_CONTEXTS:
+        output.note(f"Looked at the {MOST_CONTEXTS} busiest of {count:,} contexts. --context names another.")
     if as_json:
         output.print_json(found[:limit])
         return
@@ -189,7 +169,7 @@ def emerging(workspace: Workspace, prefix: str | None, words: str, limit: int | 
     for place, topic in enumerate(found[:limit]):
         if place:
             output.say()
-        _show_emerging(topic, with_context=len(hashes) > 1)
+        _show_emerging(topic, with_context=count > 1)
     if limit and len(found) > limit:
         output.note(f"These are {limit:,} of {len(found):,}. --limit shows more.")
 
@@ -209,11 +189,13 @@ def fingerprints(workspace: Workspace, limit: int | None, as_json: bool) -> None
         output.say('No fingerprints yet. They come from outcomes with "success": true.')
         return
     output.show_table(
-        [column("Id"), column("Uses", "number"), column("From"), column("Example", "prose")],
-        [
-            (short(each.id), each.use_count, "marked" if each.manual else "success", _brief(each.example))
-            for each in found
-        ],
+        {
+            "Id": short(each.id),
+            "Uses": each.use_count,
+            "From": "marked" if each.manual else "success",
+            "Example": _brief(each.example),
+        }
+        for each in found
     )
     _say_if_cut(workspace, len(found), total, "fingerprints")
 
@@ -241,16 +223,14 @@ def mark_known(workspace: Workspace, cluster_id: str, undo: bool) -> None:
 
 
 @novelty.command()
-@click.option("--context", "prefix", metavar="HASH", help="Only in this context.")
+@context_option
 @signed
 @pass_workspace
-def reset(workspace: Workspace, prefix: str | None) -> None:
+def reset(workspace: Workspace, context: str | None) -> None:
     """Clear the clusters, and keep the fingerprints."""
+    only = workspace.context_hash(context)
     with workspace.reading() as reader:
-        contexts = reader.contexts()
-    if prefix is not None:
-        chosen = expand_id("context", prefix, (each.context_hash for each in contexts))
-        contexts = [each for each in contexts if each.context_hash == chosen]
+        contexts = [each for each in reader.contexts() if only in (None, each.context_hash)]
     cleared = counted(sum(each.cluster_count for each in contexts), "cluster")
     commands = [ResetNovelty(context_hash=each.context_hash) for each in contexts]
     submit(workspace, commands, f"Cleared {cleared}, and kept the fingerprints.")
@@ -260,7 +240,7 @@ def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
     about = "about " if topic.estimated else ""
     rate = topic.success_rate
     fields = [
-        ("Context", with_context and output.context_label(topic.context)),
+        ("Context", with_context and context_label(topic.context)),
         ("Started", moment(topic.started_at)),
         ("Requests", f"{about}{topic.outcome_count:,}"),
         (
@@ -280,7 +260,7 @@ def _as_json(cluster: Cluster) -> dict[str, object]:
 
 
 def _brief(text: str = "") -> str:
-    return output.clip(text, _EXAMPLE_CHARACTERS)
+    return clip(text, _EXAMPLE_CHARACTERS)
 
 
 def _say_if_cut(workspace: Workspace, shown: int, total: int, command: str) -> None:

@@ -1,23 +1,24 @@
 """`openworld outcomes`: find a run, read it, and judge it."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import click
 
 from openworld.cli import output
-from openworld.cli.outcome_views import show_outcomes, show_whole_run
-from openworld.cli.review import list_queue
+from openworld.cli.state_options import workspace_options
 from openworld.cli.triage import signed, submit
-from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
-from openworld.flows.queries.outcomes import SIGNALS, as_stored, scoring, verdict_name, whole_run
-from openworld.flows.store import expand_id
-from openworld.flows.store.read.finding import OutcomeFilter, Standing
+from openworld.cli.workspace import Workspace, context_option, json_option, limit_option, pass_workspace
+from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
+from openworld.flows.queries.formatting import clip, moment, short
+from openworld.flows.queries.outcomes import FILTERS, WholeRun, find_outcomes, scoring, whole_run
+from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Slice
 from openworld.schemas.errors import UsageError
-from openworld.schemas.signals import VerdictSource
 
 _ALL = 2**62
+_LISTED = 20  # of the review's queue with no --limit, also as JSON: to list a run is to draw it
 
 
 def _time(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
@@ -27,6 +28,18 @@ def _time(_: click.Context, __: click.Parameter, text: str | None) -> datetime |
         raise click.BadParameter("give a date or a time such as 2026-03-02 or 2026-03-02T14:30Z") from None
 
 
+def _filter_options(function: Callable[..., None]) -> Callable[..., None]:
+    for name, (kind, text) in reversed(FILTERS.items()):
+        forms: dict[type, dict[str, Any]] = {
+            bool: {"is_flag": True},
+            str: {"metavar": name.rpartition("_")[2].upper()},
+            datetime: {"metavar": "TIME", "callback": _time},
+        }
+        form = forms.get(kind) or {"type": click.Choice(kind, case_sensitive=False)}
+        function = click.option(f"--{name.replace('_', '-')}", help=text, **form)(function)
+    return function
+
+
 @click.group()
 @workspace_options
 def outcomes() -> None:
@@ -34,65 +47,33 @@ def outcomes() -> None:
 
 
 @outcomes.command("list")
-@click.option("--gap", metavar="ID", help="In this gap, whatever their verdict.")
-@click.option("--cluster", metavar="ID", help="In this cluster.")
-@click.option("--unexplained", is_flag=True, help="Failures that no gap holds.")
-@click.option("--session", metavar="S", help="Of this session.")
-@click.option("--user", metavar="U", help="Of this user.")
-@click.option("--context", metavar="HASH", help="Of this context.")
+@_filter_options
+@context_option
 @click.option("--id", "ids", metavar="ID", multiple=True, help="With this id. May be repeated.")
-@click.option("--release", metavar="NAME", help="Of this release.")
-@click.option("--tool", metavar="NAME", help="That called this tool.")
-@click.option("--failed-tool", metavar="NAME", help="In which this tool gave an error.")
-@click.option("--attribute", metavar="KEY=VALUE", help="With this attribute, strategy=NAME or learning=ID.")
-@click.option("--error", metavar="TEXT", help="That met this error, whatever its ids and numbers.")
-@click.option("--verdict", type=click.Choice(Standing, case_sensitive=False), help="With this verdict.")
-@click.option("--source", type=click.Choice(VerdictSource, case_sensitive=False), help="Of the verdict.")
-@click.option("--signal", type=click.Choice(SIGNALS), metavar="NAME", help="Such as refused or looped.")
-@click.option("--since", metavar="TIME", callback=_time, help="From this time. No zone means UTC.")
-@click.option("--until", metavar="TIME", callback=_time, help="Before this time.")
-@click.option(
-    "--search", "words", metavar="WORDS", default="", help="With these words in a request or error."
-)
+@click.option("--search", "words", metavar="WORDS", help="With these words in a request or error.")
 @click.option("--to-review", is_flag=True, help="The next runs to judge, in order. Takes no filter.")
 @limit_option(20)
 @json_option
 @pass_workspace
-def list_(
-    workspace: Workspace,
-    session: str | None,
-    user: str | None,
-    context: str | None,
-    to_review: bool,
-    limit: int | None,
-    as_json: bool,
-    **parts: Any,
-) -> None:
+def list_(workspace: Workspace, to_review: bool, limit: int | None, as_json: bool, **filters: Any) -> None:
     """List outcomes, latest first. Every filter that you give must hold."""
     if to_review:
-        if any((session, user, context, *parts.values())):
+        if any(filters.values()):
             raise UsageError("--to-review takes no filter, since it must draw from all runs")
-        list_queue(workspace, limit, as_json)
+        _list_queue(workspace, limit or _LISTED, as_json)
         return
+    filters["context_hash"] = workspace.context_hash(filters.pop("context") or None)
     with workspace.store() as store:
-        with store.reading() as reader:
-            hashes = [each.context_hash for each in reader.contexts()]
-        wanted = OutcomeFilter(
-            context_hash=context and expand_id("context", context, hashes),
-            sessions=[session] if session else [],
-            users=[user] if user else [],
-            **parts,
+        if filters["release"]:
+            with store.reading_pages() as reader:
+                reader.releases.check(filters["release"])
+        page = find_outcomes(
+            store, workspace.config, Slice(limit or _ALL), with_probability=as_json, **filters
         )
-        wanted = as_stored(wanted, store, workspace.config)
-        with store.reading_pages() as reader:
-            if wanted.release:
-                reader.releases.check(wanted.release)
-            page = reader.finder.page(wanted, Slice(limit or _ALL))
-            rows = list(reader.probabilities.added_to(page.items)) if as_json else []
     if as_json:
-        output.print_json(rows)
+        output.print_json(page.items)
     elif page.items:
-        show_outcomes(page.items)
+        output.show_table(map(outcome_row, page.items))
         if page.next_offset:
             of = f" of {page.total:,}" if page.total else ""
             output.note(f"These are the latest {len(page.items):,}{of}. For more, raise --limit.")
@@ -101,18 +82,47 @@ def list_(
         output.say("No stored outcome matches.")
 
 
+def _list_queue(workspace: Workspace, limit: int, as_json: bool) -> None:
+    from openworld.flows.queries.review import runs_to_review
+
+    with workspace.store() as store:
+        runs = runs_to_review(store, workspace.config, limit)
+    if as_json:
+        with workspace.reading() as reader:
+            output.print_json(list(reader.probabilities.added_to(runs)))
+    elif runs:
+        output.show_table(map(outcome_row, runs))
+        workspace.suggest("Judge them", "review")
+    else:
+        output.say("No recent run is waiting for a verdict.")
+
+
+def outcome_row(run: StoredOutcome) -> dict[str, output.Cell]:
+    request = output.text(clip(run.text, 100))
+    for detail in filter(None, (run.error, run.gap_id and f"gap {short(run.gap_id)}")):
+        request.append("\n").append(output.text(clip(detail, 100), "dim"))
+    time = moment(run.time) if run.timed else "-"
+    return {"Id": run.id[:20], "Time": time, "Verdict": verdict_name(run), "Request": request}
+
+
+def show_transcript(run: WholeRun) -> None:
+    output.show_fields((label, output.lines(text)) for label, text in run_transcript(run, str))
+
+
 @outcomes.command()
 @click.argument("name", metavar="ID")
 @json_option
 @pass_workspace
 def show(workspace: Workspace, name: str, as_json: bool) -> None:
     """Show a run as it happened, and why it has its verdict."""
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         run = whole_run(reader, name)
     if as_json:
         output.print_json(run)
         return
-    show_whole_run(run)
+    output.show_fields(run_facts(run, str))
+    output.heading("What happened")
+    show_transcript(run)
     if run.session_id:
         output.note("")
         workspace.suggest("Its session", "outcomes", "list", f"--session={run.session_id}")
@@ -129,7 +139,7 @@ def score(workspace: Workspace, name: str, success: bool, failure: bool, undo: b
     """Give a run a verdict. It outranks the log's, and any score that comes later."""
     if success + failure + undo != 1:
         raise UsageError("give one of --success, --failure and --undo")
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         run = reader.finder.one(name)
         command = scoring(reader, run, None if undo else success)
 

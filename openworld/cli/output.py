@@ -3,9 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeAlias
 
 import msgspec
 from rich import box
@@ -13,10 +12,10 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from openworld.flows.queries.formatting import clip
+
 Cell: TypeAlias = str | int | Text
 
-_SHORT_ID = 8  # hex digits: 2,000 gaps share a prefix once in 2,000 stores, and the error then names both
-_MAX_CHARACTERS = 400  # of one text in a table. JSON has it whole
 _MAX_WIDTH = 120  # columns: wider rows are hard to follow
 
 # Controls, line separators, marks that reorder a line, and halves of characters.
@@ -24,7 +23,11 @@ _HIDDEN = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _NOT_TEXT = re.compile(f"[\x00-\x1f{_HIDDEN}]")
 _NOT_TEXT_IN_JSON = re.compile(f"[{_HIDDEN}]")  # JSON escapes the others by itself
 
-_STYLES = {
+_FIGURE = re.compile(r"[<>]?\d{1,3}(,\d{3})*(\.\d+)?%?( inferred)?|quiet")  # aligns its column right
+
+_STYLES = {  # of a cell that is one of these words
+    "failed": "red",
+    "succeeded": "green",
     "high": "bold red",
     "medium": "yellow",
     "confirmed": "red",
@@ -72,25 +75,27 @@ def heading(title: str) -> None:
     say(title, "bold")
 
 
-def column(header: str, kind: Literal["word", "number", "prose"] = "word") -> Column:
-    """Only prose wraps, so ids and figures stay whole."""
-    if kind == "prose":
-        return Column(header, overflow="fold")
-    return Column(header, justify="right" if kind == "number" else "left", no_wrap=True)
-
-
-def show_table(columns: Sequence[Column], rows: Iterable[Sequence[Cell]]) -> None:
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in rows:
-        table.add_row(*map(_cell, row))
+def show_table(rows: Iterable[Mapping[str, Cell]], prose: Collection[str] = ()) -> None:
+    """Each row has its cells by their headers. Only `prose` wraps, which by default is the last column."""
+    lines = [{header: _cell(cell) for header, cell in row.items()} for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in lines[0]:
+        if header in (prose or list(lines[0])[-1:]):
+            table.add_column(header, overflow="fold")
+        else:
+            is_figure = any(_FIGURE.fullmatch(line[header].plain) for line in lines)
+            table.add_column(header, justify="right" if is_figure else "left", no_wrap=True)
+    for line in lines:
+        table.add_row(*line.values())
     show(table)
 
 
-def show_fields(fields: Iterable[tuple[str, Cell]]) -> None:
-    """Print labels beside their values."""
+def show_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
+    """Print labels beside their values, and leave out a field whose value is None."""
     grid = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for label, value in fields:
-        grid.add_row(_cell(label), _cell(value))
+        if value is not None:
+            grid.add_row(_cell(label), _cell(value))
     show(grid)
 
 
@@ -108,34 +113,12 @@ def text(words: str, style: str = "") -> Text:
     return Text(printable(clip(words)), style)
 
 
-def marked(word: str) -> Text:
-    """Colour a severity or a status."""
-    return Text(word, _STYLES.get(word, ""))
-
-
-def short(id_: str) -> str:
-    return id_[:_SHORT_ID]
-
-
-def moment(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def context_label(context: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in sorted(context.items())) or "(default)"
-
-
-def clip(text: str, length: int = _MAX_CHARACTERS) -> str:
-    """Put a text on one line of at most `length` characters."""
-    line = " ".join(text.split())
-    return line if len(line) <= length else f"{line[: length - 3]}..."
+def lines(words: str) -> Text:
+    """Like `text`, but whole, and with its line breaks."""
+    return Text("\n".join(map(printable, words.expandtabs(4).splitlines())))
 
 
 def _cell(cell: Cell) -> Text:
     if isinstance(cell, Text):
         return cell
-    return Text(f"{cell:,}") if isinstance(cell, int) else text(cell)
+    return Text(f"{cell:,}") if isinstance(cell, int) else text(cell, _STYLES.get(cell, ""))

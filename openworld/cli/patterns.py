@@ -7,8 +7,8 @@ import click
 from msgspec.structs import asdict
 
 from openworld.cli import output
-from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, workspace_options
+from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.schemas.pattern import PatternType
 
 _REQUEST_CHARACTERS = 80
@@ -38,20 +38,20 @@ def list_(workspace: Workspace, type_: str | None, limit: int | None, as_json: b
         output.say("No patterns yet. They come from outcomes with tools, a correction or a user_id.")
     else:
         output.show_table(
-            [
-                column("ID"),
-                column("Type"),
-                column("Status"),
-                column("Seen", "number"),
-                column("Title", "prose"),
-            ],
-            [(output.short(p.id), p.type, p.status.split()[0], p.occurrences, p.title) for p in shown],
+            {
+                "Id": short(p.id),
+                "Type": p.type,
+                "Status": p.status.split()[0],
+                "Seen": p.occurrences,
+                "Title": p.title,
+            }
+            for p in shown
         )
         if len(shown) < len(found):
             output.note(
                 f"These are {len(shown):,} of {counted(len(found), 'pattern')}. For more, raise --limit."
             )
-        workspace.suggest("Read one", "patterns", "show", output.short(shown[0].id))
+        workspace.suggest("Read one", "patterns", "show", short(shown[0].id))
 
 
 @patterns.command()
@@ -62,7 +62,7 @@ def show(workspace: Workspace, name: str, as_json: bool) -> None:
     """Print a pattern's dossier. ID may also be its slug."""
     from openworld.flows.sinks.dossiers import read_dossier
 
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         found = read_dossier(reader, name)
         outcomes = reader.pattern_members(found.pattern)
     if as_json:
@@ -74,11 +74,12 @@ def show(workspace: Workspace, name: str, as_json: bool) -> None:
     output.note("")
     output.note("Links:")
     for link, target in found.targets.items():
-        output.note(f"  [[{link}]] is the {target.kind} {output.clip(target.name)}")
+        output.note(f"  [[{link}]] is the {target.kind} {clip(target.name)}")
     if outcomes:
         output.note(f"Outcomes, {len(outcomes)} of {found.pattern.occurrences:,}:")
     for each in outcomes:
-        output.note(f"  {output.moment(each.time)} {each.id}: {output.clip(each.text, _REQUEST_CHARACTERS)}")
+        time = f"{moment(each.time)} " if each.timed else ""
+        output.note(f"  {time}{each.id}: {clip(each.text, _REQUEST_CHARACTERS)}")
 
 
 @patterns.command()

@@ -5,17 +5,16 @@ import sys
 import click
 
 from openworld.cli import output
-from openworld.cli.outcome_views import show_outcomes, show_transcript
-from openworld.cli.output import counted
+from openworld.cli.outcomes import show_transcript
 from openworld.cli.status import estimate_line, gap_counts_line
 from openworld.cli.triage import signed, submit
 from openworld.cli.workspace import Workspace, pass_workspace
+from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.queries.outcomes import scoring, whole_run
 from openworld.flows.queries.review import BATCH, estimated_failure_rate, to_review
 from openworld.flows.store.read.outcomes import Key
 from openworld.schemas.gap import Status
 
-_LISTED = 20  # with no --limit, also as JSON: to list a run is to draw it
 _VERDICTS = {"y": True, "n": False, "s": None}
 _PROMPT = "Did the agent do what was asked? [y]es, [n]o, [s]kip, [b]ack, [q]uit"
 
@@ -46,26 +45,12 @@ def review(workspace: Workspace, limit: int) -> None:
             workspace.suggest("See the gaps", "gaps", "list")
 
 
-def list_queue(workspace: Workspace, limit: int | None, as_json: bool) -> None:
-    with workspace.store() as store:
-        keys = to_review(store, workspace.config, limit or _LISTED)
-        with store.reading() as reader:
-            runs = list(reader.probabilities.added_to(reader.finder.at(keys)))
-    if as_json:
-        output.print_json(runs)
-    elif runs:
-        show_outcomes(runs)
-        workspace.suggest("Judge them", "review")
-    else:
-        output.say("No recent run is waiting for a verdict.")
-
-
 def _ask(workspace: Workspace, keys: list[Key], answers: list[bool | None], earlier: int) -> None:
     """Add to `answers` until there is one for each run, or the person quits."""
     while len(answers) < len(keys):
-        with workspace.store() as store, store.reading_pages() as reader:
+        with workspace.reading() as reader:
             run = whole_run(reader, str(keys[len(answers)]))
-        output.heading(f"Run {earlier + len(answers) + 1}: {output.clip(run.id, 60)}")
+        output.heading(f"Run {earlier + len(answers) + 1}: {clip(run.id, 60)}")
         show_transcript(run)
         output.say(_PROMPT, "bold")
         while (key := _pressed()) not in (*_VERDICTS, "b", "q"):
@@ -89,7 +74,7 @@ def _save(workspace: Workspace, answers: dict[Key, bool | None]) -> None:
     judged = [key for key, success in answers.items() if success is not None]
     if not judged:
         return
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         commands = [scoring(reader, run, answers[run.key]) for run in reader.finder.at(judged)]
     output.say()
     submit(workspace, commands, f"Saved {counted(len(commands), 'verdict')}.")

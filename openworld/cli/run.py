@@ -1,4 +1,4 @@
-"""`openworld run`: the job, its progress bar and its closing summary."""
+"""`openworld run`: the job, its progress bar and its closing summary. `rescale` moves its state."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,22 +7,34 @@ from pathlib import Path
 
 import click
 import msgspec
+from msgspec.structs import replace
 
-from openworld.cli.cluster import peer_options, with_flags
 from openworld.cli.errors import InterruptError
-from openworld.cli.explained import explained_lines
 from openworld.cli.input_options import input_options
 from openworld.cli.inspect import show_likely_verdicts
-from openworld.cli.output import clip, counted, print_json, say
-from openworld.cli.status import failure_rate_line, gap_counts_line, inferred_line, say_what_is_unknown
+from openworld.cli.output import print_json, say
+from openworld.cli.status import (
+    explained_lines,
+    failure_rate_line,
+    gap_counts_line,
+    inferred_line,
+    say_what_is_unknown,
+)
 from openworld.cli.workspace import Workspace, json_option, pass_workspace
+from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.store.read.totals import Totals
-from openworld.schemas.errors import OpenworldError
+from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Status
 from openworld.schemas.summary import Progress, Summary
 
 _SUGGESTING_RECORDS = 200
 _REJECTS_SHOWN = 3
+
+_process_option = click.option(
+    "--process-id", metavar="I", type=click.IntRange(0), help="This process's place in --peers, from 0."
+)
+_peers_option = click.option("--peers", metavar="HOST:PORT,...", help="Every process of a cluster, in order.")
 
 
 @click.command(short_help="Read outcomes and find the gaps in them.")
@@ -30,7 +42,8 @@ _REJECTS_SHOWN = 3
 @click.option("--follow", is_flag=True, help="Keep reading as the sources grow, until Ctrl-C.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if any record is rejected.")
 @click.option("--processes", metavar="N", type=click.IntRange(1, 64), help="Use N processes on this machine.")
-@peer_options
+@_process_option
+@_peers_option
 @json_option
 @pass_workspace
 @input_options
@@ -56,12 +69,12 @@ def run(
         summary = runner.run(
             sources,
             state=workspace.state,
-            config=with_flags(workspace.config, process_id, peers, processes),
+            config=_with_flags(workspace.config, process_id, peers, processes),
             format=format_,
             follow=follow,
             on_progress=on_progress,
         )
-    with workspace.store() as store, store.reading_pages() as reader:
+    with workspace.reading() as reader:
         totals = Totals.read(reader)
     # Records that an earlier run read were usable only if that run kept some.
     kept = totals.outcome_count or summary.waiting_scores
@@ -170,3 +183,38 @@ def _progress_bar() -> Iterator[Callable[[Progress], None] | None]:
                 bar.update(task, completed=now.bytes_read, total=now.bytes_total, description=records)
 
         yield show
+
+
+@click.command(short_help="Gather a cluster's state before scaling it down.")
+@click.argument("count", metavar="N", type=click.IntRange(1))
+@_process_option
+@_peers_option
+@pass_workspace
+def rescale(workspace: Workspace, count: int, process_id: int | None, peers: str | None) -> None:
+    """Move a stopped cluster's state to its first N processes, so that it can run with those alone.
+
+    Run it on every process of the cluster, with the --process-id, --peers and --state that each ran
+    with. If it is interrupted, run it again. Scaling up, and changing --processes, need only a restart.
+    """
+    from openworld.flows.runtime import runner
+
+    config = _with_flags(workspace.config, process_id, peers)
+    if count > max(len(config.cluster.peers), 1):
+        raise UsageError(
+            f"to scale up to {count}, restart with more --peers or --processes: the state follows"
+        )
+    runner.rescale(workspace.state, config, count)
+    if (config.cluster.process_id or 0) < count:
+        say(f"The state is ready for {count} {'process' if count == 1 else 'processes'}.")
+    else:
+        say(f"{workspace.state} holds no state now, and may be deleted.")
+
+
+def _with_flags(
+    config: Config, process_id: int | None, peers: str | None, processes: int | None = None
+) -> Config:
+    """Put the flags that were given over the settings of [cluster]."""
+    listed = None if peers is None else tuple(peer.strip() for peer in peers.split(","))
+    flags = {"process_id": process_id, "peers": listed, "processes": processes}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return replace(config, cluster=replace(config.cluster, **given))

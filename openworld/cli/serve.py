@@ -1,4 +1,4 @@
-"""`openworld serve`: the dashboard, the HTTP API and the intake."""
+"""The servers: `openworld serve` for people and programs, and `openworld mcp` for a coding agent."""
 
 import os
 import sys
@@ -76,3 +76,16 @@ def serve(
             say(f"Intake: {url}/api/outcomes, and OTLP at {url}/v1/traces")
             sys.stdout.flush()
             server.run([listening])
+
+
+@click.command(short_help="Give a coding agent the gaps, by the Model Context Protocol.")
+@click.option("--allow-triage", is_flag=True, help="Also let it triage gaps and judge runs.")
+@pass_workspace
+def mcp(workspace: Workspace, allow_triage: bool) -> None:
+    """Serve the Model Context Protocol on stdin and stdout, for a coding agent to start.
+
+    Its tools list and search gaps, get a gap's evidence and test cases, read runs, and compare releases.
+    """
+    from openworld.cli.mcp_tools import make_server
+
+    make_server(workspace, allow_triage=allow_triage).run("stdio")

@@ -1,11 +1,13 @@
 """`openworld status` and `openworld rejects`: what has been read, and what could not be."""
 
+from collections.abc import Iterator
+
 import click
 import msgspec
 
 from openworld.cli import output
-from openworld.cli.output import column, counted
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
+from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.store.read.totals import Totals
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Status
@@ -13,6 +15,7 @@ from openworld.schemas.review import FailureRate
 from openworld.schemas.update import Context
 
 _CONTEXTS_SHOWN = 20
+_TROUBLES = 3
 
 
 def gap_counts_line(counts: dict[Status, int]) -> str:
@@ -43,6 +46,20 @@ def say_what_is_unknown(workspace: Workspace, totals: Totals) -> None:
     where = " in the others" * bool(judged)
     output.say(f"{lead} a verdict, so wrong answers and wrong actions cannot be seen{where}.")
     output.say(f"Judge a few, to find gaps and a failure rate: {workspace.command('review')}")
+
+
+def explained_lines(workspace: Workspace) -> Iterator[str]:
+    from openworld.flows.queries.explained import explained
+
+    with workspace.reading() as reader:
+        found = explained(reader)
+    if found.shares:
+        is_whole = all(each.explained_count >= each.failure_count for each in found.shares)
+        rest = "" if is_whole else f" The rest: {workspace.command('outcomes', 'list', '--unexplained')}"
+        yield " ".join(map(str, found.shares)) + rest
+    if found.commonest:
+        yield "Commonest tool errors and hand-offs:"
+        yield from (f"  {clip(str(each))}" for each in found.commonest[:_TROUBLES])
 
 
 def _waiting(totals: Totals, posted: int) -> str:
@@ -79,6 +96,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         with store.reading() as reader:
             totals, contexts, queued = Totals.read(reader), reader.contexts(), reader.queued_count()
             estimate = estimated_failure_rate(reader, workspace.config)
+            _, timed = reader.finder.latest_arrival()
         running = is_running(workspace.state) or store.is_held()
         posted, stopped = store.inbox.backlog().records, store.outbox.stopped()
     pipeline = stored_pipeline(workspace.state)
@@ -108,7 +126,7 @@ def status(workspace: Workspace, as_json: bool) -> None:
         "Failure rate": failure_rate_line(totals),
         "Estimated rate": estimate and estimate_line(estimate),
         "Inferred failures": inferred_line(totals),
-        "Latest": totals.clock and output.moment(totals.clock),
+        "Latest": timed and totals.clock and moment(totals.clock),
         "Late": totals.late_count and f"{totals.late_count:,}, which count in no rate",
         "Rejects": f"{totals.reject_count:,}",
         "Waiting": _waiting(totals, posted),
@@ -125,32 +143,17 @@ def status(workspace: Workspace, as_json: bool) -> None:
         say_what_is_unknown(workspace, totals)
     busiest = sorted(contexts, key=lambda each: -each.outcome_count)[:_CONTEXTS_SHOWN]
     output.say()
-    output.show_table(
-        [
-            column("Hash"),
-            column("Context", "prose"),
-            column("Outcomes", "number"),
-            column("Failure rate", "number"),
-        ],
-        [
-            (
-                output.short(each.context_hash),
-                output.context_label(each.context),
-                each.outcome_count,
-                _failure_rate(each),
-            )
-            for each in busiest
-        ],
-    )
+    output.show_table(map(_context_row, busiest), prose=["Context"])
     if len(contexts) > len(busiest):
         workspace.suggest(f"These are the busiest of {len(contexts):,} contexts. All", "status", "--json")
 
 
-def _failure_rate(context: Context) -> str:
-    scored = context.rated_count
-    if not scored and context.inferred_outcome_count:
-        return f"{percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
-    return percent(context.failure_count / scored) if scored else "-"
+def _context_row(context: Context) -> dict[str, output.Cell]:
+    rate = percent(context.failure_count / context.rated_count) if context.rated_count else "-"
+    if not context.rated_count and context.inferred_outcome_count:
+        rate = f"{percent(context.inferred_failure_count / context.inferred_outcome_count)} inferred"
+    hash_, label = short(context.context_hash), context_label(context.context)
+    return {"Hash": hash_, "Context": label, "Outcomes": context.outcome_count, "Failure rate": rate}
 
 
 @click.command()
@@ -170,8 +173,8 @@ def rejects(workspace: Workspace, limit: int | None, as_json: bool) -> None:
     if not found:
         output.say("No reject is stored yet." if waiting else "No record was rejected.")
     for reject in found:
-        time = f" (rejected {output.moment(times[reject.id])})" if reject.id in times else ""
-        output.say(f"{reject.source}:{reject.position}: {output.clip(reject.cause)}{time}")
+        time = f" (rejected {moment(times[reject.id])})" if reject.id in times else ""
+        output.say(f"{reject.source}:{reject.position}: {clip(reject.cause)}{time}")
         output.show_excerpt(reject.record)
     if total > len(found):
         workspace.suggest(f"These are {len(found):,} of {total:,}. All", "rejects", "--limit", str(total))

@@ -16,7 +16,8 @@ from openworld.cli.output import note
 from openworld.cli.state_options import DEFAULT_STATE, FLAGS
 from openworld.cli.state_options import workspace_options as workspace_options
 from openworld.configuration import load_config
-from openworld.flows.store import NoStoreError, Reader, Store, open_store
+from openworld.flows.store import NoStoreError, Store, expand_id, open_store
+from openworld.flows.store.vectors import VectorReader
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -48,9 +49,16 @@ class Workspace:
             yield store
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        with self.store() as store, store.reading() as reader:
+    def reading(self) -> Iterator[VectorReader]:
+        with self.store() as store, store.reading_vectors() as reader:
             yield reader
+
+    def context_hash(self, prefix: str | None) -> str | None:
+        """Expand the value of `context_option`."""
+        if prefix is None:
+            return None
+        with self.reading() as reader:
+            return expand_id("context", prefix, (each.context_hash for each in reader.contexts()))
 
     def command(self, *words: str) -> str:
         """Spell a command that works on this same workspace, ready to paste into a shell."""
@@ -79,6 +87,7 @@ def pass_workspace(function: Callable[..., None]) -> Callable[..., None]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, is_eager=True, help="Print JSON.")
+context_option = click.option("--context", metavar="HASH", help="Only this context: its hash, or a prefix.")
 search_option = click.option(
     "--search",
     "words",

@@ -11,7 +11,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from openworld.flows.store.ids import UnknownIdError
 from openworld.schemas.base import Value
-from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
+from openworld.schemas.errors import BadRecordError, OpenworldError, RefusedError, UsageError
 
 RETRY = {"Retry-After": "5"}  # seconds: one snapshot at the default setting, which is what frees room
 _CAUSE_CHARACTERS = 1_000
@@ -54,6 +54,8 @@ def as_refusal(request: Request[Any, Any, Any], error: Exception) -> RefusalErro
             return error
         case UnknownIdError():
             return RefusalError(404, str(error))
+        case RefusedError():
+            return RefusalError(409, str(error))
         case UsageError() | BadRecordError() | SerializationException():
             return RefusalError(400, str(error))
         case OpenworldError():

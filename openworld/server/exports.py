@@ -5,13 +5,15 @@ from tempfile import TemporaryFile
 from threading import BoundedSemaphore
 from typing import Annotated, BinaryIO, Literal
 
-from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 from litestar.response import Stream
 
 from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.server.errors import RETRY, RefusalError
-from openworld.server.service import Served
+from openworld.server.routing import (
+    Served,
+    get,
+)
 
 _MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",
@@ -23,7 +25,7 @@ _CHUNK_BYTES = 1 << 18
 _TURNS = BoundedSemaphore(2)  # more exports at once would starve every other route
 
 
-@get("/export/{name:str}", sync_to_thread=True, openapi={"responses": {"200": _DOWNLOAD}})
+@get("/api/export/{name:str}", openapi={"responses": {"200": _DOWNLOAD}})
 def export(
     service: Served,
     name: Annotated[Literal["outcomes", "gaps", "events"], PathParameter()],
@@ -52,6 +54,3 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
         file.seek(0)
         while chunk := file.read(_CHUNK_BYTES):
             yield chunk
-
-
-ROUTER = Router("/api", route_handlers=[export], tags=["export"])

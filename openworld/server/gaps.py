@@ -1,44 +1,36 @@
-"""Routes that read gaps and their solutions."""
+"""Routes that read gaps and their solutions, and that compare releases."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
-from litestar import Router, get
+from litestar import Response
 from litestar.params import QueryParameter
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from openworld.flows.queries.attempts import Attempt, attempts
+from openworld.flows.queries.evaluation import (
+    FAILURES,
+    MOST_FAILURES,
+    NONE_STORED,
+    evaluation_cases,
+    json_lines,
+)
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.paged import GapFilter, Suggestion
-from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.paged import Suggestion
+from openworld.flows.store.read.pages import Page
 from openworld.flows.store.read.reader import GapSummary
+from openworld.flows.store.read.releases import Release
+from openworld.schemas.comparison import Comparison
 from openworld.schemas.events import Event
-from openworld.schemas.gap import Category, Gap, Kind, Severity, Status
-from openworld.server.paging import (
-    LIMIT,
-    ContextPrefix,
-    Feed,
-    Hours,
-    Id,
-    Limit,
-    Offset,
-    Words,
-    context_hash,
-    feed,
-)
-from openworld.server.service import Served
+from openworld.schemas.gap import Gap
+from openworld.server.errors import RefusalError
+from openworld.server.routing import ContextHash, Feed, Hours, Id, Part, Served, WantedGaps, Words, feed, get
 
-_ANY_OF = QueryParameter(description="May repeat. Default: all.")
-Statuses: TypeAlias = Annotated[list[Status] | None, _ANY_OF]
-Severities: TypeAlias = Annotated[list[Severity] | None, _ANY_OF]
-Categories: TypeAlias = Annotated[list[Category] | None, _ANY_OF]
-Kinds: TypeAlias = Annotated[list[Kind] | None, _ANY_OF]
-Release: TypeAlias = Annotated[
-    str, QueryParameter(max_length=1_000, description="Only gaps that hold an outcome of this release.")
-]
+_JSON_LINES = "application/x-ndjson"
+_NAME = QueryParameter(min_length=1, max_length=1_000, description="A release's name.")
 _SORT = QueryParameter(
     description="Worst is confirmed gaps by `expected_rate`, then the others by severity and failures. "
     "Avoidable is by the failures that a fix would save."
@@ -53,91 +45,73 @@ class TriedSuggestion(Suggestion, frozen=True, kw_only=True):
     attempts: list[Attempt]  # of this solution, latest first
 
 
-@get("/gaps", sync_to_thread=True)
+@get("/api/gaps")
 def list_gaps(
     service: Served,
-    status: Statuses = None,
-    severity: Severities = None,
-    category: Categories = None,
-    kind: Kinds = None,
-    release: Release = "",
-    context: ContextPrefix = "",
+    wanted: WantedGaps,
+    part: Part,
     q: Words = "",
     sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
-    limit: Limit = LIMIT,
-    offset: Offset = 0,
 ) -> Page[ListedGap]:
     """List gaps, worst first. `q` looks in ids, title, subject, causes, context and stored requests."""
     with service.store.reading_pages() as reader:
-        wanted = GapFilter(
-            status or [],
-            severity or [],
-            category or [],
-            context_hash(reader, context),
-            q,
-            kind or [],
-            release,
-        )
-        page = reader.gap_page(wanted, sort, Slice(limit, offset))
+        page = reader.gap_page(replace(wanted, words=q), sort, part)
         lines = reader.charts.sparklines(page.items, service.config.gaps.window_seconds / 3600)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
 
 
-@get("/gap-counts", sync_to_thread=True)
-def count_gaps(service: Served, context: ContextPrefix = "") -> GapSummary:
+@get("/api/gap-counts")
+def count_gaps(service: Served, context_hash: ContextHash) -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
     with service.store.reading_pages() as reader:
-        return reader.gap_summary(context_hash(reader, context))
+        return reader.gap_summary(context_hash)
 
 
-@get("/explained", sync_to_thread=True)
-def show_explained(service: Served, context: ContextPrefix = "") -> Explained:
+@get("/api/explained")
+def show_explained(service: Served, context_hash: ContextHash) -> Explained:
     """Say how many of the failures the gaps hold, and list the commonest tool errors and hand-offs."""
     with service.store.reading() as reader:
-        return explained(reader, context_hash(reader, context))
+        return explained(reader, context_hash)
 
 
-@get("/gaps/{gap_id:str}", sync_to_thread=True)
+@get("/api/gaps/{gap_id:str}")
 def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
     """Return a gap with its evidence, its solutions and a few of its failed runs."""
     with service.store.reading_vectors() as reader:
         return with_example_runs(reader, reader.gap(gap_id))
 
 
-@get("/gaps/{gap_id:str}/failures", sync_to_thread=True)
-def gap_failures(
-    service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0
-) -> Page[StoredOutcome]:
+@get("/api/gaps/{gap_id:str}/failures")
+def gap_failures(service: Served, gap_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a gap's outcomes, latest first. `url` is null unless it is http(s)."""
     with service.store.reading_pages() as reader:
-        return reader.member_page(reader.gap(gap_id), Slice(limit, offset))
+        return reader.member_page(reader.gap(gap_id), part)
 
 
-@get("/gaps/{gap_id:str}/history", sync_to_thread=True)
-def gap_history(service: Served, gap_id: Id, limit: Limit = LIMIT, offset: Offset = 0) -> Feed[Event]:
+@get("/api/gaps/{gap_id:str}/history")
+def gap_history(service: Served, gap_id: Id, part: Part) -> Feed[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
     with service.store.reading_pages() as reader:
-        return feed(reader, reader.history_page(reader.gap(gap_id), Slice(limit, offset)))
+        return feed(reader, reader.history_page(reader.gap(gap_id), part))
 
 
-@get("/gaps/{gap_id:str}/series", sync_to_thread=True)
+@get("/api/gaps/{gap_id:str}/series")
 def gap_series(service: Served, gap_id: Id, hours: Hours = 168) -> Series:
     """Count the gap's outcomes and failures over time, beside the rest of its context."""
     with service.store.reading_pages() as reader:
         return reader.charts.of_gap(reader.gap(gap_id), hours)
 
 
-@get("/solutions", sync_to_thread=True)
+@get("/api/solutions")
 def list_solutions(
     service: Served,
+    context_hash: ContextHash,
+    part: Part,
     applied: Annotated[bool | None, QueryParameter(description="Default: both kinds.")] = None,
-    context: ContextPrefix = "",
-    limit: Limit = LIMIT,
-    offset: Offset = 0,
 ) -> Page[TriedSuggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
     with service.store.reading_pages() as reader:
-        page = reader.solution_page(applied, context_hash(reader, context), Slice(limit, offset))
+        page = reader.solution_page(applied, context_hash, part)
         tried = {each.gap_id for each in page.items if each.solution.effect}
         made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
     return page.holding(
@@ -148,17 +122,34 @@ def list_solutions(
     )
 
 
-ROUTER = Router(
-    "/api",
-    route_handlers=[
-        list_gaps,
-        count_gaps,
-        show_explained,
-        show_gap,
-        gap_failures,
-        gap_history,
-        gap_series,
-        list_solutions,
-    ],
-    tags=["gaps"],
-)
+@get("/api/gaps/{gap_id:str}/evaluation", media_type=_JSON_LINES)
+def export_gap(
+    service: Served,
+    gap_id: Id,
+    limit: Annotated[
+        int, QueryParameter(ge=1, le=MOST_FAILURES, description="The most failures.")
+    ] = FAILURES,
+) -> Response[bytes]:
+    """Download varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
+    with service.store.reading_vectors() as reader:
+        gap = reader.gap(gap_id)
+        lines = json_lines(evaluation_cases(reader, gap, limit))
+    if not lines:
+        raise RefusalError(410, f"there is nothing to export, because {NONE_STORED}")
+    headers = {"Content-Disposition": f'attachment; filename="gap-{gap.id}.jsonl"'}
+    return Response(lines, media_type=_JSON_LINES, headers=headers)
+
+
+@get("/api/releases")
+def list_releases(service: Served, context_hash: ContextHash, part: Part) -> Page[Release]:
+    """List the releases that outcomes have named, newest first."""
+    with service.store.reading_pages() as reader:
+        return part.of(reader.releases.listed(context_hash))
+
+
+@get("/api/compare")
+def compare(
+    service: Served, before: Annotated[str, _NAME], after: Annotated[str, _NAME], context_hash: ContextHash
+) -> Comparison:
+    """Say what got worse or better between two releases, from the latest 10,000 outcomes of each."""
+    return service.comparer.compare(service.store, before, after, context_hash)

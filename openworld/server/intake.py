@@ -9,7 +9,7 @@ import anyio
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
-from litestar import Request, Response, Router, get, post
+from litestar import Request, Response, post
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -20,7 +20,8 @@ from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import Record
 from openworld.server.access import Right
 from openworld.server.errors import RefusalError, as_refusal
-from openworld.server.service import Served, Service
+from openworld.server.routing import Served, get
+from openworld.server.service import Service
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _REJECTS_NAMED = 100
@@ -58,7 +59,7 @@ class IntakeProgress(Value, frozen=True, kw_only=True):
     job_error: str | None
 
 
-@get("/api/intake", rights=(Right.INTAKE, Right.READ), sync_to_thread=True)
+@get("/api/intake", rights=(Right.INTAKE, Right.READ))
 def intake_progress(service: Served) -> IntakeProgress:
     """Tell how far the job has come. To wait for what you posted, note `received_count` and poll."""
     backlog, jobs = service.store.inbox.backlog(), service.jobs
@@ -157,6 +158,3 @@ def _otlp(
             message.SerializeToString(), status_code=status, headers=headers, media_type=_PROTOBUF
         )
     return Response(MessageToDict(message), status_code=status, headers=headers, media_type=_JSON)
-
-
-ROUTER = Router("/", route_handlers=[intake_progress, post_traces, post_logs], tags=["intake"])

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from litestar import Router, get
 from msgspec.structs import asdict
 
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
-from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.pages import Page
 from openworld.flows.wording.gaps import MEANINGS
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
-from openworld.server.paging import LIMIT, ContextPrefix, Id, Limit, Offset, Words, context_hash
-from openworld.server.service import Served
+from openworld.server.routing import (
+    ContextHash,
+    Id,
+    Part,
+    Served,
+    Words,
+    get,
+)
 
 
 class GrowingCluster(Value, frozen=True, kw_only=True):
@@ -32,49 +37,43 @@ class GrowingCluster(Value, frozen=True, kw_only=True):
     growth: list[int]  # members that arrived in each of the 7 days up to the context's clock
 
 
-@get("/clusters", sync_to_thread=True)
+@get("/api/clusters")
 def list_clusters(
-    service: Served, context: ContextPrefix = "", q: Words = "", limit: Limit = LIMIT, offset: Offset = 0
+    service: Served, context_hash: ContextHash, part: Part, q: Words = ""
 ) -> Page[GrowingCluster]:
     """List the clusters of novel requests, largest first, with their arrivals on each of the last 7 days."""
     with service.store.reading_pages() as reader:
-        page = reader.cluster_page(context_hash(reader, context), q, Slice(limit, offset))
+        page = reader.cluster_page(context_hash, q, part)
         return page.holding(_with_growth(reader, page.items))
 
 
-@get("/clusters/{cluster_id:str}", sync_to_thread=True)
+@get("/api/clusters/{cluster_id:str}")
 def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
     """Return one cluster."""
     with service.store.reading_pages() as reader:
         return _with_growth(reader, [reader.cluster(cluster_id)])[0]
 
 
-@get("/clusters/{cluster_id:str}/members", sync_to_thread=True)
-def cluster_members(
-    service: Served, cluster_id: Id, limit: Limit = LIMIT, offset: Offset = 0
-) -> Page[StoredOutcome]:
+@get("/api/clusters/{cluster_id:str}/members")
+def cluster_members(service: Served, cluster_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a cluster's outcomes, latest first."""
     with service.store.reading_pages() as reader:
-        return reader.member_page(reader.cluster(cluster_id), Slice(limit, offset))
+        return reader.member_page(reader.cluster(cluster_id), part)
 
 
-@get("/emerging", sync_to_thread=True)
+@get("/api/emerging")
 def list_emerging(
-    service: Served, context: ContextPrefix = "", q: Words = "", limit: Limit = LIMIT, offset: Offset = 0
+    service: Served, context_hash: ContextHash, part: Part, q: Words = ""
 ) -> Page[EmergingTopic]:
     """List the topics that users began to ask about, most notable first. They may be a minute old."""
-    with service.store.reading() as reader:
-        only = context_hash(reader, context)
-    return Slice(limit, offset).of(service.adviser.emerging.listed(only, q))
+    return part.of(service.adviser.emerging.listed(context_hash, q))
 
 
-@get("/fingerprints", sync_to_thread=True)
-def list_fingerprints(
-    service: Served, context: ContextPrefix = "", limit: Limit = LIMIT, offset: Offset = 0
-) -> Page[Fingerprint]:
+@get("/api/fingerprints")
+def list_fingerprints(service: Served, context_hash: ContextHash, part: Part) -> Page[Fingerprint]:
     """List the known kinds of request, most used first."""
     with service.store.reading_pages() as reader:
-        return reader.fingerprint_page(context_hash(reader, context), Slice(limit, offset))
+        return reader.fingerprint_page(context_hash, part)
 
 
 def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
@@ -90,10 +89,3 @@ def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[Growi
         )
         for each in clusters
     ]
-
-
-ROUTER = Router(
-    "/api",
-    route_handlers=[list_clusters, show_cluster, cluster_members, list_emerging, list_fingerprints],
-    tags=["novelty"],
-)

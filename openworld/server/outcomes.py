@@ -1,96 +1,71 @@
-"""Routes that find and read outcomes."""
+"""Routes that find and read outcomes, and those of the review."""
 
-from datetime import datetime
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
-from litestar import Router, get
-from litestar.params import QueryParameter
+from litestar.params import JSONBody, QueryParameter
+from msgspec import Meta
 
-from openworld.flows.queries.outcomes import SIGNALS, WholeRun, as_stored, whole_run
-from openworld.flows.store.read.finding import OutcomeFilter, Standing
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page, Slice
-from openworld.schemas.errors import UsageError
-from openworld.schemas.signals import VerdictSource
-from openworld.server.intake import post_outcomes
-from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, OutcomeName, Words, context_hash
-from openworld.server.service import Served
+from openworld.flows.queries.outcomes import WholeRun, find_outcomes, taking_filters, whole_run
+from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_to_review
+from openworld.flows.store.read.outcomes import Key, StoredOutcome
+from openworld.flows.store.read.pages import Page
+from openworld.schemas.base import Value
+from openworld.schemas.review import FailureRate
+from openworld.server.routing import ContextHash, OutcomeName, Part, Served, Words, get, post
 
 
-def _text(description: str) -> Any:
-    return QueryParameter(max_length=2_000, description=description)
+class Wanted(Value, frozen=True, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=1_000)] = BATCH
+    besides: Annotated[tuple[str, ...], Meta(description="The keys of runs that you have skipped.")] = ()
 
 
-Exact: TypeAlias = Annotated[str, _text("The whole value.")]
-GroupId: TypeAlias = Annotated[str, _text("An id, or a unique prefix.")]
-Time: TypeAlias = Annotated[datetime | None, QueryParameter(description="ISO 8601. No zone means UTC.")]
+class Queue(Value, frozen=True):
+    items: list[StoredOutcome]
 
 
-@get("/api/outcomes", sync_to_thread=True)
+class Estimate(Value, frozen=True):
+    estimated_failure_rate: FailureRate | None
+
+
+@get("/api/outcomes")
+@taking_filters(lambda kind, text: Annotated[kind, QueryParameter(description=text)])
 def list_outcomes(
     service: Served,
+    context_hash: ContextHash,
+    part: Part,
     id: Annotated[list[str] | None, QueryParameter(max_items=500, description="May repeat.")] = None,
-    emerging: Annotated[str, _text("An emerging topic's id. If it is `estimated`, its sample.")] = "",
-    gap: GroupId = "",
-    cluster: GroupId = "",
-    unexplained: Annotated[bool, QueryParameter(description="Only failures that no gap holds.")] = False,
-    session: Exact = "",
-    user: Exact = "",
-    release: Exact = "",
-    tool: Exact = "",
-    failed_tool: Annotated[str, _text("A tool that gave an error.")] = "",
-    attribute: Annotated[str, _text("Such as `model=small`, `strategy=deferred` or `learning=ID`.")] = "",
-    error: Annotated[str, _text("An error, whatever its ids and numbers.")] = "",
-    verdict: Annotated[Standing | None, QueryParameter()] = None,
-    source: Annotated[VerdictSource | None, QueryParameter(description="Of the verdict.")] = None,
-    signal: Annotated[str, _text(f"One of {', '.join(SIGNALS)}.")] = "",
-    since: Time = None,
-    until: Time = None,
-    context: ContextPrefix = "",
+    emerging: Annotated[
+        str, QueryParameter(description="A topic's id. If it is `estimated`, its sample.")
+    ] = "",
     q: Words = "",
     probability: Annotated[bool, QueryParameter(description="False is quicker, and leaves it null.")] = True,
-    limit: Limit = LIMIT,
-    offset: Offset = 0,
+    **filters: Any,
 ) -> Page[StoredOutcome]:
     """List outcomes, latest first. `q` looks in requests and errors. `total` is null for a broad filter."""
-    if signal and signal not in SIGNALS:
-        raise UsageError(f"signal must be one of {', '.join(SIGNALS)}")
-    with service.store.reading() as reader:
-        chosen = context_hash(reader, context)
-    chosen, numbers = service.adviser.emerging.outcomes(emerging, chosen) if emerging else (chosen, None)
-    wanted = OutcomeFilter(
-        ids=id or [],
-        numbers=numbers,
-        context_hash=chosen,
-        gap=gap,
-        cluster=cluster,
-        unexplained=unexplained,
-        sessions=[session] if session else [],
-        users=[user] if user else [],
-        release=release,
-        tool=tool,
-        failed_tool=failed_tool,
-        attribute=attribute,
-        error=error,
-        verdict=verdict,
-        source=source,
-        signal=signal,
-        since=since,
-        until=until,
-        words=q,
-    )
-    wanted = as_stored(wanted, service.store, service.config)
-    with service.store.reading() as reader:
-        page = reader.finder.page(wanted, Slice(limit, offset))
-        return page.holding(list(reader.probabilities.added_to(page.items))) if probability else page
+    if emerging:
+        context_hash, filters["numbers"] = service.adviser.emerging.outcomes(emerging, context_hash)
+    filters |= {"context_hash": context_hash, "ids": id, "words": q}
+    return find_outcomes(service.store, service.config, part, with_probability=probability, **filters)
 
 
-@get("/api/outcomes/{outcome_id:str}", sync_to_thread=True)
+@get("/api/outcomes/{outcome_id:str}")
 def show_outcome(service: Served, outcome_id: OutcomeName) -> WholeRun:
     """Return one run, with the reasons for its verdict, its gap, and its reviews."""
     with service.store.reading_pages() as reader:
         return whole_run(reader, outcome_id)
 
 
-# One router must hold every method of a path.
-ROUTER = Router("/", route_handlers=[post_outcomes, list_outcomes, show_outcome], tags=["outcomes"])
+@post("/api/review")
+def next_runs(service: Served, data: JSONBody[Wanted]) -> Queue:
+    """Return the next runs to judge, in order. Each stays in the queue until it has a verdict."""
+    besides = {key for name in data.besides if (key := Key.parse(name))}
+    runs = runs_to_review(service.store, service.config, data.limit, besides)
+    with service.store.reading() as reader:
+        return Queue(list(reader.probabilities.added_to(runs)))
+
+
+@get("/api/review")
+def estimate(service: Served) -> Estimate:
+    """Return the failure rate of all recent runs, with its 95% interval. It is null before ten answers."""
+    with service.store.reading() as reader:
+        return Estimate(estimated_failure_rate(reader, service.config))

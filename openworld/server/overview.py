@@ -4,7 +4,6 @@ import shlex
 from datetime import datetime
 from typing import Annotated, Any
 
-from litestar import Request, Router, get
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
@@ -20,8 +19,17 @@ from openworld.schemas.events import Event, Stream
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context
 from openworld.server.access import Caller
-from openworld.server.paging import LIMIT, ContextPrefix, Feed, Hours, Limit, Offset, context_hash, feed
-from openworld.server.service import Served
+from openworld.server.routing import (
+    ContextHash,
+    Feed,
+    Hours,
+    Limit,
+    Part,
+    Served,
+    Who,
+    feed,
+    get,
+)
 
 
 class Health(Value, frozen=True):
@@ -46,42 +54,33 @@ class Overview(Totals, frozen=True, kw_only=True):
     stopped_webhooks: dict[str, str]  # the reason, by endpoint
 
 
-@get("/health", rights=())
+@get("/api/health", rights=(), sync_to_thread=None)
 async def health() -> Health:
     """Answer for as long as the server is alive. It does not touch the store."""
     return Health("ok")
 
 
-@get("/session", rights=())
-async def session(request: Request[Any, Any, Any]) -> Caller:
+@get("/api/session", rights=(), sync_to_thread=None)
+async def session(caller: Who) -> Caller:
     """Tell whether tokens are needed, and what the caller may do."""
-    caller: Caller = request.state.caller
     return caller
 
 
-@get("/status", sync_to_thread=True)
-def status(service: Served, context: ContextPrefix = "") -> Overview:
+@get("/api/status")
+def status(service: Served, context_hash: ContextHash) -> Overview:
     """Sum up what has been read and found, and what is waiting."""
     with service.store.reading() as reader:
-        totals, queued = Totals.read(reader, context_hash(reader, context)), reader.queued_count()
+        totals, queued = Totals.read(reader, context_hash), reader.queued_count()
         arrival, timed = reader.finder.latest_arrival()
     stalled = service.jobs.stalled_since(arrival)
     backlog, pipeline = service.store.inbox.backlog(), stored_pipeline(service.state)
+    workspace = "--state", str(service.state.absolute()), *service.config_flags
     return Overview(
         **asdict(totals),
         version=product_version(),
         running=service.jobs.running(),
         stalled_since=utc(stalled) if stalled else None,
-        run_command=shlex.join(
-            [
-                "openworld",
-                "run",
-                "outcomes.jsonl",
-                "--state",
-                str(service.state.absolute()),
-                *service.config_flags,
-            ]
-        ),
+        run_command=shlex.join(["openworld", "run", "outcomes.jsonl", *workspace]),
         timed=timed,
         starts_job=service.jobs.starts_on_demand(),
         job_error=service.jobs.error,
@@ -96,31 +95,31 @@ def status(service: Served, context: ContextPrefix = "") -> Overview:
     )
 
 
-@get("/contexts", sync_to_thread=True)
-def contexts(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[Context]:
+@get("/api/contexts")
+def contexts(service: Served, part: Part) -> Page[Context]:
     """List the contexts with their totals and thresholds, busiest first."""
     with service.store.reading() as reader:
-        return Slice(limit, offset).of(sorted(reader.contexts(), key=lambda each: -each.outcome_count))
+        return part.of(sorted(reader.contexts(), key=lambda each: -each.outcome_count))
 
 
-@get("/series", sync_to_thread=True)
-def traffic(service: Served, context: ContextPrefix = "", hours: Hours = 168) -> Series:
+@get("/api/series")
+def traffic(service: Served, context_hash: ContextHash, hours: Hours = 168) -> Series:
     """Count outcomes and failures over time, in one context or in all."""
     with service.store.reading_pages() as reader:
-        return reader.charts.traffic(context_hash(reader, context), hours)
+        return reader.charts.traffic(context_hash, hours)
 
 
-@get("/config", sync_to_thread=True)
+@get("/api/config")
 def config(service: Served) -> dict[str, dict[str, Any]]:
     """Return the server's settings, without secrets."""
     return public_settings(service.config, service.state)
 
 
-@get("/events", sync_to_thread=True)
+@get("/api/events")
 def events(
     service: Served,
     stream: Annotated[list[Stream] | None, QueryParameter(description="May repeat. Default: all.")] = None,
-    limit: Limit = LIMIT,
+    limit: Limit = 50,
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
 ) -> Feed[Event]:
     """List the latest events, newest first."""
@@ -128,15 +127,8 @@ def events(
         return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
 
 
-@get("/rejects", sync_to_thread=True)
-def rejects(service: Served, limit: Limit = LIMIT, offset: Offset = 0) -> Page[DatedReject]:
+@get("/api/rejects")
+def rejects(service: Served, part: Part) -> Page[DatedReject]:
     """List the records that could not be used, newest first."""
     with service.store.reading_pages() as reader:
-        return reader.reject_page(Slice(limit, offset))
-
-
-ROUTER = Router(
-    "/api",
-    route_handlers=[health, session, status, contexts, traffic, config, events, rejects],
-    tags=["status"],
-)
+        return reader.reject_page(part)

@@ -2,49 +2,52 @@
 
 from typing import Annotated, TypeAlias
 
-from litestar import Router, get
 from litestar.params import PathParameter, QueryParameter
 
 from openworld.flows.sinks.dossiers import Dossier, read_dossier
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.pages import Page
 from openworld.schemas.pattern import Pattern, PatternType, Stance
-from openworld.server.paging import LIMIT, ContextPrefix, Limit, Offset, Words, context_hash
-from openworld.server.service import Served
+from openworld.server.routing import (
+    ContextHash,
+    Part,
+    Served,
+    Words,
+    get,
+)
 
 _Name: TypeAlias = Annotated[
     str, PathParameter(max_length=128, description="An id, a unique prefix, or a slug.")
 ]
 
 
-@get("/patterns", sync_to_thread=True)
+@get("/api/patterns")
 def list_patterns(
     service: Served,
+    context_hash: ContextHash,
+    part: Part,
     kind: Annotated[PatternType | None, QueryParameter(name="type", description="Only this type.")] = None,
     status: Annotated[Stance | None, QueryParameter(description="Only this status.")] = None,
-    context: ContextPrefix = "",
     user: Annotated[str, QueryParameter(description="Only those that name exactly this user.")] = "",
     tool: Annotated[str, QueryParameter(description="Only those with exactly this tool.")] = "",
     q: Words = "",
-    limit: Limit = LIMIT,
-    offset: Offset = 0,
 ) -> Page[Pattern]:
     """List the workflows, corrections and habits that recur, best established first."""
     with service.store.reading() as reader:
-        listed = reader.patterns.listed(context_hash(reader, context))
+        listed = reader.patterns.listed(context_hash)
     chosen = [p for p in listed if kind in (None, p.type) and status in (None, p.status) and _holds(p, q)]
     chosen = [p for p in chosen if user in ("", *p.users, *p.exceptions) and tool in ("", *p.tools)]
-    return Slice(limit, offset).of(chosen)
+    return part.of(chosen)
 
 
-@get("/patterns/{pattern_id:str}", sync_to_thread=True)
+@get("/api/patterns/{pattern_id:str}")
 def show_pattern(service: Served, pattern_id: _Name) -> Dossier:
     """Return one pattern, with its dossier as Markdown."""
     with service.store.reading() as reader:
         return read_dossier(reader, pattern_id)
 
 
-@get("/patterns/{pattern_id:str}/outcomes", sync_to_thread=True)
+@get("/api/patterns/{pattern_id:str}/outcomes")
 def pattern_outcomes(service: Served, pattern_id: _Name) -> list[StoredOutcome]:
     """List up to 10 of the outcomes that a pattern rests on, latest first."""
     with service.store.reading_pages() as reader:
@@ -63,6 +66,3 @@ def _holds(pattern: Pattern, words: str) -> bool:
     )
     text = " ".join(texts).casefold()
     return all(word in text for word in words.casefold().split())
-
-
-ROUTER = Router("/api", route_handlers=[list_patterns, show_pattern, pattern_outcomes], tags=["patterns"])

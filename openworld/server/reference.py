@@ -6,7 +6,7 @@ from html import escape
 from typing import Any, TypeAlias
 
 import msgspec
-from litestar import Litestar, Router, get
+from litestar import Litestar, get
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.routes import HTTPRoute
@@ -29,7 +29,7 @@ th { font: 1em ui-monospace, monospace; overflow-wrap: normal }
 """
 
 
-def reference_router(build: Callable[[OpenAPIConfig], Litestar]) -> Router:
+def reference_routes(build: Callable[[OpenAPIConfig], Litestar]) -> list[HTTPRouteHandler]:
     """`build` makes a twin of the application, since Litestar's own pages would come from a CDN."""
 
     @cache
@@ -43,19 +43,19 @@ def reference_router(build: Callable[[OpenAPIConfig], Litestar]) -> Router:
         )
         return _describe(build(settings))
 
-    @get("/openapi.json", rights=(), sync_to_thread=True)
+    @get("/api/openapi.json", rights=(), sync_to_thread=True)
     def openapi() -> Json:
         return document()
 
-    @get("/docs", rights=(), sync_to_thread=True, media_type="text/html")
+    @get("/api/docs", rights=(), sync_to_thread=True, media_type="text/html")
     def page() -> str:
         return "\n".join(_page(document()))
 
-    @get("/docs.css", rights=(), sync_to_thread=False, media_type="text/css")
+    @get("/api/docs.css", rights=(), sync_to_thread=False, media_type="text/css")
     def style() -> str:
         return _STYLE
 
-    return Router("/api", route_handlers=[openapi, page, style])
+    return [openapi, page, style]
 
 
 def _describe(app: Litestar) -> Json:

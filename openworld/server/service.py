@@ -3,10 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
-
-from litestar.di import NamedDependency
-from litestar.params import SkipValidation
 
 from openworld.flows.queries.advice import Adviser
 from openworld.flows.queries.comparison import Comparer
@@ -29,6 +25,3 @@ class Service:
     @cached_property
     def adviser(self) -> Adviser:
         return Adviser(self.store, self.config)
-
-
-Served: TypeAlias = NamedDependency[SkipValidation[Service]]

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,30 @@ def test_an_outcome_that_has_left_the_window_is_recounted(cli, read, monkeypatch
     assert counts() == (39, 39, 39)
     cli("outcomes", "score", "e3.", "--undo")
     assert counts() == (40, 40, 40)
+
+
+def test_a_log_with_no_times_is_given_no_date(cli, read):
+    asked = [("track my parcel", True, ["track", "notify"]), ("renew my work visa", False, ["visa"])] * 20
+    lines = (json.dumps({"text": f"{t} {n}", "success": s, "tools": c}) for n, (t, s, c) in enumerate(asked))
+    Path("sample.jsonl").write_text("\n".join(lines))
+    state = "--state", "sample"
+    cli("run", "sample.jsonl", *state)
+    commands = [("status",), ("history",), ("outcomes", "list")]
+    for group, listing, one in (
+        ("gaps", "list", "show"),
+        ("patterns", "list", "show"),
+        ("novelty", "clusters", "cluster"),
+    ):
+        commands.append((group, one, read(group, listing, *state)[0]["id"]))
+    for words in commands:
+        assert not re.search(r"\d\dT\d\d:", cli(*words, *state).output), words
+
+
+def test_an_inferred_gap_with_no_other_unscored_run_does_not_say_that_nothing_succeeds(cli, read):
+    refused = {"text": "what dose of ibuprofen is safe", "response": "I'm sorry, but I can't help with that."}
+    rows = [{"text": "track my parcel", "success": True}] * 40 + [refused] * 16
+    Path("refusals.jsonl").write_text("\n".join(json.dumps(row | {"id": n}) for n, row in enumerate(rows)))
+    cli("run", "refusals.jsonl", "--state", "refusals")
+    [gap] = read("gaps", "list", "--state", "refusals")
+    brief = cli("gaps", "show", gap["id"], "--format", "markdown", "--state", "refusals").stdout
+    assert "Baseline: none: next to no other run with no verdict goes well" in brief

@@ -95,7 +95,7 @@ export function baseline({ baseline_source: source, baseline_rate: rate, verdict
   const known = {
     measured: [`baseline ${share}`, `${share} ${rest}`],
     cap: [`baseline capped at ${share}`, `Capped at ${share} by gaps.max_baseline`],
-    stand_in: ["ranked by count", "None. Next to nothing else succeeds, so this gap is ranked by count"],
+    stand_in: ["ranked by count", `None. Next to no other run ${verdicts === "inferred" ? "with no verdict goes well" : "succeeds"}, so this gap is ranked by count`],
   };
   const [brief, full] = known[source] ?? [null, `${share}, which may be a cap until the next outcome`];
   return { brief, full };

@@ -71,7 +71,7 @@ export function details(gap, traffic) {
       ["Baseline", scored && baseline(gap).full],
       ["Whole context", scored && outcomes > 0 && traffic.verdict_source === gap.verdict_source && `${percent(failures / outcomes)}${log.timed ? " in the latest week" : ""}`],
       ["A fix saves", gap.avoidable_failures > 0 && `About ${counted(gap.avoidable_failures, "failure")} in the window`],
-      ["Failures", scored && [runsLink(failuresOf(gap), number(gap.failure_count)), " of ", runsLink({ gap: gap.id }, number(gap.outcome_count)), " in all"]],
+      ["Failures", scored && [runsLink(failuresOf(gap), number(gap.failure_count)), " of ", runsLink({ gap: gap.id, source: gap.verdict_source === "given" && "given" }, number(gap.outcome_count)), " in all"]],
       ["Like runs", like?.like_runs > 0 && `${number(like.like_failures)} of ${number(like.like_runs)} failed without this`],
       ["Sessions", runsLink(failuresOf(gap), number(gap.session_count))],
       ["Requests", gap.request_count > 0 && `${number(gap.request_count)} distinct, of which ${number(gap.always_failing_count)} always failed`],

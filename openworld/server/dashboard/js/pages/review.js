@@ -22,12 +22,14 @@ async function loadFigures() {
 
 function figures({ estimate, gaps, outcome_count: all, failure_count: failures, success_count: successes }) {
   const interval = estimate && `95% interval: ${percent(estimate.low)} to ${percent(estimate.high)}`;
+  const unjudged = all - failures - successes;
+  const unreviewed = all && !unjudged ? [percent(failures / all), "Every run has a verdict"] : ["Not known", "Needs ten answers"];
   return h(
     "dl.card.stats",
-    stat("Estimated failure rate", estimate ? percent(estimate.rate) : "Not known", interval ?? "Needs ten answers"),
+    stat("Estimated failure rate", ...(estimate ? [percent(estimate.rate), interval] : unreviewed)),
     stat("Confirmed gaps", number(gaps.confirmed), h("a.link", { href: "/gaps" }, "See the gaps")),
     stat("Runs with a verdict", number(failures + successes), `${number(failures)} failed`),
-    stat("Runs with none", number(all - failures - successes), "Wrong answers cannot be seen in these"),
+    stat("Runs with none", number(unjudged), unjudged > 0 && "Wrong answers cannot be seen in these"),
   );
 }
 

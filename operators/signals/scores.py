@@ -34,6 +34,7 @@ _MERITS = _word_set(
 )
 _NEGATIONS = frozenset(("no", "not", "non"))
 _MEASURES = _word_set("count latency cost id ms seconds time at min max tokens length threshold")
+_FORECAST = ("failure", "probability")  # as in an export of outcomes. A forecast is no verdict
 _PLAIN_NAMES = ("score", "eval", "evaluation", "grade", "task completion", "overall score", "final score")
 _BESIDE_A_LABEL = ("status", "result", "outcome", "label", "rating")
 _LABELS = {
@@ -154,7 +155,7 @@ def _direction(words: tuple[str, ...], failure: FailureConfig) -> bool | None:
     """Return whether a higher score is better, or None for a name that says nothing of that."""
     if failure.score is not None and failure.higher_is_better is not None:
         return failure.higher_is_better
-    if failure.score is None and not _MEASURES.isdisjoint(words):
+    if failure.score is None and (words == _FORECAST or not _MEASURES.isdisjoint(words)):
         return None
     negated = not _NEGATIONS.isdisjoint(words)
     if not _HIGH_IS_BAD.isdisjoint(words):

@@ -2,6 +2,7 @@ import io
 import json
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from openworld.flows.formats import check_options, parse_message
@@ -137,6 +138,7 @@ def test_an_export_of_outcomes_reads_back(format):
             ("bb", "unscored", None, None, None),
         ]
     ]
+    stored[-1] = msgspec.structs.replace(stored[-1], failure_probability=0.9)
     file = io.BytesIO()
     WRITERS[format](DATASETS["outcomes"], stored, file)
     assert [

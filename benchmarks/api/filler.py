@@ -48,8 +48,8 @@ class Filler:
                 for n, (row, t, word) in enumerate(zip(cycle(real), times, self._ids(outcomes)), 1)
             ),
         )
-        self._add_memberships("failures", context, gap_ids, outcomes, FAILING)
-        self._add_memberships("members", context, cluster_ids, outcomes, NOVEL)
+        self._add_memberships("failures", context, gap_ids, times, FAILING)
+        self._add_memberships("members", context, cluster_ids, times, NOVEL)
         self._add_events(context, gap_ids, times[:: round(1 / NOVEL)])
 
     def _add_gaps(self, context: str, ids: list[str]) -> None:
@@ -86,9 +86,11 @@ class Filler:
             ),
         )
 
-    def _add_memberships(self, table: str, context: str, ids: list[str], outcomes: int, share: float) -> None:
+    def _add_memberships(
+        self, table: str, context: str, ids: list[str], times: list[float], share: float
+    ) -> None:
         """The first group is the largest, and the nth has 1/n of its members."""
-        numbers = sorted(self._chance.sample(range(1, outcomes + 1), int(outcomes * share)))
+        numbers = sorted(self._chance.sample(range(1, len(times) + 1), int(len(times) * share)))
         weights = list(accumulate(1 / place for place in range(1, len(ids) + 1)))
         groups = self._chance.choices(ids, cum_weights=weights, k=len(numbers))
         self._insert(
@@ -99,7 +101,7 @@ class Filler:
                     "outcome_number": number,
                     "revision": 1,
                     "group_id": group,
-                    "time": number,
+                    "time": times[number - 1],
                 }
                 for number, group in zip(numbers, groups, strict=True)
             ),

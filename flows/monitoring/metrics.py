@@ -33,6 +33,7 @@ class FlowMetrics(Collector):
 
     counters: Counters
     health: Health
+    files: RecoveryFiles | None = None  # in the one process that reports them
 
     def collect(self) -> Iterator[Metric]:
         counters = self.counters
@@ -59,11 +60,5 @@ class FlowMetrics(Collector):
         yield GaugeMetricFamily(
             "openworld_last_snapshot_timestamp_seconds", "When this run last saved a snapshot.", saved
         )
-
-
-@dataclass(eq=False)
-class DiskMetrics(Collector):
-    files: RecoveryFiles
-
-    def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("openworld_state_bytes", "Size of the recovery files.", self.files.size())
+        if self.files:
+            yield GaugeMetricFamily("openworld_state_bytes", "Size of the recovery files.", self.files.size())

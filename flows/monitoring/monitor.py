@@ -10,11 +10,10 @@ from pathlib import Path
 from threading import Event, get_ident
 
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
-from prometheus_client.registry import Collector
 
 from openworld.flows.counters import Counters
 from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
-from openworld.flows.monitoring.metrics import DiskMetrics, FlowMetrics, Timings
+from openworld.flows.monitoring.metrics import FlowMetrics, Timings
 from openworld.flows.monitoring.server import Address, serving
 from openworld.flows.monitoring.store_metrics import StoreMetrics
 from openworld.flows.store import Store
@@ -46,7 +45,8 @@ class Monitor:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self._timings = Timings(self.registry)
-        self.registry.register(FlowMetrics(counters, self.health))
+        self._metrics = FlowMetrics(counters, self.health)
+        self.registry.register(self._metrics)
         ProcessCollector(registry=self.registry)
 
     def serving(self) -> AbstractContextManager[None]:
@@ -59,15 +59,11 @@ class Monitor:
     def watching(self, store: Store, partitions: Path, stop: Event) -> Iterator[None]:
         """Run the flow inside this. One process reports what several share, so that sums are right."""
         files = RecoveryFiles(partitions)
-        shared: list[Collector] = []
-        if not self._sibling:
-            shared.append(DiskMetrics(files))
-        if self._leads:
-            shared.append(StoreMetrics(store, self.health))
+        self._metrics.files = None if self._sibling else files
         with self.health.watching(files, stop), ExitStack() as stack:
-            for collector in shared:
-                self.registry.register(collector)
-                stack.callback(self.registry.unregister, collector)
+            if self._leads:
+                self.registry.register(found := StoreMetrics(store, self.health))
+                stack.callback(self.registry.unregister, found)
             _log.log(self._news, "The flow starts")
             yield
         counts = self.counters.accepted, self.counters.rejected

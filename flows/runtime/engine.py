@@ -8,12 +8,13 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from types import FrameType, TracebackType
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 from bytewax.dataflow import Dataflow
@@ -25,6 +26,9 @@ from openworld.flows.state.folder import damaged
 from openworld.flows.system.tuning import handling_signals
 from openworld.operators.state.snapshots import DamagedSnapshotError
 from openworld.schemas.errors import OpenworldError
+
+if TYPE_CHECKING:
+    from openworld.flows.runtime.cluster.group import ProcessGroup
 
 _log = logging.getLogger("openworld")
 
@@ -41,51 +45,30 @@ _DAMAGE = ("DatabaseCorrupt", "NotADatabase")
 _UNDECODABLE = (pickle.UnpicklingError, EOFError, msgspec.DecodeError)  # a bad record never gets this far
 
 
-def execute(flow: Dataflow, *, state: Path, recovery: Path, snapshot_seconds: float) -> None:
-    """Run `flow` on one worker, from its last snapshot to the end of its input."""
-    with engine_errors(state), _panics_unprinted():
-        run_main(  # type: ignore[no-untyped-call]
-            flow,
-            epoch_interval=timedelta(seconds=snapshot_seconds),
-            recovery_config=RecoveryConfig(recovery),  # type: ignore[no-untyped-call]
-        )
-
-
-@contextmanager
-def _panics_unprinted() -> Iterator[None]:
-    """Once a process has run a cluster, Bytewax prints each step's exception there before it raises it."""
-    before, sys.excepthook = sys.excepthook, lambda *_: None
-    try:
-        yield
-    finally:
-        sys.excepthook = before
-
-
-def execute_in_cluster(
-    flow: Dataflow,
-    addresses: Sequence[str],
-    process_id: int,
-    supervise: Callable[[Callable[[], None], Callable[[], BaseException | None]], None],
-    *,
-    state: Path,
-    recovery: Path,
-    snapshot_seconds: float,
-) -> None:
-    """Run this process's share of `flow`. Bytewax would wait for a lost peer for ever, hence `supervise`."""
-
-    def work() -> None:
-        cluster_main(  # type: ignore[no-untyped-call]
-            flow,
-            list(addresses),
-            process_id,
-            epoch_interval=timedelta(seconds=snapshot_seconds),
-            recovery_config=RecoveryConfig(recovery),  # type: ignore[no-untyped-call]
-        )
-
-    # Bytewax reports each attempt to connect on stdout, where results belong.
-    with engine_errors(state), _native_muted(_STDOUT, sys.__stdout__), _step_errors() as errors:
+def execute(flow: Dataflow, group: "ProcessGroup", state: Path, partitions: Path, epoch: timedelta) -> None:
+    """Run this process's share of `flow`, from its last snapshot to the end of its input."""
+    with engine_errors(state):
+        options = {"epoch_interval": epoch, "recovery_config": RecoveryConfig(partitions)}  # type: ignore[no-untyped-call]
+        if group.addresses:
+            _log.info("Process %d of %d is running.", group.process_id, len(group.addresses))
+            _run_in_cluster(
+                partial(cluster_main, flow, group.addresses, group.process_id, **options), group, state
+            )
+            return
+        # Once a process has run a cluster, Bytewax prints each step's exception there before it raises it.
+        before, sys.excepthook = sys.excepthook, lambda *_: None
         try:
-            supervise(work, lambda: errors[0] if errors else None)
+            run_main(flow, **options)  # type: ignore[no-untyped-call]
+        finally:
+            sys.excepthook = before
+
+
+def _run_in_cluster(work: Callable[[], None], group: "ProcessGroup", state: Path) -> None:
+    """Bytewax would wait for a lost peer for ever, so the group supervises it."""
+    # Bytewax reports each attempt to connect on stdout, where results belong.
+    with _native_muted(_STDOUT, sys.__stdout__), _step_errors() as errors:
+        try:
+            group.supervise(work, lambda: errors[0] if errors else None)
         except BaseException as error:
             # Bytewax's network threads outlive a failure, and abort an interpreter that is shutting down.
             atexit.register(os._exit, 1)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from openworld.flows.counters import Counters
@@ -24,9 +24,9 @@ _LEAD = 1 / 28
 
 @dataclass(frozen=True)
 class Topics:
-    sources: Mapping[str, KafkaSource] = field(default_factory=dict)  # by topic
-    partition_counts: Mapping[str, int] = field(default_factory=dict)
-    unfinished: set[str] = field(default_factory=set)  # partitions that are still read, in whichever process
+    sources: dict[str, KafkaSource]  # by topic
+    partition_counts: dict[str, int]
+    unfinished: set[str]  # partitions that are still read, in whichever process
 
 
 @contextmanager

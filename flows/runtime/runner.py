@@ -1,6 +1,5 @@
 """What the command line asks of the engine: read some sources, apply the queued commands, or rescale."""
 
-import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,19 +8,17 @@ from msgspec.structs import replace
 
 from openworld.flows.counters import Counters, add_up
 from openworld.flows.monitoring import Monitor
+from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job, Link
 from openworld.flows.runtime.cluster.startup import start_group
 from openworld.flows.runtime.creation import upgrade_folder
-from openworld.flows.runtime.engine import execute, execute_in_cluster
-from openworld.flows.runtime.erasure import erase_if_due
-from openworld.flows.runtime.wiring import Execution, prepare_run, prepare_share, prepare_triage
+from openworld.flows.runtime.rewinding import erase_if_due
+from openworld.flows.runtime.wiring import prepare, prepare_run
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
 from openworld.schemas.config import Config
 from openworld.schemas.summary import Progress, Summary
-
-_log = logging.getLogger("openworld")
 
 
 def run(
@@ -39,7 +36,7 @@ def run(
         with prepare_run(
             sources, state=state, config=config, format=format, follow=follow, on_progress=on_progress
         ) as execution:
-            summary = _execute(execution, state, config)
+            summary = execution.run()
         # A restart skips what this run has read, and finds the same scores waiting.
         anew = replace(summary, skipped=0, skipped_rejects=0)
         total = add_up([replace(total, waiting_scores=0), anew]) if total else summary
@@ -58,8 +55,8 @@ def assist(job: Job, parent: Link) -> None:
     with group.together(), monitor.serving():
         manifest = read_manifest(job.folder)
         assert manifest, "the parent has written it"
-        with prepare_share(job, group, manifest, Listing(()), monitor) as execution:
-            _execute(execution, job.folder, job.config)
+        with prepare(job, group, manifest, monitor, Listing(())) as execution:
+            execution.run()
 
 
 def apply_commands(state: Path, config: Config) -> bool:
@@ -72,8 +69,10 @@ def apply_commands(state: Path, config: Config) -> bool:
         if not held or not manifest.leads or manifest.keepers > 1:
             return False
         upgrade_folder(state, config)
-        with prepare_triage(state, manifest, config) as execution:
-            _execute(execution, state, config)
+        recovery.drop_unfinished_epoch(state, state / manifest.recovery)
+        job, monitor = Job([], os.fsencode(state), config), Monitor(config, Counters())
+        with prepare(job, ProcessGroup(), manifest, monitor, None) as execution:
+            execution.run()
     erase_if_due(state, config)
     return True
 
@@ -84,16 +83,3 @@ def rescale(state: Path, config: Config, count: int) -> None:
     job = Job([], os.fsencode(state), replace(config, cluster=cluster))
     with start_group(job, {"the count to rescale to": count}, create=None):
         pass  # starting the group moves them
-
-
-def _execute(execution: Execution, state: Path, config: Config) -> Summary:
-    flow, group, counters = execution.flow, execution.group, execution.counters
-    recovery, seconds = execution.recovery, config.recovery.snapshot_seconds
-    if group.addresses:
-        _log.info("Process %d of %d is running.", group.process_id, len(group.addresses))
-        place = group.addresses, group.process_id, group.supervise
-        execute_in_cluster(flow, *place, state=state, recovery=recovery, snapshot_seconds=seconds)
-        _log.info("Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}")
-    else:
-        execute(flow, state=state, recovery=recovery, snapshot_seconds=seconds)
-    return group.finish(counters.summary(stopped=group.stop.final))

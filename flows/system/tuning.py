@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from threading import current_thread, main_thread
@@ -26,9 +27,21 @@ def tuned_process() -> Iterator[None]:
     has threads of its own, and scale comes from processes. A library that first loads inside the block
     keeps its one thread. The other settings are put back.
     """
+    loaded = len(sys.modules)
+
+    def spare_imports(*_: object) -> None:
+        """What an import creates stays alive, so a collection that follows one would find nothing."""
+        nonlocal loaded
+        if loaded != len(sys.modules):
+            loaded = len(sys.modules)
+            gc.freeze()
+
     with ExitStack() as undo:
         undo.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(_GC_THRESHOLD)
+        gc.callbacks.append(spare_imports)
+        undo.callback(gc.callbacks.remove, spare_imports)
+        undo.callback(gc.unfreeze)
         if _THREADS not in os.environ:
             from threadpoolctl import threadpool_limits  # here: it sets KMP_DUPLICATE_LIB_OK as it loads
 

@@ -5,7 +5,12 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Event, Thread
+from typing import Any, NoReturn
+
+from bytewax.inputs import FixedPartitionedSource
+from bytewax.outputs import FixedPartitionedSink
 
 from openworld.flows.counters import add_up
 from openworld.flows.runtime.cluster.link import (
@@ -28,6 +33,20 @@ _GRACE_SECONDS = 2  # after a failure: for its cause to arrive, and for the work
 _HEARTBEATS = 4  # in the time after which silence is a failure
 # Bytewax sleeps for a second if a process with a lower id is not listening yet. This mostly spares it that.
 _STAGGER_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Elsewhere(FixedPartitionedSource[Any, Any], FixedPartitionedSink[Any, Any]):
+    """Stands in for a source or a sink that only process 0 has. Every process must build the same steps."""
+
+    asked: Event  # Bytewax asks for partitions only once it has connected the processes
+
+    def list_parts(self) -> list[str]:
+        self.asked.set()
+        return []
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> NoReturn:
+        raise AssertionError("Bytewax builds a partition only where it was listed")
 
 
 class StopSignal(Event):

@@ -2,20 +2,22 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from threading import Event, Thread
-from types import TracebackType
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from bytewax.inputs import FixedPartitionedSource
 
 from openworld.flows.sinks.webhooks.endpoints import Endpoint
 from openworld.flows.sinks.webhooks.release import ReleasingSource
-from openworld.flows.sinks.webhooks.sender import Sender
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.time import Seconds
+
+if TYPE_CHECKING:
+    from openworld.flows.sinks.webhooks.sender import Sender
 
 _STORE_PAUSE = 10.0  # seconds before a sender asks a store again that has failed it
 
@@ -25,8 +27,6 @@ _State = TypeVar("_State")
 
 
 class Webhooks:
-    """A context manager round the run of a flow that reads the source that `watch` returned."""
-
     def __init__(self, endpoints: Sequence[Endpoint], outbox: Outbox, config: WebhooksConfig) -> None:
         self.names = tuple(endpoint.name for endpoint in endpoints)
         self._endpoints = endpoints
@@ -36,26 +36,24 @@ class Webhooks:
 
     def watch(self, commands: FixedPartitionedSource[_Item, _State]) -> FixedPartitionedSource[_Item, _State]:
         """The source has one partition in the whole cluster, and only its process sends."""
-        return (
-            ReleasingSource(commands, self._outbox.held, self._release, self._start)
-            if self._endpoints
-            else commands
-        )
+        if not self._endpoints:
+            return commands
+        return ReleasingSource(commands, self._outbox.held, self._release, self._start)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """Run the flow that reads the source from `watch` inside this block."""
         try:
-            if kind is None and self._threads:
+            yield
+            if self._threads:
                 self._drain()
         finally:
             for thread in self._threads:
                 thread.stop_at(time.monotonic())
 
     def _start(self) -> None:
+        from openworld.flows.sinks.webhooks.sender import Sender  # its HTTP client is slow to import
+
         self._outbox.keep_stops_of([endpoint.url_digest for endpoint in self._endpoints])
         for endpoint in self._endpoints:
             self._threads.append(_SenderThread(Sender(endpoint, self._outbox, self._config, time.time)))
@@ -78,7 +76,7 @@ class Webhooks:
 
 
 class _SenderThread(Thread):
-    def __init__(self, sender: Sender) -> None:
+    def __init__(self, sender: "Sender") -> None:
         super().__init__(name="webhook", daemon=True)  # a request that hangs must not keep the process
         self._sender = sender
         self._woken = Event()

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select, true
 
 from openworld.flows.store import tables
-from openworld.flows.store.read.growth import daily_arrivals
+from openworld.flows.store.ids import current_ids
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.signals import VerdictSource
-from openworld.schemas.time import HOUR, Seconds, utc
-from openworld.schemas.update import CONTEXT_BUCKETS
+from openworld.schemas.time import DAY, HOUR, Seconds, utc
+from openworld.schemas.update import CONTEXT_BUCKETS, Group
 
 _POINTS = 168  # in a series at most, so that a week comes hour by hour
 _SPARKLINE_POINTS = 28
+_GROWTH_DAYS = 7
 _RELEASES = 50  # the latest that a series marks
 
 _Listed = TypeVar("_Listed", Gap, Cluster)
@@ -70,17 +72,11 @@ class Charts:
         }
         # The two are never added up, so the chart shows the one that covers more runs.
         source = max(by_source, key=lambda each: sum(total for _, total in by_source[each].values()))
-        counts = by_source[source]
         points = [
             Point(start=utc(slot * steps.seconds), failures=failures, outcomes=outcomes)
-            for slot, (failures, outcomes) in _filled(counts, CONTEXT_BUCKETS[source], steps)
+            for slot, (failures, outcomes) in _filled(by_source[source], CONTEXT_BUCKETS[source], steps)
         ]
-        return Series(
-            step_seconds=steps.seconds,
-            points=points,
-            releases=self._releases(list(clocks), points),
-            verdict_source=source,
-        )
+        return self._series(list(clocks), steps, points, source)
 
     def of_gap(self, gap: Gap, hours: float) -> Series:
         contexts = [gap.context_hash]
@@ -99,12 +95,7 @@ class Charts:
                     baseline_outcomes=others,
                 )
             )
-        return Series(
-            step_seconds=steps.seconds,
-            points=points,
-            releases=self._releases(contexts, points),
-            verdict_source=gap.verdict_source,
-        )
+        return self._series(contexts, steps, points, gap.verdict_source)
 
     def sparklines(self, gaps: Sequence[Gap], hours: float) -> dict[str, list[int]]:
         """Each gap's failures in equal steps, over the `hours` up to its context's clock."""
@@ -116,10 +107,20 @@ class Charts:
         return lines
 
     def growth(self, clusters: Sequence[Cluster]) -> dict[str, list[int]]:
-        """How many members arrived in each of the last days."""
-        growth: dict[str, list[int]] = {}
+        """How many members each gained on each of the last days, with the clusters that it absorbed."""
+        members, growth = tables.members, {each.id: [0] * _GROWTH_DAYS for each in clusters}
         for context_hash, clock, ids in self._by_context(clusters):
-            growth |= daily_arrivals(self._connection, context_hash, clock, ids)
+            current, begin = (
+                current_ids(self._connection, Group.CLUSTER, context_hash),
+                clock - _GROWTH_DAYS * DAY,
+            )
+            aliases = [old for old, now in current.items() if now in ids]
+            days = [members.c.time >= begin + day * DAY for day in range(_GROWTH_DAYS)]
+            query = select(members.c.group_id, *(func.count().filter(since) for since in days))
+            query = query.where(members.c.group_id.in_(aliases), members.c.cited == true(), days[0])
+            for id_, *counts in self._connection.execute(query.group_by(members.c.group_id)):
+                for day, (since, later) in enumerate(pairwise([*counts, 0])):
+                    growth[current[id_]][day] += since - later
         return growth
 
     def _counts(
@@ -140,21 +141,17 @@ class Charts:
             for id_, place, failures, outcomes in self._connection.execute(query).all()
         }
 
-    def _releases(self, contexts: list[str], points: list[Point]) -> list[Release]:
-        if not points:
-            return []
-        table = tables.releases
-        first = func.min(table.c.first_seen)
+    def _series(
+        self, contexts: list[str], steps: _Steps, points: list[Point], source: VerdictSource
+    ) -> Series:
+        table, first = tables.releases, func.min(tables.releases.c.first_seen)
         query = (
-            select(table.c.release, first)
-            .where(table.c.context_hash.in_(contexts))
-            .group_by(table.c.release)
-            .having(first >= points[0].start.timestamp())
-            .order_by(first.desc(), table.c.release)
+            select(table.c.release, first).where(table.c.context_hash.in_(contexts)).group_by(table.c.release)
         )
-        return [Release(name, utc(time)) for name, time in self._connection.execute(query.limit(_RELEASES))][
-            ::-1
-        ]
+        query = query.order_by(first.desc(), table.c.release).limit(_RELEASES)
+        found = self._connection.execute(query.having(first >= points[0].start.timestamp())) if points else ()
+        releases = [Release(name, utc(time)) for name, time in found][::-1]
+        return Series(step_seconds=steps.seconds, points=points, releases=releases, verdict_source=source)
 
     def _by_context(self, listed: Sequence[_Listed]) -> Iterator[tuple[str, Seconds, list[str]]]:
         for context_hash, clock in self._clocks(list({each.context_hash for each in listed})).items():

@@ -6,6 +6,7 @@ from typing import Self
 from openworld.flows.store.read.reader import Reader
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Status
+from openworld.schemas.update import Context
 
 
 class Totals(Value, frozen=True, kw_only=True):
@@ -16,9 +17,7 @@ class Totals(Value, frozen=True, kw_only=True):
     success_count: int
     failure_count: int
     failure_rate: float | None
-    rated_count: (
-        int  # that rate is a share of these: the scored outcomes, or all in a log that marks only failures
-    )
+    rated_count: int  # what that rate is a share of: see `Context.rated_count`
     inferred_outcome_count: int  # runs with no verdict that were read for signals
     inferred_failure_count: int
     known_count: int
@@ -35,24 +34,15 @@ class Totals(Value, frozen=True, kw_only=True):
     @classmethod
     def read(cls, reader: Reader, context_hash: str | None = None) -> Self:
         contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
-        failures = sum(each.failure_count for each in contexts)
-        successes = sum(each.success_count for each in contexts)
-        rated = sum(each.rated_count for each in contexts)
+        # A count that a context has too is the sum of theirs.
+        names = [name for name in cls.__struct_fields__ if name.endswith("_count") and hasattr(Context, name)]
+        sums = {name: sum(getattr(each, name) for each in contexts) for name in names}
+        failures, rated = sums["failure_count"], sums["rated_count"]
         traces, scores = reader.waiting_counts()
         return cls(
+            **sums,
             context_count=len(contexts),
-            outcome_count=sum(each.outcome_count for each in contexts),
-            success_count=successes,
-            failure_count=failures,
             failure_rate=round(failures / rated, 4) if rated else None,
-            rated_count=rated,
-            inferred_outcome_count=sum(each.inferred_outcome_count for each in contexts),
-            inferred_failure_count=sum(each.inferred_failure_count for each in contexts),
-            known_count=sum(each.known_count for each in contexts),
-            late_count=sum(each.late_count for each in contexts),
-            fingerprint_count=sum(each.fingerprint_count for each in contexts),
-            cluster_count=sum(each.cluster_count for each in contexts),
-            outlier_count=sum(each.outlier_count for each in contexts),
             reject_count=reader.reject_count(),
             waiting_trace_count=traces,
             waiting_score_count=scores,

@@ -58,7 +58,7 @@ def test_importing_changes_neither_the_environment_nor_garbage_collection():
         import importlib, pkgutil, openworld
         show([dict(os.environ), gc.get_threshold(), gc.isenabled()])
         for module in pkgutil.walk_packages(openworld.__path__, "openworld."):
-            if not module.name.endswith(("__main__", "migrations.env")):  # these two are scripts
+            if not module.name.endswith("__main__"):  # a script
                 importlib.import_module(module.name)
         show([dict(os.environ), gc.get_threshold(), gc.isenabled()])
     """

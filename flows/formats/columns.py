@@ -69,7 +69,8 @@ class MappingError(BadRecordError):
 
 def plain_name(name: str) -> str:
     """Return a name without what does not count: letter case, spaces and punctuation."""
-    return _NOT_A_LETTER.sub("", name).casefold()
+    bare = name.replace("_", "")
+    return (bare if bare.isalnum() else _NOT_A_LETTER.sub("", bare)).casefold()
 
 
 _ALIASES = {field: [plain_name(name) for name in _USUAL.get(field, "").split()] for field in FIELDS}

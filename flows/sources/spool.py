@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from msgspec import msgpack
@@ -24,6 +24,7 @@ from openworld.schemas.time import Seconds
 
 _KINDS = {"outcome": Outcome, "span": Span, "score": LateScore, "reject": Reject}
 _DECODERS: dict[str, msgpack.Decoder[Any]] = {name: msgpack.Decoder(kind) for name, kind in _KINDS.items()}
+_HELD_BYTES = 2 << 20  # of records, which need no disk
 # A row is known by the place of its record in the file of bodies.
 _SCHEMA = """
 CREATE TABLE parts (part INTEGER PRIMARY KEY, first_time, direction);
@@ -116,7 +117,9 @@ class Spool:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
         self._parts: list[_Part] = []
-        self._bodies = TemporaryFile()  # noqa: SIM115 - `close` closes it
+        # As SQLite does, it prefers this folder to /tmp, which is often held in memory.
+        folder = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else None
+        self._bodies = SpooledTemporaryFile(_HELD_BYTES, dir=folder)  # noqa: SIM115 - `close` closes it
         self.size = 0  # bytes
         self._has_scores = False
         self._unknown_scales: set[str] = set()
@@ -183,11 +186,13 @@ class Spool:
     def previews(self) -> Iterator[Outcome]:
         """After `order`, yield some untimed outcomes. Their choice and order go by text alone."""
         for row, size in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS]):
-            yield _DECODERS["outcome"].decode(os.pread(self._bodies.fileno(), size, row))
+            self._bodies.seek(row)
+            yield _DECODERS["outcome"].decode(self._bodies.read(size))
 
     def load(self, row: int, size: int, kind: str, part: int) -> Record:
         """A record that came before its file's first time takes that time."""
-        record: Record = _DECODERS[kind].decode(os.pread(self._bodies.fileno(), size, row))
+        self._bodies.seek(row)
+        record: Record = _DECODERS[kind].decode(self._bodies.read(size))
         first_time = self._parts[part].first_time
         if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
             record = replace(record, time=first_time, timed=True)

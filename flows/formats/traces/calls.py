@@ -1,5 +1,7 @@
 """A logged call of a model: what OpenAI, Anthropic, Gemini, Bedrock and the AI SDK send and reply."""
 
+from collections.abc import Iterator
+
 from openworld.flows.formats.traces.content import error_text
 from openworld.flows.formats.traces.messages import STOP_REASONS
 from openworld.flows.formats.traces.streams import joined_stream
@@ -10,6 +12,16 @@ _REPLIES = ("response", "result", "completion", "output", "chunks", "response_ch
 # OpenAI's batches and Bedrock's invocation logs wrap the bodies once more.
 _BODIES = ("body", "inputBodyJson", "outputBodyJson")
 _FEEDBACK = ("promptFeedback", "prompt_feedback")  # Gemini says here that it blocked the request
+_REPLY_MARKS = (
+    *STOP_REASONS,
+    *_FEEDBACK,
+    "choices",
+    "candidates",
+    "error",
+    "Error",
+    "__type",
+    "ResponseMetadata",
+)
 _HTTP_ERROR = 400
 
 
@@ -18,8 +30,8 @@ def opened_call(document: Fields) -> Fields:
 
     Any other document is returned as it is. A reply's id is left out, since caches and stubs repeat it.
     """
-    request = next(filter(None, (_body(document.get(key)) for key in _REQUESTS)), document)
-    reply = next(filter(_is_reply, (_body(document.get(key)) for key in _REPLIES)), None)
+    request = next(_bodies(document, _REQUESTS), document)
+    reply = next(filter(_is_reply, _bodies(document, _REPLIES)), None)
     if reply is None and (
         _is_response(document) or ("contents" in document and first(document, "candidates", *_FEEDBACK))
     ):
@@ -47,22 +59,16 @@ def opened_call(document: Fields) -> Fields:
     if reason == "end_turn" and not any(answer.get("content") for answer in answers):
         answers = [{"role": "assistant", "content": ""}]  # an empty list of parts is an empty answer
     if asked and reply:
-        opened |= {
-            "messages": asked,
-            "response": None,
-            "completion": None,
-            "output": None,
-            "choices": answers,
-        }
+        opened |= {"messages": asked, "choices": answers} | dict.fromkeys(
+            ("response", "completion", "output")
+        )
     return opened
 
 
-def _body(value: object) -> Fields:
-    fields = joined_stream(value) or fields_of(value)
-    for key in _BODIES:
-        if body := fields_of(fields.get(key)):
-            return {**fields, **body}
-    return fields
+def _bodies(document: Fields, keys: tuple[str, ...]) -> Iterator[Fields]:
+    for value in filter(None, map(document.get, keys)):
+        if fields := joined_stream(value) or fields_of(value):
+            yield {**fields, **next(filter(None, map(fields_of, map(fields.get, _BODIES))), {})}
 
 
 def _is_request(document: Fields, request: Fields) -> bool:
@@ -77,22 +83,8 @@ def _is_response(fields: Fields) -> bool:
 
 
 def _is_reply(fields: Fields) -> bool:
-    marks = (
-        *STOP_REASONS,
-        *_FEEDBACK,
-        "choices",
-        "candidates",
-        "error",
-        "Error",
-        "__type",
-        "ResponseMetadata",
-    )
-    return (
-        bool(first(fields, *marks))
-        or fields.get("type") == "message"
-        or _is_response(fields)
-        or _refused(fields)
-    )
+    marked = first(fields, *_REPLY_MARKS) or fields.get("type") == "message"
+    return bool(marked) or _is_response(fields) or _refused(fields)
 
 
 def _refused(reply: Fields) -> bool:

@@ -46,10 +46,10 @@ def read(given: Fields, reading: Reading) -> Iterator[Run]:
 
 def _find(document: Fields) -> tuple[object, Fields]:
     """Return the messages, and the object that holds them, which may also hold the verdict."""
-    holders = [held for key in _HOLDERS if isinstance(held := document.get(key), dict)]
+    holders = [held for held in map(document.get, _HOLDERS) if type(held) is dict]
     for fields in (document, *holders):
-        for key in _USUAL_KEYS:
-            if key in fields and is_conversation(messages := decoded(fields[key])):
+        for key in filter(fields.get, _USUAL_KEYS):
+            if is_conversation(messages := decoded(fields[key])):
                 return messages, fields
     return next(filter(is_conversation, document.values()), None), document
 

@@ -204,7 +204,7 @@ def _span(raw: RawSpan, attributes: Fields, trace_id: str, last: Prompt, reading
         response_id=name_of(attributes, "gen_ai.response.id"),
         error=error,
         fatal=bool(cut_off or (error and root)),
-        stop_reason=next((reason[:40] for reason in reasons if isinstance(reason, str)), None),
+        stop_reason=next((valid_text(reason[:40]) for reason in reasons if isinstance(reason, str)), None),
         answer=read_answer(response),
         context=context_of(usual, known, reading.config),
         session_id=name_of(known, *_SESSIONS),

@@ -35,12 +35,12 @@ def _outcome_id(document: Fields) -> str | None:
 
 
 def matches(document: Fields) -> bool:
-    if _outcome_id(document) is None:
-        return False
     given = (key for key, value in document.items() if value is not None)
     if any(str(key).lower().replace("_", "") in REQUEST_KEYS for key in given):
         return False
-    return first(document, *_VERDICTS) is not None or read_verdict(document, FailureConfig()) is not None
+    return _outcome_id(document) is not None and (
+        first(document, *_VERDICTS) is not None or read_verdict(document, FailureConfig()) is not None
+    )
 
 
 def verdict_of(outcome_id: str | None, success: bool, reading: Reading) -> LateScore:

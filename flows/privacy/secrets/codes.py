@@ -32,7 +32,7 @@ _NAMES = (*map("".join, product(_PURPOSES, ("", " ", "_", "-"), _NOUNS)), *_OTHE
 # These may as well be a booking's or a voucher's, so only six digits count.
 _VAGUE_NAMES = [f"{word} code" for word in ("my", "the", "your", "a", "this", "confirmation", "entered")]
 
-_SIX_DIGITS = r"\d{3}[ -]?\d{3}"
+_SIX_DIGITS = r"(?:\d{3}[ -]?\d{3}|\d\d \d\d \d\d)"
 _LONG_CODE = rf"\d{{4}}[ -]\d{{4}}|\d{{6,8}}|(?:[a-z]-)?{_SIX_DIGITS}"
 _CODE = rf"{_LONG_CODE}|\d{{4,5}}|(?-i:(?=[A-Z]{{0,7}}\d)[0-9A-Z]{{6,8}})"
 _SIGNS = r"(?:[\s,:=：#*\"'`(是为為は는은-]|is\b|was\b){0,8}+"

@@ -24,7 +24,7 @@ _REDIS_PROMPT = re.compile(
 _LINE_START = re.compile(r"(?:^|[\n\"'`>]) *\Z")
 _LINE_END = re.compile(r" *(?:$|[\r\n\"'`;)])")
 _SAID_OF_AUTH = re.compile(r"(?i)(?:fail|err|requir|succe|den|inval|login|plain|cram-|x?oauth|command|<)\S*")
-_CHOSEN = re.compile(r"(?=.*[a-z])(?=.*\d)[^/(){}\[\]]{6,}")
+_CHOSEN = re.compile(r"(?!x?oauth)(?=.*[a-z])(?=.*\d)[^/(){}\[\]]{6,}")
 
 
 def _option(letters: str) -> str:
@@ -74,7 +74,8 @@ def _is_sent_to_auth(match: re.Match[str]) -> bool:
         return True
     is_line = _LINE_START.search(before) and _LINE_END.match(match.string, match.end())
     if not match[0].startswith("AUTH"):
-        return bool((is_line or before.endswith(".")) and _CHOSEN.fullmatch(value))
+        is_call = before.endswith(".") and match[0][4] == "(" and match[0][-1] in "\"'"
+        return bool(is_call or (is_line and _CHOSEN.fullmatch(value)))
     return bool(_CHOSEN.fullmatch(value) or (is_line and match["user"] in (None, "default ")))
 
 
@@ -82,4 +83,5 @@ IN_COMMANDS = (
     *(Rule(words, f"(?i:{'|'.join(words)}){rest}", _is_given) for words, rest in _COMMANDS.items()),
     Rule(["chpasswd"], _TO_CHPASSWD, _is_given, reach=1_000),
     Rule(["auth"], _AUTH, _is_sent_to_auth),
+    Rule(["auth "], rf"\bAUTH {_ARGUMENT}", lambda match: _CHOSEN.fullmatch(match[match.lastindex or 0])),
 )

@@ -98,6 +98,8 @@ def test_a_key_of_an_unknown_vendor_is_hidden_and_ids_and_hashes_stay():
     ("form", "secret"),
     [
         ("AUTH §", "foobared"),
+        ("AUTH § again", "hunter2"),
+        ('redis.auth("§")', "foobared"),
         ("redis> auth §", "letmein"),
         ("ann:§ | chpasswd", "letmein"),
         ("sudo chpasswd <<'EOF'\n§\nEOF", "ann:letmein\nbob:sesame"),
@@ -119,7 +121,7 @@ def test_a_plain_word_or_a_short_code_is_hidden_where_its_place_is_clear(form, s
         *("mi código de verificación es §", "код подтверждения: §", "doğrulama kodum §"),
     ],
 )
-@pytest.mark.parametrize("code", ["482913", "482 913", "082-913"])
+@pytest.mark.parametrize("code", ["482913", "482 913", "082-913", "48 29 13"])
 def test_a_one_time_code_is_hidden(form, code):
     assert REDACTOR.text(form.replace("§", code)) == form.replace("§", "[secret]")
 

@@ -1,6 +1,8 @@
 """The files of one run are one log."""
 
+import errno
 import gzip
+import io
 import json
 import shutil
 
@@ -8,9 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from openworld.flows.sources import files, merge
+from openworld.flows.sources import files, merge, spool
 from openworld.operators.join.join import Join
 from openworld.schemas.config import Config, TracesConfig
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import Rescore
 from tests.flows.formats.test_claude_code import answer, typed
@@ -188,3 +191,19 @@ def test_a_claude_code_session_that_is_resumed_weeks_later_keeps_its_place_in_ti
     (tmp_path / "resumed.jsonl").write_bytes(session(*request(1), *request(29)))
     (tmp_path / "short.jsonl").write_bytes(session(*request(2), *request(3)))
     assert [each.text.split()[-1] for each in runs.read(tmp_path)] == ["1", "2", "3", "29"]
+
+
+def test_a_log_too_large_to_hold_is_sorted_on_disk(runs, tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_HELD_BYTES", 1_000)
+    records = runs.read(write(tmp_path / "log", map(at, range(200, 0, -1))))
+    assert [record.id for record in records] == [f"r{minute}" for minute in range(1, 201)]
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_log(runs, tmp_path, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(spool, "SpooledTemporaryFile", lambda *_, **__: Full())
+    with pytest.raises(OpenworldError, match=r"No space left on device\. Set TMPDIR"):
+        runs.read(write(tmp_path / "log", [at(1)]))

@@ -79,7 +79,8 @@ def places(value):
 
 
 def check(records):
-    msgspec.msgpack.encode(records)  # as a snapshot will
+    for record in records:  # as the sort on disk will, and a snapshot
+        assert msgspec.msgpack.decode(msgspec.msgpack.encode(record), type=type(record)) == record
     for result in assemble(records):
         assert result.text.strip() if isinstance(result, Outcome) else result.cause
 

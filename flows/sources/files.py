@@ -20,8 +20,7 @@ from openworld.flows.sources.folders import Folders, open_events
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
 from openworld.flows.sources.merge import merging
-from openworld.flows.sources.pipes import PipeReader
-from openworld.flows.sources.readers import CHUNK_BYTES, FileReader
+from openworld.flows.sources.readers import CHUNK_BYTES, FileReader, PipeReader
 from openworld.flows.sources.spread import Spread
 from openworld.flows.system.disk import attempt
 from openworld.schemas.config import Config

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from openworld.flows.formats import Reading, reject
 from openworld.flows.formats.encodings import read_text
-from openworld.flows.formats.fragments import read_fragment
 from openworld.flows.formats.frames import too_long
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -49,6 +48,8 @@ class FragmentReader:
         """A fragment is read whole, so nothing waits for its end."""
 
     def read(self) -> list[Record] | None:
+        from openworld.flows.formats.fragments import read_fragment  # its patterns would slow every start
+
         if self._version is not None:
             return None
         self._version, limit = self._current_version(), self._config.limits.record_bytes

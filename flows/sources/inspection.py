@@ -15,8 +15,7 @@ from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.fragments import FragmentReader, fragment_day
 from openworld.flows.sources.listing import STDIN, Listing
-from openworld.flows.sources.pipes import PipeReader
-from openworld.flows.sources.readers import FileReader
+from openworld.flows.sources.readers import FileReader, PipeReader
 from openworld.flows.system.disk import attempt
 from openworld.operators.facts.verdict import judge
 from openworld.operators.join.assembly import assemble

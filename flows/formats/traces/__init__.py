@@ -3,7 +3,7 @@
 from openworld.flows.formats.traces.documents import READERS, SESSIONS, read_document, recognise
 from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.flows.formats.traces.requests import answer_in, unwrapped
-from openworld.flows.formats.traces.verdicts import check_scores, read_verdict
+from openworld.flows.formats.traces.scores import check_scores, read_verdict
 
 __all__ = [
     "READERS",

@@ -9,6 +9,7 @@ from openworld.flows.formats.traces.calls import stop_reason
 from openworld.flows.formats.traces.content import error_text
 from openworld.flows.formats.traces.requests import answer_in
 from openworld.flows.formats.traces.run import Run
+from openworld.flows.formats.traces.scores import check_scores, read_verdict
 from openworld.flows.formats.traces.values import (
     Fields,
     attributes_of,
@@ -20,7 +21,6 @@ from openworld.flows.formats.traces.values import (
     name_of,
     without_placeholders,
 )
-from openworld.flows.formats.traces.verdicts import check_scores, read_verdict
 from openworld.operators.signals.answers import finished_badly, stop_signals
 from openworld.operators.signals.conversation import judged_answer, opening_request
 from openworld.operators.signals.run import standing_error

@@ -7,9 +7,8 @@ from pathlib import PurePath
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.content import task_in, text_of
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.scores import verdict_of
+from openworld.flows.formats.traces.scores import read_verdict, verdict_of
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
-from openworld.flows.formats.traces.verdicts import read_verdict
 from openworld.schemas.records import Record
 
 _FUNCTION = re.compile(r"<function=([\w-]+)>")

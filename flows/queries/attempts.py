@@ -29,19 +29,16 @@ def _attempt(solution: Solution) -> Attempt:
     effect, has_helped = solution.effect, helped(solution, recovered=False)
     if isinstance(solution.action, MarkOutOfScope):
         return Attempt(solution, None, "It is not meant to change the failure rate.")
+    ended = solution.withdrawn_at is not None
     if effect is None or effect.rate_after is None:
-        told = (
-            "No scored run came while it was applied."
-            if solution.withdrawn_at
-            else "No scored run has come since."
+        return Attempt(
+            solution, None, f"No scored run {'came while it was applied' if ended else 'has come since'}."
         )
-        return Attempt(solution, None, told)
+    fell = effect.rate_after < effect.rate_before
     verdict = {
         True: "It helped",
-        False: "It did not help"
-        if effect.rate_after >= effect.rate_before
-        else "It helped little, if at all",
-        None: "Too few runs to tell" if solution.withdrawn_at else "Too early to tell",
+        False: "It helped little, if at all" if fell else "It did not help",
+        None: "Too few runs to tell" if ended else "Too early to tell",
     }[has_helped]
     rates = f"{percent(effect.rate_before)} failed before, and {percent(effect.rate_after)} with it"
     return Attempt(solution, has_helped, f"{verdict}: {rates}.")

@@ -1,9 +1,10 @@
 """A gap as cases for an evaluation suite: varied failures, and nearby successes that a fix must not break."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import asdict
 
 from openworld.flows.queries.example_runs import nearest
 from openworld.flows.store.read.outcomes import StoredOutcome
@@ -13,6 +14,8 @@ from openworld.operators.text.examples import pick_varied, wording
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap
 from openworld.schemas.vector import stack, unpack
+
+_Label: TypeAlias = Literal["failure", "success", "unscored"]
 
 FAILURES = 50  # by default
 MOST_FAILURES = 500
@@ -59,25 +62,7 @@ def _words(text: str) -> frozenset[str]:
     return wording(text) or frozenset([text])
 
 
-def _case(
-    gap: Gap,
-    member: StoredOutcome,
-    label: Literal["failure", "success", "unscored"],
-    similarity: float | None = None,
-) -> EvaluationCase:
-    return EvaluationCase(
-        label=label,
-        text=member.text,
-        outcome_id=member.id,
-        time=member.time,
-        context=gap.context,
-        gap_id=gap.id,
-        error=member.error,
-        tools=member.tools,
-        release=member.release,
-        url=member.url,
-        similarity=similarity,
-        response=member.response,
-        steps=member.steps,
-        attributes=member.attributes,
-    )
+def _case(gap: Gap, run: StoredOutcome, label: _Label, similarity: float | None = None) -> EvaluationCase:
+    own = {"label": label, "gap_id": gap.id, "context": gap.context, "similarity": similarity}
+    fields: dict[str, Any] = asdict(run) | own | {"outcome_id": run.id}
+    return EvaluationCase(**{name: fields[name] for name in fields.keys() & EvaluationCase.__struct_fields__})

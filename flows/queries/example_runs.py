@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from openworld.flows.queries.attempts import Attempt, attempts
 from openworld.flows.store.read.outcomes import Key, StoredOutcome
@@ -16,7 +16,7 @@ from openworld.operators.facts.fact import FACT_LENGTH
 from openworld.operators.text.errors.masking import MASK, error_template
 from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
-from openworld.schemas.behavior import Behavior, Condition, Trait
+from openworld.schemas.behavior import Condition, Trait
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step
 from openworld.schemas.vector import Vector, from_coarse
@@ -50,26 +50,18 @@ def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
     chosen = _choose(gap, reader.latest_members(gap, _CANDIDATES))
     near = _nearest_successes(reader, gap, list(chosen))
     successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
-    runs = (
-        _example(gap, failure, successes[near[number][0]], near[number][1])
-        if number in near
-        else ExampleRun(failure=failure, failed_step=blamed_step(gap, failure), success=None, similarity=None)
-        for number, failure in chosen.items()
-    )
+    runs = []
+    for number, failure in chosen.items():
+        run = ExampleRun(
+            failure=failure, failed_step=blamed_step(gap, failure), success=None, similarity=None
+        )
+        if number in near:
+            success, similarity = successes[near[number][0]], near[number][1]
+            rows, mistake = align(failure.calls, success.calls), gap.behavior and gap.behavior.conditions[-1]
+            place = parting(rows, failure.calls, success.calls, mistake, run.failed_step)
+            run = replace(run, success=success, similarity=similarity, alignment=rows, parting=place)
+        runs.append(run)
     return GapWithRuns(**asdict(gap), example_runs=tuple(runs), attempts=attempts(reader, gap))
-
-
-def _example(gap: Gap, failure: StoredOutcome, success: StoredOutcome, similarity: float) -> ExampleRun:
-    blamed, rows = blamed_step(gap, failure), align(failure.calls, success.calls)
-    mistake = gap.behavior.conditions[-1] if gap.behavior else None
-    return ExampleRun(
-        failure=failure,
-        failed_step=blamed,
-        success=success,
-        similarity=similarity,
-        alignment=rows,
-        parting=parting(rows, failure.calls, success.calls, mistake, blamed),
-    )
 
 
 def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> dict[int, tuple[int, float]]:
@@ -94,28 +86,23 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
         near = nearest(list(worked), row, same, _LIKE_RUNS)
         # One that is only nearby would be shown as the same request gone well, unless the gap rests on such.
         like = [each for each in near if near[each] >= same or (gap.behavior and gap.behavior.like_runs)]
-        best = (
-            _without_the_mistake(reader, gap.context_hash, gap.behavior, like)
-            if gap.behavior
-            else next(iter(like), None)
-        )
+        best = _without_the_mistake(reader, gap, like)
         if best is not None:
             found[number] = best, near[best]
     return found
 
 
-def _without_the_mistake(
-    reader: VectorReader, context_hash: str, behavior: Behavior, near: list[int]
-) -> int | None:
-    """Return the nearest run that does not show the behaviour. One that had the occasion to comes first."""
+def _without_the_mistake(reader: VectorReader, gap: Gap, near: list[int]) -> int | None:
+    """Return the nearest run without the gap's behaviour. One that had the occasion for it comes first."""
+    if (behavior := gap.behavior) is None:
+        return next(iter(near), None)
     *occasion, mistake = behavior.conditions
     if mistake.tool and not mistake.negated and mistake.trait is not Trait.CALLS:
         occasion.append(Condition(Trait.CALLS, mistake.tool))
-    measures = {each: measures_of(reader.finder.record(Key(context_hash, each)).outcome) for each in near}
+    measures = {each: measures_of(reader.finder.record(Key(gap.context_hash, each)).outcome) for each in near}
     # Where the fault lies with a model or a release, a run that did the same is the one to compare with.
-    free = [each for each in near if not meets(measures[each], behavior.conditions)] or near * bool(
-        behavior.facts
-    )
+    free = [each for each in near if not meets(measures[each], behavior.conditions)]
+    free = near if behavior.facts and not free else free
     return max(free, key=lambda each: meets(measures[each], occasion), default=None)
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from openworld.flows.queries.formatting import counted
 from openworld.flows.store import Reader
 from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.pages import Slice
@@ -24,9 +25,9 @@ class Share(Value, frozen=True):
     explained_count: int  # by gaps that were ever confirmed
 
     def __str__(self) -> str:
-        kind = "inferred failures" if self.verdict_source is VerdictSource.INFERRED else "failures"
+        kind = "inferred failure" if self.verdict_source is VerdictSource.INFERRED else "failure"
         share = percent(self.explained_count / self.failure_count)
-        return f"Gaps hold {self.explained_count:,} of {self.failure_count:,} {kind} ({share})."
+        return f"Gaps hold {self.explained_count:,} of {counted(self.failure_count, kind)} ({share})."
 
 
 class Trouble(Value, frozen=True):
@@ -71,12 +72,10 @@ def _commonest(reader: Reader, context_hash: str | None) -> list[Trouble]:
         seen.update(list(dict.fromkeys([*met, *handed])))
     found = []
     for (tool, error), count in seen.most_common(_LISTED):
+        wanted = (
+            replace(everything, failed_tool=tool, error=error) if error else replace(everything, tool=tool)
+        )
         if count > 1:
-            wanted = (
-                replace(everything, failed_tool=tool, error=error)
-                if error
-                else replace(everything, tool=tool)
-            )
             total = reader.finder.keys(wanted, Slice(1)).total
             found.append(Trouble("tool_error" if error else "hand_off", tool, error, total))
     return sorted(found, key=lambda each: -(each.run_count or float("inf")))

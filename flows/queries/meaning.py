@@ -1,7 +1,7 @@
 """Search by meaning: the gaps, clusters and emerging topics that lie near a text's vector."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from openworld.flows.store.vectors import VectorReader
 from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
 from openworld.schemas.gap import CauseKind, Kind
+from openworld.schemas.novelty import EmergingTopic
 from openworld.schemas.stored_vectors import Region
 from openworld.schemas.vector import Vector, unpack
 
@@ -35,15 +36,12 @@ def near_in_meaning(
 ) -> list[Found]:
     """`embedders` holds the model of each context to search."""
     vectors = {context_hash: embed(text) for context_hash, embed in embedders.items()}
-    gap_ids, with_clusters = (
-        reader.gap_ids(wanted) & reader.gap_ids(GapFilter(kinds=[Kind.TOPIC])),
-        not names_gaps(wanted),
-    )
+    gap_ids = reader.gap_ids(wanted) & reader.gap_ids(GapFilter(kinds=[Kind.TOPIC]))
     centres: list[tuple[Vector, str, Region | Emerged]] = [
         (unpack(region.centre), context_hash, region)
         for context_hash, vector in vectors.items()
         for region in reader.regions(context_hash)
-        if (region.id in gap_ids if region.is_gap else with_clusters)
+        if (region.id in gap_ids if region.is_gap else not names_gaps(wanted))
         and len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
     ]
     centres += [
@@ -64,12 +62,10 @@ def near_in_meaning(
         assert space is not None
         return ContextVectors(space)
 
-    nearest = sorted(centres, key=lambda each: -float(each[0] @ vectors[each[1]]))[
-        : 4 * limit
-    ]  # a gap may come several times
+    centres.sort(key=lambda each: -float(each[0] @ vectors[each[1]]))
     found = [
         _found(reader, context_hash, topic, round(min(float(centre @ vectors[context_hash]), 1.0), 4))
-        for centre, context_hash, topic in nearest
+        for centre, context_hash, topic in centres[: 4 * limit]  # a gap may come several times
         if metric(context_hash).space.vector_length == len(vectors[context_hash])
         and metric(context_hash).likeness(centre, vectors[context_hash]) >= NEAR
     ]
@@ -79,13 +75,9 @@ def near_in_meaning(
 
 def _wordings(reader: VectorReader, wanted: GapFilter) -> Iterator[tuple[str, str, Region]]:
     """Yield what gaps are about besides their requests, each with its context and its region."""
-    gaps, learned = (
-        reader.gap_page(replace(wanted, words=""), GapOrder.WORST, Slice(_WORDED)).items,
-        reader.learnings(),
-    )
-    regions = {
-        each.id: each for context in {gap.context_hash for gap in gaps} for each in reader.regions(context)
-    }
+    gaps = reader.gap_page(replace(wanted, words=""), GapOrder.WORST, Slice(_WORDED)).items
+    contexts, learned = {gap.context_hash for gap in gaps}, reader.learnings()
+    regions = {each.id: each for context in contexts for each in reader.regions(context)}
     for gap in gaps:
         errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
         texts = [gap.subject, *errors[:1], *learned.get(gap.id, ())] if gap.id in regions else []
@@ -93,31 +85,14 @@ def _wordings(reader: VectorReader, wanted: GapFilter) -> Iterator[tuple[str, st
 
 
 def _found(reader: VectorReader, context_hash: str, near: Region | Emerged, similarity: float) -> Found:
-    if isinstance(near, Emerged):
-        topic = near.topic
-        return Found(
-            kind="emerging",
-            id=topic.id,
-            context_hash=context_hash,
-            title=topic.title,
-            similarity=similarity,
-            size=topic.outcome_count,
-            status=None,
-            gap_id=topic.gap_id,
-        )
-    if near.is_gap:
-        gap = reader.gap_in(context_hash, near.id)
-        title, size, status = gap.title, gap.failure_count, gap.status
-    else:
-        cluster = reader.cluster_in(context_hash, near.id)
-        title, size, status = next(iter(cluster.examples), ""), cluster.member_count, None
-    return Found(
-        kind="gap" if near.is_gap else "cluster",
-        id=near.id,
-        context_hash=context_hash,
-        title=title,
-        similarity=similarity,
-        size=size,
-        status=status,
-        gap_id=near.gap_id,
+    topic = near.topic if isinstance(near, Emerged) else near
+    found = partial(Found, id=topic.id, context_hash=context_hash, similarity=similarity, gap_id=topic.gap_id)
+    if isinstance(topic, EmergingTopic):
+        return found(kind="emerging", title=topic.title, size=topic.outcome_count, status=None)
+    if topic.is_gap:
+        gap = reader.gap_in(context_hash, topic.id)
+        return found(kind="gap", title=gap.title, size=gap.failure_count, status=gap.status)
+    cluster = reader.cluster_in(context_hash, topic.id)
+    return found(
+        kind="cluster", title=next(iter(cluster.examples), ""), size=cluster.member_count, status=None
     )

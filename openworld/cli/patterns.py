@@ -35,7 +35,9 @@ def list_(workspace: Workspace, type_: str | None, limit: int | None, as_json: b
     if as_json:
         output.print_json(shown)
     elif not shown:
-        output.say("No patterns yet. They come from outcomes with tools, a correction or a user_id.")
+        output.say(
+            "No patterns yet. They come from successes with tools, and from a correction or a user_id."
+        )
     else:
         output.show_table(
             {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from openworld.operators.gaps.placing import Topics, rank
@@ -128,16 +129,7 @@ def advise(context_hash: str, placing: Placing, gap: Gap | None, general: Sequen
         known=placing.known,
         novelty=placing.novelty,
         risk=placing.risk,
-        gap=MatchingGap(
-            id=gap.id,
-            kind=gap.kind,
-            title=gap.title,
-            status=gap.status,
-            category=gap.category,
-            verdict_source=gap.verdict_source,
-        )
-        if gap
-        else None,
+        gap=msgspec.convert(gap, MatchingGap, from_attributes=True) if gap else None,
         cluster_id=placing.cluster_id,
         exploration_probability=0.0 if status in (Status.DISMISSED, Status.RESOLVED) else placing.exploration,
         disabled_learnings=tuple(sorted({a.learning_id for a in actions if isinstance(a, DisableLearning)})),
@@ -177,11 +169,6 @@ class _Regions:
 
 
 def _topic(region: Region, length: int) -> tuple[Topic, int]:
-    centres, radii = (
-        stack([ball.centre for ball in region.balls], length),
-        [ball.radius for ball in region.balls],
-    )
+    centres, radii, proven = zip(*map(msgspec.structs.astuple, region.balls), strict=True)
     source = VerdictSource.INFERRED if region.inferred else VerdictSource.GIVEN
-    return Topic(centres, np.array(radii)), rank(
-        proven=any(ball.proven for ball in region.balls), source=source
-    )
+    return Topic(stack(centres, length), np.array(radii)), rank(proven=any(proven), source=source)

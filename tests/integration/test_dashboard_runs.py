@@ -100,6 +100,16 @@ def test_a_count_leads_to_its_runs_and_a_run_takes_a_verdict(page, server):
     confirm(page, "Undo verdict")
     expect(page.locator(".verdict")).to_have_text("It was reported as a failure.")
 
+    visit(page, "/review")
+    expect(page.locator(".stats")).to_contain_text("Every run has a verdict")
+    unscored = next(each for each in traffic() if not each["success"] and each["release"] == "v2")
+    server.http.post(
+        "/api/outcomes", json=unscored | {"id": "new", "success": None, "time": START + 60 * 480}
+    )
+    server.until(outcome_count=481)
+    visit(page, f"/gaps/{gap['id']}")
+    follow(page, card(page, "Details").get_by_role("link").nth(1))
+
     visit(page, "/outcomes")
     page.get_by_label("Filter by").select_option("User")
     page.get_by_label("Value").fill("ann")

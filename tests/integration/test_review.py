@@ -25,6 +25,8 @@ def agent(server):
 
 def test_runs_are_judged_by_keyboard_and_an_answer_can_be_taken_back(page, server, agent):
     agent.report("review", "<img src=x onerror=alert(1)> renew my visa", 12, healthy=0, response="Done.")
+    visit(page, "/gaps")
+    expect(page.locator(".notice")).to_contain_text("No run has a verdict, so wrong answers cannot be seen")
     visit(page, "/review")
     expect(page.get_by_text("Not known")).to_be_visible()
     expect(page.get_by_text("<img src=x")).to_be_visible()

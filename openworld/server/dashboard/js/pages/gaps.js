@@ -24,7 +24,7 @@ import {
 } from "../ui/filters.js";
 import { nearest } from "../ui/nearest.js";
 import { failuresOf, runsLink } from "../ui/outcomes.js";
-import { empty, heading, rowLink, skeleton, stat, table } from "../ui/parts.js";
+import { empty, heading, notice, rowLink, skeleton, stat, table } from "../ui/parts.js";
 import { welcome } from "../ui/welcome.js";
 
 const PAGE_SIZE = 50;
@@ -96,7 +96,7 @@ function totals([status, counts, series]) {
   const period = log.timed ? "in the latest week" : "in all";
   const runs = { context: param("context"), since: log.timed && series.points[0]?.start, source: inferred ? "inferred" : "given" };
   const rateName = param("context") ? "Failure rate of this context" : "Overall failure rate";
-  return h(
+  const figures = h(
     "dl.card.stats",
     stat(
       "Confirmed gaps",
@@ -116,6 +116,16 @@ function totals([status, counts, series]) {
       h("a.link", { href: param("context") ? `/novelty?context=${encodeURIComponent(param("context"))}` : "/novelty" }, "See what is new"),
     ),
   );
+  return [unseen(status), figures];
+}
+
+/** A wrong answer that reads well shows no signal, so few verdicts must never pass for good news. */
+function unseen({ outcome_count: all, failure_count: failures, success_count: successes }) {
+  const judged = failures + successes;
+  if (2 * judged >= all) return null;
+  const lead = judged ? `Only ${number(judged)} of ${number(all)} runs have` : "No run has";
+  const review = h("a.link", { href: "/review" }, "Judge a few");
+  return notice("warn", "info", `${lead} a verdict, so wrong answers cannot be seen${judged ? " in the others" : ""}. `, review, ".");
 }
 
 function filters() {

@@ -49,7 +49,7 @@ function render(page) {
       : empty(
           "patterns",
           `No patterns${choice("type", TYPES) && " of this type"}${inContext()} yet`,
-          "Report tools, correction and user_id with your outcomes. What repeats appears here.",
+          "They come from what repeats: the tools of runs that succeeded, corrections, and the requests of one user_id.",
         );
   return h(
     "div.card",

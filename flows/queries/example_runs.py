@@ -57,7 +57,8 @@ def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
         )
         if number in near:
             success, similarity = successes[near[number][0]], near[number][1]
-            rows, mistake = align(failure.calls, success.calls), gap.behavior and gap.behavior.conditions[-1]
+            rows = align(failure.calls, success.calls)
+            mistake = gap.behavior.conditions[-1] if gap.behavior else None
             place = parting(rows, failure.calls, success.calls, mistake, run.failed_step)
             run = replace(run, success=success, similarity=similarity, alignment=rows, parting=place)
         runs.append(run)

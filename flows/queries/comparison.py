@@ -11,8 +11,7 @@ from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.flows.store import Store
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.paged import PagedReader
-from openworld.schemas.comparison import Comparison, Recorded
-from openworld.schemas.comparison import Outcomes as Outcomes
+from openworld.schemas.comparison import Comparison, Outcomes, Recorded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import coarse_rows

@@ -15,14 +15,13 @@ from openworld.flows.store.read.finding import OutcomeFilter, Standing
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.wording.transcript import transcript
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Gap
-from openworld.schemas.outcome import Correction, Learning, Outcome, Step, Turn
+from openworld.schemas.outcome import Correction, Learning, Outcome, Role, Step, Turn
 from openworld.schemas.review import Explanation
 from openworld.schemas.signals import RunSignal, VerdictSource
 
@@ -71,7 +70,17 @@ class WholeRun(StoredOutcome, frozen=True, kw_only=True):
     reviewed: bool  # its verdict is one of those
 
     def transcript(self) -> Iterator[Turn | tuple[int, Step]]:
-        return transcript(self.text, self.turns or (), self.calls, self.response)
+        """Yield turns, and steps with their places. The request and the answer stand in for missing turns."""
+        said, steps, done = list(self.turns or ()), self.calls, 0
+        if not any(turn.role is Role.USER for turn in said):
+            said.insert(0, Turn(Role.USER, self.text))
+        if self.response is not None and not any(turn.role is Role.ASSISTANT for turn in said):
+            said.append(Turn(Role.ASSISTANT, self.response, len(steps)))
+        for turn in said:
+            yield from enumerate(steps[done : turn.steps_before], done)
+            done = max(done, turn.steps_before)
+            yield turn
+        yield from enumerate(steps[done:], done)
 
 
 def find_outcomes(

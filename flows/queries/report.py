@@ -1,11 +1,12 @@
 """A comparison as titled tables, which a terminal, Markdown and Jupyter each draw in their own way."""
 
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_HALF_UP, Decimal
 from typing import NamedTuple
 
 from openworld.flows.queries.quoted_data import data
-from openworld.flows.wording import comparison_text as words
-from openworld.schemas.comparison import Change, ChangeKind, Comparison
+from openworld.schemas.comparison import Change, ChangeKind, Comparison, Rate
+from openworld.schemas.signals import VerdictSource
 
 
 class Section(NamedTuple):
@@ -26,28 +27,33 @@ def sections(found: Comparison, *, for_markdown: bool = False) -> Iterator[Secti
     def name(change: Change) -> str:
         if change.kind is ChangeKind.OVERALL:
             verdict = "no clear change" if change.verdict == "same" else change.verdict
-            return f"{words.kind(change).capitalize()}: {verdict}"
-        return f"{words.kind(change)} {quote(change.title if for_markdown else words.title(change))}"
-
-    def alias(change: Change) -> str:
-        return f"{name(change)}, from {words.rate(change.before)} to {words.rate(change.after)}"
+            return f"{kind(change).capitalize()}: {verdict}"
+        marks = '"' if change.kind is ChangeKind.TOPIC and not for_markdown else ""
+        return f"{kind(change)} {marks}{quote(change.title)}{marks}"
 
     def row(change: Change, changes: Sequence[Change]) -> dict[str, str]:
-        examples = change.examples[:1] if for_markdown else change.examples
         same = (c for c in changes if (c.same_as, c.verdict_source) == (change.title, change.verdict_source))
+        aliases = (f"{name(each)}, from {rate(each.before)} to {rate(each.after)}" for each in same)
+        shift, examples = change.behavior, change.examples[:1] if for_markdown else change.examples
         return {
             "What": name(change),
-            **{label: figure(change) for label, figure in words.FIGURES.items()},
-            "Failed": words.contrast(change),
-            "Also seen as": ("; " if for_markdown else "\n").join(map(alias, same)),
+            "Failed before": rate(change.before),
+            "Failed after": rate(change.after),
+            "Like for like": _difference(change),
+            "Failed": f"{rate(shift.with_it)} with it, {rate(shift.without_it)} without" if shift else "",
+            "Also seen as": ("; " if for_markdown else "\n").join(aliases),
             "Examples": "\n".join(quote(each.text) for each in examples),
         }
 
     tables = {"Overall": [row(each, ()) | {"Examples": ""} for each in found.overall]}
-    for title, changes in words.change_lists(found).items():
+    for title, changes in (("Worse", found.worse), ("Better", found.better), ("Changed", found.changed)):
         tables[title] = [row(each, changes) for each in changes if not each.same_as]
-    flipped = {title: [each.after for each in flips] for title, flips in words.flip_lists(found).items()}
-    for title, cases in (flipped | words.lost_lists(found)).items():
+    for title, cases in (
+        ("Newly failing", [flip.after for flip in found.newly_failing]),
+        ("Newly passing", [flip.after for flip in found.newly_passing]),
+        ("Vanished", found.vanished),
+        ("Lost their verdict", found.lost_verdict),
+    ):
         tables[title] = [
             {"Id": quote(case.id), "Request": quote(case.text), "Ended with": ending and quote(ending)}
             for case in cases
@@ -68,3 +74,26 @@ def markdown(found: Comparison, most: int) -> str:
         blocks += [] if section.title == "Overall" else [f"**{section.heading(most)}**"]
         blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
     return "\n\n".join([*blocks, " ".join(found.notes)])
+
+
+def kind(change: Change) -> str:
+    return f"{change.kind}{' (inferred)' if change.verdict_source is VerdictSource.INFERRED else ''}"
+
+
+def rate(side: Rate) -> str:
+    if not side.outcome_count:
+        return "no outcomes"
+    share = _tenths(100 * side.failure_count / side.outcome_count)  # `failure_rate` is already rounded
+    return f"{share}% ({side.failure_count:,} of {side.outcome_count:,})"
+
+
+def _difference(change: Change) -> str:
+    if change.difference is None:
+        return "unknown"
+    middle, low, high = (f"{_tenths(100 * each):+}" for each in (change.difference, *change.interval))
+    return f"{middle} points ({low} to {high})"
+
+
+def _tenths(number: float) -> Decimal:
+    """A half rounds away from zero, as on the dashboard."""
+    return Decimal(number).quantize(Decimal("0.1"), ROUND_HALF_UP)

@@ -1,10 +1,10 @@
 """Compares two sources. Each is read on its own, so they may share ids."""
 
-from openworld.flows.queries.comparison import Outcomes, compare_outcomes
+from openworld.flows.queries.comparison import compare_outcomes
 from openworld.flows.runtime.in_memory import read_outcomes
 from openworld.flows.sources.listing import Listing
 from openworld.flows.sources.memory import Source, as_paths
-from openworld.schemas.comparison import Comparison
+from openworld.schemas.comparison import Comparison, Outcomes
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
 

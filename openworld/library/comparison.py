@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import asdict
 
-from openworld.flows.queries.report import sections
+from openworld.flows.queries.report import kind, rate, sections
 from openworld.flows.runtime.comparison import NoOutcomesError, compare_sources
 from openworld.flows.sources.memory import Source
-from openworld.flows.wording import comparison_text as words
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import paragraph, table
 from openworld.schemas import comparison
@@ -18,8 +17,8 @@ class Comparison(comparison.Comparison, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         lines = (
-            f"  {change.verdict}: {words.kind(change)} {change.title!r}, "
-            f"from {words.rate(change.before)} to {words.rate(change.after)}"
+            f"  {change.verdict}: {kind(change)} {change.title!r}, "
+            f"from {rate(change.before)} to {rate(change.after)}"
             for change in (*self.overall, *self.worse[:10], *self.better[:10], *self.changed[:10])
             if not change.same_as
         )

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.flows.wording.comparison_text import rate
+from openworld.flows.queries.report import rate
 from openworld.schemas.comparison import Rate
 
 

@@ -36,6 +36,7 @@ FILTERS = [
     ({}, [1, 3, 2, 6, 5, 4]),
     ({"context_hash": CONTEXT, "verdict": Standing.FAILED}, [1, 2, 6, 5]),
     ({"context_hash": "other"}, []),
+    ({"attribute": "language=zh"}, [5]),
     ({"gap": "aa"}, [1, 3, 2]),
     ({"gap": "ee55", "verdict": Standing.SUCCEEDED}, [3]),
     ({"cluster": "cc"}, [4]),

@@ -102,6 +102,8 @@ def list_(
         which = f" of kind {' or '.join(kinds)}" * bool(kinds) + f" in release {release}" * bool(release)
         which += " with these words" * bool(words)
         output.say(f"No {'' if every_status else 'confirmed '}gaps{which}.")
+        if words:
+            workspace.suggest("Search by meaning", "search", words)
         workspace.suggest("See every gap", "gaps", "list", "--all")
     elif total:
         output.say("No confirmed gaps.")

@@ -15,7 +15,7 @@ from openworld.flows.embedding.step import embed_batch
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.novelty.known_texts import KnownTexts
-from openworld.operators.steps import Ending, Measure, admit, detect, distil, join
+from openworld.operators.steps import Ending, Measure, admit, detect, join
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
@@ -84,8 +84,7 @@ def build_flow(
     flow = Dataflow("openworld")
 
     embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts)
-    distilled = distil("distil", embedded, config, models.embed_again)
-    updates = detect("detect", distilled, config, known, models.embed_again, measure)
+    updates = detect("detect", embedded, config, known, models.embed_again, measure)
 
     refused = op.flat_map("refused", updates, lambda update: update.rejects)
     rejects = op.merge("rejects", unused, refused)

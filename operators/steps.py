@@ -21,7 +21,7 @@ from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, J
 from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
-from openworld.operators.patterns.distiller import Distiller, DistillerState
+from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.idle import Awake, Slot
 from openworld.schemas.config import Config
@@ -110,45 +110,35 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
         return snapshots.encode(self._admission)
 
 
-class _DistilLogic(op.StatefulBatchLogic[Work, Work, bytes]):
-    def __init__(self, config: Config, embed: Embed, awake: Awake, snapshot: bytes | None) -> None:
-        self._embed = embed
-        self._config = config
-        self._awake = awake
-        self._slot: Slot[Distiller] = Slot(snapshot)
+class _OldPatternsLogic(op.StatefulBatchLogic[Work, Work | DistillerState, bytes]):
+    """The releases kept patterns in a step of their own. They go to detection ahead of the next items."""
 
-    def on_batch(self, values: list[Work]) -> tuple[Iterable[Work], bool]:
-        build = partial(Distiller, config=self._config, embed=self._embed)
-        distiller = self._slot.wake(DistillerState, values[0].item.context_hash, build)
-        taken = distiller.take(values)
-        self._awake.used(self._slot, datetime.now(UTC).timestamp())
-        return taken, self.RETAIN
+    def __init__(self, snapshot: bytes | None) -> None:
+        self._snapshot = _checked(snapshot, DistillerState)
+
+    def on_batch(self, values: list[Work]) -> tuple[Iterable[Work | DistillerState], bool]:
+        old = [snapshots.decode(self._snapshot, DistillerState)] if self._snapshot else []
+        return [*old, *values], self.DISCARD
 
     def snapshot(self) -> bytes:
-        return self._slot.snapshot()
+        assert self._snapshot
+        return self._snapshot
 
 
-class _DetectLogic(op.StatefulBatchLogic[Work, Update, bytes]):
+class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
     def __init__(
-        self,
-        config: Config,
-        known: KnownTexts | None,
-        embed: Embed,
-        measure: Measure | None,
-        awake: Awake,
-        snapshot: bytes | None,
+        self, build: Callable[..., Detector], measure: Measure | None, awake: Awake, saved: bytes | None
     ) -> None:
-        self._measure = measure
-        self._config = config
-        self._known = known
-        self._embed = embed
-        self._awake = awake
-        self._slot: Slot[Detector] = Slot(snapshot)
+        self._build, self._measure, self._awake = build, measure, awake
+        self._slot: Slot[Detector] = Slot(_checked(saved, DetectorState))
 
-    def on_batch(self, values: list[Work]) -> tuple[Iterable[Update], bool]:
-        build = partial(Detector, config=self._config, known=self._known, embed=self._embed)
-        detector = self._slot.wake(DetectorState, values[0].item.context_hash, build)
-        update = detector.take(values)
+    def on_batch(self, values: list[Work | DistillerState]) -> tuple[Iterable[Update], bool]:
+        works, first = [each for each in values if isinstance(each, Work)], values[0]
+
+        def build(state: DetectorState) -> Detector:
+            return self._build(replace(state, patterns=first) if isinstance(first, DistillerState) else state)
+
+        update = self._slot.wake(DetectorState, works[0].item.context_hash, build).take(works)
         self._awake.used(self._slot, datetime.now(UTC).timestamp())
         return [] if update is None else [update], self.RETAIN
 
@@ -203,16 +193,6 @@ def _unkeyed(keyed: tuple[str, Work | Reject]) -> Work | Reject:
     )
 
 
-def distil(step_id: str, up: Stream[Work], config: Config, embed: Embed) -> Stream[Work]:
-    """Run one `Distiller` per context. What it finds goes on with the items, so it is stored with them."""
-    keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
-    awake = Awake()
-    distilled = op.stateful_batch(
-        step_id, keyed, lambda saved: _DistilLogic(config, embed, awake, _checked(saved, DistillerState))
-    )
-    return op.key_rm(f"{step_id}_unkey", distilled)
-
-
 def detect(
     step_id: str,
     up: Stream[Work],
@@ -223,10 +203,7 @@ def detect(
 ) -> Stream[Update]:
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
-    awake = Awake()
-    updates = op.stateful_batch(
-        step_id,
-        keyed,
-        lambda saved: _DetectLogic(config, known, embed, measure, awake, _checked(saved, DetectorState)),
-    )
+    items = op.stateful_batch("distil", keyed, _OldPatternsLogic)
+    build = partial(Detector, config=config, known=known, embed=embed)
+    updates = op.stateful_batch(step_id, items, partial(_DetectLogic, build, measure, Awake()))
     return op.key_rm(f"{step_id}_unkey", updates)

@@ -105,13 +105,6 @@ class Learned(Value, frozen=True):
     near: float = 0.5  # a request is like them if its dot product with `vector` reaches this
 
 
-class Hint(Value, frozen=True):
-    """Tells detection of a pattern that solutions may cite or, with no `learned`, that they no longer may."""
-
-    pattern_id: str
-    learned: Learned | None = None
-
-
 class PatternChanges(Value, frozen=True):
     changed: list[Learned]
     removed: list[str]

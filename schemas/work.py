@@ -6,7 +6,6 @@ from typing import TypeAlias
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.pattern import Hint, PatternChanges
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.update import Resync
@@ -29,5 +28,3 @@ class Work(Value, frozen=True):
     pipeline: Pipeline | None = None  # the context's, once it has had a text or an import
     embed_again: bool = False  # the pipeline changes with this item, for all that the context holds
     multilingual: bool = False  # so is the context's traffic
-    hints: tuple[Hint, ...] = ()  # what this item changed of the patterns that solutions cite
-    patterns: PatternChanges | None = None  # for the store, on the last item of a batch that changed any

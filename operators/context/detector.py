@@ -23,6 +23,9 @@ from openworld.operators.learning.risk import RiskModel
 from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
+from openworld.operators.patterns import imported
+from openworld.operators.patterns.collection import Surroundings
+from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
 from openworld.operators.state.users import User
@@ -67,6 +70,7 @@ class DetectorState(Struct):
     lengths: LengthChoice = field(default_factory=LengthChoice)
     reviews: Reviews = field(default_factory=Reviews)
     trust: Trust = field(default_factory=Trust)
+    patterns: DistillerState = field(default_factory=DistillerState)
 
 
 class Detector:
@@ -94,9 +98,13 @@ class Detector:
         self._window = Window(state.window)
         self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
+        by_words = state.pipeline is not None and state.pipeline.backend == "projection"
+        shared = Surroundings(config, self._journal, state.window.likeness, by_words, state.gaps.hints)
+        self._patterns = Distiller(state.patterns, shared)
         self._observer = Observer(
             self._novelty,
             self._gaps,
+            self._patterns,
             state.risk,
             state.trust,
             state.reviews,
@@ -142,7 +150,6 @@ class Detector:
         state.turn = work.turn
         if work.pipeline and work.pipeline != state.pipeline:
             self._change_pipeline(work)
-        self._take_patterns(work)
         match work.item:
             case Outcome() as outcome:
                 self._choose_length(outcome, work)
@@ -160,10 +167,16 @@ class Detector:
             case command if command.number > state.last_command:
                 state.last_command = command.number
                 self._journal.changes.receipts.append(self._obey(command))
+        self._settle_patterns()
+
+    def _settle_patterns(self) -> None:
+        if self._patterns.collection.settle():
+            self._gaps.ledger.touched = None
 
     def _change_pipeline(self, work: Work) -> None:
         state = self._state
         state.pipeline = work.pipeline
+        space = None
         if work.embed_again and state.vector_length:
             space = Space(work, self._embed, held_texts(self._window, state.novelty))
             move_novelty(state.novelty, space)
@@ -172,11 +185,13 @@ class Detector:
             )
             state.risk = RiskModel()
             for row, member in enumerate(state.window.members):
-                state.risk.learn(self._window.vectors(row), None if member.inferred else member.failed)
+                state.risk.learn(self._window.vectors(row), member.given)
             state.vector_length, self._moved_through = space.length, state.totals.outcomes
             state.lengths.settle(space.length)
         self._window.save()
         self._assemble()
+        if space:
+            self._patterns.collection.move(space)
 
     def _end_sample(self) -> None:
         """Its early errors are first masked like its later ones, so that their order has no say."""
@@ -185,12 +200,6 @@ class Detector:
             if not member.timed and (grouped := self._state.errors.grouped(member)) is not member:
                 window.revise(row, grouped)
         self._gaps.end_sample()
-
-    def _take_patterns(self, work: Work) -> None:
-        if work.hints:
-            self._gaps.hear(work.hints)
-        if work.patterns:
-            self._journal.changes.patterns.append(work.patterns)
 
     def _obey(self, command: Command) -> Receipt:
         if isinstance(command, ImportKnowledge):
@@ -208,6 +217,8 @@ class Detector:
         state.errors.forget(user := User(command.digests))
         state.risk.forget()
         self._novelty.forget(user)
+        self._patterns.forget(user)
+        self._settle_patterns()  # first, because solutions quote them
         forgotten = Forgotten(command.digests, state.totals.outcomes, forget(self._gaps, user))
         self._journal.changes.forgotten.append(forgotten)
         return Receipt(command.number)
@@ -232,7 +243,12 @@ class Detector:
                 f"and this context's have length {state.vector_length}"
             )
         state.lengths.settle(state.vector_length)
+        reports, buried = state.exchange.reports, state.exchange.tombstones
         self._exchange.take(content.knowledge, delivery.recipient, state.turn)
+        if forgotten := state.exchange.tombstones.keys() - buried.keys():
+            self._patterns.forget(User(forgotten))
+        if self._config.patterns.enabled:
+            imported.adopt(reports, state.exchange.reports, self._patterns.collection)
         return None
 
     def _choose_length(self, outcome: Outcome, work: Work) -> None:
@@ -241,6 +257,7 @@ class Detector:
         if state.lengths.changes(work, state.vector_length):
             # The earlier outcomes stay stored and counted, but their vectors compare with nothing now.
             state.novelty, state.gaps, state.risk = NoveltyState(), GapsState(), RiskModel()
+            state.patterns = DistillerState()
             state.window, state.vector_length = WindowState(totals=state.window.totals), None
             self._assemble()
             background = state.lengths.background_for(length)
@@ -271,6 +288,7 @@ class Detector:
             member = state.errors.grouped(
                 Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
             )
+            self._patterns.observe(outcome, member, vector)
             result, novelty = self._observer.observe(member, vector, self._observer.measure(outcome))
             changes.outcomes.append(
                 Accepted(
@@ -305,6 +323,7 @@ class Detector:
                 self._state.vector_length, self._state.pipeline, figures, clusters, everything=full
             ),
             knowledge=knowledge,
+            patterns=self._patterns.collection.changes(everything=full),
             new_directions=self._new_directions(),
             window_start=self._state.window.start,
             **changes,

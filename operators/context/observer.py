@@ -14,6 +14,7 @@ from openworld.operators.learning.risk import RiskModel
 from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
+from openworld.operators.patterns.distiller import Distiller
 from openworld.operators.signals.run import failing_signals
 from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import ScoreOutcome
@@ -42,6 +43,7 @@ class Observer:
         self,
         novelty: Novelty,
         gaps: Gaps,
+        patterns: Distiller,
         risk: RiskModel,
         trust: Trust,
         reviews: Reviews,
@@ -49,7 +51,7 @@ class Observer:
         config: Config,
         journal: Journal,
     ) -> None:
-        self._novelty = novelty
+        self._novelty, self._patterns = novelty, patterns
         self._gaps, self._ledger, self._window = gaps, gaps.ledger, gaps.ledger.window
         self._risk, self._trust = risk, trust
         self._reviews = reviews
@@ -72,7 +74,7 @@ class Observer:
         result = self._announce(member, vector, sighting, cluster, self._ledger.holder(row))
         self._totals.known += sighting.known
         self._totals.late += not self._window.recent[row]
-        self._risk.learn(vector, _given(member))
+        self._risk.learn(vector, member.given)
         self._conclude(row, cluster)
         self._weigh_signals(member)
         return result, sighting.novelty
@@ -109,11 +111,17 @@ class Observer:
         if RunSignal.USER_FRUSTRATED in (old.run_signals or ()):  # a later run may have shown it
             new = new.showing(RunSignal.USER_FRUSTRATED, self.failing)
         self._window.behaviors.put(row, self.measure(outcome))
+        self._patterns.withdraw(old)
+        self._patterns.observe(outcome, self._reviews.over(new), vector)
         self._revise(row, replace(new, familiar=old.familiar, cluster_id=old.cluster_id), vector)
         return old.number
 
     def hear(self, turn: NextTurn) -> None:
-        if turn.frustrated and (row := self._window.row_of(turn.outcome_id)) is not None:
+        if (row := self._window.row_of(turn.outcome_id)) is None:
+            return
+        if turn.correction:
+            self._patterns.hear(turn.correction, self._window.state.members[row], self._window.vectors(row))
+        if turn.frustrated:
             self._revise(row, self._own(row).showing(RunSignal.USER_FRUSTRATED, self.failing))
 
     def _own(self, row: int) -> Member:
@@ -126,7 +134,9 @@ class Observer:
         if new_vector is None and replace(new, value=old.value) == old:
             return
         self._gaps.revise(row, new, new_vector)
-        self._risk.learn(vector, _given(new), instead_of=_given(old))
+        self._risk.learn(vector, new.given, instead_of=old.given)
+        if new_vector is None:
+            self._patterns.rescore(new, vector)
         cluster = self._novelty.clusterer.cluster_of(old)
         self._novelty.relearn(old, new, vector, cluster, failing=self._is_failing(row))
         if cluster:
@@ -182,7 +192,3 @@ class Observer:
                 )
             )
         return result
-
-
-def _given(member: Member) -> bool | None:
-    return None if member.inferred else member.failed

@@ -12,7 +12,7 @@ from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.precedents import GO_ON, Precedents, placed_at
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.novelty import NoveltyState
-from openworld.operators.patterns.reembedding import moved_pattern, moved_reports
+from openworld.operators.patterns.imported import moved_reports
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.vectors.likeness import Likeness
@@ -61,7 +61,6 @@ def move_gaps(ledger: Ledger, reports: dict[str, Report], space: Space, radius: 
     precedents.load(reports)
     followers = {each: gap for gap in ledger for each in precedents.on_topic(ledger.figures(gap), GO_ON)}
     _move_window(ledger, space)
-    ledger.state.hints = {id_: moved_pattern(each, space) for id_, each in ledger.state.hints.items()}
     placed = {each: placed_at(each, ledger.figures(gap), radius) for each, gap in followers.items()}
     return {
         origin: replace(report, precedents=frozenset(placed[p] for p in report.precedents if p in placed))

@@ -82,6 +82,11 @@ class Member(Value, frozen=True, array_like=True):
         )
 
     @property
+    def given(self) -> bool | None:
+        """Whether it failed, by a verdict that was given."""
+        return None if self.inferred else self.failed
+
+    @property
     def met_an_error(self) -> bool:
         return any(kind is CauseKind.ERROR for kind, _ in self.facts)
 

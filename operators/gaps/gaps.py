@@ -5,7 +5,6 @@ kept waiting. At the end of each block, the whole window is searched afresh, so 
 life. The data alone fixes both, so a replay agrees however it is batched.
 """
 
-from collections.abc import Sequence
 from math import log
 
 import numpy as np
@@ -31,7 +30,6 @@ from openworld.operators.window.window import Window
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.pattern import Hint
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.vector import Vector
 
@@ -122,14 +120,6 @@ class Gaps:
             self.lifecycle.review_recovery(gap)
             self.lifecycle.refresh(gap)
         self.ledger.changed()
-
-    def hear(self, hints: Sequence[Hint]) -> None:
-        """Take news of the patterns that solutions may cite."""
-        for hint in hints:
-            self._state.hints.pop(hint.pattern_id, None)
-            if hint.learned:
-                self._state.hints[hint.pattern_id] = hint.learned
-        self.ledger.touched = None
 
     def on_topic(self, vector: Vector) -> TrackedGap | None:
         topic = self.ledger.placer.topics.of(self._window.likeness.project(vector)[None])

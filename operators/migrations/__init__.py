@@ -18,7 +18,7 @@ from openworld.operators.vectors.likeness import Likeness
 MIGRATIONS: dict[type, dict[int, Migration]] = {
     JoinState: {1: unchanged, 2: join.migrate},
     Admission: {1: unchanged, 2: admission.migrate},
-    DistillerState: {1: to_v2.distiller, 2: distiller.migrate},
+    DistillerState: {1: unchanged, 2: distiller.migrate},
     DetectorState: {1: to_v2.detector, 2: detector.migrate},
     Likeness: {1: v1_topics.likeness, 2: unchanged},  # the store's copy, with which advice places a request
 }

@@ -1,13 +1,9 @@
 """From version 1 to version 2."""
 
-from math import sqrt
 from typing import Any
-
-import numpy as np
 
 from openworld.operators.migrations import v1_topics
 from openworld.operators.text.errors.masking import error_template
-from openworld.operators.vectors.likeness import Likeness
 
 
 def detector(state: dict[str, Any]) -> dict[str, Any]:
@@ -45,11 +41,3 @@ def _is_error(plain: Any) -> bool:
 
 def _trait(old: Any) -> list[str]:
     return ["error", error_template(old[1])]
-
-
-def distiller(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 kept only the background's squared length, and that is all that patterns read of it."""
-    old = state["book"].pop("likeness")
-    background = np.array([sqrt(old["floor"])]) if old["floor"] else None
-    state["book"] |= {"likeness": Likeness(background=background), "by_words": old["by_words"]}
-    return state

@@ -1,30 +1,29 @@
 """A context's patterns: found by meaning or by owner, kept bounded, and reported as they change."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
+from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.patterns import reporter
-from openworld.operators.patterns.adoption import adopted
 from openworld.operators.patterns.samples import Note, Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
 from openworld.operators.patterns.tracked import Summary, TrackedPattern
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.likeness import Likeness
+from openworld.operators.vectors.space import Space
 from openworld.operators.vectors.table import VectorTable
-from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config
-from openworld.schemas.pattern import Habit, Hint, Learned, PatternChanges, PatternType, Stance
+from openworld.schemas.pattern import Habit, Learned, PatternChanges, PatternType, Stance
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Vector
 
 # The likeness from which two requests are of one kind. Lower lumps requests, higher parts paraphrases.
 ALIKE = 0.5
 ALIKE_BY_WORDS = 0.35  # for the projection, to which a paraphrase is far less similar
-SPARSE = 0.1  # the share of zeros that only the projection's vectors have
 SAME = 0.4  # of the way from alike to equal: one request, asked again
 AKIN = 0.6  # of the way from unrelated to alike: enough where the same steps say that they are one kind
 REWORDED = 0.1  # the cosine distance within which a request only differs in its wording
@@ -35,48 +34,61 @@ RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those
 class CollectionState(Struct):
     patterns: dict[int, TrackedPattern] = field(default_factory=dict)
     centres: VectorTable = field(default_factory=VectorTable)
-    likeness: Likeness = field(default_factory=Likeness)
-    by_words: bool = False  # the model matches spelling, and not meaning
     founded: int = 0
 
 
+class Surroundings(NamedTuple):
+    """What patterns share with the rest of their context."""
+
+    config: Config
+    journal: Journal
+    likeness: Likeness
+    by_words: bool  # the model matches spelling, and not meaning
+    cited: dict[str, Learned]  # by id: the patterns that solutions may cite, which the collection keeps
+
+
 class PatternCollection:
-    def __init__(self, state: CollectionState, context_hash: str, config: Config) -> None:
-        self._state = state
-        self._context_hash = context_hash
+    """Its thresholds are plain cosines, which is what a person sets and what knowledge files hold."""
+
+    def __init__(self, state: CollectionState, recent: Pool, surroundings: Surroundings) -> None:
+        config, self._journal, self._likeness, self._by_words, self._cited = surroundings
+        self._state, self.recent = state, recent
         self._cap = config.limits.patterns
         self.config = config.patterns
         self.patience: Seconds = config.patterns.unratified_days * DAY
-        self.alike, self.akin, self.same = self._thresholds()
         self._habits: dict[str | None, list[TrackedPattern]] = {}
-        for pattern in state.patterns.values():
+        for pattern in self:
             self._index(pattern)
         self._next_expiry = -inf  # no hypothesis is due before this
-        self._touched: dict[int, TrackedPattern] = {}  # by the item in hand
-        self._hints: list[Hint] = []
-        self._changed: dict[str, TrackedPattern | None] = {}  # since the last report, by id
+        self._touched: dict[str, TrackedPattern | None] = {}  # by the item in hand. None if it was dropped
+        self._changed: dict[str, TrackedPattern | None] = {}  # since the last report
 
-    def measure_by(self, background: Vector | None, vector: Vector) -> None:
-        """Learn the model's scale from an outcome. Only a context's first text brings a `background`."""
-        state, by_words = self._state, self._state.by_words
-        if background is not None:
-            state.likeness.background = background
-        if state.likeness.background is not None and not by_words:
-            state.by_words = bool(np.count_nonzero(vector) < (1 - SPARSE) * len(vector))
-        if background is not None or state.by_words != by_words:
-            self.alike, self.akin, self.same = self._thresholds()
+    def __iter__(self) -> Iterator[TrackedPattern]:
+        return iter(list(self._state.patterns.values()))
+
+    @property
+    def alike(self) -> float:
+        if self.config.similarity != "auto":
+            return self.config.similarity
+        return round(self._likeness.cosine(ALIKE_BY_WORDS if self._by_words else ALIKE), 3)
+
+    @property
+    def akin(self) -> float:
+        unrelated = self._likeness.cosine(0)
+        return min(self.alike, unrelated + (self.alike - unrelated) * AKIN)
+
+    @property
+    def same(self) -> float:
+        return SAME + (1 - SAME) * self.alike
 
     def near(
         self, vector: Vector, type_: PatternType, similarity: float | None = None
     ) -> list[TrackedPattern]:
         """Return the patterns on requests like this one, nearest first."""
-        centres, patterns = self._state.centres, self._state.patterns
-        if not patterns:
+        if not self._state.patterns:
             return []
-        fit = centres.matrix @ vector
-        rows = np.flatnonzero(fit >= (self.alike if similarity is None else similarity))
-        found = sorted((-fit[row], centres.keys[row]) for row in rows.tolist())
-        return [patterns[key] for _, key in found if patterns[key].type is type_]
+        matches = self._state.centres.within(vector, 1 - (similarity or self.alike))
+        return [each for each in self.living(match.key for match in matches) if each.type is type_]
 
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
         return float(self._state.centres[pattern.key] @ vector)
@@ -103,9 +115,9 @@ class PatternCollection:
         habit: Habit | None = None,
         phrase: str | None = None,
     ) -> TrackedPattern:
-        founder, key = evidence[0][0], self._next_key()
-        id_ = derive_id(self._context_hash, "pattern", key, founder.outcome_id, founder.time)
-        pattern = self._state.patterns[key] = TrackedPattern(
+        founder, key = evidence[0][0], self.next_key()
+        id_ = self._journal.derive_id("pattern", key, founder.outcome_id, founder.time)
+        pattern = TrackedPattern(
             key=key,
             id=id_,
             slug=reporter.make_slug(id_, type_, habit, founder),
@@ -116,14 +128,22 @@ class PatternCollection:
             owner=founder.user_id if habit else None,
             phrase=phrase,
         )
-        self._index(pattern)
+        self.add(pattern)
         for sample, vector in evidence:
             self.agree(pattern, sample, vector)
         return pattern
 
+    def next_key(self) -> int:
+        self._state.founded += 1
+        return self._state.founded
+
+    def add(self, pattern: TrackedPattern) -> None:
+        self._state.patterns[pattern.key] = pattern
+        self._index(pattern)
+
     def agree(self, pattern: TrackedPattern, sample: Sample, vector: Vector) -> None:
         pattern.agree(sample, vector, self.config)
-        self._recentre(pattern)
+        self.recentre(pattern)
 
     def retract(self, pattern: TrackedPattern, sample: Sample) -> None:
         pattern.support.remove(sample)
@@ -142,35 +162,35 @@ class PatternCollection:
         self._link(pattern, rival)
 
     def touch(self, pattern: TrackedPattern) -> None:
-        self._touched[pattern.key] = pattern
+        self._touched[pattern.id] = pattern
 
     def drop(self, pattern: TrackedPattern) -> None:
         del self._state.patterns[pattern.key]
         self._state.centres.remove(pattern.key)
-        self._touched.pop(pattern.key, None)
-        self._changed[pattern.id] = None
+        self._touched[pattern.id] = None
+        self._cited.pop(pattern.id, None)
         if pattern.habit:
             self._habits[pattern.owner].remove(pattern)
             if not self._habits[pattern.owner]:
                 del self._habits[pattern.owner]
-        if pattern.hinted:
-            self._hints.append(Hint(pattern.id))
 
-    def adopt(self, learned: Learned, occurrences: int, sessions: int) -> None:
-        """Take in a pattern that others have seen this often in all. With no evidence left, it goes."""
-        pattern = self._find(learned.pattern.id)
-        if pattern is None:
-            pattern = adopted(self._next_key(), learned)
-            self._state.patterns[pattern.key] = pattern
-            self._index(pattern)
-        pattern.imported_occurrences, pattern.imported_sessions = occurrences, sessions
-        pattern.support.last_seen = max(pattern.support.last_seen, learned.pattern.last_seen.timestamp())
-        self._recentre(pattern)
-        if not pattern.occurrences:
-            self.drop(pattern)
+    def recentre(self, pattern: TrackedPattern) -> None:
+        self._state.centres.put(pattern.key, pattern.support.centre)
+        self.touch(pattern)
 
-    def expire(self, now: Seconds) -> None:
-        if now >= self._next_expiry:
+    def move(self, space: Space) -> None:
+        """Make each vector again from its request, by another pipeline."""
+        self.recent.vectors = space.table({n: note.sample.request for n, note in self.recent.notes.items()})
+        self._state.centres = VectorTable()
+        for pattern in self:
+            support, pattern.summary.near = pattern.support, self.alike
+            support.vectors = space.table({each.number: each.request for each in support.samples})
+            self.recentre(pattern)
+            if pattern.id in self._cited:
+                self._cited[pattern.id] = self._view(pattern)
+
+    def expire(self) -> None:
+        if (now := self._journal.now) >= self._next_expiry:
             ends = {key: self._end(pattern) for key, pattern in self._state.patterns.items()}
             for pattern in self.living(key for key, end in ends.items() if end <= now):
                 self.drop(pattern)
@@ -178,60 +198,46 @@ class PatternCollection:
 
     def forget(self, user: User) -> None:
         """Every summary is refreshed, because it may quote a sample that has since made room."""
-        for pattern in list(self._state.patterns.values()):
+        for pattern in self:
             pattern.forget(user)
             self._reconsider(pattern)
 
-    def settle(self, recent: Pool) -> tuple[Hint, ...]:
-        """End an item, and return what detection must hear of it. Nothing here depends on batches."""
-        if not (self._touched or self._hints):
-            return ()
-        for pattern in list(self._touched.values()):
+    def settle(self) -> bool:
+        """End an item, and return whether the patterns that solutions cite may have changed."""
+        if not self._touched:
+            return False
+        for pattern in list(filter(None, self._touched.values())):
             self._split_if_overgrown(pattern)
         self._evict()
         touched, self._touched = self._touched, {}
-        for pattern in touched.values():
-            refreshed = pattern.support.occurrences >= pattern.summary.due
-            if refreshed:
-                reporter.refresh(pattern, self.reach(pattern), recent.latest_requests(OTHER_REQUESTS))
-            self._changed[pattern.id] = pattern
-            self._next_expiry = min(self._next_expiry, self._end(pattern))
-            self._hint(pattern, refreshed=refreshed)
-        hints, self._hints = self._hints, []
-        return tuple(hints)
+        self._changed |= touched
+        return sum(each is None or self._review(each) for each in touched.values()) > 0
 
-    def changes(self, *, everything: bool) -> PatternChanges | None:
+    def changes(self, *, everything: bool) -> list[PatternChanges]:
         changed, self._changed = self._changed, {}
         if not (changed or everything):
-            return None
-        candidates = self._state.patterns.values() if everything else changed.values()
-        listed = [each for each in candidates if each and each.is_listed]
+            return []
+        listed = [each for each in (self if everything else changed.values()) if each and each.is_listed]
         removed = [id_ for id_, each in changed.items() if not (everything or (each and each.is_listed))]
         evidence = {each.id: {s.number: s.outcome_id for s in each.support.samples} for each in listed}
-        return PatternChanges(list(map(self._view, listed)), removed, everything, evidence)
-
-    def _thresholds(self) -> tuple[float, float, float]:
-        """Return them as plain cosines, which is what a person sets and what knowledge files hold."""
-        likeness, alike = self._state.likeness, self.config.similarity
-        if alike == "auto":
-            alike = round(likeness.cosine(ALIKE_BY_WORDS if self._state.by_words else ALIKE), 3)
-        unrelated = likeness.cosine(0)
-        return alike, min(alike, unrelated + (alike - unrelated) * AKIN), alike + (1 - alike) * SAME
+        return [PatternChanges(list(map(self._view, listed)), removed, everything, evidence)]
 
     def _view(self, pattern: TrackedPattern) -> Learned:
-        return reporter.view(pattern, self._context_hash, self.config)
+        return reporter.view(pattern, self._journal.context_hash, self.config)
 
-    def _hint(self, pattern: TrackedPattern, *, refreshed: bool) -> None:
-        if pattern.habit:
-            return
-        stance = pattern.stance(self.config)
-        citable = pattern.is_listed and stance is not Stance.CONTRADICTED
-        standing = f"{stance} {pattern.is_general(self.config)}" if citable else None
-        if standing and (detour := pattern.detour):
-            standing += f" {detour.tool}"
-        if standing != pattern.hinted or (citable and refreshed):
-            self._hints.append(Hint(pattern.id, self._view(pattern) if citable else None))
-        pattern.hinted = standing
+    def _review(self, pattern: TrackedPattern) -> bool:
+        """Solutions hear of a pattern when its summary or its standing changes, and not of each count."""
+        if is_due := pattern.support.occurrences >= pattern.summary.due:
+            reporter.refresh(pattern, self.reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
+        self._next_expiry = min(self._next_expiry, self._end(pattern))
+        stance, detour = pattern.stance(self.config), pattern.detour
+        if pattern.habit or stance is Stance.CONTRADICTED or not pattern.is_listed:
+            return self._cited.pop(pattern.id, None) is not None
+        old = self._cited[pattern.id].pattern if pattern.id in self._cited else None
+        before = old and (old.status, old.general, old.detour and old.detour.tool)
+        if is_news := is_due or before != (stance, pattern.is_general(self.config), detour and detour.tool):
+            self._cited[pattern.id] = self._view(pattern)
+        return is_news
 
     def _end(self, pattern: TrackedPattern) -> Seconds:
         unratified = pattern.stance(self.config) is Stance.HYPOTHESIS or not pattern.is_listed
@@ -243,7 +249,7 @@ class PatternCollection:
         alone = pattern.type is PatternType.CORRECTION or any(sample.fragment for sample in samples)
         if samples and pattern.occurrences >= (1 if alone else self.config.min_occurrences):
             pattern.summary.due = 0
-            self._recentre(pattern)
+            self.recentre(pattern)
         else:
             self.drop(pattern)
 
@@ -258,7 +264,7 @@ class PatternCollection:
             for sample in stray:
                 support.remove(sample)
             pattern.summary.due = 0
-            self._recentre(pattern)
+            self.recentre(pattern)
             sibling = self.found(pattern.type, evidence, pattern.habit)
             sibling.exceptions = list(pattern.exceptions)
             self._link(pattern, sibling)
@@ -279,17 +285,6 @@ class PatternCollection:
             for pattern in self.living(least_salient(saliences, len(patterns), self._cap)):
                 self.drop(pattern)
 
-    def _recentre(self, pattern: TrackedPattern) -> None:
-        self._state.centres.put(pattern.key, pattern.support.centre)
-        self.touch(pattern)
-
     def _index(self, pattern: TrackedPattern) -> None:
         if pattern.habit:
             self._habits.setdefault(pattern.owner, []).append(pattern)
-
-    def _find(self, id_: str) -> TrackedPattern | None:
-        return next((pattern for pattern in self._state.patterns.values() if pattern.id == id_), None)
-
-    def _next_key(self) -> int:
-        self._state.founded += 1
-        return self._state.founded

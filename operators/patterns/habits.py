@@ -1,6 +1,5 @@
 """One user's recurring trigger, phrase or preference."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import regex
@@ -8,7 +7,7 @@ import regex
 from openworld.operators.patterns import claims, corrections
 from openworld.operators.patterns.claims import Relation
 from openworld.operators.patterns.collection import PatternCollection
-from openworld.operators.patterns.samples import Note, Pool
+from openworld.operators.patterns.samples import Note
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.operators.text.words import COMMON_WORDS, DIGIT, WORD
 from openworld.schemas.pattern import Habit, PatternType
@@ -21,24 +20,24 @@ EDGE_WORDS = (5, 4, 3)  # a phrase may also open or end a request with no punctu
 _PUNCTUATION = regex.compile(r"[,.:!?()\n，。！？—–]|;\s|\s-\s")
 
 
-def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
-    sample = note.sample
+def observe(note: Note, vector: Vector, collection: PatternCollection) -> None:
+    sample, pool = note.sample, collection.recent
     if sample.user_id is None or sample.refines or (sample.failed and not sample.claim):
         return
-    habits = collection.habits_of(sample.user_id)
     earlier = [
         each
         for each in pool.of_user(sample.user_id)
         if abs(each.sample.time - sample.time) < collection.patience
     ]
-    if not (habits or earlier or collection.config.min_occurrences == 1):
+    if not (earlier or collection.habits_of(sample.user_id) or collection.config.min_occurrences == 1):
         return
-    person = _Person(note, vector, habits, collection, pool)
+    person = _Person(note, vector, collection)
     if sample.claim:
         person.prefers([each for each in earlier if each.sample.claim and not each.sample.refines])
     else:
         earlier = [each for each in earlier if not (each.sample.failed or each.sample.claim)]
-        again = [each for each in earlier if pool.vector(each) @ vector >= collection.same]
+        same = collection.same
+        again = [each for each in earlier if pool.vector(each) @ vector >= same]
         if not person.asks(again):
             person.says([each for each in earlier if not any(each is other for other in again)])
 
@@ -46,20 +45,9 @@ def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Poo
 class _Person:
     """A user's new outcome, beside their known habits."""
 
-    def __init__(
-        self,
-        note: Note,
-        vector: Vector,
-        habits: Sequence[TrackedPattern],
-        collection: PatternCollection,
-        pool: Pool,
-    ) -> None:
-        self._note = note
-        self._sample = note.sample
-        self._vector = vector
-        self._habits = habits
-        self._collection = collection
-        self._pool = pool
+    def __init__(self, note: Note, vector: Vector, collection: PatternCollection) -> None:
+        self._note, self._sample, self._vector = note, note.sample, vector
+        self._collection, self._pool = collection, collection.recent
 
     def prefers(self, arcs: list[Note]) -> None:
         sample = self._sample
@@ -100,7 +88,7 @@ class _Person:
                 return
 
     def _known(self, habit: Habit) -> list[TrackedPattern]:
-        return [pattern for pattern in self._habits if pattern.habit is habit]
+        return [each for each in self._collection.habits_of(self._sample.user_id) if each.habit is habit]
 
     def _agree(self, pattern: TrackedPattern) -> None:
         """What looked like their own may turn out to be everyone's, once more people have been heard."""

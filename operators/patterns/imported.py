@@ -1,62 +1,85 @@
 """Put other deployments' patterns in a context's collection, with the sum of what each of them counted."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 
 import msgspec
-import numpy as np
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.knowledge.merge import capped, merge
 from openworld.operators.patterns.collection import PatternCollection
-from openworld.operators.patterns.tracked import TrackedPattern
-from openworld.operators.state.users import User
-from openworld.schemas.config import LimitsConfig
-from openworld.schemas.knowledge import Delivery, Knowledge, Report
-from openworld.schemas.pattern import Learned, PatternType, Stance
-from openworld.schemas.time import Seconds
-from openworld.schemas.vector import unit
+from openworld.operators.patterns.samples import Sample
+from openworld.operators.patterns.support import Visit
+from openworld.operators.patterns.tracked import Rivals, Summary, TrackedPattern
+from openworld.operators.vectors.space import Space
+from openworld.schemas.knowledge import Report
+from openworld.schemas.pattern import Fragment, Learned, PatternType, Stance
+from openworld.schemas.vector import pack, unit, unpack
 
 
-class ImportedPatterns(Struct):
-    """The patterns' step comes ahead of detection, so it keeps its own copy of their part of the merge."""
-
-    reports: dict[str, Report] = field(default_factory=dict)
-    tombstones: dict[int, Seconds] = field(default_factory=dict)
-
-    def take(
-        self,
-        delivery: Delivery,
-        collection: PatternCollection,
-        held: Collection[TrackedPattern],
-        limits: LimitsConfig,
-    ) -> None:
-        """`held` is a live view of the collection's patterns."""
-        imported, before = delivery.content.knowledge, _variants(self.reports)
-        if forgotten := imported.tombstones.keys() - self.tombstones.keys():
-            collection.forget(User(forgotten))
-        others = {o: Report(r.edition, patterns=r.patterns) for o, r in imported.reports.items()}
-        others.pop(delivery.recipient, None)
-        self._merge(Knowledge(reports=others, tombstones=imported.tombstones))
-        self.reports = capped(self.reports, limits)
-
-        after = _variants(self.reports)
-        for pattern in list(held):
-            old = before.get(pattern.id)
-            if old and old[0] not in after.get(pattern.id, [])[:1] and _is_only_imported(pattern, old[0]):
-                collection.drop(pattern)  # to be adopted again as it is reported now, if it still is
-        homes = _adopt(after.values(), collection, held)
-        for pattern in [each for each in held if each.imported_occurrences and each.id not in homes]:
+def adopt(old: Mapping[str, Report], new: Mapping[str, Report], collection: PatternCollection) -> None:
+    """Follow the other deployments' reports from `old` to `new`."""
+    before, after = _variants(old), _variants(new)
+    for pattern in collection:
+        shown = before.get(pattern.id, [])[:1]
+        if shown and shown != after.get(pattern.id, [])[:1] and _is_only_imported(pattern, shown[0]):
+            collection.drop(pattern)  # to be adopted again as it is reported now, if it still is
+        elif pattern.imported_occurrences:
             pattern.imported_occurrences = pattern.imported_sessions = 0
-            (collection.touch if pattern.occurrences else collection.drop)(pattern)
+            collection.touch(pattern)
+    held = {pattern.id: pattern for pattern in collection}
+    for id_, variants in after.items():
+        learned = variants[0]
+        if (home := held.get(id_) or _same_workflow(learned, collection)) is None:
+            collection.add(home := adopted(collection.next_key(), learned))
+        home.imported_occurrences += sum(each.pattern.occurrences for each in variants)
+        home.imported_sessions += sum(each.pattern.session_count for each in variants)
+        home.support.last_seen = max(home.support.last_seen, learned.pattern.last_seen.timestamp())
+        collection.recentre(home)
+    for pattern in collection:
+        if not pattern.occurrences:
+            collection.drop(pattern)
 
-    def forget(self, digests: Iterable[int], until: Seconds) -> None:
-        self._merge(Knowledge(tombstones=dict.fromkeys(digests, until)))
 
-    def _merge(self, other: Knowledge) -> None:
-        merged = merge(Knowledge(reports=self.reports, tombstones=self.tombstones), other)
-        self.reports, self.tombstones = merged.reports, merged.tombstones
+def adopted(key: int, learned: Learned) -> TrackedPattern:
+    """Only its instance is known to be one user's, so only that is quoted here."""
+    reported, instance, detour = learned.pattern, learned.pattern.instance, learned.pattern.detour
+    detours = {detour.tool: (detour.failures, detour.outcomes)} if detour else {}
+    pattern = TrackedPattern(
+        key=key,
+        id=reported.id,
+        slug=reported.slug,
+        type=reported.type,
+        summary=Summary(
+            instance, reported.topic, (), reported.repeated_tools, reported.automatable, learned.near, due=1
+        ),
+        steps=reported.tools,
+        habit=reported.habit,
+        owner=instance.user_id if reported.habit else None,
+        phrase=reported.phrase,
+        rivals=Rivals(reported.failure_count, reported.other_successes, detours, reported.other_failures),
+        contradictions=list(reported.contradictions),
+        exceptions=list(reported.exceptions),
+        vindications=[] if reported.status is Stance.CONTRADICTED else None,
+        siblings=list(reported.siblings),
+    )
+    fragment = Fragment(reported.type, related=instance.related) if instance.from_fragment else None
+    words = instance.request, instance.tools, instance.claim, instance.response
+    sample = Sample(0, "", reported.last_seen.timestamp(), 0, instance.user_id, *words, fragment=fragment)
+    pattern.support.keep(sample, unit(unpack(learned.vector)))
+    for user_id in reported.users:
+        pattern.support.note_visit(Visit(0, user_id))
+    return pattern
+
+
+def moved_reports(reports: Mapping[str, Report], space: Space) -> dict[str, Report]:
+    """Embed their patterns again. They become edition 0, so any that their origins make replaces them."""
+
+    def moved(learned: Learned) -> Learned:
+        return replace(learned, vector=pack(space.vectors([learned.pattern.instance.request])))
+
+    return {
+        origin: replace(report, edition=0, patterns=frozenset(map(moved, report.patterns)))
+        for origin, report in reports.items()
+    }
 
 
 def _variants(reports: Mapping[str, Report]) -> dict[str, list[Learned]]:
@@ -74,32 +97,13 @@ def _variants(reports: Mapping[str, Report]) -> dict[str, list[Learned]]:
     return {id_: sorted(variants[id_], key=weight, reverse=True) for id_ in sorted(variants)}
 
 
-def _adopt(
-    variants: Iterable[list[Learned]], collection: PatternCollection, held: Collection[TrackedPattern]
-) -> set[str]:
-    """Return the ids of the patterns that now count evidence from elsewhere."""
-    occurrences, sessions, ids = Counter[str](), Counter[str](), {pattern.id for pattern in held}
-    for reported in variants:
-        learned = reported[0]
-        home = learned.pattern.id if learned.pattern.id in ids else _local_id(learned, collection)
-        occurrences[home] += sum(each.pattern.occurrences for each in reported)
-        sessions[home] += sum(each.pattern.session_count for each in reported)
-        collection.adopt(
-            replace(learned, pattern=replace(learned.pattern, id=home)), occurrences[home], sessions[home]
-        )
-    return set(occurrences)
-
-
-def _local_id(learned: Learned, collection: PatternCollection) -> str:
+def _same_workflow(learned: Learned, collection: PatternCollection) -> TrackedPattern | None:
     """Deployments find the same workflow apart, each under its own id. It should read as one."""
-    pattern = learned.pattern
-    if pattern.type is not PatternType.WORKFLOW or not pattern.tools:
-        return pattern.id
-    near = collection.near(unit(np.frombuffer(learned.vector, "<f2")), pattern.type)
-    return next((each.id for each in near if each.steps == pattern.tools), pattern.id)
+    steps = learned.pattern.tools
+    near = collection.near(unit(unpack(learned.vector)), PatternType.WORKFLOW) if steps else []
+    return next((each for each in near if each.steps == steps), None)
 
 
 def _is_only_imported(pattern: TrackedPattern, reported: Learned) -> bool:
-    return not pattern.support.occurrences and set(pattern.contradictions) <= set(
-        reported.pattern.contradictions
-    )
+    contradictions = set(pattern.contradictions)
+    return not pattern.support.occurrences and contradictions <= set(reported.pattern.contradictions)

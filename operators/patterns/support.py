@@ -53,6 +53,7 @@ class Support(Struct):
             self.note_visit(Visit(sample.session, sample.user_id, 1))
 
     def keep(self, sample: Sample, vector: Vector) -> None:
+        self._discard([each for each in self.samples if each.number == sample.number])
         self.samples.append(sample)
         self.vectors.put(sample.number, vector)
         if len(self.samples) > MAX_SAMPLES:

@@ -73,7 +73,6 @@ class TrackedPattern(Struct, kw_only=True):
     exceptions: list[str] = field(default_factory=list)
     vindications: list[int] | None = None  # while contradicted: the sessions that have agreed since
     siblings: list[str] = field(default_factory=list)
-    hinted: str | None = None  # how it stood when detection last heard of it
 
     @property
     def occurrences(self) -> int:

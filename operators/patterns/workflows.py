@@ -1,7 +1,7 @@
 """Similar requests that one sequence of tools handles well."""
 
 from openworld.operators.patterns.collection import PatternCollection
-from openworld.operators.patterns.samples import Note, Pool
+from openworld.operators.patterns.samples import Note
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.schemas.pattern import PatternType
 from openworld.schemas.vector import Vector
@@ -9,7 +9,7 @@ from openworld.schemas.vector import Vector
 MIN_STEPS, MAX_STEPS = 2, 16
 
 
-def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
+def observe(note: Note, vector: Vector, collection: PatternCollection) -> None:
     """Count a scored outcome for the workflow that it followed, and against the others on its topic."""
     sample = note.sample
     if not sample.tools or sample.failed is None:
@@ -25,7 +25,7 @@ def observe(note: Note, vector: Vector, collection: PatternCollection, pool: Poo
         collection.agree(followed, sample, vector)
         note.supports.append(followed.key)
     else:
-        _propose(note, vector, collection, pool)
+        _propose(note, vector, collection)
 
 
 def _akin(steps: tuple[str, ...], vector: Vector, collection: PatternCollection) -> TrackedPattern | None:
@@ -34,8 +34,8 @@ def _akin(steps: tuple[str, ...], vector: Vector, collection: PatternCollection)
     return next((pattern for pattern in further if pattern.steps == steps and pattern.is_unrivalled), None)
 
 
-def _propose(note: Note, vector: Vector, collection: PatternCollection, pool: Pool) -> None:
-    sample, steps = note.sample, note.sample.steps
+def _propose(note: Note, vector: Vector, collection: PatternCollection) -> None:
+    sample, steps, pool = note.sample, note.sample.steps, collection.recent
     twins = [
         each
         for each in pool.near(vector, collection.alike)

@@ -12,7 +12,6 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Receipt
 from openworld.schemas.events import Event
 from openworld.schemas.outcome import Reject
-from openworld.schemas.pattern import PatternChanges
 from openworld.schemas.time import Seconds, utc
 from openworld.schemas.update import Accepted, Forgotten, Membership, Merge, Replacement, Revised
 
@@ -34,7 +33,6 @@ class Changes(Struct):
     forgotten: list[Forgotten] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    patterns: list[PatternChanges] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
     repeat_count: int = 0
 

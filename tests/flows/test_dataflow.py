@@ -77,7 +77,7 @@ def test_a_rest_after_every_batch_changes_no_update(monkeypatch):
     monkeypatch.setattr(idle.Slot, "rest", lambda *arguments: rests.append(rest(*arguments)))
     flow, rested, _, _ = in_memory(lines, batch_size=20)
     run_main(flow)
-    assert len(rests) == 2 * len(awake)  # in `distil` and in `detect`
+    assert len(rests) == len(awake)
     assert any(update.gaps for update in awake)
     assert any(update.patterns for update in awake[2:])
     assert rested == awake

@@ -15,7 +15,7 @@ from bytewax.testing import cluster_main
 from tests.released.deployment import Deployment, unpack
 from tests.released.scenario import START, SUPPORT, Traffic, lines
 
-STEPS = ["commands", "records", "intake", "join", "admit", "distil", "detect", "write_events"]
+STEPS = ["commands", "records", "intake", "join", "admit", "detect", "write_events"]
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,14 @@ def test_a_garbled_field_name_is_noticed_in_the_release_s_snapshots_which_have_n
     assert_refused(deployment, "has no field 'prxnts'")
 
 
-@pytest.mark.parametrize("step", ["admit", "distil", "detect"])
+def test_damage_to_the_release_s_own_step_for_patterns_is_noticed(tmp_path):
+    deployment = Deployment(tmp_path)
+    unpack(tmp_path)
+    overwrite(deployment.state, "distil", lambda saved: saved.replace(b"\xa7founded", b"\xa7fxunded"))
+    assert_refused(deployment, "has no field 'fxunded'")
+
+
+@pytest.mark.parametrize("step", ["admit", "detect"])
 def test_a_context_whose_snapshot_is_lost_does_not_start_empty(upgraded, tmp_path, step):
     deployment = Deployment(tmp_path)
     shutil.copytree(upgraded.folder, tmp_path, dirs_exist_ok=True)

@@ -9,8 +9,6 @@ import pytest
 from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
-from openworld.operators.patterns.distiller import Distiller, DistillerState
-from openworld.operators.state import snapshots
 from openworld.schemas.commands import ImportKnowledge
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.knowledge import Delivery
@@ -21,14 +19,9 @@ class Deployment(World):
     def __init__(self, origin, folder, store, **settings):
         super().__init__(**settings)
         self.origin, self._folder, self.store, self._updates = origin, folder, store, []
-        self.distiller = Distiller(DistillerState("c"), self.config)
 
     def take(self, batch):
-        self._updates.append(super().take(self.distiller.take(batch)))
-
-    def resume(self):
-        super().resume()
-        self.distiller = Distiller(snapshots.decode(self.distiller.snapshot(), DistillerState), self.config)
+        self._updates.append(super().take(batch))
 
     def export(self):
         """Return the context's knowledge, as it comes back from a file."""

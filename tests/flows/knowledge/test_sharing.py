@@ -83,7 +83,7 @@ def test_a_forgotten_user_does_not_come_back_and_is_forgotten_onwards(deploy):
     us.absorb(eu.absorb(stale).export(), stale)
     for each in (eu, us):
         assert "zebras" not in repr([each.export(), each.fingerprints, each.patterns])
-        assert b"zebras" not in each.detector.snapshot() + each.distiller.snapshot()
+        assert b"zebras" not in each.detector.snapshot()
         assert len(each.fingerprints) == 6
 
 
@@ -93,7 +93,7 @@ def test_forgetting_reaches_what_was_imported(deploy):
     us = deploy("us").absorb(eu.export())
     us.time = 0  # the command's time is before theirs
     forget(us, "ann")
-    assert b"zebras" not in us.detector.snapshot() + us.distiller.snapshot()
+    assert b"zebras" not in us.detector.snapshot()
     assert us.absorb(eu.export()).fingerprints == {}
 
 

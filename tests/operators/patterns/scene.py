@@ -1,22 +1,10 @@
-"""A context with its distiller ahead of its detector, whose pattern rows are folded as the store would."""
+"""A context whose pattern rows are folded as the store would."""
 
-from openworld.operators.patterns.distiller import Distiller, DistillerState
-from openworld.operators.state import snapshots
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from tests.operators.world import World
 
 STEPS = ("find_order", "refund_order")
-
-
-class _Both:
-    def __init__(self, scene, detector):
-        self.scene, self.detector = scene, detector
-
-    def take(self, batch):
-        update = self.detector.take(self.scene.distiller.take(batch))
-        fold(self.scene.learned, update.patterns)
-        return update
 
 
 def fold(learned, reports):
@@ -32,8 +20,11 @@ class Scene(World):
     def __init__(self, **sections):
         super().__init__(**sections)
         self.learned = {}
-        self.distiller = Distiller(DistillerState("c"), self.config)
-        self.detector = _Both(self, self.detector)
+
+    def take(self, batch):
+        if update := super().take(batch):
+            fold(self.learned, update.patterns)
+        return update
 
     def of(self, type_):
         return [each.pattern for each in self.learned.values() if each.pattern.type == type_]
@@ -55,6 +46,3 @@ class Scene(World):
 
     def forget(self, user):
         self.command(ForgetUser, digests=(digest(user),), until=self.time)
-
-    def resume_distiller(self):
-        self.distiller = Distiller(snapshots.decode(self.distiller.snapshot(), DistillerState), self.config)

@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
 
-from openworld.operators.patterns.distiller import Distiller, DistillerState
+from openworld.operators.state import snapshots
+from openworld.schemas.commands import ScoreOutcome
+from openworld.schemas.outcome import Correction
 from openworld.schemas.pattern import PatternType, Stance
+from openworld.schemas.records import NextTurn
 from openworld.schemas.solution import AvoidTool, FollowPattern, Source
 from openworld.schemas.vector import unit
-from tests.operators.patterns.scene import STEPS, Scene, fold
+from tests.operators.patterns.scene import STEPS, Scene
 from tests.operators.world import centre
 
 WORKFLOW, CORRECTION, PERSON = PatternType
+
+
+def stored(scene):
+    return snapshots.encode(scene.detector._state.patterns)
 
 
 def busy(**sections):
@@ -34,17 +41,15 @@ def test_patterns_and_hints_do_not_depend_on_batches_order_or_resumes(size):
     scene = busy(limits={"patterns": 20, "pattern_outcomes": 30})
     assert {each.pattern.type for each in scene.learned.values()} == set(PatternType)
     assert len(scene.learned) <= 20
-    whole = Distiller(DistillerState("c"), scene.config).take(scene.work)
 
-    again, taken = Scene(limits={"patterns": 20, "pattern_outcomes": 30}), []
+    again = Scene(limits={"patterns": 20, "pattern_outcomes": 30})
     for start in range(0, len(scene.work), size):
-        taken += again.distiller.take(reversed(scene.work[start : start + size]))
+        again.take(reversed(scene.work[start : start + size]))
         if start % 3 == 0:
-            again.resume_distiller()
-    fold(again.learned, [work.patterns for work in taken if work.patterns])
+            again.resume()
     assert again.learned == scene.learned
-    assert [work.hints for work in taken] == [work.hints for work in whole]
-    assert again.distiller.snapshot() == scene.distiller.snapshot()
+    assert again.detector._state.gaps.hints == scene.detector._state.gaps.hints != {}
+    assert stored(again) == stored(scene)
 
 
 def test_a_repeated_id_counts_once():
@@ -68,6 +73,25 @@ def test_late_scores_make_and_unmake_a_workflow():
     assert not scene.learned
 
 
+def test_verdicts_from_a_review_make_a_workflow():
+    scene = Scene()
+    scene.follow(count=3, success=None)
+    for each in scene.outcomes[:]:
+        scene.command(ScoreOutcome, outcome_number=each.number, time=each.outcome.time, success=True)
+    assert scene.only(WORKFLOW).occurrences == 3
+
+
+def test_a_correction_in_a_later_run_belongs_to_the_first_once_it_is_accepted():
+    scene = Scene()
+    scene.send("distances", text="How far is Rome?", session_id="s")
+    scene.admit(NextTurn("c", "o1", correction=Correction("No, use metric units", "1,400 km")))
+    scene.resume()
+    assert not scene.learned
+    scene.admit(NextTurn("c", "o1", correction=Correction(accepted=True)))
+    instance = scene.only(CORRECTION).instance
+    assert (instance.request, instance.response) == ("How far is Rome?", "1,400 km")
+
+
 def test_forgetting_leaves_nothing_of_a_user_and_keeps_the_rest():
     scene = Scene()
     for user in ("zelda", "zelda", "bob", "cy"):
@@ -76,9 +100,9 @@ def test_forgetting_leaves_nothing_of_a_user_and_keeps_the_rest():
     scene.correct("zelda wants paragraphs", "zelda", topic="reports")
     scene.correct("a table", "bob", topic="reports")
     scene.correct("zelda wants paragraphs", "zelda", topic="reports")
-    assert b"zelda" in scene.distiller.snapshot()
+    assert b"zelda" in stored(scene)
     scene.forget("zelda")
-    assert b"zelda" not in scene.distiller.snapshot() + scene.detector.detector.snapshot()
+    assert b"zelda" not in scene.detector.snapshot()
     assert "zelda" not in repr(scene.learned)
     assert scene.only(WORKFLOW).occurrences == 2
     assert [pattern.users for pattern in scene.of(CORRECTION)] == [("bob", "cy"), ("bob",)]
@@ -89,7 +113,7 @@ def test_state_stops_growing():
     sizes = []
     for n in range(300):
         scene.follow(user_id=f"user{n:03}", session_id=f"s{n}")
-        sizes.append(len(scene.distiller.snapshot()) if n in (99, 299) else 0)
+        sizes.append(len(stored(scene)) if n in (99, 299) else 0)
     assert sizes[299] < 1.05 * sizes[99]  # larger numbers take a byte more
     assert scene.only(WORKFLOW).session_count == 300
 
@@ -132,7 +156,7 @@ def test_a_correction_near_a_gap_is_a_solution_until_its_user_is_forgotten():
     assert "zelda's voucher" in solution.description
     scene.forget("zelda")
     assert not cited(scene)
-    assert b"zelda" not in scene.detector.detector.snapshot()
+    assert b"zelda" not in scene.detector.snapshot()
 
 
 def test_a_workflows_pitfall_is_the_first_solution_of_a_gap_whose_failures_took_it():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from openworld.operators.patterns.adoption import adopted
+from openworld.operators.patterns.imported import adopted
 from openworld.schemas.pattern import Habit, PatternType, Stance
 from openworld.schemas.vector import unit
 from tests.operators.patterns.scene import STEPS, Scene

@@ -11,7 +11,6 @@ from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.search.rule import Topic
 from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
-from openworld.schemas.gap import Kind
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.signals import VerdictSource
@@ -86,7 +85,7 @@ class VectorChanges:
                 explored_until=gap.explored_until,
                 balls=tuple(ball for part in gap.parts for ball in _balls(part.rule.topic, part.rule.proven)),
                 within=tuple(ball for p in gap.parts for ball in _balls(p.rule.within, p.rule.proven)),
-                everywhere=rule.kind is Kind.OUTAGE and rule.until is None,
+                everywhere=rule.is_ongoing_outage,
                 inferred=gap.source is VerdictSource.INFERRED,
             )
 

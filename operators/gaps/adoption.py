@@ -58,9 +58,9 @@ class Adoption:
         ledger, window = self._ledger, self._window
         rules = dict(enumerate([*found.grown.values(), *filter(self._is_news, found.rules)], 1))
         owners = {n: [self._standing[key]] for n, key in enumerate(found.grown, 1)}
-        matched = np.any(
-            [rule.matches(window) for rule in rules.values()] or [np.zeros(len(window), bool)], axis=0
-        )
+        matched = np.full(len(window), self._whole)
+        for rule in () if self._whole else rules.values():
+            matched |= rule.matches(window)
         claims = self._claims(
             rules, np.flatnonzero(matched & window.recent & verdicts.NO_SUCCESS[window.verdict])
         )
@@ -72,8 +72,8 @@ class Adoption:
                 unclaimed.append(gap := ledger.by_key[key])
                 if self._whole and gap.source is self._source and self._is_refuted(gap, part):
                     part.rule = replace(part.rule, proven=False)
-                    matched |= window.part == key
 
+        before = window.part.copy()
         changed = [
             self._give(rule, owners.get(n, []), np.flatnonzero(claims == n)) for n, rule in rules.items()
         ]
@@ -85,7 +85,8 @@ class Adoption:
         )
         for gap in ledger:
             if any(gap is each for each in gaps):
-                self._lifecycle.review(gap)
+                held = np.isin(before[ledger.figures(gap).cited], gap.keys)
+                self._lifecycle.review(gap, retitle=2 * held.sum() < len(held) and not gap.settled)
             elif any(gap is each for each in unclaimed):
                 self._lifecycle.review_evidence(gap, searched=self._whole and gap.source is self._source)
 
@@ -93,7 +94,8 @@ class Adoption:
         """A rule inside a gap that a person has dealt with must fail clearly more than that gap does."""
         window = self._window
         for gap in self._ledger:
-            if gap.settled and not gap.is_frozen and (rule.topic or rule.terms != gap.rule.terms):
+            is_open_to_news = not gap.is_frozen or gap.rule.is_ongoing_outage
+            if gap.settled and is_open_to_news and (rule.topic or rule.terms != gap.rule.terms):
                 rows = rule.matches(window) & rule.covers(window.time) & window.recent
                 rows &= window.rated(self._source)[window.verdict]
                 failed = rows & (window.verdict == verdicts.FAILURE[self._source])

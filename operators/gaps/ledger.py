@@ -100,13 +100,18 @@ class Ledger:
         window.part[rows] = placer.holders(window, rows, window.topic[rows])
 
     def held_for_good(self) -> Mask:
-        """Return the rows of frozen gaps. Runs since a fault was resolved are free: they may fail anew."""
+        """Return the rows of frozen gaps, except those among which a new fault may arise.
+
+        Those are the runs since a fault was resolved, and those of an outage that has not ended.
+        """
         window, until = self.window, np.full(self.state.opened + 1, np.nan)
         for gap in self:
             for part in gap.parts:
                 if gap.is_frozen and part.rule.proven:
                     is_over = gap.status is Status.RESOLVED and not part.rule.topic
                     until[part.key] = gap.resolved_at if is_over else np.inf
+                    if part.rule.is_ongoing_outage and not is_over:
+                        until[part.key] = part.rule.since
         return np.asarray(window.time <= until[window.part])
 
     def new_part(self, rule: Rule, founder: str) -> Part:

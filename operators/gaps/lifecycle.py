@@ -34,13 +34,13 @@ class Lifecycle:
         self._config, self._journal = ledger.config, ledger.journal
         self._next_wake = 0.0  # no snooze ends before this
 
-    def review(self, gap: TrackedGap) -> None:
+    def review(self, gap: TrackedGap, *, retitle: bool = False) -> None:
         """Give a gap whose rule is new the status that it has earned."""
         figures = self._ledger.figures(gap)
         if gap.status is None and not (gap.rule.unscored or self._is_worth_listing(figures)):
             self._ledger.drop(gap)
             return
-        self._reporter.update(figures)
+        self._reporter.update(figures, retitle=retitle)
         self.follow(gap)
         if gap.status in (None, Status.MONITORING):
             if any(part.rule.proven for part in gap.parts) and self._is_enough(figures):
@@ -73,7 +73,7 @@ class Lifecycle:
 
     def review_recovery(self, gap: TrackedGap) -> None:
         """An outage ends on its own evidence, whatever a person has made of its gap."""
-        is_outage = gap.rule.kind is Kind.OUTAGE and gap.rule.until is None
+        is_outage = gap.rule.is_ongoing_outage
         if (gap.status is Status.CONFIRMED or is_outage) and not gap.rule.unscored:
             figures = self._ledger.figures(gap)
             if all(changes.has_recovered(figures.of([part])) for part in gap.parts):
@@ -225,9 +225,9 @@ class Lifecycle:
             self._confirm(gap)
 
     def _confirm(self, gap: TrackedGap) -> None:
-        for part in gap.parts:
-            part.confirmed_at = self._journal.moment if gap.confirmed_at is None else part.confirmed_at
-        self._reporter.update(self._ledger.figures(gap), confirming=True)
+        if is_first := gap.confirmed_at is None:
+            gap.parts[0].confirmed_at = self._journal.moment
+        self._reporter.update(self._ledger.figures(gap), confirming=True, retitle=is_first)
         self._enter(gap, Status.CONFIRMED)
         self.refresh(gap, announce=True)
 

@@ -48,12 +48,11 @@ class Reporter:
                     changes.failing_rate(own, own.trials) or part.failing_rate or part.rule.rate
                 )
 
-        # People know a confirmed gap by its title, so that changes only if it would be untrue.
-        is_known = gap.confirmed_at is not None and gap.detected_title and not retitle
-        texts = (member.text for member in window.members(figures.cited))
+        # People know a gap by its title, so that changes only if it would be untrue.
+        is_known = gap.detected_title and not retitle
         if not gap.rule.region:
             gap.detected_title = ""  # it may have been a topic, whose title quotes a user
-        elif not (is_known and (gap.settled or still_fits(gap.detected_title, texts))):
+        elif not (is_known and (gap.settled or still_fits(gap.detected_title, _typical_half(figures)))):
             ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
             others = window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC)
             gap.detected_title = make_title(
@@ -179,3 +178,10 @@ class Reporter:
             split_command=gap.split_command,
             last_command=gap.last_command,
         )
+
+
+def _typical_half(figures: Figures) -> list[str]:
+    """Return the requests of the failures that are nearest to the middle of a gap."""
+    rows = figures.window.sample(figures.cited, OTHER_TRAFFIC)
+    alike = figures.window.vectors(rows) @ figures.centroid
+    return [member.text for member in figures.window.members(rows[alike >= np.median(alike)])]

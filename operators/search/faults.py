@@ -10,7 +10,7 @@ from openworld.operators.facts.fact import Fact
 from openworld.operators.search import balls, evidence
 from openworld.operators.search.mixing import are_mixed
 from openworld.operators.search.rule import Rule, Terms
-from openworld.operators.search.runs import Finding, Runs
+from openworld.operators.search.runs import ODDS, Finding, Runs
 from openworld.schemas.gap import CauseKind, Kind
 
 MOST = 0.75  # of a fault's failures, for it to be confined to one topic or tool
@@ -45,12 +45,12 @@ def _test(runs: Runs, facts: tuple[Fact, ...]) -> Finding | None:
     if facts and rule.kind is not Kind.ERROR and len(rows) >= NEARLY_ALL * len(window):
         return None
     rows = rows[runs.open[rows]]
-    if not (
-        runs.is_promising(rows, evidence.PROOF + (1 if facts else evidence.ONSET)) and runs.are_enough(rows)
-    ):
+    # A few topics that begin to fail together raise the whole rate too, so an outage must show far more.
+    odds = 1 if facts else ODDS
+    if not (runs.is_promising(rows, evidence.PROOF + 1, odds) and runs.are_enough(rows)):
         return None
     tried = sum(count >= runs.fewest for _, count in window.facts())
-    finding = runs.test(rule, rows, log(1 + tried))
+    finding = runs.test(rule, rows, log(1 + tried), odds=odds)
     return finding if facts or finding.rule.since is not None else None
 
 

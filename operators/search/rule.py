@@ -90,6 +90,10 @@ class Rule(Struct, frozen=True, kw_only=True):
         return not (self.facts or self.conditions)
 
     @property
+    def is_ongoing_outage(self) -> bool:
+        return self.kind is Kind.OUTAGE and self.until is None
+
+    @property
     def names_an_argument(self) -> bool:
         return any(each.trait in ARGUMENTS for each in self.conditions)
 

@@ -14,14 +14,15 @@ from openworld.operators.search.rule import Rule
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Mask, Rows, Window
 from openworld.schemas.config import Config
-from openworld.schemas.gap import MIN_SESSIONS, Kind
+from openworld.schemas.gap import MIN_SESSIONS
 from openworld.schemas.signals import VerdictSource
 
 ONLY_FAILURES = 0.95  # from this rate on, a log has no rest to compare with
 MARGIN = 0.08  # that a topic must fail more than the rest. Less may be real, but is not worth an alert
-ODDS = {Kind.OUTAGE: 4.0, Kind.TOPIC: 1.0}  # times the rest's odds of failure. Any other kind needs twice
+ODDS = 2.0  # times the rest's odds of failure, which any other rule must reach
 BIAS = 0.25  # how much of a search's gain by chance is taken off a rule's rate, to foretell its next runs
 STEPS = 256  # onsets that are told apart, when two topics' are compared
+_NEIGHBOURS = 2_000  # requests, among which the nearest to another are sought
 _CERTAIN = 1e7  # runs behind a baseline that is set, and not measured
 
 
@@ -71,20 +72,22 @@ class Runs:
         return np.asarray(odds / (odds + 1 - rate))
 
     def closeness(self, rows: Rows) -> np.ndarray:
-        """Return each row's likeness to the nearest few other requests."""
+        """Return each row's likeness to its third nearest in a sample of the other requests."""
+        window = self.window
         if new := [row for row in rows.tolist() if row not in self._closeness]:
-            alike = (self.window.point[new] @ self.window.point.T)[:, self.distinct]
-            nearest = -min(4, len(self.distinct))
-            self._closeness.update(zip(new, np.partition(alike, nearest)[:, nearest].tolist(), strict=True))
+            sample = window.sample(self.distinct, _NEIGHBOURS)
+            alike, third = window.point[new] @ window.point[sample].T, -min(3, len(sample))
+            alike[window.request[new, None] == window.request[sample]] = -1
+            self._closeness.update(zip(new, np.partition(alike, third)[:, third].tolist(), strict=True))
         return np.array([self._closeness[row] for row in rows.tolist()])
 
-    def is_promising(self, rows: Rows, bar: float) -> bool:
+    def is_promising(self, rows: Rows, bar: float, odds: float = 1) -> bool:
         """A cheap test of some open rows: whether their latest few, or all of them, fail notably often."""
         rows = rows[::-1]
         places = np.flatnonzero(self.failed[rows])
         if len(places) < self.fewest:
             return False
-        expected = np.cumsum(self.expected(rows, self.usual))[places] / (places + 1)
+        expected = np.cumsum(self.expected(rows, times_odds(self.usual, odds)))[places] / (places + 1)
         nats = evidence.excess(np.arange(1, len(places) + 1), places + 1, expected)
         return bool(nats[self.fewest - 1 :].max() >= bar)
 
@@ -144,12 +147,10 @@ class Runs:
         gain = float(evidence.difference(failures, size, expected * others, others))
 
         rate = float(self._weights[rows] @ self.failed[rows] / max(self._weights[rows].sum(), 1))
-        matters = rate * (1 - usual) > ODDS.get(rule.kind, 2.0) * usual * (1 - rate)
-        matters &= wilson(rate * len(rows), len(rows))[0] > usual and (
-            not rule.topic or rate >= usual + MARGIN
-        )
+        matters = rate >= usual + MARGIN if rule.topic else rate > times_odds(usual, ODDS)
+        matters &= wilson(rate * len(rows), len(rows))[0] > usual
         # With the worst runs set aside, ordinary ones would stand out from those that are left.
-        matters &= rate > self._overall or rate * (1 - usual) > ODDS[Kind.OUTAGE] * usual * (1 - rate)
+        matters &= rate > self._overall or rate > times_odds(usual, ODDS**2)
         luck = price + evidence.PROOF * bool(rule.conditions)
         bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
         return Finding(

@@ -5,7 +5,7 @@ import numpy as np
 from openworld.operators.window.window import Rows, Window
 from openworld.schemas.vector import Matrix
 
-MIXED = 0.66  # of the neighbours that chance would give each set in the other
+MIXED = 0.72  # of the neighbours that chance would give each set in the other
 _NEIGHBOURS = 3
 _MOST = 100  # of each set that are compared
 
@@ -13,9 +13,9 @@ _MOST = 100  # of each set that are compared
 def are_mixed(window: Window, failures: Rows, successes: Rows) -> bool:
     """With too few to tell, they are."""
     failed, passed = _sample(window, failures), _sample(window, successes)
-    size = min(len(failed), len(passed))
-    # The first finds failures that keep to some topics, and the second those on topics of their own.
-    return size <= _NEIGHBOURS or (_finds(failed[:size], passed[:size]) and _finds(passed, failed[:size]))
+    if min(len(failed), len(passed)) <= _NEIGHBOURS:
+        return True
+    return (_mixing(failed, passed) + _mixing(passed, failed)) / 2 >= MIXED
 
 
 def _sample(window: Window, rows: Rows) -> Matrix:
@@ -24,9 +24,10 @@ def _sample(window: Window, rows: Rows) -> Matrix:
     return window.point[window.sample(rows, _MOST)]
 
 
-def _finds(ones: Matrix, others: Matrix) -> bool:
+def _mixing(ones: Matrix, others: Matrix) -> float:
+    """Return how many of one set's neighbours are in the other, as a multiple of what chance would give."""
     alike = ones @ np.concatenate([ones, others]).T
     np.fill_diagonal(alike, -1)
     near = alike >= np.partition(alike, -_NEIGHBOURS)[:, [-_NEIGHBOURS]]  # ties all count
     share = (near[:, len(ones) :].sum(axis=1) / near.sum(axis=1)).mean()
-    return bool(share >= MIXED * len(others) / (alike.shape[1] - 1))
+    return float(share * (alike.shape[1] - 1) / len(others))

@@ -20,7 +20,7 @@ from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import Matrix
 
-UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
+UNLIKE = 0.25  # pieces are never one topic if their likeness across is below this share of that within
 SAME = 0.9  # and from this share on, they are joined before any others
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
 LARGE = 80  # failures, from which a piece's size no longer matters
@@ -149,15 +149,16 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     two_rates = float(evidence.difference(*sharper, *milder)) * (milder[0] >= min(sharper[0], LARGE))
     if alike >= SAME and two_rates <= RATES_DIFFER:  # whatever their onsets, as when a topic drifts
         return alike
+    # A piece that has only just begun to fail is small, but that does not make it a fragment.
+    size = smaller.shape[1] * max((STEPS - larger.onsets.argmax()) / (STEPS - smaller.onsets.argmax()), 1)
+    centre = np.average([one.shape[0], other.shape[0]], axis=0, weights=[one.shape[1], other.shape[1]])
     return (
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)
-        - 3.0 * abs(one.age - other.age)
-        + 2.9 * log(alike / 0.5)
-        + 2.7 * log((border + 0.02) / 0.135)
-        + 3.5 * log(0.35 / min(one.shape[2], other.shape[2], 0.6))  # a wide topic is likelier to go on
-        + 3.8 * log(33 / min(smaller.shape[1], LARGE))  # a fragment is seldom a topic of its own
-        + 1.1
-        * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one of them
-        - 2.1
+        - 2.0 * abs(one.age - other.age)
+        + 12.7 * (alike - 0.61)
+        + log((border + 0.02) / 0.135)
+        + 3.3 * log(0.35 / max(centre @ centre, 0.01))  # a wide topic is likelier to go on
+        + 4.8 * log(33 / min(size, LARGE))  # a fragment is seldom a topic of its own
+        + 1.9 * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one
     )

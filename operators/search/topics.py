@@ -1,12 +1,12 @@
 """Topics that fail: of many requests, or of one that keeps coming."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from math import log
 
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.search import balls, joining
+from openworld.operators.search import balls, evidence, joining
 from openworld.operators.search.joining import Piece
 from openworld.operators.search.rates import surprise
 from openworld.operators.search.rule import Rule, Topic
@@ -19,7 +19,7 @@ COPY = 0.97  # the likeness from which two requests are the same one
 WORDINGS = 4  # of one request, from which they are pooled. Two hard requests may be that alike by chance
 EDGE = 0.1  # of likeness, by which one failure may widen a ball
 MAX_BALLS = 48  # that a standing rule may grow to
-_COMPARED = 300  # failures, and successes, that show how one-offs fare
+_COMPARED = 200  # failures, and successes, that show how one-offs fare
 _POOL = 1_000  # rows around one failure in which its ball is sought
 _NEAREST = (10, 40, 160)  # rows around it that the cheap test looks at
 
@@ -103,7 +103,7 @@ def joined(
 
     together = joining.join([*old, *pieces], joining.MANY if len(pieces) > 1 else found + 1)
     if len(pieces) > 1:
-        faults = found + sum(runs.proves(finding(piece), found) for piece in together if piece.owner is None)
+        faults = found + sum(runs.are_enough(piece.rows) for piece in together if piece.owner is None)
         together = joining.join(together, faults) if faults < joining.MANY else together
     grown = {
         piece.owner: replace(standing[piece.owner], topic=piece.topic)
@@ -114,27 +114,32 @@ def joined(
     return sorted((each for each in findings if each.score > -np.inf), key=lambda each: -each.score), grown
 
 
-def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> Iterator[Finding]:
-    """Yield those of these failures' requests that keep failing, outside the topics that show something."""
+def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[Finding]:
+    """Return those of these failures' requests that keep failing, outside the topics that show something."""
     window = runs.window
-    counts = np.bincount(window.request, runs.open & runs.failed)
-    repeated = np.flatnonzero(counts >= max(runs.fewest, 2))
+    is_repeated = np.bincount(window.request, runs.open & runs.failed) >= max(runs.fewest, 2)
+    failures = failures[is_repeated[window.request[failures]]]
     for topic in topics:
-        failures = np.setdiff1d(failures, topic.rows) if topic.score > 0 else failures
-    requests, first = np.unique(window.request[failures], return_index=True)
-    centres = failures[first[np.isin(requests, repeated)]]
+        if topic.score > 0 and len(failures):
+            runs = runs.without(topic.rows)
+    failures = failures[runs.open[failures]]
+    centres = failures[np.unique(window.request[failures], return_index=True)[1]]
     centres = window.sample(centres, len(centres))  # so that the order of a log has no say
-    left = runs.open.copy()
+
+    untried, price, found = runs.open.copy(), log(max(is_repeated.sum(), 1)), []
     for row, copies in zip(
         centres.tolist(), window.point[centres] @ window.point.T >= balls.REWORDED, strict=True
     ):
-        is_reworded = len(np.unique(window.request[left & copies])) >= WORDINGS
-        rows = np.flatnonzero(left & (copies if is_reworded else window.request == window.request[row]))
-        if left[row] and runs.is_promising(rows, 0.0 if runs.by_count else balls.STRONG):
-            rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
-            if (finding := runs.test(rule, rows, log(len(repeated)), repeats_count=True)).score > 0:
-                left[rows] = False
-                yield finding
+        is_reworded = len(np.unique(window.request[untried & copies])) >= WORDINGS
+        rows = np.flatnonzero(untried & (copies if is_reworded else window.request == window.request[row]))
+        if untried[row] and runs.is_promising(rows, 0.0 if runs.by_count else evidence.PROOF):
+            untried[rows] = False
+            topic = Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY)
+            found.append((Rule(topic=topic), rows, price if is_reworded else price - SHAPE))
+    # Each is compared with the runs outside them all, or many such requests would hide each other.
+    rest = runs.without(~untried)
+    tested = (rest.test(*each, repeats_count=True) for each in found)
+    return [finding for finding in tested if finding.score > 0]
 
 
 def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
@@ -142,10 +147,11 @@ def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
 
     One-offs often fail more than the usual requests, and a handful of them always have something in common.
     """
-    limit = np.median(runs.closeness(runs.window.sample(failures, _COMPARED // 4)))
+    window, distinct = runs.window, runs.distinct
+    limit = np.median(runs.closeness(window.sample(failures, _COMPARED // 4)))
     shares = []
     for kind in (runs.failed, ~runs.failed):
-        rows = runs.window.sample(runs.distinct[kind[runs.distinct]], _COMPARED)
+        rows = window.sample(distinct[kind[distinct]], _COMPARED)
         rows = rows[runs.open[rows] & ~np.isin(rows, inside)]
         shares.append((np.count_nonzero(runs.closeness(rows) <= limit) + 1) / (len(rows) + 2))
     return max(float(shares[0] / shares[1]), 1.0)

@@ -33,11 +33,13 @@ from openworld.schemas.outcome import Outcome
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.vector import Vector
 
-BLOCK = 1 / 10  # of the window, in outcomes or in time: how soon a mild gap is found, against time
+# A block ends at whichever share of the window comes first. Longer ones cost less, and find a mild gap later.
+BLOCK_OF_OUTCOMES = 1 / 4
+BLOCK_OF_TIME = 1 / 10
 SMALLEST_BLOCK = 24  # outcomes
-FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched only after each tenth of this
+FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched only after each block of this
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
-NEWS = 3.0  # nats of surprise that those failures then bring between two searches
+NEWS = 5.0  # nats of surprise that those failures then bring between two searches
 RECOVERY_STEP = 16  # outcomes between looks at a gap whose own runs cannot show a recovery, or are many
 STREAK = 9  # successes, which are the fewest that can show a recovery
 ON_ONE_TOPIC = 0.5  # the likeness within which harm is summed
@@ -85,15 +87,15 @@ class Gaps:
 
     def settle(self) -> None:
         """Call it after each outcome or score. Rows may move."""
-        state, size = self._state, len(self._window)
+        state, size = self._state, min(len(self._window), self._config.limits.recent_outcomes)
         state.block += 1
-        is_long = self._journal.now - state.block_start >= BLOCK * self._config.gaps.window_seconds
-        if state.block >= SMALLEST_BLOCK and (is_long or state.block >= BLOCK * size):
+        is_long = self._journal.now - state.block_start >= BLOCK_OF_TIME * self._config.gaps.window_seconds
+        if state.block >= SMALLEST_BLOCK and (is_long or state.block >= BLOCK_OF_OUTCOMES * size):
             self.end_block(search=not state.sampling)
         self.lifecycle.wake_snoozed()
 
     def count_review(self) -> None:
-        """Where few runs have a verdict, a tenth more of those is as much news as a tenth more runs."""
+        """Where few runs have a verdict, a block's share of those is as much news as a block of runs."""
         judged = np.count_nonzero(verdicts.GIVEN[self._window.verdict])
         self._state.block += len(self._window) // max(int(judged), FEW_VERDICTS)
 
@@ -109,7 +111,7 @@ class Gaps:
         self._window.behaviors.forget_rare()
         if not search:
             return
-        self._window.refit_likeness()
+        self._window.refit_likeness(if_moved=True)
         for source in VerdictSource:
             if self._window.state.totals[FAILURE[source]]:
                 self._search(source)
@@ -163,10 +165,11 @@ class Gaps:
             return is_over or (gap.source is VerdictSource.INFERRED and source is VerdictSource.GIVEN)
         counts = self.ledger.census.of([0])
         failures, runs = counts[FAILURE[source]], counts @ self._window.rated(source)
+        member = self._window.state.members[row]
         if gap or failures < MANY:
             return True
         one_in = min(NEWS / -log(min(failures / runs, 0.99)), 6)
-        return digest(self._window.state.members[row].outcome_id) / 2**63 * one_in < 1
+        return digest(member.outcome_id) / 2**63 * one_in < 1
 
     def _search(self, source: VerdictSource, around: int | None = None) -> None:
         adoption = Adoption(self.ledger, self.lifecycle, source, whole=around is None)

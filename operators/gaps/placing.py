@@ -32,7 +32,8 @@ class Topics:
         if self._balls is None or not len(points):
             return np.full(len(points), NO_PART)
         alike = points @ self._balls.centres.T
-        inside = alike >= self._balls.radii
+        if not (inside := alike >= self._balls.radii).any():
+            return np.full(len(points), NO_PART)
         return np.asarray(
             self._keys[(((alike + self._bonus) * inside).argmax(axis=1) + 1) * inside.any(axis=1)]
         )

@@ -76,6 +76,7 @@ class Requests:
 def seeds(requests: Requests) -> list[Rows]:
     """Divide the failing requests into small groups that have something in common, by Ward's method."""
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import squareform
 
     failing = np.flatnonzero(requests.failures[:, 0])
     if len(failing) > _MOST_SEEDS:
@@ -86,7 +87,7 @@ def seeds(requests: Requests) -> list[Rows]:
         return []
     points = requests.points[failing]
     cosines = points @ points.T
-    tree = linkage(np.sqrt(np.maximum(2 - 2 * cosines[np.triu(np.ones(cosines.shape, bool), 1)], 0)), "ward")
+    tree = linkage(np.sqrt(np.maximum(2 - 2 * squareform(cosines, checks=False), 0)), "ward")
     groups = {leaf: [leaf] for leaf in range(len(failing))}
     for node, (one, other) in enumerate(tree[:, :2].astype(int).tolist(), len(failing)):
         is_small = one in groups and other in groups and len(groups[one]) + len(groups[other]) <= SEED

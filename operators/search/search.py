@@ -43,7 +43,7 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
         facts = list(window.state.members[around].facts)
     candidates, grown = topics.joined(runs, pieces, standing.topics, standing.rows_of, standing.found)
     if not (grown and around is not None):
-        candidates += list(topics.single_requests(runs, failures, candidates))
+        candidates += topics.single_requests(runs, failures, candidates)
     proven = _proven(runs, candidates, standing.found)
 
     found: list[Finding] = []

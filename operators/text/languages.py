@@ -16,8 +16,9 @@ _RARE = 0.05  # of a group of requests
 _FEWEST_WORDS = 3  # of an ASCII text. Fewer are a name or a command in any language
 # A text with two of these is English, which spares most English traffic the detector.
 _ENGLISH_WORDS = frozenset(
-    """about and are can could does for from have how i is it my not of please should that the there this
-    to what when where which why with would you your""".split()  # noqa: SIM905
+    """about and any are been can could does don't find for from get give have help how i i'd i'm is it it's
+    know like make many much my need not of please should show some tell that the there they this to up want
+    what what's when where which who why with would you your""".split()  # noqa: SIM905
 )
 
 

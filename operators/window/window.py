@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +28,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 NO_PART = 0
 STORED = ("vector", "recent", "one_in", "part", "topic", "reported")  # the others are derived on loading
 _CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
+_FITTED = 1_000  # requests that the likeness is fitted to
+_UNMOVED = 0.998  # the mean likeness of points to their new places, from which they may stay as they are
 
 
 class WindowState(Struct):
@@ -181,11 +184,16 @@ class Window:
             self.behaviors.keep(kept.tolist())
             self._load(columns)
 
-    def refit_likeness(self) -> None:
+    def refit_likeness(self, *, if_moved: bool = False) -> None:
         """It is fitted to the runs that did not fail, so that a failing topic never erases itself."""
-        others = self.vectors(~verdicts.ANY_FAILURE[self.verdict])
-        background = self.likeness.background
-        self.likeness.fit(others if len(others) or background is None else background[None])
+        rows = self.sample(np.flatnonzero(~verdicts.ANY_FAILURE[self.verdict]), _FITTED)
+        fitted, background = copy(self.likeness), self.likeness.background
+        fitted.fit(self.vectors(rows) if len(rows) or background is None else background[None])
+        if if_moved and len(rows) == _FITTED:
+            kept = (fitted.project(self.vectors(rows[:100])) * self.point[rows[:100]]).sum(axis=1)
+            if kept.mean(dtype=np.float64) >= _UNMOVED:
+                return
+        self.likeness.axes, self.likeness.discounts = fitted.axes, fitted.discounts
         self.point_of.reset()
         self.point[:] = self.likeness.project(self.vectors(slice(None)))
 
@@ -240,4 +248,7 @@ class Window:
 
 
 def _with_room(column: np.ndarray) -> np.ndarray:
-    return np.concatenate([column, np.empty((len(column) // 4 + 4, *column.shape[1:]), column.dtype)])
+    """The new rows take no memory until they are written."""
+    larger = np.empty((2 * len(column) + 4, *column.shape[1:]), column.dtype)
+    larger[: len(column)] = column
+    return larger

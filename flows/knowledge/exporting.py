@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.state.folder import read_manifest
-from openworld.flows.store import Store
-from openworld.flows.store.vectors import VectorReader
+from openworld.flows.store import Reader, Store
 from openworld.operators.knowledge.merge import merge
 from openworld.operators.knowledge.provenance import share
 from openworld.schemas.errors import OpenworldError
@@ -36,7 +35,7 @@ def origin_of(store: Store, state: Path) -> str:
 def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bundle:
     """Return the knowledge of every context, or of those with these hashes."""
     salts = store.salts()
-    with store.reading_vectors() as reader:
+    with store.reading() as reader:
         fingerprints: dict[str, list[Fingerprint]] = {}
         for each in reader.fingerprints():
             fingerprints.setdefault(each.context_hash, []).append(each)
@@ -46,19 +45,21 @@ def gather(store: Store, origin: str, only: Collection[str] | None = None) -> Bu
             if (only is None or hash_ in only)
             and (content := _gather_context(reader, hash_, fingerprints.get(hash_, []), origin))
         }
-        return Bundle(reader.pipeline(), contexts, (salts.own, *sorted(salts.imported)) if salts else ())
+        return Bundle(
+            reader.vectors.pipeline(), contexts, (salts.own, *sorted(salts.imported)) if salts else ()
+        )
 
 
 def _gather_context(
-    reader: VectorReader, context_hash: str, fingerprints: Iterable[Fingerprint], origin: str
+    reader: Reader, context_hash: str, fingerprints: Iterable[Fingerprint], origin: str
 ) -> ContextKnowledge | None:
-    found, space = reader.edition(context_hash), reader.space(context_hash)
+    found, space = reader.vectors.edition(context_hash), reader.vectors.space(context_hash)
     if found is None or space is None:
         return None
-    (context, (_, revision)), entries = found, reader.knowledge(context_hash)
+    (context, (_, revision)), entries = found, reader.vectors.knowledge(context_hash)
     (standing,) = (each for each in entries.values() if isinstance(each, Standing))
     provenances = {id_: each for id_, each in entries.items() if isinstance(each, Provenance)}
-    vectors = {point.id: point.vector for point in reader.points(context_hash)}
+    vectors = {point.id: point.vector for point in reader.vectors.points(context_hash)}
     shared = (share(each, provenances[each.id], vectors[each.id], origin) for each in fingerprints)
 
     reports = {each.origin: each.report for each in entries.values() if isinstance(each, HeardReport)}
@@ -70,7 +71,9 @@ def _gather_context(
         fingerprints={each.key: each for each in shared}, reports=reports, calibration=standing.calibration
     )
     buried = merge(knowledge, Knowledge(tombstones=standing.tombstones))
-    return ContextKnowledge(context.context, space.vector_length, buried, reader.pipeline_of(context_hash))
+    return ContextKnowledge(
+        context.context, space.vector_length, buried, reader.vectors.pipeline_of(context_hash)
+    )
 
 
 def _own_parts(patterns: Iterable[Learned]) -> Iterator[Learned]:

@@ -17,9 +17,9 @@ from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.queries.meaning import names_gaps, near_in_meaning
-from openworld.flows.store import Store
-from openworld.flows.store.read.paged import GapFilter
-from openworld.flows.store.vectors import Edition, VectorReader
+from openworld.flows.store import Reader, Store
+from openworld.flows.store.read.reader import GapFilter
+from openworld.flows.store.read.vectors import Edition
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.advice.placing import ContextVectors, advise
 from openworld.operators.advice.warnings import Plan, entered
@@ -27,6 +27,7 @@ from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.schemas.advice import Advice, Found, Question, StepAdvice, StepQuestion
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.gap import Status
 from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord, Step
 from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.update import Context
@@ -49,16 +50,18 @@ class _Copy:
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
     sampled_at: int = 0  # the context's count of outcomes when the boilerplate was learnt
 
-    def refreshed(self, reader: VectorReader, context_hash: str, edition: Edition) -> ContextVectors:
+    def refreshed(self, reader: Reader, context_hash: str, edition: Edition) -> ContextVectors:
         vectors, self.vectors = self.vectors, None  # a fault half way must not leave half a copy
         if vectors is None or edition.generation != self.edition.generation:
-            changes = reader.changes(context_hash, 0, (), ())
+            changes = reader.vectors.changes(context_hash, 0, (), ())
             assert changes.space is not None
             vectors = ContextVectors(changes.space)
             vectors.apply(changes)
         elif edition != self.edition:
             vectors.apply(
-                reader.changes(context_hash, self.edition.revision, vectors.point_ids, vectors.regions)
+                reader.vectors.changes(
+                    context_hash, self.edition.revision, vectors.point_ids, vectors.regions
+                )
             )
         self.vectors, self.edition = vectors, edition
         return vectors
@@ -72,7 +75,7 @@ class _Copy:
                 _TEMPLATE_SAMPLE, 1 + self.sampled_at // 4
             ):
                 self.boilerplate, self.sampled_at = Boilerplate(), context.outcome_count
-                with store.reading_vectors() as reader:
+                with store.reading() as reader:
                     sample = reader.latest_texts(context.context_hash, _TEMPLATE_SAMPLE)
                 for each in sample:
                     self.boilerplate.strip(each)
@@ -86,7 +89,7 @@ class _Embedded(NamedTuple):
     context: Context
     vectors: ContextVectors
     listed: KnownTexts | None
-    reader: VectorReader
+    reader: Reader
 
 
 class Adviser:
@@ -117,7 +120,7 @@ class Adviser:
         """It embeds the request only if the step would enter a gap that is confined to a topic."""
         run = self._as_outcome(question, **_run_so_far(question))
         with self._store.reading() as reader:
-            gaps = reader.confirmed_in(run.context_hash)
+            gaps = reader.gaps(Status.CONFIRMED, run.context_hash)
         plan = Plan(run, is_answering=question.planned == "answer")
         found = [each for gap in gaps for each in entered(plan, gap)]
         on_topic = self._on_topic(run, [warning.gap_id for behavior, warning in found if behavior.on_topic])
@@ -128,10 +131,12 @@ class Adviser:
         """Return the gaps, clusters and emerging topics that are near in meaning, nearest first."""
         if not text.strip():
             raise UsageError("the text to search for is empty")
-        with self._store.reading_vectors() as reader:
+        with self._store.reading() as reader:
             hashes = [each.context_hash for each in reader.contexts()]
             pipelines = {
-                each: reader.pipeline_of(each) for each in hashes if wanted.context_hash in (None, each)
+                each: reader.vectors.pipeline_of(each)
+                for each in hashes
+                if wanted.context_hash in (None, each)
             }
         if pipelines and not any(pipelines.values()):
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
@@ -140,7 +145,7 @@ class Adviser:
             hash_: partial(self._embed_kept, pipeline=each) for hash_, each in pipelines.items() if each
         }
         emerged = self.emerging.found(wanted.context_hash) if embedders and not names_gaps(wanted) else []
-        with self._store.reading_vectors() as reader:
+        with self._store.reading() as reader:
             return near_in_meaning(reader, redacted, embedders, wanted, emerged, limit)
 
     def _on_topic(self, request: Outcome, gap_ids: Sequence[str]) -> list[str]:
@@ -153,8 +158,8 @@ class Adviser:
     def _embedded(self, request: Outcome) -> Iterator[_Embedded | None]:
         """Yield None if the context has no outcome yet, or has just changed its model."""
         context_hash = request.context_hash
-        with self._store.reading_vectors() as reader:
-            stored, pipeline = reader.edition(context_hash), reader.pipeline_of(context_hash)
+        with self._store.reading() as reader:
+            stored, pipeline = reader.vectors.edition(context_hash), reader.vectors.pipeline_of(context_hash)
         if stored is None:
             yield None
             return
@@ -168,8 +173,8 @@ class Adviser:
             vector = self._embed(copy.gist(request.text, self._store, stored[0]), pipeline)
         listed = self._load(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
 
-        with copy.lock, self._store.reading_vectors() as reader:
-            stored = reader.edition(context_hash)
+        with copy.lock, self._store.reading() as reader:
+            stored = reader.vectors.edition(context_hash)
             vectors = copy.refreshed(reader, context_hash, stored[1]) if stored else None
             if stored is None or vectors is None or difference(vectors.space.pipeline, pipeline):
                 yield None

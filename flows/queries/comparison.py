@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
-from openworld.flows.store import Store
+from openworld.flows.store import Reader, Store
 from openworld.flows.store.ids import UnknownIdError
-from openworld.flows.store.read.paged import PagedReader
 from openworld.schemas.comparison import Comparison, Outcomes, Recorded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.pipeline import Pipeline
@@ -28,7 +27,7 @@ class Comparer:
         self._one_at_a_time = Lock()  # a comparison takes seconds of a core, and hundreds of megabytes
 
     def compare(self, store: Store, before: str, after: str, context_hash: str | None = None) -> Comparison:
-        with self._one_at_a_time, store.reading_pages() as reader:
+        with self._one_at_a_time, store.reading() as reader:
             key = before, after, context_hash, reader.releases.version([before, after], context_hash)
             if key not in self._reports:
                 self._reports[key] = compare_releases(reader, before, after, context_hash)
@@ -38,7 +37,7 @@ class Comparer:
 
 
 def compare_releases(
-    reader: PagedReader,
+    reader: Reader,
     before: str,
     after: str,
     context_hash: str | None = None,

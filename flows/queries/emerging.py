@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.flows.store import Store
+from openworld.flows.store import Reader, Store
 from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.samples import Asked, Sampled
 from openworld.flows.store.read.search import Query, context_words
 from openworld.flows.store.request_words import indexed_words
-from openworld.flows.store.vectors import VectorReader
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.facts.member import TEXT_LENGTH
 from openworld.operators.novelty.emerging import Requests, Topic, find_emerging
@@ -80,14 +79,17 @@ class EmergingTopics:
     def found(self, context_hash: str | None) -> list[Emerged]:
         with self._lock:
             forgetting = self._store.last_forgetting()
-            with self._store.reading_vectors() as reader:
+            with self._store.reading() as reader:
                 contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
                 busiest = sorted(contexts, key=lambda each: -each.outcome_count)[:MOST_CONTEXTS]
                 found = [each for context in busiest for each in self._current(reader, context, forgetting)]
         return sorted(found, key=lambda each: (-each.evidence, each.topic.id))
 
-    def _current(self, reader: VectorReader, context: Context, forgetting: int) -> list[Emerged]:
-        stored, kept = reader.edition(context.context_hash), self._kept.pop(context.context_hash, None)
+    def _current(self, reader: Reader, context: Context, forgetting: int) -> list[Emerged]:
+        stored, kept = (
+            reader.vectors.edition(context.context_hash),
+            self._kept.pop(context.context_hash, None),
+        )
         generation, revision = stored[1] if stored else ("", 0)
         if kept is None or kept.history != (generation, forgetting):
             due = True
@@ -103,7 +105,7 @@ class EmergingTopics:
         return kept.found
 
 
-def _work_out(reader: VectorReader, context: Context, config: Config) -> list[Emerged]:
+def _work_out(reader: Reader, context: Context, config: Config) -> list[Emerged]:
     clock = context.clock.timestamp()
     # Of the time before retention, only gaps' failures are left, beside which every other topic looks new.
     sample = reader.samples.of(context, clock - config.store.retention_days * DAY)
@@ -125,7 +127,7 @@ def _work_out(reader: VectorReader, context: Context, config: Config) -> list[Em
 
 
 def _described(
-    reader: VectorReader, context: Context, sample: Sequence[Sampled], topic: Topic, centre: Vector
+    reader: Reader, context: Context, sample: Sequence[Sampled], topic: Topic, centre: Vector
 ) -> Emerged:
     members, start = [sample[row] for row in topic.rows], int(topic.rows.min())
     earlier = sample[: start : 1 + start // _OTHERS]

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import asdict
 
 from openworld.flows.queries.example_runs import nearest
+from openworld.flows.store import Reader
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.vectors import VectorReader
 from openworld.operators.text.examples import pick_varied, wording
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap
@@ -23,7 +23,7 @@ NONE_STORED = "none of this gap's outcomes is still stored: store.retention_days
 _CANDIDATES = 2_000  # the latest members, and the nearest vectors, that are chosen from
 
 
-def evaluation_cases(reader: VectorReader, gap: Gap, limit: int) -> list[EvaluationCase]:
+def evaluation_cases(reader: Reader, gap: Gap, limit: int) -> list[EvaluationCase]:
     """Return up to `limit` of a gap's requests, then up to half as many successes. No wording comes twice."""
     members = reader.member_page(gap, Slice(_CANDIDATES)).items
     wordings = [_words(each.text) for each in members]
@@ -44,9 +44,11 @@ def json_lines(cases: Sequence[EvaluationCase]) -> bytes:
     return msgspec.json.Encoder().encode_lines(cases)
 
 
-def _nearby_successes(reader: VectorReader, gap: Gap) -> list[tuple[StoredOutcome, float]]:
-    stored, points = reader.edition(gap.context_hash), reader.points(gap.context_hash)
-    centre = next((each.centre for each in reader.regions(gap.context_hash) if each.id == gap.id), b"")
+def _nearby_successes(reader: Reader, gap: Gap) -> list[tuple[StoredOutcome, float]]:
+    stored, points = reader.vectors.edition(gap.context_hash), reader.vectors.points(gap.context_hash)
+    centre = next(
+        (each.centre for each in reader.vectors.regions(gap.context_hash) if each.id == gap.id), b""
+    )
     if not (stored and points and centre):
         return []
     similarities = stack([point.vector for point in points], len(centre) // 2) @ unpack(centre)

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from openworld.flows.queries.attempts import Attempt, attempts
+from openworld.flows.store import Reader
 from openworld.flows.store.read.outcomes import Key, StoredOutcome
-from openworld.flows.store.vectors import VectorReader
 from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
 from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH
@@ -46,7 +46,7 @@ class GapWithRuns(Gap, frozen=True, kw_only=True):
     attempts: tuple[Attempt, ...] = ()
 
 
-def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
+def with_example_runs(reader: Reader, gap: Gap) -> GapWithRuns:
     chosen = _choose(gap, reader.latest_members(gap, _CANDIDATES))
     near = _nearest_successes(reader, gap, list(chosen))
     successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
@@ -65,18 +65,21 @@ def with_example_runs(reader: VectorReader, gap: Gap) -> GapWithRuns:
     return GapWithRuns(**asdict(gap), example_runs=tuple(runs), attempts=attempts(reader, gap))
 
 
-def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> dict[int, tuple[int, float]]:
+def _nearest_successes(reader: Reader, gap: Gap, failures: list[int]) -> dict[int, tuple[int, float]]:
     """Return a success's number and similarity for each failure that has one nearby.
 
     Fingerprints would not do, because a topic that starts to fail loses its own.
     """
-    stored, failed = reader.edition(gap.context_hash), reader.directions(gap.context_hash, failures)
+    stored, failed = (
+        reader.vectors.edition(gap.context_hash),
+        reader.vectors.directions(gap.context_hash, failures),
+    )
     if not (stored and failed):
         return {}
     size = len(failed[max(failed)])  # a context's first few outcomes may have had another length
     failed, worked = (
         {number: each for number, each in found.items() if len(each) == size}
-        for found in (failed, reader.success_directions(gap, _SEARCHED))
+        for found in (failed, reader.vectors.success_directions(gap, _SEARCHED))
     )
     if not worked:
         return {}
@@ -93,7 +96,7 @@ def _nearest_successes(reader: VectorReader, gap: Gap, failures: list[int]) -> d
     return found
 
 
-def _without_the_mistake(reader: VectorReader, gap: Gap, near: list[int]) -> int | None:
+def _without_the_mistake(reader: Reader, gap: Gap, near: list[int]) -> int | None:
     """Return the nearest run without the gap's behaviour. One that had the occasion for it comes first."""
     if (behavior := gap.behavior) is None:
         return next(iter(near), None)

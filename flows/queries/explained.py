@@ -58,7 +58,7 @@ def _shares(reader: Reader, context_hash: str | None) -> list[Share]:
         VerdictSource.INFERRED: sum(each.inferred_failure_count for each in contexts),
     }
     held = Counter[VerdictSource]()
-    for gap in reader.gaps_in(context_hash) if context_hash else reader.gaps():
+    for gap in reader.gaps(context_hash=context_hash or None):
         held[gap.verdict_source] += gap.failure_count if gap.confirmed_at else 0
     return [Share(source, count, held[source]) for source, count in failures.items() if count]
 

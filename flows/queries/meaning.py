@@ -6,10 +6,10 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from openworld.flows.queries.emerging import Emerged
+from openworld.flows.store import Reader
 from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.vectors import VectorReader
+from openworld.flows.store.read.reader import GapFilter
 from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
 from openworld.schemas.gap import CauseKind, Kind
@@ -27,7 +27,7 @@ def names_gaps(wanted: GapFilter) -> bool:
 
 
 def near_in_meaning(
-    reader: VectorReader,
+    reader: Reader,
     text: str,
     embedders: Mapping[str, Callable[[str], Vector]],
     wanted: GapFilter,
@@ -40,7 +40,7 @@ def near_in_meaning(
     centres: list[tuple[Vector, str, Region | Emerged]] = [
         (unpack(region.centre), context_hash, region)
         for context_hash, vector in vectors.items()
-        for region in reader.regions(context_hash)
+        for region in reader.vectors.regions(context_hash)
         if (region.id in gap_ids if region.is_gap else not names_gaps(wanted))
         and len(region.centre) == 2 * len(vector)  # ready vectors may come from another model
     ]
@@ -58,7 +58,7 @@ def near_in_meaning(
 
     @cache
     def metric(context_hash: str) -> ContextVectors:
-        space = reader.space(context_hash)
+        space = reader.vectors.space(context_hash)
         assert space is not None
         return ContextVectors(space)
 
@@ -73,18 +73,18 @@ def near_in_meaning(
     return sorted(best.values(), key=lambda each: (-each.similarity, each.id))[:limit]
 
 
-def _wordings(reader: VectorReader, wanted: GapFilter) -> Iterator[tuple[str, str, Region]]:
+def _wordings(reader: Reader, wanted: GapFilter) -> Iterator[tuple[str, str, Region]]:
     """Yield what gaps are about besides their requests, each with its context and its region."""
     gaps = reader.gap_page(replace(wanted, words=""), GapOrder.WORST, Slice(_WORDED)).items
     contexts, learned = {gap.context_hash for gap in gaps}, reader.learnings()
-    regions = {each.id: each for context in contexts for each in reader.regions(context)}
+    regions = {each.id: each for context in contexts for each in reader.vectors.regions(context)}
     for gap in gaps:
         errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
         texts = [gap.subject, *errors[:1], *learned.get(gap.id, ())] if gap.id in regions else []
         yield from ((text, gap.context_hash, regions[gap.id]) for text in dict.fromkeys(texts) if text)
 
 
-def _found(reader: VectorReader, context_hash: str, near: Region | Emerged, similarity: float) -> Found:
+def _found(reader: Reader, context_hash: str, near: Region | Emerged, similarity: float) -> Found:
     topic = near.topic if isinstance(near, Emerged) else near
     found = partial(Found, id=topic.id, context_hash=context_hash, similarity=similarity, gap_id=topic.gap_id)
     if isinstance(topic, EmergingTopic):

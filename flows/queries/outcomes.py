@@ -10,10 +10,9 @@ from msgspec.structs import asdict, replace
 from openworld.flows.privacy.forget import spellings_of
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.example_runs import blamed_step
-from openworld.flows.store import Store
+from openworld.flows.store import Reader, Store
 from openworld.flows.store.read.finding import OutcomeFilter, Standing
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.shares import percent
@@ -101,7 +100,7 @@ def find_outcomes(
         return page.holding(list(reader.probabilities.added_to(page.items))) if with_probability else page
 
 
-def whole_run(reader: PagedReader, name: str) -> WholeRun:
+def whole_run(reader: Reader, name: str) -> WholeRun:
     """`name` is an outcome's key, its id, or the start of its id."""
     run = reader.finder.one(name)
     record, log = reader.finder.record(run.key).outcome, reader.reviews(run.key)
@@ -127,7 +126,7 @@ def whole_run(reader: PagedReader, name: str) -> WholeRun:
     )
 
 
-def scoring(reader: PagedReader, run: StoredOutcome, success: bool | None) -> ScoreOutcome:
+def scoring(reader: Reader, run: StoredOutcome, success: bool | None) -> ScoreOutcome:
     """Return the command that gives a run a verdict or, with None, takes the last such verdict back."""
     record = reader.finder.record(run.key)
     return ScoreOutcome(

@@ -104,7 +104,7 @@ def _sample(runs: Sequence[RecentRun], rng: np.random.Generator) -> list[RecentR
 def _described(reader: Reader, runs: Sequence[RecentRun]) -> Iterator[Run]:
     for context_hash, here in groupby(runs, lambda run: run.context_hash):
         by_number = {run.number: run for run in here}
-        gaps = {gap.id: gap for gap in reader.gaps_in(context_hash)}
+        gaps = {gap.id: gap for gap in reader.gaps(context_hash=context_hash)}
         for number, outcome in reader.probabilities.runs(context_hash, by_number):
             run = by_number[number]
             model = reader.probabilities.model(context_hash) if run.failed is None else None

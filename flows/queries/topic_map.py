@@ -3,11 +3,10 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from openworld.flows.store import Store
+from openworld.flows.store import Reader, Store
 from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.vectors import VectorReader
+from openworld.flows.store.read.reader import GapFilter
 from openworld.operators.advice.tsne import lay_out
 from openworld.operators.text.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap
@@ -29,14 +28,16 @@ class _Topic(NamedTuple):
 
 def topic_map(store: Store, context_hash: str | None) -> TopicMap:
     """Draw the worst gaps, largest clusters and most used fingerprints. None is the busiest context."""
-    with store.reading_vectors() as reader:
+    with store.reading() as reader:
         contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
         if not contexts:
             return TopicMap(None, [], 0)
         context_hash = max(contexts, key=lambda each: each.outcome_count).context_hash
         topics, total = _sample(reader, context_hash)
-        vectors = {region.id: region.centre for region in reader.regions(context_hash)}
-        vectors |= {p.id: p.vector for p in reader.points(context_hash, ids=[topic.id for topic in topics])}
+        vectors = {region.id: region.centre for region in reader.vectors.regions(context_hash)}
+        vectors |= {
+            p.id: p.vector for p in reader.vectors.points(context_hash, ids=[topic.id for topic in topics])
+        }
     # By id, so that the picture does not depend on which topic is the largest today.
     topics = sorted((topic for topic in topics if vectors.get(topic.id)), key=lambda topic: topic.id)
     places = _places(tuple(vectors[topic.id] for topic in topics)) if topics else []
@@ -47,7 +48,7 @@ def topic_map(store: Store, context_hash: str | None) -> TopicMap:
     return TopicMap(context_hash, points, total - len(points))
 
 
-def _sample(reader: VectorReader, context_hash: str) -> tuple[list[_Topic], int]:
+def _sample(reader: Reader, context_hash: str) -> tuple[list[_Topic], int]:
     unresolved = GapFilter(
         [each for each in Status if each is not Status.RESOLVED],
         context_hash=context_hash,

@@ -9,12 +9,12 @@ from uuid import uuid4
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, union
 
-from openworld.flows.store import request_words, vectors
+from openworld.flows.store import request_words
 from openworld.flows.store.database import Database
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
+from openworld.flows.store.read import vectors
 from openworld.flows.store.read.names import NameReader
-from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import Rows, insert_new
 from openworld.flows.store.tables import commands, contexts, imports, owner, questions, salts, waiting
@@ -238,18 +238,6 @@ class Store:
         """Read the store as it is at one moment, whatever a job writes meanwhile. This is not retried."""
         with self._database.transaction() as connection:
             yield Reader(connection)
-
-    @contextmanager
-    def reading_pages(self) -> Iterator[PagedReader]:
-        """Like `reading`, with pages and charts."""
-        with self._database.transaction() as connection:
-            yield PagedReader(connection)
-
-    @contextmanager
-    def reading_vectors(self) -> Iterator[vectors.VectorReader]:
-        """Like `reading_pages`, with the contexts' vectors."""
-        with self._database.transaction() as connection:
-            yield vectors.VectorReader(connection)
 
     def close(self) -> None:
         self._database.close()

@@ -13,8 +13,8 @@ from openworld.cli.workspace import Workspace, json_option, limit_option, pass_w
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import context_label, counted, moment, short
 from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.reader import GapFilter
 from openworld.flows.store.read.totals import Totals
 from openworld.flows.wording.gaps import gap_name
 from openworld.operators.text.shares import percent

@@ -32,8 +32,8 @@ from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_t
 from openworld.flows.queries.triage import gap_command
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.reader import GapFilter
 from openworld.schemas.commands import Command, DismissGap, ReopenGap, ResolveGap, SnoozeGap
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Kind, Status
@@ -140,7 +140,7 @@ class _Tools:
         if not query.strip():
             raise UsageError("the query is empty")
         with self._workspace.store() as store:
-            with store.reading_pages() as reader:
+            with store.reading() as reader:
                 worded = reader.gap_page(GapFilter(words=query), GapOrder.WORST, Slice(limit)).items
             lines, note = {gap.id: f"{gap_line(gap)} (has the words)" for gap in worded}, ""
             try:

@@ -65,7 +65,7 @@ def list_(workspace: Workspace, to_review: bool, limit: int | None, as_json: boo
     filters["context_hash"] = workspace.context_hash(filters.pop("context") or None)
     with workspace.store() as store:
         if filters["release"]:
-            with store.reading_pages() as reader:
+            with store.reading() as reader:
                 reader.releases.check(filters["release"])
         page = find_outcomes(
             store, workspace.config, Slice(limit or _ALL), with_probability=as_json, **filters

@@ -16,8 +16,7 @@ from openworld.cli.output import note
 from openworld.cli.state_options import DEFAULT_STATE, FLAGS
 from openworld.cli.state_options import workspace_options as workspace_options
 from openworld.configuration import load_config
-from openworld.flows.store import NoStoreError, Store, expand_id, open_store
-from openworld.flows.store.vectors import VectorReader
+from openworld.flows.store import NoStoreError, Reader, Store, expand_id, open_store
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
@@ -49,8 +48,8 @@ class Workspace:
             yield store
 
     @contextmanager
-    def reading(self) -> Iterator[VectorReader]:
-        with self.store() as store, store.reading_vectors() as reader:
+    def reading(self) -> Iterator[Reader]:
+        with self.store() as store, store.reading() as reader:
             yield reader
 
     def context_hash(self, prefix: str | None) -> str | None:

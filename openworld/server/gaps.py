@@ -19,9 +19,8 @@ from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store.gap_order import GapOrder
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.paged import Suggestion
 from openworld.flows.store.read.pages import Page
-from openworld.flows.store.read.reader import GapSummary
+from openworld.flows.store.read.reader import GapSummary, Suggestion
 from openworld.flows.store.read.releases import Release
 from openworld.schemas.comparison import Comparison
 from openworld.schemas.events import Event
@@ -54,7 +53,7 @@ def list_gaps(
     sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
 ) -> Page[ListedGap]:
     """List gaps, worst first. `q` looks in ids, title, subject, causes, context and stored requests."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         page = reader.gap_page(replace(wanted, words=q), sort, part)
         lines = reader.charts.sparklines(page.items, service.config.gaps.window_seconds / 3600)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
@@ -63,7 +62,7 @@ def list_gaps(
 @get("/api/gap-counts")
 def count_gaps(service: Served, context_hash: ContextHash) -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.gap_summary(context_hash)
 
 
@@ -77,28 +76,28 @@ def show_explained(service: Served, context_hash: ContextHash) -> Explained:
 @get("/api/gaps/{gap_id:str}")
 def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
     """Return a gap with its evidence, its solutions and a few of its failed runs."""
-    with service.store.reading_vectors() as reader:
+    with service.store.reading() as reader:
         return with_example_runs(reader, reader.gap(gap_id))
 
 
 @get("/api/gaps/{gap_id:str}/failures")
 def gap_failures(service: Served, gap_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a gap's outcomes, latest first. `url` is null unless it is http(s)."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.member_page(reader.gap(gap_id), part)
 
 
 @get("/api/gaps/{gap_id:str}/history")
 def gap_history(service: Served, gap_id: Id, part: Part) -> Feed[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return feed(reader, reader.history_page(reader.gap(gap_id), part))
 
 
 @get("/api/gaps/{gap_id:str}/series")
 def gap_series(service: Served, gap_id: Id, hours: Hours = 168) -> Series:
     """Count the gap's outcomes and failures over time, beside the rest of its context."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.charts.of_gap(reader.gap(gap_id), hours)
 
 
@@ -110,7 +109,7 @@ def list_solutions(
     applied: Annotated[bool | None, QueryParameter(description="Default: both kinds.")] = None,
 ) -> Page[TriedSuggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         page = reader.solution_page(applied, context_hash, part)
         tried = {each.gap_id for each in page.items if each.solution.effect}
         made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
@@ -131,7 +130,7 @@ def export_gap(
     ] = FAILURES,
 ) -> Response[bytes]:
     """Download varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
-    with service.store.reading_vectors() as reader:
+    with service.store.reading() as reader:
         gap = reader.gap(gap_id)
         lines = json_lines(evaluation_cases(reader, gap, limit))
     if not lines:
@@ -143,7 +142,7 @@ def export_gap(
 @get("/api/releases")
 def list_releases(service: Served, context_hash: ContextHash, part: Part) -> Page[Release]:
     """List the releases that outcomes have named, newest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return part.of(reader.releases.listed(context_hash))
 
 

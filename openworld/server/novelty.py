@@ -5,8 +5,8 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
+from openworld.flows.store import Reader
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.paged import PagedReader
 from openworld.flows.store.read.pages import Page
 from openworld.flows.wording.gaps import MEANINGS
 from openworld.schemas.base import Value
@@ -42,7 +42,7 @@ def list_clusters(
     service: Served, context_hash: ContextHash, part: Part, q: Words = ""
 ) -> Page[GrowingCluster]:
     """List the clusters of novel requests, largest first, with their arrivals on each of the last 7 days."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         page = reader.cluster_page(context_hash, q, part)
         return page.holding(_with_growth(reader, page.items))
 
@@ -50,14 +50,14 @@ def list_clusters(
 @get("/api/clusters/{cluster_id:str}")
 def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
     """Return one cluster."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return _with_growth(reader, [reader.cluster(cluster_id)])[0]
 
 
 @get("/api/clusters/{cluster_id:str}/members")
 def cluster_members(service: Served, cluster_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a cluster's outcomes, latest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.member_page(reader.cluster(cluster_id), part)
 
 
@@ -72,11 +72,11 @@ def list_emerging(
 @get("/api/fingerprints")
 def list_fingerprints(service: Served, context_hash: ContextHash, part: Part) -> Page[Fingerprint]:
     """List the known kinds of request, most used first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.fingerprint_page(context_hash, part)
 
 
-def _with_growth(reader: PagedReader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
+def _with_growth(reader: Reader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:
     growth, shown = reader.charts.growth(clusters), GrowingCluster.__struct_fields__
     contexts = {each.context_hash: each.context for each in reader.contexts()}
     return [

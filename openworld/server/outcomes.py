@@ -51,7 +51,7 @@ def list_outcomes(
 @get("/api/outcomes/{outcome_id:str}")
 def show_outcome(service: Served, outcome_id: OutcomeName) -> WholeRun:
     """Return one run, with the reasons for its verdict, its gap, and its reviews."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return whole_run(reader, outcome_id)
 
 

@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store.read.charts import Series
-from openworld.flows.store.read.paged import DatedReject
 from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.reader import DatedReject
 from openworld.flows.store.read.totals import Totals
 from openworld.flows.system.identity import product_version
 from openworld.schemas.base import Value
@@ -105,7 +105,7 @@ def contexts(service: Served, part: Part) -> Page[Context]:
 @get("/api/series")
 def traffic(service: Served, context_hash: ContextHash, hours: Hours = 168) -> Series:
     """Count outcomes and failures over time, in one context or in all."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.charts.traffic(context_hash, hours)
 
 
@@ -123,12 +123,12 @@ def events(
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
 ) -> Feed[Event]:
     """List the latest events, newest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
 
 
 @get("/api/rejects")
 def rejects(service: Served, part: Part) -> Page[DatedReject]:
     """List the records that could not be used, newest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.reject_page(part)

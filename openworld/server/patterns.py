@@ -50,7 +50,7 @@ def show_pattern(service: Served, pattern_id: _Name) -> Dossier:
 @get("/api/patterns/{pattern_id:str}/outcomes")
 def pattern_outcomes(service: Served, pattern_id: _Name) -> list[StoredOutcome]:
     """List up to 10 of the outcomes that a pattern rests on, latest first."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         return reader.pattern_members(reader.patterns.find(pattern_id))
 
 

@@ -167,7 +167,7 @@ def reset_novelty(service: Served, caller: Who, data: JSONBody[Resetting]) -> An
 @_command("/api/outcomes/{outcome_id:str}/score")
 def score_outcome(service: Served, caller: Who, outcome_id: OutcomeName, data: JSONBody[Scoring]) -> Answer:
     """Give an outcome a verdict that outranks every other. With `success` null, take that back."""
-    with service.store.reading_pages() as reader:
+    with service.store.reading() as reader:
         command = scoring(reader, reader.finder.one(outcome_id), data.success)
     return _submit(service, caller, data, [command])
 

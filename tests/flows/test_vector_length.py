@@ -61,7 +61,7 @@ def test_a_stray_record_costs_no_others_and_a_reject_names_the_remedy(tmp_path, 
 def test_stored_trial_vectors_are_left_out_of_what_compares_vectors(tmp_path):
     run(tmp_path / "state", ready(3) + TEXTS[:20])
     with closing(open_store(PROJECTION.store, tmp_path / "state", create=False)) as store:
-        with store.reading_vectors() as reader:
+        with store.reading() as reader:
             (context,) = reader.contexts()
             assert [each.number for each in reader.samples.of(context, 0)] == list(range(4, 24))
         assert EmergingTopics(store, PROJECTION).listed() == []

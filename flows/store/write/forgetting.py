@@ -157,7 +157,7 @@ class _Scrubber:
         self._reader = Reader(connection)
         self._merged: Mapping[str, str] = dict(connection.execute(query).all())
         self._affected = set(map(self._survivor, gap_ids))
-        self._gaps = {gap.id: gap for gap in self._reader.gaps_in(context_hash)}
+        self._gaps = {gap.id: gap for gap in self._reader.gaps(context_hash=context_hash)}
 
     def scrub_events(self) -> None:
         events = tables.events

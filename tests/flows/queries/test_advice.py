@@ -22,8 +22,8 @@ def world(tmp_path):
 
 
 def stored(world):
-    with world.store.reading_vectors() as reader:
-        return reader.points(CONTEXT), list(reader.regions(CONTEXT))
+    with world.store.reading() as reader:
+        return reader.vectors.points(CONTEXT), list(reader.vectors.regions(CONTEXT))
 
 
 def test_a_cached_context_follows_what_comes_and_goes(world):
@@ -101,14 +101,14 @@ def test_an_export_has_varied_failures_and_only_nearby_successes(world):
         world.fail("skies", text=f"forecast for postcode {n}" if n else "will it hail")
     world.fail("skies", text="forecast for my postcode")
 
-    with world.store.reading_vectors() as reader:
+    with world.store.reading() as reader:
         few, every = (evaluation_cases(reader, world.gap, limit) for limit in (2, 50))
     assert [case.text for case in few[:2]] == ["forecast for my postcode", "will it hail"]
     assert [case.label for case in every] == ["failure"] * 3 + ["success"] * 2
     assert {case.text for case in every[3:]} < {"rain today", "snow in Oslo", "wind at sea"}
 
     world.fail("taxes", 12)
-    with world.store.reading_vectors() as reader:
+    with world.store.reading() as reader:
         alone = evaluation_cases(reader, reader.gap(world.ask("taxes").gap.id), 50)
     assert [case.label for case in alone] == ["failure"]
 

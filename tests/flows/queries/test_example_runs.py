@@ -29,7 +29,7 @@ def test_the_step_shown_is_the_gaps_subject_or_else_its_cause(tmp_path, kind, su
     )
     with closing(open_store(StoreConfig(), tmp_path, create=True)) as store:
         store.write([first])
-        with store.reading_vectors() as reader:
+        with store.reading() as reader:
             runs = with_example_runs(reader, reader.gap("aa11")).example_runs
     assert [(run.failure.id, run.failed_step) for run in runs] == [("o1", step), ("o2", None)]
 
@@ -41,6 +41,6 @@ def test_a_success_is_shown_only_if_it_passes_the_contexts_threshold(tmp_path, l
         aside = unit(centre("fees") - (centre("fees") @ centre("taxes")) * centre("taxes"))
         world.succeed("fees", vector=likeness * centre("taxes") + (1 - likeness**2) ** 0.5 * aside)
         world.fail("taxes", 12, vector=centre("taxes"))
-        with store.reading_vectors() as reader:
+        with store.reading() as reader:
             [run] = with_example_runs(reader, world.gap).example_runs
     assert (run.success is not None) == shown

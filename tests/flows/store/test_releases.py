@@ -29,7 +29,7 @@ def release(store, revision, name, failing, *, day=0):
 
 
 def compared(store, *names):
-    with store.reading_pages() as reader:
+    with store.reading() as reader:
         return compare_releases(reader, *names)
 
 
@@ -37,7 +37,7 @@ def test_releases_are_listed_and_compared_by_their_last_verdicts(store):
     release(store, 1, "1", [0, 1])
     release(store, 2, NEWER, range(30), day=1)
     store.write([update(3, day=1, revisions=[Revised(2 * CASES, True)])])
-    with store.reading_pages() as reader:
+    with store.reading() as reader:
         assert [each.name for each in reader.releases.listed()] == [NEWER, "1"]
         assert reader.releases.listed("another") == []
     found = compared(store, "1", NEWER, CONTEXT)
@@ -55,7 +55,7 @@ def test_releases_of_one_moment_are_listed_by_their_arrival(store, names):
         replace(each, outcome=replace(each.outcome, time=outcomes[0].outcome.time)) for each in outcomes
     ]
     store.write([update(1, outcomes=outcomes)])
-    with store.reading_pages() as reader:
+    with store.reading() as reader:
         assert [each.name for each in reader.releases.listed()] == [names[1], names[0]]
 
 
@@ -77,7 +77,7 @@ def test_a_release_s_gaps_follow_a_merge(store):
     release(store, 2, "2", [5])
     merge = Merge(Group.GAP, "aa11", "bb22")
     store.write([update(3, gaps=[gap("bb22")], merges=[merge], removed=["aa11"])])
-    with store.reading_pages() as reader:
+    with store.reading() as reader:
         assert [reader.releases.gap_ids(name) for name in "12"] == [set(), {"bb22"}]
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.paged import GapFilter
 from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.reader import GapFilter
 from openworld.operators.state.seen import digest
 from openworld.schemas.update import Forgotten, Group, Membership, Merge
 from tests.flows.store.rows import CONTEXT, accepted, cluster, gap, update
@@ -13,7 +13,7 @@ GAPS = [gap("aa11"), gap("bb22")]
 
 
 def found(store, words):
-    with store.reading_pages() as reader:
+    with store.reading() as reader:
         gaps = reader.gap_page(GapFilter(words=words), GapOrder.WORST, Slice(9))
         clusters = reader.cluster_page(None, words, Slice(9))
     return [each.id for each in (*gaps.items, *clusters.items)]

@@ -75,7 +75,7 @@ def test_the_gaps_of_a_deleted_store_come_back_from_the_snapshot(tmp_path):
     after = stored(state)
     for part in ("contexts", "gaps", "clusters", "fingerprints"):
         assert after[part] == before[part]
-    with closing(open_store(StoreConfig(), state, create=False)) as store, store.reading_vectors() as reader:
-        assert reader.pipeline().backend == "projection"  # without which there is no advice
+    with closing(open_store(StoreConfig(), state, create=False)) as store, store.reading() as reader:
+        assert reader.vectors.pipeline().backend == "projection"  # without which there is no advice
     more = write(tmp_path / "more.jsonl", traffic(10, seed=2))
     assert runner.run([more], state=state, config=PROJECTION).accepted == 10

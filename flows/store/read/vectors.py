@@ -1,7 +1,6 @@
 """Reads contexts' vectors, and what is new of them since last time."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -9,13 +8,9 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.outcome_columns import FAILED
-from openworld.flows.store.read.paged import PagedReader
-from openworld.flows.store.read.samples import Samples
-from openworld.schemas.gap import Gap, Kind
+from openworld.schemas.gap import Gap
 from openworld.schemas.knowledge import Entry
-from openworld.schemas.novelty import Cluster
 from openworld.schemas.pipeline import Pipeline, difference
-from openworld.schemas.solution import Solution
 from openworld.schemas.stored_vectors import Point, Region, VectorSpace, VectorUpdate
 from openworld.schemas.update import Context
 
@@ -27,22 +22,9 @@ class Edition(NamedTuple):
     revision: int
 
 
-def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
-    """A context that records no pipeline is first marked with the one that this replaces."""
-    reader, lenses = VectorReader(connection), tables.lenses
-    if difference(before := reader.pipeline(), pipeline):
-        for context_hash in connection.scalars(select(lenses.c.context_hash)).all():
-            if (space := reader.space(context_hash)) and not space.pipeline:
-                its = lenses.update().where(lenses.c.context_hash == context_hash)
-                connection.execute(its.values(body=msgspec.structs.replace(space, pipeline=before)))
-    connection.execute(tables.embedding.delete())
-    connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))
-
-
-class VectorReader(PagedReader):
-    @cached_property
-    def samples(self) -> Samples:
-        return Samples(self._connection)
+class Vectors:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     def pipeline(self) -> Pipeline | None:
         """None until the job has embedded a text."""
@@ -103,30 +85,6 @@ class VectorReader(PagedReader):
         query = select(table.c.id, table.c.body).where(table.c.context_hash == context_hash)
         return dict(self._connection.execute(query).all())
 
-    def gap_in(self, context_hash: str, gap_id: str) -> Gap:
-        return self._gaps(tables.gaps.c.context_hash == context_hash, tables.gaps.c.id == gap_id)[0]
-
-    def topicless_solutions(self, context_hash: str) -> list[Solution]:
-        """The solutions that are applied to a context's gaps that are no topic."""
-        gaps, solutions = tables.gaps, tables.solutions
-        query = (
-            select(solutions.c.body).join(gaps, tables.OF_GAP).where(solutions.c.context_hash == context_hash)
-        )
-        query = query.where(gaps.c.kind != Kind.TOPIC.value, solutions.c.applied_at.is_not(None))
-        found = self._connection.scalars(query.order_by(gaps.c.id, solutions.c.place))
-        return [solution for solution in found if solution.applied_at]
-
-    def cluster_in(self, context_hash: str, cluster_id: str) -> Cluster:
-        table = tables.clusters
-        query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.id == cluster_id)
-        cluster: Cluster = self._connection.scalars(query).one()
-        return cluster
-
-    def latest_texts(self, context_hash: str, limit: int) -> list[str]:
-        outcomes = tables.outcomes
-        query = select(outcomes.c.text).where(outcomes.c.context_hash == context_hash)
-        return list(self._connection.scalars(query.order_by(outcomes.c.number.desc()).limit(limit)))
-
     def directions(self, context_hash: str, numbers: Collection[int]) -> dict[int, bytes]:
         """An outcome that version 1 of the store took has none."""
         return self._directions(context_hash, tables.outcomes.c.number.in_(numbers))
@@ -158,6 +116,19 @@ class VectorReader(PagedReader):
     ) -> set[str]:
         """A removal leaves no row. The count tells whether there was one, so the ids are seldom listed."""
         here = table.c.context_hash == context_hash
-        if not held or self._count(table, here) == len(held) + sum(each.id not in held for each in new):
+        count = select(func.count()).select_from(table).where(here)
+        if not held or self._connection.scalar(count) == len(held) + sum(each.id not in held for each in new):
             return set()
         return set(held).difference(self._connection.scalars(select(table.c.id).where(here)))
+
+
+def record_pipeline(connection: Connection, pipeline: Pipeline) -> None:
+    """A context that records no pipeline is first marked with the one that this replaces."""
+    vectors, lenses = Vectors(connection), tables.lenses
+    if difference(before := vectors.pipeline(), pipeline):
+        for context_hash in connection.scalars(select(lenses.c.context_hash)).all():
+            if (space := vectors.space(context_hash)) and not space.pipeline:
+                its = lenses.update().where(lenses.c.context_hash == context_hash)
+                connection.execute(its.values(body=msgspec.structs.replace(space, pipeline=before)))
+    connection.execute(tables.embedding.delete())
+    connection.execute(tables.embedding.insert().values(body=msgspec.json.encode(pipeline).decode()))

@@ -15,7 +15,7 @@ from openworld.flows.knowledge.salts import check_contexts, take_salts
 from openworld.flows.knowledge.screening import redacted
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.creation import create_state
+from openworld.flows.runtime.creation import create_anew, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
@@ -132,9 +132,12 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
             state.mkdir(parents=True, exist_ok=True)
     if not exists or read_manifest(state):
         with held_for_triage(state) as held:
-            if held and (manifest := create_state(state, config)).leads and manifest.keepers == 1:
-                write_manifest(state, replace(manifest, pipeline=manifest.pipeline or pipeline))
-                return pipeline
+            if held:
+                upgrade_folder(state, config)
+                manifest = read_manifest(state) or create_anew(state, config, None)
+                if manifest.leads and manifest.keepers == 1:
+                    write_manifest(state, replace(manifest, pipeline=manifest.pipeline or pipeline))
+                    return pipeline
     # A job that has embedded nothing yet has still chosen its model, by the settings alone.
     chosen = choose_pipeline(config.embedding, None)
     if pipeline and (unlike := difference(pipeline, chosen)):

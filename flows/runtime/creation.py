@@ -26,12 +26,6 @@ from openworld.schemas.errors import UsageError
 _STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")
 
 
-def create_state(state: Path, config: Config) -> Manifest:
-    """Create the state unless it exists. The caller holds the folder."""
-    upgrade_folder(state, config)
-    return read_manifest(state) or create_anew(state, config, None)
-
-
 def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifest:
     """The manifest comes last, so that a folder which has one has everything."""
     manifest = Manifest()

@@ -47,7 +47,7 @@ def create_partitions(state: Path, folder: Path) -> None:
 
 def has_snapshots(state: Path, folder: Path) -> bool:
     with _opened(state, folder) as partitions:
-        return bool(_rows(partitions, "SELECT 1 FROM snaps LIMIT 1"))
+        return any(each.execute("SELECT 1 FROM snaps LIMIT 1").fetchall() for each in partitions)
 
 
 def drop_unfinished_epoch(state: Path, folder: Path) -> None:
@@ -64,11 +64,11 @@ def survey(state: Path, folder: Path) -> list[Survey]:
             Survey(
                 index,
                 count,
-                _rows([partition], "SELECT ex_num, worker_count, resume_epoch FROM exs"),
-                _rows([partition], "SELECT ex_num, worker_index, worker_frontier FROM fronts"),
+                partition.execute("SELECT ex_num, worker_count, resume_epoch FROM exs").fetchall(),
+                partition.execute("SELECT ex_num, worker_index, worker_frontier FROM fronts").fetchall(),
             )
             for partition in partitions
-            for index, count in _rows([partition], "SELECT part_index, part_count FROM parts")
+            for index, count in partition.execute("SELECT part_index, part_count FROM parts").fetchall()
         ]
 
 
@@ -141,10 +141,6 @@ def _unpickled(state: Path, stored: bytes) -> bytes:
 
 def _partition_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.sqlite3"))
-
-
-def _rows(partitions: list[sqlite3.Connection], query: str) -> list[tuple[int, ...]]:
-    return [row for partition in partitions for row in partition.execute(query)]
 
 
 @contextmanager

@@ -26,10 +26,8 @@ def write_dossiers(root: Path, store: Store, state: Path, config: Config) -> Rep
     report = write_folder(root, partial(_findings, store), config.patterns)
     if state.is_dir():  # a shared store can be read without it
         path = fsencode(root.resolve())
-        note, content = (
-            state / _WRITTEN / blake2b(path, digest_size=8).hexdigest(),
-            b"%d %s" % (forgetting, path),
-        )
+        note = state / _WRITTEN / blake2b(path, digest_size=8).hexdigest()
+        content = b"%d %s" % (forgetting, path)
         with attempt("write to the state folder", state):
             if not note.exists() or note.read_bytes() != content:
                 note.parent.mkdir(exist_ok=True)

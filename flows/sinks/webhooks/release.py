@@ -9,9 +9,9 @@ a crash left behind is rewound before it can be released.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
@@ -19,39 +19,32 @@ _Item = TypeVar("_Item")
 _State = TypeVar("_State")
 
 
-@dataclass(frozen=True)
-class ReleasingSource(FixedPartitionedSource[_Item, _State]):
+@dataclass
+class ReleasingSource(FixedPartitionedSource[_Item, _State], StatefulSourcePartition[_Item, _State]):
+    """Wraps a source that has one partition."""
+
     source: FixedPartitionedSource[_Item, _State]
     held: Callable[[], list[int]]
     release: Callable[[list[int]], None]
     on_build: Callable[[], None]  # called in the one process that has the partition
+    _being_saved: list[int] = field(default_factory=list)
 
     def list_parts(self) -> list[str]:
         return self.source.list_parts()
 
-    def build_part(
-        self, step_id: str, for_part: str, resume_state: _State | None
-    ) -> StatefulSourcePartition[_Item, _State]:
+    def build_part(self, step_id: str, for_part: str, resume_state: _State | None) -> Self:
         self.on_build()
-        return _ReleasingPartition(self, self.source.build_part(step_id, for_part, resume_state))
-
-
-class _ReleasingPartition(StatefulSourcePartition[_Item, _State]):
-    def __init__(
-        self, source: ReleasingSource[_Item, _State], partition: StatefulSourcePartition[_Item, _State]
-    ) -> None:
-        self._source = source
-        self._partition = partition
-        self._being_saved: list[int] = []
+        self._partition = self.source.build_part(step_id, for_part, resume_state)
+        return self
 
     def next_batch(self) -> list[_Item]:
         if self._being_saved:
-            self._source.release(self._being_saved)
+            self.release(self._being_saved)
             self._being_saved = []
         return list(self._partition.next_batch())
 
     def snapshot(self) -> _State:
-        self._being_saved = self._source.held()
+        self._being_saved = self.held()
         return self._partition.snapshot()
 
     def next_awake(self) -> datetime | None:

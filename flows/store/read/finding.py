@@ -177,10 +177,8 @@ class Finder:
     def _is_explained(self) -> ColumnElement[bool]:
         gaps: Sequence[Gap] = self._connection.scalars(select(tables.gaps.c.body)).all()
         sources = {gap.id: gap.verdict_source for gap in gaps if gap.confirmed_at}
-        ids, held_by = (
-            current_ids(self._connection, Group.GAP),
-            func.coalesce(latest_group(tables.failures), ""),
-        )
+        ids = current_ids(self._connection, Group.GAP)
+        held_by = func.coalesce(latest_group(tables.failures), "")
         is_inferred = func.coalesce(INFERRED, false())
         return or_(
             *(

@@ -35,10 +35,8 @@ class PatternReader:
 
     def find(self, name: str) -> Pattern:
         """Return the pattern with this id, prefix of an id, slug or file name."""
-        listed, slug = (
-            self.listed(),
-            name.removesuffix(".md").removeprefix("topics/").removeprefix("pattern-"),
-        )
+        listed = self.listed()
+        slug = name.removesuffix(".md").removeprefix("topics/").removeprefix("pattern-")
         if named := next((pattern for pattern in listed if pattern.slug == slug), None):
             return named
         by_id = {pattern.id: pattern for pattern in listed}

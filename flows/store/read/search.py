@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from sqlalchemy import (
@@ -132,17 +133,11 @@ class WordMatch:
 
             return words.bool_op("@@")(cast(literal(self._spelt("'{}'", ":*", " | ", " & ")), TSQUERY))
         spaced = " " + type_coerce(words, Text) + " "
-        return and_(
-            *(
-                or_(
-                    *(
-                        func.instr(spaced, f" {word}" if is_prefix else f" {word} ") > 0
-                        for word, is_prefix in any_of
-                    )
-                )
-                for any_of in self._wanted
-            )
-        )
+
+        def has(word: str, is_prefix: bool) -> ColumnElement[bool]:
+            return func.instr(spaced, f" {word}" if is_prefix else f" {word} ") > 0
+
+        return and_(*(or_(*starmap(has, any_of)) for any_of in self._wanted))
 
     def _spelt(self, quoted: str, prefix: str, either: str, both: str) -> str:
         return both.join(

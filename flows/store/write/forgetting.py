@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Text, func, select, type_coerc
 
 from openworld.flows.store import request_words, tables
 from openworld.flows.store.read.reader import Reader
+from openworld.flows.store.statements import delete
 from openworld.operators.join.forgotten import may_have_lost_user, users_named
 from openworld.operators.solutions.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed
 from openworld.operators.state.users import User
@@ -54,8 +55,7 @@ def remove_rejects(connection: Connection, user: User) -> int:
             unknown.append(number)
     for number in unknown:
         connection.execute(rejects.update().where(rejects.c.number == number).values(record=FORGOTTEN))
-    for number in named:
-        connection.execute(rejects.delete().where(rejects.c.number == number))
+    delete(connection, rejects, [{"number": number} for number in named])
     return len(named)
 
 
@@ -83,11 +83,8 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
         their_releases = set(connection.scalars(select(outcomes.c.release).where(theirs).distinct()))
         _unlink_novelty_events(connection, context_hash, theirs)
         for table in (failures, *tables.ABOUT_OUTCOMES):
-            connection.execute(
-                table.delete().where(
-                    table.c.context_hash == context_hash, table.c.outcome_number.in_(numbers)
-                )
-            )
+            about = table.c.context_hash == context_hash, table.c.outcome_number.in_(numbers)
+            connection.execute(table.delete().where(*about))
         connection.execute(outcomes.delete().where(theirs))
         request_words.erase_deleted(connection)
         _drop_releases(connection, context_hash, their_releases)
@@ -101,14 +98,11 @@ def forget(connection: Connection, context_hash: str, forgotten: Forgotten) -> N
 
 def _drop_releases(connection: Connection, context_hash: str, theirs: set[str | None]) -> None:
     """Remove those that no other outcome has."""
-    outcomes, releases = tables.outcomes, tables.releases
+    outcomes = tables.outcomes
     query = select(outcomes.c.release).where(outcomes.c.context_hash == context_hash).distinct()
     kept = {each[: tables.RELEASE_LENGTH] for each in connection.scalars(query) if each}
     gone = {each[: tables.RELEASE_LENGTH] for each in theirs if each} - kept
-    for release in gone:
-        connection.execute(
-            releases.delete().where(releases.c.context_hash == context_hash, releases.c.release == release)
-        )
+    delete(connection, tables.releases, [{"context_hash": context_hash, "release": each} for each in gone])
 
 
 def _unlink_novelty_events(connection: Connection, context_hash: str, theirs: ColumnElement[bool]) -> None:

@@ -132,6 +132,8 @@ def describe(event: Event, names: Names) -> str:
     match event:
         case GapStatusChanged():
             return f"{_change(event, names)}: {gap_name(event)}"
+        case SolutionsGenerated(solutions=()):
+            return "no solution to suggest"
         case SolutionsGenerated():
             return f"{counted(len(event.solutions), 'solution')} suggested"
         case SolutionApplied():

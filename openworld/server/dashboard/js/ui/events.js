@@ -35,7 +35,7 @@ const EVENTS = {
     if (event.merged_id) return [TONES[status], "Absorbed another gap", nameOf(names, "gap", event.merged_id)];
     return [TONES[status], what, formerly];
   },
-  solutions_generated: ({ solutions }) => ["neutral", `${counted(solutions.length, "solution")} suggested`],
+  solutions_generated: ({ solutions }) => ["neutral", (solutions.length ? `${counted(solutions.length, "solution")} suggested` : "No solution to suggest")],
   solution_applied: ({ solution }) => ["accent", "Solution applied", withLocalTimes(solution.description)],
   solution_withdrawn: ({ solution }) => ["neutral", "Solution withdrawn", withLocalTimes(solution.description)],
   strategy_feedback({

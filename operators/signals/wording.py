@@ -18,7 +18,7 @@ _FILLER = frozenset(
     order booking reservation confirmation reference ref ticket zip postcode postal pin""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
-_IDENTIFIER = re.compile(r"[A-Za-z0-9_.+#@-]+")
+_IDENTIFIER = re.compile(r"(?a)(?<![\w.+#@-])[A-Za-z_.+#-]*+[\d@][\w.+#@-]*+")
 _PLEASANTRY = re.compile(
     r"(?i:\bhow are you(?: doing)?(?: today)?|\bhow's it going|###stop###)"
     r"|\b(?i:my name is|name's|this is|it's|i'm|i am)(?: [A-Z][a-z]+){1,3}\b"
@@ -150,9 +150,5 @@ def _content_words(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1024)  # several rules ask this of each turn
 def _without_filler(text: str) -> tuple[str, ...]:
-    plain = _IDENTIFIER.sub(_unless_identifier, _PLEASANTRY.sub(" ", text))
+    plain = _IDENTIFIER.sub(" ", _PLEASANTRY.sub(" ", text))
     return tuple(word for word in _WORD.findall(plain.lower()) if word not in _FILLER)
-
-
-def _unless_identifier(token: re.Match[str]) -> str:
-    return " " if "@" in token[0] or not set(token[0]).isdisjoint("0123456789") else token[0]

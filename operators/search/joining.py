@@ -20,10 +20,10 @@ from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import Matrix
 
-UNLIKE = 0.25  # pieces are never one topic if their likeness across is below this share of that within
+UNLIKE = 0.27  # pieces are never one topic if their likeness across is below this share of that within
 SAME = 0.9  # and from this share on, they are joined before any others
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
-LARGE = 80  # failures, from which a piece's size no longer matters
+SMALL, LARGE = 12, 80  # failures, between which a piece's size matters
 MANY = 20  # faults, from which their number no longer matters
 NEIGHBOURS = 100  # requests beyond a ball's own that make its border
 _PRIOR = np.r_[0.5, np.full(STEPS - 1, 0.5 / (STEPS - 1))]  # half of all topics have always failed
@@ -159,6 +159,6 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
         + 12.7 * (alike - 0.61)
         + log((border + 0.02) / 0.135)
         + 3.3 * log(0.35 / max(centre @ centre, 0.01))  # a wide topic is likelier to go on
-        + 4.8 * log(33 / min(size, LARGE))  # a fragment is seldom a topic of its own
+        + 4.8 * log(33 / min(max(size, SMALL), LARGE))  # a fragment is seldom a topic of its own
         + 1.9 * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one
     )

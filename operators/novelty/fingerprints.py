@@ -61,9 +61,6 @@ class Fingerprints:
     def __len__(self) -> int:
         return len(self._prints)
 
-    def best(self, vector: Vector) -> Match | None:
-        return self.index.best(vector)
-
     def id_of(self, key: int) -> str:
         return self._prints[key].id
 
@@ -84,22 +81,12 @@ class Fingerprints:
                 shared.manual, shared.value = shared.manual or manual, max(shared.value, value)
                 return
 
-        self._prints[member.number] = _Fingerprint(
-            id=self._journal.derive_id("fingerprint", member.number, member.outcome_id),
-            example=member.text,
-            user=None if member.user_id is None else digest(member.user_id),
-            learning_category=member.learning_category,
-            first_seen=member.time,
-            last_seen=member.time,
-            value=value,
-            manual=manual,
-        )
-        self.vectors.put(member.number, vector)
-        self.index.added(member.number, vector)
+        id_ = self._journal.derive_id("fingerprint", member.number, member.outcome_id)
+        user, time = None if member.user_id is None else digest(member.user_id), member.time
+        new = _Fingerprint(id_, member.text, user, member.learning_category, time, time, value, manual=manual)
+        self._add(member.number, new, vector)
         if manual:  # its mark may have just been undone
-            self._journal.unremove(self._prints[member.number].id)
-        self._changed.add(member.number)
-        self._amended.add(member.number)
+            self._journal.unremove(id_)
         if len(self) > self._cap:
             self._evict()
 
@@ -135,12 +122,9 @@ class Fingerprints:
             self._remove(key)
 
     def latest_of(self, user: User) -> Seconds:
-        theirs = (
-            fingerprint.first_seen
-            for fingerprint in self._prints.values()
-            if fingerprint.user in user.digests
+        return max(
+            (each.first_seen for each in self._prints.values() if each.user in user.digests), default=0
         )
-        return max(theirs, default=0.0)
 
     def shared(self, origin: str) -> dict[str, SharedFingerprint]:
         """Return them as other deployments know them. `origin` is this one's."""
@@ -161,7 +145,7 @@ class Fingerprints:
             self._remove(keys[name])
         gone = set(self._journal.changes.removed)
         for name in sorted(kept, key=lambda name: (merged[name].first_seen, name)):
-            self._amend(keys[name] if name in keys else self._add(merged[name]), merged[name], origin)
+            self._amend(keys[name] if name in keys else self._import(merged[name]), merged[name], origin)
         if back := gone & kept:  # they went earlier in this same update
             self._journal.changes.removed = [id_ for id_ in self._journal.changes.removed if id_ not in back]
 
@@ -179,14 +163,18 @@ class Fingerprints:
         fingerprint, vector = self._prints[key], pack(self.vectors[key])
         return share(self._view(fingerprint), _provenance(fingerprint), vector, origin)
 
-    def _add(self, new: SharedFingerprint) -> int:
-        self._state.imported += 1
-        key, seen = IMPORTED + self._state.imported, new.first_seen
-        self._prints[key] = _Fingerprint(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
-        self.vectors.put(key, unpack(new.vector))
-        self.index.added(key, self.vectors[key])
+    def _add(self, key: int, fingerprint: _Fingerprint, vector: Vector) -> None:
+        self._prints[key] = fingerprint
+        self.vectors.put(key, vector)
+        self.index.added(key, vector)
         self._changed.add(key)
         self._amended.add(key)
+
+    def _import(self, new: SharedFingerprint) -> int:
+        self._state.imported += 1
+        key, seen = IMPORTED + self._state.imported, new.first_seen
+        fingerprint = _Fingerprint(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
+        self._add(key, fingerprint, unpack(new.vector))
         return key
 
     def _amend(self, key: int, merged: SharedFingerprint, origin: str) -> None:

@@ -98,18 +98,15 @@ class Novelty:
         if eps != "auto":
             return eps
         # Unrelated one-offs would stretch the novel requests' own radius, hence the ceiling.
-        return (
-            state.of_known.radius
-            if state.of_known.fitted
-            else min(state.of_novel.radius, state.of_novel.prior)
-        )
+        known, novel = state.of_known, state.of_novel
+        return known.radius if known.fitted else min(novel.radius, novel.prior)
 
     def set_background(self, background: Vector) -> None:
         for calibration in (self._state.of_known, self._state.of_novel):
             calibration.start_from(Likeness(background=background))
 
     def look(self, vector: Vector) -> Sighting:
-        best = self.fingerprints.best(vector)
+        best = self.fingerprints.index.best(vector)
         match, id_ = best, self.fingerprints.id_of(best.key) if best else None
         if self._known_texts and (listed := self._known_texts.best(vector, rival=best)):
             match, id_ = listed, self._known_texts.ids[listed.key]
@@ -154,7 +151,7 @@ class Novelty:
         elif new.failed is False and not failing:
             if waiting:
                 self.clusterer.withdraw(new.number)
-            self._remember(new, vector, self.fingerprints.best(vector))
+            self._remember(new, vector, self.fingerprints.index.best(vector))
 
     def review(self, cluster: NovelCluster) -> None:
         """See whether a cluster that has changed now graduates, or is a gap."""
@@ -173,7 +170,7 @@ class Novelty:
         manual = change is ClusterChange.MARKED_KNOWN
         for member in cluster.members:
             vector = self.clusterer.state.points[member.number]
-            self._remember(member, vector, self.fingerprints.best(vector), manual=manual)
+            self._remember(member, vector, self.fingerprints.index.best(vector), manual=manual)
         self.clusterer.end(cluster, change)
         self._listener.cluster_known(cluster, by_person=manual)
 

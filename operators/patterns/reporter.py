@@ -15,6 +15,7 @@ from openworld.operators.text.words import COMMON_WORDS, shorten
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Habit, Learned, Pattern, PatternType
 from openworld.schemas.time import utc
+from openworld.schemas.vector import pack
 
 EXAMPLES = 2
 EXAMPLE_LENGTH = 140  # characters
@@ -97,7 +98,7 @@ def view(pattern: TrackedPattern, context_hash: str, config: PatternsConfig) -> 
         habit=pattern.habit,
         phrase=pattern.phrase,
     )
-    return Learned(reported, pattern.support.centre.astype("<f2").tobytes(), summary.near)
+    return Learned(reported, pack(pattern.support.centre), summary.near)
 
 
 def _topic(requests: list[str], others: Sequence[str]) -> str:

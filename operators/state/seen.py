@@ -10,29 +10,18 @@ def digest(text: str) -> int:
 
 
 class Seen:
-    """The digests of the last `capacity` distinct strings, in a ring."""
+    """The digests of the last `capacity` distinct strings."""
 
     def __init__(self, digests: bytes = b"") -> None:
-        self._ring = array("q", digests)
-        self._oldest = 0
-        self._lookup = set(self._ring)
+        self._digests = dict.fromkeys(array("q", digests))  # oldest first
 
     def __bytes__(self) -> bytes:
-        return (self._ring[self._oldest :] + self._ring[: self._oldest]).tobytes()
+        return array("q", self._digests).tobytes()
 
     def add(self, text: str, capacity: int) -> bool:
         """Remember `text`, and return whether it is new."""
-        value = digest(text)
-        if value in self._lookup:
-            return False
-        if len(self._ring) > capacity:  # the setting was lowered since the snapshot
-            self._ring = array("q", bytes(self))[-capacity:]
-            self._oldest, self._lookup = 0, set(self._ring)
-        if len(self._ring) < capacity:
-            self._ring.append(value)
-        else:
-            self._lookup.remove(self._ring[self._oldest])
-            self._ring[self._oldest] = value
-            self._oldest = (self._oldest + 1) % capacity
-        self._lookup.add(value)
-        return True
+        is_new = (value := digest(text)) not in self._digests
+        self._digests[value] = None
+        while len(self._digests) > capacity:
+            del self._digests[next(iter(self._digests))]
+        return is_new

@@ -32,6 +32,7 @@ class VectorTable:
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
         self._total: np.ndarray | None = None  # kept up to date once it has been asked for
         self._turnover: set[int] | None = None  # likewise
+        self._last_scan: tuple[Vector, Vector] | None = None  # a query and its result, until the next change
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -62,6 +63,7 @@ class VectorTable:
         return self._buffer[[self._rows[key] for key in keys]]
 
     def put(self, key: int, vector: Vector) -> None:
+        self._last_scan = None
         if key not in self._rows:
             if len(self.keys) == len(self._buffer):
                 old, self._buffer = self._buffer, np.empty((len(self) * 3 // 2 + 2, len(vector)), np.float32)
@@ -76,6 +78,7 @@ class VectorTable:
         self._buffer[self._rows[key]] = vector
 
     def remove(self, key: int) -> None:
+        self._last_scan = None
         row, last = self._rows.pop(key), self.keys.pop()
         if self._turnover is not None:
             self._turnover.add(key)
@@ -89,7 +92,7 @@ class VectorTable:
         """Return the best match, if it lies within a cosine distance. Of equal ones, the first row wins."""
         if not self.keys:
             return None
-        similarities = self.matrix.dot(vector)
+        similarities = self._similarities(vector)
         row = similarities.argmax()
         best = Match.of(self.keys[row], similarities.item(row))
         return best if best.distance <= distance else None
@@ -98,7 +101,13 @@ class VectorTable:
         """Return the matches that lie within a cosine distance, or the `most` nearest of them, best first."""
         if not self.keys:
             return []
-        similarities = self.matrix.dot(vector)
+        similarities = self._similarities(vector)
         rows = (similarities >= 1 - distance).nonzero()[0]
         rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
         return [Match.of(self.keys[row], similarities.item(row)) for row in rows.tolist()]
+
+    def _similarities(self, vector: Vector) -> Vector:
+        """A request is often looked up twice running: to judge it, and then to place it."""
+        if (scan := self._last_scan) is None or scan[0] is not vector:
+            scan = self._last_scan = vector, self.matrix.dot(vector)
+        return scan[1]

@@ -14,6 +14,15 @@ def test_a_search_gives_the_nearest_that_lie_within_a_distance():
     assert table.nearest(unit([-1, 0]), 0.5) is None
 
 
+def test_the_same_query_sees_each_change():
+    table, query = VectorTable([1], centre("b")[None]), centre("a")
+    assert table.nearest(query).key == 1
+    table.put(2, query)
+    assert table.nearest(query).key == 2
+    table.remove(1)
+    assert [match.key for match in table.within(query, 2)] == [2]
+
+
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 12))))
 def test_keys_and_rows_stay_in_step_through_any_removals(steps):
     table, expected = VectorTable(), set()

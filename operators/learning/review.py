@@ -20,7 +20,7 @@ from openworld.schemas.gap import CauseKind, Gap, Status
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.signals import VerdictSource
 
-SUSPECT_SHARE = 0.2  # of the draws. More confirms a gap sooner, and widens the interval of the overall rate
+SUSPECT_SHARE = 0.15  # of the draws. More confirms a gap sooner, and widens the overall rate's interval
 _ENOUGH = 30  # verdicts on a suspect. If they have not confirmed it, it is cleared
 _PRIOR = 4  # verdicts that a guess at a suspect's rate is worth
 _SUSPICIOUS = 0.1  # nats that each further verdict on a suspect must be expected to give

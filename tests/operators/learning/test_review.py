@@ -64,7 +64,7 @@ def test_a_behaviour_that_goes_with_likely_failures_is_a_suspect():
         return Run.of(made, measures_of(made), None, None, 0.9 if n < SUSPECT else 0.1)
 
     draws = draw([run(n) for n in range(SIZE)], [], 50, 10, np.random.default_rng(0))
-    assert sum(each.place < SUSPECT for each in draws) >= 12
+    assert sum(each.place < SUSPECT for each in draws) >= 10
 
 
 def test_there_is_no_rate_from_a_handful_of_answers():

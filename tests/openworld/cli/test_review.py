@@ -76,7 +76,7 @@ def test_sixty_answers_confirm_the_gap_and_give_the_failure_rate(cli, read, log)
     likeliest = max(rows, key=lambda row: row["failure_probability"] or 0)
     assert likeliest in held
     assert re.search(
-        r"it failed is \d+%.*quote_refund",
+        r"it failed is [\d.]+%.*quote_refund",
         " ".join(cli("outcomes", "show", likeliest["id"]).stdout.split()),
     )
     judged = next(row for row in rows if row["failed"] is not None)

@@ -11,6 +11,7 @@ import numpy as np
 
 from openworld.flows.embedding.files import folder_digest
 from openworld.flows.embedding.masking import mask
+from openworld.operators.text.words import CUT
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.pipeline import Pipeline
@@ -52,7 +53,8 @@ class Embedder:
         """Return one row per text, never zero. No texts give an empty matrix and load nothing."""
         if not texts:
             return np.empty((0, 0), dtype=np.float32)
-        prepared = [mask(_clip(text)) if self._masked else _clip(text) for text in texts]
+        clipped = (_clip(text.replace(CUT, " ")) for text in texts)
+        prepared = [mask(text) if self._masked else text for text in clipped]
         with self._lock:
             self._encode([text for text in dict.fromkeys(prepared) if text not in self._cache])
             vectors = np.stack([self._cache[text] for text in prepared])

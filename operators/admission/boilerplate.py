@@ -11,7 +11,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from openworld.operators.state.seen import Seen
-from openworld.operators.text.words import ASCII_WORD, COMMON_WORDS, DIGIT, WORD
+from openworld.operators.text.words import ASCII_WORD, COMMON_WORDS, CUT, DIGIT, WORD
 
 SHINGLE = 4  # words. Shorter ones recur by chance
 MIN_WORDS = 25  # to remove at all. Less than this is a turn of phrase, and the model copes with it
@@ -52,7 +52,7 @@ class Boilerplate(Struct):
         runs = (
             list(run) for is_shared, run in groupby(range(len(words)), shared.__getitem__) if not is_shared
         )
-        return " ".join(text[matches[run[0]].start() : matches[run[-1]].end()] for run in runs)
+        return CUT.join(text[matches[run[0]].start() : matches[run[-1]].end()] for run in runs)
 
     def _learn(self, shingles: list[int]) -> None:
         if len(self.counts) > MAX_SHINGLES:  # halving drops the one-offs, and lets old templates fade

@@ -36,7 +36,7 @@ LANGUAGE_SAMPLE = 200  # of the latest requests
 NEARLY = 0.6  # lower keeps a title for longer in a language that is no longer the commonest
 
 _SENTENCE_END = regex.compile(
-    r"(?<=[.?!:;]['\"’”)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|e\.g)\.)\s+|(?<=[。？！؟।])|\n"
+    r"(?<=[.?!:;]['\"’”)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|e\.g)\.)\s+|(?<=[。？！؟।])|\n| … "
 )
 _PAUSE = regex.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
 _ID = regex.compile(r"\d{4}|\w@\w|\p{L}\d+\p{L}|\p{L}[_#-]?\d{3}")
@@ -80,6 +80,7 @@ def still_fits(title: str, texts: Iterable[str]) -> bool:
     counts = Counter(map(language_of, texts[-LANGUAGE_SAMPLE:]))
     counts.pop(None, 0)
     rare = {code for code, count in counts.items() if count < NEARLY * max(counts.values())}
+    rare |= {None} if languages_of(texts[-LANGUAGE_SAMPLE:])[1:] else set()
     words = set(filter(_tells_subject, word_set(title)))
     return any(
         2 * len(words & word_set(text)) >= len(words) and language_of(text) not in rare for text in texts

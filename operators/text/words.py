@@ -10,6 +10,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[\w--[{_UNSPACED}]]+(?:['’.-][\w--[{_UNSPACED}]]+)*", regex.V1)
 ASCII_WORD = re.compile(r"\w+(?:['.-]\w+)*", re.ASCII)  # the same for ASCII text, and faster
 UNSPACED = regex.compile(rf"[{_UNSPACED}]")
+CUT = " … "  # where a template was taken out of a request. The model does not read it
 DIGIT = regex.compile(r"\d")
 
 # Function words and pleasantries, which say nothing of a request's topic.

@@ -60,3 +60,9 @@ def test_the_template_outlasts_a_flood_of_one_offs_in_bounded_memory(monkeypatch
         gist = learner.strip(f"{RULES} {request}")
     assert gist == request
     assert len(learner.counts) < 1_500
+
+
+def test_a_cut_inside_a_request_is_marked():
+    learner = Boilerplate()
+    gists = [learner.strip(f"{text} {RULES} thank{'s' * n} {'x' * n}y") for n, text in enumerate(REQUESTS)]
+    assert gists[2] == f"{REQUESTS[2]} … thankss xxy"

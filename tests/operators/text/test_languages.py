@@ -30,3 +30,8 @@ def test_a_title_is_in_the_commonest_language():
     assert "Wecker" in make_title([*ENGLISH, *GERMAN], ["what is the weather", "Wie wird das Wetter morgen"])
     assert still_fits("cancel my alarm", [*ENGLISH, *GERMAN])
     assert not still_fits("cancel my alarm", [*ENGLISH, *GERMAN * 2])
+
+
+def test_a_title_in_no_known_language_does_not_fit_a_group_of_several():
+    assert still_fits("Wecker", ["Wecker", *ENGLISH[:1]])
+    assert not still_fits("sveglia", ["sveglia", *ENGLISH, *GERMAN])

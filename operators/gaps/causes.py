@@ -17,7 +17,7 @@ from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.search.faults import NEARLY_ALL
 from openworld.operators.search.rates import wilson
 from openworld.operators.text.shares import rounded
-from openworld.schemas.gap import Cause, CauseKind, Kind
+from openworld.schemas.gap import Category, Cause, CauseKind, Kind
 
 MIN_EXCESS = 0.15  # over the share elsewhere. Less may be real, but would not explain a gap
 MAX_CAUSES = 8
@@ -76,6 +76,8 @@ class Causes:
         kind, figures = fact[0], self._figures
         if kind is CauseKind.SIGNAL or any(fact in part.rule.facts for part in figures.parts):
             return True
+        if kind is CauseKind.LEARNING and figures.category is Category.NEGATIVE_IMPACT:
+            return True  # the outcomes themselves blame it
         if kind is CauseKind.RELEASE:
             return any(contrast.worse == fact for contrast in self.contrasts.bad_releases())
         if kind is CauseKind.TOOL and self._raised:

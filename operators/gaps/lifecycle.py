@@ -89,7 +89,7 @@ class Lifecycle:
             return
         figures = self._ledger.figures(gap)
         solutions = self._reporter.suggestions(figures)
-        if announce or any(solution.id not in gap.announced for solution in solutions):
+        if any(announce or solution.id not in gap.announced for solution in solutions):
             self._reporter.note_quotes(figures)
             self._journal.emit(
                 SolutionsGenerated(**self._journal.header(), gap_id=gap.id, solutions=solutions)

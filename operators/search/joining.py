@@ -150,7 +150,8 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     if alike >= SAME and two_rates <= RATES_DIFFER:  # whatever their onsets, as when a topic drifts
         return alike
     # A piece that has only just begun to fail is small, but that does not make it a fragment.
-    size = smaller.shape[1] * max((STEPS - larger.onsets.argmax()) / (STEPS - smaller.onsets.argmax()), 1)
+    lasted, other_lasted = (STEPS - int(piece.onsets.argmax()) for piece in (smaller, larger))
+    size = np.clip(smaller.shape[1] * max(other_lasted / lasted, 1), SMALL, LARGE)
     centre = np.average([one.shape[0], other.shape[0]], axis=0, weights=[one.shape[1], other.shape[1]])
     return (
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
@@ -158,7 +159,7 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
         - 2.0 * abs(one.age - other.age)
         + 12.7 * (alike - 0.61)
         + log((border + 0.02) / 0.135)
-        + 3.3 * log(0.35 / max(centre @ centre, 0.01))  # a wide topic is likelier to go on
-        + 4.8 * log(33 / min(max(size, SMALL), LARGE))  # a fragment is seldom a topic of its own
+        + 3.3 * log(0.35 / max(float(centre @ centre), 0.01))  # a wide topic is likelier to go on
+        + 4.8 * log(33 / size)  # a fragment is seldom a topic of its own
         + 1.9 * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one
     )

@@ -151,7 +151,7 @@ class Runs:
         matters &= wilson(rate * len(rows), len(rows))[0] > usual
         # With the worst runs set aside, ordinary ones would stand out from those that are left.
         matters &= rate > self._overall or rate > times_odds(usual, ODDS**2)
-        luck = price + evidence.PROOF * bool(rule.conditions)
+        luck = max(price + evidence.PROOF * bool(rule.conditions), 0)
         bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
         return Finding(
             replace(rule, rate=rate, selection_bias=float(bias)), rows, gain - price if matters else -np.inf

@@ -134,8 +134,10 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[F
         rows = np.flatnonzero(untried & (copies if is_reworded else window.request == window.request[row]))
         if untried[row] and runs.is_promising(rows, 0.0 if runs.by_count else evidence.PROOF):
             untried[rows] = False
-            topic = Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY)
-            found.append((Rule(topic=topic), rows, price if is_reworded else price - SHAPE))
+            rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
+            found.append(
+                (rule, rows, price if is_reworded else price - SHAPE)
+            )  # copies leave no choice of shape
     # Each is compared with the runs outside them all, or many such requests would hide each other.
     rest = runs.without(~untried)
     tested = (rest.test(*each, repeats_count=True) for each in found)

@@ -215,3 +215,12 @@ def test_the_lowest_thresholds_confirm_at_once():
     )
     world.fail("tax", 6)
     assert "tax" in [gap.title for gap in world.confirmed]
+
+
+def test_a_learning_that_the_outcomes_blame_is_a_cause_even_with_no_run_to_compare():
+    world, learning = World().routine(), {"id": "cheapest-fare", "category": "preference"}
+    for topic in HEALTHY * 5:
+        world.succeed(topic, learning=learning, strategy="subagent")
+        world.succeed(topic, learning=learning, strategy="main_context", attribution={"value": -0.5})
+    (gap,) = world.confirmed
+    assert ("learning", "cheapest-fare") in [(cause.kind, cause.value) for cause in gap.causes]

@@ -104,3 +104,43 @@ def test_a_new_fault_is_found_inside_a_model_whose_gap_was_triaged():
         world.fail("refunds", attributes={"model": "small"})
     assert sorted(gap.kind for gap in world.confirmed) == [Kind.ATTRIBUTE, Kind.TOPIC]
     assert world.gaps[model.id].title == "the small model"
+
+
+def test_a_topic_that_breaks_during_a_second_outage_is_found_and_outlasts_it():
+    world = World().routine(300, failure_rate=0.03).routine(150, failure_rate=0.6)
+    world.routine(400, failure_rate=0.03).routine(150, failure_rate=0.6)
+    (outage,) = world.confirmed
+    assert (outage.kind, outage.regressed) == (Kind.OUTAGE, True)
+    with world.batch():
+        for _ in range(150):
+            world.routine(2, failure_rate=0.03).fail("refunds")
+    over, topic = world.confirmed
+    assert (over.status, topic.kind, topic.failure_count) == (Status.RESOLVED, Kind.TOPIC, 150)
+
+
+def test_a_tenth_of_the_topics_that_begin_to_fail_together_are_no_outage():
+    world, topics = World(seed=3), [f"topic {n}" for n in range(150)]
+    with world.batch():
+        world.routine(1500, topics=topics, failure_rate=0.03)
+        for topic in world.rng.integers(150, size=1200).tolist():
+            world.send(topics[topic], success=bool(topic >= 15 and world.rng.random() >= 0.03))
+    assert {alert.kind for alert in alerts(world)} == {Kind.TOPIC}
+
+
+def test_a_request_that_always_failed_is_not_expected_to_fail_more_often_than_always():
+    world = World().routine(100)
+    for _ in range(20):
+        world.routine(3).fail("visas", vector=centre("visas"))
+    assert 0.9 < world.gap.expected_rate <= 1
+
+
+def test_requests_that_keep_failing_do_not_hide_each_other():
+    world = World()
+    with world.batch():
+        for number in world.rng.permutation(60 * 16).tolist():
+            request, turn = divmod(number, 16)
+            fails = turn < (12 if request < 25 else 3)
+            world.send(f"request {request}", vector=centre(f"request {request}"), success=not fails)
+    found = {gap.examples[0] for gap in world.confirmed}
+    assert found <= {f"please help with request {request}" for request in range(25)}
+    assert len(found) >= 15

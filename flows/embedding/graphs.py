@@ -18,7 +18,7 @@ from openworld.schemas.pipeline import Precision
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_FORMAT = 1  # raise it with any change to `bert` or `quantize`
+_FORMAT = 2  # raise it with any change to `bert`, `quantize` or `_keep`
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +35,8 @@ def open_graph(identity: str, weights: Callable[[], Path], precision: Precision)
 
     path = weights()
     try:
-        session = _open(graph := quantize(_read(path, small_table=True)))
+        graph = quantize(_read(path, small_table=True))
+        session = _open(graph.SerializeToString())
     except (MemoryError, OSError):  # these may pass, and the next run would then make other vectors
         raise
     except Exception as error:
@@ -60,12 +61,18 @@ def _read(path: Path, *, small_table: bool) -> "ModelProto":
     return bert.build(path, small_table=small_table) if path.name == SAFETENSORS else onnx.load(path)
 
 
-def _keep(graph: bytes, path: Path) -> None:
+def _keep(graph: "ModelProto", path: Path) -> None:
+    """The weights get a file of their own, which the runtime maps into memory instead of copying."""
+    import onnx
+
+    weights = path.with_suffix(".weights")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as folder:  # so that no other process reads half of it
-            (whole := Path(folder, path.name)).write_bytes(graph)
-            whole.replace(path)
+            onnx.save(graph, Path(folder, path.name), save_as_external_data=True, location=weights.name)
+            for file in Path(folder).glob(weights.name):  # a tiny model has none
+                file.replace(weights)
+            Path(folder, path.name).replace(path)
     except OSError as error:
         _log.info("The 8-bit model is made at each start, as %s: %s", path.parent, error.strerror)
 

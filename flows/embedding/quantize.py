@@ -18,7 +18,7 @@ _AXES_AS_INPUT = 18  # the opset from which ReduceMax takes them so
 _LAST_AXIS = "int8/last_axis"
 
 
-def quantize(model: onnx.ModelProto) -> bytes:
+def quantize(model: onnx.ModelProto) -> onnx.ModelProto:
     """Return the model with each product by a weight matrix in 8 bits. Raises ValueError if it has none."""
     graph = model.graph
     opsets = {opset.domain: opset.version for opset in model.opset_import}
@@ -49,7 +49,7 @@ def quantize(model: onnx.ModelProto) -> bytes:
     graph.node.extend(nodes)
     if _RUNTIME_DOMAIN not in opsets:
         model.opset_import.append(make_opsetid(_RUNTIME_DOMAIN, 1))
-    return bytes(model.SerializeToString())
+    return model
 
 
 def _quantize_weights(matrix: TensorProto) -> list[TensorProto]:

@@ -41,9 +41,10 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_the_graph_is_rewritten_once_and_again_if_its_copy_is_damaged(tmp_path, cache):
+@pytest.mark.parametrize("part", ["*.onnx", "*.weights"])
+def test_the_graph_is_rewritten_once_and_again_if_its_copy_is_damaged(tmp_path, cache, part):
     expected = small_model(tmp_path)[0].encode(TEXTS)
-    (kept,) = cache.iterdir()
+    (kept,) = cache.glob(part)
     whole, made = kept.read_bytes(), kept.stat().st_ino
     np.testing.assert_array_equal(small_model(tmp_path)[0].encode(TEXTS), expected)
     assert kept.stat().st_ino == made

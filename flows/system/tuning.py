@@ -13,10 +13,19 @@ _THREADS = "OMP_NUM_THREADS"
 # Records come in thousands and hold no cycles. At Python's own 700, the collector walks every context's
 # state again and again.
 _GC_THRESHOLD = 50_000
+_LARGE_BLOCK = 31 << 20  # bytes: just under the most to which glibc raises its threshold
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _reuse_freed_memory() -> None:
+    """Make glibc keep freed memory, where it would give it back and then take a page fault for each page.
+
+    It keeps up to twice the largest block that has been freed so far: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(_LARGE_BLOCK)  # never touched, so it costs nothing
 
 
 @contextmanager
@@ -36,6 +45,7 @@ def tuned_process() -> Iterator[None]:
             loaded = len(sys.modules)
             gc.freeze()
 
+    _reuse_freed_memory()
     with ExitStack() as undo:
         undo.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(_GC_THRESHOLD)

@@ -106,7 +106,7 @@ _SPEAKER = (
     rf"i|{_SORRY}\b[^.]{{0,30}}\bwe"
     r"|we(?=[^.]{0,25} (?:help|assist|provide|offer|share|disclose|accept|process|fulfil+|refund|issue)\b)"
 )
-_DECLINES = re.compile(
+_DECLINES = (  # slow to compile, so `re` does that on its first use
     rf"\b(?=\w)(?:(?:{_SPEAKER})(?:{'|'.join((*_UNABLE, *_UNWILLING, *_OBJECTS))})|{'|'.join(_IMPERSONAL)})"
 )
 _DECLINES_UNSPACED = re.compile(  # Chinese, Japanese and Korean
@@ -141,14 +141,14 @@ _CAVEATS = (
     r"(?:could not|couldn't|was unable|wasn't able|was not able)\b[^.]*, (?:but|so) i(?:'ve| have)? "
     r"(?!need\b|stopped|skipped|tried|failed)(?:\w+ed|found|made|ran|sent|wrote|took|got)\b(?! no)",
 )
-_CAVEAT = re.compile(rf"\b(?:{'|'.join(_CAVEATS)})")
+_CAVEAT = rf"\b(?:{'|'.join(_CAVEATS)})"
 _CONDITION = re.compile(r"\b(?:if|when|anything|something|things|what) $")
 
 
 def declines(opening: str) -> bool:
     if not opening.isascii() and _DECLINES_UNSPACED.search(opening):
         return True
-    return bool(_DECLINES.search(opening) and _DECLINES.search(_CAVEAT.sub("~", opening)))
+    return bool(re.search(_DECLINES, opening) and re.search(_DECLINES, re.sub(_CAVEAT, "~", opening)))
 
 
 def declines_outright(text: str) -> bool:

@@ -75,9 +75,6 @@ class Requests:
 
 def seeds(requests: Requests) -> list[Rows]:
     """Divide the failing requests into small groups that have something in common, by Ward's method."""
-    from scipy.cluster.hierarchy import linkage
-    from scipy.spatial.distance import squareform
-
     failing = np.flatnonzero(requests.failures[:, 0])
     if len(failing) > _MOST_SEEDS:
         failing = np.flatnonzero(
@@ -85,6 +82,9 @@ def seeds(requests: Requests) -> list[Rows]:
         )
     if len(failing) < 2:
         return []
+    from scipy.cluster.hierarchy import linkage  # slow to load, so a run without failures does not
+    from scipy.spatial.distance import squareform
+
     points = requests.points[failing]
     cosines = points @ points.T
     tree = linkage(np.sqrt(np.maximum(2 - 2 * squareform(cosines, checks=False), 0)), "ward")

@@ -109,7 +109,9 @@ class Rule(Struct, frozen=True, kw_only=True):
         if self.topic:
             return self.topic.holds(window.point)
         matching = window.has(*self.facts) & window.behaviors.meeting(*self.conditions)
-        return matching & self.within.holds(window.point) if self.within else matching
+        if self.within:
+            matching[matching] = self.within.holds(window.point[matching])
+        return matching
 
     def covers(self, time: Any) -> Any:
         """Take a time or an array of them."""

@@ -53,11 +53,7 @@ class Reporter:
         if not gap.rule.region:
             gap.detected_title = ""  # it may have been a topic, whose title quotes a user
         elif not (is_known and (gap.settled or still_fits(gap.detected_title, _typical_half(figures)))):
-            ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
-            others = window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC)
-            gap.detected_title = make_title(
-                [m.text for _, m in ranked], [m.text for m in window.members(others)]
-            )
+            gap.detected_title = self._new_title(figures)
             self.note_quotes(figures)
 
     def note_quotes(self, figures: Figures) -> None:
@@ -102,6 +98,17 @@ class Reporter:
         remedies += self.precedents.remedies(figures, causes, solver.SIMILAR_GAP)
         patterns = hints.nearest(ledger.state.hints.values(), figures.vectors)
         return suggest(solver.case(figures, causes, view, remedies, patterns), ledger.config.solutions)
+
+    def _new_title(self, figures: Figures) -> str:
+        """Name what sets its requests apart from the rest or, if that title is taken, from that gap's."""
+        ledger, window = self._ledger, self._window
+        ranked = sorted(zip(figures.typicality, figures.latest, strict=True), key=lambda pair: -pair[0])
+        texts = [member.text for _, member in ranked]
+        others = window.members(window.sample(np.flatnonzero(~figures.matching), OTHER_TRAFFIC))
+        title = make_title(texts, [member.text for member in others])
+        twins = (gap for gap in ledger if gap.detected_title == title and gap is not figures.gap)
+        theirs = [member.text for twin in twins for member in ledger.figures(twin).latest]
+        return make_title(texts, theirs) if theirs else title
 
     def _detected_title(self, figures: Figures, causes: Causes | None) -> str:
         """An error that is confined to a tool, and is on most of the failures, names the gap with it."""

@@ -48,10 +48,9 @@ class Runs:
         self._kept_odds = others_one_in / failures_one_in  # how much more often a failure is kept
 
         gaps, enough = config.gaps, config.response.surface_threshold
-        overall = float(self._weights @ self.failed / max(self._weights @ self.judged, 1))
-        self.by_count = overall >= ONLY_FAILURES or not self.judged.any()
+        self._failures, self._size = (int(self._weights @ each) for each in (self.failed, self.judged))
+        self.by_count = self._failures >= ONLY_FAILURES * self._size
         self._cap = gaps.stand_in_baseline if self.by_count else gaps.max_baseline or 1.0
-        self._overall = 0.0 if self.by_count or gaps.max_baseline else overall + MARGIN / 2
         self.fewest = min(gaps.failure_threshold, gaps.low_confidence_threshold, enough)
 
     def without(self, closed: Mask | Rows) -> "Runs":
@@ -146,16 +145,27 @@ class Runs:
         expected = float(votes @ self.expected(rows, usual)) / max(size, 1e-9)
         gain = float(evidence.difference(failures, size, expected * others, others))
 
-        rate = float(self._weights[rows] @ self.failed[rows] / max(self._weights[rows].sum(), 1))
-        matters = rate >= usual + MARGIN if rule.topic else rate > times_odds(usual, ODDS)
-        matters &= wilson(rate * len(rows), len(rows))[0] > usual
-        # With the worst runs set aside, ordinary ones would stand out from those that are left.
-        matters &= rate > self._overall or rate > times_odds(usual, ODDS**2)
+        weights = self._weights[rows]
+        rate = float(weights @ self.failed[rows] / max(weights.sum(), 1))
         luck = max(price + evidence.PROOF * bool(rule.conditions), 0)
         bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
-        return Finding(
-            replace(rule, rate=rate, selection_bias=float(bias)), rows, gain - price if matters else -np.inf
-        )
+        rule = replace(rule, rate=rate, selection_bias=float(bias))
+        return Finding(rule, rows, gain - price if self._matters(rule, rows, usual) else -np.inf)
+
+    def _matters(self, rule: Rule, rows: Rows, usual: float) -> bool:
+        """Say whether its rate is worth an alert. `usual` is that of the runs which no other rule explains."""
+        rate, least = rule.rate, wilson(rule.rate * len(rows), len(rows))[0]
+        if least <= usual or rate < (usual + MARGIN if rule.topic else times_odds(usual, ODDS)):
+            return False
+        if self.by_count or self.config.gaps.max_baseline:
+            return True
+        # With the worst runs set aside, ordinary ones would stand out from those that are left.
+        size = self._weights[rows].sum()
+        baseline = (self._failures - rate * size) / max(self._size - size, 1)
+        is_far_worse = rate > times_odds(usual, ODDS**2)
+        if rule.topic and rule.since is None:
+            return bool(least > baseline or (is_far_worse and least > 0.5))
+        return bool(rate > baseline + MARGIN / 2 or is_far_worse)
 
     def _votes(self, groups: Rows, rows: Rows, *, licensed: bool) -> np.ndarray:
         """Repeats are not new evidence, so the rows of one request or session share a vote.

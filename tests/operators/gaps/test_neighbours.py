@@ -144,3 +144,20 @@ def test_requests_that_keep_failing_do_not_hide_each_other():
     found = {gap.examples[0] for gap in world.confirmed}
     assert found <= {f"please help with request {request}" for request in range(25)}
     assert len(found) >= 15
+
+
+def test_two_gaps_whose_requests_open_alike_get_different_titles():
+    world = World().routine(200)
+    for task in ("Delete the largest file", "Email the minutes to everyone"):
+        among_routine(world, 15, task, text=f"Perform these tasks carefully. {task} of May 2024.")
+    assert len({gap.title for gap in world.confirmed}) == 2
+
+
+def test_a_topic_that_fails_less_than_the_rest_is_no_gap_though_some_topics_never_fail():
+    world, rates = World(), {"visas": 0.9, "refunds": 0.9, "taxes": 0.9, "meetings": 0.25}
+    with world.batch():
+        for _ in range(150):
+            world.routine(3, failure_rate=0.01)
+            for topic, rate in rates.items():
+                world.send(topic, success=bool(world.rng.random() >= rate))
+    assert sorted(gap.title for gap in world.confirmed) == ["refunds", "taxes", "visas"]

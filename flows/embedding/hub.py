@@ -9,7 +9,6 @@ from pathlib import Path
 
 import huggingface_hub as hf  # it loads each part when that is first used, and a cached model needs few
 from huggingface_hub import constants
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 
 from openworld.flows.embedding.files import (
     ARCHITECTURE,
@@ -73,6 +72,8 @@ def _downloading(model: str) -> Iterator[None]:
 
 def begin_download(model: str) -> None:
     """Raise at once if the hub cannot be reached. Its client would retry each file for half a minute."""
+    from huggingface_hub.errors import HfHubHTTPError  # this module loads an HTTP client
+
     with suppress(HfHubHTTPError):  # any answer will do
         hf.get_hf_file_metadata(hf.hf_hub_url(model, TOKENIZER), timeout=_REACH_SECONDS)
     _log.info("Downloading %s, once", model)
@@ -95,6 +96,8 @@ def download_failed(model: str, error: Exception) -> OpenworldError:
 
 
 def first_line(error: BaseException) -> str:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
     if isinstance(error, LocalEntryNotFoundError):
         return "the hub cannot be reached, or does not serve it"
     return str(error).strip().partition("\n")[0][:160] or type(error).__name__
@@ -130,6 +133,8 @@ def _cached(model: str, name: str) -> Path | None:
 
 
 def _fetch_if_there(model: str, name: str) -> Path | None:
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
+
     try:
         return Path(hf.hf_hub_download(model, name, revision=REVISIONS.get(model)))
     except LocalEntryNotFoundError as error:

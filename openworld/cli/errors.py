@@ -48,6 +48,8 @@ def running_a_command() -> Iterator[None]:
                 raise
             _log.exception("unexpected %s", type(error).__name__)
             raise click.exceptions.Exit(1) from None
+        finally:
+            gc.freeze()  # or the collector frees the job, model and all, as its threshold is put back
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -17,7 +17,6 @@ import numpy as np
 from scipy.stats import rankdata
 
 from openworld.flows.runtime.in_memory import run_in_memory
-from openworld.operators.behaviors.measures import measures_of
 from openworld.operators.context.detector import Detector, DetectorState
 from openworld.operators.facts.kinds import facts_of
 from openworld.operators.learning import failures, features, review
@@ -51,7 +50,6 @@ class Log:
         run_in_memory([row | {"id": str(n)} for n, row in enumerate(rows)], Config(), None, updates.extend)
         read = sorted((each for u in updates for each in u.outcomes), key=lambda each: int(each.outcome.id))
         self.runs = [each.outcome for each in read]
-        self.measures = list(map(measures_of, self.runs))
         self.vectors = unit(in_order(from_coarse([each.direction or b"" for each in read])))
 
     def model(self, places: Sequence[int]) -> FailureModel | None:
@@ -104,9 +102,7 @@ def reviews(log: Log, detection: Detection, seed: int) -> Iterator[tuple[int, An
     while left := [n for n in range(len(log.runs)) if n not in judged]:
         model = log.model(list(judged))
         runs = [
-            review.Run.of(
-                run, log.measures[n], detection.gap_of(n), judged.get(n), model and model.probability(run)
-            )
+            review.Run.of(run, detection.gap_of(n), judged.get(n), model and model.probability(run))
             for n, run in enumerate(log.runs)
         ]
         for each in review.draw([runs[n] for n in left], [runs[n] for n in judged], BATCH, 10, rng):

@@ -12,7 +12,6 @@ from openworld.flows.store import Store
 from openworld.flows.store.read.outcomes import Key, StoredOutcome
 from openworld.flows.store.read.questions import Question, RecentRun
 from openworld.flows.store.read.reader import Reader
-from openworld.operators.behaviors.measures import measures_of
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.review import Run, draw
 from openworld.schemas.config import Config
@@ -34,8 +33,8 @@ def to_review(store: Store, config: Config, count: int, besides: Collection[Key]
         candidates = _sample(pool, rng)
         judged = _sample([run for run in recent if run.failed is not None], rng)
         draws = draw(
-            list(_described(reader, candidates, config)),
-            list(_described(reader, judged, config)),
+            list(_described(reader, candidates)),
+            list(_described(reader, judged)),
             count - len(waiting),
             config.response.surface_threshold,
             rng,
@@ -102,7 +101,7 @@ def _sample(runs: Sequence[RecentRun], rng: np.random.Generator) -> list[RecentR
     return [runs[place] for place in np.sort(rng.permutation(len(runs))[:_CONSIDERED])]
 
 
-def _described(reader: Reader, runs: Sequence[RecentRun], config: Config) -> Iterator[Run]:
+def _described(reader: Reader, runs: Sequence[RecentRun]) -> Iterator[Run]:
     for context_hash, here in groupby(runs, lambda run: run.context_hash):
         by_number = {run.number: run for run in here}
         gaps = {gap.id: gap for gap in reader.gaps(context_hash=context_hash)}
@@ -110,5 +109,4 @@ def _described(reader: Reader, runs: Sequence[RecentRun], config: Config) -> Ite
             run = by_number[number]
             model = reader.probabilities.model(context_hash) if run.failed is None else None
             probability = model.probability(outcome) if model else None
-            measures = measures_of(outcome) if config.gaps.behaviors else {}
-            yield Run.of(outcome, measures, gaps.get(run.gap_id or ""), run.failed, probability)
+            yield Run.of(outcome, gaps.get(run.gap_id or ""), run.failed, probability)

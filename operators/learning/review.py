@@ -5,26 +5,23 @@ its runs. A run is never preferred to another of its gap for being likely to fai
 weights. The overall rate does, so each draw notes the chance that it had.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from openworld.operators.behaviors.measures import STEPS, Measures
 from openworld.operators.facts.kinds import facts_of
-from openworld.operators.search.columns import NUMBERS
-from openworld.operators.search.evidence import PROOF, excess
+from openworld.operators.search.evidence import excess
 from openworld.schemas.gap import CauseKind, Gap, Status
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.signals import VerdictSource
 
-SUSPECT_SHARE = 0.15  # of the draws. More confirms a gap sooner, and widens the overall rate's interval
+SUSPECT_SHARE = 0.2  # of the draws. More confirms a gap sooner, and widens the interval of the overall rate
 _ENOUGH = 30  # verdicts on a suspect. If they have not confirmed it, it is cleared
 _PRIOR = 4  # verdicts that a guess at a suspect's rate is worth
 _SUSPICIOUS = 0.1  # nats that each further verdict on a suspect must be expected to give
-_TO_PROVE = 2 * PROOF  # nats. Detection asks for about as much again, for the rules that it tried
 _UNKNOWN_RATE = 0.25  # stands in until there is a model. A wrong one biases nothing
 _GOLDEN = (5**0.5 - 1) / 2  # steps of this size round a circle leave the most even gaps, however few they are
 
@@ -32,7 +29,6 @@ _GOLDEN = (5**0.5 - 1) / 2  # steps of this size round a circle leave the most e
 @dataclass(frozen=True)
 class Run:
     context_hash: str
-    request: str
     groups: tuple[Hashable, ...]  # the gaps that it could help to confirm
     failed: bool | None  # by a given verdict
     inferred_failure: bool
@@ -40,23 +36,13 @@ class Run:
 
     @classmethod
     def of(
-        cls,
-        outcome: Outcome,
-        measures: Measures,
-        gap: Gap | None,
-        failed: bool | None,
-        probability: float | None,
+        cls, outcome: Outcome, gap: Gap | None, failed: bool | None, probability: float | None = None
     ) -> "Run":
-        """Its groups are of every kind that detection can make a gap of. A signal is none."""
         groups: list[Hashable] = []
         if gap is None or _is_suspected(gap):
-            groups += [gap.id, outcome.text] if gap else [outcome.text]
-            groups += (fact for fact in facts_of(outcome) if fact[0] is not CauseKind.SIGNAL)
-            groups += (each for each in measures if each.trait not in NUMBERS)
-            groups += [(STEPS, measures[STEPS])] if STEPS in measures else []
-        return cls(
-            outcome.context_hash, outcome.text, tuple(groups), failed, bool(outcome.signals), probability
-        )
+            facts = (fact for fact in facts_of(outcome) if fact[0] is not CauseKind.SIGNAL)  # never a gap
+            groups = [*([gap.id] if gap else []), ("request", outcome.text), *facts]
+        return cls(outcome.context_hash, tuple(groups), failed, bool(outcome.signals), probability)
 
 
 @dataclass(frozen=True)
@@ -96,38 +82,34 @@ def draw(
 
 @dataclass
 class _Suspect:
-    to_proof: float  # the verdicts that it is expected to need yet
+    nats: float  # that each further verdict is expected to give
     places: set[int]
     wanted: int  # verdicts
 
 
 def _suspects(candidates: Sequence[Run], judged: Sequence[Run], needed: int) -> list[_Suspect]:
     """Return the groups that look as if they fail more than their contexts, the quickest to prove first."""
-    runs, members = [*candidates, *judged], defaultdict[tuple[str, Hashable], list[int]](list)
-    for place, run in enumerate(runs):
+    verdicts: dict[tuple[str, Hashable], list[bool]] = defaultdict(list)
+    places: dict[tuple[str, Hashable], set[int]] = defaultdict(set)
+    for run in judged:
+        for group in (None, *run.groups):
+            verdicts[run.context_hash, group].append(bool(run.failed))
+    for place, run in enumerate(candidates):
         for group in run.groups:
-            members[run.context_hash, group].append(place)
-    verdicts = Counter(run.context_hash for run in judged)
-    failures = Counter(run.context_hash for run in judged if run.failed)
-    usual = {each: (failures[each] + 1) / (verdicts[each] + 3) for each in {run.context_hash for run in runs}}
-    guesses = [_guess(run, usual[run.context_hash]) for run in candidates]
+            places[run.context_hash, group].add(place)
 
     suspects = []
-    for (context, group), places in members.items():
-        known = [bool(runs[place].failed) for place in places if place >= len(candidates)]
-        unknown = places[: len(places) - len(known)]
-        if not unknown or len(known) >= _ENOUGH or len(places) < needed:
+    for (context, group), members in places.items():
+        known, overall = verdicts[context, group], verdicts[context, None]
+        if len(known) >= _ENOUGH or sum(known) + len(members) < needed:
             continue
-        rate = (sum(known) + _PRIOR * fmean(guesses[place] for place in unknown)) / (len(known) + _PRIOR)
-        if rate <= usual[context] or sum(known) + rate * len(unknown) < needed:
-            continue
-        # As in detection, the tries of one request share a vote, unless that request is the gap.
-        requests = {runs[place].request for place in places}
-        nats, votes = float(excess(rate, 1, usual[context])), len(places if group in requests else requests)
-        if nats >= _SUSPICIOUS and votes * nats >= PROOF:
-            to_proof = max((needed - sum(known)) / rate, _TO_PROVE / nats - len(known))
-            suspects.append(_Suspect(to_proof, set(unknown), _ENOUGH - len(known)))
-    return sorted(suspects, key=lambda each: each.to_proof)
+        usual = (sum(overall) + 1) / (len(overall) + 3)
+        guess = fmean(_guess(candidates[place], usual) for place in members)
+        rate = (sum(known) + _PRIOR * guess) / (len(known) + _PRIOR)
+        nats = float(excess(rate, 1, usual))
+        if nats >= _SUSPICIOUS and sum(known) + rate * len(members) >= needed:
+            suspects.append(_Suspect(nats * (1 + len(known)) ** 0.5, members, _ENOUGH - len(known)))
+    return sorted(suspects, key=lambda each: -each.nats)
 
 
 def _is_suspected(gap: Gap) -> bool:
@@ -142,4 +124,4 @@ def _guess(run: Run, usual: float) -> float:
 
 
 def _order(run: Run) -> tuple[str, float, bool, str]:
-    return run.context_hash, run.probability or 0.0, run.inferred_failure, run.request
+    return run.context_hash, run.probability or 0.0, run.inferred_failure, str(run.groups)

@@ -1,12 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from openworld.operators.behaviors.measures import measures_of
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.review import Run, draw
-from tests.operators.world import outcome
 
 SIZE, SUSPECT = 400, 40  # runs, and those of them that a suspected gap holds
 
@@ -15,7 +11,7 @@ def log(rng, *, foresight=False):
     """The suspect's runs all show a signal. Three in four of them fail, and a fifth of the others."""
     failed = np.r_[np.arange(SUSPECT) < 30, rng.permutation(SIZE - SUSPECT) < 72]
     chances = [0.05 + 0.9 * each if foresight else None for each in failed]
-    runs = [Run("c", str(n), ("gap",) * (n < SUSPECT), None, n < SUSPECT, chances[n]) for n in range(SIZE)]
+    runs = [Run("c", ("gap",) * (n < SUSPECT), None, n < SUSPECT, chances[n]) for n in range(SIZE)]
     return runs, failed
 
 
@@ -48,23 +44,8 @@ def test_a_good_model_narrows_the_interval_and_leaves_a_gaps_rate_alone():
 
 def test_a_suspect_that_its_verdicts_have_cleared_is_left_alone():
     rng = np.random.default_rng(0)
-    judged = [Run("c", str(n), ("gap",) * (n < 12), n % 4 == 0, n < 12, None) for n in range(60)]
+    judged = [Run("c", ("gap",) * (n < 12), n % 4 == 0, n < 12, None) for n in range(60)]
     assert {each.preference for each in draw(log(rng)[0], judged, 20, 10, rng)} == {1.0}
-
-
-def test_a_suspect_of_too_few_requests_to_be_proven_is_passed_over():
-    rng = np.random.default_rng(0)
-    runs = [replace(run, request=str(n % 2)) for n, run in enumerate(log(rng)[0])]
-    assert {each.preference for each in draw(runs, [], 20, 10, rng)} == {1.0}
-
-
-def test_a_behaviour_that_goes_with_likely_failures_is_a_suspect():
-    def run(n):
-        made = outcome(n, text=f"request {n}", response="Please contact support" if n < SUSPECT else "Done")
-        return Run.of(made, measures_of(made), None, None, 0.9 if n < SUSPECT else 0.1)
-
-    draws = draw([run(n) for n in range(SIZE)], [], 50, 10, np.random.default_rng(0))
-    assert sum(each.place < SUSPECT for each in draws) >= 10
 
 
 def test_there_is_no_rate_from_a_handful_of_answers():

@@ -59,6 +59,7 @@ class PatternCollection:
         self._habits: dict[str | None, list[TrackedPattern]] = {}
         for pattern in self:
             self._index(pattern)
+        self._reaches: dict[int, float] = {}  # by key, until its samples change
         self._next_expiry = -inf  # no hypothesis is due before this
         self._touched: dict[str, TrackedPattern | None] = {}  # by the item in hand. None if it was dropped
         self._changed: dict[str, TrackedPattern | None] = {}  # since the last report
@@ -85,10 +86,13 @@ class PatternCollection:
         self, vector: Vector, type_: PatternType, similarity: float | None = None
     ) -> list[TrackedPattern]:
         """Return the patterns on requests like this one, nearest first."""
-        if not self._state.patterns:
+        centres, patterns = self._state.centres, self._state.patterns
+        if not patterns:
             return []
-        matches = self._state.centres.within(vector, 1 - (similarity or self.alike))
-        return [each for each in self.living(match.key for match in matches) if each.type is type_]
+        fit = centres.similarities(vector)
+        rows = (fit >= (similarity or self.alike)).nonzero()[0].tolist()
+        found = [(-fit.item(row), key) for row in rows if patterns[key := centres.keys[row]].type is type_]
+        return [patterns[key] for _, key in sorted(found)]
 
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
         return float(self._state.centres[pattern.key] @ vector)
@@ -99,8 +103,10 @@ class PatternCollection:
         A workflow reaches twice as far as its own requests lie apart. Steps that have served only
         "delete the largest file" say nothing of "show the files", however alike the two are.
         """
-        apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
-        return max(self.alike, round(1 - max(2 * apart, REWORDED), 3))
+        if pattern.key not in self._reaches:
+            apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
+            self._reaches[pattern.key] = round(1 - max(2 * apart, REWORDED), 3)
+        return max(self.alike, self._reaches[pattern.key])
 
     def habits_of(self, user_id: str | None) -> Sequence[TrackedPattern]:
         return tuple(self._habits.get(user_id, ()))
@@ -167,6 +173,7 @@ class PatternCollection:
     def drop(self, pattern: TrackedPattern) -> None:
         del self._state.patterns[pattern.key]
         self._state.centres.remove(pattern.key)
+        self._reaches.pop(pattern.key, None)
         self._touched[pattern.id] = None
         self._cited.pop(pattern.id, None)
         if pattern.habit:
@@ -176,6 +183,7 @@ class PatternCollection:
 
     def recentre(self, pattern: TrackedPattern) -> None:
         self._state.centres.put(pattern.key, pattern.support.centre)
+        self._reaches.pop(pattern.key, None)
         self.touch(pattern)
 
     def move(self, space: Space) -> None:
@@ -227,12 +235,13 @@ class PatternCollection:
 
     def _review(self, pattern: TrackedPattern) -> bool:
         """Solutions hear of a pattern when its summary or its standing changes, and not of each count."""
-        if is_due := pattern.support.occurrences >= pattern.summary.due:
+        is_listed, summary = pattern.is_listed, pattern.summary
+        if is_due := pattern.support.occurrences >= summary.due or (is_listed and not summary.topic):
             reporter.refresh(pattern, self.reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
         self._next_expiry = min(self._next_expiry, self._end(pattern))
-        stance, detour = pattern.stance(self.config), pattern.detour
-        if pattern.habit or stance is Stance.CONTRADICTED or not pattern.is_listed:
+        if pattern.habit or not is_listed or (stance := pattern.stance(self.config)) is Stance.CONTRADICTED:
             return self._cited.pop(pattern.id, None) is not None
+        detour = pattern.detour
         old = self._cited[pattern.id].pattern if pattern.id in self._cited else None
         before = old and (old.status, old.general, old.detour and old.detour.tool)
         if is_news := is_due or before != (stance, pattern.is_general(self.config), detour and detour.tool):
@@ -240,7 +249,7 @@ class PatternCollection:
         return is_news
 
     def _end(self, pattern: TrackedPattern) -> Seconds:
-        unratified = pattern.stance(self.config) is Stance.HYPOTHESIS or not pattern.is_listed
+        unratified = not pattern.is_listed or pattern.stance(self.config) is Stance.HYPOTHESIS
         return pattern.support.last_seen + self.patience if unratified else inf
 
     def _reconsider(self, pattern: TrackedPattern) -> None:

@@ -53,9 +53,12 @@ def refresh(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None
     typical = min(samples, key=lambda sample: (sample.user_id in pattern.exceptions, not _contrasts(sample)))
     texts = [typical.request, *requests]
     varied = pick_varied(list(map(wording, texts)), [0.0] * len(texts), 1 + EXAMPLES)
+    topic = ""  # it takes long to word, and most patterns are never listed
+    if pattern.is_listed:
+        topic = _occasion(samples) if typical.fragment else _topic(requests, others)
     pattern.summary = Summary(
         instance=typical.instance(),
-        topic=_occasion(samples) if typical.fragment else _topic(requests, others),
+        topic=topic,
         examples=tuple(shorten(texts[place], EXAMPLE_LENGTH) for place in varied[1:]),
         repeated_tools=tuple(
             tool for tool in dict.fromkeys(pattern.steps) if repeats[tool] > len(samples) / 3

@@ -1,5 +1,6 @@
 """Outcomes as evidence for patterns, and the latest of them, among which repeats are looked for."""
 
+from functools import lru_cache
 from itertools import groupby, islice
 
 import regex
@@ -60,7 +61,7 @@ class Sample(Value, frozen=True, array_like=True):
     @property
     def steps(self) -> tuple[str, ...]:
         """A tool that is called several times running is one step."""
-        return tuple(tool for tool, _ in groupby(self.tools))
+        return _steps(self.tools)
 
     @property
     def refines(self) -> bool:
@@ -77,6 +78,11 @@ class Sample(Value, frozen=True, array_like=True):
             from_fragment=self.fragment is not None,
             related=self.fragment.related if self.fragment else (),
         )
+
+
+@lru_cache(maxsize=1_024)
+def _steps(tools: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(tool for tool, _ in groupby(tools))
 
 
 def cut(correction: Correction) -> Correction:
@@ -118,7 +124,7 @@ class Pool(Struct):
         return self.vectors[note.sample.number]
 
     def near(self, vector: Vector, similarity: float) -> list[Note]:
-        rows = (self.vectors.matrix @ vector >= similarity).nonzero()[0].tolist() if self.notes else []
+        rows = (self.vectors.similarities(vector) >= similarity).nonzero()[0].tolist() if self.notes else []
         return [self.notes[number] for number in sorted(self.vectors.keys[row] for row in rows)]
 
     def latest_requests(self, count: int) -> list[str]:

@@ -60,6 +60,7 @@ def _weigh(pattern: TrackedPattern, note: Note, vector: Vector, collection: Patt
     """A fragment may tell of a workflow without naming its steps."""
     is_followed = pattern.steps == note.sample.steps
     if pattern.steps and (is_followed or collection.fit(pattern, vector) >= collection.reach(pattern)):
+        if pattern.is_listed:  # a rival cannot bring one onto the list
+            collection.touch(pattern)
         pattern.rivals.weigh(note.sample, pattern.steps)
         note.weighed_by.append(pattern.key)
-        collection.touch(pattern)

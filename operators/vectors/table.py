@@ -92,7 +92,7 @@ class VectorTable:
         """Return the best match, if it lies within a cosine distance. Of equal ones, the first row wins."""
         if not self.keys:
             return None
-        similarities = self._similarities(vector)
+        similarities = self.similarities(vector)
         row = similarities.argmax()
         best = Match.of(self.keys[row], similarities.item(row))
         return best if best.distance <= distance else None
@@ -101,13 +101,13 @@ class VectorTable:
         """Return the matches that lie within a cosine distance, or the `most` nearest of them, best first."""
         if not self.keys:
             return []
-        similarities = self._similarities(vector)
+        similarities = self.similarities(vector)
         rows = (similarities >= 1 - distance).nonzero()[0]
         rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
         return [Match.of(self.keys[row], similarities.item(row)) for row in rows.tolist()]
 
-    def _similarities(self, vector: Vector) -> Vector:
-        """A request is often looked up twice running: to judge it, and then to place it."""
+    def similarities(self, vector: Vector) -> Vector:
+        """In the order of `keys`. The last result is kept, as a request is often looked up twice running."""
         if (scan := self._last_scan) is None or scan[0] is not vector:
             scan = self._last_scan = vector, self.matrix.dot(vector)
         return scan[1]

@@ -103,6 +103,7 @@ class Gap(Value, frozen=True, kw_only=True):
     status: Status
     regressed: bool
     failure_count: int
+    other_failure_count: int = 0  # of the other verdict source. It holds them too, but they are in no rate
     outcome_count: int
     session_count: int
     request_count: int | None = None  # distinct ones, in the window

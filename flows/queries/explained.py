@@ -9,7 +9,7 @@ from openworld.flows.queries.formatting import counted
 from openworld.flows.store import Reader
 from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.pages import Slice
-from openworld.operators.signals.steps import hands_off
+from openworld.operators.signals.steps import is_hand_off
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.shares import percent
 from openworld.schemas.base import Value
@@ -59,7 +59,8 @@ def _shares(reader: Reader, context_hash: str | None) -> list[Share]:
     }
     held = Counter[VerdictSource]()
     for gap in reader.gaps(context_hash=context_hash or None):
-        held[gap.verdict_source] += gap.failure_count if gap.confirmed_at else 0
+        for source in VerdictSource if gap.confirmed_at else ():
+            held[source] += gap.failure_count if source is gap.verdict_source else gap.other_failure_count
     return [Share(source, count, held[source]) for source, count in failures.items() if count]
 
 
@@ -68,7 +69,7 @@ def _commonest(reader: Reader, context_hash: str | None) -> list[Trouble]:
     for run in reader.finder.page(everything, Slice(_SAMPLED)).items:
         steps = run.steps or ()
         met = [(step.tool, error_template(step.error)) for step in steps if step.tool and step.error]
-        handed = [(step.tool, None) for step in steps if step.tool and hands_off(step)]
+        handed = [(step.tool, None) for step in steps if step.tool and is_hand_off(step.tool)]
         seen.update(list(dict.fromkeys([*met, *handed])))
     found = []
     for (tool, error), count in seen.most_common(_LISTED):

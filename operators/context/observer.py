@@ -150,10 +150,10 @@ class Observer:
         if not (changed := self._trust.learn(member, self._window)):
             return
         self.failing = failing_signals(self._config.failure).difference(self._trust.contradicted)
-        members = self._window.state.members
-        for number in [m.number for m in members if m.inferred and changed.intersection(m.run_signals or ())]:
-            if (row := row_numbered(self._window, number)) is not None:
-                self._revise(row, self._window.state.members[row])
+        with self._gaps.revising_many():
+            for row, each in enumerate(self._window.state.members):
+                if each.inferred and changed.intersection(each.run_signals or ()):
+                    self._revise(row, each)
 
     def _conclude(self, row: int, cluster: NovelCluster | None) -> None:
         if (gap := self._ledger.holder(row)) or cluster:

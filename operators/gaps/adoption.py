@@ -189,6 +189,8 @@ class Adoption:
             first.rule = rule
             ledger.place(np.flatnonzero(rule.covers(self._window.time)))
             self._lifecycle.regress(gap, rule.since)
+        if rule.topic and first.rule.topic and first.expired.count(verdicts.ANY_FAILURE):
+            rule = replace(rule, since=first.rule.since)  # it began before the window, which cannot show when
         first.rule = rule
         if first.key not in self._standing:
             gap.source = self._source

@@ -89,6 +89,8 @@ class Causes:
         having, lacking = self.contrasts.sides(fact)
         if lacking.kept.total >= FEWEST:
             return having.exceeds(lacking)
+        if kind is CauseKind.TOOL and lacking.kept.failures > 1 and lacking.kept.rate >= having.kept.rate:
+            return False
         # With no runs to compare with, all that is known is that it is rarer elsewhere.
         if kind is CauseKind.ERROR:
             return not self.elsewhere[fact].is_got_past

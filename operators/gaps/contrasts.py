@@ -57,15 +57,18 @@ class Contrasts:
         return min(found)[2] if found else None
 
     def bad_releases(self) -> list[Contrast]:
-        """Return the releases that fail more than the one before did, and have from their first runs."""
+        """Return the releases that fail more than the one before did, unless the rise came within either."""
         releases, found = list(self._values(CauseKind.RELEASE, "").items()), []
         for at, (release, has) in enumerate(releases):
             # The first can only be compared with one that runs beside it, or replaced it.
             other, theirs = releases[at - 1 if at else min(1, len(releases) - 1)]
-            worse, better = self._side(has & self._now), self._side(theirs)
-            if worse.exceeds(better) and not worse.exceeds(self._side(has & ~self._now)):
+            worse, better = self._side(has), self._side(theirs)
+            if worse.exceeds(better) and not (self._has_risen(has) or self._has_risen(theirs)):
                 found.append(Contrast(release, worse.counts, other, better.counts))
         return found
+
+    def _has_risen(self, runs: Mask) -> bool:
+        return self._side(runs & self._now).exceeds(self._side(runs & ~self._now))
 
     def _values(self, kind: CauseKind, name: str) -> dict[Fact, Mask]:
         """In order of first appearance, without those that are too rare to judge."""

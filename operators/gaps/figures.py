@@ -101,6 +101,11 @@ class Figures:
         return self.count(verdicts.FAILURES[self.gap.source])
 
     @property
+    def other_failure_count(self) -> int:
+        """Given failures in an inferred gap, or inferred ones in a given gap."""
+        return self.count(verdicts.ANY_FAILURE) - self.failure_count
+
+    @property
     def outcome_count(self) -> int:
         return self.count(verdicts.ALL if self.rule.unscored else self.window.rated(self.gap.source))
 
@@ -143,15 +148,21 @@ class Figures:
             return estimate
         return self.counts
 
+    @property
+    def since_relapse(self) -> Counts:
+        rows = self.rated[self.window.time[self.rated] >= (self.gap.relapsed_at or np.inf)]
+        return self.weighed(rows, self.failed(rows))
+
     @cached_property
     def expected_rate(self) -> float:
         """The rate of its present episode, less the part that comes from its having been picked."""
         gap, baseline = self.gap, self.baseline.rate
         resolved = gap.status is Status.RESOLVED
-        if (since := gap.resolved_at if resolved else gap.relapsed_at) is not None:
-            times = self.window.time[self.rated]
-            rows = self.rated[times > since if resolved else times >= since]
+        if resolved and gap.resolved_at is not None:
+            rows = self.rated[self.window.time[self.rated] > gap.resolved_at]
             counts, bias = self.weighed(rows, self.failed(rows)), 0.0
+        elif gap.relapsed_at is not None:
+            counts, bias = self.since_relapse, 0.0
         else:
             counts, bias = self.estimate, self.rule.selection_bias
         if not counts.total:
@@ -241,15 +252,15 @@ class Figures:
         Any run may meet an error, and a release follows another, so those are compared with all runs.
         """
         is_error = self.rule.kind is Kind.ERROR
-        is_release = self.rule.kind is Kind.ATTRIBUTE and self.rule.facts[0][0] is CauseKind.RELEASE
-        everything = is_error or is_release
+        everything = is_error or self.rule.is_a_release
         rows = self.until_latest if everything else self._recent_and_rated(self.matching)
         return Trials(rows, self.failed(rows) & (self.matching[rows] if is_error else True))
 
     @cached_property
     def until_latest(self) -> Rows:
         """All runs up to its own latest, so that what is said of them changes only when the gap does."""
-        return self._recent_and_rated(np.arange(len(self.window)) <= self.rows.max(initial=-1))
+        is_earlier = np.arange(len(self.window)) <= self.rows.max(initial=-1)
+        return self._recent_and_rated(is_earlier | ~np.isfinite(self.window.time))  # a sample has no latest
 
     @cached_property
     def trials(self) -> Trials:
@@ -279,11 +290,11 @@ class Figures:
         weights = self.window.weights(rows)
         return Counts(int(weights @ hit), int(weights.sum()))
 
-    @property
-    def similar_successes(self) -> Rows:
-        """The latest runs on its topic that did not fail."""
+    def similar(self, *, failed: bool) -> Rows:
+        """Return the runs on its topic that failed, or that did not, whichever gap holds them."""
         rows, hit = self.comparable
-        return rows[~hit & (self.window.verdict[rows] != Judged.UNSCORED)] if self.rule.topic else rows[:0]
+        wanted = hit if failed else ~hit & (self.window.verdict[rows] != Judged.UNSCORED)
+        return rows[wanted] if self.rule.topic else rows[:0]
 
     def _recent_and_rated(self, rows: Mask) -> Rows:
         window = self.window

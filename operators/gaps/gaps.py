@@ -5,6 +5,8 @@ kept waiting. At the end of each block, the whole window is searched afresh, so 
 life. The data alone fixes both, so a replay agrees however it is batched.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import log
 
 import numpy as np
@@ -54,6 +56,7 @@ class Gaps:
         self.reporter = Reporter(self.ledger, context)
         self.lifecycle = Lifecycle(self.ledger, self.reporter)
         self.views = Views(self.ledger, self.reporter)
+        self._is_paused = False
 
     def follow_clock(self, outcome: Outcome) -> None:
         clock, step = self._journal.clock, bounds.step_of(self._config.gaps)
@@ -85,8 +88,18 @@ class Gaps:
             self.lifecycle.review_evidence(before)
         self._react(row)
 
+    @contextmanager
+    def revising_many(self) -> Iterator[None]:
+        """Search only once they are all revised, or the first few would stand out from the rest."""
+        self._is_paused = True
+        yield
+        self._is_paused = False
+        self.end_block(search=not self._state.sampling)
+
     def settle(self) -> None:
         """Call it after each outcome or score. Rows may move."""
+        if self._is_paused:
+            return
         state, size = self._state, min(len(self._window), self._config.limits.recent_outcomes)
         state.block += 1
         is_long = self._journal.now - state.block_start >= BLOCK_OF_TIME * self._config.gaps.window_seconds
@@ -133,7 +146,7 @@ class Gaps:
 
     def _react(self, row: int) -> None:
         window, member = self._window, self._window.state.members[row]
-        if not window.recent[row] or (self._state.sampling and not member.timed):
+        if self._is_paused or not window.recent[row] or (self._state.sampling and not member.timed):
             return
         gap, source = (
             self.ledger.holder(row),

@@ -19,6 +19,7 @@ from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.reporter import Reporter
 from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.search.runs import MARGIN
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
 from openworld.schemas.gap import MIN_SESSIONS, Category, Kind, Status
 from openworld.schemas.knowledge import Ruling
@@ -205,10 +206,10 @@ class Lifecycle:
         )
 
     def _was_a_mistake(self, figures: Figures) -> bool:
-        """It is no longer proven, and over its whole life it has not failed clearly more than the rest."""
+        """It is no longer proven, and over its whole life it has failed hardly more than the rest."""
         gap, life = figures.gap, Counts(figures.failure_count, figures.outcome_count)
         is_refuted = not (gap.settled or any(part.rule.proven for part in gap.parts))
-        return is_refuted and not figures.life.harm and life.interval[0] <= figures.baseline.rate
+        return is_refuted and not figures.life.harm and life.rate < figures.baseline.rate + MARGIN
 
     def _is_enough(self, figures: Figures) -> bool:
         life = figures.life

@@ -154,6 +154,7 @@ class Reporter:
             status=gap.status,
             regressed=gap.regressed,
             failure_count=figures.failure_count,
+            other_failure_count=figures.other_failure_count,
             outcome_count=figures.outcome_count,
             session_count=figures.session_count,
             request_count=figures.requests[0],

@@ -20,7 +20,7 @@ from openworld.schemas.time import utc
 USUAL = 0.3  # the share of the failures from which a model or a strategy is worth replacing
 CHOICES = ("model", "provider", "prompt")  # in the names of attributes that a team picks, unlike a region
 SIMILAR_GAP = 0.5  # cosine similarity of centroids, for gaps of one category with no cause in common
-SIMILAR_SUCCESSES = 200
+SIMILAR_RUNS = 200
 
 
 def case(
@@ -32,9 +32,19 @@ def case(
         first = times[times >= (figures.gap.relapsed_at or -inf)].min(initial=inf)
         has_left = figures.life.count > len(figures.cited) and first == window.time[figures.cited[0]]
         since = utc(float(first)) if np.isfinite(first) and not has_left else since
-    successes = window.members(figures.similar_successes[-SIMILAR_SUCCESSES:])
+    like_failures, successes = (
+        window.members(figures.similar(failed=failed)[-SIMILAR_RUNS:]) for failed in (True, False)
+    )
     return Case(
-        view, figures.failures, successes, remedies, patterns, found, since, _contrasts(figures, causes)
+        view,
+        figures.failures,
+        like_failures,
+        successes,
+        remedies,
+        patterns,
+        found,
+        since,
+        _contrasts(figures, causes),
     )
 
 

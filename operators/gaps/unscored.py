@@ -48,8 +48,13 @@ class ClusterGaps:
             return
         centre, alike = balls.centre_of(window.likeness.project(vectors))
         topic = Topic.ball(centre, max(min(alike.min(), alike.mean() - 0.15), window.chance))
+        inside = topic.holds(window.point)
+        # Scores may be on their way for all the runs of these days.
+        meanwhile = ~inside & (window.time >= min(member.time for member in unscored))
+        if 2 * np.count_nonzero(verdicts.GIVEN[window.verdict[meanwhile]]) < np.count_nonzero(meanwhile):
+            return
         rows = window.in_time_order(np.flatnonzero(window.recent & np.isfinite(window.time)))
-        if evidence.onset(topic.holds(window.point)[rows], window.weights(rows))[1] >= evidence.CHANGE:
+        if evidence.onset(inside[rows], window.weights(rows))[1] >= evidence.CHANGE:
             self._gaps.adopt(Rule(topic=topic, proven=True, unscored=True), VerdictSource.GIVEN)
 
     def cluster_known(self, cluster: NovelCluster, *, by_person: bool) -> None:

@@ -36,6 +36,10 @@ _DOINGS = {
     RunSignal.REFUSED: "refuses",
     RunSignal.USER_FRUSTRATED: "leaves the person frustrated in",
 }
+_OTHERS = {
+    VerdictSource.GIVEN: "runs with no verdict that show a sign of failure",
+    VerdictSource.INFERRED: "runs that were scored as failed",
+}
 
 
 def describe(figures: Figures, title: str, causes: Causes, outside: str | None) -> str:
@@ -50,6 +54,8 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
         count = figures.life.count
         sentences = [
             f"{count:,} {runs} have no verdict, and are unlike any that the agent is known to handle."
+            if count
+            else f"The {runs} were new and had no verdict. All that it holds have succeeded since."
         ]
     else:
         rates = _inferred if gap.source is VerdictSource.INFERRED else _given
@@ -61,6 +67,8 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
         ]
         if gap.source is VerdictSource.INFERRED and figures.failures:
             sentences.append("This is inferred from the runs themselves.")
+        if others := figures.other_failure_count:
+            sentences.append(f"It also holds {_OTHERS[gap.source]}: {others:,}.")
     if gap.decision and gap.decision.imported:
         sentences.append("A person in another deployment dismissed this topic.")
     return " ".join(sentences)
@@ -149,12 +157,11 @@ def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
             whole = figures.weighed(rows, figures.failed(rows))
             yield f"With such runs that count in other gaps, {whole.failures:,} of {whole.total:,} failed."
     if not gap.regressed and gap.was_handled and (before := changes.before_onset(figures)):
-        how = (
-            "runs failed with this error"
-            if figures.rule.kind is Kind.ERROR
-            else f"failed ({percent(before.rate)})"
-        )
+        how = f"{'runs of any release ' * figures.rule.is_a_release}failed ({percent(before.rate)})"
+        how = "runs failed with this error" if figures.rule.kind is Kind.ERROR else how
         yield f"Before its onset, {before.failures:,} of {before.total:,} {how}."
+    if gap.is_open and 0 < (again := figures.since_relapse).total < figures.estimate.total:
+        yield f"Since it came back, {again.failures:,} of {again.total:,} failed ({percent(again.rate)})."
     distinct, always = figures.requests
     if distinct == 1 and len(figures.rated) > 1:
         yield "They are all one request."

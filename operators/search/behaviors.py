@@ -61,7 +61,12 @@ class Behaviors:
             if len(ranked) == len(enough):
                 return None
             # Rules that only mark failing topics have filled the shortlist, so look beside those topics.
-            return self.best(runs.without(np.concatenate([topic.rows for topic in topics])), taken, (), found)
+            beside = runs.without(np.concatenate([topic.rows for topic in topics]))
+            other = self.best(beside, taken, (), found)
+            if other and Sort.of(*other.rule.conditions) is Sort.SYMPTOM:
+                everywhere = other._replace(rows=np.flatnonzero(other.rule.matches(runs.window) & runs.open))
+                return None if _is_topic(runs, everywhere, topics) else other
+            return other
         wanted = [Sort.ARGUMENT] if _follows_an_error(runs, best) else [Sort.ACTION, Sort.ARGUMENT]
         better = (each for each in ranked if Sort.of(*each.rule.conditions) in wanted)
         return next((each for each in better if _share(runs, best, each) > 0.5), best)
@@ -214,10 +219,11 @@ def _is_topic(runs: Runs, behavior: Finding, topics: Sequence[Finding]) -> bool:
     if not topics:
         return False
     holding: Mask = np.isin(behavior.rows, np.concatenate([topic.rows for topic in topics]))
-    if holding[runs.failed[behavior.rows]].mean() < MOST:
-        return False
+    share = float(holding[runs.failed[behavior.rows]].mean())
+    if Sort.of(*behavior.rule.conditions) is Sort.SYMPTOM:  # it has no fix, so a topic says more
+        return share > 0.5
     nearest = max(topics, key=lambda topic: _share(runs, behavior, topic))
-    return not is_sharper(runs, behavior, nearest)
+    return share >= MOST and not is_sharper(runs, behavior, nearest)
 
 
 def _follows_an_error(runs: Runs, finding: Finding) -> bool:

@@ -14,6 +14,7 @@ from openworld.operators.facts.fact import Fact
 from openworld.operators.search import evidence
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import Runs
+from openworld.operators.signals.steps import is_hand_off
 from openworld.operators.text.words import COMMON_WORDS
 from openworld.operators.window.window import Mask, Rows
 from openworld.schemas.behavior import ARGUMENTS, Condition, Measure, Trait
@@ -113,7 +114,10 @@ def _conditions(runs: Runs, rows: Rows) -> Iterator[tuple[Condition, Rows]]:
         for cut in _cuts(measure, values):
             over = places[values > cut]
             yield Condition(*measure, above=cut), over
-            if measure == STEPS or (measure.trait is Trait.CALLS and not cut):
+            # To hand every request to a person is no fix, so leaving that out is no mistake.
+            if measure == STEPS or (
+                measure.trait is Trait.CALLS and not cut and not is_hand_off(measure.tool)
+            ):
                 yield Condition(*measure, above=cut, negated=True), np.setdiff1d(recorded, over, True)
 
 

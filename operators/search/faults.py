@@ -11,11 +11,16 @@ from openworld.operators.search import balls, evidence
 from openworld.operators.search.mixing import are_mixed
 from openworld.operators.search.rule import Rule, Terms
 from openworld.operators.search.runs import ODDS, Finding, Runs
+from openworld.operators.text.titles import word_set
+from openworld.operators.text.words import GENERAL_WORDS
 from openworld.schemas.gap import CauseKind, Kind
 
 MOST = 0.75  # of a fault's failures, for it to be confined to one topic or tool
 NEARLY_ALL = (
     0.9  # a fact on this share of the runs, or an error on this share of the failures, explains nothing
+)
+_SAY_NOTHING = word_set(
+    "agent an error exception failed failure occurred request run task unknown went wrong"
 )
 
 
@@ -110,9 +115,10 @@ def _has_narrower_cause(runs: Runs, outage: Finding) -> bool:
 
 
 def _is_catch_all(runs: Runs, error: Finding) -> bool:
-    """An error on nearly every failure is a fault only if it is new, and it strikes anywhere."""
+    """An error that says nothing, or is on nearly every failure, is a fault only if it is new and general."""
     window, met = runs.window, error.rule.matches(runs.window) & runs.failed
-    if np.count_nonzero(met) < NEARLY_ALL * np.count_nonzero(runs.failed):
+    says_something = word_set(error.rule.subject or "") - GENERAL_WORDS - _SAY_NOTHING
+    if says_something and np.count_nonzero(met) < NEARLY_ALL * np.count_nonzero(runs.failed):
         return False
     timed = window.in_time_order(np.flatnonzero(runs.judged & np.isfinite(window.time)))
     first, nats = evidence.onset(met[timed], window.weights(timed))

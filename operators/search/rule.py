@@ -90,6 +90,10 @@ class Rule(Struct, frozen=True, kw_only=True):
         return not (self.facts or self.conditions)
 
     @property
+    def is_a_release(self) -> bool:
+        return self.kind is Kind.ATTRIBUTE and self.facts[0][0] is CauseKind.RELEASE
+
+    @property
     def is_ongoing_outage(self) -> bool:
         return self.kind is Kind.OUTAGE and self.until is None
 

@@ -153,7 +153,7 @@ class Runs:
         return Finding(rule, rows, gain - price if self._matters(rule, rows, usual) else -np.inf)
 
     def _matters(self, rule: Rule, rows: Rows, usual: float) -> bool:
-        """Say whether its rate is worth an alert. `usual` is that of the runs which no other rule explains."""
+        """Say whether its rate is worth an alert. `usual` is that of the runs that nothing explains."""
         rate, least = rule.rate, wilson(rule.rate * len(rows), len(rows))[0]
         if least <= usual or rate < (usual + MARGIN if rule.topic else times_odds(usual, ODDS)):
             return False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from openworld.operators.signals.answers import hit_step_limit
-from openworld.operators.signals.steps import hands_off, is_breakdown, looped, unrecovered_error
+from openworld.operators.signals.steps import is_breakdown, is_hand_off, looped, unrecovered_error
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.outcome import Outcome, Step
 from openworld.schemas.signals import Answer, RunSignal
@@ -33,7 +33,7 @@ def is_decision(answer: Answer, steps: Sequence[Step]) -> bool:
     """An agent that looks the case up, and says no on a stated ground or hands it on, has done its work."""
     if answer.signal is not RunSignal.REFUSED or not steps or steps[-1].error:
         return False
-    return len(steps) > 1 if hands_off(steps[-1]) else answer.reasoned
+    return len(steps) > 1 if is_hand_off(steps[-1].tool) else answer.reasoned
 
 
 def standing_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:

@@ -28,8 +28,8 @@ def is_breakdown(error: str) -> bool:
     return bool(_BREAKDOWN.search(error))
 
 
-def hands_off(step: Step) -> bool:
-    return bool(_HAND_OFF.search(step.tool or ""))
+def is_hand_off(tool: str | None) -> bool:
+    return bool(_HAND_OFF.search(tool or ""))
 
 
 def unrecovered_error(steps: Sequence[Step], *, answered: bool, troubled: bool) -> str | None:

@@ -35,7 +35,8 @@ class Contrast(Value, frozen=True):
 class Case(Value, frozen=True):
     gap: Gap
     failures: Sequence[Member]  # its latest
-    successes: Sequence[Member]  # on requests like them
+    like_failures: Sequence[Member]  # on requests like them, whichever gap they count in
+    successes: Sequence[Member]  # on those requests too
     remedies: Sequence[Remedy] = ()
     patterns: Sequence[Pattern] = ()  # the workflows and corrections on requests like them
     fault: Fault = Fault(None, None)

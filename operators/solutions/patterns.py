@@ -20,7 +20,7 @@ ACTIONS: dict[CauseKind, Callable[[str], Action]] = {
 
 
 def from_patterns(case: Case) -> list[Suggestion]:
-    among_failures, total = shares(case.failures), len(case.successes)
+    among_failures, total = shares(case.like_failures), len(case.successes)
     suggestions = []
     for (kind, value), share in shares(case.successes).items():
         count, failing_share = round(share * total), among_failures.get((kind, value), 0.0)
@@ -48,7 +48,7 @@ def _learning_to_drop(case: Case) -> list[Suggestion]:
     fact, total = (CauseKind.LEARNING, learning), len(case.successes)
     without, failing_share = (
         1 - shares(case.successes).get(fact, 0.0),
-        1 - shares(case.failures).get(fact, 0.0),
+        1 - shares(case.like_failures).get(fact, 0.0),
     )
     if without - failing_share < MIN_CONTRAST:
         return []

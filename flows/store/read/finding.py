@@ -10,11 +10,11 @@ from enum import StrEnum
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Select, and_, false, func, select, true
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import UnknownIdError, current_ids, expand_group_id
-from openworld.flows.store.outcome_columns import INFERRED, latest_group, records
+from openworld.flows.store.outcome_columns import latest_group, records
 from openworld.flows.store.outcome_words import error_terms, term
 from openworld.flows.store.read.outcomes import Key, StoredOutcome, numbered
 from openworld.flows.store.read.pages import Page, Slice
@@ -45,7 +45,7 @@ class OutcomeFilter(Value, frozen=True, kw_only=True):
     context_hash: str | None = None
     gap: str | None = None  # an id, or the start of one
     cluster: str | None = None
-    unexplained: bool = False  # failures that no gap which was ever confirmed counts
+    unexplained: bool = False  # failures that no gap which was ever confirmed holds
     sessions: Sequence[str] = ()  # any of these spellings
     users: Sequence[str] = ()
     release: str | None = None
@@ -176,17 +176,11 @@ class Finder:
 
     def _is_explained(self) -> ColumnElement[bool]:
         gaps: Sequence[Gap] = self._connection.scalars(select(tables.gaps.c.body)).all()
-        sources = {gap.id: gap.verdict_source for gap in gaps if gap.confirmed_at}
-        ids = current_ids(self._connection, Group.GAP)
-        held_by = func.coalesce(latest_group(tables.failures), "")
-        is_inferred = func.coalesce(INFERRED, false())
-        return or_(
-            *(
-                (is_inferred == (true() if source is VerdictSource.INFERRED else false()))
-                & held_by.in_([id_ for id_, current in ids.items() if sources.get(current) is source])
-                for source in VerdictSource
-            )
-        )
+        confirmed = {gap.id for gap in gaps if gap.confirmed_at}
+        ids = [
+            id_ for id_, current in current_ids(self._connection, Group.GAP).items() if current in confirmed
+        ]
+        return func.coalesce(latest_group(tables.failures), "").in_(ids)
 
 
 def _where(*tests: ColumnElement[bool]) -> Select[Any]:

@@ -183,3 +183,24 @@ def test_the_fix_is_applied_as_it_stands():
     world.command(ApplySolution, gap_id=gap.id, solution_id=gap.solutions[0].id)
     assert world.gaps[gap.id].solutions[0].applied_at
     assert world.gaps[gap.id].solutions[0].action.draft == "Call check before refund."
+
+
+def test_a_phrase_that_mostly_marks_one_failing_topic_is_not_reported_in_its_place():
+    world, refusal = World(), {"success": False, "response": "I cannot help with that."}
+    with world.batch():
+        for turn in range(120):
+            world.routine(6, response="That is done.")
+            world.send("signatures", **(refusal if turn % 8 else {"success": True, "response": "Sent."}))
+            if turn % 3 == 0:
+                world.send(HEALTHY[turn // 3 % len(HEALTHY)], **refusal)
+    assert [gap.kind for gap in world.confirmed] == [Kind.TOPIC]
+
+
+def test_not_handing_a_request_to_a_person_is_no_mistake():
+    world = World()
+    with world.batch():
+        for turn in range(300):
+            tools = ["look_up", "transfer_to_human"] if turn % 3 == 0 else ["look_up"]
+            works = turn % 3 == 0 or world.rng.random() < 0.4
+            world.send(HEALTHY[turn // 3 % len(HEALTHY)], tools=tools, success=bool(works))
+    assert not [gap.title for gap in world.confirmed if "transfer_to_human" in gap.title]

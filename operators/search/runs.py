@@ -150,9 +150,9 @@ class Runs:
         luck = max(price + evidence.PROOF * bool(rule.conditions), 0)
         bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
         rule = replace(rule, rate=rate, selection_bias=float(bias))
-        return Finding(rule, rows, gain - price if self._matters(rule, rows, usual) else -np.inf)
+        return Finding(rule, rows, gain - price if self._matters(rule, rows, matched, usual) else -np.inf)
 
-    def _matters(self, rule: Rule, rows: Rows, usual: float) -> bool:
+    def _matters(self, rule: Rule, rows: Rows, matched: Rows, usual: float) -> bool:
         """Say whether its rate is worth an alert. `usual` is that of the runs that nothing explains."""
         rate, least = rule.rate, wilson(rule.rate * len(rows), len(rows))[0]
         if least <= usual or rate < (usual + MARGIN if rule.topic else times_odds(usual, ODDS)):
@@ -163,7 +163,11 @@ class Runs:
         size = self._weights[rows].sum()
         baseline = (self._failures - rate * size) / max(self._size - size, 1)
         is_far_worse = rate > times_odds(usual, ODDS**2)
-        if rule.topic and rule.since is None:
+        earlier = np.setdiff1d(matched, rows, True)
+        risen = evidence.difference(
+            self.failed[rows].sum(), len(rows), self.failed[earlier].sum(), len(earlier)
+        )
+        if rule.topic and risen < evidence.CHANGE:
             return bool(least > baseline or (is_far_worse and least > 0.5))
         return bool(rate > baseline + MARGIN / 2 or is_far_worse)
 

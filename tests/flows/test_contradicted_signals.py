@@ -42,9 +42,9 @@ def test_a_signal_counts_again_once_verdicts_bear_it_out(tmp_path):
 
 def test_the_first_runs_that_are_judged_again_raise_no_alert_of_their_own(tmp_path):
     batches = [
-        *({"response": REFUSAL, "success": True} for _ in range(12)),
         *({"response": said, "success": success} for said, success in OTHERS),
-        *({"response": "Done." if n % 3 else REFUSAL, "release": f"1.{n // 300}"} for n in range(900)),
+        *({"response": REFUSAL, "success": True} for _ in range(12)),
+        *({"response": "Done." if n % 3 else REFUSAL, "release": f"1.{n // 90}"} for n in range(900)),
         *({"response": REFUSAL, "success": False} for _ in range(30)),
     ]
     records = ({"time": START + n, "text": f"question {n}", **each} for n, each in enumerate(batches))
@@ -52,4 +52,4 @@ def test_the_first_runs_that_are_judged_again_raise_no_alert_of_their_own(tmp_pa
     run([source], state=tmp_path / "state", config=PROJECTION)
     found = stored(tmp_path / "state")
     assert sum(bool(row["failed"]) for row in found["outcomes"]) > 300
-    assert "release=1.0" not in str(found["gaps"])
+    assert "release=" not in str([found["gaps"], found["events"]])

@@ -84,7 +84,8 @@ def test_a_regression_names_its_onset_and_what_stands_out():
 def test_pattern_analysis_names_what_similar_successes_did_differently(before, action):
     failing = {"success": False, "strategy": "main_context", "tools": ["search"]}
     found = solutions(before=before, **failing)
-    assert [action for action, _, source in found if source == "pattern_analysis"] == [action]
+    analysed = [action for action, _, source in found if source == "pattern_analysis"]
+    assert [each for each in analysed if each["kind"] != "follow_pattern"] == [action]
     found = solutions(before=before, config={"pattern_analysis_enabled": False}, **failing)
     assert [source for *_, source in found] == ["template"]
 

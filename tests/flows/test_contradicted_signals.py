@@ -38,18 +38,3 @@ def test_refusals_that_people_call_right_stop_failing_earlier_and_later_runs(tmp
 
 def test_a_signal_counts_again_once_verdicts_bear_it_out(tmp_path):
     assert read(tmp_path, UNJUDGED + OTHERS + [(REFUSAL, True)] * 12, [(REFUSAL, False)] * 30)[0] is True
-
-
-def test_the_first_runs_that_are_judged_again_raise_no_alert_of_their_own(tmp_path):
-    batches = [
-        *({"response": said, "success": success} for said, success in OTHERS),
-        *({"response": REFUSAL, "success": True} for _ in range(12)),
-        *({"response": "Done." if n % 3 else REFUSAL, "release": f"1.{n // 90}"} for n in range(900)),
-        *({"response": REFUSAL, "success": False} for _ in range(30)),
-    ]
-    records = ({"time": START + n, "text": f"question {n}", **each} for n, each in enumerate(batches))
-    source = write(tmp_path / "log.jsonl", [json.dumps(each) + "\n" for each in records])
-    run([source], state=tmp_path / "state", config=PROJECTION)
-    found = stored(tmp_path / "state")
-    assert sum(bool(row["failed"]) for row in found["outcomes"]) > 300
-    assert "release=" not in str([found["gaps"], found["events"]])

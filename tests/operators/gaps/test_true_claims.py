@@ -75,3 +75,16 @@ def test_a_new_topic_whose_scores_are_on_their_way_is_no_gap():
         for number in range(1, 601):
             world.rescore(number, True)
     assert not world.confirmed
+
+
+def test_the_first_runs_that_are_judged_again_raise_no_alert_of_their_own():
+    world = World().routine(100, failure_rate=0.2).routine(12, signals=["refused"])
+    with world.batch():
+        for turn in range(900):
+            signals = ["refused"] if turn % 3 == 0 else []
+            world.send(HEALTHY[turn // 3 % len(HEALTHY)], signals=signals, release=f"1.{turn // 300}")
+    assert not world.context.inferred_failure_count
+    for turn in range(12):
+        world.routine(5).fail(HEALTHY[turn % len(HEALTHY)], signals=["refused"])
+    assert world.context.inferred_failure_count == 300
+    assert not world.confirmed

@@ -35,9 +35,8 @@ from openworld.schemas.outcome import Outcome
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.vector import Vector
 
-# A block ends at whichever share of the window comes first. Longer ones cost less, and find a mild gap later.
-BLOCK_OF_OUTCOMES = 1 / 4
-BLOCK_OF_TIME = 1 / 10
+BLOCK = 1 / 10  # of the window, in outcomes or in time: how soon a mild gap is found, against time
+LARGE, LONG_BLOCK = 1_000, 1 / 4  # a window of this many outcomes costs more to search, so it waits for more
 SMALLEST_BLOCK = 24  # outcomes
 FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched only after each block of this
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
@@ -102,8 +101,10 @@ class Gaps:
             return
         state, size = self._state, min(len(self._window), self._config.limits.recent_outcomes)
         state.block += 1
-        is_long = self._journal.now - state.block_start >= BLOCK_OF_TIME * self._config.gaps.window_seconds
-        if state.block >= SMALLEST_BLOCK and (is_long or state.block >= BLOCK_OF_OUTCOMES * size):
+        is_long = self._journal.now - state.block_start >= BLOCK * self._config.gaps.window_seconds
+        if state.block >= SMALLEST_BLOCK and (
+            is_long or state.block >= (BLOCK if size < LARGE else LONG_BLOCK) * size
+        ):
             self.end_block(search=not state.sampling)
         self.lifecycle.wake_snoozed()
 

@@ -20,8 +20,9 @@ from openworld.operators.window.window import Rows
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import Matrix
 
-UNLIKE = 0.27  # pieces are never one topic if their likeness across is below this share of that within
+UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
 SAME = 0.9  # and from this share on, they are joined before any others
+NARROW = 0.45  # likeness within. Among several faults, narrower pieces must be more alike than UNLIKE
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
 SMALL, LARGE = 12, 80  # failures, between which a piece's size matters
 MANY = 20  # faults, from which their number no longer matters
@@ -118,8 +119,9 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
         others = [other for other in others if piece.owner is None or other.owner is None]
         if others:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
-            alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
-            for place in np.flatnonzero(alike >= UNLIKE):
+            within = np.array([other.shape[2] for other in others])
+            alike, tightness = across / np.sqrt(within * piece.shape[2]), np.minimum(within, piece.shape[2])
+            for place in np.flatnonzero(alike >= UNLIKE * np.maximum(tightness / NARROW * (faults > 1), 1)):
                 if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0 and not are_apart(
                     others[place].points, piece.points, among_many=faults > FEW
                 ):
@@ -152,14 +154,13 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     # A piece that has only just begun to fail is small, but that does not make it a fragment.
     lasted, other_lasted = (STEPS - int(piece.onsets.argmax()) for piece in (smaller, larger))
     size = np.clip(smaller.shape[1] * max(other_lasted / lasted, 1), SMALL, LARGE)
-    centre = np.average([one.shape[0], other.shape[0]], axis=0, weights=[one.shape[1], other.shape[1]])
     return (
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)
         - 2.0 * abs(one.age - other.age)
-        + 12.7 * (alike - 0.61)
+        + 9.5 * (alike - 0.6)
         + log((border + 0.02) / 0.135)
-        + 3.3 * log(0.35 / max(float(centre @ centre), 0.01))  # a wide topic is likelier to go on
+        + 3.2 * log(0.35 / min(one.shape[2], other.shape[2], 0.6))  # a wide topic is likelier to go on
         + 4.8 * log(33 / size)  # a fragment is seldom a topic of its own
         + 1.9 * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one
     )

@@ -101,7 +101,9 @@ def joined(
         own.open[piece.rows] = True
         return judge(own, piece.topic, piece.rows)
 
-    together = joining.join([*old, *pieces], joining.MANY if len(pieces) > 1 else found + 1)
+    # Join strictly first, and then as the number of faults allows. One ball cannot tell that number.
+    is_alone = len(pieces) == 1 and found <= 1
+    together = joining.join([*old, *pieces], 1 if is_alone else joining.MANY)
     if len(pieces) > 1:
         faults = found + sum(runs.are_enough(piece.rows) for piece in together if piece.owner is None)
         together = joining.join(together, faults) if faults < joining.MANY else together

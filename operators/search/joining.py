@@ -22,7 +22,8 @@ from openworld.schemas.vector import Matrix
 
 UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
 SAME = 0.9  # and from this share on, they are joined before any others
-NARROW = 0.45  # likeness within. Among several faults, narrower pieces must be more alike than UNLIKE
+COMMON = 0.04  # of the traffic. Two pieces that each have this much are topics of their own,
+ALIKE = 0.45  # unless they are this alike, or are the only fault
 RATES_DIFFER = 5.0  # nats by which the failure rates of one topic's parts differ anyway
 SMALL, LARGE = 12, 80  # failures, between which a piece's size matters
 MANY = 20  # faults, from which their number no longer matters
@@ -101,6 +102,16 @@ class Piece:
         return np.asarray(odds / odds.sum())
 
     @cached_property
+    def duration(self) -> float:
+        """The share of the window's traffic that has come since its likeliest onset."""
+        return 1 - int(self.onsets.argmax()) / STEPS
+
+    @cached_property
+    def share(self) -> float:
+        """Of the traffic since then."""
+        return self.current[1] / max(int(self.runs.judged.sum()) * self.duration, 1)
+
+    @cached_property
     def age(self) -> float:
         """1 if such requests came as often before its likeliest onset as since, and 0 if they are new."""
         step = int(self.onsets.argmax())
@@ -119,9 +130,8 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
         others = [other for other in others if piece.owner is None or other.owner is None]
         if others:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
-            within = np.array([other.shape[2] for other in others])
-            alike, tightness = across / np.sqrt(within * piece.shape[2]), np.minimum(within, piece.shape[2])
-            for place in np.flatnonzero(alike >= UNLIKE * np.maximum(tightness / NARROW * (faults > 1), 1)):
+            alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
+            for place in np.flatnonzero(alike >= UNLIKE):
                 if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0 and not are_apart(
                     others[place].points, piece.points, among_many=faults > FEW
                 ):
@@ -142,6 +152,8 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     """Return the log-odds that two pieces are one topic. The weights were fitted on planted topics."""
     if one.error and other.error and one.error != other.error:
         return -inf
+    if alike < ALIKE and faults > 1 and min(one.share, other.share) >= COMMON:
+        return -inf
     smaller, larger = sorted((one, other), key=lambda piece: piece.shape[1])
     inside = np.zeros(len(one.runs.window), np.int8)
     inside[larger.rows], inside[smaller.rows] = 2, 1
@@ -152,8 +164,7 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     if alike >= SAME and two_rates <= RATES_DIFFER:  # whatever their onsets, as when a topic drifts
         return alike
     # A piece that has only just begun to fail is small, but that does not make it a fragment.
-    lasted, other_lasted = (STEPS - int(piece.onsets.argmax()) for piece in (smaller, larger))
-    size = np.clip(smaller.shape[1] * max(other_lasted / lasted, 1), SMALL, LARGE)
+    size = np.clip(smaller.shape[1] * max(larger.duration / smaller.duration, 1), SMALL, LARGE)
     return (
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)

@@ -122,7 +122,7 @@ def test_each_failing_topic_gets_one_gap(outcomes, alarms):
     planted = sum(len(stream.new + stream.regressed) for stream in WITH_GAPS)
     f1 = 2 * found / (confirmed + planted)
     print(f"gap F1 {f1:.3f}: {confirmed} gaps found {found} of {planted} failing topics")
-    assert f1 >= 0.8
+    assert f1 >= 0.85
 
 
 def test_failures_that_ignore_the_topic_raise_next_to_no_alarm(alarms):

@@ -173,5 +173,6 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
         + log((border + 0.02) / 0.135)
         + 3.2 * log(0.35 / min(one.shape[2], other.shape[2], 0.6))  # a wide topic is likelier to go on
         + 4.8 * log(33 / size)  # a fragment is seldom a topic of its own
+        - 3.0 * one.onsets[0] * other.onsets[0]  # that both have always failed shows nothing
         + 1.9 * log(MANY / min(max(faults, 2), MANY))  # where few things break, two neighbours are one
     )

@@ -7,7 +7,7 @@ from benchmarks.quality import tables
 from benchmarks.quality.measures import Measures
 from openworld.flows.system.tuning import tuned_process
 
-FIRST_SEED = 301  # nothing was tuned on these
+FIRST_SEED = 321  # nothing was tuned on these
 # Each table, and how many seeds it takes.
 TABLES = {
     "real": (tables.real, 5),

@@ -165,7 +165,7 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
         return alike
     # A piece that has only just begun to fail is small, but that does not make it a fragment.
     size = np.clip(smaller.shape[1] * max(larger.duration / smaller.duration, 1), SMALL, LARGE)
-    return (
+    return float(
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)
         - 2.0 * abs(one.age - other.age)

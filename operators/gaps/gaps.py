@@ -28,7 +28,7 @@ from openworld.operators.state.seen import digest
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds, verdicts
 from openworld.operators.window.verdicts import FAILURE
-from openworld.operators.window.window import Window
+from openworld.operators.window.window import NO_PART, Window
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.outcome import Outcome
@@ -102,9 +102,8 @@ class Gaps:
         state, size = self._state, min(len(self._window), self._config.limits.recent_outcomes)
         state.block += 1
         is_long = self._journal.now - state.block_start >= BLOCK * self._config.gaps.window_seconds
-        if state.block >= SMALLEST_BLOCK and (
-            is_long or state.block >= (BLOCK if size < LARGE else LONG_BLOCK) * size
-        ):
+        is_full = state.block >= (BLOCK if size < LARGE else LONG_BLOCK) * size
+        if state.block >= SMALLEST_BLOCK and (is_long or is_full):
             self.end_block(search=not state.sampling)
         self.lifecycle.wake_snoozed()
 
@@ -177,13 +176,14 @@ class Gaps:
         if gap and gap.rule.proven and not gap.rule.unscored:
             is_over = gap.status is Status.RESOLVED and gap.rule.kind is not Kind.TOPIC
             return is_over or (gap.source is VerdictSource.INFERRED and source is VerdictSource.GIVEN)
-        counts = self.ledger.census.of([0])
+        if gap:
+            return True
+        counts = self.ledger.census.of([NO_PART])
         failures, runs = counts[FAILURE[source]], counts @ self._window.rated(source)
-        member = self._window.state.members[row]
-        if gap or failures < MANY:
+        if failures < MANY:
             return True
         one_in = min(NEWS / -log(min(failures / runs, 0.99)), 6)
-        return digest(member.outcome_id) / 2**63 * one_in < 1
+        return digest(self._window.state.members[row].outcome_id) / 2**63 * one_in < 1
 
     def _search(self, source: VerdictSource, around: int | None = None) -> None:
         adoption = Adoption(self.ledger, self.lifecycle, source, whole=around is None)

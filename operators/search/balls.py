@@ -138,9 +138,9 @@ def _rate_beside_successes(requests: Requests) -> float:
     """
     runs, window = requests.runs, requests.runs.window
     worked = np.flatnonzero(requests.failures[:, 0] == 0)
-    worked = np.flatnonzero(np.isin(requests.rows, window.sample(requests.rows[worked], _SUCCESSES)))
     if runs.by_count or not len(worked) or (window.weights(requests.rows) > 1).any():
         return 1.0
+    worked = np.flatnonzero(np.isin(requests.rows, window.sample(requests.rows[worked], _SUCCESSES)))
     alike = requests.points[worked] @ requests.points.T
     alike[np.arange(len(worked)), worked] = -1
     nearest = alike.argmax(axis=1)

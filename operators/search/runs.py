@@ -163,13 +163,15 @@ class Runs:
         size = self._weights[rows].sum()
         baseline = (self._failures - rate * size) / max(self._size - size, 1)
         is_far_worse = rate > times_odds(usual, ODDS**2)
-        earlier = np.setdiff1d(matched, rows, True)
-        risen = evidence.difference(
-            self.failed[rows].sum(), len(rows), self.failed[earlier].sum(), len(earlier)
-        )
-        if rule.topic and risen < evidence.CHANGE:
+        if rule.topic and not self._has_risen(rows, matched):
             return bool(least > baseline or (is_far_worse and least > 0.5))
         return bool(rate > baseline + MARGIN / 2 or is_far_worse)
+
+    def _has_risen(self, rows: Rows, matched: Rows) -> bool:
+        """Say whether a rule's runs surely fail more since its onset than they did before."""
+        earlier = np.setdiff1d(matched, rows, True)
+        counts = self.failed[rows].sum(), len(rows), self.failed[earlier].sum(), len(earlier)
+        return bool(evidence.difference(*counts) >= evidence.CHANGE)
 
     def _votes(self, groups: Rows, rows: Rows, *, licensed: bool) -> np.ndarray:
         """Repeats are not new evidence, so the rows of one request or session share a vote.

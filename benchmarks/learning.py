@@ -18,11 +18,11 @@ from scipy.stats import rankdata
 
 from openworld.flows.runtime.in_memory import run_in_memory
 from openworld.operators.context.detector import Detector, DetectorState
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import facts_of
 from openworld.operators.learning import failures, features, review
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.failures import FailureModel
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.schemas.commands import ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Gap, Status

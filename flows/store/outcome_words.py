@@ -12,7 +12,7 @@ from openworld.flows.store import request_words, tables
 from openworld.flows.store.outcome_columns import records
 from openworld.flows.store.request_words import words_of
 from openworld.flows.store.statements import parts
-from openworld.operators.facts import languages
+from openworld.operators.facts.fact import language_attribute
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.errors.masking import error_template
 from openworld.schemas.base import derive_id
@@ -87,7 +87,8 @@ def _values(run: Recorded | Accepted) -> list[tuple[str, str | None]]:
     values += [("signal", each) for each in outcome.signals or ()]
     if outcome.attribution or outcome.extraction:
         values += [("signal", each) for each in judge(outcome).signals if each is not Signal.TASK_FAILED]
-    values += [("attribute", language) for _, language in languages.facts(outcome)]
+    if language := language_attribute(outcome):
+        values.append(("attribute", language))
     pairs = [("strategy", outcome.strategy), ("learning", outcome.learning and outcome.learning.id)]
     pairs += (outcome.attributes or {}).items()
     return values + [("attribute", f"{key}={value}") for key, value in pairs if value is not None]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from openworld.operators.behaviors import words
 from openworld.operators.behaviors.measures import Measures, measures_of, measures_of_steps, meets
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import facts_of
 from openworld.schemas.advice import StepWarning
 from openworld.schemas.behavior import Behavior, Condition, Trait
 from openworld.schemas.gap import Gap

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.sample import Sample, totals
-from openworld.operators.search.rates import surprise
+from openworld.operators.search.evidence import surprise
 from openworld.schemas.comparison import ChangeKind, Verdict
 
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.facts.error_templates import ErrorTemplates
-from openworld.operators.facts.fact import Fact
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import Fact, facts_of
 from openworld.operators.facts.member import TEXT_LENGTH
 from openworld.operators.text.languages import is_foreign
 from openworld.operators.text.words import shorten

@@ -1,1 +1,1 @@
-"""What is true of a run. A kind of fact is one module here, and one line in `kinds.py`."""
+"""What is true of one run: its facts and its verdict."""

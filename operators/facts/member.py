@@ -5,22 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from openworld.operators.facts import errors
-from openworld.operators.facts.fact import Fact
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import Fact, facts_of, step_errors
 from openworld.operators.facts.verdict import EVERY_SIGNAL, Signal, Verdict, infer, judge, judge_task
 from openworld.operators.state.seen import digest
 from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
 from openworld.schemas.gap import CauseKind
-from openworld.schemas.outcome import (
-    Attribution,
-    Extraction,
-    Learning,
-    Origin,
-    Outcome,
-    Score,
-)
+from openworld.schemas.outcome import Origin, Outcome, Score
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import Seconds
 
@@ -57,7 +48,7 @@ class Member(Value, frozen=True, array_like=True):
     def of(
         cls, outcome: Outcome, number: int, gist: str, failing: frozenset[RunSignal] = EVERY_SIGNAL
     ) -> "Member":
-        verdict, step_errors = judge(outcome, failing), errors.of_steps(outcome)
+        verdict, errors = judge(outcome, failing), step_errors(outcome)
         return cls(
             number=number,
             outcome_id=outcome.id,
@@ -68,13 +59,13 @@ class Member(Value, frozen=True, array_like=True):
             origin=outcome.origin,
             failed=verdict.failed,
             signals=verdict.signals,
-            value=(outcome.outcome or Score()).value,
+            value=outcome.outcome.value if outcome.outcome else None,
             facts=facts_of(outcome),
-            learning_category=(outcome.learning or Learning()).category,
-            attribution=(outcome.attribution or Attribution()).value,
-            extraction_confidence=(outcome.extraction or Extraction()).confidence,
-            error_tools=tuple((error, tool) for error, tool in step_errors if tool),
-            only_step_errors=bool(outcome.error_is_of_step or (step_errors and outcome.error is None)),
+            learning_category=outcome.learning.category if outcome.learning else None,
+            attribution=outcome.attribution.value if outcome.attribution else None,
+            extraction_confidence=outcome.extraction.confidence if outcome.extraction else None,
+            error_tools=tuple([(error, tool) for error, tool in errors if tool]),
+            only_step_errors=bool(outcome.error_is_of_step or (errors and outcome.error is None)),
             run_signals=outcome.signals,
             inferred=verdict.inferred,
             timed=outcome.timed,

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from openworld.schemas.base import Value
-from openworld.schemas.outcome import Attribution, Extraction, Outcome, Score
+from openworld.schemas.outcome import Outcome, Score
 from openworld.schemas.signals import RunSignal
 
 HARMFUL_ATTRIBUTION = -0.1
@@ -29,17 +29,19 @@ class Verdict(Value, frozen=True):
 
 def judge(outcome: Outcome, failing: frozenset[RunSignal] = EVERY_SIGNAL) -> Verdict:
     """Return every signal that applies. A value that is absent is never evidence."""
-    attribution = outcome.attribution or Attribution()
-    extraction = outcome.extraction or Extraction()
-    applies = {
-        Signal.NEGATIVE_OUTCOME: _below(attribution.value, HARMFUL_ATTRIBUTION),
-        Signal.INJECTION_IGNORED: attribution.activated is False and not attribution.withheld,
-        Signal.EXTRACTION_FAILED: extraction.failed,
-        Signal.LOW_CONFIDENCE: _below(extraction.confidence, LOW_CONFIDENCE),
-    }
-    signals = tuple(signal for signal, holds in applies.items() if holds)
+    signals: list[Signal] = []
+    if attribution := outcome.attribution:
+        if _below(attribution.value, HARMFUL_ATTRIBUTION):
+            signals.append(Signal.NEGATIVE_OUTCOME)
+        if attribution.activated is False and not attribution.withheld:
+            signals.append(Signal.INJECTION_IGNORED)
+    if extraction := outcome.extraction:
+        if extraction.failed:
+            signals.append(Signal.EXTRACTION_FAILED)
+        if _below(extraction.confidence, LOW_CONFIDENCE):
+            signals.append(Signal.LOW_CONFIDENCE)
     has_error = outcome.error is not None and not outcome.error_is_of_step
-    given = judge_task(outcome.success, outcome.outcome, signals, has_error=has_error)
+    given = judge_task(outcome.success, outcome.outcome, tuple(signals), has_error=has_error)
     return infer(given, outcome.signals, failing)
 
 

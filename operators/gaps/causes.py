@@ -14,8 +14,8 @@ from openworld.operators.gaps.contrasts import Contrasts
 from openworld.operators.gaps.counts import ByVerdict, Census, Counts
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.search.evidence import wilson
 from openworld.operators.search.faults import NEARLY_ALL
-from openworld.operators.search.rates import wilson
 from openworld.operators.text.shares import rounded
 from openworld.schemas.gap import Category, Cause, CauseKind, Kind
 

@@ -9,8 +9,8 @@ from openworld.operators.gaps.conduct import occasion
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials
 from openworld.operators.search import evidence
+from openworld.operators.search.evidence import times_odds
 from openworld.operators.search.mixing import are_mixed
-from openworld.operators.search.rates import times_odds
 from openworld.operators.window.window import Rows
 from openworld.schemas.gap import MIN_SESSIONS, CauseKind, Kind
 from openworld.schemas.time import Seconds

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.facts.fact import Fact
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import NO_PART, Rows, Window
 from openworld.schemas.signals import VerdictSource

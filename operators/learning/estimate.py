@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.schemas.review import FailureRate
 
 MIN_ANSWERS = 10

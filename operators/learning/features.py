@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from openworld.operators.behaviors.measures import measures_of_steps
 from openworld.operators.behaviors.words import doing
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import facts_of
 from openworld.operators.state.seen import digest
 from openworld.operators.text.words import WORD
 from openworld.schemas.behavior import Condition, Measure, Trait

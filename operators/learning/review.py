@@ -12,7 +12,7 @@ from statistics import fmean
 
 import numpy as np
 
-from openworld.operators.facts.kinds import facts_of
+from openworld.operators.facts.fact import facts_of
 from openworld.operators.search.evidence import excess
 from openworld.schemas.gap import CauseKind, Gap, Status
 from openworld.schemas.outcome import Outcome

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from openworld.operators.facts.member import Member
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.search import evidence
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.operators.search.runs import MARGIN, Runs
 from openworld.operators.window.window import Rows
 from openworld.schemas.vector import Matrix, Vector, unit

@@ -1,16 +1,17 @@
-"""The one test of significance, and the one estimate of an onset.
+"""The one test of significance, the one estimate of an onset, and the one interval of a rate.
 
 Evidence is a log-likelihood ratio, in nats.
 """
 
+from math import sqrt
+
 import numpy as np
 from numpy.typing import ArrayLike
-
-from openworld.operators.search.rates import surprise
 
 PROOF = 4.0  # beyond what a search gains by chance: false alarms, against delay
 ONSET = 3.0  # what chance gains by the choice of an onset
 CHANGE = 10.0  # that one known series has changed. A wrong call then takes about e**10 outcomes to come
+Z_95 = 1.96
 
 
 def excess(hits: ArrayLike, runs: ArrayLike, rate: ArrayLike) -> np.ndarray:
@@ -40,3 +41,24 @@ def onset(hit: np.ndarray, weights: np.ndarray) -> tuple[int, float]:
     hits, runs = np.cumsum(hit * weights), np.cumsum(weights)
     evidence = rises((hits - weights)[places], (runs - weights)[places], hits[-1], runs[-1])
     return int(places[evidence.argmax()]), float(evidence.max())
+
+
+def wilson(hits: float, total: float, z: float = Z_95) -> tuple[float, float]:
+    """Return the Wilson score interval of hits / total. With no trials, any rate is possible."""
+    if total <= 0:
+        return 0.0, 1.0
+    centre = hits + z * z / 2
+    margin = z * sqrt(hits * (total - hits) / total + z * z / 4)
+    return max(0.0, (centre - margin) / (total + z * z)), min(1.0, (centre + margin) / (total + z * z))
+
+
+def surprise(hits: ArrayLike, total: ArrayLike, rate: ArrayLike) -> np.ndarray:
+    """Return the log-likelihood ratio, in nats, for their own rate against the one given."""
+    own = np.minimum(np.maximum(np.divide(hits, np.maximum(total, 1e-9)), 1e-9), 1 - 1e-9)
+    given = np.minimum(np.maximum(rate, 1e-6), 1 - 1e-6)
+    return np.asarray(total * (own * np.log(own / given) + (1 - own) * np.log((1 - own) / (1 - given))))
+
+
+def times_odds(rate: float, factor: float) -> float:
+    """Return the rate whose odds are `factor` times this one's."""
+    return rate * factor / (1 - rate + rate * factor)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.search import evidence
-from openworld.operators.search.rates import times_odds, wilson
+from openworld.operators.search.evidence import times_odds, wilson
 from openworld.operators.search.rule import Rule
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Mask, Rows, Window

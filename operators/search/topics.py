@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.search import balls, evidence, joining
+from openworld.operators.search.evidence import surprise
 from openworld.operators.search.joining import Piece
-from openworld.operators.search.rates import surprise
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Finding, Runs
 from openworld.operators.window.window import Rows

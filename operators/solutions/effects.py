@@ -1,6 +1,6 @@
 """What came of an applied solution."""
 
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.operators.text.shares import percent
 from openworld.schemas.solution import MarkOutOfScope, Solution
 

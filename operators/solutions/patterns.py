@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from openworld.operators.facts.member import shares
-from openworld.operators.search.rates import wilson
+from openworld.operators.search.evidence import wilson
 from openworld.operators.solutions.case import Case, Suggestion
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Category, CauseKind

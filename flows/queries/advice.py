@@ -17,8 +17,7 @@ from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.queries.meaning import names_gaps, near_in_meaning
-from openworld.flows.store import Reader, Store
-from openworld.flows.store.read.reader import GapFilter
+from openworld.flows.store import GapFilter, Reader, Store
 from openworld.flows.store.read.vectors import Edition
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.advice.placing import ContextVectors, advise

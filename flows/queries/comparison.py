@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
-from openworld.flows.store import Reader, Store
-from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store import Reader, Store, UnknownIdError
 from openworld.schemas.comparison import Comparison, Outcomes, Recorded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.pipeline import Pipeline

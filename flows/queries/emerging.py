@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openworld.flows.store import Reader, Store
-from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store import Reader, Store, UnknownIdError
 from openworld.flows.store.read.samples import Asked, Sampled
 from openworld.flows.store.read.search import Query, context_words
 from openworld.flows.store.request_words import indexed_words

@@ -7,9 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from openworld.flows.queries.example_runs import nearest
-from openworld.flows.store import Reader
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Slice
+from openworld.flows.store import Reader, Slice, StoredOutcome
 from openworld.operators.text.examples import pick_varied, wording
 from openworld.schemas.advice import EvaluationCase
 from openworld.schemas.gap import Gap

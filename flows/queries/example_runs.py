@@ -8,8 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from openworld.flows.queries.attempts import Attempt, attempts
-from openworld.flows.store import Reader
-from openworld.flows.store.read.outcomes import Key, StoredOutcome
+from openworld.flows.store import Key, Reader, StoredOutcome
 from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
 from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH

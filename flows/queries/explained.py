@@ -6,9 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from openworld.flows.queries.formatting import counted
-from openworld.flows.store import Reader
+from openworld.flows.store import Reader, Slice
 from openworld.flows.store.read.finding import OutcomeFilter
-from openworld.flows.store.read.pages import Slice
 from openworld.operators.signals.steps import is_hand_off
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.shares import percent

@@ -8,11 +8,11 @@ from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.wording.gaps import gap_name
+from openworld.flows.store import StoredOutcome, gap_name
 from openworld.operators.solutions.applied import is_out_of_scope
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Gap, Status, is_quiet
+from openworld.schemas.novelty import Response
 from openworld.schemas.outcome import Role, Turn
 from openworld.schemas.signals import VERDICT_WORDS, VerdictSource
 
@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 
 Fields: TypeAlias = Iterator[tuple[str, str | None]]
 Quote: TypeAlias = Callable[[str], str]
+
+MEANINGS = {
+    Response.NONE: "Nothing has been done about these requests.",
+    Response.MONITOR: "These requests are only counted: they are few, or their gap is closed.",
+    Response.LOG_CLUSTER: "These requests recur. They are listed, and the agent is not asked to act.",
+    Response.ADJUSTED_EXPLORATION: "The agent was asked to try another strategy on some of these requests.",
+    Response.SURFACED_GAP: "These requests were confirmed as a gap.",
+}
 
 
 def status_name(gap: Gap) -> str:

@@ -6,10 +6,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from openworld.flows.queries.emerging import Emerged
-from openworld.flows.store import Reader
-from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.read.reader import GapFilter
+from openworld.flows.store import GapFilter, GapOrder, Reader, Slice
 from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
 from openworld.schemas.gap import CauseKind, Kind

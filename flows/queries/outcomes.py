@@ -10,10 +10,8 @@ from msgspec.structs import asdict, replace
 from openworld.flows.privacy.forget import spellings_of
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.queries.example_runs import blamed_step
-from openworld.flows.store import Reader, Store
+from openworld.flows.store import Page, Reader, Slice, Store, StoredOutcome
 from openworld.flows.store.read.finding import OutcomeFilter, Standing
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page, Slice
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome

@@ -8,10 +8,8 @@ from itertools import accumulate, groupby
 import numpy as np
 from numpy.random import default_rng
 
-from openworld.flows.store import Store
-from openworld.flows.store.read.outcomes import Key, StoredOutcome
+from openworld.flows.store import Key, Reader, Store, StoredOutcome
 from openworld.flows.store.read.questions import Question, RecentRun
-from openworld.flows.store.read.reader import Reader
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.review import Run, draw
 from openworld.schemas.config import Config

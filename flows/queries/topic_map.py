@@ -3,10 +3,7 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from openworld.flows.store import Reader, Store
-from openworld.flows.store.gap_order import GapOrder
-from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.read.reader import GapFilter
+from openworld.flows.store import GapFilter, GapOrder, Reader, Slice, Store
 from openworld.operators.advice.tsne import lay_out
 from openworld.operators.text.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap

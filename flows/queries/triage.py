@@ -3,8 +3,7 @@
 from datetime import UTC
 from typing import Any
 
-from openworld.flows.store import Reader, expand_id
-from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store import Reader, UnknownIdError, expand_id
 from openworld.schemas.commands import Command
 from openworld.schemas.errors import RefusedError
 from openworld.schemas.gap import Gap

@@ -14,7 +14,7 @@ from openworld.cli.workspace import Workspace, pass_workspace
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import short
 from openworld.flows.queries.triage import gap_command
-from openworld.flows.wording.gaps import gap_name
+from openworld.flows.store import gap_name
 from openworld.schemas.commands import (
     MAX_INSTRUCTIONS,
     ApplySolution,

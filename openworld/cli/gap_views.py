@@ -11,8 +11,8 @@ from openworld.flows.queries.attempts import Attempt
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.fields import gap_evidence, gap_standing, run_in_brief
 from openworld.flows.queries.formatting import clip, counted, moment, short
+from openworld.flows.store import gap_name
 from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.wording.gaps import gap_name
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Status
 from openworld.schemas.solution import CreateManualLearning, Solution

@@ -12,11 +12,9 @@ from openworld.cli.status import explained_lines, gap_counts_line, say_what_is_u
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace, search_option
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import context_label, counted, moment, short
-from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store import GapFilter, GapOrder, gap_name
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.read.reader import GapFilter
 from openworld.flows.store.read.totals import Totals
-from openworld.flows.wording.gaps import gap_name
 from openworld.operators.text.shares import percent
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import BaselineSource, Gap, Kind, Status, is_quiet

@@ -9,9 +9,9 @@ import msgspec
 from openworld.cli import output
 from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
 from openworld.flows.queries.formatting import clip, counted, moment, short
+from openworld.flows.store import gap_name
 from openworld.flows.store.read.names import Names
 from openworld.flows.store.read.outcomes import Key
-from openworld.flows.wording.gaps import gap_name
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import GapCommand, LoggedCommand, ScoreOutcome
 from openworld.schemas.events import (

@@ -30,10 +30,9 @@ from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.queries.report import markdown
 from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_to_review
 from openworld.flows.queries.triage import gap_command
-from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store import GapFilter, GapOrder
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import GapFilter
 from openworld.schemas.commands import Command, DismissGap, ReopenGap, ResolveGap, SnoozeGap
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Kind, Status

@@ -16,10 +16,10 @@ from openworld.cli.workspace import (
     search_option,
     workspace_options,
 )
+from openworld.flows.queries.fields import MEANINGS
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.store.read.finding import OutcomeFilter
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.wording.gaps import MEANINGS
 from openworld.operators.text.shares import percent
 from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
 from openworld.schemas.novelty import Cluster, EmergingTopic

@@ -5,7 +5,7 @@ import click
 from openworld.cli import output
 from openworld.cli.workspace import Workspace, context_option, json_option, pass_workspace
 from openworld.flows.queries.formatting import context_label, short
-from openworld.flows.store.read.reader import GapFilter
+from openworld.flows.store import GapFilter
 from openworld.schemas.advice import Found
 
 

@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from openworld.flows.runtime.in_memory import run_in_memory
 from openworld.flows.sources.memory import Source
-from openworld.flows.store import open_memory_store
+from openworld.flows.store import gap_name, open_memory_store
 from openworld.flows.store.read.parquet import OUTCOME_SCHEMA
-from openworld.flows.wording.gaps import gap_name
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import Rows, paragraph
 from openworld.operators.text.shares import percent

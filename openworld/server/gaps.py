@@ -16,7 +16,7 @@ from openworld.flows.queries.evaluation import (
 )
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
-from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store import GapOrder
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Page

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
+from openworld.flows.queries.fields import MEANINGS
 from openworld.flows.store import Reader
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Page
-from openworld.flows.wording.gaps import MEANINGS
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
 from openworld.server.routing import (

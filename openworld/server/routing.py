@@ -7,10 +7,9 @@ import litestar
 from litestar.di import NamedDependency, Provide
 from litestar.params import PathParameter, QueryParameter, SkipValidation
 
-from openworld.flows.store import Reader, expand_id
+from openworld.flows.store import GapFilter, Reader, expand_id
 from openworld.flows.store.read.names import Names
 from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.reader import GapFilter
 from openworld.schemas.base import Value
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.gap import Category, Kind, Severity, Status

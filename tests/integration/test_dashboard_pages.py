@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from openworld.flows.wording.gaps import gap_name
+from openworld.flows.store import gap_name
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Kind
 from tests.flows.store import rows

@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from openworld.flows.store.gap_order import ranking_rate
-from openworld.flows.wording.gaps import gap_name
+from openworld.flows.store import gap_name, ranking_rate
 from openworld.operators.text.shares import percent
 from openworld.schemas.alerts import Alert, AlertType
 from openworld.schemas.signals import VerdictSource

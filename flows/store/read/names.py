@@ -8,10 +8,10 @@ from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.wording.gaps import gap_name
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, MarkKnown, RenameGap, ScoreOutcome, UnmarkKnown
 from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream
+from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.update import Group
 
 _GAP_FIELDS = ("gap_id", "other_id", "split_from")
@@ -41,6 +41,16 @@ class Names(Value, frozen=True, kw_only=True):
             return {id_: Name(seen.get(id_, name.text), name.listed_as) for id_, name in names.items()}
 
         return replace(self, gaps=then(self.gaps), clusters=then(self.clusters))
+
+
+def gap_name(gap: Gap | GapStatusChanged) -> str:
+    """Only a topic's title quotes what users asked. Any other gap goes by its kind and its subject."""
+    if gap.kind in (Kind.TOPIC, None):
+        return f"“{gap.title}”"
+    # A title may join a tool and its error, and the subject is then one of the two.
+    if gap.subject is None or f": {gap.subject}: ".lower() in f": {gap.title}: ".lower():
+        return f"{gap.kind}: {gap.title}"
+    return f"{gap.title} ({gap.kind}: {gap.subject})"  # a person has renamed it
 
 
 class NameReader:

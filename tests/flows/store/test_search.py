@@ -2,9 +2,8 @@
 
 import pytest
 
-from openworld.flows.store.gap_order import GapOrder
+from openworld.flows.store import GapFilter, GapOrder
 from openworld.flows.store.read.pages import Slice
-from openworld.flows.store.read.reader import GapFilter
 from openworld.operators.state.seen import digest
 from openworld.schemas.update import Forgotten, Group, Membership, Merge
 from tests.flows.store.rows import CONTEXT, accepted, cluster, gap, update

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.flows.wording.gaps import gap_name
+from openworld.flows.store import gap_name
 from openworld.schemas.gap import Kind
 from tests.flows.store.rows import gap
 

@@ -7,8 +7,7 @@ msgpack gives it. What they return is decoded strictly, so a field that they lea
 from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import DetectorState
 from openworld.operators.join.join import JoinState
-from openworld.operators.migrations import to_v2, v1_topics
-from openworld.operators.migrations.to_v3 import admission, detector, distiller, join
+from openworld.operators.migrations import to_v2, to_v3
 from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.snapshots import Migration, unchanged
@@ -16,11 +15,11 @@ from openworld.operators.vectors.likeness import Likeness
 
 # For each kind of snapshot, its migrations by the version that they read.
 MIGRATIONS: dict[type, dict[int, Migration]] = {
-    JoinState: {1: unchanged, 2: join.migrate},
-    Admission: {1: unchanged, 2: admission.migrate},
-    DistillerState: {1: unchanged, 2: distiller.migrate},
-    DetectorState: {1: to_v2.detector, 2: detector.migrate},
-    Likeness: {1: v1_topics.likeness, 2: unchanged},  # the store's copy, with which advice places a request
+    JoinState: {1: unchanged, 2: to_v3.join},
+    Admission: {1: unchanged, 2: to_v3.admission},
+    DistillerState: {1: unchanged, 2: to_v3.distiller},
+    DetectorState: {1: to_v2.detector, 2: to_v3.detector},
+    Likeness: {1: to_v2.likeness, 2: unchanged},  # the store's copy, with which advice places a request
 }
 
 

@@ -2,28 +2,41 @@
 
 from typing import Any
 
-from openworld.operators.migrations import v1_topics
+import numpy as np
+
+from openworld.operators.state.snapshots import from_plain
 from openworld.operators.text.errors.masking import error_template
 
+_Plain = dict[str, Any]
 
-def detector(state: dict[str, Any]) -> dict[str, Any]:
+
+def detector(state: _Plain) -> _Plain:
+    """Return as much of version 2's form as the next migration reads."""
     state["unscored"] = state.pop("shelf")
     for part in ("gaps", "novelty", "unscored"):
         state[part] = with_templates(state[part])
-    state["gaps"] = v1_topics.gaps(state["gaps"])
+    gaps, topics = state["gaps"]["gaps"].values(), state["gaps"].pop("topics")
+    for gap in gaps:
+        gap["group"] = gap.pop("topic")
+        gap["story"]["kind"] = "outage" if gap["story"].pop("everywhere") else "topic"
+    state["gaps"]["groups"] = {"history": _history(topics), "coverage": {"scopes": _scopes(topics)}}
     return state
+
+
+def likeness(metric: _Plain) -> _Plain:
+    return {name: value for name, value in metric.items() if name not in ("caution", "slack", "rush", "due")}
 
 
 def with_templates(plain: Any) -> Any:
     """Mask the error traits as today, both in members and where they key a count or a share."""
     if isinstance(plain, list):
-        return [_trait(each) if _is_error(each) else with_templates(each) for each in plain]
+        return [["error", error_template(e[1])] if _is_error(e) else with_templates(e) for e in plain]
     if not isinstance(plain, dict):
         return plain
     result: dict[Any, Any] = {}
     for key, value in plain.items():
         if _is_error(key):
-            trait = tuple(_trait(key))
+            trait = "error", error_template(key[1])
             result[trait] = result.get(trait, 0) + value
         else:
             result[key] = with_templates(value)
@@ -31,13 +44,28 @@ def with_templates(plain: Any) -> Any:
 
 
 def _is_error(plain: Any) -> bool:
-    return (
-        isinstance(plain, list | tuple)
-        and len(plain) == 2
-        and plain[0] == "error"
-        and isinstance(plain[1], str)
-    )
+    match plain:
+        case ["error", str()]:
+            return True
+    return False
 
 
-def _trait(old: Any) -> list[str]:
-    return ["error", error_template(old[1])]
+def _history(topics: _Plain) -> _Plain:
+    """Version 1 kept the recent outcomes in a ring. They become rows, oldest first."""
+    ring = topics["recent"]
+    old = {name: from_plain(ring[name], np.ndarray) for name in ("order", "vectors", "reported")}
+    rows = sorted((row for row, member in enumerate(ring["members"]) if member), key=old["order"].__getitem__)
+    columns = {"vector": old["vectors"][rows], "order": old["order"][rows], "reported": old["reported"][rows]}
+    columns |= dict.fromkeys(("failures_one_in", "successes_one_in"), np.ones(len(rows), np.int32))
+    members = [ring["members"][row] for row in rows]
+    return {"members": members, "columns": columns, "likeness": likeness(topics["metric"])}
+
+
+def _scopes(topics: _Plain) -> dict[int, _Plain]:
+    """A scope says which outcomes are a gap's. Version 1 had balls, which it called spots, and one outage."""
+    spots, outage = topics["spots"]["spots"].values(), topics["outage"]
+    scopes = [{"group": each["topic"], "centre": each["centre"], "radius": each["radius"]} for each in spots]
+    if outage["topic"]:
+        end = None if outage["active"] else outage["ended"]
+        scopes.append({"group": outage["topic"], "onset": topics["recent"]["count"], "end": end})
+    return dict(enumerate(scopes))

@@ -6,7 +6,7 @@ import pytest
 
 from openworld.flows.store.database import Database
 from openworld.operators.join.join import JoinState
-from openworld.operators.migrations.to_v3.join import migrate
+from openworld.operators.migrations import to_v3
 from openworld.operators.state.snapshots import from_plain
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.outcome import Step
@@ -55,7 +55,7 @@ def test_a_span_in_the_inbox_keeps_its_failed_steps(tmp_path):
 
 
 def test_a_span_in_the_join_keeps_its_failed_steps():
-    state = from_plain(migrate({"traces": {"waiting": {"spans": {"2": dict(LATER_SPAN)}}}}), JoinState)
+    state = from_plain(to_v3.join({"traces": {"waiting": {"spans": {"2": dict(LATER_SPAN)}}}}), JoinState)
     assert state.traces["waiting"].spans["2"].results == (Step("water", error="No can"),)
 
 

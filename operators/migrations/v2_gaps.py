@@ -1,5 +1,6 @@
 """Version 2 kept two sets of gaps, each with its own history and running totals. They become one window."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,21 +30,9 @@ from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
 _Plain = dict[str, Any]
-_SAME = (
-    "status",
-    "regressed",
-    "resolved_at",
-    "decision",
-    "name",
-    "marks",
-    "last_command",
-    "split_from",
-    "split_command",
-    "reopened",
-    "escalated",
-    "explored_until",
-    "penalised",
-)
+# The fields of a gap that carry over as they are.
+_STATUS_FIELDS = ("status", "regressed", "resolved_at", "escalated", "explored_until", "penalised")
+_TRIAGE_FIELDS = ("decision", "name", "marks", "last_command", "split_from", "split_command", "reopened")
 _OTHER = {VerdictSource.GIVEN: Judged.SUCCEEDED, VerdictSource.INFERRED: Judged.NO_SIGNAL}
 
 
@@ -57,87 +46,74 @@ class _Row:
 
 def convert(state: _Plain, totals: list[int]) -> tuple[WindowState, GapsState]:
     """Take the gaps out of a detector's state. Each keeps its id, decisions, outcomes and counts."""
-    sources = {
-        VerdictSource.GIVEN: state.pop("gaps"),
-        VerdictSource.INFERRED: state.pop("inferred_gaps", None),
-    }
-    likeness = from_plain(sources[VerdictSource.GIVEN]["groups"]["history"]["likeness"], Likeness)
-    now, start = (
-        state["timeline"]["clock"]["now"],
-        max(old["window"]["start"] for old in sources.values() if old),
-    )
-    new, rows = GapsState(hints=_hints(sources[VerdictSource.GIVEN])), dict(_unscored(state.pop("unscored")))
-    for source, old in sources.items():
+    given, inferred = state.pop("gaps"), state.pop("inferred_gaps", None)
+    start = max(old["window"]["start"] for old in (given, inferred) if old)
+    likeness = from_plain(given["groups"]["history"]["likeness"], Likeness)
+    window = WindowState(likeness=likeness, start=start, totals=totals)
+    new, rows = from_plain({"hints": given["hints"]}, GapsState), dict(_unscored(state.pop("unscored")))
+    for source, old in ((VerdictSource.GIVEN, given), (VerdictSource.INFERRED, inferred)):
         if old:
-            _convert_source(old, source, new, rows, likeness, (start, now))
-    new.opened = max(new.opened, sources[VerdictSource.GIVEN]["opened"])  # so that no id comes twice
-
-    ordered, window = (
-        [rows[number] for number in sorted(rows)],
-        WindowState(likeness=likeness, start=start, totals=totals),
-    )
-    if ordered:
-        cites = {gap.keys[0]: cited_verdicts(gap) for gap in new.gaps}
-        rules = {part.key: (part.rule, gap.source) for gap in new.gaps for part in gap.parts}
-        vectors = np.array([row.vector for row in ordered], np.float16)
-        window.members = [replace(row.member, request=digest(row.member.text)) for row in ordered]
-        window.columns = {
-            "vector": vectors,
-            "recent": np.array([row.member.time >= start for row in ordered]),
-            "one_in": np.array([row.one_in for row in ordered], np.int32),
-            "part": np.array([row.part for row in ordered]),
-            "topic": Placer(rules).topics.of(likeness.project(vectors.astype(np.float32))),
-            # The store knew only of the outcomes that a gap cites.
-            "reported": np.array(
-                [(2 * r.part + 1) * (r.part and int(cites[r.part][Judged.of(r.member)])) for r in ordered]
-            ),
-        }
+            _convert_source(old, source, new, rows, window, state["timeline"]["clock"]["now"])
+    new.opened = max(new.opened, given["opened"])  # so that no id comes twice
+    if rows:
+        _fill(window, [rows[number] for number in sorted(rows)], new.gaps)
     return window, new
 
 
+def _fill(window: WindowState, rows: list[_Row], gaps: list[TrackedGap]) -> None:
+    cites = {gap.keys[0]: cited_verdicts(gap) for gap in gaps}
+    rules = {part.key: (part.rule, gap.source) for gap in gaps for part in gap.parts}
+    vectors = np.array([row.vector for row in rows], np.float16)
+    parts = np.array([row.part for row in rows])
+    is_cited = np.array([row.part != NO_PART and cites[row.part][Judged.of(row.member)] for row in rows])
+    window.members = [replace(row.member, request=digest(row.member.text)) for row in rows]
+    window.columns = {
+        "vector": vectors,
+        "recent": np.array([row.member.time >= window.start for row in rows]),
+        "one_in": np.array([row.one_in for row in rows], np.int32),
+        "part": parts,
+        "topic": Placer(rules).topics.of(window.likeness.project(vectors.astype(np.float32))),
+        "reported": (2 * parts + 1) * is_cited,  # the store knew only of the outcomes that a gap cites
+    }
+
+
 def _convert_source(
-    old: _Plain,
-    source: VerdictSource,
-    new: GapsState,
-    rows: dict[int, _Row],
-    likeness: Likeness,
-    span: tuple[float, float],
+    old: _Plain, source: VerdictSource, new: GapsState, rows: dict[int, _Row], window: WindowState, now: float
 ) -> None:
-    history, (start, now) = old["groups"]["history"], span
-    columns = {name: from_plain(column, np.ndarray) for name, column in history["columns"].items()}
+    history, all_scopes = old["groups"]["history"], old["groups"]["coverage"]["scopes"].values()
+    columns = from_plain(history["columns"], dict[str, np.ndarray])
     members = from_plain(history["members"], list[Member])
     times = np.array([*(member.time for member in members), now])
     gaps = []
     for plain in (each for each in old["gaps"].values() if each["status"]):
-        scopes = [
-            each for each in old["groups"]["coverage"]["scopes"].values() if each["group"] == plain["group"]
-        ]
-        if rules := list(_rules(plain, scopes, likeness, times, columns["order"])):
+        scopes = [each for each in all_scopes if each["group"] == plain["group"]]
+        if rules := list(_rules(plain, scopes, window.likeness, times, columns["order"])):
             gaps.append((plain, _gap(plain, rules, source, new, now)))
     parts = {plain["group"]: gap.keys[0] for plain, gap in gaps if plain["group"]}
 
     for at, member in enumerate(members):
         one_in = [1] * len(Judged)
-        one_in[FAILURE[source]], one_in[_OTHER[source]] = (
-            columns["failures_one_in"][at],
-            columns["successes_one_in"][at],
-        )
+        one_in[FAILURE[source]] = columns["failures_one_in"][at]
+        one_in[_OTHER[source]] = columns["successes_one_in"][at]
         member = replace(member, failed=member.failed or None) if member.inferred else member
-        rows[member.number] = _Row(
-            member, columns["vector"][at], parts.get(columns["reported"][at], NO_PART), tuple(one_in)
-        )
+        part = parts.get(columns["reported"][at], NO_PART)
+        rows[member.number] = _Row(member, columns["vector"][at], part, tuple(one_in))
     for plain, gap in gaps:
         vectors = from_plain(plain["evidence"]["vectors"], VectorTable)
         for member in from_plain(plain["evidence"]["members"], list[Member]):
             rows.setdefault(member.number, _Row(member, vectors[member.number])).part = gap.keys[0]
+
+    # Failures and outcomes, by the start of their bucket. Each gap's are taken out.
+    rest = {time: np.array(n) for time, n in old["window"]["buckets"].items() if time >= window.start}
     for plain, gap in gaps:
         held = [row.member for row in rows.values() if row.part == gap.keys[0]]
         gap.parts[0].expired.absorb(_expired(plain, gap, held))
-        _note_thinned(new.thinned, gap.keys[0], plain["window"], held, source, start)
-    explained = [plain["window"] for plain, _ in gaps]
+        buckets = {time: n for time, n in plain["window"]["buckets"].items() if time >= window.start}
+        _note_thinned(new.thinned, gap.keys[0], buckets, held, source)
+        rest = {time: counts - buckets.get(time, 0) for time, counts in rest.items()}
+        new.gaps.append(gap)
     others = [row.member for row in rows.values() if row.part not in parts.values()]
-    _note_thinned(new.thinned, NO_PART, old["window"], others, source, start, explained)
-    new.gaps += [gap for _, gap in gaps]
+    _note_thinned(new.thinned, NO_PART, rest, others, source)
 
 
 def _rules(
@@ -148,9 +124,8 @@ def _rules(
 
     proven = gap["confirmed_at"] is not None
     rule = Rule(proven=proven, rate=gap["peak_rate"], selection_bias=gap["story"].get("luck", 0.0))
-    for scope in sorted(
-        (s for s in scopes if s.get("trait")), key=lambda scope: scope["trait"][0] == "error"
-    ):
+    on_facts = [scope for scope in scopes if scope.get("trait")]
+    for scope in sorted(on_facts, key=lambda scope: scope["trait"][0] == "error"):
         yield from_plain(replace(rule, facts=(scope["trait"],), since=time_at(scope["onset"])), Rule)
     if balls := [scope for scope in scopes if scope.get("centre")]:
         centres = np.array([from_plain(ball["centre"], np.ndarray) for ball in balls])
@@ -176,7 +151,7 @@ def _gap(old: _Plain, rules: list[Rule], source: VerdictSource, new: GapsState, 
     ]
     parts[0].absorbed = [Absorbed(id_) for id_ in old["merged_ids"][len(parts) - 1 :]]
     new.opened += len(parts)
-    fields = {name: old[name] for name in _SAME if name in old} | {
+    fields = {name: old[name] for name in (*_STATUS_FIELDS, *_TRIAGE_FIELDS) if name in old} | {
         "parts": parts,
         "source": source,
         "relapsed_at": old["onset"],
@@ -200,12 +175,10 @@ def _expired(old: _Plain, gap: TrackedGap, held: list[Member]) -> Expired:
     cited = [member for member in held if cited_verdicts(gap)[Judged.of(member)]]
     kept, others = Tally.of(cited), sum(Judged.of(member) is _OTHER[gap.source] for member in held)
     left = evidence["failures"] + old["unscored"] - kept.count
-    users = Counter(evidence["users"]["members"]) - Counter(
-        digest(m.user_id) for m in cited if m.user_id is not None
-    )
-    tallies = (
-        {(user, verdict): Tally(count) for user, count in users.items()} if users.total() <= left else {}
-    )
+    users = Counter(evidence["users"]["members"])
+    users -= Counter(digest(member.user_id) for member in cited if member.user_id is not None)
+    by_user = users.items() if users.total() <= left else ()
+    tallies = {(user, verdict): Tally(count) for user, count in by_user}
     if left > 0:
         sessions, one_in = evidence["sessions"]["outcomes"], evidence["sessions"]["one_in"]
         tallies[NOBODY, verdict] = Tally(
@@ -222,24 +195,16 @@ def _expired(old: _Plain, gap: TrackedGap, held: list[Member]) -> Expired:
 
 
 def _note_thinned(
-    thinned: Thinned,
-    part: int,
-    window: _Plain,
-    held: list[Member],
-    source: VerdictSource,
-    start: float,
-    less: list[_Plain] = [],  # noqa: B006 - it is only read
+    thinned: Thinned, part: int, buckets: dict[float, Any], held: list[Member], source: VerdictSource
 ) -> None:
-    """Note what an old window's buckets count beyond the outcomes that are held, and beyond other windows."""
-    starts = sorted(each for each in window["buckets"] if each >= start)
-    kept = Counter((int(np.searchsorted(starts, m.time, "right")) - 1, Judged.of(m)) for m in held)
-    for at, bucket in enumerate(starts):
-        counts = np.array(window["buckets"][bucket]) - sum(
-            np.array(w["buckets"].get(bucket, (0, 0))) for w in less
-        )
-        for verdict, count in ((FAILURE[source], counts[0]), (_OTHER[source], counts[1] - counts[0])):
+    """Note what an old window's buckets count beyond the outcomes that are held."""
+    starts = sorted(buckets)
+    kept = Counter((bisect_right(starts, member.time) - 1, Judged.of(member)) for member in held)
+    for at, start in enumerate(starts):
+        failures, outcomes = buckets[start]
+        for verdict, count in ((FAILURE[source], failures), (_OTHER[source], outcomes - failures)):
             if count > kept[at, verdict]:
-                thinned.add(part, bucket, verdict, int(count) - kept[at, verdict])
+                thinned.add(part, start, verdict, int(count) - kept[at, verdict])
 
 
 def _unscored(old: _Plain) -> Iterator[tuple[int, _Row]]:
@@ -247,7 +212,3 @@ def _unscored(old: _Plain) -> Iterator[tuple[int, _Row]]:
     for plain, cluster_id, *_ in old["items"].values():
         member = replace(from_plain(plain, Member), cluster_id=cluster_id)
         yield member.number, _Row(member, vectors[member.number])
-
-
-def _hints(old: _Plain) -> Any:
-    return from_plain({"hints": old["hints"]}, GapsState).hints

@@ -142,7 +142,7 @@ class Detector:
     def _look_ahead(self, vectors: Sequence[Vector]) -> None:
         """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
         self._coarse.expect(vectors)
-        self._window.point_of.expect(vectors)
+        self._window.prepared.expect(vectors)
         self._novelty.fingerprints.index.search(vectors)
 
     def _take(self, work: Work) -> None:

@@ -60,9 +60,7 @@ class Observer:
         self._journal = journal
         self.failing = failing_signals(config.failure).difference(trust.contradicted)
 
-    def observe(
-        self, member: Member, vector: Vector, measures: Measures | None = None
-    ) -> tuple[Result, float]:
+    def observe(self, member: Member, vector: Vector, measures: Measures) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
         sighting = self._novelty.look(vector)
         if member.failed is not False and self._novelty.is_familiar(sighting, self._window.state.start):

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from openworld.operators.facts.fact import Fact
 from openworld.operators.search.evidence import wilson
 from openworld.operators.window.verdicts import FAILURE, Judged
-from openworld.operators.window.window import NO_PART, Rows, Window
+from openworld.operators.window.window import Rows, Window
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import Seconds
 
@@ -51,20 +51,26 @@ class Thinned(Struct):
 
 
 class Census:
-    """The window counted as it stands. Make a new one after any change."""
+    """The window counted as it stands. Make a new one after any change but a new row."""
 
-    def __init__(self, window: Window, thinned: Thinned) -> None:
+    def __init__(self, window: Window, thinned: Thinned, last_key: int) -> None:
         self.window, self.thinned = window, thinned
         self._with: dict[Fact, ByVerdict] = {}
-        keys, recent = max([NO_PART, *thinned.counts, window.part.max(initial=0)]) + 1, window.recent
-        cells = window.part[recent] * len(Judged) + window.verdict[recent]
-        self._by_part = np.bincount(cells, minlength=keys * len(Judged)).reshape(keys, -1)
+        cells = (window.part * len(Judged) + window.verdict).compress(window.recent)
+        self._by_part = np.bincount(cells, minlength=(last_key + 1) * len(Judged)).reshape(last_key + 1, -1)
         for part, steps in thinned.counts.items():
             self._by_part[part] += np.sum(list(steps.values()), axis=0)
         self.whole: ByVerdict = self._by_part.sum(axis=0)
 
+    def add(self, row: int) -> None:
+        window, self._with = self.window, {}
+        if window.recent.item(row):
+            verdict = window.verdict.item(row)
+            self._by_part[window.part.item(row), verdict] += 1
+            self.whole[verdict] += 1
+
     def of(self, parts: list[int]) -> ByVerdict:
-        return np.asarray(self._by_part[[key for key in parts if key < len(self._by_part)]].sum(axis=0))
+        return np.asarray(self._by_part[parts].sum(axis=0))
 
     def having(self, fact: Fact) -> ByVerdict:
         if fact not in self._with:

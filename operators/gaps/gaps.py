@@ -67,10 +67,10 @@ class Gaps:
         if clock.now // step != before or outcome.time < clock.now - self._config.gaps.window_seconds:
             self.ledger.advance()
 
-    def observe(self, member: Member, vector: Vector, measures: Measures | None = None) -> int:
+    def observe(self, member: Member, vector: Vector, measures: Measures) -> int:
         """Take a new outcome, and return its row."""
         row = self._window.add(member, vector, measures)
-        self.ledger.place_new(row, measures or {})
+        self.ledger.place_new(row, measures)
         self._state.sampling = self._state.sampling or not member.timed
         self._react(row)
         return row
@@ -137,8 +137,7 @@ class Gaps:
         self.ledger.changed()
 
     def on_topic(self, vector: Vector) -> TrackedGap | None:
-        topic = self.ledger.placer.topics.of(self._window.likeness.project(vector)[None])
-        return self.ledger.by_key.get(int(topic[0]))
+        return self.ledger.by_key.get(self.ledger.placer.topics.of_one(self._window.likeness.project(vector)))
 
     def adopt(self, rule: Rule, source: VerdictSource) -> None:
         """Take a rule that no search has found."""

@@ -55,7 +55,7 @@ class Ledger:
 
     @cached_property
     def census(self) -> Census:
-        return Census(self.window, self.state.thinned)
+        return Census(self.window, self.state.thinned, self.state.opened)
 
     def changed(self) -> None:
         """Call after anything but the arrival of an outcome."""
@@ -79,15 +79,12 @@ class Ledger:
         )
 
     def holder(self, row: int) -> TrackedGap | None:
-        return self.by_key.get(int(self.window.part[row]))
+        return self.by_key.get(self.window.part.item(row))
 
     def place_new(self, row: int, measures: Measures) -> None:
-        window, placer = self.window, self.placer
-        topic = window.topic[row] = int(placer.topics.of(window.point[row : row + 1])[0])
-        matching = placer.matching(topic, window.state.members[row].facts)
-        matching += placer.behaviors(window, row, measures)
-        window.part[row] = placer.holder(matching, float(window.time[row]))
-        vars(self).pop("census", None)
+        matching = self.placer.place_new(self.window, row, measures)
+        if "census" in vars(self):
+            self.census.add(row)
         if self.touched is not None:
             self.touched.update(matching)
 

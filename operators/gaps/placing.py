@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from openworld.operators.behaviors.measures import Measures, meets
+from openworld.operators.behaviors.measures import Measures
 from openworld.operators.facts.fact import Fact
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.window.window import NO_PART, Rows, Window
 from openworld.schemas.gap import Kind
 from openworld.schemas.signals import VerdictSource
-from openworld.schemas.time import Seconds
-from openworld.schemas.vector import Matrix
+from openworld.schemas.vector import Matrix, Vector
 
 
 def rank(*, proven: bool, source: VerdictSource) -> int:
@@ -25,18 +24,21 @@ class Topics:
     def __init__(self, topics: Mapping[int, tuple[Topic, int]]) -> None:
         sizes = [len(topic.radii) for topic, _ in topics.values()]
         self._balls = Topic.union([topic for topic, _ in topics.values()]) if topics else None
-        self._keys = np.repeat([NO_PART, *topics], [1, *sizes])
+        self._keys = np.repeat(list(topics), sizes)
         self._bonus = np.repeat([2.0 * (1 + level) for _, level in topics.values()], sizes)
 
     def of(self, points: Matrix) -> Rows:
         if self._balls is None or not len(points):
             return np.full(len(points), NO_PART)
-        alike = points @ self._balls.centres.T
-        if not (inside := alike >= self._balls.radii).any():
-            return np.full(len(points), NO_PART)
-        return np.asarray(
-            self._keys[(((alike + self._bonus) * inside).argmax(axis=1) + 1) * inside.any(axis=1)]
-        )
+        alike = (self._balls.centres @ points.T).T  # which BLAS does faster this way round
+        inside = alike >= self._balls.radii
+        best = ((alike + self._bonus) * inside).argmax(axis=1)
+        return np.where(inside.any(axis=1), self._keys[best], NO_PART)
+
+    def of_one(self, point: Vector) -> int:
+        if self._balls is None or not np.count_nonzero(self._balls.centres.dot(point) >= self._balls.radii):
+            return NO_PART  # as most are, and this tells it sooner
+        return int(self.of(point[None])[0])
 
 
 class Placer:
@@ -62,39 +64,29 @@ class Placer:
             )
             for key, rule in self._rules.items()
         }
+        self._others = {key: rule for key, rule in self._rules.items() if not rule.topic}
         self._by_fact: dict[Fact | None, list[int]] = {}
-        self._behaviors = {key: rule for key, rule in self._rules.items() if rule.conditions}
-        for key, rule in self._rules.items():
-            if not (rule.topic or rule.conditions):
-                self._by_fact.setdefault(rule.facts[0] if rule.facts else None, []).append(key)
+        for key, rule in self._others.items():
+            self._by_fact.setdefault(rule.facts[0] if rule.facts else None, []).append(key)
 
-    def matching(self, topic: int, facts: Sequence[Fact]) -> list[int]:
-        """Return the rules that an outcome fits, whenever it came, other than behaviours."""
-        keys = [] if topic == NO_PART else [topic]
-        for fact in (None, *facts) if self._by_fact else ():
-            keys += (
-                key for key in self._by_fact.get(fact, ()) if all(f in facts for f in self._rules[key].facts)
-            )
+    def place_new(self, window: Window, row: int, measures: Measures) -> list[int]:
+        """Place one row. Return the rules that it fits, whenever it came."""
+        point, keys = window.point[row], list[int]()
+        if topic := self.topics.of_one(point):
+            keys.append(topic)
+            window.topic[row] = topic
+        facts = window.state.members[row].facts
+        for fact in (None, *facts) if self._others else ():
+            keys += (k for k in self._by_fact.get(fact, ()) if self._rules[k].fits(facts, measures, point))
+        if keys:
+            covering = (key for key in keys if self._rules[key].covers(window.time.item(row)))
+            window.part[row] = max(covering, key=self._precedence.__getitem__, default=NO_PART)
         return keys
 
-    def behaviors(self, window: Window, row: int, measures: Measures) -> list[int]:
-        return [
-            key
-            for key, rule in self._behaviors.items()
-            if meets(measures, rule.conditions)
-            and all(fact in window.state.members[row].facts for fact in rule.facts)
-            and (rule.within is None or rule.within.holds(window.point[row : row + 1])[0])
-        ]
-
-    def holders(self, window: Window, rows: Rows, topics: Rows) -> list[int]:
-        matching = [
-            self.matching(t, m.facts) for t, m in zip(topics.tolist(), window.members(rows), strict=True)
-        ]
-        for key, rule in self._behaviors.items():
-            for at in np.flatnonzero(rule.matches(window)[rows]).tolist():
-                matching[at].append(key)
-        return list(map(self.holder, matching, window.time[rows].tolist()))
-
-    def holder(self, matching: Sequence[int], time: Seconds) -> int:
-        covering = (key for key in matching if self._rules[key].covers(time))
-        return max(covering, key=self._precedence.__getitem__, default=NO_PART)
+    def holders(self, window: Window, rows: Rows, topics: Rows) -> Rows:
+        """Return the rule that holds each of these rows, whose topics are given."""
+        holders, times = np.full(len(rows), NO_PART), window.time[rows]
+        for key in sorted({*topics.tolist(), *self._others} - {NO_PART}, key=self._precedence.__getitem__):
+            rule = self._rules[key]
+            holders[(topics == key if rule.topic else rule.matches(window)[rows]) & rule.covers(times)] = key
+        return holders

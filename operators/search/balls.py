@@ -5,6 +5,7 @@ and onset that show most, and moves to the failures inside. The weaker half of t
 then drop out, which leaves their room to the others, until only strong ones are left.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,12 @@ from openworld.operators.search.runs import MARGIN, Runs
 from openworld.operators.window.window import Rows
 from openworld.schemas.vector import Matrix, Vector, unit
 
-STRONG = (
-    7.0  # nats that a ball needs. Fewer lets chance add edges to topics, and more misses their small parts
-)
+STRONG = 7.0  # nats that a ball needs. Fewer lets chance add edges to topics, and more misses small parts
 COHESION = 0.35  # the mean likeness of failures to their centre below which they have no topic in common
 REACH = 0.5  # of its cohesion, which a ball reaches out to at most: coverage, against purity
 FEW = 4  # requests
 REWORDED = 0.85  # the likeness of two wordings of one request
-BRIDGE = (
-    0.55  # of the likeness of neighbours within a group, from which a pair of requests links it to another
-)
+BRIDGE = 0.55  # of the likeness of neighbours within a group, from which two requests link it to another
 SEED = 16  # failures that a ball starts from, at most
 _ROUNDS = 3  # after the weak balls have gone
 _MOST_SEEDS = 2_400  # failures, which bounds the time
@@ -54,9 +51,8 @@ class Requests:
         lengths = len(times) / _ONSET_STEP ** np.arange(1, np.log(1 + len(times) / 8) / np.log(_ONSET_STEP))
         onsets = np.unique(times[(len(times) - lengths).astype(int)])
         self.onsets: list[float] = [-np.inf, *onsets.tolist()]
-        cells = (
-            request * (len(onsets) + 1) + len(onsets) - np.searchsorted(onsets, window.time[rows], "right")
-        )
+        later_onsets = len(onsets) - np.searchsorted(onsets, window.time[rows], "right")
+        cells = request * (len(onsets) + 1) + later_onsets
 
         def since_each_onset(weights: np.ndarray | None) -> np.ndarray:
             sums = np.bincount(cells, weights, len(first) * (len(onsets) + 1)).reshape(len(first), -1)
@@ -71,15 +67,25 @@ class Requests:
         self.failures = failures * per_try
         expected = since_each_onset(runs.expected(rows, runs.usual)) * per_try
         self.odds_factor = _odds(expected.sum(axis=0) / self.votes.sum(axis=0)) / _odds(runs.usual)
+        self._likeness: dict[bytes, Vector] = {}
+
+    def sample(self, some: Rows, most: int) -> Rows:
+        return np.flatnonzero(np.isin(self.rows, self.runs.window.sample(self.rows[some], most)))
+
+    def likeness_to(self, centres: Sequence[Vector]) -> Matrix:
+        """Return a row for each centre. Most have not moved since the last call, and keep their rows."""
+        keys, known = [centre.tobytes() for centre in centres], self._likeness
+        if new := {key: centre for key, centre in zip(keys, centres, strict=True) if key not in known}:
+            known.update(zip(new, np.array(list(new.values())) @ self.points.T, strict=True))
+        self._likeness = {key: known[key] for key in keys}
+        return np.array([known[key] for key in keys])
 
 
 def seeds(requests: Requests) -> list[Rows]:
     """Divide the failing requests into small groups that have something in common, by Ward's method."""
     failing = np.flatnonzero(requests.failures[:, 0])
     if len(failing) > _MOST_SEEDS:
-        failing = np.flatnonzero(
-            np.isin(requests.rows, requests.runs.window.sample(requests.rows[failing], _MOST_SEEDS))
-        )
+        failing = requests.sample(failing, _MOST_SEEDS)
     if len(failing) < 2:
         return []
     from scipy.cluster.hierarchy import linkage  # slow to load, so a run without failures does not
@@ -126,7 +132,7 @@ def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:
             return strong
         if whole and strong:
             inside = np.concatenate([ball.inside for ball in strong])
-            rest = requests.runs.without(np.isin(requests.runs.window.request, _ids(requests, inside)))
+            rest = requests.runs.without(requests.runs.window.same_request(requests.rows[inside]))
             usual = min(rest.usual, healthy)
     return []
 
@@ -138,9 +144,9 @@ def _rate_beside_successes(requests: Requests) -> float:
     """
     runs, window = requests.runs, requests.runs.window
     worked = np.flatnonzero(requests.failures[:, 0] == 0)
-    if runs.by_count or not len(worked) or (window.weights(requests.rows) > 1).any():
+    if runs.by_count or runs.usual < MARGIN or not len(worked) or (window.weights(requests.rows) > 1).any():
         return 1.0
-    worked = np.flatnonzero(np.isin(requests.rows, window.sample(requests.rows[worked], _SUCCESSES)))
+    worked = requests.sample(worked, _SUCCESSES)
     alike = requests.points[worked] @ requests.points.T
     alike[np.arange(len(worked)), worked] = -1
     nearest = alike.argmax(axis=1)
@@ -162,22 +168,22 @@ def centre_of(points: Matrix) -> tuple[Vector, Vector]:
 
 def _fit(requests: Requests, groups: list[Rows], usual: float) -> list[Ball]:
     centres, typical = zip(*(centre_of(requests.points[group]) for group in groups), strict=True)
-    alike = requests.points @ np.array(centres).T
+    alike = requests.likeness_to(centres)
     for place, (group, own) in enumerate(zip(groups, typical, strict=True)):
-        alike[group, place] = np.minimum(alike[group, place], own)
+        alike[place, group] = np.minimum(alike[place, group], own)
     cohesion = np.array([own.mean() for own in typical])
     reach = REACH * np.minimum(cohesion, 0.7) * np.array([len(group) > 1 for group in groups])
     floors = np.where(cohesion >= COHESION, np.maximum(reach, requests.runs.window.chance), np.inf)
 
-    nearest = alike.argmax(axis=1)
-    alike = alike[np.arange(len(alike)), nearest]
-    near = np.flatnonzero(alike >= floors[nearest])
-    near = near[np.lexsort((-alike[near], nearest[near]))]
-    cells = np.split(near, np.searchsorted(nearest[near], np.arange(1, len(groups))))
+    best, taken, found = alike.max(axis=0), np.zeros(len(requests.rows), bool), []
     odds = _odds(usual) * requests.odds_factor
-    found = (
-        _cut(requests, *each, alike, odds / (1 + odds)) for each in zip(centres, floors, cells, strict=True)
-    )
+    for centre, floor, own in zip(centres, floors, alike, strict=True):
+        cell = np.flatnonzero(own == best)
+        cell = cell[~taken[cell]]  # of centres that are as near, the first takes a request
+        taken[cell] = True
+        cell = cell[best[cell] >= floor]
+        cell = cell[np.argsort(-best[cell], kind="stable")]
+        found.append(_cut(requests, centre, floor, cell, best, odds / (1 + odds)))
     return [ball for ball in found if ball]
 
 
@@ -185,10 +191,13 @@ def _cut(
     requests: Requests, centre: Vector, floor: float, cell: Rows, alike: Vector, expected: np.ndarray
 ) -> Ball | None:
     """Return the best radius and onset. `cell` holds this centre's requests, nearest first."""
-    edges = np.flatnonzero(requests.failures[cell, 0])
+    edges = np.flatnonzero(requests.failure_counts[cell])
     if len(edges) < 2:
         return None
-    failures, votes = (each[cell].cumsum(axis=0)[edges] for each in (requests.failures, requests.votes))
+    failures, votes = (
+        requests.failures[cell[edges]].cumsum(axis=0),
+        requests.votes[cell].cumsum(axis=0)[edges],
+    )
     scores = evidence.excess(failures, votes, expected) * (failures >= (expected + MARGIN) * votes)
     scores[:, 1:] -= evidence.ONSET
     edge, onset = np.unravel_index(scores.argmax(), scores.shape)
@@ -198,13 +207,8 @@ def _cut(
         return None
     # The next failure may well lie beyond the farthest so far, so go halfway to what was left out.
     beyond = alike[outside[requests.votes[outside, onset] > 0][:1]].max(initial=floor)
-    return Ball(
-        centre, float(alike[inside[-1]] + beyond) / 2, float(scores.max()), int(onset), inside, failing
-    )
-
-
-def _ids(requests: Requests, some: Rows) -> Rows:
-    return requests.runs.window.request[requests.rows[some]]
+    radius = float(alike[inside[-1]] + beyond) / 2
+    return Ball(centre, radius, float(scores.max()), int(onset), inside, failing)
 
 
 def _odds(rate: np.ndarray | float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Faults that are no topic: the runs with one error, tool or attribute, or all runs since some moment."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from math import log
 
 import numpy as np
@@ -16,24 +16,28 @@ from openworld.operators.text.words import GENERAL_WORDS
 from openworld.schemas.gap import CauseKind, Kind
 
 MOST = 0.75  # of a fault's failures, for it to be confined to one topic or tool
-NEARLY_ALL = (
-    0.9  # a fact on this share of the runs, or an error on this share of the failures, explains nothing
-)
+NEARLY_ALL = 0.9  # a fact on this share of the runs, or an error on this share of failures, explains nothing
+_LATEST = 200  # failures in which a search that one of them began looks for a sign of a fault
 _SAY_NOTHING = word_set(
     "agent an error exception failed failure occurred request run task unknown went wrong"
 )
 
 
 def best(
-    runs: Runs,
-    facts: Iterable[Fact],
-    taken: Collection[Terms],
-    topics: Sequence[Finding],
-    found: int,
+    runs: Runs, around: int | None, taken: Collection[Terms], topics: Sequence[Finding], found: int
 ) -> Finding | None:
-    """Return the proven fault that explains most. `taken` are the terms of the rules that stand already."""
+    """Return the proven fault that explains most: of any fact, or of those of the failure in one row.
+
+    `taken` are the terms of the rules that stand already.
+    """
+    window, first = runs.window, 0
+    if around is None:
+        facts: Sequence[Fact] = sorted(fact for fact, count in window.facts() if count >= runs.fewest)
+    else:
+        facts, failures = window.state.members[around].facts, np.flatnonzero(runs.open & runs.failed)
+        first = min(int(failures[-_LATEST]), around) if len(failures) > _LATEST else 0
     named = [(fact,) for fact in facts if fact[0] is not CauseKind.SIGNAL]  # a signal says how a run failed
-    tested = (_test(runs, each) for each in [*named, ()] if frozenset(each) not in taken)
+    tested = (_test(runs, each, first) for each in [*named, ()] if frozenset(each) not in taken)
     proven = [each for each in tested if each and runs.proves(each, found)]
     for fault in sorted(proven, key=lambda each: (-each.score, each.rule.facts)):
         fault = _tool_behind(runs, fault, found) or fault
@@ -42,17 +46,21 @@ def best(
     return None
 
 
-def _test(runs: Runs, facts: tuple[Fact, ...]) -> Finding | None:
+def _test(runs: Runs, facts: tuple[Fact, ...], first: int = 0) -> Finding | None:
+    """Return nothing unless the rows from the `first` on show a sign of it."""
     rule, window = Rule(facts=facts), runs.window
     if runs.by_count and rule.kind is not Kind.ERROR:  # among failures alone, any tool would seem to fail
         return None
-    rows = window.rows_with(facts[0]) if facts else np.arange(len(window))
+    rows = window.rows_with(facts[0]) if facts else np.flatnonzero(runs.open)
     if facts and rule.kind is not Kind.ERROR and len(rows) >= NEARLY_ALL * len(window):
         return None
-    rows = rows[runs.open[rows]]
+    rows = rows.compress(runs.open.take(rows)) if facts else rows
     # A few topics that begin to fail together raise the whole rate too, so an outage must show far more.
     odds = 1 if facts else ODDS
-    if not (runs.is_promising(rows, evidence.PROOF + 1, odds) and runs.are_enough(rows)):
+    if not (
+        runs.is_promising(rows[rows.searchsorted(first) :], evidence.PROOF + 1, odds)
+        and runs.are_enough(rows)
+    ):
         return None
     tried = sum(count >= runs.fewest for _, count in window.facts())
     finding = runs.test(rule, rows, log(1 + tried), odds=odds)
@@ -74,9 +82,8 @@ def _tool_behind(runs: Runs, fault: Finding, found: int) -> Finding | None:
         if (tool[1] in raisers or not raisers)
         and sum(tool in m.facts for m in failures) >= MOST * len(failures)
     )
-    return max(
-        (each for each in usual if each and runs.proves(each, found)), key=lambda f: f.score, default=None
-    )
+    proven = (each for each in usual if each and runs.proves(each, found))
+    return max(proven, key=lambda each: each.score, default=None)
 
 
 def _stands_alone(runs: Runs, fault: Finding, topics: Sequence[Finding], found: int) -> bool:
@@ -120,7 +127,7 @@ def _is_catch_all(runs: Runs, error: Finding) -> bool:
     says_something = word_set(error.rule.subject or "") - GENERAL_WORDS - _SAY_NOTHING
     if says_something and np.count_nonzero(met) < NEARLY_ALL * np.count_nonzero(runs.failed):
         return False
-    timed = window.in_time_order(np.flatnonzero(runs.judged & np.isfinite(window.time)))
+    timed = window.timeline(runs.judged)
     first, nats = evidence.onset(met[timed], window.weights(timed))
     began = nats >= evidence.CHANGE and met[timed[:first]].sum() < runs.config.response.surface_threshold
     return not (began and are_mixed(window, np.flatnonzero(met), np.flatnonzero(runs.judged & ~runs.failed)))

@@ -52,17 +52,18 @@ class Piece:
         return self.rows.compress(ANY_FAILURE[self.runs.window.verdict[self.rows]])
 
     @cached_property
+    def current_failures(self) -> Rows:
+        return self.failures.compress(self.runs.window.time[self.failures] >= self.since)
+
+    @cached_property
     def current(self) -> tuple[int, int]:
         """Its failures and runs since its onset."""
-        time = self.runs.window.time
-        return int((time[self.failures] >= self.since).sum()), int((time[self.rows] >= self.since).sum())
+        return len(self.current_failures), int((self.runs.window.time[self.rows] >= self.since).sum())
 
     @cached_property
     def points(self) -> Matrix:
         """Of its distinct failing requests."""
-        window = self.runs.window
-        failures = self.failures[window.time[self.failures] >= self.since]
-        return window.point[failures[np.unique(window.request[failures], return_index=True)[1]]]
+        return self.runs.window.point[self.runs.window.distinct(self.current_failures)]
 
     @cached_property
     def shape(self) -> tuple[np.ndarray, int, float]:
@@ -74,8 +75,7 @@ class Piece:
     @cached_property
     def error(self) -> str | None:
         """The one that most of its failures met."""
-        window = self.runs.window
-        failures = window.members(self.failures[window.time[self.failures] >= self.since])
+        failures = self.runs.window.members(self.current_failures)
         counts = Counter(value for each in failures for kind, value in each.facts if kind is CauseKind.ERROR)
         return min((error for error, count in counts.items() if 2 * count > len(failures)), default=None)
 
@@ -121,10 +121,8 @@ class Piece:
 
 def join(pieces: list[Piece], faults: int) -> list[Piece]:
     """Join the likeliest pair until none is left that is one topic. `faults` is how many the context has."""
-    pieces, pairs = (
-        [piece for piece in pieces if piece.shape[1]],
-        dict[tuple[Piece, Piece], tuple[bool, float]](),
-    )
+    pieces = [piece for piece in pieces if piece.shape[1]]
+    pairs: dict[tuple[Piece, Piece], tuple[bool, float]] = {}
 
     def compare(piece: Piece, others: list[Piece]) -> None:
         others = [other for other in others if piece.owner is None or other.owner is None]
@@ -132,9 +130,8 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
             alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
             for place in np.flatnonzero(alike >= UNLIKE):
-                if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0 and not are_apart(
-                    others[place].points, piece.points, among_many=faults > FEW
-                ):
+                odds = _log_odds(others[place], piece, alike[place], faults)
+                if odds > 0 and not are_apart(others[place].points, piece.points, among_many=faults > FEW):
                     pairs[others[place], piece] = alike[place] >= SAME, odds
 
     for place, piece in enumerate(pieces):

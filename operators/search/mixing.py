@@ -12,16 +12,12 @@ _MOST = 100  # of each set that are compared
 
 def are_mixed(window: Window, failures: Rows, successes: Rows) -> bool:
     """With too few to tell, they are."""
-    failed, passed = _sample(window, failures), _sample(window, successes)
+    failed, passed = (
+        window.point[window.sample(window.distinct(rows), _MOST)] for rows in (failures, successes)
+    )
     if min(len(failed), len(passed)) <= _NEIGHBOURS:
         return True
     return (_mixing(failed, passed) + _mixing(passed, failed)) / 2 >= MIXED
-
-
-def _sample(window: Window, rows: Rows) -> Matrix:
-    """Return the points of some distinct requests."""
-    rows = rows[np.unique(window.request[rows], return_index=True)[1]]
-    return window.point[window.sample(rows, _MOST)]
 
 
 def _mixing(ones: Matrix, others: Matrix) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from openworld.operators.behaviors.measures import Measures, meets
 from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.fact import Fact
 from openworld.operators.window.window import Mask, Window
@@ -39,7 +40,7 @@ class Topic(Struct, frozen=True):
         return cls(np.concatenate([t.centres for t in topics]), np.concatenate([t.radii for t in topics]))
 
     def holds(self, points: Matrix) -> Mask:
-        return np.asarray((points @ self.centres.T >= self.radii).any(axis=1))
+        return np.asarray((self.centres @ points.T >= self.radii[:, None]).any(axis=0))
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -116,6 +117,11 @@ class Rule(Struct, frozen=True, kw_only=True):
         if self.within:
             matching[matching] = self.within.holds(window.point[matching])
         return matching
+
+    def fits(self, facts: Sequence[Fact], measures: Measures, point: Vector) -> bool:
+        """As `matches`, for one run."""
+        has_terms = all(fact in facts for fact in self.facts) and meets(measures, self.conditions)
+        return has_terms and (self.region is None or bool(self.region.holds(point[None])[0]))
 
     def covers(self, time: Any) -> Any:
         """Take a time or an array of them."""

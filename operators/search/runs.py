@@ -37,15 +37,18 @@ class Runs:
 
     def __init__(self, window: Window, source: VerdictSource, config: Config) -> None:
         self.window, self.config, self.source = window, config, source
-        self.judged: Mask = window.rated(source)[window.verdict] & window.recent
+        self.judged: Mask = window.with_verdict(window.rated(source))
         self.failed: Mask = (window.verdict == FAILURE[source]) & window.recent
         self.open = self.judged
         self._closeness: dict[int, float] = {}
         other = Judged.NO_SIGNAL if source is VerdictSource.INFERRED else Judged.SUCCEEDED
         other = Judged.UNSCORED if source is VerdictSource.GIVEN and window.only_failures else other
-        failures_one_in, others_one_in = window.one_in[:, FAILURE[source]], window.one_in[:, other]
-        self._weights = np.where(self.failed, failures_one_in, others_one_in)
-        self._kept_odds = others_one_in / failures_one_in  # how much more often a failure is kept
+        self._failures_one_in, self._others_one_in = (
+            window.one_in[:, FAILURE[source]],
+            window.one_in[:, other],
+        )
+        self._weights = self._others_one_in.astype(float)
+        np.copyto(self._weights, self._failures_one_in, where=self.failed)
 
         gaps, enough = config.gaps, config.response.surface_threshold
         self._failures, self._size = (int(self._weights @ each) for each in (self.failed, self.judged))
@@ -67,7 +70,7 @@ class Runs:
 
     def expected(self, rows: Rows, rate: float) -> np.ndarray:
         """Return the chance that each row is a failure. Thinning changes that, as in a case-control study."""
-        odds = rate * self._kept_odds[rows]
+        odds = rate * (self._others_one_in[rows] / self._failures_one_in[rows])
         return np.asarray(odds / (odds + 1 - rate))
 
     def closeness(self, rows: Rows) -> np.ndarray:
@@ -147,8 +150,8 @@ class Runs:
 
         weights = self._weights[rows]
         rate = float(weights @ self.failed[rows] / max(weights.sum(), 1))
-        luck = max(price + evidence.PROOF * bool(rule.conditions), 0)
-        bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * min(1.0, luck / max(gain, 1e-9))
+        by_chance = min(1.0, max(price + evidence.PROOF * bool(rule.conditions), 0) / max(gain, 1e-9))
+        bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * by_chance
         rule = replace(rule, rate=rate, selection_bias=float(bias))
         return Finding(rule, rows, gain - price if self._matters(rule, rows, matched, usual) else -np.inf)
 
@@ -191,10 +194,8 @@ class Runs:
     def _rates(self, rows: Mask, prior: float | None = None) -> list[float]:
         """Return the failure rate per run, and per request. A few runs' worth pull them to `prior`."""
         pull, towards = (1, 0.5) if prior is None else (self.config.response.surface_threshold, prior)
-        failures = rows & self.failed
-        return [
-            float((each @ failures + pull * towards) / (each @ rows + pull)) for each in self._both_weights
-        ]
+        failures, runs = np.flatnonzero(rows & self.failed), rows.astype(float)
+        return [float((w[failures].sum() + pull * towards) / (w @ runs + pull)) for w in self._both_weights]
 
     @cached_property
     def is_measured(self) -> Mask:
@@ -203,19 +204,19 @@ class Runs:
 
     @cached_property
     def _copies(self) -> np.ndarray:
-        return np.bincount(self.window.request, self.judged)[self.window.request]
+        request = self.window.request
+        return np.bincount(request.compress(self.judged), minlength=self.window.request_count).take(request)
 
     @cached_property
     def distinct(self) -> Rows:
         """One row for each distinct request."""
-        judged = np.flatnonzero(self.judged)
-        return judged[np.unique(self.window.request[judged], return_index=True)[1]]
+        return self.window.distinct(np.flatnonzero(self.judged))
 
     @cached_property
     def quantiles(self) -> np.ndarray:
         """The times that divide the traffic into equal steps."""
         window = self.window
-        rows = window.in_time_order(np.flatnonzero(self.judged & np.isfinite(window.time)))
+        rows = window.timeline(self.judged)
         if not len(rows):
             return np.zeros(STEPS - 1)
         ends = np.cumsum(self._weights[rows])
@@ -223,4 +224,4 @@ class Runs:
 
     @cached_property
     def _both_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._weights.astype(float), self._weights / np.maximum(self._copies, 1)
+        return self._weights, self._weights / np.maximum(self._copies, 1)

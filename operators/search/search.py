@@ -31,16 +31,13 @@ class Found(NamedTuple):
 
 def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
     """Search all the open runs or, far more cheaply, only those that are like the failure in one row."""
-    window = runs.window
     if around is None:
         pieces, failures = topics.everywhere(runs), np.flatnonzero(runs.open & runs.failed)
-        facts = sorted(fact for fact, count in window.facts() if count >= runs.fewest)
     else:
         for key in standing.elastic:
             if wider := topics.widened(runs, standing.topics[key], around):
                 return Found([], {key: wider})
         pieces, failures = topics.around(runs, around), np.array([around])
-        facts = list(window.state.members[around].facts)
     candidates, grown = topics.joined(runs, pieces, standing.topics, standing.rows_of, standing.found)
     if not (grown and around is not None):
         candidates += topics.single_requests(runs, failures, candidates)
@@ -51,10 +48,8 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
     behaviors = Behaviors(runs, candidates) if around is None and runs.source is VerdictSource.GIVEN else None
     while True:
         count = standing.found + len(found)
-        fault, behavior = (
-            faults.best(rest, facts, taken, proven, count),
-            behaviors and behaviors.best(rest, taken, proven, count),
-        )
+        fault = faults.best(rest, around, taken, proven, count)
+        behavior = behaviors and behaviors.best(rest, taken, proven, count)
         if behavior and (not fault or explains_better(rest, behavior, fault)):
             fault = behavior
         if not fault:

@@ -36,13 +36,14 @@ def everywhere(runs: Runs) -> list[Piece]:
 def around(runs: Runs, row: int) -> list[Piece]:
     """Return the ball around one failure, if there is a strong one."""
     window = runs.window
-    alike = window.point @ window.point[row]
-    near = np.flatnonzero(runs.open & (alike >= window.chance))
-    near = near[np.argsort(-alike[near], kind="stable")[:_POOL]]
+    likely = window.shortlist(row, runs.open, 2 * _NEAREST[-1])
+    near = _nearest_first(likely, window.point[likely] @ window.point[row], window.chance)
     bar = 0.0 if runs.by_count else balls.STRONG - 1
     if not any(runs.is_promising(np.sort(near[:count]), bar) for count in _NEAREST):
         return []
-    requests = balls.Requests(runs, np.flatnonzero(runs.open & np.isin(window.request, window.request[near])))
+    alike = window.point @ window.point[row]
+    near = _nearest_first(np.flatnonzero(runs.open), alike[runs.open], window.chance)[:_POOL]
+    requests = balls.Requests(runs, np.flatnonzero(runs.open & window.same_request(near)))
     seed = np.flatnonzero(window.request[requests.rows] == window.request[row])
     return _pieces(requests, balls.grow(requests, [seed], whole=False))
 
@@ -53,12 +54,12 @@ def widened(runs: Runs, rule: Rule, row: int) -> Rule | None:
     window, (centres, radii) = runs.window, (rule.topic.centres, rule.topic.radii.copy())
     own = centres @ window.point[row]
     ball = int((own - radii).argmax())
-    if not rule.covers(window.time[row]) or own[ball] < max(
-        radii[ball] - EDGE, balls.REACH * 0.7, window.chance
-    ):
+    least = max(radii[ball] - EDGE, balls.REACH * 0.7, window.chance)
+    if own[ball] < least or not rule.covers(window.time[row]):
         return None
-    alike = window.point @ centres[ball]
-    shell = runs.open & (alike >= own[ball]) & rule.covers(window.time)
+    shell = runs.open & rule.covers(window.time)
+    since = slice(shell.argmax(), None)
+    shell[since] &= window.point[since] @ centres[ball] >= own[ball]
     failures, size = np.count_nonzero(shell & runs.failed), np.count_nonzero(shell)
     if surprise(failures, size, runs.usual) <= surprise(failures, size, min(rule.rate, 0.95)):
         return None
@@ -69,11 +70,9 @@ def widened(runs: Runs, rule: Rule, row: int) -> Rule | None:
 def judge(runs: Runs, topic: Topic, rows: Rows | None = None) -> Finding:
     rows = np.flatnonzero(runs.open & topic.holds(runs.window.point)) if rows is None else rows
     # Each failure may start a topic, and the looser a topic is, the more ways there are to draw one.
-    failures = runs.failures(rows)
-    failures = failures[np.unique(runs.window.request[failures], return_index=True)[1]]
-    cohesion = (
-        max(float(balls.centre_of(runs.window.point[failures])[1].mean()), 0.2) if len(failures) else 1.0
-    )
+    failures = runs.window.distinct(runs.failures(rows))
+    points = runs.window.point[failures]
+    cohesion = max(float(balls.centre_of(points)[1].mean()), 0.2) if len(points) else 1.0
     price = log(1 + runs.failed.sum()) * (TIGHT / cohesion) ** 2 + SHAPE * len(topic.radii)
     finding = runs.test(Rule(topic=topic), rows, price)
     if cohesion < TIGHT and finding.score > 0:
@@ -119,19 +118,21 @@ def joined(
 def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[Finding]:
     """Return those of these failures' requests that keep failing, outside the topics that show something."""
     window = runs.window
-    is_repeated = np.bincount(window.request, runs.open & runs.failed) >= max(runs.fewest, 2)
+    counts = np.bincount(window.request.compress(runs.open & runs.failed), minlength=window.request_count)
+    is_repeated = counts >= max(runs.fewest, 2)
     failures = failures[is_repeated[window.request[failures]]]
+    if not len(failures):
+        return []
     for topic in topics:
-        if topic.score > 0 and len(failures):
+        if topic.score > 0:
             runs = runs.without(topic.rows)
     failures = failures[runs.open[failures]]
-    centres = failures[np.unique(window.request[failures], return_index=True)[1]]
+    centres = window.distinct(failures)
     centres = window.sample(centres, len(centres))  # so that the order of a log has no say
 
     untried, price, found = runs.open.copy(), log(max(is_repeated.sum(), 1)), []
-    for row, copies in zip(
-        centres.tolist(), window.point[centres] @ window.point.T >= balls.REWORDED, strict=True
-    ):
+    wordings = window.point[centres] @ window.point.T >= balls.REWORDED
+    for row, copies in zip(centres.tolist(), wordings, strict=True):
         is_reworded = len(np.unique(window.request[untried & copies])) >= WORDINGS
         rows = np.flatnonzero(untried & (copies if is_reworded else window.request == window.request[row]))
         if untried[row] and runs.is_promising(rows, 0.0 if runs.by_count else evidence.PROOF):
@@ -139,11 +140,16 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[F
             rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
             found.append(
                 (rule, rows, price if is_reworded else price - SHAPE)
-            )  # copies leave no choice of shape
+            )  # copies leave no shape to pick
     # Each is compared with the runs outside them all, or many such requests would hide each other.
     rest = runs.without(~untried)
     tested = (rest.test(*each, repeats_count=True) for each in found)
     return [finding for finding in tested if finding.score > 0]
+
+
+def _nearest_first(rows: Rows, alike: np.ndarray, least: float) -> Rows:
+    is_near = alike >= least
+    return rows[is_near][np.argsort(-alike[is_near], kind="stable")]
 
 
 def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
@@ -162,15 +168,8 @@ def _odds_of_one_offs(runs: Runs, inside: Rows, failures: Rows) -> float:
 
 
 def _pieces(requests: balls.Requests, found: list[balls.Ball]) -> list[Piece]:
-    runs, window = requests.runs, requests.runs.window
-    pieces = []
+    runs, pieces = requests.runs, []
     for ball in found:
-        inside = np.zeros(window.request.max() + 1, bool)
-        inside[window.request[requests.rows[ball.inside]]] = True
-        topic = Topic.ball(ball.centre, ball.radius)
-        pieces.append(
-            Piece(
-                runs, topic, np.flatnonzero(runs.open & inside[window.request]), requests.onsets[ball.onset]
-            )
-        )
+        rows = np.flatnonzero(runs.open & runs.window.same_request(requests.rows[ball.inside]))
+        pieces.append(Piece(runs, Topic.ball(ball.centre, ball.radius), rows, requests.onsets[ball.onset]))
     return pieces

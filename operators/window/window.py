@@ -1,8 +1,10 @@
 """The window: one row for each outcome that a context keeps, in order of arrival."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +30,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 NO_PART = 0
 STORED = ("vector", "recent", "one_in", "part", "topic", "reported")  # the others are derived on loading
 _CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
+_DRAWN = 2_654_435_761 ** np.arange(1, 17)  # multiplies the bits of the first components of a vector
 _FITTED = 1_000  # requests that the likeness is fitted to
 _UNMOVED = 0.998  # the mean likeness of points to their new places, from which they may stay as they are
 
@@ -41,41 +44,43 @@ class WindowState(Struct):
     behaviors: TableState = field(default_factory=TableState)
 
 
+def _column(name: str) -> Any:
+    """A view of a buffer's first rows, which is valid until the next row is added."""
+    return property(lambda window: window._buffers[name][: len(window.state.members)])
+
+
 class Window:
-    vector: np.ndarray  # as the model gave it, in float16
-    recent: (
-        Mask  # it is inside the window. Any other row awaits a score, or is one of a gap's latest failures
-    )
-    one_in: np.ndarray  # for each kind of verdict, how thinly the outcomes around this one are kept
-    part: Rows  # of the gap that holds it
-    topic: Rows  # the part whose topic its request lies in, whenever it came and whichever gap holds it
-    reported: Rows  # what the store was last told: twice its part, plus 1 if the gap cites it
-    point: Matrix  # the dot product of two points is their requests' likeness
-    verdict: Rows
-    time: NDArray[np.float64]  # minus infinity for an outcome of a sample, which is before every onset
-    session: Rows
-    request: Rows  # rows with the same vector have the same number here
+    vector: np.ndarray = _column("vector")  # as the model gave it, in float16
+    recent: Mask = _column("recent")  # any other row awaits a score, or is one of a gap's latest failures
+    one_in: np.ndarray = _column("one_in")  # for each verdict, how thinly the outcomes around it are kept
+    part: Rows = _column("part")  # of the gap that holds it
+    topic: Rows = _column("topic")  # the part whose topic its request lies in, whichever gap holds it
+    reported: Rows = _column("reported")  # as last stored: twice its part, plus 1 if the gap cites it
+    point: Matrix = _column("point")  # the dot product of two points is their requests' likeness
+    signs: np.ndarray = _column("signs")  # of the point's components, a bit each
+    draw: Rows = _column("draw")  # a pseudo-random number that its vector gives
+    verdict: Rows = _column("verdict")
+    time: NDArray[np.float64] = _column("time")  # minus infinity in a sample, which is before every onset
+    session: Rows = _column("session")
+    request: Rows = _column("request")  # rows with the same vector have the same number here
 
     def __init__(self, state: WindowState) -> None:
         self.state = state
         self.likeness = state.likeness
         self.behaviors = Table(state.behaviors, len(state.members))
-        self.point_of: Batched[Vector] = Batched(state.likeness.project)
-        self._buffers: dict[str, np.ndarray] = {}  # the columns are views of their first rows
+        self.prepared: Batched[tuple[Any, ...]] = Batched(self._prepare)
         self._load(state.columns)
 
     def __len__(self) -> int:
         return len(self.state.members)
 
-    def __getattr__(self, column: str) -> np.ndarray:
-        """Return a column: a view that is valid until the next row is added."""
-        if column.startswith("_") or column not in self._buffers:
-            raise AttributeError(column)
-        return self._buffers[column][: len(self.state.members)]
-
     @property
     def chance(self) -> float:
         return float(min(_CHANCE / max(self.point.shape[1], 1) ** 0.5, 0.6))
+
+    @property
+    def request_count(self) -> int:
+        return len(self._requests)
 
     @property
     def only_failures(self) -> bool:
@@ -99,14 +104,44 @@ class Window:
         """Return how many outcomes each row stands for."""
         return np.asarray(self.one_in[rows, self.verdict[rows]])
 
+    def distinct(self, rows: Rows) -> Rows:
+        """Return the first of these rows for each request."""
+        return rows[np.unique(self.request[rows], return_index=True)[1]]
+
+    def same_request(self, rows: Rows) -> Mask:
+        """Return which rows have the request of one of these."""
+        wanted = np.zeros(self.request_count, bool)
+        wanted[self.request[rows]] = True
+        return wanted.take(self.request)
+
+    def with_verdict(self, among: np.ndarray) -> Mask:
+        """Return which recent rows have one of these verdicts."""
+        return np.asarray(among.take(self.verdict) & self.recent)
+
+    def timeline(self, among: Mask) -> Rows:
+        """Return those of these rows that have a time, in its order."""
+        return self.in_time_order(np.flatnonzero(among & np.isfinite(self.time)))
+
     def in_time_order(self, rows: Rows) -> Rows:
         return rows[np.argsort(self.time[rows], kind="stable")]
 
     def sample(self, rows: Rows, most: int) -> Rows:
         """Return some of these rows, as if at random. It goes by their vectors, so their order has no say."""
-        bits = self.vector[rows, :16].view(np.uint16).astype(np.int64)
-        draws = bits @ (2_654_435_761 ** np.arange(1, bits.shape[1] + 1)) % 1_000_003
+        draws = self.draw[rows]
+        if len(rows) > most:
+            is_low = draws <= np.partition(draws, most)[most]
+            rows, draws = rows[is_low], draws[is_low]
         return rows[np.argsort(draws, kind="stable")[:most]]
+
+    def shortlist(self, row: int, among: Mask, count: int) -> Rows:
+        """Return about this many rows, which very likely include those most like this one.
+
+        They are those whose signs differ least from its own. That reads a 32nd as much as comparing points.
+        """
+        differing = np.bitwise_xor(self.signs.T, self.signs[row, :, None], order="C")
+        distance = np.bitwise_count(differing).sum(axis=0, dtype=np.uint16)
+        limit = np.searchsorted(np.bincount(distance.compress(among)).cumsum(), count)
+        return np.flatnonzero(among & (distance <= int(limit)))
 
     def facts(self) -> Iterator[tuple[Fact, int]]:
         """Yield each fact, and how many rows have it."""
@@ -126,26 +161,21 @@ class Window:
         """Return the latest row with this id."""
         return self._row_of.get(outcome_id)
 
-    def add(self, member: Member, vector: Vector, measures: Measures | None = None) -> int:
-        row, half = len(self), vector.astype(np.float16)
+    def add(self, member: Member, vector: Vector, measures: Measures) -> int:
+        row, verdict = len(self), Judged.of(member)
         if not row:
-            self._load({"vector": half[None][:0]})
+            self._load({"vector": np.zeros((0, len(vector)), np.float16)})
         if row == len(self._buffers["time"]):
             self._buffers = {name: _with_room(column) for name, column in self._buffers.items()}
-        values = self._derive(row, member, half) | {
-            "vector": half,
-            "point": self.point_of(vector),
-            "recent": member.time >= self.state.start or not member.timed,
-            "one_in": 1,
-            "part": NO_PART,
-            "topic": NO_PART,
-            "reported": NO_PART,
-        }
-        for name, value in values.items():
-            self._buffers[name][row] = value
+        columns = self._buffers
+        columns["verdict"][row], columns["one_in"][row] = verdict, 1
+        columns["recent"][row] = member.time >= self.state.start or not member.timed
+        columns["part"][row] = columns["topic"][row] = columns["reported"][row] = NO_PART
+        self._put_member(row, member)
+        self._put_vector(row, vector)
         self.state.members.append(member)
-        self.behaviors.put(row, measures or {})
-        self.state.totals[Judged.of(member)] += 1
+        self.behaviors.put(row, measures)
+        self.state.totals[verdict] += 1
         return row
 
     def revise(self, row: int, member: Member, vector: Vector | None = None) -> None:
@@ -155,13 +185,12 @@ class Window:
         totals[Judged.of(member)] += 1
         self.state.members[row], self.verdict[row] = member, Judged.of(member)
         if vector is not None:
-            self.vector[row], self.point[row] = vector, self.point_of(vector)
+            self._put_vector(row, vector)
         if vector is not None or member.facts != old.facts:
             for fact in old.facts:
                 self._rows_with[fact].remove(row)
             self._row_of.pop(old.outcome_id, None)
-            for name, value in self._derive(row, member, self.vector[row]).items():
-                self._buffers[name][row] = value
+            self._put_member(row, member)
 
     def leaving(self, start: Seconds) -> Mask:
         """Return the rows that a later start leaves behind.
@@ -179,10 +208,10 @@ class Window:
     def remove(self, gone: Mask) -> None:
         if gone.any():
             kept = np.flatnonzero(~gone)
-            columns = {name: getattr(self, name)[kept] for name in (*STORED, "point")}
+            self._buffers = {name: _with_room(column, kept) for name, column in self._buffers.items()}
             self.state.members = self.members(kept)
             self.behaviors.keep(kept.tolist())
-            self._load(columns)
+            self._index()
 
     def refit_likeness(self, *, if_moved: bool = False) -> None:
         """It is fitted to the runs that did not fail, so that a failing topic never erases itself."""
@@ -194,8 +223,9 @@ class Window:
             if kept.mean(dtype=np.float64) >= _UNMOVED:
                 return
         self.likeness.axes, self.likeness.discounts = fitted.axes, fitted.discounts
-        self.point_of.reset()
+        self.prepared.reset()
         self.point[:] = self.likeness.project(self.vectors(slice(None)))
+        self.signs[:] = _signs(self.point)
 
     def replace_vectors(self, vectors: Matrix) -> None:
         """Give every row its vector by another pipeline."""
@@ -207,48 +237,74 @@ class Window:
         """Bring the state up to date, for a snapshot."""
         self.state.columns = {name: getattr(self, name) for name in STORED}
 
-    def _load(self, columns: dict[str, np.ndarray]) -> None:
+    def _load(self, stored: dict[str, np.ndarray]) -> None:
         members = self.state.members
-        self._rows_with: dict[Fact, array[int]] = {}
-        self._row_of: dict[str, int] = {}
-        self._requests: dict[int, int] = {}
-        self._buffers = buffers = {
+        self._buffers = columns = {
             "vector": np.zeros((0, 0), np.float16),
             "recent": np.zeros(0, bool),
             "one_in": np.zeros((0, len(Judged)), np.int32),
             **{name: np.zeros(0, np.intp) for name in ("part", "topic", "reported")},
-            **columns,
+            **stored,
         }
-        if any(len(column) != len(members) for column in buffers.values()):
+        if any(len(column) != len(members) for column in columns.values()):
             raise ValueError("the window's columns differ in length")
-        if "point" not in buffers:
-            buffers["point"] = self.likeness.project(self.vectors(slice(None)))
-        rows = [self._derive(row, member, buffers["vector"][row]) for row, member in enumerate(members)]
-        for name, kind in {
-            "verdict": np.intp,
-            "time": float,
-            "session": np.int64,
-            "request": np.intp,
-        }.items():
-            buffers[name] = np.array([row[name] for row in rows], kind)
+        columns["point"] = self.likeness.project(self.vectors(slice(None)))
+        columns["signs"] = _signs(self.point)
+        columns["draw"], columns["hash"] = _draws(self.vector), np.array(_hashes(self.vector), np.int64)
+        columns["verdict"] = np.array(list(map(Judged.of, members)), np.intp)
+        columns["time"] = np.array([each.time if each.timed else -np.inf for each in members], float)
+        columns["session"] = np.array([each.session for each in members], np.int64)
+        columns["request"] = np.zeros(len(members), np.intp)
+        self._index()
 
-    def _derive(self, row: int, member: Member, vector: np.ndarray) -> dict[str, Any]:
-        """Index an outcome, and return its values in the columns that are not stored."""
-        for fact in member.facts:
-            if (rows := self._rows_with.get(fact)) is None:
-                rows = self._rows_with[fact] = array("q")
-            rows.append(row)
+    def _index(self) -> None:
+        self._requests: dict[int, int] = {}
+        hashes = self._buffers["hash"][: len(self)].tolist()
+        self.request[:] = [self._requests.setdefault(each, len(self._requests)) for each in hashes]
+        self._row_of = {member.outcome_id: row for row, member in enumerate(self.state.members)}
+        self._rows_with: dict[Fact, array[int]] = defaultdict(partial(array, "q"))
+        for row, member in enumerate(self.state.members):
+            for fact in member.facts:
+                self._rows_with[fact].append(row)
+
+    def _put_member(self, row: int, member: Member) -> None:
+        self._buffers["time"][row] = member.time if member.timed else -np.inf
+        self._buffers["session"][row] = member.session
         self._row_of[member.outcome_id] = row
-        return {
-            "verdict": Judged.of(member),
-            "time": member.time if member.timed else -np.inf,
-            "session": member.session,
-            "request": self._requests.setdefault(hash(vector.tobytes()), len(self._requests)),
-        }
+        for fact in member.facts:
+            self._rows_with[fact].append(row)
+
+    def _put_vector(self, row: int, vector: Vector) -> None:
+        columns, (half, point, signs, draw, hashed) = self._buffers, self.prepared(vector)
+        columns["vector"][row], columns["point"][row], columns["signs"][row] = half, point, signs
+        columns["draw"][row], columns["hash"][row] = draw, hashed
+        columns["request"][row] = self._requests.setdefault(hashed, len(self._requests))
+
+    def _prepare(self, vectors: Matrix) -> list[tuple[Any, ...]]:
+        halves, points = vectors.astype(np.float16), self.likeness.project(vectors)
+        return list(
+            zip(halves, points, _signs(points), _draws(halves).tolist(), _hashes(halves), strict=True)
+        )
 
 
-def _with_room(column: np.ndarray) -> np.ndarray:
-    """The new rows take no memory until they are written."""
-    larger = np.empty((2 * len(column) + 4, *column.shape[1:]), column.dtype)
-    larger[: len(column)] = column
+def _signs(points: Matrix) -> np.ndarray:
+    bits = np.zeros((len(points), -(-points.shape[1] // 64) * 64), bool)
+    bits[:, : points.shape[1]] = points > 0
+    return np.packbits(bits, axis=1).view(np.uint64)
+
+
+def _draws(halves: np.ndarray) -> Rows:
+    bits = halves[:, : len(_DRAWN)].view(np.uint16).astype(np.int64)
+    return np.asarray(bits @ _DRAWN[: bits.shape[1]] % 1_000_003)
+
+
+def _hashes(halves: np.ndarray) -> list[int]:
+    return [hash(each.tobytes()) for each in halves]
+
+
+def _with_room(column: np.ndarray, kept: Rows | None = None) -> np.ndarray:
+    """Copy a column, or some rows of it, to a larger one. New rows take no memory until they are written."""
+    kept = np.arange(len(column)) if kept is None else kept
+    larger = np.empty((4 * len(kept) + 4, *column.shape[1:]), column.dtype)
+    column.take(kept, axis=0, out=larger[: len(kept)], mode="clip")  # any other mode copies twice
     return larger

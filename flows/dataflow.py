@@ -10,8 +10,7 @@ from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
-from openworld.flows.embedding.models import Models
-from openworld.flows.embedding.step import embed_batch
+from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.novelty.known_texts import KnownTexts

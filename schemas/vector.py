@@ -36,7 +36,7 @@ def unit(values: ArrayLike) -> Vector:
     wide = array.astype(np.float64, copy=False)
     if array.ndim == 1:  # the usual case, where NumPy's own overhead is most of the cost
         return on_grid(wide / max(sqrt(wide @ wide), _TINY))
-    length = np.sqrt((wide * wide).sum(axis=-1, keepdims=True))
+    length = np.sqrt(np.vecdot(wide, wide))[..., None]
     return on_grid(wide / np.maximum(length, _TINY))
 
 

@@ -1,11 +1,13 @@
-"""What every backend shares: clipping, masking, the cache and the grid."""
+"""What every backend shares: clipping, masking, the cache, batches and the grid."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -22,6 +24,10 @@ from openworld.schemas.work import Embed
 _END_CHARACTERS = 2_000
 # About 20 MB for short requests, and 60 MB at worst for ASCII.
 _CACHED_TEXTS = 10_000
+# The most tokens in a batch. More is no faster, and a runtime keeps the memory that its largest batch took.
+_BATCH_TOKENS = 384
+
+T = TypeVar("T")
 
 
 class Encoder(Protocol):
@@ -33,20 +39,12 @@ class Encoder(Protocol):
 class Embedder:
     """Turns texts into unit vectors on the grid. It loads its encoder on first use, and is thread-safe."""
 
-    def __init__(
-        self,
-        load: Callable[[], Encoder],
-        *,
-        masked: bool,
-        prefix: str = "",
-        cache_size: int = _CACHED_TEXTS,
-    ) -> None:
+    def __init__(self, load: Callable[[], Encoder], *, masked: bool, prefix: str = "") -> None:
         self._load = load
         self._encoder: Encoder | None = None
         self._masked = masked
         self._prefix = prefix
         self._cache: OrderedDict[str, Vector] = OrderedDict()
-        self._cache_size = cache_size
         self._lock = Lock()
 
     def embed(self, texts: Sequence[str]) -> Matrix:
@@ -60,7 +58,7 @@ class Embedder:
             vectors = np.stack([self._cache[text] for text in prepared])
             for text in prepared:
                 self._cache.move_to_end(text)
-            while len(self._cache) > self._cache_size:
+            while len(self._cache) > _CACHED_TEXTS:
                 self._cache.popitem(last=False)
         return vectors
 
@@ -77,11 +75,8 @@ class Embedder:
 
 def load_embedder(pipeline: Pipeline, settings: EmbeddingConfig) -> Embedder:
     """Return the pipeline's embedder. Nothing is imported, read or downloaded until it is first used."""
-    return Embedder(
-        lambda: _load_encoder(pipeline, settings),
-        masked=bool(pipeline.masking),
-        prefix=pipeline.prefix,
-    )
+    load = partial(_load_encoder, pipeline, settings)
+    return Embedder(load, masked=bool(pipeline.masking), prefix=pipeline.prefix)
 
 
 def load_models(settings: EmbeddingConfig) -> Embed:
@@ -110,6 +105,27 @@ def _load_encoder(pipeline: Pipeline, settings: EmbeddingConfig) -> Encoder:
             from openworld.flows.embedding.projection import ProjectionEncoder
 
             return ProjectionEncoder()
+
+
+def run_unpadded(
+    run: Callable[[list[T]], Matrix], items: Sequence[T], lengths: Sequence[int], most: int, threads: int = 1
+) -> Matrix:
+    """Run up to `most` items of equal token length together, and return their rows in the items' order.
+
+    Padding would let a text's batch mates move its vector. Each thread runs whole batches. These are too
+    small to share: threads would mostly wait for each other.
+    """
+    by_length = defaultdict(list)
+    for row, length in enumerate(lengths):
+        by_length[length].append(row)
+    batches = []
+    for length, rows in by_length.items():
+        size = max(1, min(most, _BATCH_TOKENS // max(1, length)))
+        batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+    with ThreadPoolExecutor(threads, "embedding") as pool:  # it starts no thread until it is used
+        each = pool.map if threads > 1 and len(batches) > 1 else map
+        outputs = list(each(run, ([items[row] for row in batch] for batch in batches)))
+    return np.concatenate(outputs)[np.argsort(list(chain(*batches)))]
 
 
 def _clip(text: str) -> str:

@@ -23,8 +23,14 @@ def is_folder_name(model: str) -> bool:
     return model.startswith((".", "~", "/")) or model.count("/") > 1 or os.path.isdir(model)  # noqa: PTH112
 
 
-def onnx_weights(folder: Path) -> Path | None:
-    return next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+def onnx_weights(folder: Path) -> Path:
+    weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+    if weights is None or not (folder / TOKENIZER).is_file():
+        raise UsageError(
+            f"embedding.model: {folder} must hold {TOKENIZER} and one of {', '.join(WEIGHTS)}. "
+            'For other weights, set embedding.backend = "sentence-transformers"'
+        )
+    return weights
 
 
 def read_json(path: Path) -> Any:
@@ -40,27 +46,18 @@ def folder_digest(folder: Path, backend: str) -> str:
     try:
         if not folder.is_dir():
             raise UsageError(f"embedding.model: there is no folder {folder}")
-        files = _onnx_files(folder) if backend == "onnx" else _torch_files(folder)
+        weights = [onnx_weights(folder)] if backend == "onnx" else _torch_weights(folder)
+        files = [*weights, folder / TOKENIZER, folder / POOLING, folder / SENTENCE_SETTINGS]
         return derive_id(*(_file_digest(path) for path in files if path.is_file()))
     except OSError as error:
         raise UsageError(f"embedding.model: cannot read {error.filename}: {error.strerror}") from None
 
 
-def _onnx_files(folder: Path) -> list[Path]:
-    weights = onnx_weights(folder)
-    if weights is None or not (folder / TOKENIZER).is_file():
-        raise UsageError(
-            f"embedding.model: {folder} must hold {TOKENIZER} and one of {', '.join(WEIGHTS)}. "
-            'For other weights, set embedding.backend = "sentence-transformers"'
-        )
-    return [weights, folder / TOKENIZER, folder / POOLING, folder / SENTENCE_SETTINGS]
-
-
-def _torch_files(folder: Path) -> list[Path]:
+def _torch_weights(folder: Path) -> list[Path]:
     weights = sorted(folder.rglob("*.safetensors")) or sorted(folder.rglob("pytorch_model*.bin"))
     if not weights:
         raise UsageError(f"embedding.model: {folder} holds no PyTorch weights (*.safetensors)")
-    return [*weights, folder / TOKENIZER, folder / POOLING, folder / SENTENCE_SETTINGS]
+    return weights
 
 
 def _file_digest(path: Path) -> str:

@@ -13,14 +13,15 @@ from openworld.schemas.pipeline import Backend, Pipeline, Pipelines, Precision
 VERSION = 2  # clipping, windowing, pooling and the projection's features
 MASKING_VERSION = 1
 
+ENGLISH_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_MODELS: dict[Backend, str] = {
-    "onnx": "Xenova/all-MiniLM-L6-v2",
+    "onnx": ENGLISH_MODEL,
     "sentence-transformers": "sentence-transformers/all-MiniLM-L6-v2",
     "projection": "projection",
 }
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Lets state move between one of these on the hub and a copy of it in a folder, with no download.
-_DIGESTS = {DEFAULT_MODELS["onnx"]: "4d2810af00b378f0", MULTILINGUAL_MODEL: "a7452bb361d4f56d"}
+_DIGESTS = {ENGLISH_MODEL: "4d2810af00b378f0", MULTILINGUAL_MODEL: "a7452bb361d4f56d"}
 
 
 def choose_pipeline(settings: EmbeddingConfig, stored: Pipeline | None) -> Pipeline:
@@ -68,7 +69,7 @@ def located(pipeline: Pipeline, settings: EmbeddingConfig) -> Pipeline:
 
 def is_english(pipeline: Pipeline) -> bool:
     named = pipeline.backend != "projection" and pipeline.model in DEFAULT_MODELS.values()
-    return named or pipeline.digest == _DIGESTS[DEFAULT_MODELS["onnx"]]
+    return named or pipeline.digest == _DIGESTS[ENGLISH_MODEL]
 
 
 def is_newer(pipeline: Pipeline) -> bool:

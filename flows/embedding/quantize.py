@@ -4,10 +4,16 @@ The usual dynamic quantisation takes one scale for a whole batch, so a text's ve
 batch mates and a replay differs. A token's own scale depends on that token alone.
 """
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, numpy_helper
 from onnx.helper import make_node, make_opsetid
+
+from openworld.flows.embedding import bert
+from openworld.flows.embedding.files import SAFETENSORS
 
 # Weights take 7 bits. With 8, a processor without VNNI overflows its 16-bit sums of two products.
 _WEIGHT_STEPS = 63
@@ -18,8 +24,9 @@ _AXES_AS_INPUT = 18  # the opset from which ReduceMax takes them so
 _LAST_AXIS = "int8/last_axis"
 
 
-def quantize(model: onnx.ModelProto) -> onnx.ModelProto:
+def in_8_bits(path: Path) -> onnx.ModelProto:
     """Return the model with each product by a weight matrix in 8 bits. Raises ValueError if it has none."""
+    model = bert.build(path, small_table=True) if path.name == SAFETENSORS else onnx.load(path)
     graph = model.graph
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     matrices = {t.name: t for t in graph.initializer if len(t.dims) == 2 and t.data_type == TensorProto.FLOAT}
@@ -50,6 +57,17 @@ def quantize(model: onnx.ModelProto) -> onnx.ModelProto:
     if _RUNTIME_DOMAIN not in opsets:
         model.opset_import.append(make_opsetid(_RUNTIME_DOMAIN, 1))
     return model
+
+
+def save(model: onnx.ModelProto, path: Path) -> None:
+    """The weights get a file of their own, which the runtime maps into memory instead of copying."""
+    weights = path.with_suffix(".weights")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:  # so that no other process reads half of it
+        onnx.save(model, Path(folder, path.name), save_as_external_data=True, location=weights.name)
+        for file in Path(folder).glob(weights.name):  # a tiny model has none
+            file.replace(weights)
+        Path(folder, path.name).replace(path)
 
 
 def _quantize_weights(matrix: TensorProto) -> list[TensorProto]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from openworld.flows.embedding.batches import run_unpadded
-from openworld.flows.embedding.hub import begin_download, download_failed, first_line, quietly
+from openworld.flows.embedding.embedder import run_unpadded
+from openworld.flows.embedding.hub import downloading, first_line, quietly
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.vector import Matrix
@@ -95,18 +95,12 @@ def _load(model: str) -> Any:
         if transformers_logging.is_progress_bar_enabled():
             transformers_logging.disable_progress_bar()
             undo.callback(transformers_logging.enable_progress_bar)
-        return _open(SentenceTransformer, model)
-
-
-def _open(load: Any, model: str) -> Any:
-    with suppress(Exception):  # not in the cache yet. Any other fault comes again below
-        return load(model, device="cpu", local_files_only=True)
-    local = Path(model).is_absolute()
-    try:
-        if not local:
-            begin_download(model)
-        return load(model, device="cpu", local_files_only=local)
-    except Exception as error:  # it passes on the errors of four libraries
-        if local:
+        with suppress(Exception):  # not in the cache yet. Any other fault comes again below
+            return SentenceTransformer(model, device="cpu", local_files_only=True)
+        if not Path(model).is_absolute():
+            with downloading(model):
+                return SentenceTransformer(model, device="cpu")
+        try:
+            return SentenceTransformer(model, device="cpu", local_files_only=True)
+        except Exception as error:  # it passes on the errors of four libraries
             raise OpenworldError(f"cannot load the model in {model}: {first_line(error)}") from error
-        raise download_failed(model, error) from error

@@ -19,8 +19,7 @@ from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow, read_and_embed
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.background import UNRELATED_TEXTS
-from openworld.flows.embedding.models import Models
-from openworld.flows.embedding.step import load_known_texts
+from openworld.flows.embedding.step import Models, load_known_texts
 from openworld.flows.sinks.store import FunctionSink
 from openworld.flows.sources.memory import Batches, Source, reading
 from openworld.flows.sources.spread import Spread

@@ -18,8 +18,7 @@ from msgspec.structs import replace
 from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
-from openworld.flows.embedding.models import Models
-from openworld.flows.embedding.step import load_known_texts
+from openworld.flows.embedding.step import Models, load_known_texts
 from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor

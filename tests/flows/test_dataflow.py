@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
-from openworld.flows.embedding.models import Models
-from openworld.flows.embedding.step import embed_batch
+from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.formats import parse_message
 from openworld.operators.state import idle
 from openworld.operators.state.seen import digest

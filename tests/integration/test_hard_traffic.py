@@ -7,8 +7,7 @@ from statistics import mode
 import pytest
 
 from openworld.flows.embedding import choose_pipeline, load_models
-from openworld.flows.embedding.models import Models
-from openworld.flows.embedding.step import embed_batch
+from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.formats.runs import arguments_text
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.pipeline import Pipelines

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from openworld.flows.embedding import Embedder
-from openworld.flows.embedding.batches import run_unpadded
+from openworld.flows.embedding.embedder import run_unpadded
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import UsageError
 from tests.flows.embedding.contract import new_embedder
@@ -35,9 +35,10 @@ def test_masking_can_be_turned_off():
     assert one @ other < 0.9
 
 
-def test_the_cache_forgets_the_least_recently_used_text():
+def test_the_cache_forgets_the_least_recently_used_text(monkeypatch):
+    monkeypatch.setattr("openworld.flows.embedding.embedder._CACHED_TEXTS", 2)
     encoder = Recorder()
-    embedder = Embedder(lambda: encoder, masked=False, cache_size=2)
+    embedder = Embedder(lambda: encoder, masked=False)
     assert len(embedder.embed(["a", "b", "c"])) == 3
     for text in "bdbc":
         embedder.embed([text])
@@ -61,7 +62,7 @@ def test_batches_hold_one_length_and_rows_keep_their_order():
         batches.append(batch)
         return np.array(batch)[:, None]
 
-    assert run_unpadded(run, range(5), [3, 9, 3, 3, 9], batch_size=2).ravel().tolist() == [0, 1, 2, 3, 4]
+    assert run_unpadded(run, range(5), [3, 9, 3, 3, 9], most=2).ravel().tolist() == [0, 1, 2, 3, 4]
     assert batches == [[0, 2], [3], [1, 4]]
 
 

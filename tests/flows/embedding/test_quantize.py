@@ -37,7 +37,7 @@ def small_model(folder, *, opset=11, layers=2):
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("openworld.flows.embedding.graphs.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("openworld.flows.embedding.onnx.user_cache_path", lambda _: tmp_path / "cache")
     return tmp_path / "cache"
 
 

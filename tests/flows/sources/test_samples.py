@@ -12,7 +12,7 @@ from bytewax.testing import run_main
 
 from openworld.flows.dataflow import Sources, read_and_embed
 from openworld.flows.embedding import choose_pipelines
-from openworld.flows.embedding.models import Models
+from openworld.flows.embedding.step import Models
 from openworld.flows.sources.memory import reading
 from openworld.operators.join.join import Join
 from openworld.schemas.config import Config

@@ -1,7 +1,7 @@
 """The probability that a run failed, learned from the runs of its context that have a verdict.
 
-River's logistic regression takes the verdicts one at a time. It scores each run before it learns from it,
-and those scores calibrate it (Platt, 1999), so it is no surer than it has proved to be on unseen runs.
+It is a logistic regression, which River's AdaGrad fits one verdict at a time. It scores each run before it
+learns from it. Those scores calibrate it (Platt, 1999), so it is no surer than it has proved on unseen runs.
 """
 
 from collections import Counter
@@ -20,6 +20,7 @@ from openworld.schemas.outcome import Outcome
 MAX_VERDICTS = 2_000  # a context's latest. More ranks a little better, and every reading takes longer
 MIN_OF_EACH = 3  # failures, and successes
 _STEP, _DAMPING = 0.15, 0.01  # AdaGrad's. Damping keeps a rare word from weighing as much as a fact
+_BIAS_STEP = 0.01
 _MIN_SLOPE = 0.05  # scores that have shown nothing still order the runs, and barely leave the overall rate
 _MIN_SEEN = 3  # verdicts on a feature before it is given as a reason
 _REASONS = 5
@@ -27,20 +28,17 @@ _REASONS = 5
 
 class FailureModel:
     def __init__(self, runs: Sequence[Features], failed: Sequence[bool]) -> None:
-        from river import linear_model, optim  # slow to import
+        # River's `linear_model` would triple the time of this import, because it loads `scipy.stats`.
+        from river import optim, utils
 
         self.verdict_count, self._rate = len(failed), sum(failed) / len(failed)
-        learner: Any = linear_model.LogisticRegression(
-            optim.AdaGrad(_STEP, _DAMPING), intercept_init=_log_odds(self._rate)
-        )
-        self._learner = learner
         self._seen = Counter(name for run in runs for name in run)
-        scores = []
-        for run, verdict in zip(runs, failed, strict=True):
-            scores.append(self._score(run))
-            learner.learn_one(run, verdict)
+        self._optimizer: Any = optim.AdaGrad(_STEP, _DAMPING)
+        self._weights: Any = utils.VectorDict(dict.fromkeys(self._seen, 0.0))
+        self._intercept = 0.0
+        scores = list(map(self._learn_one, runs, failed))
         for run, verdict in zip(runs[::-1], failed[::-1], strict=True):  # a second pass ranks better
-            learner.learn_one(run, verdict)
+            self._learn_one(run, verdict)
         self._bias, self._slope, evidence = _calibrate(np.array(scores), np.array(failed), self._rate)
         self.beats_overall_rate = evidence >= PROOF
 
@@ -61,7 +59,7 @@ class FailureModel:
         """Return what raised a run's probability the most. What every run has raises none above another."""
         if not self.beats_overall_rate:
             return []
-        weights, seen = self._learner.weights, self._seen
+        weights, seen = self._weights, self._seen
         raised = {
             name: value * weights[name] * (1 - seen[name] / self.verdict_count)
             for name, value in features_of(run).items()
@@ -72,7 +70,16 @@ class FailureModel:
         ]
 
     def _score(self, run: Features) -> float:
-        return _log_odds(self._learner.predict_proba_one(run)[True]) - _log_odds(self._rate)
+        """Return a run's log-odds less those of the overall rate, before calibration."""
+        return float(self._weights.dot(run)) + self._intercept
+
+    def _learn_one(self, run: Features, failed: bool) -> float:
+        """Return the score that the run had before."""
+        score = self._score(run)
+        error = chance(_log_odds(self._rate) + score) - failed
+        self._intercept -= _BIAS_STEP * error
+        self._optimizer.step(self._weights, {name: error * value for name, value in run.items()})
+        return score
 
 
 def can_learn(failures: int, successes: int) -> bool:
@@ -98,5 +105,4 @@ def _calibrate(scores: np.ndarray, failed: np.ndarray, rate: float) -> tuple[flo
 
 
 def _log_odds(probability: float) -> float:
-    probability = min(max(probability, 1e-9), 1 - 1e-9)
     return log(probability / (1 - probability))

@@ -143,7 +143,7 @@ class Detector:
         """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
         self._coarse.expect(vectors)
         self._window.prepared.expect(vectors)
-        self._novelty.fingerprints.index.search(vectors)
+        self._novelty.expect(vectors)
 
     def _take(self, work: Work) -> None:
         state = self._state

@@ -7,7 +7,6 @@ Where requests say nothing about failure it trusts neither, and the risk is the 
 
 from copy import copy
 from math import ceil, tanh
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -33,7 +32,7 @@ CONSTANT = 0.3
 BLOCK = 32  # the most verdicts that are learned at once, which is quicker than one by one
 
 
-class _Lesson(NamedTuple):
+class _Lesson(Struct, array_like=True):
     vector: np.ndarray
     failed: bool | None
     instead_of: bool | None  # the verdict that was learned for this outcome before, which is taken back
@@ -89,9 +88,8 @@ class RiskModel(Struct):
             seen = _features(vectors, self.centre)
             scores, steps = seen @ self.weights.T, np.zeros(len(lessons), np.float32)
             for n, (lesson, overlaps) in enumerate(zip(lessons, seen @ seen.T, strict=True)):
-                scores[n, 0] = latest = scores.item(n, 0) + float(
-                    overlaps.dot(steps)
-                )  # after the steps so far
+                # Its score by the weights as the block's earlier lessons have left them.
+                scores[n, 0] = latest = scores.item(n, 0) + float(overlaps.dot(steps))
                 steps[n] = STEP * lesson.error(chance(latest))
             self.weights = np.array([self.weights[0] + steps @ seen, self.weights[1]])
             self._calibrate(lessons, scores.tolist())
@@ -146,7 +144,8 @@ def _features(vectors: Matrix, centre: Vector) -> Matrix:
     seen[:, -1] = CONSTANT
     directions = _scaled(vectors - centre, out=seen[:, :length])
     # Each component is paired with the next, then with the one after, until there are enough.
-    ring = directions.take(np.arange(1, length + ceil(PRODUCTS / length)), axis=1, mode="wrap")
+    shifts = ceil(PRODUCTS / length)
+    ring = np.tile(directions, 1 + ceil(shifts / length))[:, 1 : length + shifts]
     products = sliding_window_view(ring, length, axis=1) * directions[:, None]
     _scaled(products.reshape(count, -1)[:, :PRODUCTS], out=seen[:, length:-1])
     return seen

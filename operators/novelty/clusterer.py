@@ -18,12 +18,12 @@ from openworld.operators.novelty.placing import JOIN_REACH, NEIGHBOURS, clusters
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal
-from openworld.operators.vectors.table import Match, VectorTable
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group, Membership, Merge
-from openworld.schemas.vector import Vector
+from openworld.schemas.vector import Matrix, Vector
 
 MAX_ALIASES = 1_000  # merged ids that a queued command can still name. The store resolves them all
 
@@ -49,26 +49,24 @@ class Clusterer:
             member.number: key for key, cluster in state.clusters.items() for member in cluster.members
         }
 
-    def neighbours(self, vector: Vector, eps: float) -> list[Match]:
-        return self.state.points.within(vector, eps, max(NEIGHBOURS, self._config.novelty.dbscan_min_points))
+    def vectors_of(self, cluster: NovelCluster) -> Matrix:
+        return self.state.points.take(member.number for member in cluster.members)
 
     def around(self, vector: Vector, eps: float) -> NovelCluster | None:
         """Return the cluster whose centroid is nearest, if that is within `eps`."""
         match = self.state.centroids.nearest(vector, eps)
         return self.state.clusters[match.key] if match else None
 
-    def holds_back(self, vector: Vector, neighbours: list[Match], eps: float) -> bool:
+    def holds_back(self, vector: Vector, eps: float) -> bool:
         """Tell whether a success lies in a cluster or among failures, and so is not yet learned as known."""
-        outliers = (self.state.outliers.get(match.key) for match in neighbours)
-        failures = sum(outlier is not None and outlier.failed is True for outlier in outliers)
-        return failures >= FAILURES_TO_UNLEARN or bool(self._touched(vector, neighbours, eps))
+        neighbours, touched = self._survey(vector, eps)
+        outliers = [self.state.outliers[number] for number in neighbours if number in self.state.outliers]
+        return bool(touched) or sum(outlier.failed is True for outlier in outliers) >= FAILURES_TO_UNLEARN
 
-    def place(
-        self, member: Member, vector: Vector, neighbours: list[Match], eps: float
-    ) -> NovelCluster | None:
+    def place(self, member: Member, vector: Vector, eps: float) -> NovelCluster | None:
         """Put a request in a cluster, or among the outliers."""
-        touched = self._touched(vector, neighbours, eps)
-        waiting = [match.key for match in neighbours if match.key in self.state.outliers]
+        neighbours, touched = self._survey(vector, eps)
+        waiting = [number for number in neighbours if number in self.state.outliers]
         min_points = self._config.novelty.dbscan_min_points
         self.state.points.put(member.number, vector)
         self.state.outliers[member.number] = member
@@ -76,7 +74,8 @@ class Clusterer:
         if not touched:
             if len(waiting) + 1 >= min_points:
                 return self._found([*sorted(waiting), member.number])
-            self._trim_outliers()
+            while len(self.state.outliers) > self._config.limits.outliers:
+                self.withdraw(next(iter(self.state.outliers)))  # the one that has waited longest
             return None
 
         cluster, is_core = touched[0], len(neighbours) + 1 >= min_points
@@ -161,10 +160,11 @@ class Clusterer:
             cluster.keep_only(others, vectors, cluster.users.pop(user))
             self._settle(cluster)
 
-    def _touched(self, vector: Vector, neighbours: list[Match], eps: float) -> list[NovelCluster]:
-        """Return the clusters that a request may join, nearest first."""
-        keys = clusters_in_reach(vector, neighbours, eps, self.state.centroids, self._owners)
-        return [self.state.clusters[key] for key in keys]
+    def _survey(self, vector: Vector, eps: float) -> tuple[list[int], list[NovelCluster]]:
+        """Return the novel requests around a request, and the clusters that it may join, nearest first."""
+        near = self.state.points.within(vector, eps, max(NEIGHBOURS, self._config.novelty.dbscan_min_points))
+        keys = clusters_in_reach(vector, near, eps, self.state.centroids, self._owners)
+        return [match.key for match in near], [self.state.clusters[key] for key in keys]
 
     def _found(self, numbers: list[int]) -> NovelCluster:
         self._make_room()
@@ -229,11 +229,6 @@ class Clusterer:
             saliences = {key: salience(c.size, min(c.last_seen, now)) for key, c in clusters.items()}
             for key in least_salient(saliences, len(clusters) + 1, cap):
                 self.end(clusters[key], ClusterChange.EVICTED)
-
-    def _trim_outliers(self) -> None:
-        """Each outlier has been used once, so the one that has waited longest goes."""
-        while len(self.state.outliers) > self._config.limits.outliers:
-            self.withdraw(next(iter(self.state.outliers)))
 
     def _announce(self, cluster: NovelCluster, change: ClusterChange, merged_id: str | None = None) -> None:
         self._journal.emit(

@@ -1,12 +1,10 @@
 """Look a block of requests up among the fingerprints, in a FAISS index."""
 
-from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Vector
 
@@ -24,7 +22,7 @@ def load_faiss() -> ModuleType:
 
 
 class FingerprintIndex:
-    """Gives what a scan of the table would, whatever the block. So it must hear of each change to the table.
+    """Gives what a scan of the table would, whatever the block. It must be told of each change to the table.
 
     A tie is left to that scan, since FAISS gives equal matches in any order.
     """
@@ -32,43 +30,36 @@ class FingerprintIndex:
     def __init__(self, vectors: VectorTable) -> None:
         self._vectors = vectors
         self._index: Any = None  # holds the table's first rows
-        self.search([])
+        self.search(Block())
 
-    def search(self, queries: Sequence[Vector]) -> None:
-        """Look up the very arrays that `best` will be asked about, in this order."""
-        table = self._vectors
-        self._queries = [query for query in queries if len(table) and len(query) == table.matrix.shape[1]]
-        self._places = {id(query): place for place, query in enumerate(self._queries)}
-        self._asked = 0  # the results before this place are no longer kept up to date
-        self._keys: list[int | None] = []
-        if self._queries:
+    def search(self, block: Block) -> None:
+        """Look up the vectors that `best` will be asked about."""
+        table, self._block = self._vectors, block
+        self._keys: dict[int, int] = {}  # of the best match, for the rows of the block that have a single one
+        if len(table) and block.matrix.shape[1:] == table.matrix.shape[1:]:
             faiss = load_faiss()
             self._index = self._index or faiss.IndexFlatIP(table.matrix.shape[1])
             self._index.add(table.matrix[self._index.ntotal :])
-            self._block = np.array(self._queries)
-            similarities, rows = self._index.search(self._block, 2)
+            similarities, found = self._index.search(block.matrix, 2)
             self._best, second = similarities.T.copy()
-            self._keys = [
-                table.keys[row] if is_clear else None
-                for row, is_clear in zip(rows[:, 0].tolist(), self._best > second, strict=True)
-            ]
+            untied = (self._best > second).nonzero()[0].tolist()
+            self._keys = {row: table.keys[found.item(row, 0)] for row in untied}
 
     def added(self, key: int, vector: Vector) -> None:
-        if (first := self._asked) < len(self._keys):
-            similarities = self._block[first:].dot(vector)
-            for later in (similarities >= self._best[first:]).nonzero()[0].tolist():
-                place, similarity = first + later, similarities[later]
-                self._keys[place] = key if similarity > self._best[place] else None
-                self._best[place] = similarity
+        if not self._keys:
+            return
+        similarities = self._block.similarities(vector)
+        for row in (similarities >= self._best).nonzero()[0].tolist():
+            if self._keys.pop(row, None) is not None and similarities[row] > self._best[row]:
+                self._keys[row], self._best[row] = key, similarities[row]
 
     def removed(self, key: int) -> None:
-        self._index = None
-        if key in self._keys:
-            self._keys = [None if each == key else each for each in self._keys]
+        if self._index:
+            self._index.reset()  # the table's rows have moved
+        if key in self._keys.values():
+            self._keys = {row: best for row, best in self._keys.items() if best != key}
 
     def best(self, vector: Vector) -> Match | None:
-        if (place := self._places.get(id(vector), -1)) >= self._asked:
-            self._asked = place + 1
-            if (key := self._keys[place]) is not None:
-                return Match.of(key, self._best.item(place))
+        if (row := self._block.rows.get(id(vector))) in self._keys:
+            return Match(self._keys.pop(row), min(self._best.item(row), 1.0))
         return self._vectors.nearest(vector)

@@ -1,5 +1,6 @@
 """Decide whether a request is known, and learn from how it ended."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -14,6 +15,7 @@ from openworld.operators.novelty.placing import judge_novelty
 from openworld.operators.state.users import User
 from openworld.operators.text.examples import pick_examples
 from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.base import Value
@@ -105,6 +107,12 @@ class Novelty:
         for calibration in (self._state.of_known, self._state.of_novel):
             calibration.start_from(Likeness(background=background))
 
+    def expect(self, vectors: Sequence[Vector]) -> None:
+        """Look up at once the requests that come next. This changes no result."""
+        self.fingerprints.index.search(block := Block(vectors))
+        self.clusterer.state.points.expect(block)
+        self.clusterer.state.centroids.expect(block)
+
     def look(self, vector: Vector) -> Sighting:
         best = self.fingerprints.index.best(vector)
         match, id_ = best, self.fingerprints.id_of(best.key) if best else None
@@ -132,9 +140,19 @@ class Novelty:
         self, member: Member, vector: Vector, sighting: Sighting, *, failing: bool
     ) -> NovelCluster | None:
         """Return the cluster that the request joined. `failing` says that its topic mostly fails now."""
-        if not sighting.known:
-            return self._learn_novel(member, vector, sighting, failing)
-        self._learn_known(member, vector, sighting, failing)
+        best, is_handled = sighting.best, member.failed is False and not failing
+        if is_handled and (sighting.known or not self.clusterer.holds_back(vector, self.eps)):
+            self._remember(member, vector, best)
+        elif not sighting.known:
+            if not self.calibration.fitted and self._state.of_novel.count():
+                self._state.of_novel.fit(self.clusterer.state.points)
+            return self.clusterer.place(member, vector, self.eps)
+        elif member.failed and best and best.distance <= self.radius:
+            self.fingerprints.count_failure(best.key, self.radius)
+        # A topic can be partly known. Its known requests that succeed bring its cluster nearer to graduating.
+        if sighting.known and member.failed is False and (cluster := self.clusterer.around(vector, self.eps)):
+            cluster.progress += 1
+            self.review(cluster)
         return None
 
     def relearn(
@@ -158,9 +176,7 @@ class Novelty:
         if cluster.progress >= (GRADUATION if cluster.failures else self._config.novelty.dbscan_min_points):
             self.make_known(cluster, ClusterChange.GRADUATED)
         elif self.fingerprints or self._known_texts:  # with nothing known, all requests are novel
-            self._listener.review_cluster(
-                cluster, self.clusterer.state.points.take(m.number for m in cluster.members)
-            )
+            self._listener.review_cluster(cluster, self.clusterer.vectors_of(cluster))
 
     def recluster(self) -> None:
         for cluster in self.clusterer.recluster(self.eps):
@@ -177,9 +193,8 @@ class Novelty:
     def mark_known(self, cluster_id: str) -> None:
         if (cluster := self.clusterer.find(cluster_id)) is None:
             raise OpenworldError(f"cluster {cluster_id} no longer exists")
-        numbers, marks = [member.number for member in cluster.members], self._state.marks
-        vectors = VectorTable(numbers, self.clusterer.state.points.take(numbers))
-        before = self.fingerprints.manual_keys()
+        vectors = VectorTable((each.number for each in cluster.members), self.clusterer.vectors_of(cluster))
+        before, marks = self.fingerprints.manual_keys(), self._state.marks
         self.make_known(cluster, ClusterChange.MARKED_KNOWN)
         made = sorted(self.fingerprints.manual_keys() - before)
         marks[cluster.id] = _Mark(cluster, vectors, made, self._journal.moment)
@@ -214,32 +229,6 @@ class Novelty:
             if everything or cluster.key in grown or self._responses[cluster.key] != before.get(cluster.key)
         ]
 
-    def _learn_known(self, member: Member, vector: Vector, sighting: Sighting, failing: bool) -> None:
-        best = sighting.best
-        if member.failed and best and best.distance <= self.radius:
-            self.fingerprints.count_failure(best.key, self.radius)
-        elif member.failed is False:
-            if not failing:
-                self._remember(member, vector, best)
-            if cluster := self.clusterer.around(vector, self.eps):  # a topic can be partly known
-                cluster.progress += 1
-                self.review(cluster)
-
-    def _learn_novel(
-        self, member: Member, vector: Vector, sighting: Sighting, failing: bool
-    ) -> NovelCluster | None:
-        neighbours = self.clusterer.neighbours(vector, self.eps)
-        if (
-            member.failed is False
-            and not failing
-            and not self.clusterer.holds_back(vector, neighbours, self.eps)
-        ):
-            self._remember(member, vector, sighting.best)
-            return None
-        if not self._state.of_known.fitted and self._state.of_novel.count():
-            self._state.of_novel.fit(self.clusterer.state.points)
-        return self.clusterer.place(member, vector, neighbours, self.eps)
-
     def _remember(self, member: Member, vector: Vector, best: Match | None, *, manual: bool = False) -> None:
         match = best if best and best.distance <= self.radius else None
         twin = self.calibration.twin_distance(len(self.fingerprints))
@@ -248,7 +237,7 @@ class Novelty:
             self._state.of_known.fit(self.fingerprints.vectors)
 
     def _view(self, cluster: NovelCluster) -> Cluster:
-        vectors = self.clusterer.state.points.take(member.number for member in cluster.members)
+        vectors = self.clusterer.vectors_of(cluster)
         response, gap_id = self._responses[cluster.key]
         return Cluster(
             id=cluster.id,

@@ -57,15 +57,16 @@ def clusters_in_reach(
 
 def _leaning(vector: Vector, fingerprints: VectorTable, novel: VectorTable) -> float:
     """Return -1 at the fingerprints' mean and 1 at the novel requests', times the novel requests' share."""
-    if not (len(fingerprints) and len(novel)):
+    known_count, novel_count = len(fingerprints.keys), len(novel.keys)
+    if not (known_count and novel_count):
         return 0.0
     wide = vector.astype(np.float64)
-    to_known, to_novel = _squared_distance(wide, fingerprints), _squared_distance(wide, novel)
-    share = len(novel) / (len(novel) + len(fingerprints))
+    to_known = _squared_distance_to_mean(wide, fingerprints.total, known_count)
+    to_novel = _squared_distance_to_mean(wide, novel.total, novel_count)
+    share = novel_count / (novel_count + known_count)
     return share * (to_known - to_novel) / (to_known + to_novel) if to_known + to_novel > 0 else 0.0
 
 
-def _squared_distance(vector: np.ndarray, table: VectorTable) -> float:
-    """To the table's mean. Products of sums on the grid are exact, so they come before any division."""
-    total, count = table.total, len(table)
+def _squared_distance_to_mean(vector: np.ndarray, total: np.ndarray, count: int) -> float:
+    """The products come before any division, because they are exact and the mean's would not be."""
     return 1 - 2 * float(total.dot(vector)) / count + float(total.dot(total)) / count**2

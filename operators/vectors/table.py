@@ -2,21 +2,19 @@
 
 from collections.abc import Collection, Iterable
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
+from openworld.operators.vectors.block import Block
+from openworld.schemas.base import Value
 from openworld.schemas.vector import Matrix, Vector
 
+_NO_BLOCK = Block()
 
-class Match(NamedTuple):
+
+class Match(Value, frozen=True):
     key: int
-    similarity: float
-
-    @classmethod
-    def of(cls, key: int, product: float) -> "Match":
-        """A grid vector's length is only nearly 1, so its product with itself can pass 1."""
-        return cls(key, min(product, 1.0))
+    similarity: float  # capped at 1, which a rounded vector's product with itself can pass
 
     @property
     def distance(self) -> float:
@@ -32,7 +30,7 @@ class VectorTable:
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
         self._total: np.ndarray | None = None  # kept up to date once it has been asked for
         self._turnover: set[int] | None = None  # likewise
-        self._last_scan: tuple[Vector, Vector] | None = None  # a query and its result, until the next change
+        self.expect(_NO_BLOCK)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -63,11 +61,11 @@ class VectorTable:
         return self._buffer[[self._rows[key] for key in keys]]
 
     def put(self, key: int, vector: Vector) -> None:
-        self._last_scan = None
         if key not in self._rows:
             if len(self.keys) == len(self._buffer):
                 old, self._buffer = self._buffer, np.empty((len(self) * 3 // 2 + 2, len(vector)), np.float32)
                 self._buffer[: len(old)] = old.reshape(-1, len(vector))
+                self._products = None
             self._rows[key] = len(self.keys)
             self.keys.append(key)
             if self._turnover is not None:
@@ -76,9 +74,10 @@ class VectorTable:
         else:
             self._total = None
         self._buffer[self._rows[key]] = vector
+        if self._products is not None:
+            self._products[:, self._rows[key]] = self._block.similarities(vector)
 
     def remove(self, key: int) -> None:
-        self._last_scan = None
         row, last = self._rows.pop(key), self.keys.pop()
         if self._turnover is not None:
             self._turnover.add(key)
@@ -87,6 +86,13 @@ class VectorTable:
         if last != key:
             self.keys[row], self._rows[last] = last, row
             self._buffer[row] = self._buffer[len(self.keys)]
+            if self._products is not None:
+                self._products[:, row] = self._products[:, len(self.keys)]
+
+    def expect(self, block: Block) -> None:
+        """Name the vectors that will be looked up next. This changes no result."""
+        self._block = block
+        self._products: Matrix | None = None  # a row for each of them, and a column for each of ours
 
     def nearest(self, vector: Vector, distance: float = inf) -> Match | None:
         """Return the best match, if it lies within a cosine distance. Of equal ones, the first row wins."""
@@ -94,8 +100,8 @@ class VectorTable:
             return None
         similarities = self.similarities(vector)
         row = similarities.argmax()
-        best = Match.of(self.keys[row], similarities.item(row))
-        return best if best.distance <= distance else None
+        similarity = min(similarities.item(row), 1.0)
+        return Match(self.keys[row], similarity) if 1.0 - similarity <= distance else None
 
     def within(self, vector: Vector, distance: float, most: int | None = None) -> list[Match]:
         """Return the matches that lie within a cosine distance, or the `most` nearest of them, best first."""
@@ -104,10 +110,13 @@ class VectorTable:
         similarities = self.similarities(vector)
         rows = (similarities >= 1 - distance).nonzero()[0]
         rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
-        return [Match.of(self.keys[row], similarities.item(row)) for row in rows.tolist()]
+        return [Match(self.keys[row], min(similarities.item(row), 1.0)) for row in rows.tolist()]
 
     def similarities(self, vector: Vector) -> Vector:
-        """In the order of `keys`. The last result is kept, as a request is often looked up twice running."""
-        if (scan := self._last_scan) is None or scan[0] is not vector:
-            scan = self._last_scan = vector, self.matrix.dot(vector)
-        return scan[1]
+        """In the order of `keys`, and valid until the next change."""
+        if (row := self._block.rows.get(id(vector))) is None:
+            return self.matrix.dot(vector)
+        if self._products is None:
+            self._products = np.empty((len(self._block.vectors), len(self._buffer)), np.float32)
+            np.matmul(self._block.matrix, self.matrix.T, out=self._products[:, : len(self.keys)])
+        return self._products[row, : len(self.keys)]

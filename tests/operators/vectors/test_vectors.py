@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.vector import unit
 from tests.operators.world import centre
@@ -34,6 +35,19 @@ def test_keys_and_rows_stay_in_step_through_any_removals(steps):
             table.remove(key)
             expected.remove(key)
     assert {key: table.nearest(centre(str(key))).key for key in table.keys} == {key: key for key in expected}
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 6), st.integers(0, 7))))
+def test_a_table_that_expects_a_block_gives_the_same_similarities_through_any_changes(steps):
+    vectors = [centre(str(n)) for n in range(8)]
+    table = VectorTable([9], vectors[0][None].copy())
+    table.expect(Block([centre("another length", 8), *vectors[:5]]))
+    for add, key, n in steps:
+        if add:
+            table.put(key, vectors[n])
+        elif key in table.keys:
+            table.remove(key)
+        assert all(np.array_equal(table.similarities(each), table.matrix @ each) for each in vectors)
 
 
 def test_a_row_is_scaled_alike_alone_and_in_a_large_matrix():

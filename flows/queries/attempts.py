@@ -1,7 +1,7 @@
 """Each time that a solution was in force, and what came of it."""
 
 from openworld.flows.store import Reader
-from openworld.operators.solutions.effects import helped
+from openworld.operators.solutions.applied import helped
 from openworld.operators.text.shares import percent
 from openworld.schemas.base import Value
 from openworld.schemas.events import SolutionWithdrawn, Stream

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from openworld.operators.gaps import applying
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.figures import Figures
-from openworld.operators.solutions import effects
+from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Remedy
 from openworld.operators.solutions.scrubbing import FORGOTTEN, scrubbed
 from openworld.operators.state.seen import digest
@@ -32,9 +32,9 @@ def precedent_of(figures: Figures, radius: float) -> Precedent | None:
     marks, recovered = gap.marks, gap.status is Status.RESOLVED
     escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
     trials = tuple(
-        Trial(_wordless(solution), helped, effects.summary(solution))
+        Trial(_wordless(solution), helped, applied.effect_in_words(solution))
         for solution in (applying.measured(figures, each) for each in gap.applied)
-        if (helped := effects.helped(solution, recovered=recovered)) is not None
+        if (helped := applied.helped(solution, recovered=recovered)) is not None
     )
     if not ((ruling := None if escalated else marks.ruling) or gap.name or trials):
         return None

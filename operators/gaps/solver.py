@@ -10,9 +10,8 @@ from openworld.operators.gaps import applying
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.contrasts import Contrasts, name_of
 from openworld.operators.gaps.figures import Figures, Trials
-from openworld.operators.solutions import effects
-from openworld.operators.solutions.case import Case, Contrast, Remedy
-from openworld.operators.solutions.faults import Fault, find_fault
+from openworld.operators.solutions import applied
+from openworld.operators.solutions.case import Case, Contrast, Fault, Remedy, find_fault
 from openworld.schemas.gap import Category, CauseKind, Gap, Kind, Status
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.time import utc
@@ -73,10 +72,10 @@ def remedies(figures: Figures, causes: Causes, other: Figures, title: str) -> li
         return []
     solutions = (applying.measured(other, each) for each in other.gap.applied)
     judged = (
-        (each, effects.helped(each, recovered=other.gap.status is Status.RESOLVED)) for each in solutions
+        (each, applied.helped(each, recovered=other.gap.status is Status.RESOLVED)) for each in solutions
     )
     return [
-        Remedy(solution.action, title, min(likeness, 1.0), helped, effects.summary(solution))
+        Remedy(solution.action, title, min(likeness, 1.0), helped, applied.effect_in_words(solution))
         for solution, helped in judged
         if helped is not None
     ]

@@ -1,16 +1,34 @@
 """What the sources of solutions are given, and what they return."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from openworld.operators.facts.fact import Fact
 from openworld.operators.facts.member import Member
-from openworld.operators.solutions.faults import Fault
 from openworld.schemas.base import Value
-from openworld.schemas.gap import CauseKind, Gap
+from openworld.schemas.gap import Cause, CauseKind, Gap
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.solution import Action, Source
+
+CONFINED = 0.75  # the share of an error's failures that must have a tool, for the error to be that tool's
+_SERVICE = re.compile(r"\b(40[138]|429|5\d\d)\b|time[d ]*out|unavailable|connection|rate.?limit", re.I)
+
+
+class Fault(NamedTuple):
+    """The error on a gap's failures, and the tool that it comes from."""
+
+    error: str | None
+    tool: str | None
+    failures: int = 0  # that have the error
+    raised: bool = False  # steps show that the tool gave the error. Otherwise they only come together
+
+    @property
+    def is_breakage(self) -> bool:
+        """A tool or a service is at fault, and not the kind of request."""
+        return self.error is not None and bool(self.tool or _SERVICE.search(self.error))
 
 
 class Remedy(Value, frozen=True):
@@ -57,4 +75,20 @@ class Suggestion(Value, frozen=True):
     action: Action
     description: str
     confidence: float
-    source: Source
+    source: Source = Source.PATTERN_ANALYSIS
+
+
+def find_fault(causes: Sequence[Cause], failures: Sequence[Member], tool: str | None = None) -> Fault:
+    """`tool` is the gap's subject, if that is a tool."""
+    for error in (cause.value for cause in causes if cause.kind is CauseKind.ERROR):
+        met = [member for member in failures if (CauseKind.ERROR, error) in member.facts]
+        by_tool = Counter(by for member in met for text, by in member.error_tools if text == error)
+        if tool is None:
+            called = [cause.value for cause in causes if cause.kind is CauseKind.TOOL]
+            calls = [(each, sum((CauseKind.TOOL, each) in member.facts for member in met)) for each in called]
+            suspects = by_tool.most_common(1) or calls
+            blamed = next((each for each, count in suspects if count >= CONFINED * len(met)), None)
+            return Fault(error, blamed, len(met), raised=bool(by_tool))
+        if tool in by_tool or not by_tool:
+            return Fault(error, tool, len(met), raised=bool(by_tool))
+    return Fault(None, tool)

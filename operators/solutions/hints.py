@@ -1,17 +1,18 @@
 """The workflows and corrections that a context's solutions may cite, and the solutions that cite them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
 from openworld.operators.facts.member import shares
 from openworld.operators.solutions.case import Case, Suggestion
+from openworld.operators.solutions.findings import by_share
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
-from openworld.schemas.solution import AvoidTool, FollowPattern, Source
-from openworld.schemas.vector import Matrix, on_grid
+from openworld.schemas.solution import AvoidTool, FollowPattern
+from openworld.schemas.vector import Matrix, on_grid, unpack
 
 Hints: TypeAlias = dict[str, Learned]  # by pattern id
 
@@ -24,70 +25,48 @@ def nearest(hints: Iterable[Learned], vectors: Matrix) -> list[Pattern]:
     if not len(vectors):
         return []
     centre = on_grid(vectors.mean(axis=0, dtype=np.float64))
-    fits = ((float(np.frombuffer(each.vector, "<f2").astype(np.float32) @ centre), each) for each in hints)
+    fits = ((float(unpack(each.vector) @ centre), each) for each in hints)
     near = [(fit, each.pattern) for fit, each in fits if fit >= each.near]
     near.sort(key=lambda pair: (-_CONFIDENCE[pair[1].status], -pair[0], pair[1].id))
     return [pattern for _, pattern in near]
 
 
 def from_hints(case: Case) -> list[Suggestion]:
-    """One of each type at most, which leaves room for other kinds of solution."""
-    workflows = [
-        each for each in case.patterns if _is_usual(each) and not _already_followed(each.tools, case)
-    ]
-    corrections = [each for each in case.patterns if each.type is PatternType.CORRECTION]
-    return [*_pitfalls(case)[:1], *map(_workflow, workflows[:1]), *map(_correction, corrections[:1])]
+    """One of each kind at most, which leaves room for other solutions."""
+    firsts = (next(find(case), None) for find in (_pitfalls, _workflows, _corrections))
+    return list(filter(None, firsts))
 
 
-def _pitfalls(case: Case) -> list[Suggestion]:
+def _pitfalls(case: Case) -> Iterator[Suggestion]:
     """A workflow's detour bears on a gap if most of the gap's failures took it too."""
-    taken = shares(case.failures)
-    return [
-        Suggestion(
-            AvoidTool(detour.tool, pattern.id),
-            f'Check that "{detour.tool}" is needed before calling it: {percent(share)} of the failures '
-            f"called it, and a workflow handles similar requests without it (pattern {pattern.id[:8]}).",
-            _CONFIDENCE[Stance.RECURRING] + 0.07 * share,
-            Source.PATTERN_ANALYSIS,
-        )
-        for pattern in case.patterns
-        if (detour := pattern.detour) and (share := taken.get((CauseKind.TOOL, detour.tool), 0.0)) > 0.5
-    ]
+    for pattern in case.patterns:
+        detour = pattern.detour
+        if detour and (share := shares(case.failures).get((CauseKind.TOOL, detour.tool), 0.0)) > 0.5:
+            text = (
+                f'Check that "{detour.tool}" is needed before calling it: {percent(share)} of the failures '
+                f"called it, and a workflow handles similar requests without it (pattern {pattern.id[:8]})."
+            )
+            yield Suggestion(AvoidTool(detour.tool, pattern.id), text, by_share(share))
 
 
-def _is_usual(pattern: Pattern) -> bool:
-    """Steps that most successes did without are not what these requests need."""
-    return bool(pattern.tools) and pattern.occurrences >= pattern.other_successes
+def _workflows(case: Case) -> Iterator[Suggestion]:
+    """Steps are no cure if most successes did without them, or if most failures took them too."""
+    for pattern in (each for each in case.patterns if each.tools):
+        called = ([value for kind, value in each.facts if kind is CauseKind.TOOL] for each in case.failures)
+        followed = list(called).count(list(dict.fromkeys(pattern.tools)))
+        if pattern.occurrences >= pattern.other_successes and 2 * followed <= len(case.failures):
+            text = (
+                f"Follow the workflow {' → '.join(pattern.tools)}: it handled at least {pattern.occurrences} "
+                f"similar requests well (pattern {pattern.id[:8]})."
+            )
+            yield Suggestion(FollowPattern(pattern.id, pattern.tools), text, _CONFIDENCE[pattern.status])
 
 
-def _already_followed(tools: Sequence[str], case: Case) -> bool:
-    """Whether most failures called these same tools, so that they cannot be the cure."""
-    steps = list(dict.fromkeys(tools))
-    same = sum(
-        [value for kind, value in each.facts if kind is CauseKind.TOOL] == steps for each in case.failures
-    )
-    return 2 * same > len(case.failures)
-
-
-def _workflow(pattern: Pattern) -> Suggestion:
-    description = (
-        f"Follow the workflow {' → '.join(pattern.tools)}: it handled at least {pattern.occurrences} "
-        f"similar requests well (pattern {pattern.id[:8]})."
-    )
-    action = FollowPattern(pattern.id, tools=pattern.tools)
-    return Suggestion(action, description, _CONFIDENCE[pattern.status], Source.PATTERN_ANALYSIS)
-
-
-def _correction(pattern: Pattern) -> Suggestion:
-    claim = pattern.instance.claim
-    advice = (
-        "Apply this correction from the start"
-        if pattern.general
-        else "Check whether this holds for more users"
-    )
-    who = "several users accepted" if pattern.general else "a user accepted"
-    description = (
-        f'{advice}: on a similar request, {who} the answer after "{claim}" (pattern {pattern.id[:8]}).'
-    )
-    action = FollowPattern(pattern.id, correction=claim)
-    return Suggestion(action, description, _CONFIDENCE[pattern.status], Source.PATTERN_ANALYSIS)
+def _corrections(case: Case) -> Iterator[Suggestion]:
+    for pattern in (each for each in case.patterns if each.type is PatternType.CORRECTION):
+        claim = pattern.instance.claim
+        advice = "Check whether this holds for more users: on a similar request, a user"
+        if pattern.general:
+            advice = "Apply this correction from the start: on a similar request, several users"
+        text = f'{advice} accepted the answer after "{claim}" (pattern {pattern.id[:8]}).'
+        yield Suggestion(FollowPattern(pattern.id, correction=claim), text, _CONFIDENCE[pattern.status])

@@ -1,40 +1,41 @@
 """Gather suggestions from every source, and keep the best."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from openworld.operators.solutions.behaviors import from_behavior
-from openworld.operators.solutions.case import Case, Suggestion
-from openworld.operators.solutions.findings import from_findings
+from msgspec.structs import astuple
+
+from openworld.operators.solutions.case import Case, Remedy, Suggestion
+from openworld.operators.solutions.findings import USE, from_behavior, from_failures, from_successes
 from openworld.operators.solutions.hints import from_hints
-from openworld.operators.solutions.patterns import ACTIONS, from_patterns
-from openworld.operators.solutions.remedies import from_remedies, tried_in_vain
 from openworld.operators.solutions.templates import from_templates
+from openworld.schemas import solution as actions
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import SolutionsConfig
-from openworld.schemas.solution import (
-    Action,
-    AvoidTool,
-    DisableLearning,
-    FixError,
-    FixTool,
-    FollowPattern,
-    ReviewRelease,
-    Solution,
-    UseAttribute,
-)
+from openworld.schemas.solution import Action, Solution, Source
 
 AGREEMENT = 0.1  # added once to an action that more than one source suggests
 IN_VAIN = 0.25  # taken once off an action that did not help a similar gap
 CEILING = 0.95
 
+# A gap has one of each of these at most, whose arguments follow its evidence.
+_ONE_PER_GAP = (
+    actions.AddExamples,
+    actions.AdjustConfidence,
+    actions.CreateManualLearning,
+    actions.MarkOutOfScope,
+    actions.ReviewChange,
+)
+
 
 def suggest(case: Case, config: SolutionsConfig) -> tuple[Solution, ...]:
-    findings = from_findings(case) if config.pattern_analysis_enabled else []
-    own = [*from_behavior(case), *findings, *from_templates(case)]
-    patterns = from_patterns(case) + from_hints(case) if config.pattern_analysis_enabled else []
-    suggestions = [*own, *patterns, *from_remedies(case, own)]
-    return rank(case.gap.id, suggestions, config.max_solutions, tried_in_vain(case, own))
+    is_analysed = config.pattern_analysis_enabled
+    own = [*from_behavior(case), *(from_failures(case) if is_analysed else ()), *from_templates(case)]
+    learned = [*from_successes(case), *from_hints(case)] if is_analysed else []
+    cures = [each for remedy in case.remedies if remedy.helped for each in _carried_over(remedy, case, own)]
+    failed = (remedy for remedy in case.remedies if not remedy.helped)
+    in_vain = {each.action for remedy in failed for each in _carried_over(remedy, case, own)}
+    return rank(case.gap.id, [*own, *learned, *cures], config.max_solutions, in_vain)
 
 
 def with_applied(
@@ -81,15 +82,26 @@ def rank(
 
 def identify(gap_id: str, action: Action) -> str:
     """An id outlasts new wording, so that it can still be applied. It changes with what is acted on."""
-    if isinstance(action, FollowPattern):
-        return derive_id(gap_id, action.pattern_id)
-    if isinstance(action, FixTool | FixError):
-        return derive_id(gap_id, action.error, action.tool if isinstance(action, FixTool) else None)
-    names_something = type(action) in (
-        *ACTIONS.values(),
-        DisableLearning,
-        ReviewRelease,
-        UseAttribute,
-        AvoidTool,
-    )
-    return derive_id(gap_id, action if names_something else action.__struct_config__.tag)
+    match action:
+        case actions.FollowPattern():
+            return derive_id(gap_id, action.pattern_id)
+        case actions.FixTool() | actions.FixError():
+            return derive_id(gap_id, action.error, getattr(action, "tool", None))
+    return derive_id(gap_id, action.__struct_config__.tag if isinstance(action, _ONE_PER_GAP) else action)
+
+
+def _carried_over(remedy: Remedy, case: Case, own: Sequence[Suggestion]) -> Iterator[Suggestion]:
+    """Suggest here what was applied to a similar gap.
+
+    A strategy, learning or tool carries over unless it is what fails here. Any other action is filled anew.
+    """
+    if kind := next((kind for kind, use in USE.items() if type(remedy.action) is use), None):
+        (value,) = astuple(remedy.action)
+        advised = [] if value == case.usual(kind) else [(remedy.action, f'Use the {kind} "{value}".')]
+    else:
+        advised = [(s.action, s.description) for s in own if type(s.action) is type(remedy.action)]
+    where = "a similar gap elsewhere" if remedy.title is None else f'the similar gap "{remedy.title}"'
+    confidence = 0.8 + 0.1 * remedy.likeness  # above any template: it has worked in this context
+    for action, advice in advised:
+        text = f"{advice} After this, {where} {remedy.result}."
+        yield Suggestion(action, text, confidence, Source.USER_FEEDBACK)

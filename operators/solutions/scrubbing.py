@@ -5,17 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from openworld.operators.solutions.applied import written
-from openworld.schemas.solution import (
-    AddExamples,
-    CreateManualLearning,
-    FixError,
-    FixTool,
-    FollowPattern,
-    MarkOutOfScope,
-    ReviewChange,
-    Solution,
-    Source,
-)
+from openworld.schemas import solution as actions
+from openworld.schemas.solution import Solution, Source
 
 FORGOTTEN = "[forgotten]"
 
@@ -28,20 +19,20 @@ def scrubbed(solution: Solution, current: Sequence[Solution]) -> Solution:
     """Give a solution the wording that it has among `current`, or none. What a person wrote stays."""
     if same := next((each for each in current if each.id == solution.id), None):
         action = same.action
-        if solution.effect and isinstance(action, CreateManualLearning):
+        if solution.effect and isinstance(action, actions.CreateManualLearning):
             action = written(action, getattr(solution.action, "instructions", None))
         return replace(solution, description=same.description, action=action, source=same.source)
     match action := solution.action:
-        case AddExamples():
+        case actions.AddExamples():
             action = replace(action, examples=())
-        case CreateManualLearning():
+        case actions.CreateManualLearning():
             action = replace(action, draft=f"{FORGOTTEN} {action.instructions or ''}".rstrip(), when=None)
-        case FollowPattern():
+        case actions.FollowPattern():
             action = replace(action, correction=action.correction and FORGOTTEN)
-        case MarkOutOfScope():
+        case actions.MarkOutOfScope():
             action = replace(action, reason=FORGOTTEN)
-        case FixError():
+        case actions.FixError():
             action = replace(action, error=FORGOTTEN)
-        case ReviewChange() | FixTool():
+        case actions.ReviewChange() | actions.FixTool():
             action = replace(action, error=None)
     return replace(solution, description=FORGOTTEN, action=action)

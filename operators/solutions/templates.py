@@ -6,22 +6,12 @@ from math import floor
 from openworld.operators.facts.verdict import LOW_CONFIDENCE
 from openworld.operators.solutions.applied import BLANK
 from openworld.operators.solutions.case import Case, Suggestion
+from openworld.schemas import solution as actions
 from openworld.schemas.gap import Category, CauseKind, Kind
-from openworld.schemas.solution import (
-    Action,
-    AddExamples,
-    AdjustConfidence,
-    AdjustStrategy,
-    CreateManualLearning,
-    DisableLearning,
-    MarkOutOfScope,
-    ReviewChange,
-    Source,
-)
 
 EXAMPLE_COUNT = 3
 
-_Filled = Iterator[tuple[Action, str, float]]
+_Filled = Iterator[tuple[actions.Action, str, float]]
 
 
 def from_templates(case: Case) -> list[Suggestion]:
@@ -33,62 +23,45 @@ def from_templates(case: Case) -> list[Suggestion]:
         Category.REGRESSION: _regression,
         Category.RECURRING_FAILURE: _recurring_failure,
     }[case.gap.category]
-    return [Suggestion(*filled, Source.TEMPLATE) for filled in fill(case)]
+    return [Suggestion(*filled, actions.Source.TEMPLATE) for filled in fill(case)]
 
 
 def _extraction_failure(case: Case) -> _Filled:
-    yield (
-        AddExamples(EXAMPLE_COUNT, case.gap.examples[:EXAMPLE_COUNT]),
-        f'Give the extractor {EXAMPLE_COUNT} worked examples of "{case.gap.title}" requests.',
-        0.7,
-    )
+    text = f'Give the extractor {EXAMPLE_COUNT} worked examples of "{case.gap.title}" requests.'
+    yield actions.AddExamples(EXAMPLE_COUNT, case.gap.examples[:EXAMPLE_COUNT]), text, 0.7
     confidences = [m.extraction_confidence for m in case.failures if m.extraction_confidence is not None]
     if confidences and min(confidences) < LOW_CONFIDENCE:  # otherwise no threshold is keeping them out
-        threshold = floor(round(min(confidences) * 100, 6)) / 100
-        yield (
-            AdjustConfidence(threshold),
-            f"Lower the extraction confidence threshold to {threshold:g}, which would admit these requests.",
-            0.5,
-        )
+        lowest = floor(round(min(confidences) * 100, 6)) / 100
+        text = f"Lower the extraction confidence threshold to {lowest:g}, which would admit these requests."
+        yield actions.AdjustConfidence(lowest), text, 0.5
 
 
 def _negative_impact(case: Case) -> _Filled:
     if learning := case.usual(CauseKind.LEARNING):
-        yield (
-            DisableLearning(learning),
-            f'Disable the learning "{learning}": it makes these outcomes worse.',
-            0.8,
-        )
+        text = f'Disable the learning "{learning}": it makes these outcomes worse.'
+        yield actions.DisableLearning(learning), text, 0.8
     strategy = _not_the_failing_one(case, "deferred")
-    yield AdjustStrategy(strategy), f'Inject learnings on this topic with the "{strategy}" strategy.', 0.6
+    text = f'Inject learnings on this topic with the "{strategy}" strategy.'
+    yield actions.AdjustStrategy(strategy), text, 0.6
 
 
 def _injection_failure(case: Case) -> _Filled:
     strategy = _not_the_failing_one(case, "main_context")
-    yield (
-        AdjustStrategy(strategy),
-        f'The agent ignores the learning as it is injected now. Try the "{strategy}" strategy.',
-        0.6,
-    )
+    text = f'The agent ignores the learning as it is injected now. Try the "{strategy}" strategy.'
+    yield actions.AdjustStrategy(strategy), text, 0.6
 
 
 def _novel_domain(case: Case) -> _Filled:
-    gap = case.gap
-    examples = "; ".join(f'"{example}"' for example in gap.examples[:EXAMPLE_COUNT])
-    draft = f'When a request is about "{gap.title}", such as {examples}: '
+    title = case.gap.title
+    examples = "; ".join(f'"{example}"' for example in case.gap.examples[:EXAMPLE_COUNT])
+    draft = f'When a request is about "{title}", such as {examples}: '
     if error := case.cause(CauseKind.ERROR):
         draft += f'attempts so far ended in "{error}". Instead, '
-    yield (
-        CreateManualLearning(draft + BLANK),
-        f'Write a learning that tells the agent how to handle "{gap.title}".',
-        0.6,
-    )
+    text = f'Write a learning that tells the agent how to handle "{title}".'
+    yield actions.CreateManualLearning(draft + BLANK), text, 0.6
     if not case.fault.is_breakage:
-        yield (
-            MarkOutOfScope(f'The agent is not known to handle requests about "{gap.title}".'),
-            f'If the agent should not handle "{gap.title}", mark it out of scope.',
-            0.5,
-        )
+        text = f'If the agent should not handle "{title}", mark it out of scope.'
+        yield actions.MarkOutOfScope(f'The agent is not known to handle requests about "{title}".'), text, 0.5
 
 
 def _recurring_failure(case: Case) -> _Filled:
@@ -102,23 +75,20 @@ def _recurring_failure(case: Case) -> _Filled:
         when, how = f'When a step gives "{error}"', f'how to avoid or get past "{error}"'
     else:
         when, how = f'When using "{tool or gap.subject}"', f'when and how to use "{tool or gap.subject}"'
-    draft = f"{when}: {BLANK}"
-    yield CreateManualLearning(draft), f"Write a learning that tells the agent {how}.", 0.6
+    text = f"Write a learning that tells the agent {how}."
+    yield actions.CreateManualLearning(f"{when}: {BLANK}"), text, 0.6
 
 
 def _regression(case: Case) -> _Filled:
-    if case.gap.onset is None:
+    if (onset := case.gap.onset) is None:
         return
     release, error = case.cause(CauseKind.RELEASE), case.fault.error
     usual = (each.value for each in case.gap.causes if each.kind is CauseKind.TOOL and each.share > 0.5)
     tool = case.fault.tool or next(usual, None)
     clues = {"release": release, "tool": tool, "error": error}
     named = ", ".join(f'{kind} "{value}"' for kind, value in clues.items() if value)
-    yield (
-        ReviewChange(case.gap.onset, release, tool, error),
-        f"Review what changed around {case.gap.onset:%Y-%m-%dT%H:%M:%SZ}" + (f": {named}." if named else "."),
-        0.7,
-    )
+    text = f"Review what changed around {onset:%Y-%m-%dT%H:%M:%SZ}" + (f": {named}." if named else ".")
+    yield actions.ReviewChange(onset, release, tool, error), text, 0.7
 
 
 def _not_the_failing_one(case: Case, strategy: str) -> str:

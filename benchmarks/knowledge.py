@@ -18,7 +18,8 @@ from openworld.flows.knowledge.exporting import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
 from openworld.flows.system.tuning import tuned_process
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.schemas.commands import DismissGap, ImportKnowledge
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.knowledge import ContextKnowledge, Delivery

@@ -17,7 +17,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from openworld.flows.runtime.in_memory import run_in_memory
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.operators.facts.fact import facts_of
 from openworld.operators.learning import failures, features, review
 from openworld.operators.learning.estimate import Answer, Census, estimate

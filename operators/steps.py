@@ -16,7 +16,8 @@ from bytewax.dataflow import Stream
 from msgspec.structs import replace
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
 from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
 from openworld.operators.migrations import upgrade

@@ -88,9 +88,7 @@ class Gap(Value, frozen=True, kw_only=True):
 
     id: str
     kind: Kind = Kind.TOPIC
-    subject: str | None = (
-        None  # an error's template, a tool's name, such as model=small, or what the agent does
-    )
+    subject: str | None = None  # an error's template, a tool, an attribute, or what the agent does
     behavior: Behavior | None = None
     merged_behaviors: tuple[Behavior, ...] = ()  # of the other gaps that a person merged into it
     verdict_source: VerdictSource = VerdictSource.GIVEN  # of all its counts and rates

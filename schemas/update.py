@@ -9,6 +9,8 @@ is `full` rewinds the store after a resume: drop the history past `base`, and re
 from datetime import datetime
 from enum import StrEnum
 
+from msgspec import field
+
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Receipt
 from openworld.schemas.events import Event
@@ -141,21 +143,27 @@ def reports_only_failures(failures: int, successes: int, outcomes: int) -> bool:
     return 20 * successes < failures < outcomes - failures - successes
 
 
-class Update(Value, frozen=True, kw_only=True):
+class Changes(Value, frozen=True, kw_only=True):
+    """What the parts of a context note as it happens, in order."""
+
+    outcomes: list[Accepted] = field(default_factory=list)
+    revisions: list[Revised] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
+    memberships: list[Membership] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)
+    forgotten: list[Forgotten] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # ids of what is no longer listed
+    rejects: list[Reject] = field(default_factory=list)  # outcomes that only their context could refuse
+
+
+class Update(Changes, frozen=True, kw_only=True):
     context_hash: str
     base: int  # the revision that this update follows
     revision: int
     full: bool
     context: Context | None  # None while the context has no outcome and no import
-
-    outcomes: list[Accepted]
-    revisions: list[Revised]  # in order
-    replacements: list[Replacement] = []  # noqa: RUF012 - in order
-    memberships: list[Membership]  # in order
-    merges: list[Merge]
-    events: list[Event]
-    receipts: list[Receipt]
-    forgotten: list[Forgotten] = []  # noqa: RUF012 - msgspec copies the default
 
     fingerprints: list[Fingerprint]
     clusters: list[Cluster]
@@ -163,10 +171,7 @@ class Update(Value, frozen=True, kw_only=True):
     buckets: list[Bucket]  # a full update replaces those from `window_start` on, and older ones stay
     window_start: Seconds
     patterns: list[PatternChanges] = []  # noqa: RUF012 - in order. Each says itself whether it is full
-    removed: list[str]  # ids of fingerprints, clusters and gaps that are no longer listed
     vectors: VectorUpdate = VectorUpdate()
     new_directions: NewDirections | None = None
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone
-
-    rejects: list[Reject]  # outcomes that only their context could refuse
     repeat_count: int = 0  # of outcomes that were dropped, because the context had taken them before

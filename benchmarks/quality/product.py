@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.vectors import Embedded
 from openworld.operators.advice.placing import ContextVectors, Placing
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome
 from openworld.schemas.update import Group, Update

@@ -4,73 +4,39 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import msgspec
-from msgspec import Struct, field
 
-from openworld.operators.admission.repeats import Repeats
-from openworld.operators.context import rejects, triage
-from openworld.operators.context.observer import Observer, Totals
+from openworld.operators.context import rejects
+from openworld.operators.context.commands import obey
+from openworld.operators.context.observer import Observer
 from openworld.operators.context.reembedding import held_texts, move_gaps, move_novelty
-from openworld.operators.context.reviews import Reviews
-from openworld.operators.context.sharing import Exchange, ExchangeState
+from openworld.operators.context.sharing import Exchange
+from openworld.operators.context.state import DetectorState
 from openworld.operators.context.vector_changes import VectorChanges
-from openworld.operators.facts.error_templates import ErrorTemplates
 from openworld.operators.facts.member import Member
-from openworld.operators.gaps.forgetting import forget
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger import GapsState
 from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.learning.risk import RiskModel
-from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
-from openworld.operators.patterns import imported
 from openworld.operators.patterns.collection import Surroundings
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
-from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal, Timeline
+from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.batched import Batched
-from openworld.operators.vectors.length import LengthChoice
 from openworld.operators.vectors.space import Space
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
-from openworld.schemas.commands import Command, ForgetUser, ImportKnowledge, Receipt, ScoreOutcome
 from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError
-from openworld.schemas.knowledge import Delivery
-from openworld.schemas.outcome import Origin, Outcome
-from openworld.schemas.pipeline import Pipeline, difference
+from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import utc
-from openworld.schemas.update import Accepted, Context, Forgotten, NewDirections, Replacement, Resync, Update
+from openworld.schemas.update import Accepted, Context, NewDirections, Replacement, Resync, Update
 from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Embed, Work
 
 _FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
-
-
-class DetectorState(Struct):
-    context_hash: str
-    context: dict[str, str] = field(default_factory=dict)
-    turn: int = 0  # of the last item taken. It is also the revision that the store rewinds to
-    last_command: int = 0
-    vector_length: int | None = None
-    pipeline: Pipeline | None = None  # of its vectors. None if all came ready
-    first_origin: Origin = Origin("", 0)
-    totals: Totals = field(default_factory=Totals)
-    timeline: Timeline = field(default_factory=Timeline)
-    ids: Repeats = field(default_factory=Repeats)
-    novelty: NoveltyState = field(default_factory=NoveltyState)
-    gaps: GapsState = field(default_factory=GapsState)
-    window: WindowState = field(default_factory=WindowState)
-    errors: ErrorTemplates = field(default_factory=ErrorTemplates)
-    exchange: ExchangeState = field(default_factory=ExchangeState)
-    risk: RiskModel = field(default_factory=RiskModel)
-    lengths: LengthChoice = field(default_factory=LengthChoice)
-    reviews: Reviews = field(default_factory=Reviews)
-    trust: Trust = field(default_factory=Trust)
-    patterns: DistillerState = field(default_factory=DistillerState)
 
 
 class Detector:
@@ -83,6 +49,7 @@ class Detector:
     ) -> None:
         self._embed = embed
         self._moved_through: int | None = None  # the last outcome before a change of pipeline, until reported
+        self._repeats = 0  # since the last update
         self._state = state
         self._config = config
         self._known = known
@@ -101,19 +68,9 @@ class Detector:
         by_words = state.pipeline is not None and state.pipeline.backend == "projection"
         shared = Surroundings(config, self._journal, state.window.likeness, by_words, state.gaps.hints)
         self._patterns = Distiller(state.patterns, shared)
-        self._observer = Observer(
-            self._novelty,
-            self._gaps,
-            self._patterns,
-            state.risk,
-            state.trust,
-            state.reviews,
-            state.totals,
-            config,
-            self._journal,
-        )
-        self._exchange = Exchange(state.exchange, self._novelty, self._gaps, config.limits, self._journal)
-        self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk, config)
+        self._observer = Observer(state, self._novelty, self._gaps, self._patterns)
+        self._exchange = Exchange(state.exchange, self._novelty, self._gaps)
+        self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
     def take(self, batch: Iterable[Work]) -> Update | None:
@@ -166,12 +123,8 @@ class Detector:
                 state.exchange.idle_turns += 1
             case command if command.number > state.last_command:
                 state.last_command = command.number
-                self._journal.changes.receipts.append(self._obey(command))
-        self._settle_patterns()
-
-    def _settle_patterns(self) -> None:
-        if self._patterns.collection.settle():
-            self._gaps.ledger.touched = None
+                self._journal.changes.receipts.append(obey(command, self._observer, self._exchange))
+        self._observer.settle_patterns()
 
     def _change_pipeline(self, work: Work) -> None:
         state = self._state
@@ -200,56 +153,6 @@ class Detector:
             if not member.timed and (grouped := self._state.errors.grouped(member)) is not member:
                 window.revise(row, grouped)
         self._gaps.end_sample()
-
-    def _obey(self, command: Command) -> Receipt:
-        if isinstance(command, ImportKnowledge):
-            return Receipt(command.number, self._import(command))
-        if isinstance(command, ScoreOutcome):
-            try:
-                self._observer.review(command)
-            except OpenworldError as error:
-                return Receipt(command.number, str(error))
-            return Receipt(command.number)
-        if not isinstance(command, ForgetUser):
-            return triage.obey(command, self._gaps, self._novelty, self._config, self._journal)
-        state = self._state
-        self._exchange.forget(command)
-        state.errors.forget(user := User(command.digests))
-        state.risk.forget()
-        self._novelty.forget(user)
-        self._patterns.forget(user)
-        self._settle_patterns()  # first, because solutions quote them
-        forgotten = Forgotten(command.digests, state.totals.outcomes, forget(self._gaps, user))
-        self._journal.changes.forgotten.append(forgotten)
-        return Receipt(command.number)
-
-    def _import(self, command: ImportKnowledge) -> str | None:
-        """Return the cause, if it is refused."""
-        state = self._state
-        state.exchange.idle_turns += 1
-        if not command.payload:
-            return f"the state is older than its import of {command.files}: import that again"
-        delivery = msgspec.msgpack.decode(command.payload, type=Delivery)
-        content = delivery.content
-        if unlike := difference(content.pipeline, state.pipeline):
-            return f"{command.files} was made with {unlike[0]}, and this context uses {unlike[1]}"
-        if state.vector_length is None:
-            state.vector_length = content.vector_length
-            state.first_origin = Origin(command.files, rejects.IMPORTED)
-            state.context.update(content.context)
-        if content.vector_length != state.vector_length:
-            return (
-                f"the vectors in {command.files} have length {content.vector_length}, "
-                f"and this context's have length {state.vector_length}"
-            )
-        state.lengths.settle(state.vector_length)
-        reports, buried = state.exchange.reports, state.exchange.tombstones
-        self._exchange.take(content.knowledge, delivery.recipient, state.turn)
-        if forgotten := state.exchange.tombstones.keys() - buried.keys():
-            self._patterns.forget(User(forgotten))
-        if self._config.patterns.enabled:
-            imported.adopt(reports, state.exchange.reports, self._patterns.collection)
-        return None
 
     def _choose_length(self, outcome: Outcome, work: Work) -> None:
         assert work.vector is not None
@@ -281,13 +184,12 @@ class Detector:
             state.ids.add(outcome, self._config.limits.remembered_ids)
             changes.replacements.append(Replacement(number, outcome, self._coarse(vector)))
         elif not state.ids.add(outcome, self._config.limits.remembered_ids):
-            changes.repeat_count += 1
+            self._repeats += 1
         else:
             state.totals.outcomes += 1
             self._gaps.follow_clock(outcome)
-            member = state.errors.grouped(
-                Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
-            )
+            member = Member.of(outcome, state.totals.outcomes, gist, self._observer.failing)
+            member = state.errors.grouped(member)
             self._patterns.observe(outcome, member, vector)
             result, novelty = self._observer.observe(member, vector, self._observer.measure(outcome))
             changes.outcomes.append(
@@ -308,6 +210,7 @@ class Detector:
         figures, gaps, buckets = self._gaps.views.changed(everything=full)
         clusters = self._novelty.changed_clusters(everything=full)
         knowledge = self._exchange.changed(everything=full)
+        repeats, self._repeats = self._repeats, 0
         changes = msgspec.structs.asdict(self._journal.drain())
         return Update(
             context_hash=self._state.context_hash,
@@ -326,6 +229,7 @@ class Detector:
             patterns=self._patterns.collection.changes(everything=full),
             new_directions=self._new_directions(),
             window_start=self._state.window.start,
+            repeat_count=repeats,
             **changes,
         )
 

@@ -1,24 +1,20 @@
 """The order in which an outcome passes through novelty, gaps and the response."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.behaviors.measures import Measures, measures_of
-from openworld.operators.context.reviews import Reviews, judged, recount, row_numbered, verdict_of
+from openworld.operators.context.reviews import recount
+from openworld.operators.context.state import DetectorState
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Verdict
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.learning.risk import RiskModel
-from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.patterns.distiller import Distiller
 from openworld.operators.signals.run import failing_signals
-from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import ScoreOutcome
-from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.events import NoveltyDetected
 from openworld.schemas.gap import Status
@@ -32,49 +28,28 @@ from openworld.schemas.vector import Vector
 FAILING = 0.5  # a topic that fails this often does not become known through its successes
 
 
-class Totals(Struct):
-    outcomes: int = 0
-    known: int = 0
-    late: int = 0
-
-
 class Observer:
-    def __init__(
-        self,
-        novelty: Novelty,
-        gaps: Gaps,
-        patterns: Distiller,
-        risk: RiskModel,
-        trust: Trust,
-        reviews: Reviews,
-        totals: Totals,
-        config: Config,
-        journal: Journal,
-    ) -> None:
-        self._novelty, self._patterns = novelty, patterns
-        self._gaps, self._ledger, self._window = gaps, gaps.ledger, gaps.ledger.window
-        self._risk, self._trust = risk, trust
-        self._reviews = reviews
-        self._totals = totals
-        self._config = config
-        self._journal = journal
-        self.failing = failing_signals(config.failure).difference(trust.contradicted)
+    def __init__(self, state: DetectorState, novelty: Novelty, gaps: Gaps, patterns: Distiller) -> None:
+        self.state, self.novelty, self.gaps, self.patterns = state, novelty, gaps, patterns
+        self._ledger, self._window = gaps.ledger, gaps.ledger.window
+        self._config, self._journal = gaps.ledger.config, gaps.ledger.journal
+        self.failing = failing_signals(self._config.failure).difference(state.trust.contradicted)
 
     def observe(self, member: Member, vector: Vector, measures: Measures) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
-        sighting = self._novelty.look(vector)
-        if member.failed is not False and self._novelty.is_familiar(sighting, self._window.state.start):
+        sighting = self.novelty.look(vector)
+        if member.failed is not False and self.novelty.is_familiar(sighting, self._window.state.start):
             member = replace(member, familiar=True)
-        row = self._gaps.observe(member, vector, measures)
-        if cluster := self._novelty.learn(member, vector, sighting, failing=self._is_failing(row)):
+        row = self.gaps.observe(member, vector, measures)
+        if cluster := self.novelty.learn(member, vector, sighting, failing=self._is_failing(row)):
             self._window.state.members[row] = replace(member, cluster_id=cluster.id)
-            self._novelty.review(cluster)
-        result = self._announce(member, vector, sighting, cluster, self._ledger.holder(row))
-        self._totals.known += sighting.known
-        self._totals.late += not self._window.recent[row]
-        self._risk.learn(vector, member.given)
-        self._conclude(row, cluster)
-        self._weigh_signals(member)
+            self.novelty.review(cluster)
+        gap = self._ledger.holder(row)
+        result = self._announce(member, vector, sighting, cluster, gap)
+        self.state.totals.known += sighting.known
+        self.state.totals.late += not self._window.recent.item(row)
+        self.state.risk.learn(vector, member.given)
+        self._conclude(member, cluster, gap)
         return result, sighting.novelty
 
     def measure(self, outcome: Outcome) -> Measures:
@@ -88,17 +63,17 @@ class Observer:
 
     def review(self, command: ScoreOutcome) -> None:
         """Give an outcome a verdict that outranks its own, or take that back."""
-        row = row_numbered(self._window, command.outcome_number)
+        row = self._window.row_numbered(command.outcome_number)
         member = None if row is None else self._window.state.members[row]
-        if command.outcome_number > self._totals.outcomes or (member and member.time != command.time):
+        if command.outcome_number > self.state.totals.outcomes or (member and member.time != command.time):
             raise OpenworldError("this outcome has been read again since: give its verdict again")
-        shown = verdict_of(member) if member else Verdict(command.failed, inferred=command.inferred)
-        before, after = self._reviews.take(command, shown, self._config.limits.remembered_ids)
+        shown = member.verdict if member else Verdict(command.failed, inferred=command.inferred)
+        before, after = self.state.reviews.take(command, shown, self._config.limits.remembered_ids)
         if row is None or member is None:
             recount(self._ledger, command, before, after)
         else:
-            self._gaps.count_review()
-            self._revise(row, self._reviews.without(judged(member, after)))
+            self.gaps.count_review()
+            self._revise(row, self.state.reviews.without(member.judged(after)))
 
     def replace(self, outcome: Outcome, gist: str, vector: Vector) -> int | None:
         """Judge a run again by its finished form. Return its number, if it is still held."""
@@ -109,8 +84,8 @@ class Observer:
         if RunSignal.USER_FRUSTRATED in (old.run_signals or ()):  # a later run may have shown it
             new = new.showing(RunSignal.USER_FRUSTRATED, self.failing)
         self._window.behaviors.put(row, self.measure(outcome))
-        self._patterns.withdraw(old)
-        self._patterns.observe(outcome, self._reviews.over(new), vector)
+        self.patterns.withdraw(old)
+        self.patterns.observe(outcome, self.state.reviews.over(new), vector)
         self._revise(row, replace(new, familiar=old.familiar, cluster_id=old.cluster_id), vector)
         return old.number
 
@@ -118,46 +93,51 @@ class Observer:
         if (row := self._window.row_of(turn.outcome_id)) is None:
             return
         if turn.correction:
-            self._patterns.hear(turn.correction, self._window.state.members[row], self._window.vectors(row))
+            self.patterns.hear(turn.correction, self._window.state.members[row], self._window.vectors(row))
         if turn.frustrated:
             self._revise(row, self._own(row).showing(RunSignal.USER_FRUSTRATED, self.failing))
 
+    def settle_patterns(self) -> None:
+        """Solutions quote patterns, so a change in those may change any gap."""
+        if self.patterns.collection.settle():
+            self._ledger.touched = None
+
     def _own(self, row: int) -> Member:
-        return self._reviews.without(self._window.state.members[row])
+        return self.state.reviews.without(self._window.state.members[row])
 
     def _revise(self, row: int, new: Member, new_vector: Vector | None = None) -> None:
         """An outcome's verdict has changed or, with a vector, all of it. It keeps its cluster."""
         old, vector = self._window.state.members[row], self._window.vectors(row)
-        new = self._reviews.over(new.inferred_by(self.failing))
+        new = self.state.reviews.over(new.inferred_by(self.failing))
         if new_vector is None and replace(new, value=old.value) == old:
             return
-        self._gaps.revise(row, new, new_vector)
-        self._risk.learn(vector, new.given, instead_of=old.given)
+        self.gaps.revise(row, new, new_vector)
+        self.state.risk.learn(vector, new.given, instead_of=old.given)
         if new_vector is None:
-            self._patterns.rescore(new, vector)
-        cluster = self._novelty.clusterer.cluster_of(old)
-        self._novelty.relearn(old, new, vector, cluster, failing=self._is_failing(row))
+            self.patterns.rescore(new, vector)
+        cluster = self.novelty.clusterer.cluster_of(old)
+        self.novelty.relearn(old, new, vector, cluster, failing=self._is_failing(row))
         if cluster:
-            self._novelty.review(cluster)
+            self.novelty.review(cluster)
         self._journal.changes.revisions.append(Revised(new.number, new.failed, new.inferred, new.run_signals))
-        self._conclude(row, cluster)
-        self._weigh_signals(new)
+        self._conclude(new, cluster, self._ledger.holder(row))
 
     def _weigh_signals(self, member: Member) -> None:
         """When verdicts come to contradict a signal, or to bear it out again, its runs are judged again."""
-        if not (changed := self._trust.learn(member, self._window)):
+        if not (changed := self.state.trust.learn(member, self._window)):
             return
-        self.failing = failing_signals(self._config.failure).difference(self._trust.contradicted)
-        with self._gaps.revising_many():
+        self.failing = failing_signals(self._config.failure).difference(self.state.trust.contradicted)
+        with self.gaps.revising_many():
             for row, each in enumerate(self._window.state.members):
                 if each.inferred and changed.intersection(each.run_signals or ()):
                     self._revise(row, each)
 
-    def _conclude(self, row: int, cluster: NovelCluster | None) -> None:
-        if (gap := self._ledger.holder(row)) or cluster:
+    def _conclude(self, member: Member, cluster: NovelCluster | None, gap: TrackedGap | None) -> None:
+        if gap or cluster:
             response.explore_if_due(cluster, gap, self._ledger)
-        self._novelty.recluster()
-        self._gaps.settle()
+        self.novelty.recluster()
+        self.gaps.settle()
+        self._weigh_signals(member)
 
     def _is_failing(self, row: int) -> bool:
         gap = self._ledger.holder(row)

@@ -1,9 +1,6 @@
 """Verdicts given by command. Each outranks its outcome's own verdict, which is kept for an undo."""
 
-from bisect import bisect_left
-
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal, Verdict
@@ -11,7 +8,6 @@ from openworld.operators.gaps.expired import Tally
 from openworld.operators.gaps.figures import cited_verdicts
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.window.verdicts import Judged
-from openworld.operators.window.window import Window
 from openworld.schemas.commands import ScoreOutcome
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Group, Membership, Revised
@@ -35,14 +31,14 @@ class Reviews(Struct):
     def without(self, member: Member) -> Member:
         """Return an outcome with its own verdict."""
         review = self.by_number.get(member.number)
-        return judged(member, review.own) if review else member
+        return member.judged(review.own) if review else member
 
     def over(self, member: Member) -> Member:
         """Take an outcome with its own verdict, which may be new. Return it as it counts."""
         if not (review := self.by_number.get(member.number)):
             return member
-        review.own = verdict_of(member)
-        return judged(member, review.verdict)
+        review.own = member.verdict
+        return member.judged(review.verdict)
 
     def take(self, command: ScoreOutcome, shown: Verdict, most: int) -> tuple[Verdict, Verdict]:
         """Return the verdict that counted, and the one that counts now."""
@@ -56,20 +52,6 @@ class Reviews(Struct):
         if len(self.by_number) > most:
             del self.by_number[next(iter(self.by_number))]
         return before, review.verdict
-
-
-def verdict_of(member: Member) -> Verdict:
-    return Verdict(member.failed, member.signals, member.inferred)
-
-
-def judged(member: Member, verdict: Verdict) -> Member:
-    return replace(member, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
-
-
-def row_numbered(window: Window, number: int) -> int | None:
-    members = window.state.members
-    row = bisect_left(members, number, key=lambda member: member.number)
-    return row if row < len(members) and members[row].number == number else None
 
 
 def recount(ledger: Ledger, command: ScoreOutcome, before: Verdict, after: Verdict) -> None:

@@ -7,13 +7,9 @@ from openworld.operators.gaps.precedents import precedent_of
 from openworld.operators.knowledge.merge import capped, merge
 from openworld.operators.novelty.novelty import Novelty
 from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal
 from openworld.schemas.commands import ForgetUser
-from openworld.schemas.config import LimitsConfig
 from openworld.schemas.knowledge import Entry, HeardReport, Knowledge, OwnPrecedent, Report, Standing
 from openworld.schemas.time import Seconds
-
-_STANDING = "standing"
 
 
 class ExchangeState(Struct):
@@ -23,21 +19,9 @@ class ExchangeState(Struct):
 
 
 class Exchange:
-    def __init__(
-        self,
-        state: ExchangeState,
-        novelty: Novelty,
-        gaps: Gaps,
-        limits: LimitsConfig,
-        journal: Journal,
-    ) -> None:
-        self._limits = limits
-        self._state = state
-        self._novelty = novelty
-        self._gaps = gaps
-        self._journal = journal
+    def __init__(self, state: ExchangeState, novelty: Novelty, gaps: Gaps) -> None:
+        self._state, self._novelty, self._gaps = state, novelty, gaps
         self._sent: dict[str, Entry] = {}
-        self._origins: list[str] = []  # of the reports that were sent
         gaps.reporter.precedents.load(state.reports)
 
     def take(self, imported: Knowledge, origin: str, turn: int) -> None:
@@ -56,7 +40,7 @@ class Exchange:
         if merged.calibration and merged.calibration != here.calibration:
             self._novelty.calibration.adopt(merged.calibration)
         state.tombstones = merged.tombstones
-        if (reports := capped(merged.reports, self._limits)) != state.reports:
+        if (reports := capped(merged.reports, self._gaps.ledger.config.limits)) != state.reports:
             state.reports = reports
             self._gaps.reporter.precedents.load(state.reports)
             for gap in self._gaps.ledger:
@@ -75,27 +59,14 @@ class Exchange:
         state.reports, state.tombstones = buried.reports, buried.tombstones
 
     def changed(self, *, everything: bool) -> dict[str, Entry]:
-        state, sent = self._state, self._sent
-        if everything:
-            sent.clear()
-        present: dict[str, Entry | None] = {
-            _STANDING: Standing(state.idle_turns, self._novelty.calibration.shared(), state.tombstones),
-            **{f"report-{origin}": None for origin in self._origins},
+        state, ledger, novelty = self._state, self._gaps.ledger, self._novelty
+        precedents = (precedent_of(ledger.figures(gap), novelty.radius) for gap in ledger if gap.last_command)
+        present: dict[str, Entry] = {
+            "standing": Standing(state.idle_turns, novelty.calibration.shared(), state.tombstones),
             **{f"report-{origin}": HeardReport(origin, report) for origin, report in state.reports.items()},
-            **{id_: None for id_ in sent if id_.startswith("precedent-")},
-            **self._precedents(),
+            **{f"precedent-{each.gap_id}": OwnPrecedent(each) for each in precedents if each},
         }
-        self._origins = list(state.reports)
-        gone = [id_ for id_, now in present.items() if now is None and id_ in sent]
-        self._journal.changes.removed += gone
-        for id_ in gone:
-            del sent[id_]
-        sent.update(changed := {id_: now for id_, now in present.items() if now and now != sent.get(id_)})
-        return changed | self._novelty.fingerprints.provenances(everything=everything)
-
-    def _precedents(self) -> dict[str, OwnPrecedent]:
-        ledger = self._gaps.ledger
-        found = (
-            precedent_of(ledger.figures(gap), self._novelty.radius) for gap in ledger if gap.last_command
-        )
-        return {f"precedent-{each.gap_id}": OwnPrecedent(each) for each in found if each}
+        sent, self._sent = {} if everything else self._sent, present
+        ledger.journal.changes.removed.extend(id_ for id_ in sent if id_ not in present)
+        changed = {id_: entry for id_, entry in present.items() if entry != sent.get(id_)}
+        return changed | novelty.fingerprints.provenances(everything=everything)

@@ -2,31 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.search.rule import Topic
 from openworld.operators.state import snapshots
-from openworld.schemas.config import Config
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.stored_vectors import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
+from openworld.schemas.vector import pack
 
 
 class VectorChanges:
     """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
 
-    def __init__(self, novelty: NoveltyState, ledger: Ledger, risk: RiskModel, config: Config) -> None:
-        self._novelty = novelty
-        self._ledger = ledger
-        self._risk = risk
+    def __init__(self, novelty: NoveltyState, ledger: Ledger, risk: RiskModel) -> None:
+        self._novelty, self._ledger, self._risk, self._config = novelty, ledger, risk, ledger.config
         self._sent_risk: int | None = None  # its version
-        self._config = config
         self._fingerprints: dict[int, str] = {}
         self._novelties: set[int] = set()
         self._regions: dict[str, Region] = {}
@@ -66,21 +61,21 @@ class VectorChanges:
         removed += map(sent.pop, went)
         for number in came:
             sent[number] = state.prints[number].id
-            yield Point(sent[number], True, number, _pack(state.vectors[number]))
+            yield Point(sent[number], True, number, pack(state.vectors[number]))
 
     def _new_novelties(self, removed: list[str]) -> list[Point]:
         table = self._novelty.clusterer.points
         came, went = table.turnover(self._novelties)
         self._novelties.symmetric_difference_update(came + went)
         removed += (f"novel-{number}" for number in went)
-        return [Point(f"novel-{number}", False, number, _pack(table[number])) for number in came]
+        return [Point(f"novel-{number}", False, number, pack(table[number])) for number in came]
 
     def _gap_regions(self, changed: Sequence[Figures]) -> Iterator[Region]:
         for figures in changed:
             gap, rule = figures.gap, figures.gap.rule
             yield Region(
                 id=gap.id,
-                centre=_pack(figures.centroid) if figures.latest else b"",
+                centre=pack(figures.centroid) if figures.latest else b"",
                 gap_id=gap.id,
                 explored_until=gap.explored_until,
                 balls=tuple(ball for part in gap.parts for ball in _balls(part.rule.topic, part.rule.proven)),
@@ -116,8 +111,4 @@ class VectorChanges:
 
 def _balls(topic: Topic | None, proven: bool) -> Iterator[Ball]:
     for centre, radius in zip(topic.centres, topic.radii, strict=True) if topic else ():
-        yield Ball(_pack(centre), float(radius), proven)
-
-
-def _pack(vector: np.ndarray) -> bytes:
-    return vector.astype("<f2").tobytes()
+        yield Ball(pack(centre), float(radius), proven)

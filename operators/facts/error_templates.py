@@ -43,7 +43,9 @@ class ErrorTemplates(Struct):
 
     def grouped(self, member: Member) -> Member:
         """Return a member with the learned values of its errors masked."""
-        errors = [value for kind, value in member.facts if kind is CauseKind.ERROR]
+        if not member.facts:
+            return member
+        errors = member.values(CauseKind.ERROR)
         learned = {error: self.learn(error, member.user_id) for error in errors}
         if list(learned.values()) == errors:
             return member

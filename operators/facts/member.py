@@ -73,13 +73,20 @@ class Member(Value, frozen=True, array_like=True):
         )
 
     @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.failed, self.signals, self.inferred)
+
+    @property
     def given(self) -> bool | None:
         """Whether it failed, by a verdict that was given."""
         return None if self.inferred else self.failed
 
     @property
     def met_an_error(self) -> bool:
-        return any(kind is CauseKind.ERROR for kind, _ in self.facts)
+        return bool(self.values(CauseKind.ERROR))
+
+    def values(self, of: CauseKind) -> list[str]:
+        return [value for kind, value in self.facts if kind is of]
 
     def rescored(
         self, success: bool | None, score: Score | None, failing: frozenset[RunSignal] = EVERY_SIGNAL
@@ -87,20 +94,27 @@ class Member(Value, frozen=True, array_like=True):
         others = tuple(signal for signal in self.signals if signal is not Signal.TASK_FAILED)
         has_error = not self.only_step_errors and self.met_an_error
         verdict = infer(judge_task(success, score, others, has_error=has_error), self.run_signals, failing)
-        return replace(self._with(verdict), value=(score or Score()).value)
+        return replace(self.judged(verdict), value=(score or Score()).value)
 
     def showing(self, signal: RunSignal, failing: frozenset[RunSignal]) -> "Member":
         """Return it with a signal that came to light later."""
         shown = tuple(each for each in RunSignal if each is signal or each in (self.run_signals or ()))
-        given = Verdict(None) if self.inferred else Verdict(self.failed, self.signals)
+        given = Verdict(None) if self.inferred else self.verdict
         facts = tuple(dict.fromkeys((*self.facts, (CauseKind.SIGNAL, signal.value))))
-        return replace(self._with(infer(given, shown, failing)), run_signals=shown, facts=facts)
+        return replace(self.judged(infer(given, shown, failing)), run_signals=shown, facts=facts)
 
     def inferred_by(self, failing: frozenset[RunSignal]) -> "Member":
-        return self._with(infer(Verdict(None), self.run_signals, failing)) if self.inferred else self
+        return self.judged(infer(Verdict(None), self.run_signals, failing)) if self.inferred else self
 
-    def _with(self, verdict: Verdict) -> "Member":
+    def judged(self, verdict: Verdict) -> "Member":
         return replace(self, failed=verdict.failed, signals=verdict.signals, inferred=verdict.inferred)
+
+
+def usual_error(failures: Sequence[Member]) -> str | None:
+    """Return the commonest error, if most of these failures met it."""
+    counts = Counter(error for member in failures for error in member.values(CauseKind.ERROR))
+    error = max(sorted(counts), key=counts.__getitem__, default="")
+    return error if 2 * counts[error] > len(failures) else None
 
 
 def shares(members: Sequence[Member]) -> dict[Fact, float]:

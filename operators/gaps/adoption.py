@@ -27,26 +27,21 @@ class Adoption:
         self._ledger, self._window, self._lifecycle = ledger, ledger.window, lifecycle
         self._source, self._whole = source, whole
         self._parts = {part.key: part for gap in ledger for part in gap.parts}
-        self._standing = {
-            key: part for key, part in self._parts.items() if self._stands(ledger.by_key[key], part)
-        }
+        self._standing = {part.key: part for gap in ledger for part in gap.parts if self._stands(gap, part)}
 
     def closed(self) -> np.ndarray:
         """Return the rows that the standing rules explain."""
-        stands = np.zeros((2, self._ledger.state.opened + 1), bool)
-        for key in self._standing:
-            stands[int(self._ledger.by_key[key].is_frozen), key] = True
-        closed = stands[0][self._window.part]
-        if stands[1].any():
-            closed |= stands[1][self._window.part] & self._ledger.held_for_good()
-        return np.asarray(closed)
+        ledger, until = self._ledger, np.full(self._ledger.state.opened + 1, np.nan)
+        for key, part in self._standing.items():
+            until[key] = ledger.by_key[key].holds_until(part) if ledger.by_key[key].is_frozen else np.inf
+        return np.asarray(self._window.time <= until.take(self._window.part))
 
     def standing(self) -> Standing:
         window, rules = self._window, {key: part.rule for key, part in self._standing.items()}
         taken = {rule.terms for rule in rules.values() if not rule.topic and rule.until is None}
 
         def rows_of(key: int) -> Rows:
-            return np.flatnonzero(window.recent & ((window.topic == key) | (window.part == key)))
+            return np.flatnonzero(window.recent & self._ledger.rows_of([key]))
 
         topics, gaps = {key: rule for key, rule in rules.items() if rule.topic}, self._ledger.by_key
         elastic = [key for key in topics if not gaps[key].settled and gaps[key].source is self._source]
@@ -61,9 +56,7 @@ class Adoption:
         matched = np.full(len(window), self._whole)
         for rule in () if self._whole else rules.values():
             matched |= rule.matches(window)
-        claims = self._claims(
-            rules, np.flatnonzero(matched & window.recent & verdicts.NO_SUCCESS[window.verdict])
-        )
+        claims = self._claims(rules, np.flatnonzero(matched & window.with_verdict(verdicts.NO_SUCCESS)))
         unclaimed = []
         for key, part in self._parts.items():
             if heir := self._heir(part, rules, claims):
@@ -74,20 +67,16 @@ class Adoption:
                     part.rule = replace(part.rule, proven=False)
 
         before = window.part.copy()
-        changed = [
+        given = (
             self._give(rule, owners.get(n, []), np.flatnonzero(claims == n)) for n, rule in rules.items()
-        ]
-        gaps = [gap for gap in changed if gap]
-        ledger.place(
-            np.flatnonzero(
-                matched | np.isin(window.topic, keys_of(gaps)) | np.isin(window.part, keys_of(gaps))
-            )
         )
+        gaps = [gap for gap in given if gap]
+        ledger.place(np.flatnonzero(matched | ledger.rows_of(keys_of(gaps))))
         for gap in ledger:
-            if any(gap is each for each in gaps):
+            if gap in gaps:
                 held = np.isin(before[ledger.figures(gap).cited], gap.keys)
                 self._lifecycle.review(gap, retitle=2 * held.sum() < len(held) and not gap.settled)
-            elif any(gap is each for each in unclaimed):
+            elif gap in unclaimed:
                 self._lifecycle.review_evidence(gap, searched=self._whole and gap.source is self._source)
 
     def _is_news(self, rule: Rule) -> bool:
@@ -96,8 +85,8 @@ class Adoption:
         for gap in self._ledger:
             is_open_to_news = not gap.is_frozen or gap.rule.is_ongoing_outage
             if gap.settled and is_open_to_news and (rule.topic or rule.terms != gap.rule.terms):
-                rows = rule.matches(window) & rule.covers(window.time) & window.recent
-                rows &= window.rated(self._source)[window.verdict]
+                rows = rule.matches(window) & rule.covers(window.time)
+                rows &= window.with_verdict(window.rated(self._source))
                 failed = rows & (window.verdict == verdicts.FAILURE[self._source])
                 is_inside = 2 * np.count_nonzero(failed & gap.rule.matches(window)) > failed.sum()
                 if is_inside and evidence.excess(failed.sum(), rows.sum(), gap.rule.rate) < evidence.CHANGE:
@@ -131,7 +120,7 @@ class Adoption:
         gap = self._ledger.by_key[part.key]
         if (twin := next(same, None)) or (gap.settled and part.rule.proven and not old.unscored):
             return twin
-        cited = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE)[window.verdict]
+        cited = (verdicts.NO_SUCCESS if old.unscored else verdicts.ANY_FAILURE).take(window.verdict)
         held = cited & (window.part == part.key)
         if part.key in self._standing:  # a topic may prove to have been the first sign of a wider fault
             wider = (n for n, rule in rules.items() if rule.facts and rule.proven and old.topic)
@@ -151,7 +140,7 @@ class Adoption:
     def _better_guess(self, old: Rule, rules: dict[int, Rule], claims: Rows) -> int | None:
         """With few runs, a behaviour may have named the right tool and the wrong detail."""
         window, tools = self._window, {each.tool for each in old.conditions if each.tool and not each.negated}
-        rows = old.matches(window) & window.recent & verdicts.GIVEN[window.verdict]
+        rows = old.matches(window) & window.with_verdict(verdicts.GIVEN)
         failed = rows & verdicts.ANY_FAILURE[window.verdict]
         for heir, count in Counter[int](claims[failed].tolist()).most_common():
             if heir != NO_PART and tools.intersection(each.tool for each in rules[heir].conditions):
@@ -167,11 +156,7 @@ class Adoption:
             return None
         if not rule.proven and any(ledger.by_key[part.key].source is not self._source for part in parts):
             return None
-        firm = [
-            part
-            for part in parts
-            if ledger.by_key[part.key].settled or (part.expired.tallies and part.rule.proven)
-        ]
+        firm = [p for p in parts if ledger.by_key[p.key].settled or (p.expired.tallies and p.rule.proven)]
         if len(firm) > 1:  # people have told them apart, or their onsets have left the window
             for part in firm:
                 part.rule = replace(part.rule, proven=rule.proven or part.rule.proven)
@@ -199,15 +184,12 @@ class Adoption:
     def _open(self, rule: Rule, rows: Rows) -> TrackedGap:
         """A gap that people were told of, and that was absorbed since, comes back with no second alert."""
         ledger, members = self._ledger, self._window.members(rows)
-        gap = ledger.open(
-            ledger.new_part(rule, min((m.outcome_id for m in members), default="")), self._source
-        )
-        numbers, new = {member.number for member in members}, gap.parts[0]
+        new = ledger.new_part(rule, min((member.outcome_id for member in members), default=""))
+        gap, numbers = ledger.open(new, self._source), {member.number for member in members}
         for part in self._parts.values() if rule.proven else ():
             for old in part.absorbed:
-                if old.confirmed_at is not None and 2 * len(numbers.intersection(old.failures)) > len(
-                    old.failures
-                ):
+                has_most = 2 * len(numbers.intersection(old.failures)) > len(old.failures)
+                if old.confirmed_at is not None and has_most:
                     part.absorbed.remove(old)
                     new.id, new.confirmed_at, gap.split_from = old.id, old.confirmed_at, part.id
                     ledger.journal.changes.merges.append(Merge(Group.GAP, old.id, old.id))

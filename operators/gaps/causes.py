@@ -33,7 +33,7 @@ class Elsewhere(NamedTuple):
 
 def elsewhere(census: Census, gap: TrackedGap, own: Mapping[Fact, ByVerdict]) -> dict[Fact, Elsewhere]:
     """`own` counts each fact inside the gap."""
-    rest, found = Counts.of(census.whole - census.of(gap.keys), census.window, gap.source), {}
+    rest, found = census.outside(gap.keys, gap.source), {}
     for fact, inside in own.items():
         having = Counts.of(census.having(fact) - inside, census.window, gap.source)
         found[fact] = Elsewhere(

@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
+from openworld.operators.facts.member import usual_error
 from openworld.operators.gaps.conduct import occasion
 from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures, Trials
@@ -24,7 +25,7 @@ FACTOR = 2.5  # by which the odds of failure must fall in a recovery, or rise in
 def began(figures: Figures) -> Seconds | None:
     """Return the time from which a gap's failures have kept coming, leaving out earlier strays."""
     window = figures.window
-    rows = window.in_time_order(np.flatnonzero(window.recent & np.isfinite(window.time)))
+    rows = window.timeline(window.recent)
     cited = np.isin(rows, figures.cited)
     if not cited.any():
         return None
@@ -43,10 +44,9 @@ def before_onset(figures: Figures) -> Counts | None:
     nats = evidence.difference(hit[since].sum(), since.sum(), hit[before].sum(), before.sum())
     if nats < evidence.CHANGE - 2 or now.rate < 2 * then.rate:
         return None
-    # A healthy neighbour's successes are not this topic's past.
-    return (
-        then if not figures.rule.topic or are_mixed(window, rows[since & hit], rows[before & ~hit]) else None
-    )
+    if figures.rule.topic and not are_mixed(window, rows[since & hit], rows[before & ~hit]):
+        return None  # a healthy neighbour's successes are not this topic's past
+    return then
 
 
 def failing_rate(figures: Figures, trials: Trials) -> float | None:
@@ -86,7 +86,7 @@ def relapse(figures: Figures) -> Seconds | None:
     """`figures` are of one part. Return the onset of failures since its resolution that confirm it again."""
     gap, window, part = figures.gap, figures.window, figures.parts[0]
     trials = (
-        Trials(figures.cited, np.ones(len(figures.cited), bool)) if part.rule.unscored else figures.trials
+        Trials(figures.cited, np.ones_like(figures.cited, bool)) if part.rule.unscored else figures.trials
     )
     rows, hit = _after(figures, trials, gap.resolved_at or -inf, inclusive=False)
     if gap.decision and gap.decision.release:
@@ -97,9 +97,8 @@ def relapse(figures: Figures) -> Seconds | None:
         return None
 
     is_error = part.rule.kind is Kind.ERROR
-    healthy = (
-        max(part.failing_rate / 10, 1e-4) if is_error else min(max(figures.baseline.rate, HEALTHY), FAILING)
-    )
+    usual = min(max(figures.baseline.rate, HEALTHY), FAILING)
+    healthy = max(part.failing_rate / 10, 1e-4) if is_error else usual
     _, session, sizes = np.unique(window.session[rows], return_inverse=True, return_counts=True)
     votes = np.ones(len(rows)) if is_error else 1 / sizes[session]
     failures, runs = (np.cumsum(each[::-1]) for each in (votes * hit, votes))
@@ -107,11 +106,8 @@ def relapse(figures: Figures) -> Seconds | None:
     length = int((risen * (np.cumsum(hit[::-1]) >= enough)).argmax()) + 1
     failed = rows[-length:][hit[-length:]]
     is_back = risen[length - 1] >= evidence.CHANGE and len(failed) >= enough
-    return (
-        float(window.time[failed[0]])
-        if is_back and len(set(window.session[failed])) >= MIN_SESSIONS
-        else None
-    )
+    is_widespread = len(set(window.session[failed])) >= MIN_SESSIONS
+    return float(window.time[failed[0]]) if is_back and is_widespread else None
 
 
 def _has_stopped(figures: Figures, since: Seconds) -> bool:
@@ -130,13 +126,8 @@ def _own_error(figures: Figures) -> Fact | None:
     """Return an error gap's error, or the one that most of a tool's failures have."""
     if figures.rule.kind is Kind.ERROR:
         return figures.rule.facts[0]
-    errors = [f for member in figures.failures for f in member.facts if f[0] is CauseKind.ERROR]
-    usual = max(sorted(set(errors)), key=errors.count, default=None)
-    return (
-        usual
-        if figures.rule.kind is Kind.TOOL and usual and 2 * errors.count(usual) > len(figures.failures)
-        else None
-    )
+    error = usual_error(figures.failures) if figures.rule.kind is Kind.TOOL else None
+    return (CauseKind.ERROR, error) if error else None
 
 
 def _after(figures: Figures, trials: Trials, time: Seconds, *, inclusive: bool) -> Trials:

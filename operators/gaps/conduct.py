@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.behaviors import words
@@ -54,7 +53,7 @@ class Conduct:
 
     @cached_property
     def like_counts(self) -> Counts:
-        return self._figures.weighed(self.like, self._figures.failed(self.like))
+        return self._figures.weighed(self.like)
 
     @property
     def is_borne_out(self) -> bool:
@@ -83,10 +82,6 @@ class Conduct:
         mistake = self._rule.conditions[-1]
         if not (other := words.skipped_with(self._rule.conditions)):
             return True
-        before, after = (
-            np.count_nonzero(
-                self._window.behaviors.meeting(Condition(Trait.BEFORE, *pair))[self.occasions.rows]
-            )
-            for pair in ((mistake.tool, other), (other, mistake.tool))
-        )
-        return bool(before >= after)
+        before = self._window.behaviors.meeting(Condition(Trait.BEFORE, mistake.tool, other))
+        after = self._window.behaviors.meeting(Condition(Trait.BEFORE, other, mistake.tool))
+        return bool(before[self.occasions.rows].sum() >= after[self.occasions.rows].sum())

@@ -26,9 +26,8 @@ class Side(NamedTuple):
 class Contrasts:
     def __init__(self, figures: Figures, trials: Trials) -> None:
         self._figures, self._window, (self._rows, self._hit) = figures, figures.window, trials
-        self._now: Mask = ~np.isfinite(times := self._window.time[self._rows]) | (
-            times >= (figures.onset or -inf)
-        )
+        self._times = self._window.time[self._rows]
+        self._now: Mask = ~np.isfinite(self._times) | (self._times >= (figures.onset or -inf))
 
     def sides(self, fact: Fact) -> tuple[Side, Side]:
         """Return the runs with a fact, and those without. For an error, those are the runs that met none."""
@@ -51,9 +50,8 @@ class Contrasts:
             period = self._period(mask)
             worse, better = self._side(has & period), self._side(mask & period)
             if worse.exceeds(better) and 2 * better.counts.rate < 1:
-                found.append(
-                    (better.kept.interval[1], other, Contrast(fact, worse.counts, other, better.counts))
-                )
+                contrast = Contrast(fact, worse.counts, other, better.counts)
+                found.append((better.kept.interval[1], other, contrast))
         return min(found)[2] if found else None
 
     def bad_releases(self) -> list[Contrast]:
@@ -76,8 +74,7 @@ class Contrasts:
             f for f, count in self._window.facts() if count >= FEWEST and f[0] is kind and name_of(f) == name
         )
         masks = {fact: has for fact in facts if np.count_nonzero(has := self._has(fact)) >= FEWEST}
-        times = self._window.time[self._rows]
-        return dict(sorted(masks.items(), key=lambda item: (times[item[1]].min(), item[0])))
+        return dict(sorted(masks.items(), key=lambda item: (self._times[item[1]].min(), item[0])))
 
     def _period(self, other_side: Mask) -> Mask:
         """The episode, unless the other side has been seen only before it."""

@@ -72,6 +72,9 @@ class Census:
     def of(self, parts: list[int]) -> ByVerdict:
         return np.asarray(self._by_part[parts].sum(axis=0))
 
+    def outside(self, parts: list[int], source: VerdictSource) -> Counts:
+        return Counts.of(self.whole - self.of(parts), self.window, source)
+
     def having(self, fact: Fact) -> ByVerdict:
         if fact not in self._with:
             self._with[fact] = self.estimate(self.window.rows_with(fact))

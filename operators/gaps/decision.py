@@ -44,13 +44,11 @@ class Decision(Struct):
         since = [member for member in members[-PACE_FAILURES:] if member.number > self.last_outcome]
         if self.interval is None or len(since) < PACE_FAILURES:
             return False
-        return (
-            len({member.session for member in since}) >= MIN_SESSIONS
-            and JUMP * interval(since) < self.interval
-        )
+        sessions = len({member.session for member in since})
+        return sessions >= MIN_SESSIONS and JUMP * interval(since) < self.interval
 
     def predates_fix(self, member: Member) -> bool:
-        release = next((value for kind, value in member.facts if kind is CauseKind.RELEASE), None)
+        release = next(iter(member.values(CauseKind.RELEASE)), None)
         if self.release is None or release is None:
             return False
         older = is_older(release, self.release)

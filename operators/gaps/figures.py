@@ -51,10 +51,7 @@ def cited_verdicts(gap: TrackedGap) -> np.ndarray:
 
 def baseline_of(census: Census, gap: TrackedGap, config: Config) -> Baseline:
     """Return the failure rate of the rest of the context, unless there is no rest or it is capped."""
-    rest, cap = (
-        Counts.of(census.whole - census.of(gap.keys), census.window, gap.source),
-        config.gaps.max_baseline,
-    )
+    rest, cap = census.outside(gap.keys, gap.source), config.gaps.max_baseline
     if rest.failures >= ONLY_FAILURES * rest.total:
         return Baseline(config.gaps.stand_in_baseline, BaselineSource.STAND_IN, rest.total > 0)
     if cap and rest.rate > cap:
@@ -140,18 +137,12 @@ class Figures:
     @cached_property
     def estimate(self) -> Counts:
         """As `counts`, with the outcomes that a busy context let go before the gap was found."""
-        was_thinned = (self.window.weights(self.rated) > 1).any()
-        if (
-            was_thinned
-            and (estimate := self.weighed(self.rated, self.failed(self.rated))).total > self.counts.total
-        ):
-            return estimate
-        return self.counts
+        estimate = self.weighed(self.rated)
+        return estimate if estimate.total > max(self.counts.total, len(self.rated)) else self.counts
 
     @property
     def since_relapse(self) -> Counts:
-        rows = self.rated[self.window.time[self.rated] >= (self.gap.relapsed_at or np.inf)]
-        return self.weighed(rows, self.failed(rows))
+        return self.weighed(self.rated[self.window.time[self.rated] >= (self.gap.relapsed_at or np.inf)])
 
     @cached_property
     def expected_rate(self) -> float:
@@ -159,8 +150,7 @@ class Figures:
         gap, baseline = self.gap, self.baseline.rate
         resolved = gap.status is Status.RESOLVED
         if resolved and gap.resolved_at is not None:
-            rows = self.rated[self.window.time[self.rated] > gap.resolved_at]
-            counts, bias = self.weighed(rows, self.failed(rows)), 0.0
+            counts, bias = self.weighed(self.rated[self.window.time[self.rated] > gap.resolved_at]), 0.0
         elif gap.relapsed_at is not None:
             counts, bias = self.since_relapse, 0.0
         else:
@@ -174,10 +164,8 @@ class Figures:
         """The failures in the window that it would not have had at the baseline."""
         if self.baseline.source is BaselineSource.STAND_IN:
             return self.counts.failures
-        return min(
-            self.counts.failures,
-            max(0, round((self.expected_rate - self.baseline.rate) * self.estimate.total)),
-        )
+        excess = round((self.expected_rate - self.baseline.rate) * self.estimate.total)
+        return min(self.counts.failures, max(0, excess))
 
     @cached_property
     def latest_rows(self) -> Rows:
@@ -214,9 +202,9 @@ class Figures:
     def onset(self) -> Seconds | None:
         """When its present run of failures began. A sample cannot tell."""
         began = self.gap.relapsed_at or self.gap.began
-        return (
-            None if began is None or not self.life.count else min(max(began, self.life.first), self.life.last)
-        )
+        if began is None or not self.life.count:
+            return None
+        return min(max(began, self.life.first), self.life.last)
 
     @cached_property
     def category(self) -> Category:
@@ -229,11 +217,10 @@ class Figures:
 
     @property
     def severity(self) -> Severity:
-        if self.failure_count >= self.config.gaps.high_severity_count:
+        count, config = self.failure_count, self.config.gaps
+        if count >= config.high_severity_count:
             return Severity.HIGH
-        return (
-            Severity.MEDIUM if self.failure_count >= self.config.gaps.medium_severity_count else Severity.LOW
-        )
+        return Severity.MEDIUM if count >= config.medium_severity_count else Severity.LOW
 
     @cached_property
     def matching(self) -> Mask:
@@ -273,9 +260,7 @@ class Figures:
     def exposed_to(self, error: Fact) -> Trials:
         """A run that failed in another way may never have come as far, and so shows nothing."""
         window, met = self.window, [member for member in self.failures if error in member.facts]
-        shared = sorted(
-            {f for m in met[:1] for f in m.facts if f[0] in (CauseKind.TOOL, CauseKind.ATTRIBUTE)}
-        )
+        shared = sorted(f for m in met[:1] for f in m.facts if f[0] in (CauseKind.TOOL, CauseKind.ATTRIBUTE))
         confined = [fact for fact in shared if sum(fact in member.facts for member in met) >= MOST * len(met)]
         through = window.has(*sorted(confined, key=lambda fact: len(window.rows_with(fact)))[:1])
         failed = window.verdict == FAILURE[self.gap.source]
@@ -286,9 +271,10 @@ class Figures:
     def failed(self, rows: Rows) -> Mask:
         return np.asarray(self.window.verdict[rows] == FAILURE[self.gap.source])
 
-    def weighed(self, rows: Rows, hit: Mask) -> Counts:
+    def weighed(self, rows: Rows, hit: Mask | None = None) -> Counts:
+        """Count some rows, each for as many outcomes as it stands for. By default a hit is any failure."""
         weights = self.window.weights(rows)
-        return Counts(int(weights @ hit), int(weights.sum()))
+        return Counts(int(weights @ (self.failed(rows) if hit is None else hit)), int(weights.sum()))
 
     def similar(self, *, failed: bool) -> Rows:
         """Return the runs on its topic that failed, or that did not, whichever gap holds them."""

@@ -39,9 +39,8 @@ def forget(gaps: Gaps, user: User) -> tuple[str, ...]:
         else:
             ledger.drop(gap)
     for gap in ledger:
-        is_affected = any(gap is each for each in affected)
         for each in gap.applications:
-            if is_affected or quotes_another_gap(each.solution):
+            if gap in affected or quotes_another_gap(each.solution):
                 each.solution = scrubbed(each.solution, gaps.reporter.suggestions(ledger.figures(gap)))
     return tuple(dict.fromkeys(gap.id for gap in (*affected, *(gap for gap, _ in naming))))
 

@@ -145,15 +145,13 @@ class Gaps:
 
     def _react(self, row: int) -> None:
         window, member = self._window, self._window.state.members[row]
-        if self._is_paused or not window.recent[row] or (self._state.sampling and not member.timed):
+        if self._is_paused or not window.recent.item(row) or (self._state.sampling and not member.timed):
             return
-        gap, source = (
-            self.ledger.holder(row),
-            VerdictSource.INFERRED if member.inferred else VerdictSource.GIVEN,
-        )
+        gap = self.ledger.holder(row)
         if gap and (member.failed or (gap.rule.unscored and member.failed is None)):
             self.lifecycle.review_failure(gap)
         if member.failed:
+            source = VerdictSource.INFERRED if member.inferred else VerdictSource.GIVEN
             if self._is_worth_a_search(row, gap, source):
                 self._search(source, row)
             if Signal.NEGATIVE_OUTCOME in member.signals and not self.ledger.holder(row):
@@ -195,8 +193,7 @@ class Gaps:
         gaps, cap = {gap.keys[0]: gap for gap in self.ledger if not gap.is_kept}, self._config.limits.gaps
         if len(gaps) > cap:
             lives = {key: self.ledger.figures(gap).life for key, gap in gaps.items()}
-            ranks = {
-                key: salience(life.count, min(life.last, self._journal.now)) for key, life in lives.items()
-            }
+            now = self._journal.now
+            ranks = {key: salience(life.count, min(life.last, now)) for key, life in lives.items()}
             for key in least_salient(ranks, len(gaps), cap):
                 self.ledger.drop(gaps[key])

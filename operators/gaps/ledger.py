@@ -1,5 +1,6 @@
 """A context's gaps beside its window: which gap holds each row, and what happens to the rows that leave."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from openworld.operators.search.rule import Rule
 from openworld.operators.solutions.hints import Hints
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds
+from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import NO_PART, Mask, Rows, Window
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Status
@@ -37,9 +39,7 @@ class GapsState(Struct):
 class Ledger:
     def __init__(self, state: GapsState, window: Window, config: Config, journal: Journal) -> None:
         self.state, self.window, self.config, self.journal = state, window, config, journal
-        self.touched: set[int] | None = (
-            None  # the parts whose rows have changed since the last update. None is all
-        )
+        self.touched: set[int] | None = None  # parts that have changed since the last update. None is all
 
     def __iter__(self) -> Iterator[TrackedGap]:
         return iter(list(self.state.gaps))
@@ -68,18 +68,17 @@ class Ledger:
 
     def find(self, gap_id: str | None) -> TrackedGap | None:
         """Find a gap by its id, or by that of one which it absorbed."""
-        return next(
-            (
-                gap
-                for gap in self
-                for p in gap.parts
-                if gap_id == p.id or any(gap_id == each.id for each in p.absorbed)
-            ),
-            None,
-        )
+        ids = ((each.id, gap) for gap in self for part in gap.parts for each in (part, *part.absorbed))
+        return next((gap for id_, gap in ids if id_ == gap_id), None)
 
     def holder(self, row: int) -> TrackedGap | None:
         return self.by_key.get(self.window.part.item(row))
+
+    def rows_of(self, keys: list[int]) -> Mask:
+        """Return the rows that these parts hold, or whose requests lie in their topics."""
+        wanted = np.zeros(self.state.opened + 1, bool)
+        wanted[keys] = True
+        return np.asarray(wanted.take(self.window.part) | wanted.take(self.window.topic))
 
     def place_new(self, row: int, measures: Measures) -> None:
         matching = self.placer.place_new(self.window, row, measures)
@@ -93,23 +92,13 @@ class Ledger:
         self.changed()
         window, placer = self.window, self.placer
         window.topic[rows] = placer.topics.of(window.point[rows])
-        rows = rows[window.recent[rows] & ~self.held_for_good()[rows]]
-        window.part[rows] = placer.holders(window, rows, window.topic[rows])
-
-    def held_for_good(self) -> Mask:
-        """Return the rows of frozen gaps, except those among which a new fault may arise.
-
-        Those are the runs since a fault was resolved, and those of an outage that has not ended.
-        """
-        window, until = self.window, np.full(self.state.opened + 1, np.nan)
+        until = np.full(self.state.opened + 1, np.nan)
         for gap in self:
             for part in gap.parts:
                 if gap.is_frozen and part.rule.proven:
-                    is_over = gap.status is Status.RESOLVED and not part.rule.topic
-                    until[part.key] = gap.resolved_at if is_over else np.inf
-                    if part.rule.is_ongoing_outage and not is_over:
-                        until[part.key] = part.rule.since
-        return np.asarray(window.time <= until[window.part])
+                    until[part.key] = gap.holds_until(part)
+        rows = rows[window.recent[rows] & ~(window.time[rows] <= until[window.part[rows]])]
+        window.part[rows] = placer.holders(window, rows, window.topic[rows])
 
     def new_part(self, rule: Rule, founder: str) -> Part:
         self.state.opened += 1
@@ -134,7 +123,7 @@ class Ledger:
 
     def drop(self, gap: TrackedGap) -> None:
         """Other gaps may take its outcomes."""
-        rows = np.flatnonzero(np.isin(self.window.part, gap.keys) | np.isin(self.window.topic, gap.keys))
+        rows = np.flatnonzero(self.rows_of(gap.keys))
         for key in gap.keys:
             self._hand_over(key, NO_PART)
         self.unlist(gap)
@@ -155,7 +144,7 @@ class Ledger:
         self.place(rows)
 
     def unlist(self, gap: TrackedGap, into: str | None = None) -> None:
-        self.state.gaps = [each for each in self.state.gaps if each is not gap]
+        self.state.gaps.remove(gap)
         self.changed()
         if gap.status is not None:
             self.journal.changes.removed.append(gap.id)
@@ -174,28 +163,22 @@ class Ledger:
 
     def sweep(self) -> None:
         """Let go of the rows that have left the window, or that a busy context has no room for."""
-        window, step = self.window, bounds.step_of(self.config.gaps)
-        gone = bounds.thin(window, self.config.limits) | ~(
-            window.recent | bounds.awaiting_scores(window, self.config.limits)
-        )
+        window, limits, step = self.window, self.config.limits, bounds.step_of(self.config.gaps)
+        gone = bounds.thin(window, limits) | ~(window.recent | bounds.awaiting_scores(window, limits))
         if not gone.any():
             return
         for gap in self:
-            latest = self.figures(gap).cited[-self.config.limits.members :]
-            gone[latest] = False
+            gone[self.figures(gap).cited[-limits.members :]] = False
         self._leave_effects(gone & window.recent)
         thinned = np.flatnonzero(gone & window.recent)
         starts = np.array([member.time // step * step for member in window.members(thinned)])
-        cells = np.column_stack(
-            [window.part[thinned], np.maximum(starts, window.state.start), window.verdict[thinned]]
-        )
-        for (part, start, verdict), count in zip(*np.unique(cells, axis=0, return_counts=True), strict=True):
-            self.state.thinned.add(int(part), float(start), int(verdict), int(count))
+        cells = window.part[thinned], np.maximum(starts, window.state.start), window.verdict[thinned]
+        for cell, count in sorted(Counter(zip(*(each.tolist() for each in cells), strict=True)).items()):
+            self.state.thinned.add(*cell, count=count)
         for gap in self:
             for part in gap.parts:
-                part.expired.add(
-                    window.members(np.flatnonzero(gone & (window.part == part.key))), cited_verdicts(gap)
-                )
+                leaving = window.members(np.flatnonzero(gone & (window.part == part.key)))
+                part.expired.add(leaving, cited_verdicts(gap))
         self.remove(gone)
 
     def remove(self, gone: Mask) -> None:
@@ -206,13 +189,13 @@ class Ledger:
     def report(self) -> None:
         """Tell the store of each outcome that has changed its gap, or begun or ceased to be cited by it."""
         window, ids = self.window, {part.key: part.id for gap in self for part in gap.parts}
-        cited = np.zeros((self.state.opened + 1, len(window.one_in.T)), np.intp)
+        cited = np.zeros((self.state.opened + 1, len(Judged)), np.intp)
         for gap in self:
             cited[gap.keys] = cited_verdicts(gap)
-        now = 2 * window.part + cited[window.part, window.verdict]
+        now = 2 * window.part + cited.take(window.part * len(Judged) + window.verdict)
         rows = np.flatnonzero(now != window.reported)
         window.reported[rows] = now[rows]
-        self.journal.changes.memberships += (
+        self.journal.changes.memberships.extend(
             Membership(Group.GAP, member.number, ids.get(code // 2), cited=bool(code % 2))
             for member, code in zip(window.members(rows), now[rows].tolist(), strict=True)
         )

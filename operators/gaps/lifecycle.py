@@ -18,7 +18,7 @@ from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger
 from openworld.operators.gaps.reporter import Reporter
-from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.gaps.tracked import Part, TrackedGap, earliest
 from openworld.operators.search.runs import MARGIN
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
 from openworld.schemas.gap import MIN_SESSIONS, Category, Kind, Status
@@ -44,10 +44,10 @@ class Lifecycle:
         self._reporter.update(figures, retitle=retitle)
         self.follow(gap)
         if gap.status in (None, Status.MONITORING):
-            if any(part.rule.proven for part in gap.parts) and self._is_enough(figures):
+            if gap.is_proven and self._is_enough(figures):
                 self._confirm(gap)
             else:
-                self._enter(gap, Status.MONITORING)
+                self.enter(gap, Status.MONITORING)
 
     def review_evidence(self, gap: TrackedGap, *, searched: bool = False) -> None:
         """A gap may have lost failures. `searched` says that a search of the whole window missed it."""
@@ -59,7 +59,7 @@ class Lifecycle:
         elif gap.status is Status.CONFIRMED and not figures.life.count:
             self.resolve(gap, None)
         elif searched and gap.status is Status.CONFIRMED and self._was_a_mistake(figures):
-            self._enter(gap, Status.MONITORING)
+            self.enter(gap, Status.MONITORING)
 
     def review_failure(self, gap: TrackedGap) -> None:
         """The gap has a new failure or, if it is about unscored requests, a new one of those."""
@@ -69,7 +69,7 @@ class Lifecycle:
             figures = self._ledger.figures(gap)
             if onsets := list(filter(None, (changes.relapse(figures.of([part])) for part in gap.parts))):
                 self.regress(gap, min(onsets))
-        elif gap.status is Status.MONITORING and any(part.rule.proven for part in gap.parts):
+        elif gap.status is Status.MONITORING and gap.is_proven:
             self.review(gap)
 
     def review_recovery(self, gap: TrackedGap) -> None:
@@ -116,13 +116,9 @@ class Lifecycle:
 
     def resolve(self, gap: TrackedGap, decision: Decision | None) -> None:
         """With no decision, its successes have shown that it recovered."""
-        gap.decision, gap.resolved_at, gap.explored_until, gap.settled = (
-            decision,
-            self._journal.moment,
-            0.0,
-            True,
-        )
-        self._enter(gap, Status.RESOLVED)
+        gap.decision, gap.resolved_at = decision, self._journal.moment
+        gap.explored_until, gap.settled = 0.0, True
+        self.enter(gap, Status.RESOLVED)
 
     def regress(self, gap: TrackedGap, onset: Seconds | None) -> None:
         gap.was_handled = gap.was_handled or gap.decision is None  # it had recovered
@@ -132,14 +128,14 @@ class Lifecycle:
 
     def dismiss(self, gap: TrackedGap, decision: Decision) -> None:
         gap.decision, gap.settled, self._next_wake = decision, True, 0.0
-        self._enter(gap, Status.DISMISSED)
+        self.enter(gap, Status.DISMISSED)
 
     def reopen(self, gap: TrackedGap, *, by_person: bool = False) -> None:
         gap.decision, gap.reopened = None, by_person
         if gap.status is Status.RESOLVED:  # no failure has brought it back, so this is no regression
             gap.regressed = False
         if gap.confirmed_at is None:
-            self._enter(gap, Status.MONITORING)
+            self.enter(gap, Status.MONITORING)
             self.review(gap)
         else:
             self._confirm(gap)
@@ -155,9 +151,7 @@ class Lifecycle:
 
     def absorb(self, gap: TrackedGap, part: Part, other: TrackedGap) -> None:
         counts = self._failure_counts(gap, other)
-        part.confirmed_at = min(
-            (t for t in (part.confirmed_at, other.confirmed_at) if t is not None), default=None
-        )
+        part.confirmed_at = earliest(part.confirmed_at, other.confirmed_at)
         self._ledger.absorb(part, other)
         self._unite(gap, other, counts, by_person=False)
 
@@ -168,10 +162,6 @@ class Lifecycle:
         self._ledger.unlist(other, into=gap.id)
         self._unite(gap, other, counts, by_person=True)
         self.refresh(gap)
-
-    def list_part(self, part: TrackedGap, status: Status) -> None:
-        """List a gap that a person split off."""
-        self._enter(part, status)
 
     def _unite(self, gap: TrackedGap, other: TrackedGap, counts: tuple[int, int], *, by_person: bool) -> None:
         def rank(each: TrackedGap) -> tuple[bool, bool, int, bool]:
@@ -191,7 +181,7 @@ class Lifecycle:
         if self._ledger.find(gap.split_from) is gap:
             gap.split_from = gap.split_command = None
         if leader.status:
-            self._enter(gap, leader.status, merged_id=other.id)
+            self.enter(gap, leader.status, merged_id=other.id)
 
     def _failure_counts(self, one: TrackedGap, other: TrackedGap) -> tuple[int, int]:
         return self._ledger.figures(one).failure_count, self._ledger.figures(other).failure_count
@@ -208,7 +198,7 @@ class Lifecycle:
     def _was_a_mistake(self, figures: Figures) -> bool:
         """It is no longer proven, and over its whole life it has failed hardly more than the rest."""
         gap, life = figures.gap, Counts(figures.failure_count, figures.outcome_count)
-        is_refuted = not (gap.settled or any(part.rule.proven for part in gap.parts))
+        is_refuted = not (gap.settled or gap.is_proven)
         return is_refuted and not figures.life.harm and life.rate < figures.baseline.rate + MARGIN
 
     def _is_enough(self, figures: Figures) -> bool:
@@ -229,10 +219,10 @@ class Lifecycle:
         if is_first := gap.confirmed_at is None:
             gap.parts[0].confirmed_at = self._journal.moment
         self._reporter.update(self._ledger.figures(gap), confirming=True, retitle=is_first)
-        self._enter(gap, Status.CONFIRMED)
+        self.enter(gap, Status.CONFIRMED)
         self.refresh(gap, announce=True)
 
-    def _enter(self, gap: TrackedGap, status: Status, merged_id: str | None = None) -> None:
+    def enter(self, gap: TrackedGap, status: Status, merged_id: str | None = None) -> None:
         old, gap.status = gap.status, status
         self._ledger.changed()
         if old is status:

@@ -13,10 +13,9 @@ from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Remedy
 from openworld.operators.solutions.scrubbing import FORGOTTEN, scrubbed
 from openworld.operators.state.seen import digest
-from openworld.schemas.gap import Status
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
 from openworld.schemas.solution import Action, CreateManualLearning, Solution
-from openworld.schemas.vector import Matrix, Vector, on_grid, unit
+from openworld.schemas.vector import Matrix, Vector, on_grid, pack, unit
 
 # Two gaps are on one topic if their members lie hardly farther from each other's than from their own.
 # That excess may be this share of the context's radius: to begin following a precedent, and to go on.
@@ -29,18 +28,16 @@ def precedent_of(figures: Figures, radius: float) -> Precedent | None:
     gap = figures.gap
     if not ((gap.marks.ruling or gap.name or gap.applied) and gap.rule.topic and figures.latest):
         return None
-    marks, recovered = gap.marks, gap.status is Status.RESOLVED
+    marks = gap.marks
     escalated = marks.ruling in (Ruling.DISMISSED, Ruling.OUT_OF_SCOPE) and gap.is_open
     trials = tuple(
-        Trial(_wordless(solution), helped, applied.effect_in_words(solution))
-        for solution in (applying.measured(figures, each) for each in gap.applied)
-        if (helped := applied.helped(solution, recovered=recovered)) is not None
+        Trial(_wordless(s), helped, applied.effect_in_words(s)) for s, helped in applying.results(figures)
     )
     if not ((ruling := None if escalated else marks.ruling) or gap.name or trials):
         return None
     return Precedent(
         gap_id=gap.id,
-        centre=_mean(figures.vectors).astype("<f2").tobytes(),
+        centre=pack(_mean(figures.vectors)),
         spread=_spread(figures.vectors),
         radius=round(radius, 4),
         category=figures.category,
@@ -55,7 +52,7 @@ def precedent_of(figures: Figures, radius: float) -> Precedent | None:
 
 def placed_at(precedent: Precedent, figures: Figures, radius: float) -> Precedent:
     """Return it with the place of a gap that is on its topic."""
-    centre = _mean(figures.vectors).astype("<f2").tobytes()
+    centre = pack(_mean(figures.vectors))
     return replace(precedent, centre=centre, spread=_spread(figures.vectors), radius=round(radius, 4))
 
 

@@ -7,7 +7,6 @@ from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import applying, changes, solver, wording
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.conduct import Conduct
-from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.ledger import Ledger, keys_of
@@ -44,9 +43,8 @@ class Reporter:
         if gap.status is not Status.RESOLVED or confirming:
             for part in gap.parts:
                 own = figures.of([part])
-                part.failing_rate = (
-                    changes.failing_rate(own, own.trials) or part.failing_rate or part.rule.rate
-                )
+                measured = changes.failing_rate(own, own.trials)
+                part.failing_rate = measured or part.failing_rate or part.rule.rate
 
         # People know a gap by its title, so that changes only if it would be untrue.
         is_known = gap.detected_title and not retitle
@@ -75,16 +73,13 @@ class Reporter:
         view = self._without_solutions(figures, causes)
         tried = [applying.measured(figures, each) for each in gap.applications]
         applied, withdrawn = [s for s in tried if s.applied_at], [s for s in tried if not s.applied_at]
-        most = self._ledger.config.solutions.max_solutions
-        return replace(
-            view, solutions=with_applied(self._suggest(figures, causes, view), applied, most, withdrawn)
-        )
+        suggested, most = self._suggest(figures, causes, view), self._ledger.config.solutions.max_solutions
+        return replace(view, solutions=with_applied(suggested, applied, most, withdrawn))
 
     def outside_gaps(self, source: VerdictSource) -> str | None:
         """Return the failure rate of the runs that no confirmed gap holds."""
-        census = self._ledger.census
-        inside = census.of(keys_of(gap for gap in self._ledger if gap.confirmed_at is not None))
-        counts = Counts.of(census.whole - inside, self._window, source)
+        confirmed = keys_of(gap for gap in self._ledger if gap.confirmed_at is not None)
+        counts = self._ledger.census.outside(confirmed, source)
         return percent(counts.rate) if counts.total else None
 
     def _suggest(self, figures: Figures, causes: Causes, view: Gap) -> tuple[Solution, ...]:
@@ -132,7 +127,7 @@ class Reporter:
         assert gap.status is not None
         detected, decision = self._detected_title(figures, causes), gap.decision or Decision()
         title = gap.marks.name_elsewhere or gap.name or detected
-        low, high = counts.interval
+        (low, high), texts = counts.interval, [member.text for member in figures.latest]
         seen = (life.first, life.last) if life.count else (gap.confirmed_at or gap.began or now,) * 2
         return Gap(
             id=gap.id,
@@ -167,9 +162,7 @@ class Reporter:
             avoidable_failures=figures.avoidable,
             negative_attribution_sum=round(life.harm, 4),
             low_confidence_count=life.signals.get(Signal.LOW_CONFIDENCE, 0),
-            examples=pick_examples([m.text for m in figures.latest], figures.typicality)
-            if figures.latest
-            else (),
+            examples=pick_examples(texts, figures.typicality) if texts else (),
             causes=causes.found,
             onset=None if figures.onset is None else utc(figures.onset),
             first_seen=utc(seen[0]),

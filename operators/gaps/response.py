@@ -25,11 +25,8 @@ def stage(
     size = max(cluster.size if cluster else 0, ledger.figures(gap).failure_count if gap else 0)
     if size >= config.adjust_threshold:
         return Response.ADJUSTED_EXPLORATION
-    return (
-        Response.LOG_CLUSTER
-        if size >= max(config.monitor_threshold, config.cluster_threshold)
-        else Response.MONITOR
-    )
+    is_logged = size >= max(config.monitor_threshold, config.cluster_threshold)
+    return Response.LOG_CLUSTER if is_logged else Response.MONITOR
 
 
 def explore_if_due(cluster: NovelCluster | None, gap: TrackedGap | None, ledger: Ledger) -> None:

@@ -12,7 +12,7 @@ from openworld.operators.gaps.contrasts import Contrasts, name_of
 from openworld.operators.gaps.figures import Figures, Trials
 from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Case, Contrast, Fault, Remedy, find_fault
-from openworld.schemas.gap import Category, CauseKind, Gap, Kind, Status
+from openworld.schemas.gap import Category, CauseKind, Gap, Kind
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.time import utc
 
@@ -34,17 +34,8 @@ def case(
     like_failures, successes = (
         window.members(figures.similar(failed=failed)[-SIMILAR_RUNS:]) for failed in (True, False)
     )
-    return Case(
-        view,
-        figures.failures,
-        like_failures,
-        successes,
-        remedies,
-        patterns,
-        found,
-        since,
-        _contrasts(figures, causes),
-    )
+    contrasts = _contrasts(figures, causes)
+    return Case(view, figures.failures, like_failures, successes, remedies, patterns, found, since, contrasts)
 
 
 def fault(figures: Figures, causes: Causes) -> Fault:
@@ -52,12 +43,8 @@ def fault(figures: Figures, causes: Causes) -> Fault:
     rule = figures.rule
     own_first = sorted(causes.found, key=lambda cause: (cause.kind, cause.value) not in rule.facts)
     found = find_fault(own_first, figures.failures, rule.subject if rule.kind is Kind.TOOL else None)
-    if (
-        rule.topic
-        and found.tool
-        and not found.raised
-        and causes.elsewhere[CauseKind.TOOL, found.tool].is_got_past
-    ):
+    suspect = found.tool if rule.topic and not found.raised else None
+    if suspect and causes.elsewhere[CauseKind.TOOL, suspect].is_got_past:
         return found._replace(tool=None)
     return found
 
@@ -70,14 +57,9 @@ def remedies(figures: Figures, causes: Causes, other: Figures, title: str) -> li
     own = {(cause.kind, cause.value) for cause in causes.found}
     if likeness < SIMILAR_GAP and own.isdisjoint((cause.kind, cause.value) for cause in Causes(other).found):
         return []
-    solutions = (applying.measured(other, each) for each in other.gap.applied)
-    judged = (
-        (each, applied.helped(each, recovered=other.gap.status is Status.RESOLVED)) for each in solutions
-    )
     return [
         Remedy(solution.action, title, min(likeness, 1.0), helped, applied.effect_in_words(solution))
-        for solution, helped in judged
-        if helped is not None
+        for solution, helped in applying.results(other)
     ]
 
 

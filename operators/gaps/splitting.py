@@ -28,16 +28,14 @@ def split(ledger: Ledger, gap: TrackedGap, outcome_ids: tuple[str, ...]) -> Trac
         raise OpenworldError(f"outcome {missing[0]} is not among this gap's recent failures")
     named = np.isin(ids, outcome_ids)
     keys = set(ledger.window.part[rows[named]].tolist()) or {gap.keys[-1]}
+    refusal = f"gap {gap.id} cannot be split that way, because it"
     if len(gap.parts) > 1 and len(keys) < len(gap.parts):
         leaving = [part for part in gap.parts if (part.key in keys) is not (gap.keys[0] in keys)]
-        ledger.journal.changes.merges += [Merge(Group.GAP, part.id, leaving[0].id) for part in leaving]
-    elif not gap.rule.topic or gap.rule.unscored or len(gap.parts) > 1:
-        cause = (
-            "is made of merged gaps: name outcomes of only some"
-            if len(gap.parts) > 1
-            else "is no topic's failures"
-        )
-        raise OpenworldError(f"gap {gap.id} cannot be split that way, because it {cause}")
+        ledger.journal.changes.merges.extend(Merge(Group.GAP, part.id, leaving[0].id) for part in leaving)
+    elif len(gap.parts) > 1:
+        raise OpenworldError(f"{refusal} is made of merged gaps: name outcomes of only some")
+    elif not gap.rule.topic or gap.rule.unscored:
+        raise OpenworldError(f"{refusal} is no topic's failures")
     else:
         leaving = [_divide(ledger, figures, named)]
 

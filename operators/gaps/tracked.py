@@ -1,5 +1,7 @@
 """What is stored of a gap: its rules, status and decisions, and the totals of outcomes that have left."""
 
+from math import inf
+
 from msgspec import Struct, field
 
 from openworld.operators.gaps.decision import Decision
@@ -21,7 +23,7 @@ class Absorbed(Struct):
     failures: list[int] = field(default_factory=list)  # the numbers of its latest
 
 
-class Part(Struct):
+class Part(Struct, eq=False):
     """A gap as detection found it. A gap has several only while a person has merged them."""
 
     key: int  # in the window's columns. Lower is older
@@ -42,7 +44,7 @@ class Application(Struct):
     at: Seconds
 
 
-class TrackedGap(Struct):
+class TrackedGap(Struct, eq=False):
     parts: list[Part]  # the first gives the gap its id
     source: VerdictSource
 
@@ -82,11 +84,17 @@ class TrackedGap(Struct):
     @property
     def rule(self) -> Rule:
         """The one that names it. A tool names more than its error does, and either more than a topic."""
+        if len(self.parts) == 1:
+            return self.parts[0].rule
         return min((part.rule for part in self.parts), key=lambda r: (bool(r.topic), r.kind is Kind.ERROR))
 
     @property
     def confirmed_at(self) -> Seconds | None:
-        return min((part.confirmed_at for part in self.parts if part.confirmed_at is not None), default=None)
+        return earliest(*(part.confirmed_at for part in self.parts))
+
+    @property
+    def is_proven(self) -> bool:
+        return any(part.rule.proven for part in self.parts)
 
     @property
     def is_open(self) -> bool:
@@ -103,6 +111,19 @@ class TrackedGap(Struct):
         is_broad = len(self.parts) == 1 and self.rule.kind in (Kind.TOOL, Kind.ATTRIBUTE)
         return self.settled and (not is_broad or self.status is Status.RESOLVED)
 
+    def holds_until(self, part: Part) -> Seconds | None:
+        """Return the time up to which a frozen gap keeps a part's runs from other gaps.
+
+        A new fault may arise among the runs since a fault was resolved, and among those of an ongoing outage.
+        """
+        if self.status is Status.RESOLVED and not part.rule.topic:
+            return self.resolved_at
+        return part.rule.since if part.rule.is_ongoing_outage else inf
+
     @property
     def applied(self) -> list[Application]:
         return [each for each in self.applications if each.solution.applied_at]
+
+
+def earliest(*times: Seconds | None) -> Seconds | None:
+    return min((time for time in times if time is not None), default=None)

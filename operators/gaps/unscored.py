@@ -53,7 +53,7 @@ class ClusterGaps:
         meanwhile = ~inside & (window.time >= min(member.time for member in unscored))
         if 2 * np.count_nonzero(verdicts.GIVEN[window.verdict[meanwhile]]) < np.count_nonzero(meanwhile):
             return
-        rows = window.in_time_order(np.flatnonzero(window.recent & np.isfinite(window.time)))
+        rows = window.timeline(window.recent)
         if evidence.onset(inside[rows], window.weights(rows))[1] >= evidence.CHANGE:
             self._gaps.adopt(Rule(topic=topic, proven=True, unscored=True), VerdictSource.GIVEN)
 

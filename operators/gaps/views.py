@@ -39,18 +39,15 @@ class Views:
         """Return the figures that were worked out again, and the views and buckets that differ."""
         ledger = self._ledger
         touched, ledger.touched = None if everything else ledger.touched, set()
-        ids = {gap.id for gap in ledger} | set(CONTEXT_BUCKETS.values())
-        gone = set(ledger.journal.changes.removed)
-        self._sent = {id_: sent for id_, sent in self._sent.items() if id_ in ids - gone and not everything}
-        self._buckets = {
-            id_: sent for id_, sent in self._buckets.items() if id_ in ids - gone and not everything
-        }
-        for id_ in ids & gone:  # it was merged, and split off again
-            ledger.journal.unremove(id_)
+        ids, gone = {gap.id for gap in ledger}, set(ledger.journal.changes.removed)
+        ledger.journal.unremove(ids & gone)  # they were merged, and split off again
+        kept = set() if everything else (ids - gone).union(CONTEXT_BUCKETS.values())
+        self._sent = {id_: sent for id_, sent in self._sent.items() if id_ in kept}
+        self._buckets = {id_: sent for id_, sent in self._buckets.items() if id_ in kept}
 
+        window = ledger.window
         rest = {
-            source: (self._reporter.outside_gaps(source), ledger.window.only_failures)
-            for source in VerdictSource
+            source: (self._reporter.outside_gaps(source), window.only_failures) for source in VerdictSource
         }
         has_remedies = any(gap.applications for gap in ledger)  # whose results any run may move
         worked_out, views, buckets = [], [], []
@@ -66,7 +63,7 @@ class Views:
             views += [view] if sent is None or view != sent.view else []
             buckets += self._changed_buckets(gap.id, figures.rated, gap.keys, gap.source)
         for source, id_ in CONTEXT_BUCKETS.items():
-            rated = np.flatnonzero(ledger.window.recent & ledger.window.rated(source)[ledger.window.verdict])
+            rated = np.flatnonzero(window.with_verdict(window.rated(source)))
             buckets += self._changed_buckets(id_, rated, list(ledger.state.thinned.counts), source)
         return worked_out, views, buckets
 

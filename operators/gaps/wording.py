@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from openworld.operators.gaps import changes
 from openworld.operators.gaps.causes import Causes
 from openworld.operators.gaps.conduct import Conduct
-from openworld.operators.gaps.counts import Counts
 from openworld.operators.gaps.figures import Figures
 from openworld.operators.text.languages import languages_of
 from openworld.operators.text.shares import percent
@@ -76,17 +75,15 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
 
 def _given(figures: Figures, runs: str) -> Iterator[str]:
     gap, counts, baseline = figures.gap, figures.counts, figures.baseline
-    headline = _HEADLINES[figures.category] if gap.is_open else "The agent failed on {}"
-    headline = (
-        headline
-        if gap.status is not Status.MONITORING and gap.confirmed_at is not None
-        else "The agent has failed on {}"
-    ).format(runs)
+    if gap.status is Status.MONITORING or gap.confirmed_at is None:
+        headline = f"The agent has failed on {runs}"
+    else:
+        headline = _HEADLINES[figures.category].format(runs) if gap.is_open else f"The agent failed on {runs}"
     if not counts.total:
         yield f"{headline}. It has no outcome in the current window."
         return
     if figures.window.only_failures and figures.rule.kind is Kind.ERROR:  # only failures can have met it
-        total = Counts.of(figures.census.whole, figures.window, gap.source).total
+        total = figures.census.outside([], gap.source).total
         share = f"{counts.failures:,} of {total:,} runs in the window ({percent(counts.failures / total)})"
         yield f'{share} failed with "{figures.rule.subject}".'
         return
@@ -154,7 +151,7 @@ def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:
         rows = figures.comparable.rows
         rows = rows[figures.matching[rows] & figures.rule.covers(window.time[rows])]
         if (window.part[rows] != figures.keys[0]).any():
-            whole = figures.weighed(rows, figures.failed(rows))
+            whole = figures.weighed(rows)
             yield f"With such runs that count in other gaps, {whole.failures:,} of {whole.total:,} failed."
     if not gap.regressed and gap.was_handled and (before := changes.before_onset(figures)):
         how = f"{'runs of any release ' * figures.rule.is_a_release}failed ({percent(before.rate)})"
@@ -175,10 +172,8 @@ def _remarks(figures: Figures, causes: Sequence[Cause]) -> Iterator[str]:
     # The description of an inferred gap has named its signal, and an error's or a tool's is only a symptom.
     symptomatic = figures.gap.source is VerdictSource.INFERRED or rule.kind in (Kind.ERROR, Kind.TOOL)
     for cause in causes:
-        is_news = (cause.kind, cause.value) not in rule.facts and not (
-            symptomatic and cause.kind is CauseKind.SIGNAL
-        )
-        if is_news and 2 * cause.share >= 1:
+        is_known = (cause.kind, cause.value) in rule.facts or (symptomatic and cause.kind is CauseKind.SIGNAL)
+        if not is_known and 2 * cause.share >= 1:
             share = f"{percent(cause.share)} of its latest failures"
             yield f'It goes with the {cause.kind} "{cause.value}", which is in {share}.'
             break

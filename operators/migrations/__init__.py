@@ -5,7 +5,7 @@ msgpack gives it. What they return is decoded strictly, so a field that they lea
 """
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.context.detector import DetectorState
+from openworld.operators.context.state import DetectorState
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations import to_v2, to_v3
 from openworld.operators.patterns.distiller import DistillerState

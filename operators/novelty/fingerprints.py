@@ -147,7 +147,7 @@ class Fingerprints:
         for name in sorted(kept, key=lambda name: (merged[name].first_seen, name)):
             self._amend(keys[name] if name in keys else self._import(merged[name]), merged[name], origin)
         if back := gone & kept:  # they went earlier in this same update
-            self._journal.changes.removed = [id_ for id_ in self._journal.changes.removed if id_ not in back]
+            self._journal.unremove(back)
 
     def provenances(self, *, everything: bool) -> dict[str, Entry]:
         keys = sorted(self._prints if everything else self._amended)

@@ -4,20 +4,19 @@ Distance alone cannot tell two parts of one broad topic from two narrow topics. 
 one topic if they are alike, border on each other, and began to fail together in the same way.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, log
 
 import numpy as np
 
+from openworld.operators.facts.member import usual_error
 from openworld.operators.search import evidence
 from openworld.operators.search.balls import FEW, are_apart
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import STEPS, Runs
 from openworld.operators.window.verdicts import ANY_FAILURE
 from openworld.operators.window.window import Rows
-from openworld.schemas.gap import CauseKind
 from openworld.schemas.vector import Matrix
 
 UNLIKE = 0.28  # pieces are never one topic if their likeness across is below this share of that within
@@ -74,10 +73,7 @@ class Piece:
 
     @cached_property
     def error(self) -> str | None:
-        """The one that most of its failures met."""
-        failures = self.runs.window.members(self.current_failures)
-        counts = Counter(value for each in failures for kind, value in each.facts if kind is CauseKind.ERROR)
-        return min((error for error, count in counts.items() if 2 * count > len(failures)), default=None)
+        return usual_error(self.runs.window.members(self.current_failures))
 
     @cached_property
     def neighbours(self) -> Rows:
@@ -95,9 +91,8 @@ class Piece:
         edges, times = self.runs.quantiles, self.runs.window.time[self.failures]
         times = np.sort(times[np.isfinite(times)])
         runs = max(int(self.runs.judged.sum()), len(times))
-        nats = evidence.rises(
-            np.searchsorted(times, edges), np.arange(1, STEPS) * runs / STEPS, len(times), runs
-        )
+        runs_before = np.arange(1, STEPS) * runs / STEPS
+        nats = evidence.rises(np.searchsorted(times, edges), runs_before, len(times), runs)
         odds = _PRIOR * np.exp(np.r_[1.0, nats] - max(nats.max(), 1.0))
         return np.asarray(odds / odds.sum())
 

@@ -1,6 +1,6 @@
 """Where the parts of a context note what they changed, until the next update carries it off."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TypedDict
@@ -9,11 +9,9 @@ from msgspec import Struct, field, structs
 
 from openworld.operators.timeline.clock import Clock
 from openworld.schemas.base import derive_id
-from openworld.schemas.commands import Receipt
 from openworld.schemas.events import Event
-from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.update import Accepted, Forgotten, Membership, Merge, Replacement, Revised
+from openworld.schemas.update import Changes
 
 
 class Timeline(Struct):
@@ -21,20 +19,6 @@ class Timeline(Struct):
 
     clock: Clock = field(default_factory=Clock)
     sequence: int = 0  # of its last event
-
-
-class Changes(Struct):
-    outcomes: list[Accepted] = field(default_factory=list)
-    revisions: list[Revised] = field(default_factory=list)
-    memberships: list[Membership] = field(default_factory=list)
-    merges: list[Merge] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-    receipts: list[Receipt] = field(default_factory=list)
-    forgotten: list[Forgotten] = field(default_factory=list)
-    rejects: list[Reject] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    replacements: list[Replacement] = field(default_factory=list)
-    repeat_count: int = 0
 
 
 class Header(TypedDict):
@@ -87,9 +71,9 @@ class Journal:
         self._timeline.sequence = event.sequence
         self.changes.events.append(structs.replace(event, event_id=derive_id(event)))
 
-    def unremove(self, id_: str) -> None:
-        """An update that both lists and removes something leaves it removed, and this has come back."""
-        self.changes.removed = [each for each in self.changes.removed if each != id_]
+    def unremove(self, ids: Collection[str]) -> None:
+        """An update that both lists and removes something leaves it removed, and these have come back."""
+        self.changes.removed[:] = [each for each in self.changes.removed if each not in ids]
 
     def drain(self) -> Changes:
         changes, self.changes = self.changes, Changes()

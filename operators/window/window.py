@@ -1,6 +1,7 @@
 """The window: one row for each outcome that a context keeps, in order of arrival."""
 
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
@@ -160,6 +161,11 @@ class Window:
     def row_of(self, outcome_id: str) -> int | None:
         """Return the latest row with this id."""
         return self._row_of.get(outcome_id)
+
+    def row_numbered(self, number: int) -> int | None:
+        members = self.state.members
+        row = bisect_left(members, number, key=lambda member: member.number)
+        return row if row < len(members) and members[row].number == number else None
 
     def add(self, member: Member, vector: Vector, measures: Measures) -> int:
         row, verdict = len(self), Judged.of(member)

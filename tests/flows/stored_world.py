@@ -3,7 +3,8 @@
 import msgspec
 
 from openworld.flows.queries.advice import Adviser
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.operators.state import snapshots
 from openworld.schemas.advice import Question
 from openworld.schemas.base import derive_id

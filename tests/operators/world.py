@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from openworld.operators.admission.admission import Admission
-from openworld.operators.context.detector import Detector, DetectorState
+from openworld.operators.context.detector import Detector
+from openworld.operators.context.state import DetectorState
 from openworld.operators.facts.member import Member
 from openworld.operators.state import snapshots
 from openworld.schemas.config import Config

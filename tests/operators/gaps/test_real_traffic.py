@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from openworld.operators.context.detector import DetectorState
+from openworld.operators.context.state import DetectorState
 from openworld.operators.gaps.gaps import SMALLEST_BLOCK
 from openworld.operators.state import snapshots
 from openworld.schemas.gap import Category, Kind

@@ -68,8 +68,7 @@ class Ledger:
 
     def find(self, gap_id: str | None) -> TrackedGap | None:
         """Find a gap by its id, or by that of one which it absorbed."""
-        ids = ((each.id, gap) for gap in self for part in gap.parts for each in (part, *part.absorbed))
-        return next((gap for id_, gap in ids if id_ == gap_id), None)
+        return next((gap for gap in self for part in gap.parts if gap_id in part.ids), None)
 
     def holder(self, row: int) -> TrackedGap | None:
         return self.by_key.get(self.window.part.item(row))
@@ -173,8 +172,10 @@ class Ledger:
         thinned = np.flatnonzero(gone & window.recent)
         starts = np.array([member.time // step * step for member in window.members(thinned)])
         cells = window.part[thinned], np.maximum(starts, window.state.start), window.verdict[thinned]
-        for cell, count in sorted(Counter(zip(*(each.tolist() for each in cells), strict=True)).items()):
-            self.state.thinned.add(*cell, count=count)
+        for (key, start, verdict), count in sorted(
+            Counter(zip(*(each.tolist() for each in cells), strict=True)).items()
+        ):
+            self.state.thinned.add(key, start, verdict, count)
         for gap in self:
             for part in gap.parts:
                 leaving = window.members(np.flatnonzero(gone & (window.part == part.key)))

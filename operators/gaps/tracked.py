@@ -34,6 +34,10 @@ class Part(Struct, eq=False):
     failing_rate: float = 0.0  # when it was last seen failing, to tell a recovery or a relapse by
     absorbed: list[Absorbed] = field(default_factory=list)
 
+    @property
+    def ids(self) -> list[str]:
+        return [self.id, *(each.id for each in self.absorbed)]
+
 
 class Application(Struct):
     """A solution that a person applied. Its effect is counted from the outcomes of these parts."""

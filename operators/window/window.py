@@ -70,6 +70,7 @@ class Window:
         self.likeness = state.likeness
         self.behaviors = Table(state.behaviors, len(state.members))
         self.prepared: Batched[tuple[Any, ...]] = Batched(self._prepare)
+        self._buffers: dict[str, np.ndarray] = {}
         self._load(state.columns)
 
     def __len__(self) -> int:

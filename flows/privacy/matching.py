@@ -1,4 +1,4 @@
-"""Rules, and the places in a text that they find.
+"""Rules, the places in a text that they find, and the text with those places hidden.
 
 Tool results are long, and Python's patterns are slow to search with. So a rule is tried only at its words,
 all of which one pass over the text finds, or around a match of its clue, which is a much simpler pattern.
@@ -9,16 +9,24 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from string import ascii_letters, digits
+from typing import NamedTuple, TypeAlias
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from openworld.flows.formats.encodings import valid_text
 
+Spelling: TypeAlias = Callable[[str, str], str]  # from a hit's kind and text, what to put in its place
+
 # Each level of JSON inside JSON doubles the backslashes. `\x00` is how a reject shows UTF-16.
-_ESCAPE = re.compile(r'\\{1,8}+(?:u([0-9a-fA-F]{4})|([nrt"/])|x00)|%(?:25)?([2-7][0-9a-fA-F]|0[9aAdD])')
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+_ESCAPE = re.compile(r'(\\\\{0,7}+(?:u[0-9a-fA-F]{4}|[nrt"/]|x00)|%(?:25)?(?:[2-7][0-9a-fA-F]|0[9aAdD]))')
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "x00": ""}
+# A text's shape has 0 for each digit, a for each ASCII letter, and - for each of _~-. A clue can then start
+# with one fixed character, which Python finds many times faster than one of a set.
+_SHAPE = bytes.maketrans(f"{digits}{ascii_letters}_~".encode(), b"0" * 10 + b"a" * 52 + b"--")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 
 
 class Hit(NamedTuple):
@@ -33,12 +41,12 @@ class Rule:
     pattern: str  # its last group, if it has any, is the part to hide
     check: Callable[[re.Match[str]], object] = lambda _: True
     kind: str = "secret"
-    clue: str = ""  # in place of words
+    clue: bytes = b""  # in place of words: a pattern in the text's shape
     reach: int = 0  # characters around a word or a clue in which a match lies. With 0, it starts there
     overlaps: bool = False  # a match may start inside one that failed the check. For bounded patterns
 
     @cached_property
-    def _compiled(self) -> re.Pattern[str]:
+    def compiled(self) -> re.Pattern[str]:
         """Compiling all rules would slow every start, and most runs need few of them."""
         return re.compile(self.pattern)
 
@@ -46,9 +54,9 @@ class Rule:
         done = 0  # nothing is read twice, which keeps the time linear
         for start, end in self._stretches(places) if self.reach else places:
             while start >= done and (
-                match := self._compiled.search(text, start, end)
+                match := self.compiled.search(text, start, end)
                 if self.reach
-                else self._compiled.match(text, start)
+                else self.compiled.match(text, start)
             ):
                 if passed := self.check(match):
                     yield Hit(*match.span(match.lastindex or 0), self.kind)
@@ -66,25 +74,32 @@ class Rule:
 class Finder:
     def __init__(self, *rules: Rule) -> None:
         self._rules = rules
-        by_word, by_clue = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        by_word, by_clue = defaultdict[str, list[int]](list), defaultdict[bytes, list[int]](list)
         for number, rule in enumerate(rules):
             for word in rule.words:
                 by_word[word.lower()].append(number)
             by_clue[rule.clue].append(number)
-        self._words, self._rules_by_word = AhoCorasick(by_word), list(by_word.values())
+        self._words, self._rules_by_word = list(by_word), list(by_word.values())
         self._clues = [(re.compile(clue), numbers) for clue, numbers in by_clue.items() if clue]
+
+    @cached_property
+    def _automaton(self) -> AhoCorasick:
+        return AhoCorasick(self._words, implementation=Implementation.DFA)
 
     def find(self, text: str) -> list[Hit]:
         """Return the hits in the order of their rules."""
         # A dotted I is the one letter whose lower case is longer.
-        lowered = text.lower() if text.isascii() else valid_text(text).replace("İ", "I").lower()
+        plain = text if text.isascii() else _OTHER_DIGIT.sub("0", valid_text(text).replace("İ", "I"))
         places: dict[int, list[tuple[int, int]]] = {}
-        for word, start, end in self._words.find_matches_as_indexes(lowered, overlapping=True):
+        for word, start, end in self._automaton.find_matches_as_indexes(plain.lower(), overlapping=True):
             for number in self._rules_by_word[word]:
-                places.setdefault(number, []).append((start, end))
+                rule = self._rules[number]
+                if number in places or rule.reach or rule.compiled.match(text, start):
+                    places.setdefault(number, []).append((start, end))
+        shape = plain.encode("ascii", "replace").translate(_SHAPE)
         for clue, numbers in self._clues:
-            if first := clue.search(text):
-                spans = [each.span() for each in clue.finditer(text, first.start())]
+            if first := clue.search(shape):
+                spans = [each.span() for each in clue.finditer(shape, first.start())]
                 places |= dict.fromkeys(numbers, spans)
         if not places:
             return []
@@ -95,16 +110,42 @@ class Unescaped:
     """Text as it reads once its JSON and URL escapes are undone, and the way back to the original."""
 
     def __init__(self, original: str) -> None:
-        self._places: list[int] = []  # of each escape, in `text`
-        self._shifts = [0]  # how much longer the original is, after that many escapes
-        self.text = _ESCAPE.sub(self._undo, original)
+        self._written = _ESCAPE.split(original)  # every second piece is an escape
+        self._plain = self._written.copy()
+        self._plain[1::2] = map(_unescape, self._written[1::2])
+        self.text = "".join(self._plain)
 
     def in_original(self, place: int) -> int:
-        return place + self._shifts[bisect_left(self._places, place)]
+        plain, written = self._escape_starts
+        following = bisect_left(plain, place)
+        return place + written[following] - plain[following]
 
-    def _undo(self, escape: re.Match[str]) -> str:
-        code, letter = escape[1] or escape[3], escape[2] or ""
-        plain = chr(int(code, 16)) if code else _CONTROLS.get(letter, letter)
-        self._places.append(escape.start() - self._shifts[-1])
-        self._shifts.append(self._shifts[-1] + len(escape[0]) - len(plain))
-        return plain
+    @cached_property
+    def _escape_starts(self) -> list[list[int]]:
+        return [list(accumulate(map(len, pieces)))[::2] for pieces in (self._plain, self._written)]
+
+
+@lru_cache(maxsize=1_024)
+def _unescape(escape: str) -> str:
+    if escape[0] == "%":
+        return chr(int(escape[-2:], 16))
+    code = escape.lstrip("\\")
+    return chr(int(code[1:], 16)) if code[0] == "u" else _CONTROLS.get(code, code)
+
+
+def hide(original: str, hits: list[Hit], spell: Spelling, view: Unescaped | None = None) -> str:
+    """The hits are places in `view`, if there is one. Those that overlap are hidden as one."""
+    merged: list[Hit] = []
+    for hit in sorted(hits, key=lambda hit: hit.start):
+        if merged and hit.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, hit.end))
+        else:
+            merged.append(hit)
+    pieces, done = [], 0
+    for start, end, kind in merged:
+        value = (view.text if view else original)[start:end]
+        if view:
+            start, end = view.in_original(start), view.in_original(end)
+        pieces += [original[done:start], spell(kind, value)]
+        done = end
+    return "".join([*pieces, original[done:]])

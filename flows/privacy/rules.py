@@ -8,12 +8,10 @@ figure follows, as in "+44 20 7946 0958 24 hours a day", and needs the country o
 """
 
 import re
-import sys
 from functools import partial
 
 from openworld.flows.privacy.matching import Finder, Rule
-from openworld.flows.privacy.secrets import SECRETS
-from openworld.flows.privacy.secrets.forms import LIKELY_KEYS
+from openworld.flows.privacy.secrets import codes, commands, forms, named
 
 # Latin, Greek and Cyrillic. In a script without spaces, `\w` would take the sentence for the address.
 _LETTERS = r"A-Za-z\u00c0-\u024f\u0370-\u04ff"
@@ -25,6 +23,7 @@ _NOT_MAIL = re.compile(r"git@.*|.*@v?\d+\.\d.*|.*@\dx\.(?:png|jpe?g|gif|svg|webp
 _START = r"(?<![0-9_])(?<!\d[.-])"
 _END = r"(?![0-9_]|[.-]\d)"
 _REACH = 40  # characters beside a number in which a word may say what it is
+_WHOLE_TEXT = 2**30
 _TOUCHES_BEFORE = re.compile(r"(?a)\w+(?=-?\Z)")
 _TOUCHES_AFTER = re.compile(r"(?a)(?!(?:x|ext)\d)\w+")
 # Hexadecimal, mixed with digits or in capitals, it is part of a hash or of a code such as INV-415-555-0132.
@@ -94,13 +93,12 @@ def _is_international(match: re.Match[str]) -> bool:
     return _is_no_date(match) and not (before and touches and not _PLAIN_WORD.fullmatch(before[0]))
 
 
-def _is_american(match: re.Match[str]) -> bool:
-    return _stands_apart(match) and _is_no_reference(match) and not _FIGURES.fullmatch(match[0])
+def _is_no_id(match: re.Match[str]) -> bool:
+    return _stands_apart(match) and _is_no_reference(match)
 
 
 def _is_national(match: re.Match[str]) -> bool:
-    long_enough = 10 <= len(_digits(match[0])) <= 13
-    return long_enough and _stands_apart(match) and _is_no_date(match) and _is_no_reference(match)
+    return 10 <= len(_digits(match[0])) <= 13 and _is_no_date(match) and _is_no_id(match)
 
 
 def _is_named_phone(match: re.Match[str]) -> bool:
@@ -113,28 +111,25 @@ def _is_iban(match: re.Match[str]) -> bool:
     return len(plain) >= 15 and int("".join(str(int(each, 36)) for each in plain[4:] + plain[:4])) % 97 == 1
 
 
-def _is_ssn(match: re.Match[str]) -> bool:
-    return _stands_apart(match) and _is_no_reference(match)
-
-
-_number = partial(Rule, (), clue=r"\d(?:\D{0,3}+\d){6,}+", reach=3)
-_EMAILS = Rule(
-    "@＠", _EMAIL, lambda match: not _NOT_MAIL.fullmatch(match[1]), "email", reach=sys.maxsize // 2
-)
+# Each has at least seven digits, with at most three other characters between two of them.
+_number = partial(Rule, (), clue=rb"0(?<!00)(?:[^0]{0,3}+0){6,}+", reach=3)
+_EMAILS = Rule("@＠", _EMAIL, lambda match: not _NOT_MAIL.fullmatch(match[1]), "email", reach=_WHOLE_TEXT)
 _PHONES = (
     _number(_INTERNATIONAL, _is_international, "phone"),
-    _number(_AMERICAN, _is_american, "phone"),
+    _number(_AMERICAN, lambda match: _is_no_id(match) and not _FIGURES.fullmatch(match[0]), "phone"),
     _number(_NATIONAL, _is_national, "phone", overlaps=True),
     Rule(_PHONE_WORDS, _NAMED_PHONE, _is_named_phone, "phone"),
 )
 _ACCOUNTS = (
     _number(_IBAN, _is_iban, "iban", reach=_REACH),
     _number(_CARD, _is_card, "card", overlaps=True),
-    _number(_SSN, _is_ssn, "ssn"),
+    _number(_SSN, _is_no_id, "ssn"),
 )
 
-ONLY_SECRETS, ONLY_EMAILS = Finder(*SECRETS), Finder(_EMAILS)
+_SECRETS = (*forms.BY_FORM, *named.NAMED, *commands.IN_COMMANDS, *codes.ONE_TIME_CODES)
+
+ONLY_SECRETS, ONLY_EMAILS, ONLY_URL_PASSWORDS = Finder(*_SECRETS), Finder(_EMAILS), Finder(forms.URL_PASSWORD)
 # Where two hits start together, the earlier rule names the placeholder.
-IN_TEXT = Finder(*SECRETS, LIKELY_KEYS, _EMAILS, *_ACCOUNTS, *_PHONES)
+IN_TEXT = Finder(*_SECRETS, forms.LIKELY_KEYS, _EMAILS, *_ACCOUNTS, *_PHONES)
 # An id may look like a key. It is often a long number too, and one in ten of those passes a card's check.
-IN_IDS = Finder(*SECRETS, _EMAILS, *_PHONES)
+IN_IDS = Finder(*_SECRETS, _EMAILS, *_PHONES)

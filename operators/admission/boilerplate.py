@@ -28,8 +28,9 @@ class Boilerplate(Struct):
 
     @staticmethod
     def may_strip(text: str) -> bool:
-        word = ASCII_WORD if text.isascii() else WORD
-        return len(word.findall(text, 0, HEAD + TAIL + 1)) >= MIN_WORDS + MIN_LEFT
+        words = MIN_WORDS + MIN_LEFT
+        word, shortest = (ASCII_WORD, 2 * words - 1) if text.isascii() else (WORD, words)
+        return len(text) >= shortest and len(word.findall(text, 0, HEAD + TAIL + 1)) >= words
 
     def strip(self, text: str, *, learn: bool = True) -> str:
         """Learn from `text`, and return what sets it apart."""

@@ -3,10 +3,3 @@
 Scanners for source code, such as Betterleaks and detect-secrets, know more vendors' keys. But they miss most
 passwords in commands, pairs and sentences, which is where an agent's run has them.
 """
-
-from openworld.flows.privacy.secrets.codes import ONE_TIME_CODES
-from openworld.flows.privacy.secrets.commands import IN_COMMANDS
-from openworld.flows.privacy.secrets.forms import BY_FORM
-from openworld.flows.privacy.secrets.named import NAMED
-
-SECRETS = (*BY_FORM, *NAMED, *IN_COMMANDS, *ONE_TIME_CODES)

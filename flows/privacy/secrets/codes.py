@@ -16,19 +16,11 @@ _OTHER_NAMES = (
     *("otp", "totp", "2fa", "passcode", "bestätigungscode", "verifizierungscode", "sicherheitscode"),
     *("código de verificación", "código de verificação", "código de seguridad", "código de segurança"),
     *("code de vérification", "code de sécurité", "codice di verifica", "verificatiecode", "doğrulama kodu"),
-    *(
-        "код подтверждения",
-        "код из смс",
-        "验证码",
-        "驗證碼",
-        "認証コード",
-        "確認コード",
-        "인증번호",
-        "رمز التحقق",
-    ),
+    *("код подтверждения", "код из смс", "رمز التحقق"),
+    *("验证码", "驗證碼", "認証コード", "確認コード", "인증번호"),
 )
 _NAME = rf"(?:(?:{'|'.join(_PURPOSES)})[ _-]?(?:{'|'.join(_NOUNS)})|{'|'.join(_OTHER_NAMES)})"
-_NAMES = (*map("".join, product(_PURPOSES, ("", " ", "_", "-"), _NOUNS)), *_OTHER_NAMES)
+_NAME_STARTS = (*_PURPOSES, *_OTHER_NAMES)
 # These may as well be a booking's or a voucher's, so only six digits count.
 _VAGUE_NAMES = [f"{word} code" for word in ("my", "the", "your", "a", "this", "confirmation", "entered")]
 
@@ -41,9 +33,9 @@ _END = r"(?![0-9a-z_]|[.,:/-]\d)"
 _OF_A_PROGRAM = re.compile(r"(?i)\b(?:return|print|output|give|yield|produce|line|exit|error|status|count)")
 
 ONE_TIME_CODES = (
-    Rule(_NAMES, rf"(?i){_NAME}(?:{_WORDS}(?=:| is\b| was\b))?{_SIGNS}({_CODE}){_END}"),
+    Rule(_NAME_STARTS, rf"(?i){_NAME}(?:{_WORDS}(?=:| is\b| was\b))?{_SIGNS}({_CODE}){_END}"),
     # A short number that merely comes some words later may be a year or a count.
-    Rule(_NAMES, rf"(?i){_NAME}{_WORDS}{_SIGNS}({_LONG_CODE}){_END}"),
+    Rule(_NAME_STARTS, rf"(?i){_NAME}{_WORDS}{_SIGNS}({_LONG_CODE}){_END}"),
     Rule(
         _VAGUE_NAMES,
         rf"(?i)\b\w+ code{_WORDS}{_SIGNS}({_SIX_DIGITS}){_END}",

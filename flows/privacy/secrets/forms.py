@@ -54,4 +54,4 @@ BY_FORM = (
     URL_PASSWORD,
     Rule([":aa", "q~", "-us"], _WITHOUT_PREFIX, reach=40),
 )
-LIKELY_KEYS = Rule((), _ANY_PREFIX, clue=r"[_~-][0-9A-Za-z]{32}[\w-]*+", reach=40)
+LIKELY_KEYS = Rule((), _ANY_PREFIX, clue=rb"-[0a]{32}[-0a]*+", reach=40)

@@ -127,10 +127,9 @@ def _suits_its_name(match: re.Match[str], *, assigned: bool) -> bool:
     if is_code and not (match["password"] and _CHOSEN_PASSWORD.match(value.replace("(", "!"))):
         return False
     if match["password"] or match["short"]:
-        long_enough = len(value) >= _PASSWORD_LENGTH
-        return (assigned and (long_enough or bool(match["password"]))) or (
-            long_enough and bool(_UNLIKE_A_WORD.search(value))
-        )
+        if len(value) < _PASSWORD_LENGTH:
+            return assigned and bool(match["password"])
+        return assigned or bool(_UNLIKE_A_WORD.search(value))
     if match["weak"]:
         in_capitals = assigned and match["weak"].isupper() and len(value) >= 2 * _TOKEN_LENGTH
         return in_capitals or (len(value) >= _TOKEN_LENGTH and bool(_LETTERS_AND_DIGITS.fullmatch(value)))
@@ -143,12 +142,8 @@ def _is_assigned(match: re.Match[str]) -> bool:
     sign = match["sign"].strip()
     if "\n" in match["gap"]:  # the next line may be another field, after an empty one
         return not _FIELD.match(_value(match)) and _suits_its_name(match, assigned=False)
-    if (
-        sign.isalpha()
-        and sign != "is"
-        and sign.isascii()
-        and not _LETTERS_AND_DIGITS.fullmatch(_value(match))
-    ):
+    is_word = sign.isalpha() and sign.isascii() and sign != "is"
+    if is_word and not _LETTERS_AND_DIGITS.fullmatch(_value(match)):
         return False  # "to" and "on" are English words too
     before = match.string[max(0, match.start() - 1) : match.start()]
     is_setting = sign == ":" and (match[0][-1] in "\"'" or before == "_")

@@ -18,7 +18,7 @@ from openworld.schemas.time import utc
 from openworld.schemas.update import Forgotten
 
 
-def obey(command: commands.Command, observer: Observer, exchange: Exchange) -> commands.Receipt:
+def carry_out(command: commands.Command, observer: Observer, exchange: Exchange) -> commands.Receipt:
     """The state may have moved on since the command was queued, so a command can be refused."""
     try:
         match command:
@@ -87,9 +87,9 @@ def _import(command: commands.ImportKnowledge, observer: Observer, exchange: Exc
             f"and this context's have length {state.vector_length}"
         )
     state.lengths.settle(state.vector_length)
-    reports, buried = state.exchange.reports, state.exchange.tombstones
+    reports, tombstones = state.exchange.reports, state.exchange.tombstones
     exchange.take(content.knowledge, delivery.recipient, state.turn)
-    if forgotten := state.exchange.tombstones.keys() - buried.keys():
+    if forgotten := state.exchange.tombstones.keys() - tombstones.keys():
         observer.patterns.forget(User(forgotten))
     if observer.gaps.ledger.config.patterns.enabled:
         imported.adopt(reports, state.exchange.reports, observer.patterns.collection)

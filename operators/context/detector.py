@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 
 from openworld.operators.context import rejects
-from openworld.operators.context.commands import obey
+from openworld.operators.context.commands import carry_out
 from openworld.operators.context.observer import Observer
 from openworld.operators.context.reembedding import held_texts, move_gaps, move_novelty
 from openworld.operators.context.sharing import Exchange
@@ -36,7 +36,7 @@ from openworld.schemas.update import Accepted, Context, NewDirections, Replaceme
 from openworld.schemas.vector import Vector, coarse_rows
 from openworld.schemas.work import Embed, Work
 
-_FORESEEN = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
+_BLOCK = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
 
 
 class Detector:
@@ -77,7 +77,7 @@ class Detector:
         """Process, in turn, the items that are due, and return what they changed."""
         state, base = self._state, self._state.turn
         due = iter(self._turns.due(batch))
-        while works := list(islice(due, _FORESEEN)):
+        while works := list(islice(due, _BLOCK)):
             self._look_ahead([work.vector for work in works if work.vector is not None])
             for work in works:
                 self._take(work)
@@ -115,7 +115,7 @@ class Detector:
                 if not self._observer.rescore(score):
                     self._journal.changes.rejects.append(rejects.too_late(score))
             case NextTurn() as turn:
-                self._observer.hear(turn)
+                self._observer.take_next_turn(turn)
             case SampleEnd():
                 self._end_sample()
             case Resync():
@@ -123,7 +123,7 @@ class Detector:
                 state.exchange.idle_turns += 1
             case command if command.number > state.last_command:
                 state.last_command = command.number
-                self._journal.changes.receipts.append(obey(command, self._observer, self._exchange))
+                self._journal.changes.receipts.append(carry_out(command, self._observer, self._exchange))
         self._observer.settle_patterns()
 
     def _change_pipeline(self, work: Work) -> None:
@@ -147,7 +147,7 @@ class Detector:
             self._patterns.collection.move(space)
 
     def _end_sample(self) -> None:
-        """Its early errors are first masked like its later ones, so that their order has no say."""
+        """Mask a sample's errors again with all that was learned, so that their order does not matter."""
         window = self._window
         for row, member in enumerate(window.state.members if self._state.gaps.sampling else ()):
             if not member.timed and (grouped := self._state.errors.grouped(member)) is not member:

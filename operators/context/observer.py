@@ -89,7 +89,7 @@ class Observer:
         self._revise(row, replace(new, familiar=old.familiar, cluster_id=old.cluster_id), vector)
         return old.number
 
-    def hear(self, turn: NextTurn) -> None:
+    def take_next_turn(self, turn: NextTurn) -> None:
         if (row := self._window.row_of(turn.outcome_id)) is None:
             return
         if turn.correction:

@@ -35,7 +35,9 @@ class Exchange:
         )
         merged = merge(here, imported)
         if (own := merged.reports.pop(origin, None)) and own.edition > turn - state.idle_turns:
-            state.idle_turns = turn - own.edition - 1  # restored from a backup: it must outrank its past
+            state.idle_turns = (
+                turn - own.edition - 1
+            )  # restored from a backup, so its next edition must be higher
         fingerprints.adopt(merged.fingerprints, origin)
         if merged.calibration and merged.calibration != here.calibration:
             self._novelty.calibration.adopt(merged.calibration)
@@ -52,11 +54,11 @@ class Exchange:
         """Call this first, since the tombstone must cover the fingerprints that are about to go."""
         state = self._state
         until = max(command.until, self._novelty.fingerprints.latest_of(User(command.digests)))
-        buried = merge(
+        merged = merge(
             Knowledge(reports=state.reports, tombstones=state.tombstones),
             Knowledge(tombstones=dict.fromkeys(command.digests, until)),
         )
-        state.reports, state.tombstones = buried.reports, buried.tombstones
+        state.reports, state.tombstones = merged.reports, merged.tombstones
 
     def changed(self, *, everything: bool) -> dict[str, Entry]:
         state, ledger, novelty = self._state, self._gaps.ledger, self._novelty

@@ -21,7 +21,7 @@ from openworld.schemas.update import Group, Merge
 
 
 class Adoption:
-    """One search's dealings with the gaps. Unless it is `whole`, it leaves every proven rule standing."""
+    """Matches one search's rules with the gaps. Only a search of the `whole` window replaces proven rules."""
 
     def __init__(self, ledger: Ledger, lifecycle: Lifecycle, source: VerdictSource, *, whole: bool) -> None:
         self._ledger, self._window, self._lifecycle = ledger, ledger.window, lifecycle
@@ -44,14 +44,14 @@ class Adoption:
             return np.flatnonzero(window.recent & self._ledger.rows_of([key]))
 
         topics, gaps = {key: rule for key, rule in rules.items() if rule.topic}, self._ledger.by_key
-        elastic = [key for key in topics if not gaps[key].settled and gaps[key].source is self._source]
-        return Standing(topics, rows_of, taken, len(rules), elastic)
+        may_widen = [key for key in topics if not gaps[key].settled and gaps[key].source is self._source]
+        return Standing(topics, rows_of, taken, len(rules), may_widen)
 
     def adopt(self, found: Found) -> None:
         if not (found.rules or found.grown or self._whole):
             return
         ledger, window = self._ledger, self._window
-        rules = dict(enumerate([*found.grown.values(), *filter(self._is_news, found.rules)], 1))
+        rules = dict(enumerate([*found.grown.values(), *filter(self._is_separate_fault, found.rules)], 1))
         owners = {n: [self._standing[key]] for n, key in enumerate(found.grown, 1)}
         matched = np.full(len(window), self._whole)
         for rule in () if self._whole else rules.values():
@@ -79,12 +79,12 @@ class Adoption:
             elif gap in unclaimed:
                 self._lifecycle.review_evidence(gap, searched=self._whole and gap.source is self._source)
 
-    def _is_news(self, rule: Rule) -> bool:
+    def _is_separate_fault(self, rule: Rule) -> bool:
         """A rule inside a gap that a person has dealt with must fail clearly more than that gap does."""
         window = self._window
         for gap in self._ledger:
-            is_open_to_news = not gap.is_frozen or gap.rule.is_ongoing_outage
-            if gap.settled and is_open_to_news and (rule.topic or rule.terms != gap.rule.terms):
+            may_hold_another = not gap.is_frozen or gap.rule.is_ongoing_outage
+            if gap.settled and may_hold_another and (rule.topic or rule.terms != gap.rule.terms):
                 rows = rule.matches(window) & rule.covers(window.time)
                 rows &= window.with_verdict(window.rated(self._source))
                 failed = rows & (window.verdict == verdicts.FAILURE[self._source])
@@ -94,7 +94,7 @@ class Adoption:
         return True
 
     def _is_refuted(self, gap: TrackedGap, part: Part) -> bool:
-        """It was not found, though the window has enough of its failures. Other rules may take those."""
+        """The search missed it, though the window has enough of its failures to find it again."""
         enough = self._ledger.figures(gap).counts.failures >= self._ledger.config.response.surface_threshold
         return enough and part.rule.proven and not part.rule.unscored and not gap.settled
 
@@ -135,9 +135,9 @@ class Adoption:
             left += past * (rules[heir].kind is not old.kind)
             if taken.total() > left or (is_its_core and rules[heir].kind in (old.kind, Kind.BEHAVIOR)):
                 return int(heir)
-        return self._better_guess(old, rules, claims) if self._whole and old.conditions else None
+        return self._same_tool(old, rules, claims) if self._whole and old.conditions else None
 
-    def _better_guess(self, old: Rule, rules: dict[int, Rule], claims: Rows) -> int | None:
+    def _same_tool(self, old: Rule, rules: dict[int, Rule], claims: Rows) -> int | None:
         """With few runs, a behaviour may have named the right tool and the wrong detail."""
         window, tools = self._window, {each.tool for each in old.conditions if each.tool and not each.negated}
         rows = old.matches(window) & window.with_verdict(verdicts.GIVEN)

@@ -1,4 +1,4 @@
-"""How a gap's kind of run fares with a fact and without it. This tells a cause from a bystander."""
+"""How a gap's kind of run fares with a fact and without it. This tells a cause from a coincidence."""
 
 from math import inf
 from typing import NamedTuple

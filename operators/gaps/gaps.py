@@ -1,8 +1,8 @@
 """When a context searches for gaps.
 
-Each failure that no gap explains starts a small search of the runs that are like it, so an alert is never
-kept waiting. At the end of each block, the whole window is searched afresh, so an early mistake is not for
-life. The data alone fixes both, so a replay agrees however it is batched.
+Each failure that no gap explains starts a small search of the runs that are like it, so alerts come early.
+At the end of each block, the whole window is searched afresh, which corrects early mistakes. Both depend only
+on the data, so a replay agrees however it is batched.
 """
 
 from collections.abc import Iterator
@@ -38,9 +38,9 @@ from openworld.schemas.vector import Vector
 BLOCK = 1 / 10  # of the window, in outcomes or in time: how soon a mild gap is found, against time
 LARGE, LONG_BLOCK = 1_000, 1 / 4  # a window of this many outcomes costs more to search, so it waits for more
 SMALLEST_BLOCK = 24  # outcomes
-FEW_VERDICTS = 100  # with fewer, a review still has the whole window searched only after each block of this
+FEW_VERDICTS = 100  # a context with fewer counts as having this many, or each review would start a search
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
-NEWS = 5.0  # nats of surprise that those failures then bring between two searches
+SURPRISE = 5.0  # nats between two such searches. The rarer failures are, the more of them start one
 RECOVERY_STEP = 16  # outcomes between looks at a gap whose own runs cannot show a recovery, or are many
 STREAK = 9  # successes, which are the fewest that can show a recovery
 ON_ONE_TOPIC = 0.5  # the likeness within which harm is summed
@@ -108,7 +108,7 @@ class Gaps:
         self.lifecycle.wake_snoozed()
 
     def count_review(self) -> None:
-        """Where few runs have a verdict, a block's share of those is as much news as a block of runs."""
+        """Where few runs have a verdict, one more brings the next search as near as many runs would."""
         judged = np.count_nonzero(verdicts.GIVEN[self._window.verdict])
         self._state.block += len(self._window) // max(int(judged), FEW_VERDICTS)
 
@@ -179,7 +179,7 @@ class Gaps:
         failures, runs = counts[FAILURE[source]], counts @ self._window.rated(source)
         if failures < MANY:
             return True
-        one_in = min(NEWS / -log(min(failures / runs, 0.99)), 6)
+        one_in = min(SURPRISE / -log(min(failures / runs, 0.99)), 6)
         return digest(self._window.state.members[row].outcome_id) / 2**63 * one_in < 1
 
     def _search(self, source: VerdictSource, around: int | None = None) -> None:

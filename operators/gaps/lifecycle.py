@@ -85,7 +85,7 @@ class Lifecycle:
                     self.resolve(gap, None)
 
     def refresh(self, gap: TrackedGap, *, announce: bool = False) -> None:
-        """Tell of new solutions. New wording or a new order is no news."""
+        """Emit an event if the gap has a new solution. A change of wording or of order emits none."""
         if gap.status is not Status.CONFIRMED:
             return
         figures = self._ledger.figures(gap)
@@ -156,7 +156,7 @@ class Lifecycle:
         self._unite(gap, other, counts, by_person=False)
 
     def merge(self, gap: TrackedGap, other: TrackedGap) -> None:
-        """A person who merges gaps does not mean to silence one, so a confirmed part leads."""
+        """A person who merges gaps does not mean to silence one, so the whole is confirmed if a part is."""
         counts = self._failure_counts(gap, other)
         gap.parts += other.parts
         self._ledger.unlist(other, into=gap.id)

@@ -56,7 +56,7 @@ def split(ledger: Ledger, gap: TrackedGap, outcome_ids: tuple[str, ...]) -> Trac
 
 
 def _divide(ledger: Ledger, figures: Figures, named: Mask) -> Part:
-    """Return a new part, of the named failures and their like or else of the lesser half."""
+    """Return a new part, of the named failures and their like or else of the smaller half."""
     window, gap, part, rows = ledger.window, figures.gap, figures.parts[0], figures.cited
     assert part.rule.topic
     if len(rows) < 2:

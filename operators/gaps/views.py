@@ -76,7 +76,9 @@ class Views:
     def _changed_buckets(self, id_: str, rows: Rows, keys: list[int], source: VerdictSource) -> list[Bucket]:
         window, step = self._ledger.window, bounds.step_of(self._ledger.config.gaps)
         rows = rows[np.isfinite(window.time[rows])]  # a sample has no place in a chart over time
-        starts, bucket = np.unique(window.time[rows] // step * step, return_inverse=True)
+        steps = np.floor(window.time[rows] / step)
+        numbers = np.unique(steps)
+        starts, bucket = numbers * step, numbers.searchsorted(steps)
         failures, totals = np.bincount(bucket, window.verdict[rows] == FAILURE[source]), np.bincount(bucket)
         now = dict(
             zip(starts.tolist(), map(Counts, failures.astype(int).tolist(), totals.tolist()), strict=True)

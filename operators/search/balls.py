@@ -1,8 +1,8 @@
 """Balls of like requests that fail more than the rest. They are the pieces that topics are made of.
 
 Each ball starts from a few failures. Every request goes to the nearest centre, each centre takes the radius
-and onset that show most, and moves to the failures inside. The weaker half of the balls that show too little
-then drop out, which leaves their room to the others, until only strong ones are left.
+and onset with the most evidence, and moves to the failures inside. Of the balls with too little evidence, the
+weaker half drop out and leave their requests to the others. This repeats until only strong balls are left.
 """
 
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ class Requests:
         self.failure_counts = failures[:, 0]
         # As in `Runs.test`, a request has one vote, and another for each of its successes before the onset.
         self.votes = np.minimum(tries, 1 + (tries - failures)[:, :1] - (tries - failures))
-        self.votes[runs.is_measured[self.rows]] = tries[runs.is_measured[self.rows]]
+        self.votes[runs.is_frequent[self.rows]] = tries[runs.is_frequent[self.rows]]
         per_try = self.votes / np.maximum(tries, 1)
         self.failures = failures * per_try
         expected = since_each_onset(runs.expected(rows, runs.usual)) * per_try

@@ -20,7 +20,7 @@ from openworld.schemas.gap import CauseKind
 MAX_TERMS = 3
 BEAM = 10  # rules of each length and sort that are extended
 TRIED = 3  # rules of each sort that are put to the full test
-FULL_PRICE = 5000  # runs. Fewer have been searched less often, and their terms overlap more
+FULL_PENALTY = 5000  # runs at which the penalty is in full. Fewer have been searched less often
 PRIOR = 2.0  # runs' worth by which a request's own failure rate is drawn towards that of all requests
 
 
@@ -46,9 +46,9 @@ class Behaviors:
         if self._columns is None:
             return None
         difficulty = _difficulty(runs)
-        looks = log(len(self._rows) / FULL_PRICE) / 2
+        looks = log(len(self._rows) / FULL_PENALTY) / 2
         tested = [
-            _test(runs, rule, float(self._columns.prices[list(each.terms)].sum()) + looks, difficulty)
+            _test(runs, rule, float(self._columns.penalties[list(each.terms)].sum()) + looks, difficulty)
             for each in _shortlist(_beam(self._columns, runs, self._rows, difficulty))
             if (rule := self._rule(runs, each.terms))
             and rule.terms not in taken
@@ -63,7 +63,7 @@ class Behaviors:
             # Rules that only mark failing topics have filled the shortlist, so look beside those topics.
             beside = runs.without(np.concatenate([topic.rows for topic in topics]))
             other = self.best(beside, taken, (), found)
-            if other and Sort.of(*other.rule.conditions) is Sort.SYMPTOM:
+            if other and Sort.of(*other.rule.conditions) is Sort.SYMPTOM:  # judge it by all of its runs
                 everywhere = other._replace(rows=np.flatnonzero(other.rule.matches(runs.window) & runs.open))
                 return None if _is_topic(runs, everywhere, topics) else other
             return other
@@ -85,17 +85,15 @@ class Behaviors:
 
 
 def explains_better(runs: Runs, behavior: Finding, fault: Finding) -> bool:
-    """What an agent does after an error is no fault of its own. What it passed to the tool may be."""
+    """A behaviour that follows an error is only a reaction, unless it is an argument that caused it."""
     if _follows_an_error(runs, behavior):
         if not behavior.rule.names_an_argument:  # even beside another fault, as its error may come next
             return False
         if _share(runs, behavior, fault) >= MOST:
             return _share(runs, fault, behavior) > 0.5
     # Several faults together may outscore each, under a vague rule such as that the run is long.
-    is_sharper_rule = (
-        behavior.rule.rate > fault.rule.rate and Sort.of(*behavior.rule.conditions) != Sort.SYMPTOM
-    )
-    return is_sharper_rule and behavior.score > fault.score
+    is_vague = Sort.of(*behavior.rule.conditions) is Sort.SYMPTOM
+    return not is_vague and behavior.rule.rate > fault.rule.rate and behavior.score > fault.score
 
 
 def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> Iterator[_Candidate]:
@@ -120,12 +118,9 @@ def _beam(columns: Columns, runs: Runs, rows: Rows, difficulty: np.ndarray) -> I
         others = np.maximum(whole[0] - size, 1)
         harder = np.maximum(expected / size - (whole[2] - expected) / others, 0)
         usual = np.minimum((whole[1] - failures) / others + harder, 1)
-        paid = np.array([columns.prices[list(each.terms)].sum() for each in beam])
-        scores = (
-            evidence.difference(failures, size, usual * others, others)
-            - paid[parents]
-            - columns.prices[terms]
-        )
+        paid = np.array([columns.penalties[list(each.terms)].sum() for each in beam])
+        gains = evidence.difference(failures, size, usual * others, others)
+        scores = gains - paid[parents] - columns.penalties[terms]
         narrows = size < np.array([weights[0, each].sum() for each in inside])[parents]
         sorts = np.maximum(np.array([each.sort for each in beam])[parents], columns.sorts[terms])
 
@@ -155,12 +150,12 @@ def _difficulty(runs: Runs) -> np.ndarray:
     return np.asarray((failures - failed + PRIOR * usual) / (tries - runs.open + PRIOR))
 
 
-def _test(runs: Runs, rule: Rule, price: float, difficulty: np.ndarray) -> Finding:
+def _test(runs: Runs, rule: Rule, penalty: float, difficulty: np.ndarray) -> Finding:
     """Its runs must fail more than their requests do anyway."""
     inside = rule.matches(runs.window) & runs.open
     own, other = (float(difficulty @ rows) / max(rows.sum(), 1) for rows in (inside, runs.open & ~inside))
     odds = max(own * (1 - other) / max(other * (1 - own), 1e-9), 1)
-    return runs.test(rule, np.flatnonzero(inside), price, odds=float(odds))
+    return runs.test(rule, np.flatnonzero(inside), penalty, odds=float(odds))
 
 
 def _refined(runs: Runs, rule: Rule) -> Rule:

@@ -51,7 +51,7 @@ class Columns(NamedTuple):
     terms: list[Term]
     members: list[Rows]  # for each term, the places among the searched rows that have it
     matrix: "csr_array"  # a row for each run, and a column for each term
-    prices: np.ndarray  # what chance gains by the choice of each term
+    penalties: np.ndarray  # for choosing each term among those of its kind
     sorts: np.ndarray
 
     def mask(self, terms: Sequence[int]) -> Mask:
@@ -87,8 +87,8 @@ def columns_of(runs: Runs, rows: Rows, topics: Sequence[Topic]) -> Columns | Non
     matrix = csc_array(
         (np.ones(ends[-1], np.float32), np.concatenate(members), ends), (len(rows), len(terms))
     )
-    prices = np.log([len(kinds) * (len(rows) if isinstance(t, Topic) else kinds[_kind(t)]) for t in terms])
-    return Columns(terms, members, matrix.tocsr(), prices, np.array(list(map(Sort.of, terms))))
+    penalties = np.log([len(kinds) * (len(rows) if isinstance(t, Topic) else kinds[_kind(t)]) for t in terms])
+    return Columns(terms, members, matrix.tocsr(), penalties, np.array(list(map(Sort.of, terms))))
 
 
 def _kind(term: Term) -> object:
@@ -115,9 +115,8 @@ def _conditions(runs: Runs, rows: Rows) -> Iterator[tuple[Condition, Rows]]:
             over = places[values > cut]
             yield Condition(*measure, above=cut), over
             # To hand every request to a person is no fix, so leaving that out is no mistake.
-            if measure == STEPS or (
-                measure.trait is Trait.CALLS and not cut and not is_hand_off(measure.tool)
-            ):
+            may_be_skipped = measure.trait is Trait.CALLS and not cut and not is_hand_off(measure.tool)
+            if measure == STEPS or may_be_skipped:
                 yield Condition(*measure, above=cut, negated=True), np.setdiff1d(recorded, over, True)
 
 

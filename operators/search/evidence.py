@@ -8,9 +8,9 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-PROOF = 4.0  # beyond what a search gains by chance: false alarms, against delay
-ONSET = 3.0  # what chance gains by the choice of an onset
-CHANGE = 10.0  # that one known series has changed. A wrong call then takes about e**10 outcomes to come
+PROOF = 4.0  # needed after the penalty for multiple testing. More means fewer false alarms, but later ones
+ONSET = 3.0  # the penalty for choosing an onset
+CHANGE = 10.0  # needed to say that a series has changed: about one false call in e**10 outcomes
 Z_95 = 1.96
 
 

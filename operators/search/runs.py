@@ -1,4 +1,4 @@
-"""The runs that a search may draw on, and what some of them show against the rest."""
+"""The runs that a search draws on, and the test that compares some of them with the rest."""
 
 from copy import copy
 from functools import cached_property
@@ -20,16 +20,16 @@ from openworld.schemas.signals import VerdictSource
 ONLY_FAILURES = 0.95  # from this rate on, a log has no rest to compare with
 MARGIN = 0.08  # that a topic must fail more than the rest. Less may be real, but is not worth an alert
 ODDS = 2.0  # times the rest's odds of failure, which any other rule must reach
-BIAS = 0.25  # how much of a search's gain by chance is taken off a rule's rate, to foretell its next runs
+BIAS = 0.25  # of the excess that chance could explain, which is taken off a rate to predict the next runs
 STEPS = 256  # onsets that are told apart, when two topics' are compared
 _NEIGHBOURS = 2_000  # requests, among which the nearest to another are sought
-_CERTAIN = 1e7  # runs behind a baseline that is set, and not measured
+_CERTAIN = 1e7  # the sample size that stands for a baseline which is a setting, and so has no error
 
 
 class Finding(NamedTuple):
     rule: Rule
     rows: Rows  # the open rows that it selects
-    score: float  # its evidence, less what the search gains by chance
+    score: float  # its evidence, less the penalty for multiple testing
 
 
 class Runs:
@@ -65,7 +65,7 @@ class Runs:
 
     @cached_property
     def usual(self) -> float:
-        """The failure rate of the open runs, at its lowest. It picks candidates for the stricter test."""
+        """The lower estimate of the open runs' failure rate. It picks candidates for the stricter test."""
         return min(*self._rates(self.open), self._cap)
 
     def expected(self, rows: Rows, rate: float) -> np.ndarray:
@@ -94,22 +94,23 @@ class Runs:
         return bool(nats[self.fewest - 1 :].max() >= bar)
 
     def test(
-        self, rule: Rule, rows: Rows, price: float, *, repeats_count: bool = False, odds: float = 1
+        self, rule: Rule, rows: Rows, penalty: float, *, repeats_count: bool = False, odds: float = 1
     ) -> Finding:
         """Compare the rows that a rule matches with the other open rows, from the onset that shows most.
 
-        `price` is what chance gains among as many rules of this kind. `odds` multiplies the rest's.
+        `penalty` corrects for multiple testing: it is what the best of so many rules would score by chance.
+        `odds` multiplies the odds of failure that are expected of the rows.
         """
         rows = self.window.in_time_order(rows)
-        price = 0.0 if self.by_count else price
-        found = [self._compare(replace(rule, since=None), rows, price, repeats_count, odds)]
+        penalty = 0.0 if self.by_count else penalty
+        found = [self._compare(replace(rule, since=None), rows, penalty, repeats_count, odds)]
         timed = rows[np.isfinite(self.window.time[rows])]
         first, nats = evidence.onset(self.failed[timed], np.ones(len(timed)))
         if nats > evidence.ONSET and (since := self.window.time[timed[first]]) > self.window.time[timed[0]]:
             later = replace(rule, since=float(since))
             # An onset is chosen among the failures, and is looked for again with each new one.
             choice = evidence.ONSET + log(np.count_nonzero(self.failed[timed])) * (not rule.topic)
-            found.append(self._compare(later, rows, price + choice, repeats_count, odds))
+            found.append(self._compare(later, rows, penalty + choice, repeats_count, odds))
         return max(found, key=lambda finding: finding.score)
 
     def proves(self, finding: Finding, found: int) -> bool:
@@ -128,7 +129,9 @@ class Runs:
         enough = self._weights[failures].sum() >= self.config.response.surface_threshold
         return bool(enough and len(np.unique(self.window.session[failures])) >= MIN_SESSIONS)
 
-    def _compare(self, rule: Rule, matched: Rows, price: float, repeats_count: bool, odds: float) -> Finding:
+    def _compare(
+        self, rule: Rule, matched: Rows, penalty: float, repeats_count: bool, odds: float
+    ) -> Finding:
         window = self.window
         rows = matched[rule.covers(window.time[matched])]
         rest = self.open.copy()
@@ -140,20 +143,20 @@ class Runs:
         if self.by_count or usual > self._cap:
             usual, others = self._cap, _CERTAIN
 
-        votes = self._votes(window.session, rows, licensed=not rule.topic)
+        votes = self._votes(window.session, rows, successes_vote=not rule.topic)
         if not repeats_count:
-            by_request = self._votes(window.request, rows, licensed=True)
-            votes = np.where(self.is_measured[rows], votes, np.minimum(votes, by_request))
+            by_request = self._votes(window.request, rows, successes_vote=True)
+            votes = np.where(self.is_frequent[rows], votes, np.minimum(votes, by_request))
         failures, size = float(votes @ self.failed[rows]), float(votes.sum())
         expected = float(votes @ self.expected(rows, usual)) / max(size, 1e-9)
         gain = float(evidence.difference(failures, size, expected * others, others))
 
         weights = self._weights[rows]
         rate = float(weights @ self.failed[rows] / max(weights.sum(), 1))
-        by_chance = min(1.0, max(price + evidence.PROOF * bool(rule.conditions), 0) / max(gain, 1e-9))
+        by_chance = min(1.0, max(penalty + evidence.PROOF * bool(rule.conditions), 0) / max(gain, 1e-9))
         bias = BIAS * max(rate - usual, 0) * others / max(others + size, 1) * by_chance
         rule = replace(rule, rate=rate, selection_bias=float(bias))
-        return Finding(rule, rows, gain - price if self._matters(rule, rows, matched, usual) else -np.inf)
+        return Finding(rule, rows, gain - penalty if self._matters(rule, rows, matched, usual) else -np.inf)
 
     def _matters(self, rule: Rule, rows: Rows, matched: Rows, usual: float) -> bool:
         """Say whether its rate is worth an alert. `usual` is that of the runs that nothing explains."""
@@ -176,15 +179,15 @@ class Runs:
         counts = self.failed[rows].sum(), len(rows), self.failed[earlier].sum(), len(earlier)
         return bool(evidence.difference(*counts) >= evidence.CHANGE)
 
-    def _votes(self, groups: Rows, rows: Rows, *, licensed: bool) -> np.ndarray:
+    def _votes(self, groups: Rows, rows: Rows, *, successes_vote: bool) -> np.ndarray:
         """Repeats are not new evidence, so the rows of one request or session share a vote.
 
-        If `licensed`, each success of that group outside these rows adds a vote. It shows that the group
-        does not fail regardless.
+        If `successes_vote`, each success of that group outside these rows adds a vote, since it shows that
+        the group does not always fail.
         """
         names, group, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
         votes = np.ones(len(names))
-        if licensed and len(names) < len(rows):
+        if successes_vote and len(names) < len(rows):
             outside = self.judged & ~self.failed
             outside[rows] = False
             elsewhere = np.sort(groups[outside])
@@ -198,7 +201,7 @@ class Runs:
         return [float((w[failures].sum() + pull * towards) / (w @ runs + pull)) for w in self._both_weights]
 
     @cached_property
-    def is_measured(self) -> Mask:
+    def is_frequent(self) -> Mask:
         """The rows of requests that have come often enough to be a gap alone. Each of their tries counts."""
         return np.asarray(self._copies >= self.config.response.surface_threshold)
 

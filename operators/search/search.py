@@ -21,7 +21,7 @@ class Standing(NamedTuple):
     rows_of: Callable[[int], Rows]  # that one of those topics holds
     terms: Collection[Terms]
     found: int  # how many they are
-    elastic: Collection[int] = ()  # the topics that one failure may widen
+    may_widen: Collection[int] = ()  # the topics that one failure may widen
 
 
 class Found(NamedTuple):
@@ -34,7 +34,7 @@ def search(runs: Runs, standing: Standing, around: int | None = None) -> Found:
     if around is None:
         pieces, failures = topics.everywhere(runs), np.flatnonzero(runs.open & runs.failed)
     else:
-        for key in standing.elastic:
+        for key in standing.may_widen:
             if wider := topics.widened(runs, standing.topics[key], around):
                 return Found([], {key: wider})
         pieces, failures = topics.around(runs, around), np.array([around])

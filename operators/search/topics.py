@@ -14,7 +14,7 @@ from openworld.operators.search.runs import Finding, Runs
 from openworld.operators.window.window import Rows
 
 TIGHT = 0.6  # the cohesion below which a topic is loose
-SHAPE = 2.0  # nats that chance gains by the choice of a ball's centre and radius
+SHAPE = 2.0  # the penalty, in nats, for choosing a ball's centre and radius
 COPY = 0.97  # the likeness from which two requests are the same one
 WORDINGS = 4  # of one request, from which they are pooled. Two hard requests may be that alike by chance
 EDGE = 0.1  # of likeness, by which one failure may widen a ball
@@ -73,10 +73,10 @@ def judge(runs: Runs, topic: Topic, rows: Rows | None = None) -> Finding:
     failures = runs.window.distinct(runs.failures(rows))
     points = runs.window.point[failures]
     cohesion = max(float(balls.centre_of(points)[1].mean()), 0.2) if len(points) else 1.0
-    price = log(1 + runs.failed.sum()) * (TIGHT / cohesion) ** 2 + SHAPE * len(topic.radii)
-    finding = runs.test(Rule(topic=topic), rows, price)
+    penalty = log(1 + runs.failed.sum()) * (TIGHT / cohesion) ** 2 + SHAPE * len(topic.radii)
+    finding = runs.test(Rule(topic=topic), rows, penalty)
     if cohesion < TIGHT and finding.score > 0:
-        return runs.test(Rule(topic=topic), rows, price, odds=_odds_of_one_offs(runs, rows, failures))
+        return runs.test(Rule(topic=topic), rows, penalty, odds=_odds_of_one_offs(runs, rows, failures))
     return finding
 
 
@@ -116,7 +116,7 @@ def joined(
 
 
 def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[Finding]:
-    """Return those of these failures' requests that keep failing, outside the topics that show something."""
+    """Return the requests of these failures that keep failing, outside topics with a positive score."""
     window = runs.window
     counts = np.bincount(window.request.compress(runs.open & runs.failed), minlength=window.request_count)
     is_repeated = counts >= max(runs.fewest, 2)
@@ -128,9 +128,9 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[F
             runs = runs.without(topic.rows)
     failures = failures[runs.open[failures]]
     centres = window.distinct(failures)
-    centres = window.sample(centres, len(centres))  # so that the order of a log has no say
+    centres = window.sample(centres, len(centres))  # so that the order of a log does not matter
 
-    untried, price, found = runs.open.copy(), log(max(is_repeated.sum(), 1)), []
+    untried, penalty, found = runs.open.copy(), log(max(is_repeated.sum(), 1)), []
     wordings = window.point[centres] @ window.point.T >= balls.REWORDED
     for row, copies in zip(centres.tolist(), wordings, strict=True):
         is_reworded = len(np.unique(window.request[untried & copies])) >= WORDINGS
@@ -139,7 +139,7 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[F
             untried[rows] = False
             rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
             found.append(
-                (rule, rows, price if is_reworded else price - SHAPE)
+                (rule, rows, penalty if is_reworded else penalty - SHAPE)
             )  # copies leave no shape to pick
     # Each is compared with the runs outside them all, or many such requests would hide each other.
     rest = runs.without(~untried)

@@ -52,7 +52,7 @@ def thin(window: Window, limits: LimitsConfig) -> Mask:
     sizes = np.bincount(kinds, window.weights(older), len(Judged))
     share = _equal_share(sizes, 0.75 * float(room))
     window.one_in[older] = np.maximum(window.one_in[older], [max(1, ceil(size / share)) for size in sizes])
-    # By the id, so that the order of a sample has no say, and a thinner sample is part of a thicker one.
+    # By the id, so that the order of a sample does not matter, and a thinner sample is part of a thicker one.
     draws = np.array([digest(member.outcome_id) / 2**63 for member in window.members(older)])
     gone[older] = draws * window.weights(older) >= 1
     return gone

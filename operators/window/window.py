@@ -128,7 +128,7 @@ class Window:
         return rows[np.argsort(self.time[rows], kind="stable")]
 
     def sample(self, rows: Rows, most: int) -> Rows:
-        """Return some of these rows, as if at random. It goes by their vectors, so their order has no say."""
+        """Return a pseudo-random sample, which depends on the rows' vectors and not on their order."""
         draws = self.draw[rows]
         if len(rows) > most:
             is_low = draws <= np.partition(draws, most)[most]
@@ -186,7 +186,7 @@ class Window:
         return row
 
     def revise(self, row: int, member: Member, vector: Vector | None = None) -> None:
-        """Put another account of the same outcome in its row."""
+        """Replace an outcome with a later version of itself."""
         old, totals = self.state.members[row], self.state.totals
         totals[Judged.of(old)] -= 1
         totals[Judged.of(member)] += 1
@@ -221,7 +221,7 @@ class Window:
             self._index()
 
     def refit_likeness(self, *, if_moved: bool = False) -> None:
-        """It is fitted to the runs that did not fail, so that a failing topic never erases itself."""
+        """Fit it to the runs that did not fail, or a failing topic would pass for the common direction."""
         rows = self.sample(np.flatnonzero(~verdicts.ANY_FAILURE[self.verdict]), _FITTED)
         fitted, background = copy(self.likeness), self.likeness.background
         fitted.fit(self.vectors(rows) if len(rows) or background is None else background[None])

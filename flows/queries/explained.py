@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from openworld.flows.queries.formatting import counted
 from openworld.flows.store import Reader, Slice
 from openworld.flows.store.read.finding import OutcomeFilter
-from openworld.operators.signals.steps import is_hand_off
+from openworld.operators.signals.run import is_hand_off
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.shares import percent
 from openworld.schemas.base import Value

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from openworld.operators.behaviors.phrases import phrases
-from openworld.operators.behaviors.programs import programs
+from openworld.operators.text.words import GENERAL_WORDS
 from openworld.schemas.behavior import Condition, Measure, Trait
 from openworld.schemas.outcome import MAX_STEPS, Outcome, Role, Step
 
@@ -22,6 +21,9 @@ MAX_TOOLS = 32
 MAX_ORDERED = 12  # tools, whose every pair is a measure
 MAX_VALUES = 48  # of arguments and results
 NAME_LENGTH = 60
+MAX_PHRASES = 40  # half from each end, where an answer says how it went
+_ENDS = 300  # characters of a text that are read at each end
+_LONGEST = 1000  # characters of a command that are read
 _LARGEST = 1e8  # a larger number is an id or a time
 
 _LABEL = re.compile(r"(?=.{1,24}$)[^\W\d_]+(?:[ _-][^\W\d_]+){0,2}\d?")  # as the members of an enum are
@@ -33,33 +35,38 @@ _PRIVATE = frozenset(
     question recipient secret sender ssn street subject summary surname text thought title to token url user
     uuid zip""".split()  # noqa: SIM905
 )
-_ENDINGS = (
-    "address",
-    "code",
-    "email",
-    "key",
-    "name",
-    "number",
-    "orderid",
-    "path",
-    "userid",
-)  # as in fullname
+# A key may also run its words together, as `fullname` does.
+_ENDINGS = ("address", "code", "email", "key", "name", "number", "orderid", "path", "userid")
 _NOTHING = frozenset({"", "[]", "{}", "null", "None", '""'})
+_TOKEN = re.compile(r"[^\s,.!?;:]+(?:[.:][^\s,.!?;:]+)*|[,.!?;:\n]")
+_OF_A_SHELL = frozenset({"command", "cmd", "cwd", "description", "run_in_background", "timeout", "workdir"})
+_QUOTED = re.compile(r"""<<.*|'[^']*'|"(?:\\.|[^"\\])*"|["'].*""", re.DOTALL)
+_PROGRAM = re.compile(
+    r"""(?:^|&&|\|\||;|\n)[\s(]*
+    (?:(?:\w+=\S*|sudo|env|time|timeout\s+\S+|uv\s+run|npx|(?:ba|z)?sh\s+-l?c|python[\d.]*\s+-m)\s+)*
+    (?:\S*/)?([a-z][\w.+-]{0,30})(?![^\s;&|)])""",
+    re.VERBOSE,
+)
+_NO_PROGRAM = frozenset({"cd", "do", "done", "else", "export", "fi", "for", "if", "set", "source", "then"})
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def measures_of(outcome: Outcome) -> Measures:
-    steps = outcome.steps or tuple(Step(tool) for tool in outcome.tools or ())
+    steps = outcome.steps or tuple(map(Step, outcome.tools or ()))
     is_recorded = bool(steps) or outcome.steps is not None or outcome.turns is not None
     found = measures_of_steps(steps) if is_recorded else {}
     if len(steps) >= MAX_STEPS:  # the middle of a long run is not kept, but its tools are
         unseen = (tool for tool in outcome.tools or () if all(tool != step.tool for step in steps))
         found |= {Measure(Trait.CALLS, t[:NAME_LENGTH]): 1 for t in islice(dict.fromkeys(unseen), MAX_TOOLS)}
-    lengths = {"turns": len(outcome.turns or ()), "tokens": outcome.tokens, "seconds": outcome.seconds}
-    found |= {Measure(Trait.LENGTH, "", name): length for name, length in lengths.items() if length}
-    later = [turn.text for turn in outcome.turns or () if turn.role is Role.USER][1:]
-    for trait, text in ((Trait.SAYS, outcome.response or ""), (Trait.HEARS, "\n".join(later))):
-        found |= {Measure(trait, "", phrase): 1 for phrase in phrases(text)}
+    turns = outcome.turns or ()
+    for name, length in (("turns", len(turns)), ("tokens", outcome.tokens), ("seconds", outcome.seconds)):
+        if length:
+            found[Measure(Trait.LENGTH, "", name)] = length
+    if outcome.response:
+        found |= {Measure(Trait.SAYS, "", phrase): 1 for phrase in phrases(outcome.response)}
+    if turns:
+        later = "\n".join([turn.text for turn in turns if turn.role is Role.USER][1:])
+        found |= {Measure(Trait.HEARS, "", phrase): 1 for phrase in phrases(later)}
     return found
 
 
@@ -98,6 +105,36 @@ def meets(measures: Measures, conditions: Iterable[Condition]) -> bool:
         for each in conditions
         for is_over in [each.measure in measures and measures[each.measure] > each.above]
     )
+
+
+def phrases(text: str) -> list[str]:
+    """Return the three-word phrases of a text, without its names, numbers and addresses."""
+    if len(text) > 2 * _ENDS:
+        text = f"{text[:_ENDS].rpartition(' ')[0]}\n{text[-_ENDS:].partition(' ')[2]}"
+    found: list[str] = []
+    first = second = ""
+    for token in _TOKEN.findall(text.replace("’", "'")):
+        word = token.lower()
+        is_name = word != token and word.partition("'")[0] not in GENERAL_WORDS
+        if is_name or not word.replace("'", "").isalpha():
+            first = second = ""
+            continue
+        if first:
+            found.append(f"{first} {second} {word}")
+        first, second = second, word
+    half = MAX_PHRASES // 2
+    return found if len(found) <= MAX_PHRASES else found[:half] + found[-half:]
+
+
+def programs(arguments: Mapping[str, Any]) -> list[str]:
+    """Return the programs that a shell runs. An editor's `command` is one word among other arguments."""
+    command = arguments.get("command", arguments.get("cmd"))
+    if isinstance(command, list):
+        command = " ".join(map(str, command))
+    if not isinstance(command, str) or (" " not in command and not _OF_A_SHELL.issuperset(arguments)):
+        return []
+    names = _PROGRAM.findall(_QUOTED.sub("''", command[:_LONGEST]))
+    return [name for name in names if name not in _NO_PROGRAM]
 
 
 def _values(tool: str, arguments: dict[str, Any], step: Step) -> Iterator[tuple[Measure, float]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from openworld.operators.signals import people, wording
+from openworld.operators.signals import people
 from openworld.operators.signals.answers import offers_human
 from openworld.operators.signals.run import in_order
 from openworld.operators.state.seen import digest
@@ -61,7 +61,7 @@ def summarise(outcome: Outcome, said: str | None) -> Run:
         read=outcome.signals is not None,
         request=_request(said) if said and answer else None,
         offered=offers_human(answer),
-        questioned=wording.wants_detail(answer),
+        questioned=people.wants_detail(answer),
         corrected=None,
     )
     if said is None:
@@ -85,9 +85,9 @@ def link_turn(outcome: Outcome, said: str | None, last: LastRun | None, *, trace
     again = last.request and last.request == _request(said) and 0 < outcome.time - last.time < _PAUSE
     frustrated = last.read and bool(again or people.is_frustrated(said, offered=last.offered))
     turns = [NextTurn(outcome.context_hash, last.outcome_id, frustrated=True)] if frustrated else []
-    if last.corrected and wording.accepts(said):
+    if last.corrected and people.accepts(said):
         turns.append(NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True)))
-    if (idle and wording.only_thanks(said)) or (traced and not outcome.error and people.only_complains(said)):
+    if (idle and people.only_thanks(said)) or (traced and not outcome.error and people.only_complains(said)):
         return LinkedTurn(None, turns)
 
     if _redirects(outcome, said, questioned=last.questioned):
@@ -100,7 +100,7 @@ def link_turn(outcome: Outcome, said: str | None, last: LastRun | None, *, trace
 def _alone(outcome: Outcome, said: str, *, idle: bool) -> Outcome | None:
     """No earlier run is known. If the prompt holds the earlier request, the turn is about that."""
     if said != outcome.text:
-        if idle and wording.only_thanks(said) and not outcome.correction:
+        if idle and people.only_thanks(said) and not outcome.correction:
             return None
         if outcome.signals is not None and people.is_frustrated(said):
             return replace(outcome, signals=in_order((*outcome.signals, RunSignal.USER_FRUSTRATED)))
@@ -108,7 +108,7 @@ def _alone(outcome: Outcome, said: str, *, idle: bool) -> Outcome | None:
 
 
 def _redirects(outcome: Outcome, said: str, *, questioned: bool) -> bool:
-    return not outcome.correction and wording.redirects(said, questioned=questioned)
+    return not outcome.correction and people.redirects(said, questioned=questioned)
 
 
 def _first_try(last: LastRun) -> str:

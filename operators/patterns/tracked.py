@@ -1,12 +1,11 @@
 """One pattern in state, and the stance that its evidence has earned."""
 
-import re
-
 from msgspec import Struct, field
 
 from openworld.operators.patterns.samples import Sample
 from openworld.operators.patterns.support import Support
 from openworld.operators.search import evidence
+from openworld.operators.signals.run import is_hand_off
 from openworld.operators.state.users import User
 from openworld.schemas.config import PatternsConfig
 from openworld.schemas.pattern import Contradiction, Detour, Habit, Instance, PatternType, Stance
@@ -19,8 +18,6 @@ MAX_SIBLINGS = 4
 MAX_DETOURS = 24
 UNRIVALLED = 0.2  # successes by other steps, per occurrence
 FEWEST = 3  # sessions or runs that are more than a coincidence
-
-_HANDS_OFF = re.compile(r"(?i)human|hand[_-]?o(?:ff|ver)|escalat|live[_-]?agent")
 
 
 class Rivals(Struct):
@@ -109,7 +106,7 @@ class TrackedPattern(Struct, kw_only=True):
     @property
     def _hands_off(self) -> bool:
         """Steps that end with a person do not handle the request, and cannot say when a person is needed."""
-        return any(map(_HANDS_OFF.search, self.steps[-1:])) and not self.summary.instance.from_fragment
+        return any(map(is_hand_off, self.steps[-1:])) and not self.summary.instance.from_fragment
 
     @property
     def detour(self) -> Detour | None:

@@ -14,7 +14,7 @@ from openworld.operators.facts.fact import Fact
 from openworld.operators.search import evidence
 from openworld.operators.search.rule import Topic
 from openworld.operators.search.runs import Runs
-from openworld.operators.signals.steps import is_hand_off
+from openworld.operators.signals.run import is_hand_off
 from openworld.operators.text.words import COMMON_WORDS
 from openworld.operators.window.window import Mask, Rows
 from openworld.schemas.behavior import ARGUMENTS, Condition, Measure, Trait

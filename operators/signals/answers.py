@@ -11,13 +11,12 @@ _OPENING = 400  # characters. A later "I cannot" is a caveat to an answer that w
 _SENTENCES = 3
 
 _THINKING = re.compile(r".*</(?:think|thinking|thought|reasoning)>", re.S)
-_QUOTED = re.compile(
-    r'```.*?(?:```|$)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?:^|\n)>[^\n]*'
-    r"|(?<= )'\w(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)"
+_QUOTED = re.compile(  # each form starts with a fixed character, which makes the search five times as fast
+    r'```.*?(?:```|$)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|\n>[^\n]*'
+    r"|'(?<= ')\w(?:[^'\n]|(?<=\w)'(?=\w))*'(?!\w)"
     # What it has written for the person runs to the end.
-    r"|(?:\bhere(?:'s| is) (?:an?|the|your) (?:[\w-]+ ){0,3}"
-    r"(?:draft|reply|response|e-?mail|letter|message|note|translation|version|poem|story)\b[^.:\n]{0,80}:"
-    r"|^subject:).*",
+    r"|here(?<!\where)(?:'s| is) (?:an?|the|your) (?:[\w-]+ ){0,3}"
+    r"(?:draft|reply|response|e-?mail|letter|message|note|translation|version|poem|story)\b[^.:\n]{0,80}:.*",
     re.S,
 )
 _SPACES = re.compile(r"[ \t\xa0]{2,}")
@@ -92,4 +91,4 @@ def _own_words(answer: str) -> str:
     thinking = _THINKING.match(answer) if "</" in answer else None
     said = answer[thinking.end() if thinking else 0 :].lstrip()[: 2 * _OPENING]
     plain = said.replace("*", "").replace("’", "'").lower()
-    return _SPACES.sub(" ", _QUOTED.sub("", plain)).strip()
+    return "" if plain.startswith("subject:") else _SPACES.sub(" ", _QUOTED.sub("", f"\n{plain}")).strip()

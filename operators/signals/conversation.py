@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from openworld.operators.signals import people, wording
+from openworld.operators.signals import people
 from openworld.operators.signals.answers import offers_human, read_answer
 from openworld.schemas.outcome import Correction, Role, Turn
 from openworld.schemas.signals import Answer
@@ -17,13 +17,13 @@ _FOLLOW_UPS = 3  # turns after a vague opening in which the request itself is lo
 def opening_request(turns: Sequence[Turn]) -> str | None:
     """Return the request that a whole conversation is about."""
     said = [turn.text for turn in turns if turn.role is Role.USER]
-    requests = (text for text in said if wording.carries_request(text))
+    requests = (text for text in said if people.carries_request(text))
     request = next(requests, None)
     if request is None:
         return said[0] if said else None
-    if wording.is_vague(request):
+    if people.is_vague(request):
         for _, later in zip(range(_FOLLOW_UPS), requests, strict=False):
-            if wording.asks(later) and not wording.corrects(later):
+            if people.asks(later) and not people.corrects(later):
                 return f"{request}\n{later}"
     return request
 
@@ -37,21 +37,21 @@ def current_request(turns: Sequence[Turn]) -> str | None:
             answer = turn.text or answer
             continue
         latest = turn.text
-        carries, reacts, corrects, asks = _intent(latest[: wording.LOOKED_AT + 1])
+        carries, reacts, corrects, asks = _intent(latest[: people.LOOKED_AT + 1])
         if carries and not (request and reacts):
-            continues = corrects or (not asks and wording.wants_detail(answer))
+            continues = corrects or (not asks and people.wants_detail(answer))
             request = [*request[:1], latest] if continues else [latest]
     return "\n".join(request) or latest
 
 
 @lru_cache(maxsize=1024)  # each call of a model repeats the turns before it
 def _intent(text: str) -> tuple[bool, bool, bool, bool]:
-    return wording.carries_request(text), people.only_reacts(text), wording.corrects(text), wording.asks(text)
+    return people.carries_request(text), people.only_reacts(text), people.corrects(text), people.asks(text)
 
 
-def only_reacts(text: str) -> bool:
+def follows_up(text: str) -> bool:
     """Whether the turn agrees, thanks, corrects or complains, and so is about the request before it."""
-    return wording.corrects(text) or people.only_reacts(text)
+    return people.corrects(text) or people.only_reacts(text)
 
 
 def last_answer(turns: Sequence[Turn], step_count: int) -> str | None:
@@ -65,7 +65,7 @@ def last_answer(turns: Sequence[Turn], step_count: int) -> str | None:
 def judged_answer(turns: Sequence[Turn], step_count: int, response: str | None) -> Answer | None:
     """Return the answer to judge a run by, which is not its closing "You're welcome"."""
     said = [place for place, turn in enumerate(turns) if turn.role is Role.USER]
-    closing = list(takewhile(lambda place: wording.only_thanks(turns[place].text), reversed(said)))
+    closing = list(takewhile(lambda place: people.only_thanks(turns[place].text), reversed(said)))
     earlier = last_answer(turns[: closing[-1]], turns[closing[-1]].steps_before) if closing else None
     answer = read_answer(earlier or response)
     discussed = len(said) > 1 and turns[said[-1]].steps_before >= step_count
@@ -86,7 +86,7 @@ def shows_frustration(turns: Sequence[Turn]) -> bool:
         before, request, last = request, people.words_of(turn.text), turn.text
         if answer and request == before and people.wording_of(turn.text):
             asked_again, last = True, ""
-    return asked_again and not wording.is_content(last)
+    return asked_again and not people.is_pleased(last)
 
 
 def find_correction(turns: Sequence[Turn]) -> Correction | None:
@@ -96,10 +96,10 @@ def find_correction(turns: Sequence[Turn]) -> Correction | None:
         before, turn, after = spoken[index - 1 : index + 2]
         if (before.role, turn.role, after.role) != (Role.ASSISTANT, Role.USER, Role.ASSISTANT):
             continue
-        if wording.redirects(turn.text, questioned=wording.wants_detail(before.text)):
+        if people.redirects(turn.text, questioned=people.wants_detail(before.text)):
             end = next((i for i in range(index + 1, len(spoken)) if spoken[i].role is Role.USER), len(spoken))
             reply = spoken[end].text if end < len(spoken) else ""
-            accepted = False if wording.corrects(reply) else wording.accepts(reply) or None
+            accepted = False if people.corrects(reply) else people.accepts(reply) or None
             return Correction(turn.text, spoken[end - 1].text, accepted)
     return None
 
@@ -110,6 +110,6 @@ def latest_turn(turns: Sequence[Turn]) -> tuple[str | None, Correction | None, s
     if not said:
         return None, None, None
     turns = turns[: said[-1] + 1]
-    arc = find_correction(turns[said[-3] :]) if len(said) > 2 and wording.accepts(turns[-1].text) else None
-    request = current_request(turns[: said[-2]]) if arc and wording.only_thanks(turns[-1].text) else None
+    arc = find_correction(turns[said[-3] :]) if len(said) > 2 and people.accepts(turns[-1].text) else None
+    request = current_request(turns[: said[-2]]) if arc and people.only_thanks(turns[-1].text) else None
     return turns[-1].text, arc if request else None, request

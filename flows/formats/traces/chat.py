@@ -11,7 +11,7 @@ from openworld.flows.formats.traces.conclusion import ANSWERS
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, merged, objects_of
-from openworld.operators.signals.conversation import current_request, only_reacts
+from openworld.operators.signals.conversation import current_request, follows_up
 from openworld.schemas.outcome import Role
 
 _USUAL_KEYS = (
@@ -57,7 +57,7 @@ def _find(document: Fields) -> tuple[object, Fields]:
 def _drop_history(run: Run) -> None:
     """One call's reply is to the last request."""
     request = (
-        current_request([t for t in run.turns if t.role is not Role.USER or not only_reacts(t.text)]) or ""
+        current_request([t for t in run.turns if t.role is not Role.USER or not follows_up(t.text)]) or ""
     )
     asked = [
         n for n, turn in enumerate(run.turns) if turn.role is Role.USER and request.startswith(turn.text)

@@ -23,8 +23,7 @@ from openworld.flows.formats.traces.values import (
 )
 from openworld.operators.signals.answers import finished_badly, stop_signals
 from openworld.operators.signals.conversation import judged_answer, opening_request
-from openworld.operators.signals.run import standing_error
-from openworld.operators.signals.steps import is_pause
+from openworld.operators.signals.run import is_pause, standing_error
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Outcome
 

@@ -28,8 +28,8 @@ from openworld.flows.formats.traces.values import (
 from openworld.operators.signals.answers import finished_badly, read_answer
 from openworld.operators.signals.conversation import last_answer, latest_turn
 from openworld.operators.signals.results import grouped_error
+from openworld.operators.signals.run import is_pause
 from openworld.operators.signals.scores import judge_score
-from openworld.operators.signals.steps import is_pause
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Role, Step, Turn

@@ -10,7 +10,7 @@ from openworld.flows.formats.traces.messages import is_conversation, read_messag
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.streams import joined_stream
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, without_placeholders
-from openworld.operators.signals import wording
+from openworld.operators.signals import people
 from openworld.operators.signals.conversation import current_request, last_answer
 from openworld.schemas.records import Witness
 
@@ -43,7 +43,7 @@ def request_in(given: object, witness: Witness, read: _Read = read_messages) -> 
     text = valid_text((without_placeholders(text) or "")[:REQUEST_CHARACTERS])
     if not text:
         return None, Witness.STEP
-    if not wording.carries_request(text):
+    if not people.carries_request(text):
         return text, Witness.GREETING
     return text, witness if named or len(text.split()) >= _PHRASE_WORDS else max(witness, Witness.STEP)
 

@@ -8,7 +8,7 @@ from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.content import text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name, word_set
-from openworld.operators.signals.conversation import only_reacts
+from openworld.operators.signals.conversation import follows_up
 from openworld.operators.signals.people import is_frustrated
 from openworld.schemas.outcome import MAX_STEPS, Role, Step, Turn
 from openworld.schemas.signals import RunSignal
@@ -131,7 +131,7 @@ class Session:
         """A turn that only reacts belongs to the request before it, unless it starts `anew`."""
         if not (text := typed_text(text_of(content))):
             return
-        if anew or not self.run.about.get("question") or not only_reacts(text):
+        if anew or not self.run.about.get("question") or not follows_up(text):
             if is_frustrated(text):
                 self.run.note(RunSignal.USER_FRUSTRATED)
             self.requests += 1

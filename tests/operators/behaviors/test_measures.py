@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from openworld.operators.behaviors.measures import measures_of, meets
-from openworld.operators.behaviors.phrases import phrases
-from openworld.operators.behaviors.programs import programs
+from openworld.operators.behaviors.measures import measures_of, meets, phrases, programs
 from openworld.operators.behaviors.words import doing, fix, in_order
 from openworld.schemas.behavior import Condition, Measure, Trait
 from tests.operators.world import outcome

@@ -1,8 +1,8 @@
 import pytest
 
-from openworld.operators.signals import people, wording
+from openworld.operators.signals import people
 from openworld.operators.signals.answers import read_answer
-from openworld.operators.signals.run import read_run
+from openworld.operators.signals.run import is_hand_off, read_run
 from openworld.schemas.outcome import Step
 
 FIND, DOWN = Step("find", '{"id": 1}'), Step("find", '{"id": 1}', "HTTP 503")
@@ -59,4 +59,10 @@ def test_what_a_persons_turn_shows(turn, frustrated, only_reacts):
 
 def test_taking_up_an_offer_is_neither_frustration_nor_thanks():
     assert not people.is_frustrated("Yes, transfer me to a human", offered=True)
-    assert not wording.only_thanks("Great, go ahead")
+    assert not people.only_thanks("Great, go ahead")
+
+
+def test_a_hand_off_is_told_from_tools_with_like_names():
+    passing = ["transfer_to_human_agents", "transferToBilling", "escalateTicket", "hand-over", "live_agent"]
+    others = ["transfer_to_savings", "transfer_tokens", "get_human_resources", "humanize_date"]
+    assert list(filter(is_hand_off, passing + others)) == passing

@@ -25,6 +25,7 @@ from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.batched import Batched
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.space import Space
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
@@ -100,7 +101,8 @@ class Detector:
         """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
         self._coarse.expect(vectors)
         self._window.prepared.expect(vectors)
-        self._novelty.expect(vectors)
+        self._novelty.expect(block := Block(vectors))
+        self._patterns.collection.expect(block)
 
     def _take(self, work: Work) -> None:
         state = self._state

@@ -1,6 +1,5 @@
 """Decide whether a request is known, and learn from how it ended."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -107,9 +106,9 @@ class Novelty:
         for calibration in (self._state.of_known, self._state.of_novel):
             calibration.start_from(Likeness(background=background))
 
-    def expect(self, vectors: Sequence[Vector]) -> None:
+    def expect(self, block: Block) -> None:
         """Look up at once the requests that come next. This changes no result."""
-        self.fingerprints.index.search(block := Block(vectors))
+        self.fingerprints.index.search(block)
         self.clusterer.state.points.expect(block)
         self.clusterer.state.centroids.expect(block)
 

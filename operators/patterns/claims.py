@@ -1,4 +1,4 @@
-"""Whether two corrections agree, told by their words.
+"""What a correction asks for, and whether two agree, told by their words.
 
 Embeddings cannot tell: "tabs, not spaces" and "spaces, not tabs" have nearly one vector.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from openworld.operators.text.words import WORD
+from openworld.operators.text.words import fold, words_of
 
 AGREEING = 0.5  # of the shorter claim's words, that the other must have too
 
@@ -56,6 +56,33 @@ _PREAMBLE = regex.compile(
     r"|(?:actually|please|i (?:said|meant))\b[,:]?)\s*+)++|(?:,? please)?[.!]*+$"
 )
 
+# These tell a refinement. They are slow to compile and most runs need none, so each waits for its first use.
+# Words that make a wish outlast the request, or that are about how an answer is worded.
+_LASTING = (
+    r"(?i)\b(?:always|never|from now on|next time|in (?:the )?future|by default|every time"
+    r"|(?:don't|do not|stop) (?:us|includ|add|put|writ)\w*"
+    r"|simpler?|plain(?:er)?|clearer|polite|technical|list|steps?|words|sentences?)\b"
+)
+# The same words name a dinner, a cuisine or a trip more often than a layout, a language or a length.
+_NO_CHOICE = (
+    r"(?i)\btable (?:for|at)\b|\blong(?:er)? (?:stay|trip)\b"
+    r"|(?<!\b(?:in|into|to|use) )\b(?:\w+(?:ish|ian|ese)|french|german|korean|american)\b(?! spelling)"
+)
+_VALUE = (
+    r"\d|(?<=\p{Ll} )\p{Lu}\p{Ll}+\b|(?i:\b(?:one|two|three|four|five|six|seven|eight|nine|ten|noon|today"
+    r"|tonight|tomorrow|week(?:end)?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:an)?other|different|else)\b)"
+)
+_RESTATES = r"(?i)\bi (?:meant|said|asked for)\b"
+_CHANGES = (
+    r"(?i)(?:let's |(?:can|could) you )?(?:make|change|move|switch|put|keep|book|set|show|give|find|get|try"
+    r"|i(?:'d| would| only| just)? (?:want|wanted|need|like|changed)|i(?:'ll| will)|how|what|when"
+    r"|(?:in|on|at|for|from)(?!\b.*\b(?:is|are)\b)|not|use (?:my|the other|an?other|a different))\b"
+)
+_OBJECTION = r"(?i)^(?:no|nope|that(?:'s| is) (?:wrong|incorrect|not (?:right|correct)))\b\W*"
+_SENTENCE = r"(?i)[.?!]\s+(?=i\b|can\b)|\bbecause\s+"
+_CHANGES_MIND = r"(?i)\W*(?:no\W+)?actually\W+(?:please )?use (?:the|an?)\b"
+_COMPLAINT = frozenset({"try", "incorrect", "correct", "still", "misunderstood"})  # and no wish
+
 
 class Relation(Enum):
     AGREES = auto()
@@ -85,7 +112,7 @@ _OPPOSITES = {f"{kind}={number}": f"{kind}={1 - number}" for kind in ("length", 
 
 @lru_cache(maxsize=2_048)
 def read_claim(text: str) -> Claim:
-    plain = _OPENING.sub("", _COMPOUND.sub("", text.casefold().replace("’", "'")))
+    plain = _OPENING.sub("", _COMPOUND.sub("", fold(text)))
     wanted: set[str] = set()
     refused: set[str] = set()
     for clause in _CLAUSE.split(plain):
@@ -93,7 +120,7 @@ def read_claim(text: str) -> Claim:
         wanted |= _terms(before)
         refused |= _terms(" ".join(after))
     wanted |= {_OPPOSITES[term] for term in refused - wanted if term in _OPPOSITES}
-    adds = not _ADDING.isdisjoint(WORD.findall(plain))
+    adds = not _ADDING.isdisjoint(words_of(plain))
     return Claim(frozenset(wanted), frozenset(refused - wanted), adds)
 
 
@@ -112,15 +139,30 @@ def relate(text: str, other_text: str) -> Relation:
     return Relation.AGREES if overlap >= AGREEING else Relation.UNRELATED
 
 
+@lru_cache(maxsize=2_048)
+def is_refinement(text: str) -> bool:
+    """Whether a correction only refines the request in hand, and so teaches nothing about the next one.
+
+    "Make it for 4", "I meant Boston" and "that's wrong" do. "Make it shorter" does not.
+    """
+    text = text.replace("’", "'")
+    wish, claim = without_preamble(regex.sub(_OBJECTION, "", text)), read_claim(text)
+    manner = regex.sub(_NO_CHOICE, "", wish)
+    choices = read_claim(manner)
+    if regex.search(_LASTING, wish) or _options(choices.wanted | choices.refused):
+        return False
+    if (claim.wanted | claim.refused) <= _COMPLAINT:
+        return True
+    changes = any(regex.match(_CHANGES, each) for each in regex.split(_SENTENCE, wish))
+    changes = changes or bool(regex.match(_CHANGES_MIND, text))
+    if regex.search(_VALUE, text):
+        return changes or bool(regex.search(_RESTATES, text))
+    return changes and subject(manner) is None
+
+
 def refuses_tool(text: str, tool: str) -> bool:
-    name = _terms(tool.casefold())
+    name = _terms(tool)
     return bool(name) and name <= read_claim(text).refused
-
-
-def makes_choice(text: str) -> bool:
-    """Whether it picks or refuses a way to answer, such as a unit, a length or a format."""
-    claim = read_claim(text)
-    return bool(_options(claim.wanted | claim.refused))
 
 
 def subject(text: str) -> str | None:
@@ -137,7 +179,7 @@ def without_preamble(text: str) -> str:
 
 
 def _terms(text: str) -> set[str]:
-    stems = (_stem(word) for word in WORD.findall(text.replace("_", " ")) if word not in _FILLER)
+    stems = (_stem(word) for word in words_of(text.replace("_", " ")) if word not in _FILLER)
     return {_OPTIONS.get(stem, stem) for stem in stems if stem not in _FILLER and stem not in _ADDING}
 
 

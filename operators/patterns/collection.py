@@ -13,6 +13,7 @@ from openworld.operators.patterns.tracked import Summary, TrackedPattern
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.space import Space
 from openworld.operators.vectors.table import VectorTable
@@ -56,9 +57,7 @@ class PatternCollection:
         self._cap = config.limits.patterns
         self.config = config.patterns
         self.patience: Seconds = config.patterns.unratified_days * DAY
-        self._habits: dict[str | None, list[TrackedPattern]] = {}
-        for pattern in self:
-            self._index(pattern)
+        self._habits: dict[str | None, list[TrackedPattern]] | None = None  # until a pattern comes or goes
         self._reaches: dict[int, float] = {}  # by key, until its samples change
         self._next_expiry = -inf  # no hypothesis is due before this
         self._touched: dict[str, TrackedPattern | None] = {}  # by the item in hand. None if it was dropped
@@ -82,16 +81,17 @@ class PatternCollection:
     def same(self) -> float:
         return SAME + (1 - SAME) * self.alike
 
+    def expect(self, block: Block) -> None:
+        self._state.centres.expect(block)
+
     def near(
         self, vector: Vector, type_: PatternType, similarity: float | None = None
     ) -> list[TrackedPattern]:
         """Return the patterns on requests like this one, nearest first."""
-        centres, patterns = self._state.centres, self._state.patterns
-        if not patterns:
+        if not (patterns := self._state.patterns):
             return []
-        fit = centres.similarities(vector)
-        rows = (fit >= (similarity or self.alike)).nonzero()[0].tolist()
-        found = [(-fit.item(row), key) for row in rows if patterns[key := centres.keys[row]].type is type_]
+        fits = self._state.centres.at_least(vector, similarity or self.alike)
+        found = [(-fit, key) for key, fit in fits.items() if patterns[key].type is type_]
         return [patterns[key] for _, key in sorted(found)]
 
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
@@ -109,7 +109,11 @@ class PatternCollection:
         return max(self.alike, self._reaches[pattern.key])
 
     def habits_of(self, user_id: str | None) -> Sequence[TrackedPattern]:
-        return tuple(self._habits.get(user_id, ()))
+        if self._habits is None:
+            self._habits = {}
+            for pattern in (each for each in self if each.habit):
+                self._habits.setdefault(pattern.owner, []).append(pattern)
+        return self._habits.get(user_id, ())
 
     def living(self, keys: Iterable[int]) -> list[TrackedPattern]:
         return [self._state.patterns[key] for key in keys if key in self._state.patterns]
@@ -145,7 +149,7 @@ class PatternCollection:
 
     def add(self, pattern: TrackedPattern) -> None:
         self._state.patterns[pattern.key] = pattern
-        self._index(pattern)
+        self._habits = None if pattern.habit else self._habits
 
     def agree(self, pattern: TrackedPattern, sample: Sample, vector: Vector) -> None:
         pattern.agree(sample, vector, self.config)
@@ -176,10 +180,7 @@ class PatternCollection:
         self._reaches.pop(pattern.key, None)
         self._touched[pattern.id] = None
         self._cited.pop(pattern.id, None)
-        if pattern.habit:
-            self._habits[pattern.owner].remove(pattern)
-            if not self._habits[pattern.owner]:
-                del self._habits[pattern.owner]
+        self._habits = None if pattern.habit else self._habits
 
     def recentre(self, pattern: TrackedPattern) -> None:
         self._state.centres.put(pattern.key, pattern.support.centre)
@@ -293,7 +294,3 @@ class PatternCollection:
             }
             for pattern in self.living(least_salient(saliences, len(patterns), self._cap)):
                 self.drop(pattern)
-
-    def _index(self, pattern: TrackedPattern) -> None:
-        if pattern.habit:
-            self._habits.setdefault(pattern.owner, []).append(pattern)

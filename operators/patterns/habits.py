@@ -1,15 +1,14 @@
 """One user's recurring trigger, phrase or preference."""
 
+import re
 from functools import lru_cache
-
-import regex
 
 from openworld.operators.patterns import claims, corrections
 from openworld.operators.patterns.claims import Relation
 from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Note
 from openworld.operators.patterns.tracked import TrackedPattern
-from openworld.operators.text.words import COMMON_WORDS, DIGIT, WORD
+from openworld.operators.text.words import COMMON_WORDS, has_digit, words_of
 from openworld.schemas.pattern import Habit, PatternType
 from openworld.schemas.vector import Vector
 
@@ -17,18 +16,15 @@ CROWD = 3  # other users who do the same, from which it is no one's own
 PHRASE_WORDS = range(2, 9)
 EDGE_WORDS = (5, 4, 3)  # a phrase may also open or end a request with no punctuation to set it off
 
-_PUNCTUATION = regex.compile(r"[,.:!?()\n，。！？—–]|;\s|\s-\s")
+_PUNCTUATION = re.compile(r"[,.:!?()\n，。！？—–]|;\s|\s-\s")
 
 
 def observe(note: Note, vector: Vector, collection: PatternCollection) -> None:
     sample, pool = note.sample, collection.recent
     if sample.user_id is None or sample.refines or (sample.failed and not sample.claim):
         return
-    earlier = [
-        each
-        for each in pool.of_user(sample.user_id)
-        if abs(each.sample.time - sample.time) < collection.patience
-    ]
+    own = (pool.notes[number] for number in pool.by_user.get(sample.user_id, ()))
+    earlier = [each for each in own if abs(each.sample.time - sample.time) < collection.patience]
     if not (earlier or collection.habits_of(sample.user_id) or collection.config.min_occurrences == 1):
         return
     person = _Person(note, vector, collection)
@@ -81,11 +77,11 @@ class _Person:
             if f" {pattern.phrase} " in said:
                 self._agree(pattern)
                 return
-        for phrase in _phrases(self._sample.request) if others else ():
-            if having := [each for each in others if f" {phrase} " in _spaced(each.sample.request)]:
-                if not self._is_common(phrase):
-                    self._propose(Habit.PHRASE, having, phrase)
-                return
+        heard = "".join(_spaced(each.sample.request) for each in others)
+        phrase = _shared_phrase(self._sample.request, heard) if heard else None
+        if phrase and not self._is_common(phrase):
+            having = [each for each in others if f" {phrase} " in _spaced(each.sample.request)]
+            self._propose(Habit.PHRASE, having, phrase)
 
     def _known(self, habit: Habit) -> list[TrackedPattern]:
         return [each for each in self._collection.habits_of(self._sample.user_id) if each.habit is habit]
@@ -93,9 +89,8 @@ class _Person:
     def _agree(self, pattern: TrackedPattern) -> None:
         """What looked like their own may turn out to be everyone's, once more people have been heard."""
         count = pattern.occurrences + 1
-        if (
-            count >= pattern.summary.due or count <= self._collection.config.recurring_sessions
-        ) and self._is_common(pattern.phrase):
+        is_due = count >= pattern.summary.due or count <= self._collection.config.recurring_sessions
+        if is_due and self._is_common(pattern.phrase):
             self._collection.drop(pattern)
         else:
             self._collection.agree(pattern, self._sample, self._vector)
@@ -130,22 +125,16 @@ class _Person:
 
 @lru_cache(maxsize=4_096)
 def _spaced(text: str) -> str:
-    return f" {' '.join(_words(text))} "
+    return f" {' '.join(words_of(text))} "
 
 
-def _words(text: str) -> list[str]:
-    return list(WORD.findall(text.casefold().replace("’", "'")))
-
-
-def _phrases(request: str) -> list[str]:
-    """Return the parts of a request that could be a turn of phrase, whole clauses first."""
+def _shared_phrase(request: str, heard: str) -> str | None:
+    """Return a part of a request that could be a turn of phrase and is in `heard`. A whole clause is best."""
     words = _spaced(request).split()
-    clauses = [(clause, 1) for clause in map(_words, _PUNCTUATION.split(request))]
+    clauses = [(clause, 1) for clause in map(words_of, _PUNCTUATION.split(request))]
     edges = [(edge, 2) for size in EDGE_WORDS for edge in (words[:size], words[-size:])]
-    return [
-        " ".join(part)
-        for part, min_rare_words in (*clauses, *edges)
-        if len(part) in PHRASE_WORDS
-        and len(part) < len(words)
-        and sum(word not in COMMON_WORDS and not DIGIT.search(word) for word in part) >= min_rare_words
-    ]
+    for part, min_rare in (*clauses, *edges):
+        is_shared = len(part) in PHRASE_WORDS and len(part) < len(words) and f" {' '.join(part)} " in heard
+        if is_shared and sum(not (word in COMMON_WORDS or has_digit(word)) for word in part) >= min_rare:
+            return " ".join(part)
+    return None

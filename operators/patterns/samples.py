@@ -1,15 +1,15 @@
 """Outcomes as evidence for patterns, and the latest of them, among which repeats are looked for."""
 
+import re
 from functools import lru_cache
 from itertools import groupby, islice
 
-import regex
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from openworld.operators.behaviors.measures import calls_of
 from openworld.operators.facts.member import Member
-from openworld.operators.patterns.refinements import is_refinement
+from openworld.operators.patterns.claims import is_refinement
 from openworld.operators.state.users import User
 from openworld.operators.text.words import shorten
 from openworld.operators.vectors.table import VectorTable
@@ -25,7 +25,7 @@ TEXT_LENGTH = 240
 MAX_CALLS = 64
 PER_USER = 8  # of a user's latest requests, that a new one is compared with
 
-_PROBE = regex.compile(r"(?i)\W*(?:\w+\W+){0,2}(?:heartbeat|health\W?check|keep\W?alive)\b.{0,40}|\W*ping\W*")
+_PROBE = re.compile(r"(?i)\W*(?:\w+\W+){0,2}(?:heartbeat|health\W?check|keep\W?alive)\b.{0,40}|\W*ping\W*")
 
 
 class Sample(Value, frozen=True, array_like=True):
@@ -124,14 +124,10 @@ class Pool(Struct):
         return self.vectors[note.sample.number]
 
     def near(self, vector: Vector, similarity: float) -> list[Note]:
-        rows = (self.vectors.similarities(vector) >= similarity).nonzero()[0].tolist() if self.notes else []
-        return [self.notes[number] for number in sorted(self.vectors.keys[row] for row in rows)]
+        return [self.notes[number] for number in sorted(self.vectors.at_least(vector, similarity))]
 
     def latest_requests(self, count: int) -> list[str]:
         return [note.sample.request for note in islice(reversed(self.notes.values()), count)]
-
-    def of_user(self, user_id: str) -> list[Note]:
-        return [self.notes[number] for number in self.by_user.get(user_id, ())]
 
     def forget(self, user: User) -> None:
         for number in [number for number, note in self.notes.items() if user.is_(note.sample.user_id)]:

@@ -41,7 +41,7 @@ class Support(Struct):
     @property
     def centre(self) -> Vector:
         """Its dot product with a request is that request's mean similarity to the samples."""
-        return on_grid(self.vectors.matrix.mean(axis=0, dtype=np.float64))
+        return on_grid(self.vectors.total / len(self.vectors))
 
     def add(self, sample: Sample, vector: Vector) -> None:
         self.occurrences += 1
@@ -53,7 +53,7 @@ class Support(Struct):
             self.note_visit(Visit(sample.session, sample.user_id, 1))
 
     def keep(self, sample: Sample, vector: Vector) -> None:
-        self._discard([each for each in self.samples if each.number == sample.number])
+        self._discard([sample.number])
         self.samples.append(sample)
         self.vectors.put(sample.number, vector)
         if len(self.samples) > MAX_SAMPLES:
@@ -69,7 +69,7 @@ class Support(Struct):
 
     def remove(self, sample: Sample) -> None:
         self.occurrences = max(0, self.occurrences - 1)
-        self._discard([each for each in self.samples if each.number == sample.number])
+        self._discard([sample.number])
         if visit := self._visit(sample):
             visit.occurrences -= 1
             if visit.occurrences <= 0:
@@ -78,9 +78,8 @@ class Support(Struct):
 
     def forget(self, user: User) -> None:
         """What they added to the earlier totals stays."""
-        samples = [sample for sample in self.samples if user.is_(sample.user_id)]
         visits = [visit for visit in self.visits if user.is_(visit.user_id)]
-        self._discard(samples)
+        self._discard([sample.number for sample in self.samples if user.is_(sample.user_id)])
         self.visits = [visit for visit in self.visits if not user.is_(visit.user_id)]
         self.occurrences = max(0, self.occurrences - sum(visit.occurrences for visit in visits))
 
@@ -105,8 +104,8 @@ class Support(Struct):
         session, user_id = sample.session, sample.user_id
         return next((v for v in self.visits if v.session == session and v.user_id == user_id), None)
 
-    def _discard(self, samples: Sequence[Sample]) -> None:
-        for sample in samples:
+    def _discard(self, numbers: Sequence[int]) -> None:
+        for sample in [each for each in self.samples if each.number in numbers]:
             self.samples.remove(sample)
             self.vectors.remove(sample.number)
 

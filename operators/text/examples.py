@@ -1,8 +1,10 @@
 """Pick a few members to show: typical of their group, and unlike one another."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import filterfalse
 
-from openworld.operators.text.words import DIGIT, WORD
+from openworld.operators.text.words import has_digit, words_of
 
 MAX_EXAMPLES = 5
 VARIETY = 1.0  # how much likeness to an example already picked counts against being typical
@@ -13,9 +15,10 @@ def pick_examples(texts: Sequence[str], typicality: Sequence[float]) -> tuple[st
     return tuple(texts[place] for place in pick_varied(list(map(wording, texts)), typicality, MAX_EXAMPLES))
 
 
+@lru_cache(maxsize=4_096)  # a group that has grown is shown again, with mostly the same texts
 def wording(text: str) -> frozenset[str]:
     """Return its words, without ids and figures."""
-    return frozenset(word for word in WORD.findall(text.casefold()) if not DIGIT.search(word))
+    return frozenset(filterfalse(has_digit, words_of(text)))
 
 
 def pick_varied(wordings: Sequence[frozenset[str]], scores: Sequence[float], limit: int) -> list[int]:

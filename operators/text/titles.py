@@ -4,13 +4,15 @@ It is the clause that best sets them apart from the other traffic. A broad group
 gets a few terms that its requests share, or else the opening of the most typical one.
 """
 
+import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, chain, filterfalse, pairwise, takewhile
 from math import log
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
@@ -18,12 +20,14 @@ from openworld.operators.text.languages import language_of, languages_of
 from openworld.operators.text.words import (
     ASCII_WORD,
     COMMON_WORDS,
-    DIGIT,
     GENERAL_WORDS,
     LEAD_WORDS,
     LINK_WORDS,
     UNSPACED,
     WORD,
+    fold,
+    has_digit,
+    words_of,
 )
 
 MAX_LENGTH = 70  # characters
@@ -38,12 +42,13 @@ NEARLY = 0.6  # lower keeps a title for longer in a language that is no longer t
 _SENTENCE_END = regex.compile(
     r"(?<=[.?!:;]['\"’”)]?)(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|e\.g)\.)\s+|(?<=[。？！؟।])|\n| … "
 )
-_PAUSE = regex.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
+_PAUSE = re.compile(r"[,،]\s|[，、—]|\s[-–<]|\)\s")
 _ID = regex.compile(r"\d{4}|\w@\w|\p{L}\d+\p{L}|\p{L}[_#-]?\d{3}")
-_VERB_OR_ADVERB = regex.compile(r"[^e]ed$|[^p]ly$")
-_LABEL = regex.compile(r"[a-z]|ii+|iv")
+_VERB_OR_ADVERB = re.compile(r"[^e]ed$|[^p]ly$")
+_LABEL = re.compile(r"[a-z]|ii+|iv")
 _QUOTATION_MARK = regex.compile(r"\"|\B'|'\B")
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"), ("“", "”"), ("«", "»"))
+_MARKS = frozenset("\"'").union(*_BRACKETS)
 _FREE = COMMON_WORDS | LINK_WORDS
 _BEFORE_CLAUSE = frozenset({"about", "and", "because", "but", "that", "to"})
 _BEFORE_NOUN = frozenset({"a", "an", "my", "of", "the", "your"})
@@ -58,8 +63,7 @@ class _Clause(NamedTuple):
 
 
 def word_set(text: str) -> set[str]:
-    text = _fold(text)
-    return set((ASCII_WORD if text.isascii() else WORD).findall(text))
+    return set(words_of(text))
 
 
 def make_title(texts: Sequence[str], others: Sequence[str]) -> str:
@@ -109,10 +113,6 @@ def _choose(texts: Sequence[str], others: Sequence[str]) -> str:
     return _terms(texts, counts, weights) or (best.text if shared else _opening(texts[0]))
 
 
-def _fold(text: str) -> str:
-    return text.casefold().replace("’", "'")
-
-
 def _counts(texts: Iterable[str]) -> Counter[str]:
     return Counter(chain.from_iterable(map(word_set, texts)))
 
@@ -130,30 +130,37 @@ def _weights(counts: Counter[str], size: int, others: Sequence[str]) -> dict[str
 
 def _tells_subject(word: str) -> bool:
     """Figures, ids and the letters of a formula or a list do not."""
-    letters = word[0].isalpha() and not DIGIT.search(word)
+    letters = word[0].isalpha() and not has_digit(word)
     return letters and word not in GENERAL_WORDS and not _LABEL.fullmatch(word)
 
 
-def _clauses(text: str) -> Iterator[_Clause]:
-    """A request's question says best what it asks, and failing that its first sentence or "I need to"."""
-    first = True
+def _sentences(text: str) -> Iterator[tuple[str, list[Any], list[str], int]]:
+    """Yield each sentence, its words as matches and as folded text, and how many of them are a lead-in."""
     for sentence in _SENTENCE_END.split(text):
-        matches = list(WORD.finditer(sentence))
-        words = [_fold(match[0]) for match in matches]
-        lead = _lead(words)
+        matches = list((ASCII_WORD if sentence.isascii() else WORD).finditer(sentence))
+        words = [fold(match[0]) for match in matches]
+        yield sentence, matches, words, _lead(words)
+
+
+@lru_cache(maxsize=1_024)  # a group that has grown is titled again, from mostly the same texts
+def _clauses(text: str) -> list[_Clause]:
+    """A request's question says best what it asks, and failing that its first sentence or "I need to"."""
+    clauses, first = list[_Clause](), True
+    for sentence, matches, words, lead in _sentences(text):
         if not GENERAL_WORDS.issuperset(words[lead:]):
             aside = 0 if "?" in sentence or lead > 1 else (not first) + ("?" in text)
-            yield from _parts(sentence, matches, words, aside)
+            clauses += _parts(sentence, matches, words, aside)
             first = False
+    return clauses
 
 
-def _parts(sentence: str, matches: list[regex.Match[str]], words: list[str], aside: int) -> Iterator[_Clause]:
+def _parts(sentence: str, matches: list[Any], words: list[str], aside: int) -> Iterator[_Clause]:
     """Yield each part of a sentence that can stand alone and is short enough, without its lead-in."""
     lead, last = _lead(words), len(words) - (words[-1] in ("please", "thanks"))
     pauses = {
         n for n, (a, b) in enumerate(pairwise(matches), 1) if _PAUSE.search(sentence, a.end(), b.start())
     }
-    figures = {n for n, word in enumerate(words) if DIGIT.search(word)}
+    figures = {n for n, word in enumerate(words) if has_digit(word)}
     links = {n for n, word in enumerate(words) if word in LINK_WORDS} | figures
     cuts = (n for n in links if n and words[n] != "to" and words[n - 1] not in GENERAL_WORDS)
     ends = pauses | {n for n in cuts if sentence[matches[n - 1].end() : matches[n].start()] in (" ", " #")}
@@ -191,6 +198,8 @@ def _lead(words: list[str]) -> int:
 
 def _is_balanced(quote: str) -> bool:
     """Whether it closes each bracket and quotation that it opens."""
+    if _MARKS.isdisjoint(quote):
+        return True
     marks = len(_QUOTATION_MARK.findall(quote))
     return marks % 2 == 0 and all(quote.count(left) == quote.count(right) for left, right in _BRACKETS)
 
@@ -217,13 +226,13 @@ def _stems(text: str) -> set[str]:
 def _term(word: str, texts: Sequence[str], count: int) -> str:
     spellings: Counter[str] = Counter()
     pairs: Counter[str] = Counter()
-    for text in (text for text in texts if word in _fold(text)):
+    for text in (text for text in texts if word in fold(text)):
         words = (ASCII_WORD if text.isascii() else WORD).findall(text)
-        spellings.update(each for each in words if _fold(each) == word)
+        spellings.update(each for each in words if fold(each) == word)
         found = (
             f"{a} {b}"
             for a, b in pairwise(words)
-            if (a in spellings or b in spellings) and _tells_subject(_fold(a)) and _tells_subject(_fold(b))
+            if (a in spellings or b in spellings) and _tells_subject(fold(a)) and _tells_subject(fold(b))
         )
         pairs.update(pair for pair in dict.fromkeys(found) if pair in text)
     mostly = (pair for pair, times in pairs.most_common(1) if 2 * times > count)
@@ -232,10 +241,7 @@ def _term(word: str, texts: Sequence[str], count: int) -> str:
 
 def _opening(text: str) -> str:
     """Return a request from its first sentence that has a subject, cut at a word if it is too long."""
-    for sentence in _SENTENCE_END.split(text):
-        matches = list(WORD.finditer(sentence))
-        words = [_fold(match[0]) for match in matches]
-        lead = _lead(words)
+    for sentence, matches, words, lead in _sentences(text):
         if any(map(_tells_subject, words[lead:])):
             text = text[text.index(sentence) + (matches[lead].start() if lead else 0) :]
             break
@@ -243,5 +249,5 @@ def _opening(text: str) -> str:
     if len(text) <= MAX_LENGTH:
         return text
     fitting = [match for match in WORD.finditer(text) if match.end() < MAX_LENGTH]
-    endings = [match for match in fitting if _tells_subject(_fold(match[0]))] or fitting
+    endings = [match for match in fitting if _tells_subject(fold(match[0]))] or fitting
     return text[: endings[-1].end() if endings else MAX_LENGTH - 1] + "…"

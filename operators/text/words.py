@@ -11,7 +11,7 @@ WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[\w--[{_UNSPACED}]]+(?:['’.-][\w
 ASCII_WORD = re.compile(r"\w+(?:['.-]\w+)*", re.ASCII)  # the same for ASCII text, and faster
 UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 CUT = " … "  # where a template was taken out of a request. The model does not read it
-DIGIT = regex.compile(r"\d")
+DIGIT = re.compile(r"\d")
 
 # Function words and pleasantries, which say nothing of a request's topic.
 COMMON_WORDS = frozenset(
@@ -54,6 +54,20 @@ GENERAL_WORDS = (COMMON_WORDS | LINK_WORDS).union(
     thank they thing things think those three thus too took total true try trying two upon use used user
     uses various very wanna wanted way ways well whom whose within won't wondering yet you're""".split()  # noqa: SIM905
 )
+
+
+def fold(text: str) -> str:
+    return text.casefold().replace("’", "'")
+
+
+def words_of(text: str) -> list[str]:
+    """Return a text's words, folded to lower case."""
+    text = fold(text)
+    return (ASCII_WORD if text.isascii() else WORD).findall(text)
+
+
+def has_digit(word: str) -> bool:
+    return not word.isalpha() and bool(DIGIT.search(word))
 
 
 def shorten(text: str, length: int) -> str:

@@ -112,6 +112,14 @@ class VectorTable:
         rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
         return [Match(self.keys[row], min(similarities.item(row), 1.0)) for row in rows.tolist()]
 
+    def at_least(self, vector: Vector, similarity: float) -> dict[int, float]:
+        """Return the similarities that reach this one, by key."""
+        if not self.keys:
+            return {}
+        similarities = self.similarities(vector)
+        rows = (similarities >= similarity).nonzero()[0].tolist()
+        return {self.keys[row]: similarities.item(row) for row in rows}
+
     def similarities(self, vector: Vector) -> Vector:
         """In the order of `keys`, and valid until the next change."""
         if (row := self._block.rows.get(id(vector))) is None:

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.operators.patterns.refinements import is_refinement
+from openworld.operators.patterns.claims import is_refinement
 from openworld.schemas.pattern import PatternType, Stance
 from tests.operators.patterns.scene import Scene
 

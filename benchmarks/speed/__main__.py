@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed import cluster, commands, growth, precision, quiet, rates
 from benchmarks.speed.release import RELEASE
 from benchmarks.speed.runs import Row, Runs
+from benchmarks.speed.without_vnni import has_vnni, without_vnni
 from openworld.flows.system.tuning import tuned_process
 
 Groups = dict[str, Callable[[Runs], Iterator[Row]]]
@@ -24,6 +25,7 @@ USUAL: Groups = {
     "quiet": quiet.quiet,
     "tenfold": growth.tenfold,
     "text": rates.text,
+    "without_vnni": without_vnni,
     "multilingual": rates.multilingual,
     "behaviors": rates.behaviors,
     "outcomes": commands.outcomes,
@@ -75,7 +77,7 @@ def main() -> None:
 def _processor() -> str:
     facts = Path("/proc/cpuinfo").read_text()
     name = facts.partition("model name")[2].partition("\n")[0].strip("\t: ") or platform.machine()
-    return f"{name}, {'with' if 'vnni' in facts else 'without'} VNNI"
+    return f"{name}, {'with' if has_vnni() else 'without'} VNNI"
 
 
 def _print(*cells: str, head: bool = False) -> None:

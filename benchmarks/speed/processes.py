@@ -28,16 +28,22 @@ class Usage(NamedTuple):
 class Process:
     """`python -m` of a module, or `python` of a path, with none of the caller's own settings.
 
-    It gets the first of our cores. `code` is another checkout to import from.
+    It gets the first of our cores. `code` is another checkout to import from, and `preload` a shared library.
     """
 
     def __init__(
-        self, *arguments: object, cores: int = 1, code: Path | None = None, **settings: object
+        self,
+        *arguments: object,
+        cores: int = 1,
+        code: Path | None = None,
+        preload: Path | None = None,
+        **settings: object,
     ) -> None:
         settings = {"embedding_threads": 1} | settings
         self._arguments = [str(argument) for argument in arguments]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENWORLD_")}
         environment |= {f"OPENWORLD_{name.upper()}": str(value) for name, value in settings.items()}
+        environment |= {"LD_PRELOAD": str(preload)} if preload else {}
         allowed = sorted(os.sched_getaffinity(0))[:cores]
         self._log = TemporaryFile()  # noqa: SIM115 - `wait` closes it
         self._started = time.monotonic()

@@ -89,9 +89,10 @@ class Runs:
             self.profiles[profile] = {stage: seconds / given.size * 1e6 for stage, seconds in stages.items()}
         return usage
 
-    def peer(self, name: str, given: Input) -> tuple[float, int]:
+    def peer(self, name: str, given: Input, **how: Any) -> tuple[float, int]:
         """Return its records per CPU-second, and how many it took."""
-        records, seconds = json.loads(Process("benchmarks.speed.peers", name, given.source).wait().output)
+        peer = Process("benchmarks.speed.peers", name, given.source, **how)
+        records, seconds = json.loads(peer.wait().output)
         return records / seconds, records
 
     def write(self, lines: Iterable[Line]) -> Input:

@@ -97,15 +97,19 @@ def first_line(error: BaseException) -> str:
 @contextmanager
 def quietly(*libraries: str) -> Iterator[None]:
     """Hide the hub's and these libraries' warnings for a block only: the process may be a notebook's."""
-    from huggingface_hub import utils
+    from huggingface_hub.utils.tqdm import (
+        are_progress_bars_disabled,
+        disable_progress_bars,
+        enable_progress_bars,
+    )
 
     with ExitStack() as undo:
         for log in map(logging.getLogger, ("huggingface_hub", *libraries)):
             undo.callback(log.setLevel, log.level)
             log.setLevel(logging.ERROR)
-        if not (sys.stderr.isatty() or utils.are_progress_bars_disabled()):
-            utils.disable_progress_bars()
-            undo.callback(utils.enable_progress_bars)
+        if not (sys.stderr.isatty() or are_progress_bars_disabled()):
+            disable_progress_bars()
+            undo.callback(enable_progress_bars)
         yield
 
 

@@ -1,6 +1,6 @@
 """One context's detection: it takes items in turn, and reports what they changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
 import msgspec
@@ -24,8 +24,7 @@ from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.ordering import Turns
 from openworld.operators.timeline.journal import Journal
-from openworld.operators.vectors.batched import Batched
-from openworld.operators.vectors.block import Block
+from openworld.operators.vectors.block import NO_BLOCK, Batched, Block
 from openworld.operators.vectors.space import Space
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Window, WindowState
@@ -34,7 +33,7 @@ from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import NextTurn, Rescore, SampleEnd
 from openworld.schemas.time import utc
 from openworld.schemas.update import Accepted, Context, NewDirections, Replacement, Resync, Update
-from openworld.schemas.vector import Vector, coarse_rows
+from openworld.schemas.vector import coarse_rows
 from openworld.schemas.work import Embed, Work
 
 _BLOCK = 256  # outcomes looked up in one product: speed, against about 100 KB each at the caps
@@ -79,10 +78,10 @@ class Detector:
         state, base = self._state, self._state.turn
         due = iter(self._turns.due(batch))
         while works := list(islice(due, _BLOCK)):
-            self._look_ahead([work.vector for work in works if work.vector is not None])
+            self._look_ahead(Block([work.vector for work in works if work.vector is not None]))
             for work in works:
                 self._take(work)
-            self._look_ahead([])
+            self._look_ahead(NO_BLOCK)
         return self._update(base) if state.turn > base else None
 
     @property
@@ -97,12 +96,10 @@ class Detector:
         self._window.save()
         return snapshots.encode(self._state)
 
-    def _look_ahead(self, vectors: Sequence[Vector]) -> None:
+    def _look_ahead(self, block: Block) -> None:
         """Do for a block of outcomes at once what would be slow one by one. It changes no result."""
-        self._coarse.expect(vectors)
-        self._window.prepared.expect(vectors)
-        self._novelty.expect(block := Block(vectors))
-        self._patterns.collection.expect(block)
+        for part in (self._coarse, self._window.prepared, self._novelty, self._patterns.collection):
+            part.expect(block)
 
     def _take(self, work: Work) -> None:
         state = self._state

@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from openworld.operators.vectors.block import Block
+from openworld.operators.vectors.block import NO_BLOCK, Block
 from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.vector import Vector
 
@@ -30,7 +30,7 @@ class FingerprintIndex:
     def __init__(self, vectors: VectorTable) -> None:
         self._vectors = vectors
         self._index: Any = None  # holds the table's first rows
-        self.search(Block())
+        self.search(NO_BLOCK)
 
     def search(self, block: Block) -> None:
         """Look up the vectors that `best` will be asked about."""

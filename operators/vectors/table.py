@@ -5,11 +5,9 @@ from math import inf
 
 import numpy as np
 
-from openworld.operators.vectors.block import Block
+from openworld.operators.vectors.block import NO_BLOCK, Block
 from openworld.schemas.base import Value
 from openworld.schemas.vector import Matrix, Vector
-
-_NO_BLOCK = Block()
 
 
 class Match(Value, frozen=True):
@@ -30,7 +28,8 @@ class VectorTable:
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
         self._total: np.ndarray | None = None  # kept up to date once it has been asked for
         self._turnover: set[int] | None = None  # likewise
-        self.expect(_NO_BLOCK)
+        self._block = NO_BLOCK
+        self._products: Matrix | None = None  # a row for each of the block's vectors, a column for ours
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -91,8 +90,7 @@ class VectorTable:
 
     def expect(self, block: Block) -> None:
         """Name the vectors that will be looked up next. This changes no result."""
-        self._block = block
-        self._products: Matrix | None = None  # a row for each of them, and a column for each of ours
+        self._block, self._products = block, None
 
     def nearest(self, vector: Vector, distance: float = inf) -> Match | None:
         """Return the best match, if it lies within a cosine distance. Of equal ones, the first row wins."""
@@ -123,7 +121,7 @@ class VectorTable:
     def similarities(self, vector: Vector) -> Vector:
         """In the order of `keys`, and valid until the next change."""
         if (row := self._block.rows.get(id(vector))) is None:
-            return self.matrix.dot(vector)
+            return self.matrix @ vector
         if self._products is None:
             self._products = np.empty((len(self._block.vectors), len(self._buffer)), np.float32)
             np.matmul(self._block.matrix, self.matrix.T, out=self._products[:, : len(self.keys)])

@@ -16,7 +16,7 @@ from openworld.operators.behaviors.measures import Measures
 from openworld.operators.behaviors.table import Table, TableState
 from openworld.operators.facts.fact import Fact
 from openworld.operators.facts.member import Member
-from openworld.operators.vectors.batched import Batched
+from openworld.operators.vectors.block import Batched
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged

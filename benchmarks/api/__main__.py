@@ -26,8 +26,8 @@ from threading import Event, Thread
 import httpx2
 
 from benchmarks.api.filler import Filler
-from openworld.flows.store import outcome_words, request_words
-from openworld.flows.store.database import Database
+from openworld.flows.store.backends import open_database
+from openworld.flows.store.write.indexing import index_all
 from openworld.flows.system.tuning import tuned_process
 from openworld.schemas.config import StoreConfig
 
@@ -176,9 +176,8 @@ def main() -> int:
             filler = Filler(database)
             for _ in range(CONTEXTS):
                 filler.add_context(options.outcomes // CONTEXTS, options.gaps // CONTEXTS)
-        with closing(Database(StoreConfig(), state, create=False)) as store:
-            store.write(["words"], request_words.index_all)
-            store.write(["words"], outcome_words.index_all)
+        with closing(open_database(StoreConfig(), state, create=False)) as store:
+            store.run(index_all, ["words"])
         seconds = time.perf_counter() - began
         print(f"Stored {options.outcomes:,} outcomes and {options.gaps:,} gaps in {seconds:.0f} s.")
         with serving(state, "--no-job" if options.cpu else "--job") as (url, pid):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.flows.store import Reader, Store, UnknownIdError
-from openworld.flows.store.read.samples import Asked, Sampled
-from openworld.flows.store.read.search import Query, context_words
-from openworld.flows.store.request_words import indexed_words
+from openworld.flows.store.read.samples import BriefRun, Sampled
+from openworld.flows.store.read.search import Query, context_words, words_of
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.facts.member import TEXT_LENGTH
 from openworld.operators.novelty.emerging import Requests, Topic, find_emerging
@@ -130,7 +129,7 @@ def _described(
 ) -> Emerged:
     members, start = [sample[row] for row in topic.rows], int(topic.rows.min())
     earlier = sample[: start : 1 + start // _OTHERS]
-    asked = reader.samples.asked(context.context_hash, [each.number for each in (*members, *earlier)])
+    asked = reader.samples.numbered(context.context_hash, [each.number for each in (*members, *earlier)])
     texts = [asked[each.number].text for each in members]
     others, typical = _gists([asked[each.number].text for each in earlier], texts[:_TYPICAL])
     weighed = [(asked[each.number], each.weight) for each in members]
@@ -155,7 +154,7 @@ def _described(
         described,
         topic.evidence,
         centre,
-        list(map(indexed_words, texts[:_SEARCHED])),
+        [" ".join(words_of(text)) for text in texts[:_SEARCHED]],
         [each.number for each in members],
     )
 
@@ -172,6 +171,6 @@ def _gists(earlier: list[str], typical: list[str]) -> tuple[list[str], list[str]
     return list(map(gist, earlier)), list(map(gist, typical))
 
 
-def _gap_of(requests: Sequence[Asked]) -> str | None:
+def _gap_of(requests: Sequence[BriefRun]) -> str | None:
     [(gap_id, count)] = Counter(each.gap_id for each in requests).most_common(1)
     return gap_id if 2 * count > len(requests) else None

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from openworld.flows.queries.attempts import Attempt, attempts
-from openworld.flows.store import Key, Reader, StoredOutcome
+from openworld.flows.store import Key, Reader, Slice, StoredOutcome
 from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
 from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH
@@ -46,7 +46,7 @@ class GapWithRuns(Gap, frozen=True, kw_only=True):
 
 
 def with_example_runs(reader: Reader, gap: Gap) -> GapWithRuns:
-    chosen = _choose(gap, reader.latest_members(gap, _CANDIDATES))
+    chosen = _choose(gap, {run.number: run for run in reader.member_page(gap, Slice(_CANDIDATES)).items})
     near = _nearest_successes(reader, gap, list(chosen))
     successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
     runs = []

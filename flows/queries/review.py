@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from openworld.flows.store import Key, Reader, Store, StoredOutcome
-from openworld.flows.store.read.questions import Question, RecentRun
+from openworld.flows.store.read.samples import BriefRun, Question
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.review import Run, draw
 from openworld.schemas.config import Config
@@ -37,15 +37,12 @@ def to_review(store: Store, config: Config, count: int, besides: Collection[Key]
             config.response.surface_threshold,
             rng,
         )
-    store.ask(
-        [
-            {"context_hash": run.context_hash, "outcome_number": run.number}
-            | Question(now, n, len(pool), each.preference, each.excess)._asdict()
-            for n, each in enumerate(draws)
-            for run in [candidates[each.place]]
-        ]
-    )
-    return waiting + [candidates[each.place].key for each in draws]
+    questions = {
+        candidates[each.place].key: Question(now, place, len(pool), each.preference, each.excess)
+        for place, each in enumerate(draws)
+    }
+    store.ask(questions)
+    return [*waiting, *questions]
 
 
 def runs_to_review(
@@ -58,7 +55,7 @@ def runs_to_review(
 
 def estimated_failure_rate(reader: Reader, config: Config) -> FailureRate | None:
     """Only the runs that the review asked about speak for those with no verdict."""
-    if not reader.questions.exist():
+    if not reader.samples.has_questions():
         return None
     recent = _recent_runs(reader, config)
     asked = _asked(recent)
@@ -71,7 +68,7 @@ def estimated_failure_rate(reader: Reader, config: Config) -> FailureRate | None
     times = [question.asked_at for question, _ in asked]
     chances = list(accumulate(1 / question.pool for question, _ in asked[::-1]))[::-1]
 
-    def weight(question: Question, run: RecentRun) -> float:
+    def weight(question: Question, run: BriefRun) -> float:
         return 1 / (question.preference * chances[bisect_left(times, min(run.arrival, question.asked_at))])
 
     unjudged = [run for run in recent if run.failed is None]
@@ -86,25 +83,25 @@ def estimated_failure_rate(reader: Reader, config: Config) -> FailureRate | None
     )
 
 
-def _recent_runs(reader: Reader, config: Config) -> list[RecentRun]:
+def _recent_runs(reader: Reader, config: Config) -> list[BriefRun]:
     most = config.limits.unscored_outcomes
-    return [run for context in reader.contexts() for run in reader.questions.recent_runs(context, most)]
+    return [run for context in reader.contexts() for run in reader.samples.recent(context, most)]
 
 
-def _asked(runs: Sequence[RecentRun]) -> list[tuple[Question, RecentRun]]:
+def _asked(runs: Sequence[BriefRun]) -> list[tuple[Question, BriefRun]]:
     return sorted(((run.question, run) for run in runs if run.question), key=lambda each: each[0])
 
 
-def _sample(runs: Sequence[RecentRun], rng: np.random.Generator) -> list[RecentRun]:
+def _sample(runs: Sequence[BriefRun], rng: np.random.Generator) -> list[BriefRun]:
     return [runs[place] for place in np.sort(rng.permutation(len(runs))[:_CONSIDERED])]
 
 
-def _described(reader: Reader, runs: Sequence[RecentRun]) -> Iterator[Run]:
-    for context_hash, here in groupby(runs, lambda run: run.context_hash):
-        by_number = {run.number: run for run in here}
+def _described(reader: Reader, runs: Sequence[BriefRun]) -> Iterator[Run]:
+    for context_hash, here in groupby(runs, lambda run: run.key.context_hash):
+        by_number = {run.key.number: run for run in here}
         gaps = {gap.id: gap for gap in reader.gaps(context_hash=context_hash)}
-        for number, outcome in reader.probabilities.runs(context_hash, by_number):
+        for number, record in reader.probabilities.runs(context_hash, by_number).items():
             run = by_number[number]
             model = reader.probabilities.model(context_hash) if run.failed is None else None
-            probability = model.probability(outcome) if model else None
-            yield Run.of(outcome, gaps.get(run.gap_id or ""), run.failed, probability)
+            probability = model.probability(record.outcome) if model else None
+            yield Run.of(record.outcome, gaps.get(run.gap_id or ""), run.failed, probability)

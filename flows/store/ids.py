@@ -1,16 +1,14 @@
 """Finds what an id means now: it may be shortened, or belong to a group that has since merged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 
 from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
 from openworld.schemas.errors import OpenworldError
-from openworld.schemas.gap import Gap
-from openworld.schemas.novelty import Cluster
 from openworld.schemas.update import Group
 
-_CANDIDATES_NAMED = 5
+CANDIDATES_NAMED = 5
 
 
 class UnknownIdError(OpenworldError):
@@ -37,36 +35,29 @@ def current_ids(connection: Connection, group: Group, context_hash: str | None =
     return current
 
 
-def aliases_of(connection: Connection, listed: Gap | Cluster) -> list[str]:
-    """Return its id, and the ids of the groups that it absorbed."""
-    group = Group.GAP if isinstance(listed, Gap) else Group.CLUSTER
-    ids = current_ids(connection, group, listed.context_hash)
-    return [id_ for id_, current in ids.items() if current == listed.id]
+def aliases_of(connection: Connection, group: Group, id_: str, context_hash: str | None = None) -> list[str]:
+    """Return a group's id, and the ids of those that it absorbed."""
+    return [each for each, now in current_ids(connection, group, context_hash).items() if now == id_]
 
 
-def expand_id(noun: str, prefix: str, ids: Iterable[str]) -> str:
-    """Return the one of `ids` that starts with `prefix`."""
-    return _expand(noun, prefix, {id_: id_ for id_ in ids})
+def expand_id(noun: str, prefix: str, ids: Iterable[str], meaning: Callable[[str], str] = str) -> str:
+    """Return the one of `ids` that starts with `prefix`. Ids that have the same `meaning` count as one."""
+    start, ids = prefix.strip().lower(), set(ids)
+    if start in ids:
+        return meaning(start)
+    found = sorted({meaning(id_) for id_ in ids if start and id_.startswith(start)})
+    if not found:
+        raise UnknownIdError(f"no {noun} has an id that starts with {prefix!r}")
+    if len(found) > 1:
+        raise UnknownIdError(f"{prefix!r} matches {len(found)} {noun}s ({some(found)}): give more of the id")
+    return found[0]
 
 
 def expand_group_id(connection: Connection, group: Group, prefix: str) -> str:
     """Return the present id of the one group that has, or had, an id that starts with `prefix`."""
-    return _expand(group.value, prefix, current_ids(connection, group))
+    current = current_ids(connection, group)
+    return expand_id(group.value, prefix, current, lambda id_: current[id_])
 
 
-def _expand(noun: str, prefix: str, ids: Mapping[str, str]) -> str:
-    """Return the one value of `ids` whose key starts with `prefix`."""
-    start = prefix.strip().lower()
-    if start in ids:
-        return ids[start]
-    found = {current for id_, current in ids.items() if start and id_.startswith(start)}
-    if not found:
-        raise UnknownIdError(f"no {noun} has an id that starts with {prefix!r}")
-    if len(found) > 1:
-        raise UnknownIdError(f"{prefix!r} matches {len(found)} {noun}s ({_some(found)}): give more of the id")
-    return found.pop()
-
-
-def _some(ids: Iterable[str]) -> str:
-    ordered = sorted(ids)
-    return ", ".join(ordered[:_CANDIDATES_NAMED] + ["..."] * (len(ordered) > _CANDIDATES_NAMED))
+def some(names: Sequence[str]) -> str:
+    return ", ".join([*names[:CANDIDATES_NAMED], *["..."] * (len(names) > CANDIDATES_NAMED)])

@@ -1,70 +1,57 @@
-"""The statements of every write, spelt for the connection's dialect.
+"""Statements that change many rows. Each keyword is a list with a value for each row, or one value for all.
 
 On SQLite they go straight to the driver: SQLAlchemy's work on a statement would cost more than running it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 from itertools import islice
-from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import (
-    Column,
-    Connection,
-    Delete,
-    Dialect,
-    Table,
-    TypeDecorator,
-    UpdateBase,
-    bindparam,
-    select,
-)
+from sqlalchemy import Column, Connection, Delete, Table, TypeDecorator, UpdateBase, bindparam, select
 
-Rows = Sequence[Mapping[str, object]]
 _Item = TypeVar("_Item")
-_Parameter = tuple[str | None, object, Callable[[Any], Any] | None]  # a key of the rows, or a constant
+_Parameter = tuple[str, object, Callable[[Any], Any] | None]  # its name, its default, and what converts it
 
 NAMED = 1_000  # values: well within what one statement may name
 
 
-def parts(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    """Cut items into lists that one statement can name."""
+def parts(items: Iterable[_Item], size: int = NAMED) -> Iterator[list[_Item]]:
+    """Cut items into lists, by default such as one statement can name."""
     rest = iter(items)
-    return iter(lambda: list(islice(rest, NAMED)), [])
+    return iter(lambda: list(islice(rest, size)), [])
 
 
-def upsert(connection: Connection, table: Table, rows: Rows) -> None:
+def upsert(connection: Connection, table: Table, /, **columns: object) -> None:
     """Insert rows, over any that have the same primary key."""
-    if rows:
-        execute(connection, _upsert(connection.dialect.name, table), rows)
+    execute(connection, upserting(connection.dialect.name, table), **columns)
 
 
-def insert_new(connection: Connection, table: Table, rows: Rows) -> None:
+def insert_new(connection: Connection, table: Table, /, **columns: object) -> None:
     """Insert the rows that repeat no unique key."""
-    if rows:
-        execute(connection, _insert_new(connection.dialect.name, table), rows)
+    execute(connection, _inserting_new(connection.dialect.name, table), **columns)
 
 
-def delete(connection: Connection, table: Table, rows: Rows) -> None:
-    """Delete the rows that have the values of one of these."""
-    if rows:
-        execute(connection, _delete(table, *rows[0]), rows)
+def delete(connection: Connection, table: Table, /, **columns: object) -> None:
+    execute(connection, _deleting(table, *columns), **columns)
 
 
-def execute(connection: Connection, statement: UpdateBase, rows: Rows) -> int:
-    """Run a statement once for each row of parameters, and count the rows that it changed."""
-    if not rows:
+def execute(connection: Connection, statement: UpdateBase, /, **given: object) -> int:
+    """Run a statement once for each row, and count the rows that it changed."""
+    count = next((len(each) for each in given.values() if isinstance(each, list)), 1)
+    if not count:
         return 0
+    columns = {name: each if isinstance(each, list) else [each] * count for name, each in given.items()}
     if connection.dialect.name != "sqlite":
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         return connection.execute(statement, rows).rowcount
-    sql, parameters = _compiled(statement, connection.dialect, tuple(rows[0]))
-    columns = []
-    for name, constant, convert in parameters:
-        column = map(itemgetter(name), rows) if name else [constant] * len(rows)
-        columns.append(map(convert, column) if convert else column)
-    changed: int = driver(connection).executemany(sql, zip(*columns, strict=True)).rowcount
+    sql, parameters = _compiled(statement, connection.dialect, *columns)
+    values = []
+    for name, default, convert in parameters:
+        column = columns.get(name) or [default] * count
+        values.append(map(convert, column) if convert else column)
+    changed: int = driver(connection).executemany(sql, zip(*values, strict=True)).rowcount
     return changed
 
 
@@ -84,35 +71,32 @@ def driver(connection: Connection) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _compiled(statement: Any, dialect: Dialect, names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
+def _compiled(statement: Any, dialect: Any, *names: str) -> tuple[str, list[_Parameter]]:
     """Only our own types convert their values: the driver takes the others as they are."""
     compiled = statement.compile(dialect=dialect, column_keys=list(names))
-    binds = ((name, compiled.binds[name]) for name in compiled.positiontup)
-    return compiled.string, [
-        (
-            name if name in names else None,
-            bind.value,
-            bind.type.bind_processor(dialect) if isinstance(bind.type, TypeDecorator) else None,
-        )
-        for name, bind in binds
-    ]
+    parameters: list[_Parameter] = []
+    for name in compiled.positiontup:
+        bind = compiled.binds[name]
+        convert = bind.type.bind_processor(dialect) if isinstance(bind.type, TypeDecorator) else None
+        parameters.append((name, bind.value, convert))
+    return compiled.string, parameters
 
 
 @cache
-def _insert_new(dialect: str, table: Table) -> Any:
+def upserting(dialect: str, table: Table) -> Any:
+    insert = _insert(dialect, table)
+    values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+
+
+@cache
+def _inserting_new(dialect: str, table: Table) -> Any:
     return _insert(dialect, table).on_conflict_do_nothing()
 
 
 @cache
-def _delete(table: Table, *columns: str) -> Delete:
+def _deleting(table: Table, *columns: str) -> Delete:
     return table.delete().where(*(table.c[name] == bindparam(name) for name in columns))
-
-
-@cache
-def _upsert(dialect: str, table: Table) -> Any:
-    insert = _insert(dialect, table)
-    values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
 
 
 def _insert(dialect: str, table: Table) -> Any:

@@ -1,24 +1,38 @@
 """The store as the flow and the command line use it. Each method is one transaction."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, select, union
+from sqlalchemy import Connection, Text, func, select, type_coerce, union
 
-from openworld.flows.store import request_words
+from openworld.flows.store import tables
+from openworld.flows.store.backends import open_database
+from openworld.flows.store.backends.sqlite import MemorySqlite
 from openworld.flows.store.database import Database
+from openworld.flows.store.migrations import migrate
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.flows.store.read import vectors
 from openworld.flows.store.read.names import NameReader
+from openworld.flows.store.read.outcomes import Key
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.statements import Rows, insert_new
-from openworld.flows.store.tables import commands, contexts, imports, owner, questions, salts, waiting
-from openworld.flows.store.write import alerts, continuity, forgetting, projection, retention, rewriting
+from openworld.flows.store.read.samples import Question
+from openworld.flows.store.statements import insert_new
+from openworld.flows.store.tables import commands, imports, owner, salts
+from openworld.flows.store.write import (
+    alerts,
+    continuity,
+    forgetting,
+    indexing,
+    projection,
+    retention,
+    rewriting,
+)
 from openworld.operators.state.users import User
 from openworld.schemas.commands import Command, ImportKnowledge, Receipt
 from openworld.schemas.config import StoreConfig
@@ -26,11 +40,17 @@ from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.salts import Salts
-from openworld.schemas.time import DAY
+from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.update import Update
 
 _RECEIPT_SECONDS = 10.0  # longer than a batch, and shorter than a person's patience
 _POLL_SECONDS = 0.05
+_APPLIED = commands.c.revision.is_not(None)
+
+
+class Holdings(NamedTuple):
+    outcomes: int
+    latest: Seconds | None
 
 
 class Store:
@@ -62,13 +82,13 @@ class Store:
                 raise OpenworldError(f"a job on {other} has taken over the store {self._database.name}")
 
         self._database.before_writing = None
-        self._database.write(["owner"], work)
+        self._database.run(work, ["owner"])
         self._database.before_writing = still_ours
 
     def hold(self) -> None:
         """Keep out a job on a copy of the state, which has the same id, until `close`."""
         if not self._database.hold():
-            place = self._database.read(lambda connection: connection.scalar(select(owner.c.place)))
+            place = self._database.value(select(owner.c.place))
             raise OpenworldError(f"a job on {place} is using the store {self._database.name}: stop it first")
 
     def is_held(self) -> bool:
@@ -77,7 +97,7 @@ class Store:
 
     def owner(self) -> str | None:
         """Return the id of the state that has claimed the store."""
-        state_id: str | None = self._database.read(lambda c: c.scalar(select(owner.c.state_id)))
+        state_id: str | None = self._database.value(select(owner.c.state_id))
         return state_id
 
     def write(self, updates: Sequence[Update], endpoints: Collection[str] = ()) -> None:
@@ -98,28 +118,24 @@ class Store:
             self._add_rejects(connection, rejects)
 
         if updates:
-            self._database.write([*latest, "rejects"] if rejects else latest, work)
+            self._database.run(work, [*latest, "rejects"] if rejects else latest)
 
     def write_rejects(self, rejects: Sequence[Reject]) -> None:
         """Store the rejects whose ids are new."""
         if rejects:
-            self._database.write(["rejects"], lambda connection: self._add_rejects(connection, rejects))
+            self._database.run(lambda connection: self._add_rejects(connection, rejects), ["rejects"])
 
     def write_waiting(self, traces: int, scores: int) -> None:
         """Record how many traces wait for more spans, and how many scores for their outcomes."""
-
-        def work(connection: Connection) -> None:
-            connection.execute(waiting.delete())
-            connection.execute(waiting.insert().values(traces=traces, scores=scores))
-
-        self._database.write(["waiting"], work)
+        counts = tables.waiting.insert().values(traces=traces, scores=scores)
+        self._database.change("waiting", tables.waiting.delete(), counts)
 
     def record_pipeline(self, pipeline: Pipeline) -> None:
         """Let a server with no state folder embed as the job does."""
-        self._database.write(["embedding"], lambda connection: vectors.record_pipeline(connection, pipeline))
+        self._database.run(lambda connection: vectors.record_pipeline(connection, pipeline), ["embedding"])
 
     def salts(self) -> Salts | None:
-        held: Salts | None = self._database.read(lambda connection: connection.scalar(select(salts.c.body)))
+        held: Salts | None = self._database.value(select(salts.c.body))
         return held
 
     def first_salts(self, rewrite: rewriting.Rewrite, make: Callable[[], Salts]) -> Salts:
@@ -134,35 +150,33 @@ class Store:
             connection.execute(salts.insert().values(number=1, body=made))
             return made, changed
 
-        made, changed = self._database.write(["salts"], work)
+        made, changed = self._database.run(work, ["salts"])
         if changed:
             self.compact()
         return made
 
     def record_salts(self, new: Salts) -> None:
-        self._database.write(["salts"], lambda c: c.execute(salts.update().values(body=new)))
+        self._database.change("salts", salts.update().values(body=new))
 
     def queue(self, command: Command) -> int:
         """Put a command at the end of the queue, and return its number."""
         token = uuid4().hex
 
         def work(connection: Connection) -> int:
-            number: int | None = connection.scalar(select(commands.c.number).where(commands.c.token == token))
-            if number is None:
-                # Each number follows one that is committed. A sequence could show 2 before 1, and a
-                # reader that had passed 2 would never see 1.
-                number = continuity.last_command(connection) + 1
-                row = {"number": number, "token": token, "context_hash": command.context_hash}
-                body = replace(command, number=number)
-                if isinstance(body, ImportKnowledge):  # the log is kept for good, and this holds users' text
-                    connection.execute(imports.insert().values(number=number, body=body.payload))
-                    body = replace(body, payload=b"")
-                connection.execute(
-                    commands.insert().values(**row, body=body, seen=NameReader(connection).seen(command))
-                )
+            if earlier := connection.scalar(select(commands.c.number).filter_by(token=token)):
+                return int(earlier)
+            # Each number follows one that is committed. A sequence could show 2 before 1, and a
+            # reader that had passed 2 would never see 1.
+            number = continuity.last_command(connection) + 1
+            body, seen = replace(command, number=number), NameReader(connection).seen(command)
+            if isinstance(body, ImportKnowledge):  # the log is kept for good, and this holds users' text
+                connection.execute(imports.insert().values(number=number, body=body.payload))
+                body = replace(body, payload=b"")
+            row = {"number": number, "token": token, "context_hash": command.context_hash}
+            connection.execute(commands.insert().values(**row, body=body, seen=seen))
             return number
 
-        return self._database.write(["commands"], work)
+        return self._database.run(work, ["commands"])
 
     def wait_for_receipts(
         self, numbers: Sequence[int], is_running: Callable[[], bool], apply: Callable[[], object]
@@ -185,52 +199,57 @@ class Store:
                 return None
             time.sleep(_POLL_SECONDS)
 
-    def ask(self, rows: Rows) -> None:
+    def ask(self, questions: Mapping[Key, Question]) -> None:
         """Add runs to the review's queue, except those that another reviewer has just added."""
-        self._database.write(["questions"], lambda connection: insert_new(connection, questions, rows))
+
+        def work(connection: Connection) -> None:
+            for (context_hash, number), question in questions.items():
+                run = {"context_hash": context_hash, "outcome_number": number}
+                insert_new(connection, tables.questions, **run, **question._asdict())
+
+        self._database.run(work, ["questions"])
 
     def commands_after(self, number: int) -> list[Command]:
         """Return the later commands in order, applied or not: only the snapshot knows which are due."""
         if not self._database.may_have("SELECT 1 FROM commands WHERE number > ? LIMIT 1", number):
             return []
-        query = select(commands.c.body, imports.c.body).outerjoin(
-            imports, imports.c.number == commands.c.number
-        )
-        query = query.where(commands.c.number > number).order_by(commands.c.number)
-        rows = self._database.read(lambda connection: connection.execute(query).all())
+        query = select(commands.c.body, imports.c.body).where(commands.c.number > number)
+        query = query.outerjoin(imports, imports.c.number == commands.c.number).order_by(commands.c.number)
+        rows = self._database.rows(query)
         return [replace(command, payload=payload) if payload else command for command, payload in rows]
 
     def resume_commands(self, taken: int) -> None:
         """Refuse, or mend, a queue that is shorter than what the state has taken from it."""
-        self._database.write(["commands"], lambda c: continuity.check_commands(c, taken, self._config))
+        self._database.run(lambda c: continuity.check_commands(c, taken, self._config), ["commands"])
 
     def drop_applied_imports(self) -> None:
         """Call this only when the snapshot has caught up with the store."""
-        applied = imports.c.number.in_(select(commands.c.number).where(commands.c.revision.is_not(None)))
-        self._database.write(["commands"], lambda c: c.execute(imports.delete().where(applied)))
+        applied = imports.c.number.in_(select(commands.c.number).where(_APPLIED))
+        self._database.change("commands", imports.delete().where(applied))
 
     def context_hashes(self) -> list[str]:
         """Return every context that has rows for a resume to rewind."""
-        query = union(
-            select(contexts.c.context_hash),
-            select(commands.c.context_hash).where(commands.c.revision.is_not(None)),
-        )
-        return self._database.read(lambda connection: sorted(connection.scalars(query)))
+        query = union(select(tables.contexts.c.context_hash), select(commands.c.context_hash).where(_APPLIED))
+        return sorted(row.context_hash for row in self._database.rows(query))
 
-    def holdings(self, user_ids: Collection[str]) -> forgetting.Holdings:
+    def holdings(self, user_ids: Collection[str]) -> Holdings:
         """Count the stored outcomes of a user, under any of these ids."""
-        return self._database.read(lambda connection: forgetting.holdings(connection, user_ids))
+        outcomes = tables.outcomes
+        query = select(func.count(), func.max(outcomes.c.time)).where(outcomes.c.user_id.in_(user_ids))
+        return Holdings(*self._database.rows(query)[0])
 
     def forget_rejects(self, digests: Collection[int]) -> int:
         """Remove and count the rejects that name a user. They belong to no context, so no update does it."""
-        return self._database.write(["rejects"], lambda c: forgetting.remove_rejects(c, User(digests)))
+        return self._database.run(lambda c: forgetting.remove_rejects(c, User(digests)), ["rejects"])
 
     def last_forgetting(self) -> int:
-        return self._database.read(forgetting.last_applied)
+        """Return the number of the last command to forget that has been applied, or 0."""
+        forgets = type_coerce(commands.c.body, Text).contains('"forget_user"')
+        return self._database.value(select(func.max(commands.c.number)).where(forgets, _APPLIED)) or 0
 
     def compact(self) -> bool:
         """Leave nothing of deleted rows in a SQLite file or its log. False if a reader was in the way."""
-        self._database.write(["words"], request_words.erase_deleted)
+        self._database.run(indexing.erase_deleted, ["words"])
         return self._database.compact()
 
     @contextmanager
@@ -244,15 +263,15 @@ class Store:
 
     def _add_rejects(self, connection: Connection, rejects: Sequence[Reject]) -> None:
         if rejects:
-            projection.add_rejects(connection, rejects)
+            projection.add_rejects(connection, rejects, time.time())
             retention.expire_rejects(connection, self._config.max_rejects)
 
 
 def open_store(config: StoreConfig, state: Path, *, create: bool) -> Store:
     """Open the store and migrate it if need be. Without `create`, a missing one is a `NoStoreError`."""
-    return Store(Database(config, state, create=create), config)
+    return Store(open_database(config, state, create=create), config)
 
 
 def open_memory_store(config: StoreConfig) -> Store:
     """Make an empty store that lasts until `close`, for one thread at a time."""
-    return Store(Database(config, None, create=True), config)
+    return Store(migrate(MemorySqlite(), create=True), config)

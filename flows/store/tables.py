@@ -17,9 +17,11 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Select,
     Table,
     Text,
     exists,
+    select,
     true,
 )
 
@@ -67,7 +69,7 @@ def _memberships(name: str) -> Table:
 
 
 def _request_words(name: str) -> Table:
-    """See `request_words`, which also adds the index of `words`."""
+    """See `indexing`, which also adds the index of `words`."""
     return Table(
         name,
         metadata,
@@ -120,7 +122,7 @@ gaps = _by_context(
     _required("failure_count", BigInteger),
     _required("body", Json(Gap)),  # without its solutions
     Column("kind", Text, nullable=False, server_default="topic"),
-    Column("ranking_rate", Double),  # see `gap_order`
+    Column("ranking_rate", Double),  # see `read.gaps`
     Column("avoidable_failures", BigInteger),
 )
 
@@ -336,14 +338,12 @@ rejects = Table(
     Index("rejects_by_request", "inbox_number"),
 )
 
-alert_levels = (
-    _by_context(  # how severe a gap has been announced to be. Its row with the highest revision holds
-        "alert_levels",
-        _key("gap_id"),
-        _key("revision", BigInteger),
-        Column("confirmation_id", Text),  # of the event that confirmed it: null unless it is confirmed now
-        _required("severity_rank", Integer),
-    )
+alert_levels = _by_context(  # a gap's announced severity. Its row with the highest revision holds
+    "alert_levels",
+    _key("gap_id"),
+    _key("revision", BigInteger),
+    Column("confirmation_id", Text),  # of the event that confirmed it: null unless it is confirmed now
+    _required("severity_rank", Integer),
 )
 
 outbox = Table(  # an alert on its way to one endpoint. Its times are the wall clock's
@@ -394,4 +394,10 @@ def is_latest(joined: FromClause, memberships: Table) -> ColumnElement[bool]:
 
 
 def in_context(table: Table, context_hash: str | None) -> list[ColumnElement[bool]]:
+    """None stands for every context."""
     return [] if context_hash is None else [table.c.context_hash == context_hash]
+
+
+def bodies(table: Table, context_hash: str | None = None, **values: object) -> Select[Any]:
+    """Select the bodies of the rows that have these values."""
+    return select(table.c.body).where(*in_context(table, context_hash)).filter_by(**values)

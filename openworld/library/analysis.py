@@ -9,12 +9,11 @@ import pyarrow as pa
 
 from openworld.flows.runtime.in_memory import run_in_memory
 from openworld.flows.sources.memory import Source
-from openworld.flows.store import gap_name, open_memory_store
-from openworld.flows.store.read.parquet import OUTCOME_SCHEMA
+from openworld.flows.store import StoredOutcome, gap_name, open_memory_store
 from openworld.library.arguments import Settings, checked_source, read_settings, usage_as_value_error
 from openworld.library.tables import Rows, paragraph
 from openworld.operators.text.shares import percent
-from openworld.schemas.arrow import to_table
+from openworld.schemas.arrow import schema_of, to_table
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.gap import Gap, Status
 from openworld.schemas.novelty import Cluster
@@ -102,7 +101,7 @@ def analyze(
         with closing(open_memory_store(StoreConfig(retention_days=math.inf))) as store:
             rejects, summary = run_in_memory(source, settings, format, store.write)
             with store.reading() as reader:
-                outcomes = to_table(list(reader.outcomes()), OUTCOME_SCHEMA)
+                outcomes = to_table(list(reader.outcomes()), schema_of(StoredOutcome))
                 warnings = _warnings(outcomes, rejects, summary.repeated)
                 return Report(
                     gaps=_Gaps(reader.gaps(Status.CONFIRMED)),

@@ -18,9 +18,9 @@ from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store import GapOrder
 from openworld.flows.store.read.charts import Series
+from openworld.flows.store.read.gaps import GapSummary, Suggestion
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.pages import Page
-from openworld.flows.store.read.reader import GapSummary, Suggestion
 from openworld.flows.store.read.releases import Release
 from openworld.schemas.comparison import Comparison
 from openworld.schemas.events import Event

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.runtime import runner
-from openworld.flows.store.database import Database
+from openworld.flows.store.backends import open_database
 from openworld.flows.store.tables import metadata
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError
@@ -79,7 +79,7 @@ def test_a_user_is_forgotten_in_postgresql(tmp_path, postgres_url):
 
 
 def rows(url):
-    with closing(Database(StoreConfig(url=url), Path(), create=False)) as database:
-        return database.read(
+    with closing(open_database(StoreConfig(url=url), Path(), create=False)) as database:
+        return database.run(
             lambda c: repr([c.execute(each.select()).all() for each in metadata.sorted_tables])
         )

@@ -14,7 +14,7 @@ import pytest
 
 from openworld.flows.runtime import runner
 from openworld.flows.store import open_store
-from openworld.flows.store.database import Database
+from openworld.flows.store.backends import open_database
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -66,7 +66,7 @@ def openworld(folder, url, *arguments):
 
 
 def test_migrations_and_tables_agree(postgres_url, tmp_path):
-    database = Database(StoreConfig(url=postgres_url), tmp_path, create=True)
+    database = open_database(StoreConfig(url=postgres_url), tmp_path, create=True)
     with closing(database), database.transaction() as connection:
         assert differences(connection) == []
 

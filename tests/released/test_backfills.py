@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from openworld.flows.store.database import Database
+from openworld.flows.store.backends import open_database
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations import to_v3
 from openworld.operators.state.snapshots import from_plain
@@ -62,6 +62,6 @@ def test_a_span_in_the_join_keeps_its_failed_steps():
 @pytest.mark.parametrize("release", RELEASES)
 def test_an_upgraded_store_has_the_tables_of_a_new_one(tmp_path, release):
     unpack(tmp_path, release=release)
-    database = Database(StoreConfig(), Deployment(tmp_path).state, create=False)
+    database = open_database(StoreConfig(), Deployment(tmp_path).state, create=False)
     with closing(database), database.transaction() as connection:
         assert differences(connection) == []

@@ -3,19 +3,22 @@
 import logging
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event, text
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from openworld.flows.store.backends.postgres_timeout import TimeoutConnection
+from openworld.flows.store.database import Database
 from openworld.flows.system.disk import read_secret
+from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 
 # A host that has gone is noticed in seconds, where TCP alone would take a quarter of an hour or more.
@@ -68,66 +71,83 @@ _IS_HELD = text(f"""
 # SQLSTATEs: a lost connection, a deadlock, no free connection, a shutdown or a start, a primary that
 # has become a standby, and a transaction or a lock that timed out.
 _TRANSIENT = ("08", "40", "53300", "57P", "25006", "25P03", "55P03")
+_PREAMBLE = re.compile(r"^(connection (is bad|failed): )?(connection to server .*? failed: )?(FATAL: +)?")
+_PAUSES = wait_exponential(0.1, max=2)  # seconds between attempts
 
+_Result = TypeVar("_Result")
+_log = logging.getLogger("openworld")
 # The driver warns of its own clean-up on a connection that we report as lost.
 logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 
-class Postgres:
-    def __init__(self, url: str, password_file: str | None, timeout_seconds: float) -> None:
+class _OutageError(OpenworldError):
+    """A transient fault, which is worth retrying."""
+
+
+class Postgres(Database):
+    def __init__(self, url: str, config: StoreConfig) -> None:
         self._settings = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
         self._settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
-        self._password_file = password_file
-        self._timeout_seconds = timeout_seconds
+        self._config = config
         self._holder: TimeoutConnection | None = None
         self._among_threads = Lock()
         self._closed = Event()
-        self.name = _name(self._settings)  # for messages, so it holds no password
-        self.engine = create_engine(
+        engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
             isolation_level="READ COMMITTED",  # a writer must see what the one that it waited for wrote
             pool_pre_ping=True,
             max_overflow=-1,  # a thread holds one connection at most, so the threads bound them
         )
-        event.listen(self.engine, "checkout", lambda *_: self._keep_lock())  # before each transaction
+        event.listen(engine, "checkout", lambda *_: self._keep_lock())  # before each transaction
+        super().__init__(_name(self._settings), engine)
 
-    def begin_reading(self, connection: Connection) -> None:
-        """Make every query of the transaction see the same rows."""
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-
-    def begin_writing(self, connection: Connection, subjects: Collection[str]) -> None:
-        """Wait for every other writer of these subjects, and keep them out until the transaction ends."""
-        locks = sorted({crc32(subject.encode()) % _LOCK_COUNT for subject in subjects})  # so, no deadlock
-        connection.execute(_BEGIN_WRITING, {"space": _LOCK_SPACE, "locks": locks})
+    def run(self, work: Callable[[Connection], _Result], writes: Collection[str] = ()) -> _Result:
+        seconds = self._config.retry_seconds
+        try:
+            return super().run(work, writes)
+        except _OutageError as error:
+            _log.warning("%s; trying again for up to %g s", error, seconds)
+        is_outage = retry_if_exception_type(_OutageError)
+        retrying = Retrying(retry=is_outage, wait=_PAUSES, stop=stop_after_delay(seconds), reraise=True)
+        try:
+            result: _Result = retrying(super().run, work, writes)
+        except _OutageError as error:
+            raise OpenworldError(f"{error}; gave up after {seconds:g} s") from error
+        _log.info("The store %s answers again.", self.name)
+        return result
 
     def hold(self) -> bool:
-        if taken := self._take_lock():
-            Thread(target=self._heartbeat, name="store-lock", daemon=True).start()
+        with self._explaining():
+            if taken := self._take_lock():
+                Thread(target=self._heartbeat, name="store-lock", daemon=True).start()
         return taken
 
-    def is_held(self, connection: Connection) -> bool:
-        return bool(connection.scalar(_IS_HELD))
+    def is_held(self) -> bool:
+        with self.transaction() as connection:
+            return bool(connection.scalar(_IS_HELD))
 
     def close(self) -> None:
         self._closed.set()
-        self.engine.dispose()
+        super().close()
         with self._among_threads:
             if self._holder is not None:
                 self._holder.close()
                 self._holder = None
 
-    def is_transient(self, fault: BaseException) -> bool:
-        if isinstance(fault, psycopg.Error) and fault.sqlstate:
-            return fault.sqlstate.startswith(_TRANSIENT)
-        return isinstance(fault, psycopg.OperationalError)
+    def _begin(self, connection: Connection, writes: Collection[str]) -> None:
+        """A writer keeps out the other writers of its subjects. A reader sees one moment throughout."""
+        if locks := sorted({crc32(subject.encode()) % _LOCK_COUNT for subject in writes}):  # so, no deadlock
+            connection.execute(_BEGIN_WRITING, {"space": _LOCK_SPACE, "locks": locks})
+        else:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
-    def explain(self, fault: BaseException) -> str:
-        """The lines after the first are advice, or quote a row."""
-        line = str(fault).strip().partition("\n")[0]
-        return re.sub(
-            r"^(connection (is bad|failed): )?(connection to server .*? failed: )?(FATAL: +)?", "", line
-        )
+    def _error(self, fault: object) -> OpenworldError:
+        line = str(fault).strip().partition("\n")[0]  # the others are advice, or quote a row
+        error = super()._error(_PREAMBLE.sub("", line))
+        state = getattr(fault, "sqlstate", None)
+        is_transient = state.startswith(_TRANSIENT) if state else isinstance(fault, psycopg.OperationalError)
+        return _OutageError(str(error)) if is_transient else error
 
     def _take_lock(self) -> bool:
         connection = self._connect()
@@ -161,15 +181,13 @@ class Postgres:
 
     def _connect(self) -> TimeoutConnection:
         settings: dict[str, Any] = dict(self._settings)
-        if self._password_file:  # read each time, so that the password can change under a running job
-            settings["password"] = read_secret(Path(self._password_file), "store.password_file")
+        if file := self._config.password_file:  # read each time, so that it can change under a running job
+            settings["password"] = read_secret(Path(file), "store.password_file")
         connection = TimeoutConnection.connect(**settings)
-        connection.timeout_seconds = self._timeout_seconds
-        encoding = connection.info.parameter_status("server_encoding")
-        if encoding not in _ENCODINGS:
-            connection.close()
-            raise UsageError(f"the store {self.name} has the encoding {encoding}: create it with UTF8")
+        connection.timeout_seconds = self._config.timeout_seconds
         try:
+            if (encoding := connection.info.parameter_status("server_encoding")) not in _ENCODINGS:
+                raise UsageError(f"the store {self.name} has the encoding {encoding}: create it with UTF8")
             connection.notice_pooler()
         except BaseException:
             connection.close()

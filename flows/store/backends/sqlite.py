@@ -2,49 +2,67 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 
+from openworld.flows.store.database import Database
+from openworld.flows.store.migrations import NoStoreError
 from openworld.flows.store.statements import driver
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB
 
 
-class Sqlite:
-    def __init__(self, file: Path, *, create: bool) -> None:
-        self.name = str(file)
-        self.engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
-        self.file = file
-        self._create = create
+class MemorySqlite(Database):
+    """Its one connection is the database."""
 
-    def begin_reading(self, connection: Connection) -> None:
+    def __init__(self) -> None:
+        options = {"isolation_level": None, "check_same_thread": False}
+        super().__init__("in memory", create_engine("sqlite://", connect_args=options, poolclass=StaticPool))
+
+    def _begin(self, connection: Connection, writes: Collection[str]) -> None:
         driver(connection).execute("BEGIN")
 
-    def begin_writing(self, connection: Connection, subjects: Collection[str]) -> None:
-        # A writer that took its lock only after reading would fail instead of waiting.
-        driver(connection).execute("BEGIN IMMEDIATE")
 
-    def has(self, query: str, parameters: Sequence[object]) -> bool:
-        with closing(self.engine.raw_connection()) as connection:
-            return bool(connection.execute(query, parameters).fetchall())
+class Sqlite(Database):
+    def __init__(self, file: Path, *, create: bool) -> None:
+        super().__init__(str(file), create_engine("sqlite://", creator=self._connect, poolclass=QueuePool))
+        self._file, self._create = file, create
+        self._poller: sqlite3.Connection | None = None  # a loan from the pool would cost more than a poll
+        try:
+            if create:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            elif not file.exists():
+                raise NoStoreError(self.name)
+        except OSError as error:
+            raise self._error(error.strerror) from error
+
+    def may_have(self, query: str, *parameters: object) -> bool:
+        with self._explaining():
+            self._poller = self._poller or self._connect()
+            return bool(self._poller.execute(query, parameters).fetchall())
 
     def compact(self) -> bool:
-        with closing(self._connect()) as connection:
+        with self._explaining(), closing(self._connect()) as connection:
             connection.execute("VACUUM")
             busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         return not busy
 
     def close(self) -> None:
-        self.engine.dispose()
+        super().close()
+        if self._poller:
+            self._poller.close()
+            self._poller = None
+
+    def _begin(self, connection: Connection, writes: Collection[str]) -> None:
+        # A writer that took its lock only after reading would fail instead of waiting.
+        driver(connection).execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     def _connect(self) -> sqlite3.Connection:
-        file = self.file
-        if self._create:
-            file.parent.mkdir(parents=True, exist_ok=True)
+        file = self._file
         # A reader needs the write-ahead log's files. Where there are none and it may not make them, as in
         # a backup or another user's folder, no job is writing, and the database alone is whole.
         frozen = not (self._create or os.access(file.parent, os.W_OK) or Path(f"{file}-wal").exists())
@@ -62,17 +80,6 @@ class Sqlite:
         connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         connection.execute("PRAGMA secure_delete = ON")  # for a user who is forgotten under a running job
         return connection
-
-
-class MemorySqlite(Sqlite):
-    """Its one connection is the database."""
-
-    def __init__(self) -> None:
-        self.name = "in memory"
-        self.engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
-
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

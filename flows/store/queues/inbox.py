@@ -7,15 +7,16 @@ between two rows. Trimming leaves the last covered row, emptied, and so no numbe
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
 from openworld.flows.store.database import Database
-from openworld.flows.store.statements import insert_new
 from openworld.flows.store.tables import inbox, rejects
+from openworld.flows.store.write.projection import add_rejects
 from openworld.schemas.base import Value
 from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds
+
+_WAITING = select(inbox.c.number, inbox.c.body).where(inbox.c.body.is_not(None)).order_by(inbox.c.number)
 
 
 class Backlog(Value, frozen=True):
@@ -55,13 +56,12 @@ class Inbox:
             number, size = _totals(connection)
             row = {"number": number + records, "bytes": size + len(body), "received_at": now, "body": body}
             connection.execute(inbox.insert().values(row))
-            posted = {"rejected_at": now, "inbox_number": number + records}
-            insert_new(connection, rejects, [asdict(each) | posted for each in bad])
+            add_rejects(connection, bad, now, number + records)
 
     def backlog(self, *, patient: bool = False) -> Backlog:
         """A job is `patient`: it waits out an outage."""
         if patient:
-            return self._database.read(_backlog)
+            return self._database.run(_backlog)
         with self._database.transaction() as connection:
             return _backlog(connection)
 
@@ -69,39 +69,30 @@ class Inbox:
         """Return the next requests: those within this many records, and at least one."""
         if not self._database.may_have("SELECT 1 FROM inbox WHERE number > ? LIMIT 1", number):
             return []
-        waiting = select(inbox.c.number, inbox.c.body).where(
-            inbox.c.number > number, inbox.c.body.is_not(None)
-        )
-        waiting = waiting.order_by(inbox.c.number)
-
-        def work(connection: Connection) -> list[PostedBatch]:
-            rows = connection.execute(waiting.limit(1)).all()
-            if rows:
-                more = inbox.c.number.between(rows[0].number + 1, number + records)
-                rows = [*rows, *connection.execute(waiting.where(more))]
-            return [PostedBatch(*row) for row in rows]
-
-        return self._database.read(work)
+        waiting = _WAITING.where(inbox.c.number > number)
+        within, first = waiting.where(inbox.c.number <= number + records), waiting.limit(1)
+        rows = self._database.run(lambda c: c.execute(within).all() or c.execute(first).all())
+        return [PostedBatch(*row) for row in rows]
 
     def trim(self, covered: int) -> None:
         def work(connection: Connection) -> None:
-            if connection.execute(inbox.update().where(inbox.c.number == covered).values(body=None)).rowcount:
+            if connection.execute(inbox.update().filter_by(number=covered).values(body=None)).rowcount:
                 connection.execute(inbox.delete().where(inbox.c.number < covered))
             # The job has now read these rejects, and has stored again those that it keeps.
             connection.execute(rejects.delete().where(rejects.c.inbox_number <= covered))
 
-        self._database.write(["inbox", "rejects"], work)
+        self._database.run(work, ["inbox", "rejects"])
 
     def rewrite(self, change: Callable[[str], str]) -> None:
         """Pass every waiting body through `change`."""
 
         def work(connection: Connection) -> None:
-            for number in list(connection.scalars(select(inbox.c.number).where(inbox.c.body.is_not(None)))):
-                body = connection.scalars(select(inbox.c.body).where(inbox.c.number == number)).one()
+            for number in connection.scalars(_WAITING.with_only_columns(inbox.c.number)).all():
+                body = connection.scalars(select(inbox.c.body).filter_by(number=number)).one()
                 if (changed := change(body)) != body:
-                    connection.execute(inbox.update().where(inbox.c.number == number).values(body=changed))
+                    connection.execute(inbox.update().filter_by(number=number).values(body=changed))
 
-        self._database.write(["inbox"], work)
+        self._database.run(work, ["inbox"])
 
 
 def _totals(connection: Connection) -> tuple[int, int]:

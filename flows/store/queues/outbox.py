@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from openworld.flows.store.database import Database
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.statements import upsert
+from openworld.flows.store.statements import execute, upsert
 from openworld.flows.store.tables import gaps, outbox, stopped_webhooks
 from openworld.schemas.alerts import Alert
 from openworld.schemas.gap import Status
@@ -20,6 +20,7 @@ from openworld.schemas.update import Group
 
 _KEPT_SECONDS = 7 * DAY  # a settled row stays this long, for whoever asks why no message came
 _PENDING = outbox.c.released_at.is_not(None) & outbox.c.fate.is_(None)
+_ONE = outbox.update().filter_by(number=bindparam("chosen"))
 
 
 class Fate(StrEnum):
@@ -41,8 +42,9 @@ class Outbox:
         self._database = database
 
     def held(self) -> list[int]:
-        query = select(outbox.c.number).where(outbox.c.released_at.is_(None))
-        return self._database.read(lambda connection: list(connection.scalars(query)))
+        return [
+            row.number for row in self._database.rows(select(outbox.c.number).filter_by(released_at=None))
+        ]
 
     def release(self, numbers: Sequence[int], now: Seconds) -> None:
         """Let alerts go. One that was rewound since `held` has gone, or has come back with a new number."""
@@ -50,13 +52,9 @@ class Outbox:
 
     def pending(self, endpoint: str, limit: int) -> list[Entry]:
         """Those of a message that has been tried come first, and then the oldest."""
-        query = (
-            select(outbox.c.number, outbox.c.body, outbox.c.message_id, outbox.c.not_before)
-            .where(outbox.c.endpoint == endpoint, _PENDING)
-            .order_by(outbox.c.message_id.is_(None), outbox.c.number)
-            .limit(limit)
-        )
-        return self._database.read(lambda connection: [Entry(*row) for row in connection.execute(query)])
+        query = select(*outbox.c["number", "body", "message_id", "not_before"]).filter_by(endpoint=endpoint)
+        query = query.where(_PENDING).order_by(outbox.c.message_id.is_(None), outbox.c.number)
+        return [Entry(*row) for row in self._database.rows(query.limit(limit))]
 
     def dismissed(self, entries: Sequence[Entry]) -> list[Entry]:
         """Return those whose gap has been dismissed since, under any id."""
@@ -66,7 +64,7 @@ class Outbox:
             current = current_ids(connection, Group.GAP) if ids else {}
             return [entry for entry in entries if current.get(entry.alert.gap.id) in ids]
 
-        return self._database.read(work) if entries else []
+        return self._database.run(work) if entries else []
 
     def bundle(self, entries: Sequence[Entry], message_id: str) -> None:
         self._set([entry.number for entry in entries], message_id=message_id)
@@ -79,20 +77,16 @@ class Outbox:
 
     def delivery_times(self, endpoint: str, since: Seconds) -> list[Seconds]:
         """One per alert, oldest first."""
-        delivered = (outbox.c.endpoint == endpoint) & (outbox.c.fate == Fate.DELIVERED.value)
-        query = select(outbox.c.settled_at).where(delivered, outbox.c.settled_at > since)
-        return self._database.read(lambda connection: sorted(connection.scalars(query)))
+        query = select(outbox.c.settled_at).filter_by(endpoint=endpoint, fate=Fate.DELIVERED.value)
+        return sorted(row.settled_at for row in self._database.rows(query.where(outbox.c.settled_at > since)))
 
     def expire(self, now: Seconds, patience: Seconds) -> int:
         """Give up on alerts released over `patience` ago, return how many, and forget long-settled ones."""
-        overdue: ColumnElement[bool] = _PENDING & (outbox.c.released_at < now - patience)
-
-        def work(connection: Connection) -> int:
-            connection.execute(outbox.delete().where(outbox.c.settled_at < now - _KEPT_SECONDS))
-            give_up = outbox.update().where(overdue).values(fate=Fate.EXPIRED.value, settled_at=now)
-            return connection.execute(give_up).rowcount
-
-        return self._database.write(["outbox"], work)
+        forget = outbox.delete().where(outbox.c.settled_at < now - _KEPT_SECONDS)
+        overdue = outbox.update().where(_PENDING, outbox.c.released_at < now - patience)
+        return self._database.change(
+            "outbox", forget, overdue.values(fate=Fate.EXPIRED.value, settled_at=now)
+        )
 
     def waiting(self) -> dict[str, int]:
         """Count each endpoint's alerts that are not settled. Like `Store.reading`, this is not retried."""
@@ -102,14 +96,15 @@ class Outbox:
 
     def stop(self, endpoint: str, url_digest: str, reason: str) -> None:
         row = {"endpoint": endpoint, "url_digest": url_digest, "reason": reason}
-        self._database.write(["outbox"], lambda connection: upsert(connection, stopped_webhooks, [row]))
+        self._database.run(lambda connection: upsert(connection, stopped_webhooks, **row), ["outbox"])
 
     def resume(self, endpoint: str) -> None:
-        self._clear_stops(stopped_webhooks.c.endpoint == endpoint)
+        self._database.change("outbox", stopped_webhooks.delete().filter_by(endpoint=endpoint))
 
     def keep_stops_of(self, url_digests: Sequence[str]) -> None:
         """Resume the endpoints whose URL has changed since they were stopped."""
-        self._clear_stops(stopped_webhooks.c.url_digest.not_in(url_digests))
+        changed = stopped_webhooks.c.url_digest.not_in(url_digests)
+        self._database.change("outbox", stopped_webhooks.delete().where(changed))
 
     def stopped(self) -> dict[str, str]:
         """Return the reason, by endpoint. Like `Store.reading`, this is not retried."""
@@ -117,11 +112,6 @@ class Outbox:
         with self._database.transaction() as connection:
             return dict(connection.execute(query.order_by(stopped_webhooks.c.endpoint)).all())
 
-    def _clear_stops(self, chosen: ColumnElement[bool]) -> None:
-        statement = stopped_webhooks.delete().where(chosen)
-        self._database.write(["outbox"], lambda connection: connection.execute(statement))
-
     def _set(self, numbers: Sequence[int], **values: object) -> None:
-        statement = outbox.update().where(outbox.c.number == bindparam("chosen")).values(**values)
-        if rows := [{"chosen": number} for number in numbers]:
-            self._database.write(["outbox"], lambda connection: connection.execute(statement, rows))
+        if numbers:
+            self._database.run(lambda c: execute(c, _ONE, chosen=list(numbers), **values), ["outbox"])

@@ -4,13 +4,13 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import BinaryIO, get_args
+from typing import BinaryIO, NamedTuple, get_args
 
 import msgspec
 
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.reader import Reader
+from openworld.flows.store.statements import parts
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
@@ -18,12 +18,11 @@ from openworld.schemas.gap import Gap
 # Valid inside a JSON string, but a line break to some readers and a control to some terminals.
 _BARE_CONTROL = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 _FORMULA = re.compile(r"[\t\r\n]|[\s\0]*[-=+@－＝＋＠]")
+_GROUP_ROWS = 10_000  # of Parquet, held in memory at once. Larger row groups would compress a little better
 
 
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    columns: tuple[str, ...]
+class Dataset(NamedTuple):
+    kinds: tuple[type[Value], ...]
     read: Callable[[Reader], Iterable[Value]]
 
 
@@ -48,19 +47,29 @@ def write_json(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
 def write_csv(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
     """Null is an empty cell, and a list or a map is JSON."""
     writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(dataset.columns)
+    names = [name for kind in dataset.kinds for name in kind.__struct_fields__]
+    columns = dict.fromkeys(["type", *names] if len(dataset.kinds) > 1 else names)
+    writer.writerow(columns)
     count = 0
     for row in rows:
         fields = msgspec.to_builtins(row)
-        writer.writerow([_cell(fields.get(name)) for name in dataset.columns])
+        writer.writerow([_cell(fields.get(name)) for name in columns])
         count += 1
     return count
 
 
 def write_parquet(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
-    from openworld.flows.store.read import parquet
+    """Events have the same columns here as in their sinks."""
+    from pyarrow.parquet import ParquetWriter  # slow to import
 
-    return parquet.write(dataset.name, rows, file)
+    from openworld.schemas.arrow import EVENT_SCHEMA, schema_of, to_table
+
+    schema, count = EVENT_SCHEMA if len(dataset.kinds) > 1 else schema_of(*dataset.kinds), 0
+    with ParquetWriter(file, schema, compression="zstd") as writer:
+        for group in parts(rows, _GROUP_ROWS):
+            writer.write_table(to_table(group, schema))
+            count += len(group)
+    return count
 
 
 def _json(row: Value) -> bytes:
@@ -75,14 +84,9 @@ def _cell(value: object) -> str:
     return f"'{value}" if _FORMULA.match(value) else value  # a spreadsheet shows it, and does not run it
 
 
-_EVENT_COLUMNS = dict.fromkeys(name for kind in get_args(Event) for name in kind.__struct_fields__)
-
 DATASETS = {
-    dataset.name: dataset
-    for dataset in (
-        Dataset("outcomes", StoredOutcome.__struct_fields__, Reader.outcomes),
-        Dataset("gaps", Gap.__struct_fields__, Reader.gaps),
-        Dataset("events", ("type", *_EVENT_COLUMNS), Reader.events),
-    )
+    "outcomes": Dataset((StoredOutcome,), Reader.outcomes),
+    "gaps": Dataset((Gap,), Reader.gaps),
+    "events": Dataset(get_args(Event), Reader.events),
 }
 WRITERS = {"jsonl": write_jsonl, "json": write_json, "csv": write_csv, "parquet": write_parquet}

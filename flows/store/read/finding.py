@@ -10,24 +10,26 @@ from enum import StrEnum
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, false, func, select, true
+from sqlalchemy import ColumnElement, Select, and_, false, func, select, true
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import UnknownIdError, current_ids, expand_group_id
-from openworld.flows.store.outcome_columns import latest_group, records
-from openworld.flows.store.outcome_words import error_terms, term
-from openworld.flows.store.read.outcomes import Key, StoredOutcome, numbered
-from openworld.flows.store.read.pages import Page, Slice
-from openworld.flows.store.read.search import WordMatch
-from openworld.flows.store.request_words import words_of
+from openworld.flows.store.ids import (
+    CANDIDATES_NAMED,
+    UnknownIdError,
+    aliases_of,
+    current_ids,
+    expand_group_id,
+    some,
+)
+from openworld.flows.store.read.outcomes import Key, StoredOutcome, latest_group, numbered, records
+from openworld.flows.store.read.pages import Page, Queries, Slice
+from openworld.flows.store.read.search import WordMatch, error_terms, term, words_of
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.gap import Gap
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group
 
 FEW = 20_000  # candidates. Up to this many are all tested, and so have a total
-_NAMED = 5  # outcomes in an error
 _OUTCOMES = tables.outcomes
 
 
@@ -63,25 +65,22 @@ class OutcomeFilter(Value, frozen=True, kw_only=True):
 
 class _Part(NamedTuple):
     test: ColumnElement[bool]  # of the enclosing query's outcome
-    candidates: Select[Any] | None  # a context hash and a number for each outcome that may pass
+    candidates: Select[Any]  # a context hash and a number for each outcome that may pass
     counted: Select[Any] | None = None  # if all of those pass: a row for each, and quicker to count
 
 
-class Finder:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Finder(Queries):
     def page(self, wanted: OutcomeFilter, part: Slice) -> Page[StoredOutcome]:
         keys = self.keys(wanted, part)
         return keys.holding(self.at(keys.items))
 
     def keys(self, wanted: OutcomeFilter, part: Slice) -> Page[Key]:
-        parts = list(self._parts(wanted))
-        listed = [each for each in parts if each.candidates is not None] or [_Part(true(), _where())]
-        size, shortest = min(((self._size(each), each) for each in listed), key=lambda each: each[0])
+        parts = list(self._parts(wanted)) or [_Part(true(), _where())]
+        size, shortest = min(((self._size(each), each) for each in parts), key=lambda each: each[0])
+        tests = [~self._is_explained()] if wanted.unexplained else []  # no index lists these
         if size > FEW:
-            return self._latest([each.test for each in parts], part)
-        tests = [each.test for each in parts if not (each is shortest and each.counted is not None)]
+            return self._latest([*tests, *(each.test for each in parts)], part)
+        tests += [each.test for each in parts if not (each is shortest and each.counted is not None)]
         return self._among(shortest, tests, part)
 
     def at(self, keys: Sequence[Key]) -> list[StoredOutcome]:
@@ -99,18 +98,16 @@ class Finder:
             return found[0]
         id_ = _OUTCOMES.c.id
         for test in (id_ == name, (id_ > name) & (id_ < f"{name}\U0010ffff")) if name else ():
-            keys = sorted(map(Key._make, self._connection.execute(_where(test).limit(_NAMED + 1))))
-            if len(keys) == 1:
-                return self.at(keys)[0]
-            if keys:
-                named = [*map(_described, self.at(keys[:_NAMED])), *["..."] * (len(keys) > _NAMED)]
-                raise UnknownIdError(f"{name!r} matches several outcomes. Give a key: {', '.join(named)}")
+            found = self.at(sorted(map(Key._make, self._rows(_where(test).limit(CANDIDATES_NAMED + 1)))))
+            if len(found) == 1:
+                return found[0]
+            if keys := [_described(each) for each in found]:
+                raise UnknownIdError(f"{name!r} matches several outcomes. Give a key: {some(keys)}")
         raise UnknownIdError(f"no stored outcome has an id that starts with {name!r}")
 
     def record(self, key: Key) -> Recorded:
         """Return an outcome with every field of its record."""
-        [(_, run)] = records(self._connection, key.context_hash, [key.number])
-        return run
+        return records(self._connection, key.context_hash, [key.number])[key.number]
 
     def latest_arrival(self) -> tuple[float, bool]:
         """Return when the latest outcome was stored, and whether its log has times."""
@@ -120,16 +117,14 @@ class Finder:
 
     def _size(self, listed: _Part) -> int:
         rows = listed.candidates if listed.counted is None else listed.counted
-        assert rows is not None
-        return self._connection.scalar(select(func.count()).select_from(rows.limit(FEW + 1).subquery())) or 0
+        return self._count(rows.limit(FEW + 1))
 
     def _among(self, listed: _Part, tests: Sequence[ColumnElement[bool]], part: Slice) -> Page[Key]:
         """The tests are in a subquery, where no planner can start from another index."""
-        assert listed.candidates is not None
         context_hash, number = listed.candidates.subquery().c
         this = _OUTCOMES.c.context_hash == context_hash, _OUTCOMES.c.number == number
         time = select(_OUTCOMES.c.time).where(*this, *tests).scalar_subquery()
-        rows = self._connection.execute(select(time, context_hash, number)).all()
+        rows = self._rows(select(time, context_hash, number))
         page = part.of(sorted({tuple(row) for row in rows if row[0] is not None}, reverse=True))
         return page.holding([Key(*row[1:]) for row in page.items])
 
@@ -153,9 +148,7 @@ class Finder:
         yield from (_Part(test, _where(test)) for test in tests)
         for group, prefix in ((Group.GAP, wanted.gap), (Group.CLUSTER, wanted.cluster)):
             if prefix:
-                yield from self._in_group(group, prefix)
-        if wanted.unexplained:
-            yield _Part(~self._is_explained(), None)
+                yield self._in_group(group, prefix)
         if wanted.words.strip() and not words_of(wanted.words):
             yield _Part(false(), _where(false()))
         if match := WordMatch(self._connection, tables.outcome_words, words_of(wanted.words), _terms(wanted)):
@@ -165,21 +158,15 @@ class Finder:
             rows = select(indexed.context_hash, indexed.outcome_number).select_from(match.rows())
             yield _Part(test, rows, match.keys())
 
-    def _in_group(self, group: Group, prefix: str) -> Iterator[_Part]:
-        id_, joined = expand_group_id(self._connection, group, prefix), tables.MEMBERSHIPS[group]
-        aliases = [each for each, current in current_ids(self._connection, group).items() if current == id_]
-        ever = joined.c.group_id.in_(aliases)
-        yield _Part(
-            latest_group(joined.alias()).in_(aliases),
-            select(joined.c.context_hash, joined.c.outcome_number).where(ever),
-        )
+    def _in_group(self, group: Group, prefix: str) -> _Part:
+        joined = tables.MEMBERSHIPS[group]
+        aliases = aliases_of(self._connection, group, expand_group_id(self._connection, group, prefix))
+        ever = select(joined.c.context_hash, joined.c.outcome_number).where(joined.c.group_id.in_(aliases))
+        return _Part(latest_group(joined.alias()).in_(aliases), ever)
 
     def _is_explained(self) -> ColumnElement[bool]:
-        gaps: Sequence[Gap] = self._connection.scalars(select(tables.gaps.c.body)).all()
-        confirmed = {gap.id for gap in gaps if gap.confirmed_at}
-        ids = [
-            id_ for id_, current in current_ids(self._connection, Group.GAP).items() if current in confirmed
-        ]
+        confirmed = {gap.id for gap in self._all(tables.bodies(tables.gaps)) if gap.confirmed_at}
+        ids = [id_ for id_, now in current_ids(self._connection, Group.GAP).items() if now in confirmed]
         return func.coalesce(latest_group(tables.failures), "").in_(ids)
 
 

@@ -1,16 +1,18 @@
 """What the ids in events and commands stand for, so that a feed can show words."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
+from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.tables import bodies, commands, events, members, outcomes
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command, MarkKnown, RenameGap, ScoreOutcome, UnmarkKnown
-from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied, Stream
+from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionApplied
 from openworld.schemas.gap import Gap, Kind
 from openworld.schemas.update import Group
 
@@ -53,10 +55,7 @@ def gap_name(gap: Gap | GapStatusChanged) -> str:
     return f"{gap.title} ({gap.kind}: {gap.subject})"  # a person has renamed it
 
 
-class NameReader:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class NameReader(Queries):
     def of(self, entries: Sequence[Event | Command]) -> Names:
         gaps: dict[str, str] = {}  # the context of each id
         clusters: dict[str, str] = {}
@@ -65,16 +64,19 @@ class NameReader:
             clusters |= dict.fromkeys(_values(entry, "cluster_id"), entry.context_hash)
             merged = gaps if isinstance(entry, GapStatusChanged) else clusters
             merged |= dict.fromkeys(_values(entry, "merged_id"), entry.context_hash)
-        seen = self._seen(entries)
+        given = [each for each in entries if isinstance(each, Command)]
+        seen = self._seen([each.number for each in given])
+        novel = [each for each in entries if isinstance(each, NoveltyDetected)]
+        scores = [each for each in given if isinstance(each, ScoreOutcome)]
         return Names(
             gaps=self._names(Group.GAP, gaps, self.gap),
             clusters=self._names(Group.CLUSTER, clusters, self._example),
             solutions=self._solutions(entries),
-            requests=dict(self._requests(entries)),
-            outcomes=dict(self._scored(entries)),
+            requests={each.event_id: text for each in novel if (text := self._request(each))},
+            outcomes={each.number: text for each in scores if (text := self._request(each))},
             former_titles={number: names[_TITLE] for number, names in seen.items() if _TITLE in names},
             seen=seen,
-            standing_marks=self._standing_marks(entries),
+            standing_marks=self._standing_marks() if any(isinstance(e, MarkKnown) for e in given) else [],
         )
 
     def seen(self, command: Command) -> dict[str, str]:
@@ -82,12 +84,14 @@ class NameReader:
         context = command.context_hash
         names = {id_: self.gap(context, id_) for id_ in _values(command, *_GAP_FIELDS)}
         names |= {id_: self._example(context, id_) for id_ in _values(command, "cluster_id")}
-        if isinstance(command, RenameGap) and (gap := self._listed(Group.GAP, context, command.gap_id)):
-            names[_TITLE] = gap.title
+        if isinstance(command, RenameGap):
+            gap = self._one(bodies(tables.gaps, context, id=command.gap_id))
+            names[_TITLE] = gap and gap.title
         return {id_: name for id_, name in names.items() if name}
 
     def gap(self, context_hash: str, id_: str) -> str | None:
-        gap = self._listed(Group.GAP, context_hash, id_) or self._last_change(id_)
+        gap = self._one(bodies(tables.gaps, context_hash, id=id_))
+        gap = gap or next(iter(self._events(id_, GapStatusChanged)), None)
         return gap_name(gap) if gap else None
 
     def _names(
@@ -96,78 +100,41 @@ class NameReader:
         now = current_ids(self._connection, group) if ids else {}
         return {id_: Name(text(context_hash, id_), now.get(id_)) for id_, context_hash in ids.items()}
 
-    def _listed(self, group: Group, context_hash: str, id_: str) -> Any:
-        table = tables.GROUPS[group]
-        query = select(table.c.body).where(table.c.context_hash == context_hash, table.c.id == id_)
-        return self._connection.scalar(query)
-
-    def _events(self, gap_id: str, stream: Stream) -> Iterator[Event]:
-        """Newest first. The stream is not in the query, where it would tempt a planner to the wrong index."""
-        events = tables.events
-        query = select(events.c.body).where(events.c.gap_id == gap_id).order_by(events.c.sequence.desc())
-        return (each for each in self._connection.scalars(query).all() if each.stream is stream)
-
-    def _last_change(self, gap_id: str) -> GapStatusChanged | None:
-        return next((e for e in self._events(gap_id, Stream.GAPS) if isinstance(e, GapStatusChanged)), None)
+    def _events(self, gap_id: str, kind: type[Event]) -> list[Any]:
+        """Newest first. A stream in the query would tempt a planner to the wrong index."""
+        found = self._all(bodies(events, gap_id=gap_id).order_by(events.c.sequence.desc()))
+        return [each for each in found if isinstance(each, kind)]
 
     def _example(self, context_hash: str, cluster_id: str) -> str | None:
         """A cluster that has ended goes by its first request."""
-        members, outcomes = tables.members, tables.outcomes
-        cluster = self._listed(Group.CLUSTER, context_hash, cluster_id)
-        if cluster and cluster.examples:
-            return str(cluster.examples[0])
+        cluster = self._one(bodies(tables.clusters, context_hash, id=cluster_id))
         query = select(outcomes.c.text).join_from(members, outcomes, tables.of_outcome(members))
         query = query.where(members.c.group_id == cluster_id).order_by(members.c.outcome_number)
-        text: str | None = self._connection.scalar(query.limit(1))
+        text: str | None = cluster.examples[0] if cluster and cluster.examples else self._one(query.limit(1))
         return text
 
-    def _solutions(self, entries: Iterable[Event | Command]) -> dict[str, str]:
-        solutions = tables.solutions
+    def _solutions(self, entries: Iterable[Any]) -> dict[str, str]:
         found: dict[str, str] = {}
-        for context_hash, gap_id, id_ in dict.fromkeys(
-            (entry.context_hash, *_values(entry, "gap_id", "solution_id"))
-            for entry in entries
-            if hasattr(entry, "solution_id")
-        ):
-            query = select(solutions.c.body).where(
-                solutions.c.context_hash == context_hash, solutions.c.gap_id == gap_id
-            )
-            sent = (
-                e.solution for e in self._events(gap_id, Stream.FEEDBACK) if isinstance(e, SolutionApplied)
-            )
-            known = [*self._connection.scalars(query), *sent]
+        named = ((e.context_hash, e.gap_id, e.solution_id) for e in entries if hasattr(e, "solution_id"))
+        for context_hash, gap_id, id_ in dict.fromkeys(named):
+            known = self._all(bodies(tables.solutions, context_hash, gap_id=gap_id))
+            known += [event.solution for event in self._events(gap_id, SolutionApplied)]
             found |= {each.id: each.description for each in known if each.id == id_}
         return found
 
-    def _requests(self, entries: Iterable[Event | Command]) -> Iterator[tuple[str, str]]:
-        events, outcomes = tables.events, tables.outcomes
-        query = select(outcomes.c.text).join_from(events, outcomes, tables.of_outcome(events))
-        for event in entries:
-            if isinstance(event, NoveltyDetected):
-                this = events.c.context_hash == event.context_hash, events.c.sequence == event.sequence
-                if text := self._connection.scalar(query.where(*this)):
-                    yield event.event_id, text
+    def _request(self, entry: NoveltyDetected | ScoreOutcome) -> Any:
+        query = select(outcomes.c.text).filter_by(context_hash=entry.context_hash)
+        if isinstance(entry, ScoreOutcome):
+            return self._one(query.filter_by(number=entry.outcome_number))
+        return self._one(query.where(tables.of_outcome(events), events.c.sequence == entry.sequence))
 
-    def _scored(self, entries: Iterable[Event | Command]) -> Iterator[tuple[int, str]]:
-        outcomes = tables.outcomes
-        for each in entries:
-            if isinstance(each, ScoreOutcome):
-                this = outcomes.c.context_hash == each.context_hash, outcomes.c.number == each.outcome_number
-                if text := self._connection.scalar(select(outcomes.c.text).where(*this)):
-                    yield each.number, text
-
-    def _seen(self, entries: Iterable[Event | Command]) -> dict[int, dict[str, str]]:
-        commands, numbers = tables.commands, [each.number for each in entries if isinstance(each, Command)]
+    def _seen(self, numbers: list[int]) -> dict[int, dict[str, str]]:
         span = commands.c.number.between(min(numbers, default=0), max(numbers, default=0))
-        found = dict(self._connection.execute(select(commands.c.number, commands.c.seen).where(span)).all())
+        found = dict(self._rows(select(commands.c.number, commands.c.seen).where(span)))
         return {number: found[number] for number in numbers if found.get(number)}
 
-    def _standing_marks(self, entries: Iterable[Event | Command]) -> list[int]:
-        if not any(isinstance(each, MarkKnown) for each in entries):
-            return []
-        commands = tables.commands
-        query = select(commands.c.body).where(commands.c.error.is_(None)).order_by(commands.c.number)
-        log = self._connection.scalars(query)
+    def _standing_marks(self) -> list[int]:
+        log = self._all(bodies(commands, error=None).order_by(commands.c.number))
         last = {each.cluster_id: each for each in log if isinstance(each, MarkKnown | UnmarkKnown)}
         return [each.number for each in last.values() if isinstance(each, MarkKnown)]
 

@@ -1,23 +1,23 @@
 """Stored outcomes, each with its verdict, cluster and gap as they stand now."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Boolean, ColumnElement, Connection, FromClause, Row, Select, case, select, type_coerce
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.outcome_columns import FAILED, INFERRED, SIGNALS, latest_group
+from openworld.flows.store.read.pages import FETCH_ROWS
+from openworld.flows.store.statements import parts
 from openworld.schemas.base import Value
+from openworld.schemas.comparison import Recorded
 from openworld.schemas.novelty import Result
-from openworld.schemas.outcome import Step, Turn
+from openworld.schemas.outcome import Outcome, Step, Turn
 from openworld.schemas.signals import RunSignal, VerdictSource
 from openworld.schemas.time import utc
 from openworld.schemas.update import Group
-
-_FETCH_ROWS = 1_000
 
 
 class Key(NamedTuple):
@@ -76,15 +76,46 @@ class StoredOutcome(Value, frozen=True, kw_only=True):
         return self.steps or tuple(Step(tool) for tool in self.tools or ())
 
 
-_FIELDS = {name: tables.outcomes.c.get(name) for name in StoredOutcome.__struct_fields__}
-_COLUMNS = {name: column for name, column in _FIELDS.items() if column is not None} | {
-    "failed": FAILED,
-    "inferred": INFERRED,
-    "signals": SIGNALS,
-    "details": tables.outcomes.c.details,  # has the other fields
-    "cluster_id": latest_group(tables.members).label("cluster_id"),
-    "gap_id": latest_group(tables.failures).label("gap_id"),
-}
+def latest_group(memberships: FromClause) -> ColumnElement[str]:
+    """The group that the enclosing query's outcome joined last."""
+    return _latest(memberships, "group_id").scalar_subquery()
+
+
+def _latest(history: FromClause, column: str) -> Select[Any]:
+    its = select(history.c[column]).where(tables.of_outcome(history))
+    return its.order_by(history.c.revision.desc()).limit(1)
+
+
+def _revised(column: str) -> ColumnElement[Any]:
+    revised = _latest(tables.verdicts, column)
+    return case((revised.exists(), revised.scalar_subquery()), else_=tables.outcomes.c[column]).label(column)
+
+
+# Of the enclosing query's outcome, by its last score. Each may be null.
+FAILED, INFERRED, SIGNALS = map(_revised, ("failed", "inferred", "signals"))
+GIVEN_VERDICT = type_coerce(case((INFERRED.is_(True), None), else_=FAILED), Boolean)  # null if unjudged
+_UNREVISED = [column for column in tables.outcomes.c if column.name not in ("failed", "inferred", "signals")]
+RECORDED = select(*_UNREVISED, FAILED, INFERRED, SIGNALS)  # the record's other fields are in `details`
+_NAMES = [str(column.name) for column in RECORDED.selected_columns]  # msgspec takes no subclass of str
+
+
+def _fields(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+    return {**row.details, **dict(zip(_NAMES, row, strict=False))}
+
+
+def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
+    """Return the outcome in a row of `RECORDED`, with its last verdict."""
+    origin = {"source": row.source, "position": row.position}
+    fields = {"context": {}, "origin": origin} | _fields(row)
+    return Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
+
+
+def records(connection: Connection, context_hash: str, numbers: Iterable[int]) -> dict[int, Recorded]:
+    """Return those of these outcomes that are still stored, in order."""
+    number = tables.outcomes.c.number
+    query = RECORDED.where(tables.outcomes.c.context_hash == context_hash).order_by(number)
+    found = (connection.execute(query.where(number.in_(part))) for part in parts(sorted(numbers)))
+    return {row.number: recorded(row) for rows in found for row in rows}
 
 
 def of_context(
@@ -93,12 +124,10 @@ def of_context(
     """Yield a context's outcomes in the order of their arrival."""
     outcomes = tables.outcomes
     clusters, gaps = (current_ids(connection, group, context_hash) for group in (Group.CLUSTER, Group.GAP))
-    query = (
-        select(*_COLUMNS.values())
-        .where(outcomes.c.context_hash == context_hash, *only)
-        .order_by(outcomes.c.number)
-    )
-    for row in connection.execute(query.execution_options(yield_per=_FETCH_ROWS)):
+    groups = latest_group(tables.members).label("cluster_id"), latest_group(tables.failures).label("gap_id")
+    query = RECORDED.add_columns(*groups)
+    query = query.where(outcomes.c.context_hash == context_hash, *only).order_by(outcomes.c.number)
+    for row in connection.execute(query.execution_options(yield_per=FETCH_ROWS)):
         source = VerdictSource.INFERRED if row.inferred else VerdictSource.GIVEN
         shown = {
             "time": utc(row.time),
@@ -108,7 +137,7 @@ def of_context(
             "cluster_id": clusters.get(row.cluster_id),
             "gap_id": gaps.get(row.gap_id),
         }
-        yield msgspec.convert(row.details | dict(zip(_COLUMNS, row, strict=True)) | shown, StoredOutcome)
+        yield msgspec.convert(_fields(row) | shown, StoredOutcome)
 
 
 def numbered(connection: Connection, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:

@@ -2,36 +2,31 @@
 
 from base64 import b64decode
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from openworld.flows.store.ids import expand_id
-from openworld.flows.store.tables import in_context, patterns
+from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.tables import bodies, in_context, patterns
 from openworld.schemas.pattern import Learned, Pattern, Stance
 
 _ORDER = (Stance.RECURRING, Stance.OBSERVED, Stance.CONTRADICTED, Stance.HYPOTHESIS)
 
 
-class PatternReader:
+class PatternReader(Queries):
     """Lists hold the best established first."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
     def listed(self, context_hash: str | None = None) -> list[Pattern]:
-        query = select(patterns.c.body).where(*in_context(patterns, context_hash))
-        return sorted(self._connection.scalars(query), key=_rank)
+        return sorted(self._all(bodies(patterns, context_hash)), key=_rank)
 
     def learned(self, context_hash: str | None = None) -> list[Learned]:
         query = select(*patterns.c["body", "vector", "near"]).where(*in_context(patterns, context_hash))
-        found = [
-            Learned(body, b64decode(vector), near) for body, vector, near in self._connection.execute(query)
-        ]
+        found = [Learned(body, b64decode(vector), near) for body, vector, near in self._rows(query)]
         return sorted(found, key=lambda learned: _rank(learned.pattern))
 
     def evidence(self, pattern: Pattern) -> dict[int, str]:
         """Return the ids of a few of its outcomes, by their numbers."""
-        this = patterns.c.context_hash == pattern.context_hash, patterns.c.id == pattern.id
-        return self._connection.scalar(select(patterns.c.evidence).where(*this)) or {}
+        query = select(patterns.c.evidence).filter_by(context_hash=pattern.context_hash, id=pattern.id)
+        return self._one(query) or {}
 
     def find(self, name: str) -> Pattern:
         """Return the pattern with this id, prefix of an id, slug or file name."""

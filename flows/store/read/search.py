@@ -1,37 +1,53 @@
 """Search by words: in what a gap or a cluster says of itself, and in each of its stored requests."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import starmap
+from functools import cache, lru_cache
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    FromClause,
-    Integer,
-    Select,
-    Table,
-    Text,
-    and_,
-    cast,
-    column,
-    func,
-    literal,
-    or_,
-    select,
-    table,
-    type_coerce,
-)
+import regex
+import sqlalchemy as sql
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, Table, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
-from openworld.flows.store.request_words import OUTCOME_BITS, words_of
-from openworld.operators.text.words import COMMON_WORDS
+from openworld.operators.text.errors.masking import error_template
+from openworld.operators.text.words import COMMON_WORDS, UNSPACED
+from openworld.schemas.base import derive_id
 from openworld.schemas.update import Group
 
+OUTCOME_BITS = 36  # of a key in the tables of words. The other 27 number the groups
+_WORD_LENGTH = 40  # characters of a word are indexed, and
+_MOST_WORDS = 4_000  # this many different words of a request. PostgreSQL limits both
 _PREFIX_BYTES = 3  # a shorter word of a query stands only for itself, since it would begin too many
 _ID_DIGITS = 4  # fewer would begin an old id by chance
+
+_ASCII_WORD = re.compile(rf"([a-z0-9]{{1,{_WORD_LENGTH}}})[a-z0-9]*")
+# In a script without spaces, each character and the next stand for a word.
+_WORD = rf"(?V1)(?=({UNSPACED.pattern}{{1,2}})).|([[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED.pattern}]+)"
+
+
+def words_of(text: str) -> list[str]:
+    """Return each word once, folded. It holds nothing that either database's query language would obey."""
+    if text.isascii():
+        found = _ASCII_WORD.findall(text.lower())
+    else:
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        found = [pair or word[:_WORD_LENGTH] for pair, word in regex.findall(_WORD, folded)]
+    return list(dict.fromkeys(found))[:_MOST_WORDS]
+
+
+@lru_cache(maxsize=4_096)
+def term(field: str, value: str) -> str:
+    """Stand for an exact value. It begins with a character that no word has, so the two never meet."""
+    return f"§{derive_id(field, value)[:12]}"
+
+
+def error_terms(error: str) -> list[str]:
+    """One for each word of its template, so that a template with more values masked finds it too."""
+    return [term("error", word) for word in words_of(error_template(error))]
 
 
 class Query:
@@ -50,8 +66,8 @@ class Query:
         )
 
     def is_in_one_of(self, requests: Iterable[str], context: Mapping[str, str]) -> bool:
-        """Answer as the index would, for requests as `indexed_words` gives them."""
-        wanted = [f" {word}" if _is_prefix(word) else f" {word} " for word in self.beyond(context)]
+        """Answer as the index would, for requests as their `words_of` with spaces between."""
+        wanted = [_spaced(word) for word in self.beyond(context)]
         return bool(wanted) and any(all(word in f" {each} " for word in wanted) for each in requests)
 
     def beyond(self, context: Mapping[str, str]) -> tuple[str, ...]:
@@ -64,50 +80,40 @@ class Search:
     """One query among the gaps, or among the clusters."""
 
     def __init__(self, connection: Connection, group: Group, query: Query) -> None:
-        self._connection = connection
-        self._table = tables.REQUEST_WORDS[group]
-        self._query = query
-        self._contexts = {
-            c.context_hash: c.context for c in connection.scalars(select(tables.contexts.c.body))
-        }
+        self._connection, self._table, self._query = connection, tables.REQUEST_WORDS[group], query
+        contexts = connection.scalars(tables.bodies(tables.contexts))
+        self._contexts = {each.context_hash: each.context for each in contexts}
         self._current = current_ids(connection, group)
         self._ids: dict[str, list[str]] = defaultdict(list)
         for id_, current in self._current.items():
             self._ids[current].append(id_)
-        self._words = {
-            context_hash: query.beyond(context) for context_hash, context in self._contexts.items()
-        }
-        self._holders: dict[tuple[str, ...], set[str | None]] = {(): set()}
+        self._words = {key: query.beyond(context) for key, context in self._contexts.items()}
+        self._holders = cache(self._holding)
 
     def finds(self, id_: str, context_hash: str, texts: Iterable[str]) -> bool:
         context = context_words(self._contexts.get(context_hash, {}))
         if self._query.is_in([id_, *texts, *context], [context_hash, *self._ids[id_]]):
             return True
-        words = self._words.get(context_hash, ())
-        if words not in self._holders:
-            self._holders[words] = set(map(self._current.get, self._holding(words)))
-        return id_ in self._holders[words]
+        return bool(words := self._words.get(context_hash)) and id_ in self._holders(words)
 
-    def _holding(self, words: tuple[str, ...]) -> Iterable[str]:
+    def _holding(self, words: tuple[str, ...]) -> set[str | None]:
         """Return the groups in which one request has all these words."""
         match, numbers = WordMatch(self._connection, self._table, words), tables.group_numbers
-        held = select(match.keys().subquery().c.key.bitwise_rshift(literal(OUTCOME_BITS, Integer))).distinct()
-        return self._connection.scalars(select(numbers.c.group_id).where(numbers.c.number.in_(held))).all()
+        held = select(match.keys().subquery().c.key.bitwise_rshift(sql.literal(OUTCOME_BITS, sql.Integer)))
+        ids = self._connection.scalars(
+            select(numbers.c.group_id).where(numbers.c.number.in_(held.distinct()))
+        )
+        return set(map(self._current.get, ids))
 
 
 class WordMatch:
     """The rows of a table of words that have all of `words`, and one term of each list in `terms`."""
 
     def __init__(
-        self,
-        connection: Connection,
-        searched: Table,
-        words: Iterable[str],
-        terms: Iterable[Sequence[str]] = (),
+        self, connection: Connection, table: Table, words: Iterable[str], terms: Iterable[Sequence[str]] = ()
     ) -> None:
-        self._is_sqlite, self._table = connection.dialect.name == "sqlite", searched
-        self._wanted = [[(word, _is_prefix(word))] for word in words]
-        self._wanted += [[(each, False) for each in any_of] for any_of in terms]
+        self._is_sqlite, self._table = connection.dialect.name == "sqlite", table
+        self._wanted = [*([word] for word in words), *terms]
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
@@ -117,7 +123,7 @@ class WordMatch:
         if not self._is_sqlite:
             return select(self._table.c.key).where(self.test())
         name = f"{self._table.name}_fts"
-        index = table(name, column("rowid"), column(name))
+        index = sql.table(name, sql.column("rowid"), sql.column(name))
         query = self._spelt('"{}"', "*", " OR ", " AND ")
         return select(index.c.rowid.label("key")).where(index.c[name].match(query))
 
@@ -131,17 +137,15 @@ class WordMatch:
         if not self._is_sqlite:
             from sqlalchemy.dialects.postgresql import TSQUERY  # which would slow every command on SQLite
 
-            return words.bool_op("@@")(cast(literal(self._spelt("'{}'", ":*", " | ", " & ")), TSQUERY))
-        spaced = " " + type_coerce(words, Text) + " "
-
-        def has(word: str, is_prefix: bool) -> ColumnElement[bool]:
-            return func.instr(spaced, f" {word}" if is_prefix else f" {word} ") > 0
-
-        return and_(*(or_(*starmap(has, any_of)) for any_of in self._wanted))
+            query = self._spelt("'{}'", ":*", " | ", " & ")
+            return words.bool_op("@@")(sql.cast(sql.literal(query), TSQUERY))
+        spaced = " " + sql.type_coerce(words, sql.Text) + " "
+        found = ([sql.func.instr(spaced, _spaced(word)) > 0 for word in any_of] for any_of in self._wanted)
+        return sql.and_(*(sql.or_(*any_of) for any_of in found))
 
     def _spelt(self, quoted: str, prefix: str, either: str, both: str) -> str:
         return both.join(
-            f"({either.join(quoted.format(word) + prefix * is_prefix for word, is_prefix in any_of)})"
+            f"({either.join(quoted.format(word) + prefix * _is_prefix(word) for word in any_of)})"
             for any_of in self._wanted
         )
 
@@ -156,4 +160,9 @@ def _telling(words: list[str]) -> list[str]:
 
 
 def _is_prefix(word: str) -> bool:
-    return len(word.encode()) >= _PREFIX_BYTES
+    return len(word.encode()) >= _PREFIX_BYTES and not word.startswith("§")
+
+
+def _spaced(word: str) -> str:
+    """Return what a text has if it matches the word, once the text has a space at each end."""
+    return f" {word}" if _is_prefix(word) else f" {word} "

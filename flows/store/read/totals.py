@@ -33,7 +33,7 @@ class Totals(Value, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, reader: Reader, context_hash: str | None = None) -> Self:
-        contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
+        contexts = reader.contexts(context_hash)
         # A count that a context has too is the sum of theirs.
         names = [name for name in cls.__struct_fields__ if name.endswith("_count") and hasattr(Context, name)]
         sums = {name: sum(getattr(each, name) for each in contexts) for name in names}

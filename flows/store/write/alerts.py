@@ -24,7 +24,6 @@ _LEVELS = (
     select(*tables.alert_levels.c["gap_id", "confirmation_id", "severity_rank"])
     .where(tables.alert_levels.c.context_hash == bindparam("context"))
     .where(tables.alert_levels.c.gap_id.in_(bindparam("ids", expanding=True)))
-    .where(tables.alert_levels.c.revision <= bindparam("base"))  # a repeated write must not see its own rows
     .order_by(tables.alert_levels.c.revision)
 )
 
@@ -51,7 +50,8 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
     ids = {*(event.gap_id for event in events), *merges, *merges.values(), *(gap.id for gap in confirmed)}
     if not ids:
         return
-    before = _stored_levels(connection, update, ids)
+    stored = connection.execute(_LEVELS, {"context": update.context_hash, "ids": list(ids)})
+    before = dict.fromkeys(ids, _Level()) | {id_: _Level(*level) for id_, *level in stored}
     levels = dict(before)
 
     # Whoever made a change needs no page about it.
@@ -66,19 +66,11 @@ def add_alerts(connection: Connection, update: Update, endpoints: Collection[str
         news += _escalate(levels, gap.id, gap.severity, gap.last_seen)
 
     stamp = {"context_hash": update.context_hash, "revision": update.revision}
-    changed = [{"gap_id": id_, **level._asdict()} for id_, level in levels.items() if level != before[id_]]
-    upsert(connection, tables.alert_levels, [stamp | row for row in changed])
-    if endpoints:
-        alerts = _with_evidence(Reader(connection), update, news, merges)
-        rows = [{"endpoint": name, "id": alert.id, "body": alert} for alert in alerts for name in endpoints]
-        insert_new(connection, tables.outbox, [stamp | row for row in rows])
-
-
-def _stored_levels(connection: Connection, update: Update, ids: Collection[str]) -> dict[str, _Level]:
-    rows = connection.execute(
-        _LEVELS, {"context": update.context_hash, "ids": list(ids), "base": update.base}
-    )
-    return dict.fromkeys(ids, _Level()) | {id_: _Level(*level) for id_, *level in rows}
+    for gap_id, level in levels.items():
+        if level != before[gap_id]:
+            upsert(connection, tables.alert_levels, **stamp, gap_id=gap_id, **level._asdict())
+    for alert in _with_evidence(Reader(connection), update, news, merges) if endpoints else ():
+        insert_new(connection, tables.outbox, **stamp, endpoint=list(endpoints), id=alert.id, body=alert)
 
 
 def _follow(levels: dict[str, _Level], event: GapStatusChanged, jumped: Collection[str]) -> list[_Change]:

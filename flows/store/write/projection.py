@@ -2,22 +2,22 @@
 
 import time
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from typing import TypeAlias
+from functools import cache, partial
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 from uuid import uuid4
 
-from msgspec.structs import asdict, replace
-from sqlalchemy import ColumnElement, Connection, Table, UpdateBase, bindparam, func, select
+from msgspec.structs import replace
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, Text, bindparam, func, select
 
-from openworld.flows.store import outcome_words, request_words, tables
-from openworld.flows.store.gap_order import ranking_rate
-from openworld.flows.store.statements import NAMED, Rows, delete, execute, insert_new, look_up, upsert
-from openworld.schemas.events import Event, NoveltyDetected
-from openworld.schemas.gap import Gap
+from openworld.flows.store import tables
+from openworld.flows.store.read.gaps import ranking_rate
+from openworld.flows.store.statements import NAMED, delete, execute, insert_new, look_up, upsert, upserting
+from openworld.flows.store.write import indexing
 from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.update import Accepted, Update
+from openworld.schemas.solution import Solution
+from openworld.schemas.update import Accepted, Group, Membership, Replacement, Update
 
 _HISTORY = (
     tables.outcomes,
@@ -36,18 +36,53 @@ _PRESENT = (tables.contexts, tables.solutions, tables.knowledge, *_LISTED, *_VEC
 _COLUMNS = [name for name in Outcome.__struct_fields__ if name in tables.outcomes.c.keys()[1:]]  # no hash
 _NOT_DETAILS = {*_COLUMNS, "context_hash", "origin", "embedding", "dialogue", "error_is_of_step", "replaces"}
 _DETAILS = [name for name in Outcome.__struct_fields__ if name not in _NOT_DETAILS]
-_IN_WINDOW = tables.buckets.delete().where(
-    tables.buckets.c.context_hash == bindparam("context"), tables.buckets.c.start >= bindparam("window_start")
-)
-_ONE_OUTCOME = tables.outcomes.update().where(
-    tables.outcomes.c.context_hash == bindparam("context"), tables.outcomes.c.number == bindparam("outcome")
-)
-_POSTED = tables.rejects.update().where(
-    tables.rejects.c.id == bindparam("same"), tables.rejects.c.inbox_number.is_not(None)
-)
+_IN_WINDOW = tables.buckets.delete().filter_by(context_hash=bindparam("context"))
+_IN_WINDOW = _IN_WINDOW.where(tables.buckets.c.start >= bindparam("since"))
+_ONE_OUTCOME = tables.outcomes.update().filter_by(context_hash=bindparam("context"), number=bindparam("of"))
+_POSTED = tables.rejects.update().filter_by(id=bindparam("same"))
+_POSTED = _POSTED.where(tables.rejects.c.inbox_number.is_not(None))
 
-_Row: TypeAlias = dict[str, object]
-_Rows: TypeAlias = Iterator[tuple[Table, list[_Row]]]  # of one context, without its hash
+_details_of = attrgetter(*_DETAILS)
+_ItemsOf = Callable[[Update], Iterable[Any]]
+_Getter = str | Callable[[Any], object]  # the path of an item's attribute, or a function of the item
+
+
+class _Round:
+    """Writes the rows of several contexts' updates with one statement for each table."""
+
+    def __init__(self, connection: Connection, updates: Sequence[Update]) -> None:
+        self.connection = connection
+        self.updates = updates
+
+    def columns(self, table: Table, items_of: _ItemsOf, **getters: _Getter) -> dict[str, list[Any]]:
+        """Make a row of each item. By default `body` is the item, and a column is its field of that name."""
+        owners: list[Update] = []
+        items: list[Any] = []
+        for update in self.updates:
+            items += items_of(update)
+            owners += [update] * (len(items) - len(owners))
+        if not items:
+            return {"context_hash": []}
+        columns = {}
+        for name in table.c.keys():  # noqa: SIM118 - it iterates over columns
+            if name in ("context_hash", "revision"):
+                columns[name] = list(map(attrgetter(name), owners))
+            elif name in getters or hasattr(items[0], name):
+                get = getters.get(name, name)
+                columns[name] = list(map(attrgetter(get) if isinstance(get, str) else get, items))
+            elif name == "body":
+                columns[name] = items
+        return columns
+
+    def save(self, table: Table, items_of: _ItemsOf, **getters: _Getter) -> None:
+        upsert(self.connection, table, **self.columns(table, items_of, **getters))
+
+    def drop(self, ids_of: Callable[[Update], Sequence[str]], *keys: Column[str]) -> None:
+        """Delete the rows that have these ids in any of these columns."""
+        if pairs := [(update.context_hash, id_) for update in self.updates for id_ in ids_of(update)]:
+            contexts, ids = map(list, zip(*pairs, strict=True))
+            for key in keys:
+                delete(self.connection, key.table, context_hash=contexts, **{key.name: ids})
 
 
 def rounds(updates: Iterable[Update]) -> Iterator[list[Update]]:
@@ -63,51 +98,38 @@ def rounds(updates: Iterable[Update]) -> Iterator[list[Update]]:
 
 
 def project(connection: Connection, updates: Sequence[Update], stored: Mapping[str, int]) -> None:
-    """Apply one of `rounds`, given the `stored` revisions. Its contexts share each statement."""
-
-    def write(how: Callable[[Connection, Table, Rows], None], make: Callable[[Update], _Rows]) -> None:
-        by_table: dict[Table, list[_Row]] = defaultdict(list)
-        for update in updates:
-            for table, rows in make(update):
-                for row in rows:
-                    row["context_hash"] = update.context_hash
-                by_table[table] += rows
-        for table, rows in by_table.items():
-            how(connection, table, rows)
-
-    full = [update for update in updates if update.full]
-    for update in full:
-        # A clean stop leaves nothing to rewind, and looking would scan the whole history.
-        if stored.get(update.context_hash, update.base + 1) > update.base:
+    """Apply one of `rounds`, given the `stored` revisions."""
+    for update in updates:
+        # The store is ahead after a crash, and when a write is repeated because its answer was lost.
+        # A context with no row may still have receipts.
+        revision = stored.get(update.context_hash)
+        if update.full if revision is None else revision > update.base:
             _rewind(connection, update.context_hash, update.base)
-    for table in _PRESENT:
-        delete(connection, table, [{"context_hash": update.context_hash} for update in full])
-    execute(
-        connection, _IN_WINDOW, [{"context": u.context_hash, "window_start": u.window_start} for u in full]
-    )
-    spaced = (update.context_hash for update in updates if update.vectors.space)
-    generations = dict(look_up(connection, tables.lenses.c.context_hash, spaced, "generation"))
+    if full := [update for update in updates if update.full]:
+        contexts = [update.context_hash for update in full]
+        for table in _PRESENT:
+            delete(connection, table, context_hash=contexts)
+        execute(connection, _IN_WINDOW, context=contexts, since=[update.window_start for update in full])
 
-    write(delete, _outdated)
-    write(upsert, _history)
-    write(upsert, _present)
-    write(upsert, lambda update: _vectors(update, generations.get(update.context_hash)))
-    write(insert_new, _releases)
-    write(delete, _removed)
+    rows = _Round(connection, updates)
+    _add_history(rows)
+    _set_vectors(rows)
+    _set_present(rows)
     for update in updates:
         _amend(connection, update)
-        _project_patterns(connection, update)
-        request_words.project(connection, update)
-    outcome_words.project(connection, updates)
+        _set_patterns(connection, update)
+    indexing.project(connection, updates)
 
 
-def add_rejects(connection: Connection, rejects: Sequence[Reject]) -> None:
-    """The job's copy takes the place of the intake's, since the job may hide more of a record."""
-    copies = [{"same": r.id, "cause": r.cause, "record": r.record, "inbox_number": None} for r in rejects]
-    execute(connection, _POSTED, copies)
-    insert_new(
-        connection, tables.rejects, [asdict(reject) | {"rejected_at": time.time()} for reject in rejects]
-    )
+def add_rejects(
+    connection: Connection, rejects: Sequence[Reject], now: float, request: int | None = None
+) -> None:
+    """The intake gives the number of its `request`. The job's copy replaces that one, as it may hide more."""
+    columns = {name: [getattr(each, name) for each in rejects] for name in Reject.__struct_fields__}
+    if request is None:
+        hidden = {"cause": columns["cause"], "record": columns["record"]}
+        execute(connection, _POSTED, same=columns["id"], inbox_number=None, **hidden)
+    insert_new(connection, tables.rejects, **columns, rejected_at=now, inbox_number=request)
 
 
 def _rewind(connection: Connection, context_hash: str, base: int) -> None:
@@ -117,178 +139,148 @@ def _rewind(connection: Connection, context_hash: str, base: int) -> None:
     def numbers(table: Table, column: str = "outcome_number") -> set[int]:
         return set(connection.scalars(select(table.c[column]).where(later(table))))
 
-    moved = {group: numbers(joined) for group, joined in tables.MEMBERSHIPS.items()}
-    judged = numbers(tables.outcomes, "number") | numbers(tables.verdicts)
+    stale: dict[Group | None, set[int]] = {group: numbers(tables.MEMBERSHIPS[group]) for group in Group}
+    stale[None] = numbers(tables.outcomes, "number") | numbers(tables.verdicts)
     for table in _HISTORY:
         connection.execute(table.delete().where(later(table)))
-    for group, its in moved.items():
-        request_words.index_again(connection, group, context_hash, its)
-    outcome_words.index_again(connection, context_hash, judged)
-    connection.execute(
-        tables.commands.update().where(later(tables.commands)).values(revision=None, error=None)
+    for group, its in stale.items():
+        indexing.index_again(connection, group, context_hash, its)
+    commands = tables.commands
+    connection.execute(commands.update().where(later(commands)).values(revision=None, error=None))
+
+
+def _add_history(rows: _Round) -> None:
+    """Where an update has two items with one key, the later overwrites the earlier."""
+    connection, now = rows.connection, time.time()
+    rows.save(tables.outcomes, lambda u: u.outcomes, **_RECORD, arrival=lambda _: now)
+    rows.save(tables.verdicts, lambda u: u.revisions)
+    rows.save(tables.merges, lambda u: u.merges, kind="group")
+    for group, joined in tables.MEMBERSHIPS.items():
+        moves = rows.columns(joined, partial(_moves, group))
+        execute(connection, _joining(connection.dialect.name, joined), **moves)
+
+    numbers = {(u.context_hash, run.outcome.id): run.number for u in rows.updates for run in u.outcomes}
+    rows.save(
+        tables.events,
+        lambda u: u.events,
+        time=lambda event: event.time.timestamp(),
+        gap_id=lambda event: getattr(event, "gap_id", None),
+        outcome_number=lambda event: numbers.get((event.context_hash, getattr(event, "outcome_id", ""))),
     )
+    firsts = rows.columns(tables.releases, _releases, release=itemgetter(0), first_seen=itemgetter(1))
+    insert_new(connection, tables.releases, **firsts)
 
 
-def _outdated(update: Update) -> _Rows:
-    yield tables.solutions, [{"gap_id": gap.id} for gap in update.gaps]
-    yield tables.knowledge, [{"id": id_} for id_ in update.removed]
-    for table in (tables.points, tables.regions):
-        yield table, [{"id": id_} for id_ in update.vectors.removed]
-
-
-def _removed(update: Update) -> _Rows:
-    for table in (tables.solutions, tables.buckets):
-        yield table, [{"gap_id": id_} for id_ in update.removed]
-    for table in _LISTED:
-        yield table, [{"id": id_} for id_ in update.removed]
-
-
-def _history(update: Update) -> _Rows:
-    stamp: _Row = {"revision": update.revision}
-    now = time.time()
-    yield tables.outcomes, [_outcome_row(each, update.revision, now) for each in update.outcomes]
-    verdicts = {each.outcome_number: each for each in update.revisions}.values()
-    yield tables.verdicts, [stamp | asdict(each) for each in verdicts]
-    times = {each.number: each.outcome.time for each in update.outcomes}
-    for (group, number), move in {(m.group, m.outcome_number): m for m in update.memberships}.items():
-        joined = {"outcome_number": number, "group_id": move.group_id, "cited": move.cited}
-        yield tables.MEMBERSHIPS[group], [stamp | joined | {"time": times.get(number, 0)}]
-    merges = {(each.group, each.old_id): each for each in update.merges}.values()
-    yield (
-        tables.merges,
-        [stamp | {"kind": m.group.value, "old_id": m.old_id, "new_id": m.new_id} for m in merges],
-    )
-    numbers = {each.outcome.id: each.number for each in update.outcomes}
-    yield tables.events, [_event_row(event, update.revision, numbers) for event in update.events]
-
-
-def _event_row(event: Event, revision: int, numbers: Mapping[str, int]) -> _Row:
+def _details(run: Accepted | Replacement) -> dict[str, object]:
     return {
-        "revision": revision,
-        "sequence": event.sequence,
-        "stream": event.stream.value,
-        "time": event.time.timestamp(),
-        "gap_id": getattr(event, "gap_id", None),
-        "outcome_number": numbers.get(event.outcome_id) if isinstance(event, NoveltyDetected) else None,
-        "body": event,
+        name: each for name, each in zip(_DETAILS, _details_of(run.outcome), strict=True) if each is not None
     }
 
 
-def _outcome_row(accepted: Accepted, revision: int, now: float) -> _Row:
-    return _record_columns(accepted.outcome) | {
-        "revision": revision,
-        "number": accepted.number,
-        "arrival": now,
-        "failed": accepted.failed,
-        "inferred": accepted.inferred,
-        "result": accepted.result.value,
-        "novelty": accepted.novelty,
-        "direction": accepted.direction,
-    }
+_RECORD: dict[str, _Getter] = {name: f"outcome.{name}" for name in _COLUMNS}
+_RECORD |= {"source": "outcome.origin.source", "position": "outcome.origin.position", "details": _details}
 
 
-def _record_columns(outcome: Outcome) -> _Row:
-    fields = asdict(outcome)
-    details = {name: fields[name] for name in _DETAILS if fields[name] is not None}
-    return {name: fields[name] for name in _COLUMNS} | asdict(outcome.origin) | {"details": details}
+def _moves(group: Group, update: Update) -> Iterable[Membership]:
+    return (move for move in update.memberships if move.group is group)
 
 
-def _releases(update: Update) -> _Rows:
-    outcomes = (accepted.outcome for accepted in reversed(update.outcomes))  # so that the first one stays
-    first = {
-        outcome.release[: tables.RELEASE_LENGTH]: outcome.time for outcome in outcomes if outcome.release
-    }
-    yield (
-        tables.releases,
-        [{"revision": update.revision, "release": r, "first_seen": first[r]} for r in first],
+@cache
+def _joining(dialect: str, joined: Table) -> Any:
+    """A membership has a copy of its outcome's time, which an earlier update may have written."""
+    context, number = bindparam("context_hash", type_=Text), bindparam("outcome_number", type_=BigInteger)
+    its_time = select(tables.outcomes.c.time).filter_by(context_hash=context, number=number).scalar_subquery()
+    return upserting(dialect, joined).values(
+        context_hash=context, outcome_number=number, time=func.coalesce(its_time, 0)
     )
 
 
-def _present(update: Update) -> _Rows:
-    if update.context is not None:
-        yield tables.contexts, [{"revision": update.revision, "body": update.context}]
-    yield (
-        tables.fingerprints,
-        [{"id": f.id, "use_count": f.use_count, "body": f} for f in update.fingerprints],
+def _releases(update: Update) -> Iterable[tuple[str, float]]:
+    outcomes = (run.outcome for run in reversed(update.outcomes))  # so that the first one stays
+    return {each.release[: tables.RELEASE_LENGTH]: each.time for each in outcomes if each.release}.items()
+
+
+def _set_vectors(rows: _Round) -> None:
+    rows.drop(lambda u: u.vectors.removed, tables.points.c.id, tables.regions.c.id)
+    rows.save(tables.points, lambda u: u.vectors.points)
+    rows.save(tables.regions, lambda u: u.vectors.regions)
+    rows.save(tables.risks, lambda u: filter(None, [u.vectors.risk]))
+    spaced = (update.context_hash for update in rows.updates if update.vectors.space)
+    generations = dict(look_up(rows.connection, tables.lenses.c.context_hash, spaced, "generation"))
+    rows.save(
+        tables.lenses,
+        lambda u: [u] if u.vectors.space else [],
+        body="vectors.space",
+        generation=lambda u: generations.get(u.context_hash) or uuid4().hex,
     )
-    yield tables.clusters, [{"id": c.id, "member_count": c.member_count, "body": c} for c in update.clusters]
-    yield tables.buckets, list(map(asdict, update.buckets))
-    yield tables.knowledge, [{"id": id_, "body": entry} for id_, entry in update.knowledge.items()]
-    yield tables.gaps, list(map(_gap_row, update.gaps))
+
+
+def _set_present(rows: _Round) -> None:
+    rows.drop(lambda u: [gap.id for gap in u.gaps], tables.solutions.c.gap_id)
+    rows.drop(lambda u: u.removed, tables.knowledge.c.id)
+    rows.save(tables.contexts, lambda u: filter(None, [u.context]))
+    rows.save(tables.fingerprints, lambda u: u.fingerprints)
+    rows.save(tables.clusters, lambda u: u.clusters)
+    rows.save(tables.buckets, lambda u: u.buckets)
+    rows.save(tables.knowledge, lambda u: u.knowledge.items(), id=itemgetter(0), body=itemgetter(1))
+    rows.save(
+        tables.gaps,
+        lambda u: u.gaps,
+        severity_rank="severity.rank",
+        ranking_rate=ranking_rate,
+        body=lambda gap: replace(gap, solutions=()),
+    )
+    rows.save(tables.solutions, _solutions)
+    of_gaps = tables.solutions.c.gap_id, tables.buckets.c.gap_id
+    rows.drop(lambda u: u.removed, *of_gaps, *(table.c.id for table in _LISTED))
+
+
+class _SolutionRow(NamedTuple):
+    gap_id: str
+    place: int
+    applied_at: float | None
+    body: Solution
+
+
+def _solutions(update: Update) -> Iterator[_SolutionRow]:
     for gap in update.gaps:
         for place, solution in enumerate(gap.solutions):
             decided = solution.applied_at or solution.withdrawn_at
-            row = {"gap_id": gap.id, "place": place, "applied_at": decided and decided.timestamp()}
-            yield tables.solutions, [{**row, "body": solution}]
+            yield _SolutionRow(gap.id, place, decided.timestamp() if decided else None, solution)
 
 
-def _gap_row(gap: Gap) -> _Row:
-    return {
-        "id": gap.id,
-        "status": gap.status.value,
-        "category": gap.category.value,
-        "severity_rank": gap.severity.rank,
-        "failure_count": gap.failure_count,
-        "kind": gap.kind.value,
-        "ranking_rate": ranking_rate(gap),
-        "avoidable_failures": gap.avoidable_failures,
-        "body": replace(gap, solutions=()),
-    }
-
-
-def _vectors(update: Update, generation: str | None) -> _Rows:
-    stamp: _Row = {"revision": update.revision}
-    vectors = update.vectors
-    yield tables.points, [asdict(point) | stamp for point in vectors.points]
-    yield tables.regions, [stamp | {"id": region.id, "body": region} for region in vectors.regions]
-    if vectors.risk:
-        yield tables.risks, [stamp | {"body": vectors.risk}]
-    if vectors.space:
-        yield tables.lenses, [stamp | {"generation": generation or uuid4().hex, "body": vectors.space}]
+def _set_patterns(connection: Connection, update: Update) -> None:
+    for changes in update.patterns:
+        if changes.full:
+            delete(connection, tables.patterns, context_hash=update.context_hash)
+        upsert(
+            connection,
+            tables.patterns,
+            context_hash=update.context_hash,
+            id=[each.pattern.id for each in changes.changed],
+            body=[each.pattern for each in changes.changed],
+            evidence=[changes.evidence.get(each.pattern.id) for each in changes.changed],
+            vector=[b64encode(each.vector).decode() for each in changes.changed],
+            near=[each.near for each in changes.changed],
+        )
+        delete(connection, tables.patterns, context_hash=update.context_hash, id=list(changes.removed))
 
 
 def _amend(connection: Connection, update: Update) -> None:
     """Change rows that earlier updates wrote. Each keeps its revision, so no rewind deletes it."""
-    outcomes, commands, key = tables.outcomes, tables.commands, {"context": update.context_hash}
-    replaced = [
-        key | {"outcome": each.number, "direction": each.direction} | _record_columns(each.outcome)
-        for each in update.replacements
-    ]
-    execute(connection, _ONE_OUTCOME, replaced)
-    if new := update.new_directions:
-        earlier = outcomes.c.context_hash == update.context_hash, outcomes.c.number <= new.through
+    outcomes, context_hash = tables.outcomes, update.context_hash
+    if update.replacements:
+        new = _Round(connection, [update]).columns(outcomes, lambda u: u.replacements, **_RECORD)
+        del new["revision"]
+        execute(connection, _ONE_OUTCOME, context=new.pop("context_hash"), of=new.pop("number"), **new)
+    if turned := update.new_directions:
+        earlier = outcomes.c.context_hash == context_hash, outcomes.c.number <= turned.through
         connection.execute(outcomes.update().where(*earlier).values(direction=None))
-        rows = [key | {"outcome": number, "direction": each} for number, each in new.by_number.items()]
-        execute(connection, _ONE_OUTCOME, rows)
-    numbers = {each.number for each in update.outcomes}
-    for group, joined in tables.MEMBERSHIPS.items():
-        older = {move.outcome_number for move in update.memberships if move.group is group} - numbers
-        execute(connection, _dating(joined), [key | {"outcome": number} for number in older])
+        numbers, directions = list(turned.by_number), list(turned.by_number.values())
+        execute(connection, _ONE_OUTCOME, context=context_hash, of=numbers, direction=directions)
     for receipt in update.receipts:
         backdated_to = receipt.backdated_to and receipt.backdated_to.timestamp()
-        its = commands.update().where(commands.c.number == receipt.number)
+        its = tables.commands.update().filter_by(number=receipt.number)
         connection.execute(
             its.values(revision=update.revision, error=receipt.error, backdated_to=backdated_to)
         )
-
-
-@cache
-def _dating(joined: Table) -> UpdateBase:
-    """Look up the time of an outcome that joined a group in a later update than its own."""
-    its_time = select(tables.outcomes.c.time).where(tables.of_outcome(joined)).scalar_subquery()
-    these = joined.c.context_hash == bindparam("context"), joined.c.outcome_number == bindparam("outcome")
-    return joined.update().where(*these).values(time=func.coalesce(its_time, 0))
-
-
-def _project_patterns(connection: Connection, update: Update) -> None:
-    key = {"context_hash": update.context_hash}
-    for changes in update.patterns:
-        delete(connection, tables.patterns, [key] if changes.full else [])
-        rows = [
-            key
-            | {"id": each.pattern.id, "body": each.pattern, "evidence": changes.evidence.get(each.pattern.id)}
-            | {"vector": b64encode(each.vector).decode(), "near": each.near}
-            for each in changes.changed
-        ]
-        upsert(connection, tables.patterns, rows)
-        delete(connection, tables.patterns, [key | {"id": id_} for id_ in changes.removed])

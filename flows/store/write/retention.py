@@ -22,7 +22,6 @@ from sqlalchemy import (
     Text,
     bindparam,
     func,
-    literal,
     select,
 )
 
@@ -37,27 +36,27 @@ _END = 2**63 - 1  # past every number
 
 def expire_history(connection: Connection, clocks: Mapping[str, Seconds], kept: Seconds) -> None:
     """`clocks` are by context hash, and `kept` is how old a row may be."""
-    arrived = time.time() - kept
-    rows = [{"context": key, "horizon": clock - kept, "arrived": arrived} for key, clock in clocks.items()]
+    horizons = [clock - kept for clock in clocks.values()]
+    limits = {"context": list(clocks), "horizon": horizons, "arrived": time.time() - kept}
     failures, outcomes, buckets, events, *about_outcomes = _expiries()
-    execute(connection, failures, rows)
-    expired = execute(connection, outcomes, rows)
+    execute(connection, failures, **limits)
+    expired = execute(connection, outcomes, **limits)
     for statement in (*(about_outcomes if expired else ()), buckets, events):
-        execute(connection, statement, rows)
+        execute(connection, statement, **limits)
 
 
 @cache
 def _expiries() -> list[Delete]:
-    context, horizon = bindparam("context", type_=Text), bindparam("horizon", type_=Double)
+    context, horizon = bindparam("context", "", Text), bindparam("horizon", 0.0, Double)
     outcomes, failures, events = tables.outcomes, tables.failures, tables.events
     kept, told = outcomes.alias(), events.alias()
-    is_recent = (kept.c.time >= horizon) | (kept.c.arrival >= bindparam("arrived", type_=Double))
+    is_recent = (kept.c.time >= horizon) | (kept.c.arrival >= bindparam("arrived", 0.0))
 
     def of_first_kept(column: ColumnElement[Any]) -> ColumnElement[Any]:
         recent = select(column).where(kept.c.context_hash == context, is_recent)
         return recent.order_by(kept.c.number).limit(1).scalar_subquery()
 
-    end = literal(_END, BigInteger)
+    end = bindparam("end", _END, BigInteger)
     first_outcome = func.coalesce(of_first_kept(kept.c.number), end)
     recent_events = select(told.c.sequence).where(
         told.c.context_hash == context,
@@ -91,17 +90,15 @@ def _expiries() -> list[Delete]:
     )
     keeps_older = func.coalesce(of_first_kept(kept.c.time), horizon) < horizon
 
-    def expired(table: Table, number: str) -> Delete:
-        return delete_before(table, number, first_outcome).where(table.c[number].not_in(still_joined))
+    def expired(table: Table, number: str, spared: Select[Any]) -> Delete:
+        return delete_before(table, number, first_outcome).where(table.c[number].not_in(spared))
 
     return [
-        delete_before(failures, "outcome_number", first_outcome).where(
-            failures.c.outcome_number.not_in(examples)
-        ),
-        expired(outcomes, "number"),
+        expired(failures, "outcome_number", examples),
+        expired(outcomes, "number", still_joined),
         delete_before(tables.buckets, "start", horizon).where(~keeps_older),
         delete_before(events, "sequence", first_event).where(events.c.sequence.not_in(history)),
-        *(expired(table, "outcome_number") for table in tables.ABOUT_OUTCOMES),
+        *(expired(table, "outcome_number", still_joined) for table in tables.ABOUT_OUTCOMES),
     ]
 
 
@@ -116,6 +113,6 @@ def _listed(context: ColumnElement[str]) -> Select[Any]:
 
 def expire_rejects(connection: Connection, keep: int) -> None:
     number = tables.rejects.c.number
-    kept = literal(min(keep, _END), BigInteger)  # a bare number would be sent as 32 bits
+    kept = bindparam("kept", min(keep, _END), BigInteger)  # a bare number would be sent as 32 bits
     newest_expired = select(number).order_by(number.desc()).offset(kept).limit(1)
     connection.execute(tables.rejects.delete().where(number <= newest_expired.scalar_subquery()))

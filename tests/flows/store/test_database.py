@@ -7,9 +7,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
 from openworld.flows.store import NoStoreError, Store, migrations, open_store
-from openworld.flows.store.database import FILE_NAME, Database
-from openworld.flows.store.request_words import index_all
+from openworld.flows.store.backends import FILE_NAME, open_database
 from openworld.flows.store.tables import failure_words, metadata
+from openworld.flows.store.write.indexing import index_all
 from openworld.operators.state.seen import digest
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -20,7 +20,7 @@ from tests.flows.store.test_search import asked, found
 
 @pytest.fixture
 def database(tmp_path):
-    with closing(Database(StoreConfig(), tmp_path, create=True)) as database:
+    with closing(open_database(StoreConfig(), tmp_path, create=True)) as database:
         yield database
 
 
@@ -107,9 +107,9 @@ def test_an_unusable_url_is_refused_without_its_password(tmp_path, url):
 def test_stored_requests_can_be_indexed_afterwards_as_an_upgrade_does(tmp_path):
     with closing(open_store(StoreConfig(), tmp_path, create=True)) as store:
         store.write([asked(1, 1, "Priya")])
-    with closing(Database(StoreConfig(), tmp_path, create=False)) as database:
+    with closing(open_database(StoreConfig(), tmp_path, create=False)) as database:
         store = Store(database, StoreConfig())
-        database.write(["words"], lambda connection: connection.execute(failure_words.delete()))
+        database.change("words", failure_words.delete())
         assert found(store, "priya") == []
-        database.write(["words"], index_all)
+        database.run(index_all, ["words"])
         assert found(store, "priya") == ["aa11"]

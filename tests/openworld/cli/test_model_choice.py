@@ -11,7 +11,8 @@ from openworld.flows.embedding import embedder
 from openworld.flows.embedding.pipeline import MULTILINGUAL_MODEL
 from openworld.flows.embedding.projection import ProjectionEncoder
 from openworld.flows.queries.advice import Adviser
-from openworld.flows.store import open_store, outcome_words
+from openworld.flows.store import open_store
+from openworld.flows.store.write import indexing
 from openworld.schemas.advice import Question
 from openworld.schemas.config import Config, StoreConfig
 from openworld.schemas.errors import OpenworldError
@@ -158,7 +159,7 @@ def test_a_model_that_cannot_be_loaded_changes_nothing(cli, read, two_gaps, monk
 
 
 def test_a_change_that_is_cut_off_before_its_snapshot_is_made_again(cli, read, two_gaps, monkeypatch):
-    before, project = summary(read), outcome_words.project
+    before, project = summary(read), indexing.project
 
     def fail_after(*arguments):
         project(*arguments)
@@ -166,7 +167,7 @@ def test_a_change_that_is_cut_off_before_its_snapshot_is_made_again(cli, read, t
 
     with monkeypatch.context() as patch:
         patch.setenv("OPENWORLD_EMBEDDING_MODEL", "acme/other")
-        patch.setattr(outcome_words, "project", fail_after)
+        patch.setattr(indexing, "project", fail_after)
         cli("run", "first.jsonl", status=1)
     assert read("search", REFUND)[0]["gap_id"] == two_gaps["refund"]
     assert "changes to acme/other" in cli("run", "first.jsonl").stderr

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from openworld.operators.gaps.placing import Topics, rank
+from openworld.operators.gaps.ledger.placing import Topics, rank
 from openworld.operators.learning.risk import risk_of
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts

@@ -14,7 +14,7 @@ from openworld.operators.context.state import DetectorState
 from openworld.operators.context.vector_changes import VectorChanges
 from openworld.operators.facts.member import Member
 from openworld.operators.gaps.gaps import Gaps
-from openworld.operators.gaps.ledger import GapsState
+from openworld.operators.gaps.ledger.ledger import GapsState
 from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.known_texts import KnownTexts
@@ -206,7 +206,7 @@ class Detector:
     def _update(self, base: int) -> Update:
         full, self._store_in_step = not self._store_in_step, True
         self._gaps.ledger.report()
-        figures, gaps, buckets = self._gaps.views.changed(everything=full)
+        figures, gaps, buckets = self._gaps.updates.changed(everything=full)
         clusters = self._novelty.changed_clusters(everything=full)
         knowledge = self._exchange.changed(everything=full)
         repeats, self._repeats = self._repeats, 0

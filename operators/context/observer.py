@@ -9,7 +9,7 @@ from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Verdict
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Novelty, Sighting
 from openworld.operators.patterns.distiller import Distiller

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps.ledger import Ledger
-from openworld.operators.gaps.precedents import GO_ON, Precedents, placed_at
+from openworld.operators.gaps.ledger.ledger import Ledger
+from openworld.operators.gaps.report.precedents import GO_ON, Precedents, placed_at
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.patterns.imported import moved_reports

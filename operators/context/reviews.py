@@ -4,9 +4,9 @@ from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal, Verdict
-from openworld.operators.gaps.expired import Tally
-from openworld.operators.gaps.figures import cited_verdicts
-from openworld.operators.gaps.ledger import Ledger
+from openworld.operators.gaps.ledger.expired import Tally
+from openworld.operators.gaps.ledger.figures import cited_verdicts
+from openworld.operators.gaps.ledger.ledger import Ledger
 from openworld.operators.window.verdicts import Judged
 from openworld.schemas.commands import ScoreOutcome
 from openworld.schemas.errors import OpenworldError

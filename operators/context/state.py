@@ -6,7 +6,7 @@ from openworld.operators.admission.repeats import Repeats
 from openworld.operators.context.reviews import Reviews
 from openworld.operators.context.sharing import ExchangeState
 from openworld.operators.facts.error_templates import ErrorTemplates
-from openworld.operators.gaps.ledger import GapsState
+from openworld.operators.gaps.ledger.ledger import GapsState
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.novelty import NoveltyState

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.ledger import Ledger
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.ledger import Ledger
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.search.rule import Topic

@@ -1,1 +1,1 @@
-"""What keeps failing: failures grouped into topics, and the life of each gap."""
+"""What keeps failing: when a context searches, what becomes of the rules found, and the life of each gap."""

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps.ledger import Ledger, keys_of
+from openworld.operators.gaps.ledger.ledger import Ledger, keys_of
+from openworld.operators.gaps.ledger.placing import Placer
+from openworld.operators.gaps.ledger.tracked import Part, TrackedGap
 from openworld.operators.gaps.lifecycle import Lifecycle
-from openworld.operators.gaps.placing import Placer
-from openworld.operators.gaps.tracked import Part, TrackedGap
 from openworld.operators.search import evidence
 from openworld.operators.search.faults import MOST
 from openworld.operators.search.rule import Rule

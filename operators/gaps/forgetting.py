@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps.figures import Figures
 from openworld.operators.gaps.gaps import Gaps
-from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.tracked import Part, TrackedGap
 from openworld.operators.search.balls import centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.scrubbing import quotes_another_gap, scrubbed

@@ -15,11 +15,11 @@ from openworld.operators.behaviors.measures import Measures
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps.adoption import Adoption
-from openworld.operators.gaps.ledger import GapsState, Ledger
+from openworld.operators.gaps.ledger.ledger import GapsState, Ledger
+from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.lifecycle import Lifecycle
-from openworld.operators.gaps.reporter import Reporter
-from openworld.operators.gaps.tracked import TrackedGap
-from openworld.operators.gaps.views import Views
+from openworld.operators.gaps.report.reporter import Reporter
+from openworld.operators.gaps.report.updates import Updates
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.search.search import Found, search
@@ -54,17 +54,18 @@ class Gaps:
         self.ledger = Ledger(state, window, config, journal)
         self.reporter = Reporter(self.ledger, context)
         self.lifecycle = Lifecycle(self.ledger, self.reporter)
-        self.views = Views(self.ledger, self.reporter)
+        self.updates = Updates(self.ledger, self.reporter)
+        self._span, self._step = config.gaps.window_seconds, bounds.step_of(config.gaps)
         self._is_paused = False
 
     def follow_clock(self, outcome: Outcome) -> None:
-        clock, step = self._journal.clock, bounds.step_of(self._config.gaps)
-        before = clock.seconded and clock.now // step
+        clock = self._journal.clock
         if not outcome.timed:
             clock.stand_in(outcome.time)
             return
-        clock.advance(outcome.time, self._config.gaps.window_seconds)
-        if clock.now // step != before or outcome.time < clock.now - self._config.gaps.window_seconds:
+        before = clock.seconded and clock.now // self._step
+        clock.advance(outcome.time, self._span)
+        if clock.now // self._step != before or outcome.time < clock.now - self._span:
             self.ledger.advance()
 
     def observe(self, member: Member, vector: Vector, measures: Measures) -> int:
@@ -101,7 +102,7 @@ class Gaps:
             return
         state, size = self._state, min(len(self._window), self._config.limits.recent_outcomes)
         state.block += 1
-        is_long = self._journal.now - state.block_start >= BLOCK * self._config.gaps.window_seconds
+        is_long = self._journal.now - state.block_start >= BLOCK * self._span
         is_full = state.block >= (BLOCK if size < LARGE else LONG_BLOCK) * size
         if state.block >= SMALLEST_BLOCK and (is_long or is_full):
             self.end_block(search=not state.sampling)

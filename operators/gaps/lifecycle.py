@@ -12,13 +12,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.facts.verdict import Signal
-from openworld.operators.gaps import changes, response
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.decision import Decision
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.ledger import Ledger
-from openworld.operators.gaps.reporter import Reporter
-from openworld.operators.gaps.tracked import Part, TrackedGap, earliest
+from openworld.operators.gaps import response
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.decision import Decision
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.ledger import Ledger
+from openworld.operators.gaps.ledger.tracked import Part, TrackedGap, earliest
+from openworld.operators.gaps.report import changes
+from openworld.operators.gaps.report.reporter import Reporter
 from openworld.operators.search.runs import MARGIN
 from openworld.schemas.events import GapStatusChanged, SolutionsGenerated
 from openworld.schemas.gap import MIN_SESSIONS, Category, Kind, Status

@@ -1,7 +1,7 @@
 """The graduated response: what the size of a cluster or gap calls for."""
 
-from openworld.operators.gaps.ledger import Ledger
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.ledger.ledger import Ledger
+from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.timeline.journal import Journal
 from openworld.schemas.events import StrategyFeedback

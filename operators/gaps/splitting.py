@@ -5,11 +5,11 @@ from copy import deepcopy
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps import applying
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.ledger import Ledger
-from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.gaps.ledger import applying
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.ledger import Ledger
+from openworld.operators.gaps.ledger.tracked import Part, TrackedGap
 from openworld.operators.search.balls import REACH, centre_of
 from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.ranking import identify

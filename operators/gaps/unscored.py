@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from openworld.operators.gaps.decision import Decision
 from openworld.operators.gaps.gaps import Gaps
+from openworld.operators.gaps.ledger.decision import Decision
+from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.response import stage
-from openworld.operators.gaps.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.search import balls, evidence
 from openworld.operators.search.rule import Rule, Topic

@@ -12,12 +12,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.facts.member import Member
-from openworld.operators.gaps.counts import Thinned
-from openworld.operators.gaps.expired import NOBODY, Expired, Tally
-from openworld.operators.gaps.figures import cited_verdicts
-from openworld.operators.gaps.ledger import GapsState
-from openworld.operators.gaps.placing import Placer
-from openworld.operators.gaps.tracked import Absorbed, Application, Part, TrackedGap
+from openworld.operators.gaps.ledger.counts import Thinned
+from openworld.operators.gaps.ledger.expired import NOBODY, Expired, Tally
+from openworld.operators.gaps.ledger.figures import cited_verdicts
+from openworld.operators.gaps.ledger.ledger import GapsState
+from openworld.operators.gaps.ledger.placing import Placer
+from openworld.operators.gaps.ledger.tracked import Absorbed, Application, Part, TrackedGap
 from openworld.operators.search.balls import REACH, centre_of
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.state.seen import digest

@@ -33,6 +33,7 @@ STORED = ("vector", "recent", "one_in", "part", "topic", "reported")  # the othe
 _CHANCE = 4.0  # over the root of the vector length: the likeness that unrelated requests do not reach
 _DRAWN = 2_654_435_761 ** np.arange(1, 17)  # multiplies the bits of the first components of a vector
 _FITTED = 1_000  # requests that the likeness is fitted to
+_MOVED_AT_ONCE = 1 << 18  # bytes, which stay in the processor's cache
 _UNMOVED = 0.998  # the mean likeness of points to their new places, from which they may stay as they are
 
 
@@ -215,7 +216,8 @@ class Window:
     def remove(self, gone: Mask) -> None:
         if gone.any():
             kept = np.flatnonzero(~gone)
-            self._buffers = {name: _with_room(column, kept) for name, column in self._buffers.items()}
+            for column in self._buffers.values():
+                _compact(column, kept)
             self.state.members = self.members(kept)
             self.behaviors.keep(kept.tolist())
             self._index()
@@ -309,9 +311,16 @@ def _hashes(halves: np.ndarray) -> list[int]:
     return [hash(each.tobytes()) for each in halves]
 
 
-def _with_room(column: np.ndarray, kept: Rows | None = None) -> np.ndarray:
-    """Copy a column, or some rows of it, to a larger one. New rows take no memory until they are written."""
-    kept = np.arange(len(column)) if kept is None else kept
-    larger = np.empty((4 * len(kept) + 4, *column.shape[1:]), column.dtype)
-    column.take(kept, axis=0, out=larger[: len(kept)], mode="clip")  # any other mode copies twice
+def _with_room(column: np.ndarray) -> np.ndarray:
+    """Copy a column to a larger one. New rows take no memory until they are written."""
+    larger = np.empty((4 * len(column) + 4, *column.shape[1:]), column.dtype)
+    larger[: len(column)] = column
     return larger
+
+
+def _compact(column: np.ndarray, kept: Rows) -> None:
+    """Move these rows to the front, in place."""
+    step = max(_MOVED_AT_ONCE // column[0].nbytes, 1)
+    for start in range(0, len(kept), step):
+        some = kept[start : start + step]
+        column[start : start + len(some)] = column.take(some, axis=0)

@@ -3,7 +3,7 @@ import pytest
 
 from openworld.operators.advice.placing import ContextVectors, advise
 from openworld.operators.advice.tsne import lay_out
-from openworld.operators.gaps.reporter import OUTAGE_TITLE
+from openworld.operators.gaps.report.reporter import OUTAGE_TITLE
 from openworld.schemas.commands import (
     ApplySolution,
     DismissGap,

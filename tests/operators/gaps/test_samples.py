@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from openworld.operators.gaps.expired import MAX_SESSIONS, Expired, Tally, sketched_sessions
+from openworld.operators.gaps.ledger.expired import MAX_SESSIONS, Expired, Tally, sketched_sessions
 from openworld.operators.window.verdicts import Judged
 from openworld.schemas.records import SampleEnd
 from openworld.schemas.time import DAY, HOUR

@@ -8,9 +8,9 @@ import numpy as np
 from openworld.operators.facts.fact import Fact
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal
-from openworld.operators.gaps.counts import Census, Counts
-from openworld.operators.gaps.expired import Tally, sketched_sessions
-from openworld.operators.gaps.tracked import Part, TrackedGap
+from openworld.operators.gaps.ledger.counts import Census, Counts
+from openworld.operators.gaps.ledger.expired import Tally, sketched_sessions
+from openworld.operators.gaps.ledger.tracked import Part, TrackedGap
 from openworld.operators.search.faults import MOST
 from openworld.operators.search.runs import ONLY_FAILURES
 from openworld.operators.text.shares import rounded

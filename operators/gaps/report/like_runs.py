@@ -5,8 +5,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from openworld.operators.behaviors import words
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.figures import Figures, Trials
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.figures import Figures, Trials
 from openworld.operators.search import evidence
 from openworld.operators.search.rule import Rule
 from openworld.operators.window.window import Rows
@@ -31,7 +31,7 @@ def occasion(rule: Rule) -> Rule:
     return replace(rule, conditions=(*setting, *words.calls_in(mistake)))
 
 
-class Conduct:
+class LikeRuns:
     def __init__(self, figures: Figures) -> None:
         self._figures, self._window, self._rule = figures, figures.window, figures.rule
 
@@ -43,7 +43,7 @@ class Conduct:
         return Trials(rows, self._figures.failed(rows))
 
     @cached_property
-    def like(self) -> Rows:
+    def rows(self) -> Rows:
         """The runs that could have made the mistake and did not, on the same or like requests."""
         window, rows = self._window, self.occasions.rows
         others = window.sample(rows[~self._figures.matching[rows]], OTHERS)
@@ -52,12 +52,12 @@ class Conduct:
         return like if len(like) >= FEWEST else like[:0]
 
     @cached_property
-    def like_counts(self) -> Counts:
-        return self._figures.weighed(self.like)
+    def counts(self) -> Counts:
+        return self._figures.weighed(self.rows)
 
     @property
     def is_borne_out(self) -> bool:
-        own, like = self._figures.failed(self._figures.rated), self._figures.failed(self.like)
+        own, like = self._figures.failed(self._figures.rated), self._figures.failed(self.rows)
         return bool(evidence.difference(own.sum(), len(own), like.sum(), len(like)) >= LIKELY)
 
     @cached_property
@@ -66,13 +66,13 @@ class Conduct:
         if words.is_plain_call(rule.conditions[-1]):  # a call is a mistake only where the request needs none
             has_fix = rule.within is not None and not rule.facts and self.is_borne_out
         else:
-            has_fix = self.is_borne_out or not len(self.like)
+            has_fix = self.is_borne_out or not len(self.rows)
         return Behavior(
             conditions=rule.conditions,
             facts=tuple((kind.value, value) for kind, value in rule.facts),
             on_topic=rule.within is not None,
-            like_failures=self.like_counts.failures,
-            like_runs=self.like_counts.total,
+            like_failures=self.counts.failures,
+            like_runs=self.counts.total,
             fix=words.fix(rule.conditions, comes_first) if has_fix else None,
             comes_first=comes_first,
         )

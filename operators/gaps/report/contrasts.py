@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
-from openworld.operators.gaps.changes import FEWEST
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.figures import Figures, Trials
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.figures import Figures, Trials
+from openworld.operators.gaps.report.changes import FEWEST
 from openworld.operators.search import evidence
 from openworld.operators.solutions.case import Contrast
 from openworld.operators.window.window import Mask

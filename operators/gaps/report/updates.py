@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
-from openworld.operators.gaps.causes import Causes, elsewhere
-from openworld.operators.gaps.counts import ByVerdict, Counts
-from openworld.operators.gaps.figures import Figures, baseline_of
-from openworld.operators.gaps.ledger import Ledger
-from openworld.operators.gaps.reporter import Reporter
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.ledger.counts import ByVerdict, Counts
+from openworld.operators.gaps.ledger.figures import Figures, baseline_of
+from openworld.operators.gaps.ledger.ledger import Ledger
+from openworld.operators.gaps.ledger.tracked import TrackedGap
+from openworld.operators.gaps.report.causes import Causes, elsewhere
+from openworld.operators.gaps.report.reporter import Reporter
 from openworld.operators.window import bounds
 from openworld.operators.window.verdicts import FAILURE
 from openworld.operators.window.window import Rows
@@ -27,7 +27,7 @@ class _Sent(NamedTuple):
     outside: object  # what the view took from the rest of the context
 
 
-class Views:
+class Updates:
     """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
 
     def __init__(self, ledger: Ledger, reporter: Reporter) -> None:

@@ -4,13 +4,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from openworld.operators.facts.verdict import Signal
-from openworld.operators.gaps import applying, changes, solver, wording
-from openworld.operators.gaps.causes import Causes
-from openworld.operators.gaps.conduct import Conduct
-from openworld.operators.gaps.decision import Decision
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.ledger import Ledger, keys_of
-from openworld.operators.gaps.precedents import Precedents
+from openworld.operators.gaps.ledger import applying
+from openworld.operators.gaps.ledger.decision import Decision
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.ledger import Ledger, keys_of
+from openworld.operators.gaps.report import cases, changes, wording
+from openworld.operators.gaps.report.causes import Causes
+from openworld.operators.gaps.report.like_runs import LikeRuns
+from openworld.operators.gaps.report.precedents import Precedents
 from openworld.operators.solutions import hints
 from openworld.operators.solutions.ranking import suggest, with_applied
 from openworld.operators.text.examples import pick_examples
@@ -68,7 +69,7 @@ class Reporter:
         return self._suggest(figures, causes, self._without_solutions(figures, causes))
 
     def view(self, figures: Figures, causes: Causes | None = None) -> Gap:
-        """`views.py` must know of whatever this takes from outside the gap."""
+        """`updates.py` must know of whatever this takes from outside the gap."""
         gap, causes = figures.gap, causes or Causes(figures)
         view = self._without_solutions(figures, causes)
         tried = [applying.measured(figures, each) for each in gap.applications]
@@ -88,11 +89,11 @@ class Reporter:
         ledger = self._ledger
         others = (ledger.figures(other) for other in ledger if other.applied and other is not figures.gap)
         remedies = [
-            each for other in others for each in solver.remedies(figures, causes, other, self.title(other))
+            each for other in others for each in cases.remedies(figures, causes, other, self.title(other))
         ]
-        remedies += self.precedents.remedies(figures, causes, solver.SIMILAR_GAP)
+        remedies += self.precedents.remedies(figures, causes, cases.SIMILAR_GAP)
         patterns = hints.nearest(ledger.state.hints.values(), figures.vectors)
-        return suggest(solver.case(figures, causes, view, remedies, patterns), ledger.config.solutions)
+        return suggest(cases.case(figures, causes, view, remedies, patterns), ledger.config.solutions)
 
     def _new_title(self, figures: Figures) -> str:
         """Name what sets its requests apart from the rest or, if that title is taken, from that gap's."""
@@ -109,7 +110,7 @@ class Reporter:
         """An error that is confined to a tool, and is on most of the failures, names the gap with it."""
         rule = figures.rule
         if rule.kind in (Kind.TOOL, Kind.ERROR):
-            fault = solver.fault(figures, causes or Causes(figures))
+            fault = cases.fault(figures, causes or Causes(figures))
             if fault.tool and fault.error and 2 * fault.failures >= len(figures.failures):
                 return f"{fault.tool}: {fault.error}"
         if rule.conditions and (doing := rule.subject):
@@ -133,9 +134,9 @@ class Reporter:
             id=gap.id,
             kind=gap.rule.kind,
             subject=gap.rule.subject,
-            behavior=causes.conduct.behavior if causes.conduct else None,
+            behavior=causes.like_runs.behavior if causes.like_runs else None,
             merged_behaviors=tuple(
-                Conduct(figures.of([part])).behavior
+                LikeRuns(figures.of([part])).behavior
                 for part in gap.parts
                 if part.rule.conditions and part.rule is not gap.rule
             ),

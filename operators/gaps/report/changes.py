@@ -6,9 +6,9 @@ import numpy as np
 
 from openworld.operators.facts.fact import Fact
 from openworld.operators.facts.member import usual_error
-from openworld.operators.gaps.conduct import occasion
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.figures import Figures, Trials
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.figures import Figures, Trials
+from openworld.operators.gaps.report.like_runs import occasion
 from openworld.operators.search import evidence
 from openworld.operators.search.evidence import times_odds
 from openworld.operators.search.mixing import are_mixed

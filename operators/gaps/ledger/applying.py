@@ -6,9 +6,9 @@ from math import inf
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps.counts import Counts
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.tracked import Application
+from openworld.operators.gaps.ledger.counts import Counts
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.tracked import Application
 from openworld.operators.solutions.applied import helped
 from openworld.operators.text.shares import rounded
 from openworld.operators.timeline.journal import Journal

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from openworld.operators.gaps import changes
-from openworld.operators.gaps.causes import Causes
-from openworld.operators.gaps.conduct import Conduct
-from openworld.operators.gaps.figures import Figures
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.report import changes
+from openworld.operators.gaps.report.causes import Causes
+from openworld.operators.gaps.report.like_runs import LikeRuns
 from openworld.operators.text.languages import languages_of
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Category, Cause, CauseKind, Kind, Status
@@ -61,7 +61,7 @@ def describe(figures: Figures, title: str, causes: Causes, outside: str | None) 
         sentences = [
             *rates(figures, runs),
             *_qualifications(figures, outside),
-            *([_like_runs(causes.conduct)] if causes.conduct and figures.counts.total else []),
+            *([_beside(causes.like_runs)] if causes.like_runs and figures.counts.total else []),
             *_remarks(figures, causes.found),
         ]
         if gap.source is VerdictSource.INFERRED and figures.failures:
@@ -126,12 +126,12 @@ def _inferred(figures: Figures, runs: str) -> Iterator[str]:
         }[baseline.source]
 
 
-def _like_runs(conduct: Conduct) -> str:
-    like = conduct.like_counts
+def _beside(like_runs: LikeRuns) -> str:
+    like = like_runs.counts
     if not like.total:
         return "There are too few like runs without this to compare with, so the requests may just be hard."
     counted = f"Of like runs without this, {like.failures:,} of {like.total:,} failed ({percent(like.rate)})"
-    return f"{counted}." if conduct.is_borne_out else f"{counted}, so the requests may just be hard."
+    return f"{counted}." if like_runs.is_borne_out else f"{counted}, so the requests may just be hard."
 
 
 def _qualifications(figures: Figures, outside: str | None) -> Iterator[str]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
-from openworld.operators.gaps.changes import FEWEST
-from openworld.operators.gaps.conduct import Conduct
-from openworld.operators.gaps.contrasts import Contrasts
-from openworld.operators.gaps.counts import ByVerdict, Census, Counts
-from openworld.operators.gaps.figures import Figures
-from openworld.operators.gaps.tracked import TrackedGap
+from openworld.operators.gaps.ledger.counts import ByVerdict, Census, Counts
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.tracked import TrackedGap
+from openworld.operators.gaps.report.changes import FEWEST
+from openworld.operators.gaps.report.contrasts import Contrasts
+from openworld.operators.gaps.report.like_runs import LikeRuns
 from openworld.operators.search.evidence import wilson
 from openworld.operators.search.faults import NEARLY_ALL
 from openworld.operators.text.shares import rounded
@@ -58,8 +58,8 @@ class Causes:
         return Contrasts(self._figures, self._figures.comparable)
 
     @cached_property
-    def conduct(self) -> Conduct | None:
-        return Conduct(self._figures) if self._figures.rule.conditions else None
+    def like_runs(self) -> LikeRuns | None:
+        return LikeRuns(self._figures) if self._figures.rule.conditions else None
 
     @cached_property
     def found(self) -> tuple[Cause, ...]:

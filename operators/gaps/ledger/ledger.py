@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.behaviors.measures import Measures
-from openworld.operators.gaps import applying
-from openworld.operators.gaps.counts import Census, Thinned
-from openworld.operators.gaps.figures import Figures, cited_verdicts
-from openworld.operators.gaps.placing import Placer
-from openworld.operators.gaps.tracked import Absorbed, Part, TrackedGap
+from openworld.operators.gaps.ledger import applying
+from openworld.operators.gaps.ledger.counts import Census, Thinned
+from openworld.operators.gaps.ledger.figures import Figures, cited_verdicts
+from openworld.operators.gaps.ledger.placing import Placer
+from openworld.operators.gaps.ledger.tracked import Absorbed, Part, TrackedGap
 from openworld.operators.search.rule import Rule
 from openworld.operators.solutions.hints import Hints
 from openworld.operators.timeline.journal import Journal

@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 
 from openworld.operators.facts.member import shares
-from openworld.operators.gaps import applying
-from openworld.operators.gaps.causes import Causes
-from openworld.operators.gaps.contrasts import Contrasts, name_of
-from openworld.operators.gaps.figures import Figures, Trials
+from openworld.operators.gaps.ledger import applying
+from openworld.operators.gaps.ledger.figures import Figures, Trials
+from openworld.operators.gaps.report.causes import Causes
+from openworld.operators.gaps.report.contrasts import Contrasts, name_of
 from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Case, Contrast, Fault, Remedy, find_fault
 from openworld.schemas.gap import Category, CauseKind, Gap, Kind
@@ -73,7 +73,7 @@ def _contrasts(figures: Figures, causes: Causes) -> list[Contrast]:
         among, is_subject = causes.contrasts, fact in figures.rule.facts
         if is_subject:
             everything = Trials(figures.until_latest, figures.failed(figures.until_latest))
-            among = Contrasts(figures, causes.conduct.occasions if causes.conduct else everything)
+            among = Contrasts(figures, causes.like_runs.occasions if causes.like_runs else everything)
         if fact[0] is CauseKind.STRATEGY or any(word in name_of(fact) for word in CHOICES):
             found.append(among.alternative(fact))
         elif (

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from openworld.operators.gaps import applying
-from openworld.operators.gaps.causes import Causes
-from openworld.operators.gaps.figures import Figures
+from openworld.operators.gaps.ledger import applying
+from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.report.causes import Causes
 from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Remedy
 from openworld.operators.solutions.scrubbing import FORGOTTEN, scrubbed

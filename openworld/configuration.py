@@ -1,6 +1,8 @@
-"""Reads the settings: a TOML file, then `OPENWORLD_*` variables over it."""
+"""Reads the settings: a TOML file, then `OPENWORLD_*` variables over it, then flags over those.
 
-import difflib
+tomllib parses and msgspec checks. What is left here finds each value, and words the error for a wrong one.
+"""
+
 import json
 import logging
 import math
@@ -8,6 +10,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -18,76 +21,56 @@ from openworld.flows.kafka.address import split_list
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 
-_PREFIX = "OPENWORLD_"
+TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+
 _MAX_BYTES = 1_048_576  # far above any configuration, so a log named by mistake is refused unread
 _MAX_INTEGER = 2**63 - 1  # TOML's own limit
 _TYPO_SIMILARITY = 0.85  # a variable in no section is worth a warning when it is this like a setting
 # What a word processor or a web page puts in, and the eye does not catch.
 _PASTED_MARKS = {"\u00a0": "no-break spaces with spaces", "\u201c": "curly quotes with straight ones"}
 
-_SECTIONS: dict[str, Any] = {field.name: field.type for field in msgspec.structs.fields(Config)}
-_TYPES: dict[str, Any] = {
-    f"{section}.{field.name}": field.type
+_SECTIONS: dict[str, Any] = Config.__annotations__
+_TYPES = {
+    f"{section}.{name}": kind
     for section, struct in _SECTIONS.items()
-    for field in msgspec.structs.fields(struct)
+    for name, kind in struct.__annotations__.items()
 }
-_TABLES = [key for key, kind in _TYPES.items() if kind == dict[str, str]]  # their names are another library's
+_VARIABLES = {f"OPENWORLD_{key.replace('.', '_').upper()}": key for key in _TYPES}
+_TABLES = [name for name, key in _VARIABLES.items() if _TYPES[key] == dict[str, str]]  # of Kafka's properties
+
+
+def state_folder(given: str | None) -> Path:
+    return expand_home(given or os.environ.get("OPENWORLD_STATE") or ".openworld")
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on an unknown user
 
 
 def load_config(
-    path: Path | None, environment: Mapping[str, str] = os.environ, overrides: Mapping[str, Any] | None = None
+    path: str | os.PathLike[str] | None,
+    environment: Mapping[str, str] = os.environ,
+    overrides: Mapping[str, Any] | None = None,
+    flags: Mapping[str, Any] | None = None,
 ) -> Config:
-    """Return the settings in force, or raise a `UsageError` that names the key and where it was set."""
-    settings = dict(_from_sections(_read_toml(path), str(path))) if path is not None else {}
+    """Return the settings in force, or raise a `UsageError` that names the key and where it was set.
+
+    `overrides` has sections, as a file does. `flags` has values that are already checked, by SECTION.KEY.
+    """
+    path = environment.get("OPENWORLD_CONFIG") or None if path is None else path
+    settings = {} if path is None else dict(_from_sections(_read_toml(expand_home(path)), str(path)))
     for key, value in (*_from_variables(environment), *_from_sections(overrides or {}, "config")):
-        before = settings.get(key)
-        settings[key] = before | value if isinstance(before, dict) and isinstance(value, dict) else value
+        settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
+    for key, value in (flags or {}).items():
+        settings[key] = settings.get(key, ()) + value if key == "input.map" else value
     sections = {}
     for section, struct in _SECTIONS.items():
-        prefix = f"{section}."
-        values = {key.removeprefix(prefix): v for key, v in settings.items() if key.startswith(prefix)}
+        given = {key.split(".")[1]: value for key, value in settings.items() if key.startswith(f"{section}.")}
         try:
-            sections[section] = struct(**values)
+            sections[section] = struct(**given)
         except ValueError as error:
             raise UsageError(f"the settings of [{section}] disagree: {error}") from None
     return Config(**sections)
-
-
-def _from_sections(sections: Mapping[str, Any], place: str) -> Iterator[tuple[str, object]]:
-    for section, table in sections.items():
-        if not isinstance(table, Mapping):
-            if section in _SECTIONS:
-                raise UsageError(f"{place}: {section} must be a section, written [{section}]")
-            home, _, name = _nearest_setting(section).partition(".")
-            raise UsageError(
-                f"{place}: {section} is outside any section; did you mean {name} under [{home}]?"
-            )
-        if section not in _SECTIONS:
-            nearest = _nearest(section, _SECTIONS)
-            raise UsageError(f"{place}: unknown section [{section}]; did you mean [{nearest}]?")
-        for name, value in table.items():
-            key = f"{section}.{name}"
-            if key not in _TYPES:
-                raise UsageError(
-                    f"{place}: unknown key {key}; did you mean {_nearest_setting(name, section)}?"
-                )
-            if key in _TABLES:
-                yield key, dict(_flattened(value, "", f"{place}: {key}"))
-            else:
-                yield key, _convert(key, [value], place)
-
-
-def _flattened(value: object, name: str, place: str) -> Iterator[tuple[str, str]]:
-    """TOML reads a name with dots as nested tables. No error quotes a value: it may be a secret."""
-    if isinstance(value, dict):
-        for part, inner in value.items():
-            yield from _flattened(inner, f"{name}.{part}" if name else part, place)
-    elif not name:
-        raise UsageError(f"{place} must be a table of names and values")
-    elif isinstance(value, str | int | float):
-        yield name, value if isinstance(value, str) else json.dumps(value)
-    else:
-        raise UsageError(f"{place}.{name} must be a string, a number, true or false")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -108,36 +91,61 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}{''.join(hints)}") from None
 
 
-def _from_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, object]]:
-    keys = {_variable(key): key for key in _TYPES}
+def _from_sections(sections: Mapping[str, Any], place: str) -> Iterator[tuple[str, Any]]:
+    for section, table in sections.items():
+        if not isinstance(table, Mapping):
+            if section in _SECTIONS:
+                raise UsageError(f"{place}: {section} must be a section, written [{section}]")
+            home, name = _nearest_key(section).split(".")
+            raise UsageError(
+                f"{place}: {section} is outside any section; did you mean {name} under [{home}]?"
+            )
+        if section not in _SECTIONS:
+            nearest = _nearest(section.lower(), _SECTIONS)
+            raise UsageError(f"{place}: unknown section [{section}]; did you mean [{nearest}]?")
+        for name, value in table.items():
+            key = f"{section}.{name}"
+            if key not in _TYPES:
+                raise UsageError(f"{place}: unknown key {key}; did you mean {_nearest_key(name, section)}?")
+            if _TYPES[key] == dict[str, str]:
+                yield key, dict(_flattened(value, "", f"{place}: {key}"))
+            else:
+                yield key, _convert(key, [value], place)
+
+
+def _flattened(value: object, name: str, place: str) -> Iterator[tuple[str, str]]:
+    """TOML reads a name with dots as nested tables. No error quotes a value: it may be a secret."""
+    if isinstance(value, dict):
+        for part, inner in value.items():
+            yield from _flattened(inner, f"{name}.{part}" if name else part, place)
+    elif not name:
+        raise UsageError(f"{place} must be a table of names and values")
+    elif isinstance(value, str | int | float):
+        yield name, value if isinstance(value, str) else json.dumps(value)
+    else:
+        raise UsageError(f"{place}.{name} must be a string, a number, true or false")
+
+
+def _from_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
     for variable, text in sorted(environment.items()):
-        if not variable.startswith(_PREFIX) or not text.strip():
+        if not variable.startswith("OPENWORLD_") or not text.strip():
             continue
         name = variable.upper().replace("__", "_")
-        if table := next((key for key in _TABLES if name.startswith(f"{_variable(key)}_")), None):
-            entry = name.removeprefix(f"{_variable(table)}_").lower().replace("_", ".")
-            yield table, {entry: text.rstrip("\r\n")}
-        elif keys.get(name) in _TABLES:
+        _, section, *words = name.split("_")
+        if table := next((each for each in _TABLES if name.startswith(f"{each}_")), None):
+            entry = name.removeprefix(f"{table}_").lower().replace("_", ".")
+            yield _VARIABLES[table], {entry: text.rstrip("\r\n")}
+        elif name in _TABLES:
             raise UsageError(f"{variable} is a table: set each entry by itself, as {name}_NAME")
-        elif keys.get(name) == "embedding.prefix":  # its last space counts
-            yield keys[name], text.rstrip("\r\n")
-        elif name in keys:
-            yield keys[name], _convert(keys[name], _readings(text.strip()), variable)
-        elif not {"PORT", "SERVICE"}.isdisjoint(name.split("_")):
+        elif key := _VARIABLES.get(name):
+            value = text.rstrip("\r\n") if key == "embedding.prefix" else text.strip()  # its spaces count
+            yield key, _convert(key, _readings(value), variable)
+        elif {"PORT", "SERVICE"} & {section, *words}:
             continue  # Kubernetes sets OPENWORLD_STORE_PORT and the like for a service named openworld-store
-        elif _is_in_a_section(name):
-            raise UsageError(f"unknown setting {variable}; did you mean {_nearest(name, keys)}?")
-        elif close := difflib.get_close_matches(name, keys, 1, _TYPO_SIMILARITY):
+        elif section.lower() in _SECTIONS and any(words):
+            raise UsageError(f"unknown setting {variable}; did you mean {_nearest(name, _VARIABLES)}?")
+        elif close := get_close_matches(name, _VARIABLES, 1, _TYPO_SIMILARITY):
             logging.getLogger("openworld").warning("%s is ignored; did you mean %s?", variable, close[0])
-
-
-def _variable(key: str) -> str:
-    return _PREFIX + key.replace(".", "_").upper()
-
-
-def _is_in_a_section(variable: str) -> bool:
-    section, _, name = variable.removeprefix(_PREFIX).lower().partition("_")
-    return section in _SECTIONS and bool(name)
 
 
 def _readings(text: str) -> list[object]:
@@ -146,12 +154,10 @@ def _readings(text: str) -> list[object]:
         with suppress(ValueError, RecursionError):
             return [tomllib.loads(f"list = {text}")["list"], text]
         return [text]
-    readings: list[object] = [text, text.lower()]
+    readings: list[object] = [text, text.lower(), TRUTH.get(text.lower(), text)]
     for number in (int, float):
         with suppress(ValueError):
             readings.append(number(text))
-    if text.lower() in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        readings.append(text.lower() in ("true", "yes", "on", "1"))
     return [*readings, [item.strip() for item in split_list(text, ",")]]
 
 
@@ -173,8 +179,8 @@ def _allowed(kind: inspect.Type) -> str:
     match kind:
         case inspect.UnionType(types=types):
             return ", or ".join(_allowed(each) for each in types if not isinstance(each, inspect.NoneType))
-        case inspect.LiteralType(values=values):
-            return " or ".join(f'"{value}"' for value in values)
+        case inspect.LiteralType(values=choices) | inspect.EnumType(cls=choices):
+            return " or ".join(f'"{choice}"' for choice in choices)
         case inspect.IntType() | inspect.FloatType():
             limits = {"above": kind.gt, "at least": kind.ge, "below": kind.lt, "at most": kind.le}
             bounds = " and ".join(f"{word} {at:,.10g}" for word, at in limits.items() if at is not None)
@@ -182,29 +188,18 @@ def _allowed(kind: inspect.Type) -> str:
             return f"{noun} that is {bounds}" if bounds else noun
         case inspect.BoolType():
             return "true or false"
-        case inspect.EnumType(cls=choices):
-            return " or ".join(f'"{choice.value}"' for choice in choices)
-        case inspect.VarTupleType(item_type=inspect.EnumType() | inspect.LiteralType() as item):
+        case inspect.VarTupleType(item_type=inspect.EnumType() as item):
             return f"a list in which each is {_allowed(item)}"
         case inspect.VarTupleType():
             return 'a list of strings, such as ["a", "b"]'
-        case _:
-            return "a string"
+    return "a string"
 
 
-def _nearest_setting(name: str, section: str | None = None) -> str:
-    """The key may be right and its section wrong, so look in all, and prefer its own on a tie."""
-
-    def closeness(key: str) -> tuple[float, bool]:
-        home, _, known = key.partition(".")
-        return _similarity(name, known), home == section
-
-    return max(_TYPES, key=closeness)
+def _nearest_key(name: str, section: str | None = None) -> str:
+    """The name may be right and its section wrong, so look in all, and prefer its own on a tie."""
+    likeness = {key: SequenceMatcher(a=key.split(".")[1], b=name.lower()[:100]).ratio() for key in _TYPES}
+    return max(_TYPES, key=lambda key: (likeness[key], key.startswith(f"{section}.")))
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:
-    return max(known, key=lambda each: _similarity(name, each))
-
-
-def _similarity(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one[:100].lower(), other.lower()).ratio()
+    return get_close_matches(name[:100], known, n=1, cutoff=0)[0]

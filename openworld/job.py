@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
 
-from openworld.configuration import load_config
+from openworld.configuration import TRUTH, load_config, state_folder
 from openworld.flows.kafka.address import split_list
 from openworld.flows.state.folder import Manifest, read_manifest
 from openworld.flows.system.disk import private_files
@@ -33,12 +33,11 @@ def flow(
         raise UsageError("openworld.job:flow starts only under `python -m bytewax.run`")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("openworld").setLevel(logging.INFO)
-    config = config or os.environ.get("OPENWORLD_CONFIG")
     try:
         return _start(
             sources or tuple(split_list(os.environ.get("OPENWORLD_SOURCES", ""), os.pathsep)),
-            Path(state or os.environ.get("OPENWORLD_STATE") or ".openworld"),
-            load_config(Path(config) if config else None),
+            state_folder(state),
+            load_config(config or None),
             _follow_variable() if follow is None else follow,
         )
     except OpenworldError as error:
@@ -102,7 +101,7 @@ def _fail(error: OpenworldError) -> NoReturn:
 
 
 def _follow_variable() -> bool:
-    value = os.environ.get("OPENWORLD_FOLLOW", "").lower()
-    if value not in ("", "0", "false", "no", "1", "true", "yes"):
+    value = os.environ.get("OPENWORLD_FOLLOW", "").lower() or "false"
+    if value not in TRUTH:
         raise UsageError(f"OPENWORLD_FOLLOW must be true or false, not {value!r}")
-    return value in ("1", "true", "yes")
+    return TRUTH[value]

@@ -1,4 +1,4 @@
-"""`openworld history`: the timeline of gap and feedback events."""
+"""`openworld history`: the timeline of gap and feedback events, and the log of people's commands."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,81 +6,80 @@ from typing import Any
 import click
 import msgspec
 
-from openworld.cli import output
-from openworld.cli.workspace import Workspace, json_option, limit_option, pass_workspace
+from openworld.cli.output import heading, note_if_cut, say
+from openworld.cli.tables import show_fields, show_table
+from openworld.cli.workspace import Query, Result, Workspace, limit_option
 from openworld.flows.queries.formatting import clip, counted, moment, short
-from openworld.flows.store import gap_name
+from openworld.flows.store import Key, Reader, gap_name
 from openworld.flows.store.read.names import Names
-from openworld.flows.store.read.outcomes import Key
 from openworld.operators.text.shares import percent
+from openworld.schemas import events
 from openworld.schemas.commands import GapCommand, LoggedCommand, ScoreOutcome
-from openworld.schemas.events import (
-    Event,
-    GapStatusChanged,
-    SolutionApplied,
-    SolutionsGenerated,
-    SolutionWithdrawn,
-    StrategyFeedback,
-    Stream,
-)
-from openworld.schemas.gap import Status
+from openworld.schemas.gap import Gap, Status
 from openworld.schemas.time import HOUR
 
-STREAMS = (Stream.GAPS, Stream.FEEDBACK)
+_STREAMS = (events.Stream.GAPS, events.Stream.FEEDBACK)
+_LATEST_SHOWN = 8  # on a gap's page
 _REQUEST_CHARACTERS = 80
 _LOGGED_APART = {*GapCommand.__struct_fields__, "other_last_command"} - {"gap_id"}
 
 
-@click.command()
+@click.command(cls=Query)
 @click.option("--gap", "gap_id", metavar="ID", help="Only this gap's events.")
 @click.option("--triage", is_flag=True, help="List people's commands instead: who, when and why.")
 @limit_option(50)
-@json_option
-@pass_workspace
-def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int | None, as_json: bool) -> None:
+def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int | None) -> Result:
     """List the latest gap and feedback events, oldest first."""
-    with workspace.reading() as reader:
-        gap = None if gap_id is None else reader.gap(gap_id)
-        if triage:
-            log = reader.triage_log(gap)[-(limit or 0) :]
-            output.print_json(log) if as_json else show_log(log, reader.names.of([e.command for e in log]))
-            return
-        events = reader.latest_events(STREAMS, gap=gap, limit=limit)
-        names, (_, timed) = reader.names.of(events), reader.finder.latest_arrival()
-    if as_json:
-        output.print_json(events)
-    elif not events:
-        output.say("No gap or feedback events yet.")
-        workspace.suggest("See what has been read", "status")
-    else:
-        output.show_table(_event_row(event, names, timed=timed) for event in events)
-        if len(events) == limit:
-            output.note(f"These are the latest {limit:,}. For earlier ones, raise --limit.")
-
-
-def show_log(log: Sequence[LoggedCommand], names: Names) -> None:
-    if not log:
-        output.say("Nobody has triaged anything yet.")
+    reader = workspace.reader
+    gap = None if gap_id is None else reader.gap(gap_id)
+    if triage:
+        log = reader.triage_log(gap)[-(limit or 0) :]
+        yield log
+        _show_log(reader, log)
         return
-    output.show_table(_log_row(each, names.as_seen(each.command)) for each in log)
+    found = reader.latest_events(_STREAMS, gap=gap, limit=limit)
+    yield found
+    if not found:
+        say("No gap or feedback events yet.")
+        workspace.suggest("See what has been read", "status")
+        return
+    names, (_, timed) = reader.names.of(found), reader.finder.latest_arrival()
+    show_table(_event_row(event, names, timed=timed) for event in found)
+    if len(found) == limit:
+        note_if_cut("latest", len(found), None)
+
+
+def show_latest(reader: Reader, gap: Gap) -> None:
+    if found := reader.latest_events(_STREAMS, gap=gap, limit=_LATEST_SHOWN):
+        names, (_, timed) = reader.names.of(found), reader.finder.latest_arrival()
+        heading("History")
+        show_fields((moment(each.time) if timed else "-", _describe(each, names)) for each in found)
+    if log := reader.triage_log(gap)[-_LATEST_SHOWN:]:
+        heading("Triage")
+        _show_log(reader, log)
+
+
+def _show_log(reader: Reader, log: Sequence[LoggedCommand]) -> None:
+    if log:
+        names = reader.names.of([each.command for each in log])
+        show_table(_log_row(each, names.as_seen(each.command)) for each in log)
+    else:
+        say("Nobody has triaged anything yet.")
 
 
 def _log_row(entry: LoggedCommand, names: Names) -> dict[str, str]:
     command, receipt = entry.command, entry.receipt
-    fields = msgspec.to_builtins(command)
+    fields = {k: v for k, v in msgspec.to_builtins(command).items() if v and k not in _LOGGED_APART}
     kind = fields.pop("kind").replace("_", " ")
-    given = (
-        _argument(name, value, names) for name, value in fields.items() if value and name not in _LOGGED_APART
-    )
+    given = ", ".join(_argument(name, value, names) for name, value in fields.items())
     former = names.former_titles.get(command.number)
-    fate = "still queued" if receipt is None else receipt.error and f"refused: {receipt.error}"
     parts = [
         _scored(command, names)
         if isinstance(command, ScoreOutcome)
-        else f"{kind}: {', '.join(given)}".removesuffix(": "),
+        else f"{kind}: {given}".removesuffix(": "),
         former and f"it was “{former}”",
         command.reason and f"why: {command.reason}",
-        fate,
+        "still queued" if receipt is None else receipt.error and f"refused: {receipt.error}",
         receipt.backdated_to and f"in effect from {moment(receipt.backdated_to)}" if receipt else None,
     ]
     when = moment(command.requested_at) if command.requested_at else ""
@@ -100,9 +99,7 @@ def _argument(name: str, value: Any, names: Names) -> str:
     noun = name.removesuffix("_id").replace("_", " ")
     if name == "solution_id" and value in names.solutions:
         return f"{noun} “{names.solutions[value]}”"
-    if name in ("gap_id", "other_id", "cluster_id"):
-        return f"{noun} {_named(value, names)}"
-    return f"{noun} {value}"
+    return f"{noun} {_named(value, names) if name in ('gap_id', 'other_id', 'cluster_id') else value}"
 
 
 def _named(id_: str, names: Names) -> str:
@@ -115,7 +112,7 @@ def _named(id_: str, names: Names) -> str:
     return f"{short(id_)} {text}" if text else short(id_)
 
 
-def _change(event: GapStatusChanged, names: Names) -> str:
+def _change(event: events.GapStatusChanged, names: Names) -> str:
     if event.merged_id:
         return f"{event.new_status}, on absorbing gap {_named(event.merged_id, names)}"
     if event.split_from:
@@ -128,33 +125,32 @@ def _change(event: GapStatusChanged, names: Names) -> str:
     return event.new_status
 
 
-def describe(event: Event, names: Names) -> str:
+def _describe(event: events.Event, names: Names) -> str:
     match event:
-        case GapStatusChanged():
+        case events.GapStatusChanged():
             return f"{_change(event, names)}: {gap_name(event)}"
-        case SolutionsGenerated(solutions=()):
-            return "no solution to suggest"
-        case SolutionsGenerated():
-            return f"{counted(len(event.solutions), 'solution')} suggested"
-        case SolutionApplied():
+        case events.SolutionsGenerated(solutions=solutions):
+            return (
+                f"{counted(len(solutions), 'solution')} suggested" if solutions else "no solution to suggest"
+            )
+        case events.SolutionApplied():
             return f"applied: {event.solution.description}"
-        case SolutionWithdrawn():
+        case events.SolutionWithdrawn():
             return f"withdrawn: {event.solution.description}"
-        case StrategyFeedback(exploration_bonus=float(bonus)):
+        case events.StrategyFeedback(exploration_bonus=float(bonus)):
             return f"agent asked to explore on {percent(bonus)} of such requests"
-        case StrategyFeedback(confidence_change=float(change)):
+        case events.StrategyFeedback(confidence_change=float(change)):
             return f"confidence in {event.learning_category or 'such'} learnings: {change:+.0%}"
-        case StrategyFeedback():
+        case events.StrategyFeedback():
             return event.reason
-        case _:
-            raise ValueError(f"{type(event).__name__} is not part of the history")
+    raise ValueError(f"{type(event).__name__} is not part of the history")
 
 
-def _event_row(event: Event, names: Names, *, timed: bool) -> dict[str, str]:
+def _event_row(event: events.Event, names: Names, *, timed: bool) -> dict[str, str]:
     gap_id, cluster_id = getattr(event, "gap_id", None), getattr(event, "cluster_id", None)
     about = f"gap {short(gap_id)}" if gap_id else f"cluster {short(cluster_id or '')}"
     name = names.gaps[gap_id] if gap_id else names.clusters.get(cluster_id or "")
-    told = describe(event, names)
-    if name and name.text and not isinstance(event, GapStatusChanged):
+    told = _describe(event, names)
+    if name and name.text and not isinstance(event, events.GapStatusChanged):
         told += f" ({clip(name.text, _REQUEST_CHARACTERS)})"
     return {"Time": moment(event.time) if timed else "-", "About": about, "Event": told}

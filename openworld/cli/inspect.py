@@ -1,53 +1,42 @@
 """`openworld inspect`: how a file would be read."""
 
-import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
-import msgspec
+from msgspec.structs import asdict, replace
 
-from openworld.cli.input_options import input_options
-from openworld.cli.output import heading, print_json, say, show_fields, show_table
-from openworld.cli.workspace import Workspace, json_option, pass_workspace
+from openworld.cli.output import heading, print_json, say
+from openworld.cli.run import input_options
+from openworld.cli.summary import say_likely_verdicts
+from openworld.cli.tables import show_fields, show_table
+from openworld.cli.workspace import Command, Workspace, count_option, json_option
 from openworld.flows.queries.formatting import clip, counted, moment
+from openworld.flows.sources.inspection import Inspection, inspect_source
 from openworld.operators.facts.verdict import judge
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.pattern import Fragment
 from openworld.schemas.signals import VERDICT_WORDS, RunSignal, VerdictSource
 from openworld.schemas.time import utc
 
-if TYPE_CHECKING:
-    from openworld.flows.sources.inspection import Inspection
-
-_LIKELY_SHOWN = 5
 _NO_PATTERN = "none: it reads as a failure, as plumbing, or as about no one. A Type: line settles it"
 
 
-@click.command(short_help="Show how a file would be read, and change nothing.")
+@click.command(cls=Command)
 @click.argument("source", metavar="FILE")
-@click.option(
-    "--limit", metavar="N", type=click.IntRange(1), default=5, help="Show N outcomes.  [default: 5]"
-)
+@count_option(5, "Show N outcomes.")
 @json_option
-@pass_workspace
 @input_options
 def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, as_json: bool) -> None:
     """Show a file's format, where each field comes from, and its first outcomes.
 
     FILE may be - for stdin. No state is read or written.
     """
-    from openworld.flows.sources.inspection import inspect_source
-
     found = inspect_source(source, workspace.config, format_)
-    found = msgspec.structs.replace(found, outcomes=found.outcomes[:limit], rejects=found.rejects[:limit])
+    found = replace(found, outcomes=found.outcomes[:limit], rejects=found.rejects[:limit])
     failing = failing_signals(workspace.config.failure)
     if as_json:
-        print_json(
-            msgspec.structs.asdict(found) | {"outcomes": [_as_json(each, failing) for each in found.outcomes]}
-        )
+        print_json(asdict(found) | {"outcomes": [_as_json(each, failing) for each in found.outcomes]})
     else:
         _show(found, failing)
     if not (found.outcome_count or found.score_count):
@@ -55,7 +44,7 @@ def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, 
 
 
 def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, object]:
-    verdict, fields = judge(outcome, failing), msgspec.structs.asdict(outcome)
+    verdict, fields = judge(outcome, failing), asdict(outcome)
     del fields["dialogue"], fields["error_is_of_step"], fields["assumed_scale"]
     source = VerdictSource.INFERRED if verdict.inferred else VerdictSource.GIVEN
     return fields | {
@@ -66,13 +55,11 @@ def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, objec
     }
 
 
-def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
+def _show(found: Inspection, failing: frozenset[RunSignal]) -> None:
     show_fields(_facts(found))
     if found.mapping:
         heading("Mapping")
-        show_fields(
-            [*found.mapping.items(), *([("(unused)", ", ".join(found.unused))] if found.unused else [])]
-        )
+        show_fields([*found.mapping.items(), ("(unused)", ", ".join(found.unused) or None)])
     if found.outcomes:
         heading("First outcomes")
     for outcome in found.outcomes:
@@ -90,17 +77,10 @@ def _show(found: "Inspection", failing: frozenset[RunSignal]) -> None:
             "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, "
             'or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
         )
-    show_likely_verdicts(found)
+    say_likely_verdicts(found.likely_verdicts)
 
 
-def show_likely_verdicts(found: "Inspection") -> None:
-    if paths := found.likely_verdicts[:_LIKELY_SHOWN]:
-        flag = shlex.quote(f"success={paths[0]}")
-        say(f"These fields are true or false, and may be the verdict: {clip(', '.join(paths))}.")
-        say(f"To use one, give --map {flag}, or failed= in place of success= if true means failure.")
-
-
-def _facts(found: "Inspection") -> Iterator[tuple[str, str]]:
+def _facts(found: Inspection) -> Iterator[tuple[str, str]]:
     details = [
         f"in {found.layout}" if found.layout != found.format else None,
         found.compression,
@@ -120,26 +100,19 @@ def _facts(found: "Inspection") -> Iterator[tuple[str, str]]:
         yield "Order", "not by time. `run` sorts files, but not stdin"
 
 
-def _fields(outcome: Outcome) -> list[tuple[str, str | None]]:
-    return [
-        ("text", outcome.text),
-        ("id", outcome.id),
-        ("time", moment(utc(outcome.time))),
-        ("context", " ".join(f"{key}={value}" for key, value in outcome.context.items())),
-        ("session", outcome.session_id),
-        ("user", outcome.user_id),
-        ("release", outcome.release),
-        ("tools", ", ".join(outcome.tools or ())),
-        ("error", outcome.error),
-        ("signals", ", ".join(outcome.signals or ())),
-        ("url", outcome.url),
-        *(_fragment_fields(outcome.fragment) if outcome.fragment else ()),
-    ]
-
-
-def _fragment_fields(fragment: Fragment) -> list[tuple[str, str | None]]:
-    return [
-        ("pattern", fragment.type or _NO_PATTERN),
-        ("implication", fragment.implication),
-        ("related", ", ".join(fragment.related)),
-    ]
+def _fields(outcome: Outcome) -> Iterator[tuple[str, str | None]]:
+    yield "text", outcome.text
+    yield "id", outcome.id
+    yield "time", moment(utc(outcome.time))
+    yield "context", " ".join(f"{key}={value}" for key, value in outcome.context.items())
+    yield "session", outcome.session_id
+    yield "user", outcome.user_id
+    yield "release", outcome.release
+    yield "tools", ", ".join(outcome.tools or ())
+    yield "error", outcome.error
+    yield "signals", ", ".join(outcome.signals or ())
+    yield "url", outcome.url
+    if fragment := outcome.fragment:
+        yield "pattern", fragment.type or _NO_PATTERN
+        yield "implication", fragment.implication
+        yield "related", ", ".join(fragment.related)

@@ -2,96 +2,68 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from openworld.cli.export import destination
-from openworld.cli.output import note
-from openworld.cli.triage import signed, submit
-from openworld.cli.workspace import Workspace, pass_workspace, workspace_options
-from openworld.flows.knowledge.bundle import Bundle, Inventory, inventory
+from openworld.cli.output import note, say
+from openworld.cli.workspace import Command, Triage, Workspace, group
+from openworld.flows.knowledge.bundle import Inventory, inventory
+from openworld.flows.knowledge.exporting import gather, origin_of
+from openworld.flows.knowledge.file import write_bundle
+from openworld.flows.knowledge.importing import Importing, start_importing
 from openworld.flows.queries.formatting import context_label, counted
-from openworld.flows.store.ids import expand_id
+from openworld.flows.store import expand_id
 from openworld.schemas.errors import UsageError
 
-if TYPE_CHECKING:
-    from openworld.flows.knowledge.importing import Importing
+knowledge = group("knowledge", "Share fingerprints, patterns, triage decisions and solution results.")
 
 
-@click.group(short_help="Share fingerprints, patterns and decisions between deployments.")
-@workspace_options
-def knowledge() -> None:
-    """Share fingerprints, patterns, triage decisions and solution results between deployments."""
-
-
-@knowledge.command("export", short_help="Write what this deployment knows to a file.")
+@knowledge.command("export", Command, short_help="Write what this deployment knows to a file.")
 @click.argument("file")
 @click.option("--context", "prefixes", metavar="HASH", multiple=True, help="Only this context. May repeat.")
-@pass_workspace
 def export_knowledge(workspace: Workspace, file: str, prefixes: tuple[str, ...]) -> None:
     """Write what this deployment has learned or imported to a Parquet FILE. It holds users' requests."""
-    from openworld.flows.knowledge.exporting import gather, origin_of
-    from openworld.flows.knowledge.file import write_bundle
-
     if file == "-" and sys.stdout.isatty():
         raise UsageError("Parquet is binary: name a file, or redirect stdout")
-    with workspace.store() as store:
-        hashes = store.context_hashes()
-        only = {expand_id("context", prefix, hashes) for prefix in prefixes} or None
-        bundle = gather(store, origin_of(store, workspace.state), only)
+    store = workspace.store
+    only = {expand_id("context", prefix, store.context_hashes()) for prefix in prefixes} or None
+    bundle = gather(store, origin_of(store, workspace.state), only)
     with destination(file) as output:
         write_bundle(bundle, output)
-    held = _in_words(inventory(bundle)) or "nothing"
-    note(
-        f"Wrote {held} from {counted(len(bundle.contexts), 'context')} to {'stdout' if file == '-' else file}"
-    )
+    held, contexts = _in_words(inventory(bundle)) or "nothing", counted(len(bundle.contexts), "context")
+    note(f"Wrote {held} from {contexts} to {'stdout' if file == '-' else file}")
 
 
-@knowledge.command("import", short_help="Merge other deployments' files into this one.")
+@knowledge.command("import", Triage, short_help="Merge other deployments' files into this one.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@signed
-@pass_workspace
 def import_knowledge(workspace: Workspace, files: tuple[Path, ...]) -> None:
     """Merge knowledge files into this deployment, and create its state if there is none.
 
     The order does not matter, and importing a file twice changes nothing. No model is loaded.
     """
-    from openworld.flows.knowledge.importing import start_importing
-
     started = start_importing(files, workspace.state, workspace.config)
     if started.taken:
         note(f"This state now embeds with {started.taken}, as the knowledge does.")
-    submit(workspace, started.commands, lambda: _report(workspace, started))
-    _warn_of_other_keys(workspace, started.offered)
+    say(workspace.submit(started.commands, lambda: _report(workspace, started)))
+    keys, contexts = workspace.config.context.keys, started.offered.contexts.values()
+    if strays := [each.context for each in contexts if keys is not None and each.context.keys() - keys]:
+        note(
+            f"No outcome here can reach {counted(len(strays), 'imported context')}, such as "
+            f"{context_label(strays[0])}: context.keys leaves out some of its keys."
+        )
 
 
-def _report(workspace: Workspace, started: "Importing") -> str:
-    from openworld.flows.knowledge.exporting import gather
-
-    with workspace.store() as store:
-        after = gather(store, started.origin, started.offered.contexts)
-    added = _in_words(inventory(after, beyond=started.before, within=started.offered))
-    if added:
+def _report(workspace: Workspace, started: Importing) -> str:
+    after = gather(workspace.store, started.origin, started.offered.contexts)
+    if added := _in_words(inventory(after, beyond=started.before, within=started.offered)):
         report = f"Added {added} to {counted(len(after.contexts), 'context')}."
     else:
         report = "Nothing new." if after.contexts == started.before.contexts else "Only counts changed."
     if left_out := _in_words(replace(inventory(started.offered, beyond=after), decisions=0, results=0)):
         report += f" Left out {left_out}: of forgotten users, dropped since, or over a limit."
     return report
-
-
-def _warn_of_other_keys(workspace: Workspace, offered: Bundle) -> None:
-    keys = workspace.config.context.keys
-    strays = [
-        each.context for each in offered.contexts.values() if keys is not None and each.context.keys() - keys
-    ]
-    if strays:
-        note(
-            f"No outcome here can reach {counted(len(strays), 'imported context')}, such as "
-            f"{context_label(strays[0])}: context.keys leaves out some of its keys."
-        )
 
 
 def _in_words(held: Inventory) -> str:

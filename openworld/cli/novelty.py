@@ -1,57 +1,48 @@
-"""`openworld novelty`: what the agent is known to handle, and what is new."""
+"""`openworld novelty`: what the agent is known to handle, and what is new. `search` looks among them."""
 
 import struct
 
 import click
-import msgspec
+from msgspec.structs import asdict
 
-from openworld.cli import output
-from openworld.cli.triage import signed, submit
+from openworld.cli.outcomes import outcome_row
+from openworld.cli.output import heading, note, note_if_cut, say
+from openworld.cli.tables import Cell, show, show_fields, show_table, text
 from openworld.cli.workspace import (
+    Query,
+    Result,
+    Triage,
     Workspace,
+    as_utf8,
     context_option,
-    json_option,
+    count_option,
+    group,
     limit_option,
-    pass_workspace,
     search_option,
-    workspace_options,
 )
 from openworld.flows.queries.fields import MEANINGS
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
+from openworld.flows.store import GapFilter, Slice
 from openworld.flows.store.read.finding import OutcomeFilter
-from openworld.flows.store.read.pages import Slice
 from openworld.operators.text.shares import percent
-from openworld.schemas.commands import MarkKnown, ResetNovelty, UnmarkKnown
+from openworld.schemas.advice import Found
 from openworld.schemas.novelty import Cluster, EmergingTopic
 
 _EXAMPLE_CHARACTERS = 120
 _SUMMED = ("outcome_count", "known_count", "fingerprint_count", "cluster_count", "outlier_count")
 
-
-@click.group()
-@workspace_options
-def novelty() -> None:
-    """Look at what is known and what is new."""
+novelty = group("novelty", "Look at what is known and what is new.")
 
 
-@novelty.command()
-@json_option
-@pass_workspace
-def status(workspace: Workspace, as_json: bool) -> None:
+@novelty.command(cls=Query)
+def status(workspace: Workspace) -> Result:
     """Count the known and the new, and show the thresholds."""
-    with workspace.reading() as reader:
-        contexts = reader.contexts()
-    totals = {name: sum(getattr(each, name) for each in contexts) for name in _SUMMED}
-    if as_json:
-        output.print_json(totals | {"contexts": contexts})
-        return
+    contexts = workspace.reader.contexts()
+    yield {name: sum(getattr(each, name) for each in contexts) for name in _SUMMED} | {"contexts": contexts}
     if not contexts:
-        output.say("No outcomes yet.")
+        say("No outcomes yet.")
         workspace.suggest("Read some", "run", "FILE")
     for place, each in enumerate(sorted(contexts, key=lambda each: -each.outcome_count)):
-        if place:
-            output.say()
-        output.show(output.text(f"Context {short(each.context_hash)}: {context_label(each.context)}", "bold"))
         known = percent(each.known_count / max(each.outcome_count, 1))
         fields = {
             "Outcomes": f"{each.outcome_count:,}, of which {known} were known on arrival",
@@ -59,210 +50,184 @@ def status(workspace: Workspace, as_json: bool) -> None:
             "New": f"{counted(each.cluster_count, 'cluster')}, {counted(each.outlier_count, 'outlier')}",
             "Thresholds": f"similarity {each.similarity_threshold:.2f}, dbscan_eps {each.dbscan_eps:.2f}",
         }
-        output.show_fields(fields.items())
+        _show_title(place, f"Context {short(each.context_hash)}: {context_label(each.context)}")
+        show_fields(fields.items())
 
 
-@novelty.command()
+@novelty.command(cls=Query)
 @search_option
 @limit_option(30)
-@json_option
-@pass_workspace
-def clusters(workspace: Workspace, words: str, limit: int | None, as_json: bool) -> None:
+def clusters(workspace: Workspace, words: str, limit: int | None) -> Result:
     """List the clusters of novel requests, largest first."""
-    with workspace.reading() as reader:
-        page, contexts = reader.cluster_page(None, words, Slice(limit or 10**9)), reader.contexts()
-    found = page.items
-    if as_json:
-        output.print_json([_as_json(each) for each in found])
-        return
-    if not found and words:
-        output.say("No cluster has these words.")
-        return
-    if not found:
-        output.say("No clusters: no kind of novel request has come often enough.")
+    page = workspace.reader.cluster_page(None, words, Slice(limit or 10**9))
+    yield [_as_json(each) for each in page.items]
+    if page.items:
+        labels = _context_labels(workspace)
+        show_table(_cluster_row(each, labels) for each in page.items)
+        for stage in dict.fromkeys(each.response for each in page.items):
+            note(f"{stage}: {MEANINGS[stage]}")
+        note_if_cut("largest", len(page.items), page.total)
+        workspace.suggest("Look at one", "novelty", "cluster", short(page.items[0].id))
+    elif words:
+        say("No cluster has these words.")
+    else:
+        say("No clusters: no kind of novel request has come often enough.")
         workspace.suggest("See what is known", "novelty", "fingerprints")
-        return
-    labels = {each.context_hash: f" ({context_label(each.context)})" for each in contexts}
-
-    output.show_table(
-        {
-            "Id": short(each.id),
-            "Members": each.member_count,
-            "Response": each.response,
-            "Gap": short(each.gap_id or "-"),
-            "Example": _brief(*each.examples[:1]) + (labels[each.context_hash] if len(contexts) > 1 else ""),
-        }
-        for each in found
-    )
-    for stage in dict.fromkeys(each.response for each in found):
-        output.note(f"{stage}: {MEANINGS[stage]}")
-    _say_if_cut(workspace, len(found), page.total or 0, "clusters")
-    workspace.suggest("Look at one", "novelty", "cluster", short(found[0].id))
 
 
-@novelty.command()
+def _cluster_row(cluster: Cluster, labels: dict[str, str]) -> dict[str, Cell]:
+    context = f" ({labels[cluster.context_hash]})" if len(labels) > 1 else ""
+    head: dict[str, Cell] = {"Id": short(cluster.id), "Members": cluster.member_count}
+    example = _brief(*cluster.examples[:1]) + context
+    return head | {"Response": cluster.response, "Gap": short(cluster.gap_id or "-"), "Example": example}
+
+
+@novelty.command(cls=Query)
 @click.argument("cluster_id", metavar="ID")
 @limit_option(10)
-@json_option
-@pass_workspace
-def cluster(workspace: Workspace, cluster_id: str, limit: int | None, as_json: bool) -> None:
+def cluster(workspace: Workspace, cluster_id: str, limit: int | None) -> Result:
     """Show a cluster and its latest members."""
-    from openworld.cli.outcomes import outcome_row
-
-    with workspace.reading() as reader:
-        found = reader.cluster(cluster_id)
-        members = reader.finder.page(
-            OutcomeFilter(cluster=found.id), Slice(limit or found.member_count)
-        ).items
-        gap = (
-            found.gap_id
-            and f"{short(found.gap_id)} {reader.names.gap(found.context_hash, found.gap_id) or ''}"
-        )
-        contexts = {each.context_hash: each.context for each in reader.contexts()}
-    if as_json:
-        output.print_json(_as_json(found) | {"members": members})
-        return
+    reader = workspace.reader
+    found = reader.cluster(cluster_id)
+    members = reader.finder.page(OutcomeFilter(cluster=found.id), Slice(limit or found.member_count)).items
+    yield _as_json(found) | {"members": members}
+    title = found.gap_id and reader.names.gap(found.context_hash, found.gap_id)
     seen = f"{moment(found.first_seen)} to {moment(found.last_seen)}"
-    fields: dict[str, output.Cell | None] = {
+    fields: dict[str, Cell | None] = {
         "Id": found.id,
-        "Context": context_label(contexts[found.context_hash]),
+        "Context": _context_labels(workspace)[found.context_hash],
         "Members": found.member_count,
         "Density": f"{found.density:.2f} (how alike its requests are, where 1 is identical)",
         "Response": f"{found.response}: {MEANINGS[found.response]}",
-        "Gap": gap or "none",
+        "Gap": f"{short(found.gap_id)} {title or ''}" if found.gap_id else "none",
         "Seen": seen if all(each.timed for each in members) else None,
     }
-    output.show_fields(fields.items())
-    output.heading("Examples")
-    output.show_bullets(found.examples)
+    show_fields(fields.items())
+    heading("Examples")
+    show_fields(("-", each) for each in found.examples)
     if members:
-        output.heading("Latest members")
-        output.show_table(map(outcome_row, members))
-    output.note("")
+        heading("Latest members")
+        show_table(map(outcome_row, members))
+    note()
     workspace.suggest("If the agent handles these", "novelty", "mark-known", short(found.id))
 
 
-@novelty.command()
+@novelty.command(cls=Query)
 @context_option
 @search_option
 @limit_option(10)
-@json_option
-@pass_workspace
-def emerging(workspace: Workspace, context: str | None, words: str, limit: int | None, as_json: bool) -> None:
+def emerging(workspace: Workspace, context: str | None, words: str, limit: int | None) -> Result:
     """List the topics that users began to ask about, most notable first."""
     from openworld.flows.queries.emerging import MOST_CONTEXTS, EmergingTopics
 
-    only = workspace.context_hash(context)
-    with workspace.store() as store:
-        with store.reading() as reader:
-            count = len(reader.contexts())
-        found = EmergingTopics(store, workspace.config).listed(only, words)
-    if only is None and count > MOST_CONTEXTS:
-        output.note(f"Looked at the {MOST_CONTEXTS} busiest of {count:,} contexts. --context names another.")
-    if as_json:
-        output.print_json(found[:limit])
-        return
+    found = EmergingTopics(workspace.store, workspace.config).listed(workspace.context_hash(context), words)
+    count = len(workspace.reader.contexts())
+    if context is None and count > MOST_CONTEXTS:
+        note(f"Looked at the {MOST_CONTEXTS} busiest of {count:,} contexts. --context names another.")
+    yield found[:limit]
     if not found and words:
-        output.say("No emerging topic has these words.")
+        say("No emerging topic has these words.")
     elif not found:
-        output.say("No topic has emerged. A context's first traffic does not count.")
+        say("No topic has emerged. A context's first traffic does not count.")
     for place, topic in enumerate(found[:limit]):
-        if place:
-            output.say()
+        _show_title(place, topic.title)
         _show_emerging(topic, with_context=count > 1)
-    if limit and len(found) > limit:
-        output.note(f"These are {limit:,} of {len(found):,}. --limit shows more.")
+    note_if_cut("first", len(found[:limit]), len(found))
 
 
-@novelty.command()
+def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
+    about, rate = "about " if topic.estimated else "", topic.success_rate
+    fields = {
+        "Context": context_label(topic.context) if with_context else None,
+        "Started": moment(topic.started_at),
+        "Requests": f"{about}{topic.outcome_count:,}",
+        "Success": "unscored" if rate is None else f"{percent(rate)} of {about}{topic.scored_count:,} scored",
+        "Gap": topic.gap_id and short(topic.gap_id),
+    }
+    show_fields(fields.items())
+    show_fields(("-", _brief(each)) for each in topic.examples)
+
+
+@novelty.command(cls=Query)
 @limit_option(30)
-@json_option
-@pass_workspace
-def fingerprints(workspace: Workspace, limit: int | None, as_json: bool) -> None:
+def fingerprints(workspace: Workspace, limit: int | None) -> Result:
     """List the known kinds of request, most used first."""
-    with workspace.reading() as reader:
-        found, total = reader.fingerprints(limit), sum(each.fingerprint_count for each in reader.contexts())
-    if as_json:
-        output.print_json(found)
+    page = workspace.reader.fingerprint_page(None, Slice(limit or 10**9))
+    yield page.items
+    if not page.items:
+        say('No fingerprints yet. They come from outcomes with "success": true.')
         return
-    if not found:
-        output.say('No fingerprints yet. They come from outcomes with "success": true.')
-        return
-    output.show_table(
-        {
-            "Id": short(each.id),
-            "Uses": each.use_count,
-            "From": "marked" if each.manual else "success",
-            "Example": _brief(each.example),
-        }
-        for each in found
+    origins = {True: "marked", False: "success"}
+    show_table(
+        {"Id": short(f.id), "Uses": f.use_count, "From": origins[f.manual], "Example": _brief(f.example)}
+        for f in page.items
     )
-    _say_if_cut(workspace, len(found), total, "fingerprints")
+    note_if_cut("most used", len(page.items), page.total)
 
 
-@novelty.command("mark-known")
+@novelty.command(cls=Triage)
 @click.argument("cluster_id", metavar="ID")
 @click.option("--undo", is_flag=True, help="Take the mark back, so that the cluster is listed again.")
-@signed
-@pass_workspace
 def mark_known(workspace: Workspace, cluster_id: str, undo: bool) -> None:
     """Make a cluster's requests known.
 
     A gap of its unscored requests is resolved. A gap of failures stays as it is.
     """
-    if undo:
-        with workspace.reading() as reader:
-            mark = reader.marking(cluster_id)
-        unmark = UnmarkKnown(context_hash=mark.context_hash, cluster_id=mark.cluster_id)
-        submit(workspace, [unmark], f"Cluster {short(mark.cluster_id)} is novel again.")
-        return
-    with workspace.reading() as reader:
-        found = reader.cluster(cluster_id)
-    command = MarkKnown(context_hash=found.context_hash, cluster_id=found.id)
-    submit(workspace, [command], f"Marked cluster {short(found.id)} as known.")
+    command = workspace.marking_known(cluster_id, undo=undo)
+    id_ = short(command.cluster_id)
+    done = f"Cluster {id_} is novel again." if undo else f"Marked cluster {id_} as known."
+    say(workspace.submit([command], done))
 
 
-@novelty.command()
+@novelty.command(cls=Triage)
 @context_option
-@signed
-@pass_workspace
 def reset(workspace: Workspace, context: str | None) -> None:
     """Clear the clusters, and keep the fingerprints."""
-    only = workspace.context_hash(context)
-    with workspace.reading() as reader:
-        contexts = [each for each in reader.contexts() if only in (None, each.context_hash)]
-    cleared = counted(sum(each.cluster_count for each in contexts), "cluster")
-    commands = [ResetNovelty(context_hash=each.context_hash) for each in contexts]
-    submit(workspace, commands, f"Cleared {cleared}, and kept the fingerprints.")
+    cleared = counted(len(workspace.reader.clusters(workspace.context_hash(context))), "cluster")
+    commands = workspace.resetting_novelty(context)
+    say(workspace.submit(commands, f"Cleared {cleared}, and kept the fingerprints."))
 
 
-def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
-    about = "about " if topic.estimated else ""
-    rate = topic.success_rate
-    fields = [
-        ("Context", with_context and context_label(topic.context)),
-        ("Started", moment(topic.started_at)),
-        ("Requests", f"{about}{topic.outcome_count:,}"),
-        (
-            "Success",
-            "unscored" if rate is None else f"{percent(rate)} of {about}{topic.scored_count:,} scored",
-        ),
-        ("Gap", short(topic.gap_id or "")),
-    ]
-    output.show(output.text(topic.title, "bold"))
-    output.show_fields((name, value) for name, value in fields if value)
-    output.show_bullets(map(_brief, topic.examples))
+@click.command(cls=Query)
+@click.argument("words", metavar="TEXT", type=as_utf8, nargs=-1, required=True)
+@context_option
+@count_option(10, "Print at most N.")
+def search(workspace: Workspace, words: tuple[str, ...], context: str | None, limit: int) -> Result:
+    """Find gaps, clusters and emerging topics by meaning."""
+    from openworld.flows.queries.advice import Adviser
+
+    query, wanted = " ".join(words), GapFilter(context_hash=workspace.context_hash(context))
+    found = Adviser(workspace.store, workspace.config).search(query, wanted, limit)
+    yield found
+    if not found:
+        say("No gap, cluster or emerging topic is near this in meaning.")
+        workspace.suggest("Look for the words", "gaps", "list", "--all", "--search", query)
+        return
+    labels, id_ = _context_labels(workspace), short(found[0].id)
+    show_table((_found_row(each, labels) for each in found), prose=["About", "Context"])
+    commands = {"gap": ("gaps", "show", id_), "cluster": ("novelty", "cluster", id_)}
+    workspace.suggest("The nearest in full", *commands.get(found[0].kind, ("novelty", "emerging")))
+
+
+def _found_row(found: Found, labels: dict[str, str]) -> dict[str, Cell]:
+    context = {"Context": labels[found.context_hash]} if len(labels) > 1 else {}
+    head = {"Similarity": f"{found.similarity:.2f}", "Kind": found.kind, "Id": short(found.id)}
+    return {**head, "Status": found.status or "", "Size": found.size, "About": found.title, **context}
+
+
+def _context_labels(workspace: Workspace) -> dict[str, str]:
+    return {each.context_hash: context_label(each.context) for each in workspace.reader.contexts()}
+
+
+def _show_title(place: int, title: str) -> None:
+    if place:
+        say()
+    show(text(title, "bold"))
 
 
 def _as_json(cluster: Cluster) -> dict[str, object]:
-    centroid = [value for (value,) in struct.iter_unpack("<e", cluster.centroid)]
-    return msgspec.structs.asdict(cluster) | {"centroid": centroid}
+    return asdict(cluster) | {"centroid": [value for (value,) in struct.iter_unpack("<e", cluster.centroid)]}
 
 
-def _brief(text: str = "") -> str:
-    return clip(text, _EXAMPLE_CHARACTERS)
-
-
-def _say_if_cut(workspace: Workspace, shown: int, total: int, command: str) -> None:
-    if total > shown:
-        workspace.suggest(f"These are {shown:,} of {total:,}. All", "novelty", command, "--limit", str(total))
+def _brief(request: str = "") -> str:
+    return clip(request, _EXAMPLE_CHARACTERS)

@@ -1,52 +1,60 @@
-"""`openworld outcomes`: find a run, read it, and judge it."""
+"""`openworld outcomes`: find a run, read it, and judge it. `openworld review` judges many, one key each."""
 
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import click
 
-from openworld.cli import output
-from openworld.cli.state_options import workspace_options
-from openworld.cli.triage import signed, submit
-from openworld.cli.workspace import Workspace, context_option, json_option, limit_option, pass_workspace
+from openworld.cli.output import heading, note, note_if_cut, print_json, say
+from openworld.cli.summary import estimate_line, gap_counts_line
+from openworld.cli.tables import Cell, show_fields, show_table, stacked, text, whole
+from openworld.cli.workspace import (
+    Command,
+    Query,
+    Result,
+    Triage,
+    Workspace,
+    context_option,
+    group,
+    json_option,
+    limit_option,
+)
 from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
-from openworld.flows.queries.formatting import clip, moment, short
+from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.queries.outcomes import FILTERS, WholeRun, find_outcomes, scoring, whole_run
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Slice
+from openworld.flows.store import Key, Slice, StoredOutcome
 from openworld.schemas.errors import UsageError
+from openworld.schemas.gap import Status
 
 _ALL = 2**62
-_LISTED = 20  # of the review's queue with no --limit, also as JSON: to list a run is to draw it
+_LISTED = 20  # of the review's queue with no --limit, also as JSON: a run that is listed joins the queue
+_VERDICTS = {"y": True, "n": False, "s": None}
+
+outcomes = group("outcomes", "Find a run, read it, and give it a verdict.")
 
 
-def _time(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+def _time(words: str) -> datetime:
     try:
-        return None if text is None else datetime.fromisoformat(text)
+        return datetime.fromisoformat(words)
     except ValueError:
         raise click.BadParameter("give a date or a time such as 2026-03-02 or 2026-03-02T14:30Z") from None
 
 
 def _filter_options(function: Callable[..., None]) -> Callable[..., None]:
-    for name, (kind, text) in reversed(FILTERS.items()):
+    for name, (kind, help) in reversed(FILTERS.items()):
         forms: dict[type, dict[str, Any]] = {
             bool: {"is_flag": True},
             str: {"metavar": name.rpartition("_")[2].upper()},
-            datetime: {"metavar": "TIME", "callback": _time},
+            datetime: {"metavar": "TIME", "type": _time},
         }
         form = forms.get(kind) or {"type": click.Choice(kind, case_sensitive=False)}
-        function = click.option(f"--{name.replace('_', '-')}", help=text, **form)(function)
+        function = click.option(f"--{name.replace('_', '-')}", help=help, **form)(function)
     return function
 
 
-@click.group()
-@workspace_options
-def outcomes() -> None:
-    """Find a run, read it, and give it a verdict."""
-
-
-@outcomes.command("list")
+@outcomes.command("list", Command)
 @_filter_options
 @context_option
 @click.option("--id", "ids", metavar="ID", multiple=True, help="With this id. May be repeated.")
@@ -54,7 +62,6 @@ def outcomes() -> None:
 @click.option("--to-review", is_flag=True, help="The next runs to judge, in order. Takes no filter.")
 @limit_option(20)
 @json_option
-@pass_workspace
 def list_(workspace: Workspace, to_review: bool, limit: int | None, as_json: bool, **filters: Any) -> None:
     """List outcomes, latest first. Every filter that you give must hold."""
     if to_review:
@@ -63,88 +70,134 @@ def list_(workspace: Workspace, to_review: bool, limit: int | None, as_json: boo
         _list_queue(workspace, limit or _LISTED, as_json)
         return
     filters["context_hash"] = workspace.context_hash(filters.pop("context") or None)
-    with workspace.store() as store:
-        if filters["release"]:
-            with store.reading() as reader:
-                reader.releases.check(filters["release"])
-        page = find_outcomes(
-            store, workspace.config, Slice(limit or _ALL), with_probability=as_json, **filters
-        )
+    if filters["release"]:
+        workspace.reader.releases.check(filters["release"])
+    part = Slice(limit or _ALL)
+    page = find_outcomes(workspace.store, workspace.config, part, with_probability=as_json, **filters)
     if as_json:
-        output.print_json(page.items)
+        print_json(page.items)
     elif page.items:
-        output.show_table(map(outcome_row, page.items))
+        show_table(map(outcome_row, page.items))
         if page.next_offset:
-            of = f" of {page.total:,}" if page.total else ""
-            output.note(f"These are the latest {len(page.items):,}{of}. For more, raise --limit.")
+            note_if_cut("latest", len(page.items), page.total)
         workspace.suggest("Read one", "outcomes", "show", str(page.items[0].key))
     else:
-        output.say("No stored outcome matches.")
+        say("No stored outcome matches.")
 
 
 def _list_queue(workspace: Workspace, limit: int, as_json: bool) -> None:
     from openworld.flows.queries.review import runs_to_review
 
-    with workspace.store() as store:
-        runs = runs_to_review(store, workspace.config, limit)
+    runs = runs_to_review(workspace.store, workspace.config, limit)
     if as_json:
-        with workspace.reading() as reader:
-            output.print_json(list(reader.probabilities.added_to(runs)))
+        print_json(list(workspace.reader.probabilities.added_to(runs)))
     elif runs:
-        output.show_table(map(outcome_row, runs))
+        show_table(map(outcome_row, runs))
         workspace.suggest("Judge them", "review")
     else:
-        output.say("No recent run is waiting for a verdict.")
+        say("No recent run is waiting for a verdict.")
 
 
-def outcome_row(run: StoredOutcome) -> dict[str, output.Cell]:
-    request = output.text(clip(run.text, 100))
-    for detail in filter(None, (run.error, run.gap_id and f"gap {short(run.gap_id)}")):
-        request.append("\n").append(output.text(clip(detail, 100), "dim"))
+def outcome_row(run: StoredOutcome) -> dict[str, Cell]:
+    details = run.error or "", f"gap {short(run.gap_id)}" if run.gap_id else ""
+    request = stacked(text(clip(run.text, 100)), *(text(clip(each, 100), "dim") for each in details))
     time = moment(run.time) if run.timed else "-"
     return {"Id": run.id[:20], "Time": time, "Verdict": verdict_name(run), "Request": request}
 
 
-def show_transcript(run: WholeRun) -> None:
-    output.show_fields((label, output.lines(text)) for label, text in run_transcript(run, str))
-
-
-@outcomes.command()
+@outcomes.command(cls=Query)
 @click.argument("name", metavar="ID")
-@json_option
-@pass_workspace
-def show(workspace: Workspace, name: str, as_json: bool) -> None:
+def show(workspace: Workspace, name: str) -> Result:
     """Show a run as it happened, and why it has its verdict."""
-    with workspace.reading() as reader:
-        run = whole_run(reader, name)
-    if as_json:
-        output.print_json(run)
-        return
-    output.show_fields(run_facts(run, str))
-    output.heading("What happened")
-    show_transcript(run)
+    run = whole_run(workspace.reader, name)
+    yield run
+    show_fields(run_facts(run, str))
+    _show_transcript("What happened", run)
     if run.session_id:
-        output.note("")
+        note()
         workspace.suggest("Its session", "outcomes", "list", f"--session={run.session_id}")
 
 
-@outcomes.command()
+def _show_transcript(title: str, run: WholeRun) -> None:
+    heading(title)
+    show_fields((label, whole(words)) for label, words in run_transcript(run, str))
+
+
+@outcomes.command(cls=Triage)
 @click.argument("name", metavar="ID")
 @click.option("--success", "--succeeded", "success", is_flag=True, help="It went well.")
 @click.option("--failure", "--failed", "failure", is_flag=True, help="It failed.")
 @click.option("--undo", is_flag=True, help="Take back the verdict that this command gave.")
-@signed
-@pass_workspace
 def score(workspace: Workspace, name: str, success: bool, failure: bool, undo: bool) -> None:
     """Give a run a verdict. It outranks the log's, and any score that comes later."""
     if success + failure + undo != 1:
         raise UsageError("give one of --success, --failure and --undo")
-    with workspace.reading() as reader:
-        run = reader.finder.one(name)
-        command = scoring(reader, run, None if undo else success)
+    run = workspace.reader.finder.one(name)
 
     def done() -> str:
-        with workspace.reading() as reader:
-            return f"Outcome {run.id} now counts as {verdict_name(reader.finder.one(str(run.key)))}."
+        return f"Outcome {run.id} now counts as {verdict_name(workspace.reader.finder.one(str(run.key)))}."
 
-    submit(workspace, [command], done)
+    say(workspace.submit([scoring(workspace.reader, run, None if undo else success)], done))
+
+
+@click.command(cls=Triage)
+@click.option("--limit", metavar="N", type=click.IntRange(1), default=10**9, help="Stop after N runs.")
+def review(workspace: Workspace, limit: int) -> None:
+    """Judge a few runs, to confirm gaps and get a failure rate."""
+    from openworld.flows.queries.review import BATCH, to_review
+
+    seen: set[Key] = set()
+    while len(seen) < limit:
+        keys = to_review(workspace.store, workspace.config, min(BATCH, limit - len(seen)), besides=seen)
+        if not keys:
+            say("No other recent run is waiting for a verdict.")
+            break
+        answers: list[bool | None] = []
+        try:
+            _ask(workspace, keys, answers, len(seen))
+        finally:  # Ctrl-C loses no answer
+            _save(workspace, dict(zip(keys, answers, strict=False)))
+        seen.update(keys)
+        if len(answers) < len(keys):
+            break
+    if workspace.reader.gap_counts()[Status.CONFIRMED]:
+        workspace.suggest("See the gaps", "gaps", "list")
+
+
+def _ask(workspace: Workspace, keys: list[Key], answers: list[bool | None], earlier: int) -> None:
+    """Add to `answers` until there is one for each run, or the person quits."""
+    while len(answers) < len(keys):
+        run = whole_run(workspace.reader, str(keys[len(answers)]))
+        workspace.stop_reading()  # the person may take long
+        _show_transcript(f"Run {earlier + len(answers) + 1}: {clip(run.id, 60)}", run)
+        say("Did the agent do what was asked? [y]es, [n]o, [s]kip, [b]ack, [q]uit", "bold")
+        while (key := _pressed()) not in (*_VERDICTS, "b", "q"):
+            continue
+        if key == "q":
+            return
+        if key != "b":
+            answers.append(_VERDICTS[key])
+        elif answers:
+            answers.pop()
+        elif earlier:
+            workspace.suggest("Earlier answers are saved. To change one", "outcomes", "score", "ID", "--undo")
+
+
+def _pressed() -> str:
+    key = click.getchar() if sys.stdin.isatty() else sys.stdin.read(1)
+    return key.lower() or "q"
+
+
+def _save(workspace: Workspace, answers: dict[Key, bool | None]) -> None:
+    from openworld.flows.queries.review import estimated_failure_rate
+
+    judged = [key for key, success in answers.items() if success is not None]
+    if not judged:
+        return
+    reader = workspace.reader
+    commands = [scoring(reader, run, answers[run.key]) for run in reader.finder.at(judged)]
+    say()
+    say(workspace.submit(commands, f"Saved {counted(len(commands), 'verdict')}."))
+    if estimate := estimated_failure_rate(workspace.reader, workspace.config):
+        say(f"Estimated failure rate: {estimate_line(estimate)}.", "bold")
+    say(f"Gaps: {gap_counts_line(workspace.reader.gap_counts())}.", "bold")

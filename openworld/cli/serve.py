@@ -1,86 +1,53 @@
 """The servers: `openworld serve` for people and programs, and `openworld mcp` for a coding agent."""
 
-import os
-import sys
-from contextlib import closing
-from itertools import pairwise
-from pathlib import Path
-
 import click
-from msgspec.structs import replace
 
-from openworld.cli.input_options import input_options
+from openworld.cli import workspace_option
 from openworld.cli.output import say
-from openworld.cli.workspace import Workspace, pass_workspace
-from openworld.flows.store import open_store
+from openworld.cli.run import input_options
+from openworld.cli.workspace import Command, Workspace
+from openworld.flows.formats import check_options
+from openworld.flows.state.folder import read_manifest
 from openworld.schemas.errors import UsageError
 
+_ABOUT_HOST = "Any but loopback requires a token.  [default: 127.0.0.1]"
+_ABOUT_PORT = "0 takes a free one.  [default: 8765]"
+_ABOUT_JOB = "Keep the job running, or never start one.  [default: start one while the intake has records]"
 
-@click.command(short_help="Serve the dashboard, the HTTP API and the intake.")
+
+@click.command(cls=Command)
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
-@click.option("--host", metavar="ADDRESS", help="Any but loopback requires a token.  [default: 127.0.0.1]")
-@click.option(
-    "--port", metavar="N", type=click.IntRange(0, 65_535), help="0 takes a free one.  [default: 8765]"
-)
-@click.option(
-    "--job/--no-job",
-    default=None,
-    help="Keep the job running, or never start one.  [default: start one while the intake has records]",
-)
-@pass_workspace
+@workspace_option("--host", "server.host", metavar="ADDRESS", help=_ABOUT_HOST)
+@workspace_option("--port", "server.port", metavar="N", type=click.IntRange(0, 65_535), help=_ABOUT_PORT)
+@click.option("--job/--no-job", default=None, help=_ABOUT_JOB)
 @input_options
-def serve(
-    workspace: Workspace,
-    sources: tuple[str, ...],
-    format_: str | None,
-    host: str | None,
-    port: int | None,
-    job: bool | None,
-) -> None:
+def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, job: bool | None) -> None:
     """Serve the dashboard, the HTTP API and the intake, until Ctrl-C.
 
     With a SOURCE, it also runs the job and follows that source. Without one, it works beside a
     running job, and starts one for the intake if there is none.
     """
     from openworld.flows.runtime.state_checks import check_state
-    from openworld.flows.state.folder import read_manifest
-    from openworld.server.access import Tokens
-    from openworld.server.app import create_app
-    from openworld.server.ingest import Ingester
-    from openworld.server.jobs import Jobs, JobSpec
-    from openworld.server.listener import WebServer, listen, url_of
-    from openworld.server.service import Service
-    from openworld.server.warm_up import warmed_up
+    from openworld.server.jobs import Job
+    from openworld.server.listener import web_server
 
+    state, config = workspace.state, workspace.config
+    check_options(config, format_)
     if sources and job is False:
         raise UsageError("--no-job reads no SOURCE: leave one of them out")
-    state, given = workspace.state, workspace.config.server
-    settings = replace(given, host=host or given.host, port=given.port if port is None else port)
-    config, tokens = replace(workspace.config, server=settings), Tokens(settings)
-    spec = JobSpec(os.fsencode(state), config, tuple(map(os.fsencode, sources)), format_)
     if manifest := read_manifest(state):  # which refuses a damaged or newer folder
         check_state(state, manifest, config)
-    with (
-        listen(settings, tokens) as listening,
-        closing(open_store(config.store, state, create=True)) as store,
-    ):
-        jobs = Jobs(state, config, store, "openworld.cli.served_job", on_demand=job is not False)
-        file = dict(pairwise(workspace.flags)).get("--config")
-        flags = ("--config", str(Path(file).expanduser().absolute())) if file else ()
-        service = Service(state, config, store, jobs, Ingester(store, config), config_flags=flags)
-        server = WebServer(create_app(service, tokens))
-        with jobs.supervising(spec if sources or job else None, on_failure=server.stop), warmed_up(service):
-            url = url_of(listening)
-            say(f"Dashboard: {url}", "bold")
-            say(f"API: {url}/api/docs")
-            say(f"Intake: {url}/api/outcomes, and OTLP at {url}/v1/traces")
-            sys.stdout.flush()
-            server.run([listening])
+    server = workspace.enter_context(web_server(workspace, starts_jobs=job is not False))
+    first = Job(state, config, sources, format_) if sources or job else None
+    with server.service.jobs.supervising(first, on_failure=server.stop), server.service.warmed_up():
+        say(f"Dashboard: {server.url}", "bold")
+        say(f"API: {server.url}/api/docs")
+        say(f"Intake: {server.url}/api/outcomes, and OTLP at {server.url}/v1/traces")
+        server.run([server.socket])
 
 
-@click.command(short_help="Give a coding agent the gaps, by the Model Context Protocol.")
+@click.command(cls=Command)
 @click.option("--allow-triage", is_flag=True, help="Also let it triage gaps and judge runs.")
-@pass_workspace
 def mcp(workspace: Workspace, allow_triage: bool) -> None:
     """Serve the Model Context Protocol on stdin and stdout, for a coding agent to start.
 

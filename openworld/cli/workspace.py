@@ -1,100 +1,136 @@
-"""The state folder and the settings that a command works with, and the options that choose them."""
+"""The three kinds of command, the workspace that each is given, and the options that several share."""
 
-import os
-import shlex
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import wraps
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import click
 
-from openworld.cli import logs
-from openworld.cli.output import note
-from openworld.cli.state_options import DEFAULT_STATE, FLAGS
-from openworld.cli.state_options import workspace_options as workspace_options
-from openworld.configuration import load_config
-from openworld.flows.store import NoStoreError, Reader, Store, expand_id, open_store
-from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.cli import KEPT, state_options, workspace_option
+from openworld.cli.output import note, print_json
+from openworld.cli.process import configure_log
+from openworld.configuration import load_config, state_folder
+from openworld.deployment import Deployment
+from openworld.flows.store import Reader
+from openworld.flows.system.identity import login_name
+from openworld.schemas import commands
+from openworld.schemas.errors import UsageError
+
+Result: TypeAlias = Iterator[object]  # of a `Query`
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Workspace:
-    state: Path
-    config: Config
-    flags: tuple[str, ...]  # --state and --config as the user gave them
+class Workspace(Deployment):
+    """A deployment, for the length of one command or one call of an MCP tool."""
 
-    @contextmanager
-    def store(self) -> Iterator[Store]:
-        try:
-            store = open_store(self.config.store, self.state, create=False)
-        except NoStoreError as error:
-            from openworld.flows.state.folder import lost_store, read_manifest
+    actor: str | None = None  # who gives the triage commands, and why
+    reason: str | None = None
+    _reading: ExitStack | None = None
 
-            if read_manifest(self.state):
-                raise lost_store(self.state, error) from None
-            other = "check store.url" if self.config.store.url else "name another folder with --state"
-            raise OpenworldError(f"{error}: start with `{self.command('run', 'FILE')}`, or {other}") from None
-        with closing(store):
-            if store.salts() is None:  # an earlier release wrote its text, which is redacted again first
-                from openworld.flows.privacy.stored_text import salts_of
+    @cached_property
+    def reader(self) -> Reader:
+        """Sees the store as it was at the first use, until `stop_reading`."""
+        reading = self.store.reading()
+        self._reading = self.enter_context(ExitStack())
+        return self._reading.enter_context(reading)
 
-                salts_of(store, self.config.privacy)
-            yield store
-
-    @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        with self.store() as store, store.reading() as reader:
-            yield reader
-
-    def context_hash(self, prefix: str | None) -> str | None:
-        """Expand the value of `context_option`."""
-        if prefix is None:
-            return None
-        with self.reading() as reader:
-            return expand_id("context", prefix, (each.context_hash for each in reader.contexts()))
-
-    def command(self, *words: str) -> str:
-        """Spell a command that works on this same workspace, ready to paste into a shell."""
-        return shlex.join(["openworld", *words, *self.flags])
+    def stop_reading(self) -> None:
+        if self._reading and vars(self).pop("reader", None):
+            self._reading.close()
 
     def suggest(self, purpose: str, *words: str) -> None:
         note(f"{purpose}: {self.command(*words)}")
 
+    def submit(self, sent: Sequence[commands.Command], done: str | Callable[[], str]) -> str:
+        """Return `done` once every command is applied, or else a sentence on what will apply them."""
+        self.stop_reading()
+        _, applied = self.send(sent, self.actor or login_name(), self.reason)
+        if applied:
+            return done() if callable(done) else done
+        job = "The running job" if self.job_is_running() else "The next run"
+        return f"The command is queued. {job} will apply it."
 
-def pass_workspace(function: Callable[..., None]) -> Callable[..., None]:
-    """Accept --state and --config, and pass the `Workspace` as the first argument."""
 
-    @workspace_options
-    @wraps(function)
-    def with_workspace(**options: object) -> None:
-        flags: dict[str, str] = click.get_current_context().meta.get(FLAGS, {})
-        state = flags.get("--state") or os.environ.get("OPENWORLD_STATE") or DEFAULT_STATE
-        path = flags.get("--config") or os.environ.get("OPENWORLD_CONFIG")
-        if _path(state).is_file():
+class Command(click.Command):
+    """Takes --state and --config. Its function gets the `Workspace` as its first argument."""
+
+    options: Sequence[Callable[[Any], Any]] = ()
+
+    def __init__(self, *arguments: Any, **details: Any) -> None:
+        super().__init__(*arguments, **details)
+        for option in (*self.options, state_options):
+            option(self)
+
+    def invoke(self, ctx: click.Context) -> None:
+        kept: dict[str, Any] = ctx.meta.get(KEPT, {})
+        if (state := state_folder(kept.get("--state"))).is_file():
             raise UsageError(f"--state must name a folder, and {state} is a file")
-        config = load_config(_path(path) if path else None)
-        logs.configure(config.log)
-        function(Workspace(_path(state), config, sum(flags.items(), ())), **options)
+        config = load_config(kept.get("--config"), flags={key: kept[key] for key in kept if "." in key})
+        configure_log(config.log)
+        flags = {flag: kept[flag] for flag in kept if flag in ("--state", "--config")}
+        with Workspace(state, config, flags) as workspace:
+            workspace.actor, workspace.reason = kept.get("--by"), kept.get("--reason")
+            self.run(workspace, **ctx.params)
 
-    return with_workspace
+    def run(self, workspace: Workspace, **options: Any) -> Any:
+        assert self.callback
+        return self.callback(workspace, **options)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, is_eager=True, help="Print JSON.")
+
+
+class Query(Command):
+    """Its function yields the result, which --json prints. Otherwise it goes on, to show it as text."""
+
+    options = (json_option,)
+
+    def run(self, workspace: Workspace, *, as_json: bool = False, **options: Any) -> None:
+        steps = super().run(workspace, **options)
+        result = next(steps)
+        if as_json:
+            workspace.stop_reading()  # so that a slow pipe holds no transaction
+            print_json(result)
+        else:
+            next(steps, None)
+
+
+class Triage(Command):
+    """Changes the state, and takes --reason and --by, which `Workspace.submit` records."""
+
+    options = (
+        workspace_option("--reason", metavar="TEXT", help="Why, for the log."),
+        workspace_option("--by", metavar="NAME", help="Who, for the log.  [default: your login]"),
+    )
+
+
+def group(name: str, help: str) -> click.Group:
+    return state_options(click.Group(name, help=help))
+
+
+def as_utf8(text: str) -> str:
+    """A terminal may send bytes that are no text."""
+    return text.encode(errors="replace").decode().strip()
+
+
 context_option = click.option("--context", metavar="HASH", help="Only this context: its hash, or a prefix.")
+output_option = click.option("--output", "-o", "path", metavar="FILE", default="-", help="[default: stdout]")
 search_option = click.option(
     "--search",
     "words",
     metavar="WORDS",
     default="",
-    callback=lambda _, __, words: words.encode(errors="replace").decode().strip(),
+    type=as_utf8,
     help="Only those with these words, in a title, a context or any stored request.",
 )
+
+
+def count_option(default: int, help: str, most: int = 10**9) -> Callable[[_Function], _Function]:
+    """A --limit with the same default for text and for JSON."""
+    kind, help = click.IntRange(1, most), f"{help}  [default: {default}]"
+    return click.option("--limit", metavar="N", type=kind, default=default, help=help)
 
 
 def limit_option(rows: int) -> Callable[[_Function], _Function]:
@@ -103,14 +139,15 @@ def limit_option(rows: int) -> Callable[[_Function], _Function]:
     def default(ctx: click.Context, _: click.Parameter, limit: int | None) -> int | None:
         return limit or (None if ctx.params["as_json"] is True else rows)
 
-    return click.option(
-        "--limit",
-        metavar="N",
-        type=click.IntRange(1, 10**9),
-        callback=default,
-        help=f"Print at most N.  [default: {rows}, or all with --json]",
-    )
+    help = f"Print at most N.  [default: {rows}, or all with --json]"
+    return click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), callback=default, help=help)
 
 
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser raises on an unknown user
+def markdown_option(help: str) -> Callable[[_Function], _Function]:
+    def is_markdown(ctx: click.Context, _: click.Parameter, style: str) -> bool:
+        if style == "markdown" and ctx.params["as_json"] is True:
+            raise UsageError("choose --json or --format markdown, not both")
+        return style == "markdown"
+
+    styles, help = click.Choice(["text", "markdown"], case_sensitive=False), f"{help}  [default: text]"
+    return click.option("--format", "as_markdown", type=styles, callback=is_markdown, help=help)

@@ -7,14 +7,7 @@ from litestar.params import JSONBody, QueryParameter
 from openworld.flows.queries.topic_map import topic_map
 from openworld.schemas.advice import Advice, Found, Question, StepAdvice, StepQuestion, TopicMap
 from openworld.server.access import Right
-from openworld.server.routing import (
-    ContextHash,
-    Limit,
-    Served,
-    WantedGaps,
-    get,
-    post,
-)
+from openworld.server.routing import ContextHash, Limit, Served, WantedGaps, get, post
 
 
 @post("/api/advice", rights=(Right.INTAKE, Right.READ))

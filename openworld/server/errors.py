@@ -9,7 +9,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException, SerializationException
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store import UnknownIdError
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError, OpenworldError, RefusedError, UsageError
 

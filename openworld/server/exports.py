@@ -10,10 +10,7 @@ from litestar.response import Stream
 
 from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.server.errors import RETRY, RefusalError
-from openworld.server.routing import (
-    Served,
-    get,
-)
+from openworld.server.routing import Served, get
 
 _MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",

@@ -16,17 +16,27 @@ from openworld.flows.queries.evaluation import (
 )
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
-from openworld.flows.store import GapOrder
+from openworld.flows.store import GapOrder, Page, StoredOutcome
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.gaps import GapSummary, Suggestion
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page
 from openworld.flows.store.read.releases import Release
 from openworld.schemas.comparison import Comparison
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
 from openworld.server.errors import RefusalError
-from openworld.server.routing import ContextHash, Feed, Hours, Id, Part, Served, WantedGaps, Words, feed, get
+from openworld.server.routing import (
+    ContextHash,
+    Feed,
+    Hours,
+    Id,
+    Part,
+    Read,
+    Served,
+    WantedGaps,
+    Words,
+    feed,
+    get,
+)
 
 _JSON_LINES = "application/x-ndjson"
 _NAME = QueryParameter(min_length=1, max_length=1_000, description="A release's name.")
@@ -47,72 +57,65 @@ class TriedSuggestion(Suggestion, frozen=True, kw_only=True):
 @get("/api/gaps")
 def list_gaps(
     service: Served,
+    reader: Read,
     wanted: WantedGaps,
     part: Part,
     q: Words = "",
     sort: Annotated[GapOrder, _SORT] = GapOrder.WORST,
 ) -> Page[ListedGap]:
     """List gaps, worst first. `q` looks in ids, title, subject, causes, context and stored requests."""
-    with service.store.reading() as reader:
-        page = reader.gap_page(replace(wanted, words=q), sort, part)
-        lines = reader.charts.sparklines(page.items, service.config.gaps.window_seconds / 3600)
+    page = reader.gap_page(replace(wanted, words=q), sort, part)
+    lines = reader.charts.sparklines(page.items, service.config.gaps.window_seconds / 3600)
     return page.holding([ListedGap(**asdict(gap), sparkline=lines[gap.id]) for gap in page.items])
 
 
 @get("/api/gap-counts")
-def count_gaps(service: Served, context_hash: ContextHash) -> GapSummary:
+def count_gaps(reader: Read, context_hash: ContextHash) -> GapSummary:
     """Count the gaps by status, and the confirmed ones by severity, category and kind."""
-    with service.store.reading() as reader:
-        return reader.gap_summary(context_hash)
+    return reader.gap_summary(context_hash)
 
 
 @get("/api/explained")
-def show_explained(service: Served, context_hash: ContextHash) -> Explained:
+def show_explained(reader: Read, context_hash: ContextHash) -> Explained:
     """Say how many of the failures the gaps hold, and list the commonest tool errors and hand-offs."""
-    with service.store.reading() as reader:
-        return explained(reader, context_hash)
+    return explained(reader, context_hash)
 
 
 @get("/api/gaps/{gap_id:str}")
-def show_gap(service: Served, gap_id: Id) -> GapWithRuns:
+def show_gap(reader: Read, gap_id: Id) -> GapWithRuns:
     """Return a gap with its evidence, its solutions and a few of its failed runs."""
-    with service.store.reading() as reader:
-        return with_example_runs(reader, reader.gap(gap_id))
+    return with_example_runs(reader, reader.gap(gap_id))
 
 
 @get("/api/gaps/{gap_id:str}/failures")
-def gap_failures(service: Served, gap_id: Id, part: Part) -> Page[StoredOutcome]:
+def gap_failures(reader: Read, gap_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a gap's outcomes, latest first. `url` is null unless it is http(s)."""
-    with service.store.reading() as reader:
-        return reader.member_page(reader.gap(gap_id), part)
+    return reader.member_page(reader.gap(gap_id), part)
 
 
 @get("/api/gaps/{gap_id:str}/history")
-def gap_history(service: Served, gap_id: Id, part: Part) -> Feed[Event]:
+def gap_history(reader: Read, gap_id: Id, part: Part) -> Feed[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
-    with service.store.reading() as reader:
-        return feed(reader, reader.history_page(reader.gap(gap_id), part))
+    return feed(reader, reader.history_page(reader.gap(gap_id), part))
 
 
 @get("/api/gaps/{gap_id:str}/series")
-def gap_series(service: Served, gap_id: Id, hours: Hours = 168) -> Series:
+def gap_series(reader: Read, gap_id: Id, hours: Hours = 168) -> Series:
     """Count the gap's outcomes and failures over time, beside the rest of its context."""
-    with service.store.reading() as reader:
-        return reader.charts.of_gap(reader.gap(gap_id), hours)
+    return reader.charts.of_gap(reader.gap(gap_id), hours)
 
 
 @get("/api/solutions")
 def list_solutions(
-    service: Served,
+    reader: Read,
     context_hash: ContextHash,
     part: Part,
     applied: Annotated[bool | None, QueryParameter(description="Default: both kinds.")] = None,
 ) -> Page[TriedSuggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
-    with service.store.reading() as reader:
-        page = reader.solution_page(applied, context_hash, part)
-        tried = {each.gap_id for each in page.items if each.solution.effect}
-        made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
+    page = reader.solution_page(applied, context_hash, part)
+    tried = {each.gap_id for each in page.items if each.solution.effect}
+    made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
     return page.holding(
         [
             TriedSuggestion(**asdict(each), attempts=[a for a in made if a.solution.id == each.solution.id])
@@ -123,16 +126,15 @@ def list_solutions(
 
 @get("/api/gaps/{gap_id:str}/evaluation", media_type=_JSON_LINES)
 def export_gap(
-    service: Served,
+    reader: Read,
     gap_id: Id,
     limit: Annotated[
         int, QueryParameter(ge=1, le=MOST_FAILURES, description="The most failures.")
     ] = FAILURES,
 ) -> Response[bytes]:
     """Download varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
-    with service.store.reading() as reader:
-        gap = reader.gap(gap_id)
-        lines = json_lines(evaluation_cases(reader, gap, limit))
+    gap = reader.gap(gap_id)
+    lines = json_lines(evaluation_cases(reader, gap, limit))
     if not lines:
         raise RefusalError(410, f"there is nothing to export, because {NONE_STORED}")
     headers = {"Content-Disposition": f'attachment; filename="gap-{gap.id}.jsonl"'}
@@ -140,10 +142,9 @@ def export_gap(
 
 
 @get("/api/releases")
-def list_releases(service: Served, context_hash: ContextHash, part: Part) -> Page[Release]:
+def list_releases(reader: Read, context_hash: ContextHash, part: Part) -> Page[Release]:
     """List the releases that outcomes have named, newest first."""
-    with service.store.reading() as reader:
-        return part.of(reader.releases.listed(context_hash))
+    return part.of(reader.releases.listed(context_hash))
 
 
 @get("/api/compare")

@@ -62,12 +62,12 @@ class IntakeProgress(Value, frozen=True, kw_only=True):
 @get("/api/intake", rights=(Right.INTAKE, Right.READ))
 def intake_progress(service: Served) -> IntakeProgress:
     """Tell how far the job has come. To wait for what you posted, note `received_count` and poll."""
-    backlog, jobs = service.store.inbox.backlog(), service.jobs
+    backlog = service.store.inbox.backlog()
     return IntakeProgress(
         received_count=backlog.end,
         analysed_count=backlog.covered,
-        running=jobs.running(),
-        job_error=jobs.error,
+        running=service.job_is_running(),
+        job_error=service.jobs.error,
     )
 
 

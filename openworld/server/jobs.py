@@ -1,7 +1,6 @@
 """The job that the server runs. It is a child process, so that detection never holds up an answer."""
 
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -9,19 +8,18 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
 from pathlib import Path
 from threading import Event, Lock
-from typing import Self
 
-import msgspec
-
+from openworld.deployment import Deployment
 from openworld.flows.monitoring.health import RecoveryFiles
 from openworld.flows.state.folder import is_running, read_manifest
-from openworld.flows.store import Store
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.errors import OpenworldError
 
+_PROGRAM = "openworld.cli.served_job"
 _POLL_SECONDS = 0.2
 # A job that was started for the intake stops after this long with nothing to read. A longer wait loads
 # the model less often, and a shorter one frees the state folder sooner for `openworld run`.
@@ -32,68 +30,51 @@ _RETRY_SECONDS = 30  # after such a job has failed
 _log = logging.getLogger("openworld")
 
 
-class JobSpec(Value, frozen=True):
-    """What a child is to do. Paths are bytes, since they need not be text."""
-
-    state: bytes
+class Job(Value, frozen=True):
+    state: Path
     config: Config
-    sources: tuple[bytes, ...] = ()
+    sources: tuple[str, ...] = ()
     format: str | None = None
     triage: bool = False  # apply the queued commands, and read nothing
 
 
-class _Child:
-    """It gets its spec through a pipe, and stops when that closes. Through another it says why it failed."""
-
-    def __init__(self, program: str, spec: JobSpec) -> None:
-        (their_input, specs), (reports, their_output) = os.pipe(), os.pipe()
-        self._specs, self._reports = os.fdopen(specs, "wb"), os.fdopen(reports, "rb")
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", program, str(their_input), str(their_output)],
-                stdin=None if b"-" in spec.sources else subprocess.DEVNULL,
-                pass_fds=(their_input, their_output),
+@contextmanager
+def _child(job: Job) -> Iterator[subprocess.Popen[bytes]]:
+    """Run the job for the length of the block, then stop it and raise the error that it sent, if any."""
+    ours, theirs = Pipe()
+    with ours:
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", _PROGRAM, str(theirs.fileno())],
+                stdin=None if "-" in job.sources else subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C reaches the server alone, which first stops taking requests
             )
+        try:
+            with suppress(ConnectionError):
+                ours.send(job)
+            yield process
         finally:
-            os.close(their_input)
-            os.close(their_output)
-        with suppress(BrokenPipeError):
-            self._specs.write(msgspec.json.encode(spec) + b"\n")
-            self._specs.flush()
-
-    def runs(self) -> bool:
-        return self._process.poll() is None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stop it, wait for its end, and raise its error."""
-        with suppress(BrokenPipeError):
-            self._specs.close()
-        with self._reports:
-            cause = self._reports.read().decode(errors="replace")
-        status = self._process.wait()
-        if status not in (0, -signal.SIGTERM):  # the signal comes before or after the run's handler
-            raise (UsageError if status == 2 else OpenworldError)(
-                cause or f"the job ended with status {status}"
-            )
+            process.terminate()
+            with suppress(EOFError, ConnectionError):  # the pipe closes as the child ends
+                error = ours.recv()
+                process.wait()
+                raise error
+            status = process.wait()
+    if status not in (0, -signal.SIGTERM):  # the signal may come before the run handles it, or after
+        raise OpenworldError(f"the job ended with status {status}")
 
 
 class Jobs:
-    """A child runs the module `program`. With `on_demand`, a job runs while the intake has records."""
+    """With `on_demand`, a job runs while the intake has records."""
 
-    def __init__(self, state: Path, config: Config, store: Store, program: str, *, on_demand: bool) -> None:
-        self._state, self._config, self._store = state, config, store
-        self._program, self._on_demand = program, on_demand
+    def __init__(self, deployment: Deployment, *, on_demand: bool) -> None:
+        self._state, self._config, self._store = deployment.state, deployment.config, deployment.store
+        self._is_running, self._on_demand = deployment.job_is_running, on_demand
         self._closing = Event()
         self._triage = Lock()
         self.error: str | None = None
         self.sources_stopped = False
-
-    def running(self) -> bool:
-        return is_running(self._state) or self._store.is_held()
 
     def stalled_since(self, last_stored: float) -> float | None:
         """An idle job still saves snapshots. One with a backlog may not, but it stores outcomes."""
@@ -104,18 +85,18 @@ class Jobs:
         return moved if saved and time.time() - moved > patience else None
 
     def starts_on_demand(self) -> bool:
-        """Not where the store belongs to state that lies elsewhere."""
+        """False where the store belongs to state that lies elsewhere."""
         return self._on_demand and (self._has_whole_state() or not self._store.owner())
 
     def apply_commands(self) -> None:
         """Apply the queue here, unless a job will or the state is elsewhere."""
         with self._triage:
-            if self._has_whole_state() and not self.running():
-                with _Child(self._program, JobSpec(os.fsencode(self._state), self._config, triage=True)):
-                    pass  # such a child runs to its end
+            if self._has_whole_state() and not self._is_running():
+                with _child(Job(self._state, self._config, triage=True)) as child:
+                    child.wait()
 
     @contextmanager
-    def supervising(self, first: JobSpec | None, on_failure: Callable[[], None]) -> Iterator[None]:
+    def supervising(self, first: Job | None, on_failure: Callable[[], None]) -> Iterator[None]:
         """Run `first`, and after it whatever the intake needs, for as long as the block lasts.
 
         If `first` fails, `on_failure` is called, and its error is raised when the block ends.
@@ -129,37 +110,35 @@ class Jobs:
                 self._closing.set()
             supervised.result()
 
-    def _supervise(self, first: JobSpec | None) -> None:
+    def _supervise(self, first: Job | None) -> None:
         if first:
-            with _Child(self._program, first) as child:
-                while child.runs() and not self._closing.wait(_POLL_SECONDS):
-                    pass
-            # Only a pipe ends by itself.
-            self.sources_stopped = bool(set(first.sources) - {b"-"})
+            self._run(first, idle_seconds=None)
+            self.sources_stopped = bool(set(first.sources) - {"-"})  # only a pipe ends by itself
         while self._on_demand and not self._closing.wait(_POLL_SECONDS):
             try:
-                if self._store.inbox.backlog().records and not self.running() and self.starts_on_demand():
-                    self._read_intake()
+                if self._store.inbox.backlog().records and not self._is_running() and self.starts_on_demand():
+                    _log.info("Starting a job to read the intake.")
+                    self._run(Job(self._state, self._config), _IDLE_SECONDS)
             except (OpenworldError, OSError) as error:
                 self.error = str(error)
                 _log.warning("The intake has no reader: %s. Trying again in %d s.", error, _RETRY_SECONDS)
                 self._closing.wait(_RETRY_SECONDS)
                 self.error = None
 
-    def _read_intake(self) -> None:
-        _log.info("Starting a job to read the intake.")
-        with _Child(self._program, JobSpec(os.fsencode(self._state), self._config)) as child:
+    def _run(self, job: Job, idle_seconds: float | None) -> None:
+        with _child(job) as child:
             busy_at = time.monotonic()
-            while child.runs() and not self._closing.wait(_POLL_SECONDS):
-                if self._store.inbox.backlog().records or self._has_waiting_traces():
+            while child.poll() is None and not self._closing.wait(_POLL_SECONDS):
+                if idle_seconds is None or self._has_work():
                     busy_at = time.monotonic()
-                elif time.monotonic() - busy_at > _IDLE_SECONDS:
+                elif time.monotonic() - busy_at > idle_seconds:
                     break
 
-    def _has_waiting_traces(self) -> bool:
-        """Only a running job can tell that a trace has gone quiet."""
+    def _has_work(self) -> bool:
+        """A waiting trace is work, since only a running job can tell that it has gone quiet."""
         with self._store.reading() as reader:
-            return reader.waiting_counts()[0] > 0
+            traces, _ = reader.waiting_counts()
+        return bool(traces or self._store.inbox.backlog().records)
 
     def _has_whole_state(self) -> bool:
         manifest = read_manifest(self._state)

@@ -3,16 +3,19 @@
 import logging
 import signal
 import socket
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import uvicorn
-from litestar.types import ASGIApp
 
+from openworld.deployment import Deployment
 from openworld.flows.system.tuning import handling_signals
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.server.access import Tokens
+from openworld.server.app import create_app
 from openworld.server.origin_guard import is_loopback
+from openworld.server.service import Service
 
 _GRACE_SECONDS = 15  # for requests in flight at a stop: longer than a triage command waits
 
@@ -38,28 +41,25 @@ def listen(config: ServerConfig, tokens: Tokens) -> socket.socket:
     return listening
 
 
-def url_of(listening: socket.socket) -> str:
-    host, port, *_ = listening.getsockname()
-    host = "localhost" if host in ("0.0.0.0", "::") else host
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 class WebServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
-        super().__init__(
-            uvicorn.Config(
-                app,
-                interface="asgi3",
-                lifespan="off",
-                ws="none",
-                log_config=None,
-                access_log=False,  # a URL may hold the words that someone searched for
-                server_header=False,
-                proxy_headers=False,
-                timeout_graceful_shutdown=_GRACE_SECONDS,
-            )
+    def __init__(self, service: Service, tokens: Tokens, listening: socket.socket) -> None:
+        settings = uvicorn.Config(
+            create_app(service, tokens),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # a URL may hold the words that someone searched for
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
+        super().__init__(settings)
         logging.getLogger("uvicorn").setLevel(logging.WARNING)
+        self.service, self.socket = service, listening
+        host, port, *_ = listening.getsockname()
+        host = "localhost" if host in ("0.0.0.0", "::") else host
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def stop(self) -> None:
         self.should_exit = True
@@ -67,3 +67,12 @@ class WebServer(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Uvicorn's own would raise the signal again, and end the process before its job has stopped."""
         return handling_signals(self.handle_exit, signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def web_server(deployment: Deployment, *, starts_jobs: bool) -> Iterator[WebServer]:
+    """The address is taken first, so that a wrong one leaves no store behind."""
+    settings = deployment.config.server
+    tokens = Tokens(settings)
+    with listen(settings, tokens) as listening, Service(deployment, starts_jobs=starts_jobs) as service:
+        yield WebServer(service, tokens, listening)

@@ -6,19 +6,10 @@ from datetime import datetime
 from msgspec.structs import asdict
 
 from openworld.flows.queries.fields import MEANINGS
-from openworld.flows.store import Reader
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page
+from openworld.flows.store import Page, Reader, StoredOutcome
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
-from openworld.server.routing import (
-    ContextHash,
-    Id,
-    Part,
-    Served,
-    Words,
-    get,
-)
+from openworld.server.routing import ContextHash, Id, Part, Read, Served, Words, get
 
 
 class GrowingCluster(Value, frozen=True, kw_only=True):
@@ -38,27 +29,22 @@ class GrowingCluster(Value, frozen=True, kw_only=True):
 
 
 @get("/api/clusters")
-def list_clusters(
-    service: Served, context_hash: ContextHash, part: Part, q: Words = ""
-) -> Page[GrowingCluster]:
+def list_clusters(reader: Read, context_hash: ContextHash, part: Part, q: Words = "") -> Page[GrowingCluster]:
     """List the clusters of novel requests, largest first, with their arrivals on each of the last 7 days."""
-    with service.store.reading() as reader:
-        page = reader.cluster_page(context_hash, q, part)
-        return page.holding(_with_growth(reader, page.items))
+    page = reader.cluster_page(context_hash, q, part)
+    return page.holding(_with_growth(reader, page.items))
 
 
 @get("/api/clusters/{cluster_id:str}")
-def show_cluster(service: Served, cluster_id: Id) -> GrowingCluster:
+def show_cluster(reader: Read, cluster_id: Id) -> GrowingCluster:
     """Return one cluster."""
-    with service.store.reading() as reader:
-        return _with_growth(reader, [reader.cluster(cluster_id)])[0]
+    return _with_growth(reader, [reader.cluster(cluster_id)])[0]
 
 
 @get("/api/clusters/{cluster_id:str}/members")
-def cluster_members(service: Served, cluster_id: Id, part: Part) -> Page[StoredOutcome]:
+def cluster_members(reader: Read, cluster_id: Id, part: Part) -> Page[StoredOutcome]:
     """List a cluster's outcomes, latest first."""
-    with service.store.reading() as reader:
-        return reader.member_page(reader.cluster(cluster_id), part)
+    return reader.member_page(reader.cluster(cluster_id), part)
 
 
 @get("/api/emerging")
@@ -70,10 +56,9 @@ def list_emerging(
 
 
 @get("/api/fingerprints")
-def list_fingerprints(service: Served, context_hash: ContextHash, part: Part) -> Page[Fingerprint]:
+def list_fingerprints(reader: Read, context_hash: ContextHash, part: Part) -> Page[Fingerprint]:
     """List the known kinds of request, most used first."""
-    with service.store.reading() as reader:
-        return reader.fingerprint_page(context_hash, part)
+    return reader.fingerprint_page(context_hash, part)
 
 
 def _with_growth(reader: Reader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:

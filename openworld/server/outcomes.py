@@ -7,11 +7,10 @@ from msgspec import Meta
 
 from openworld.flows.queries.outcomes import WholeRun, find_outcomes, taking_filters, whole_run
 from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_to_review
-from openworld.flows.store.read.outcomes import Key, StoredOutcome
-from openworld.flows.store.read.pages import Page
+from openworld.flows.store import Key, Page, StoredOutcome
 from openworld.schemas.base import Value
 from openworld.schemas.review import FailureRate
-from openworld.server.routing import ContextHash, OutcomeName, Part, Served, Words, get, post
+from openworld.server.routing import ContextHash, OutcomeName, Part, Read, Served, Words, get, post
 
 
 class Wanted(Value, frozen=True, forbid_unknown_fields=True):
@@ -49,10 +48,9 @@ def list_outcomes(
 
 
 @get("/api/outcomes/{outcome_id:str}")
-def show_outcome(service: Served, outcome_id: OutcomeName) -> WholeRun:
+def show_outcome(reader: Read, outcome_id: OutcomeName) -> WholeRun:
     """Return one run, with the reasons for its verdict, its gap, and its reviews."""
-    with service.store.reading() as reader:
-        return whole_run(reader, outcome_id)
+    return whole_run(reader, outcome_id)
 
 
 @post("/api/review")
@@ -65,7 +63,6 @@ def next_runs(service: Served, data: JSONBody[Wanted]) -> Queue:
 
 
 @get("/api/review")
-def estimate(service: Served) -> Estimate:
+def estimate(service: Served, reader: Read) -> Estimate:
     """Return the failure rate of all recent runs, with its 95% interval. It is null before ten answers."""
-    with service.store.reading() as reader:
-        return Estimate(estimated_failure_rate(reader, service.config))
+    return Estimate(estimated_failure_rate(reader, service.config))

@@ -4,13 +4,15 @@ import shlex
 from datetime import datetime
 from typing import Annotated, Any
 
+import litestar
 from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
+from openworld.configuration import expand_home
 from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.state.folder import stored_pipeline
+from openworld.flows.store import Page, Slice
 from openworld.flows.store.read.charts import Series
-from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.reader import DatedReject
 from openworld.flows.store.read.totals import Totals
 from openworld.flows.system.identity import product_version
@@ -19,17 +21,7 @@ from openworld.schemas.events import Event, Stream
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context
 from openworld.server.access import Caller
-from openworld.server.routing import (
-    ContextHash,
-    Feed,
-    Hours,
-    Limit,
-    Part,
-    Served,
-    Who,
-    feed,
-    get,
-)
+from openworld.server.routing import ContextHash, Feed, Hours, Limit, Part, Read, Served, Who, feed, get
 
 
 class Health(Value, frozen=True):
@@ -54,14 +46,14 @@ class Overview(Totals, frozen=True, kw_only=True):
     stopped_webhooks: dict[str, str]  # the reason, by endpoint
 
 
-@get("/api/health", rights=(), sync_to_thread=None)
+@litestar.get("/api/health", rights=())
 async def health() -> Health:
     """Answer for as long as the server is alive. It does not touch the store."""
     return Health("ok")
 
 
-@get("/api/session", rights=(), sync_to_thread=None)
-async def session(caller: Who) -> Caller:
+@get("/api/session", rights=())
+def session(caller: Who) -> Caller:
     """Tell whether tokens are needed, and what the caller may do."""
     return caller
 
@@ -74,13 +66,14 @@ def status(service: Served, context_hash: ContextHash) -> Overview:
         arrival, timed = reader.finder.latest_arrival()
     stalled = service.jobs.stalled_since(arrival)
     backlog, pipeline = service.store.inbox.backlog(), stored_pipeline(service.state)
-    workspace = "--state", str(service.state.absolute()), *service.config_flags
+    places = {"--state": str(service.state), **service.flags}  # the command may be run from any folder
+    flags = [word for flag, path in places.items() for word in (flag, str(expand_home(path).absolute()))]
     return Overview(
         **asdict(totals),
         version=product_version(),
-        running=service.jobs.running(),
+        running=service.job_is_running(),
         stalled_since=utc(stalled) if stalled else None,
-        run_command=shlex.join(["openworld", "run", "outcomes.jsonl", *workspace]),
+        run_command=shlex.join(["openworld", "run", "outcomes.jsonl", *flags]),
         timed=timed,
         starts_job=service.jobs.starts_on_demand(),
         job_error=service.jobs.error,
@@ -96,17 +89,15 @@ def status(service: Served, context_hash: ContextHash) -> Overview:
 
 
 @get("/api/contexts")
-def contexts(service: Served, part: Part) -> Page[Context]:
+def contexts(reader: Read, part: Part) -> Page[Context]:
     """List the contexts with their totals and thresholds, busiest first."""
-    with service.store.reading() as reader:
-        return part.of(sorted(reader.contexts(), key=lambda each: -each.outcome_count))
+    return part.of(sorted(reader.contexts(), key=lambda each: -each.outcome_count))
 
 
 @get("/api/series")
-def traffic(service: Served, context_hash: ContextHash, hours: Hours = 168) -> Series:
+def traffic(reader: Read, context_hash: ContextHash, hours: Hours = 168) -> Series:
     """Count outcomes and failures over time, in one context or in all."""
-    with service.store.reading() as reader:
-        return reader.charts.traffic(context_hash, hours)
+    return reader.charts.traffic(context_hash, hours)
 
 
 @get("/api/config")
@@ -117,18 +108,16 @@ def config(service: Served) -> dict[str, dict[str, Any]]:
 
 @get("/api/events")
 def events(
-    service: Served,
+    reader: Read,
     stream: Annotated[list[Stream] | None, QueryParameter(description="May repeat. Default: all.")] = None,
     limit: Limit = 50,
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
 ) -> Feed[Event]:
     """List the latest events, newest first."""
-    with service.store.reading() as reader:
-        return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
+    return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
 
 
 @get("/api/rejects")
-def rejects(service: Served, part: Part) -> Page[DatedReject]:
+def rejects(reader: Read, part: Part) -> Page[DatedReject]:
     """List the records that could not be used, newest first."""
-    with service.store.reading() as reader:
-        return reader.reject_page(part)
+    return reader.reject_page(part)

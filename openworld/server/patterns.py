@@ -5,16 +5,9 @@ from typing import Annotated, TypeAlias
 from litestar.params import PathParameter, QueryParameter
 
 from openworld.flows.sinks.dossiers import Dossier, read_dossier
-from openworld.flows.store.read.outcomes import StoredOutcome
-from openworld.flows.store.read.pages import Page
+from openworld.flows.store import Page, StoredOutcome
 from openworld.schemas.pattern import Pattern, PatternType, Stance
-from openworld.server.routing import (
-    ContextHash,
-    Part,
-    Served,
-    Words,
-    get,
-)
+from openworld.server.routing import ContextHash, Part, Read, Words, get
 
 _Name: TypeAlias = Annotated[
     str, PathParameter(max_length=128, description="An id, a unique prefix, or a slug.")
@@ -23,7 +16,7 @@ _Name: TypeAlias = Annotated[
 
 @get("/api/patterns")
 def list_patterns(
-    service: Served,
+    reader: Read,
     context_hash: ContextHash,
     part: Part,
     kind: Annotated[PatternType | None, QueryParameter(name="type", description="Only this type.")] = None,
@@ -33,25 +26,22 @@ def list_patterns(
     q: Words = "",
 ) -> Page[Pattern]:
     """List the workflows, corrections and habits that recur, best established first."""
-    with service.store.reading() as reader:
-        listed = reader.patterns.listed(context_hash)
+    listed = reader.patterns.listed(context_hash)
     chosen = [p for p in listed if kind in (None, p.type) and status in (None, p.status) and _holds(p, q)]
     chosen = [p for p in chosen if user in ("", *p.users, *p.exceptions) and tool in ("", *p.tools)]
     return part.of(chosen)
 
 
 @get("/api/patterns/{pattern_id:str}")
-def show_pattern(service: Served, pattern_id: _Name) -> Dossier:
+def show_pattern(reader: Read, pattern_id: _Name) -> Dossier:
     """Return one pattern, with its dossier as Markdown."""
-    with service.store.reading() as reader:
-        return read_dossier(reader, pattern_id)
+    return read_dossier(reader, pattern_id)
 
 
 @get("/api/patterns/{pattern_id:str}/outcomes")
-def pattern_outcomes(service: Served, pattern_id: _Name) -> list[StoredOutcome]:
+def pattern_outcomes(reader: Read, pattern_id: _Name) -> list[StoredOutcome]:
     """List up to 10 of the outcomes that a pattern rests on, latest first."""
-    with service.store.reading() as reader:
-        return reader.pattern_members(reader.patterns.find(pattern_id))
+    return reader.pattern_members(reader.patterns.find(pattern_id))
 
 
 def _holds(pattern: Pattern, words: str) -> bool:

@@ -1,27 +1,27 @@
 """What routes share. A route takes one of `DEPENDENCIES` as an argument of the same name."""
 
-from functools import partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial, wraps
 from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 import litestar
 from litestar.di import NamedDependency, Provide
+from litestar.handlers import HTTPRouteHandler
 from litestar.params import PathParameter, QueryParameter, SkipValidation
 
-from openworld.flows.store import GapFilter, Reader, expand_id
+from openworld.flows.store import GapFilter, Page, Reader, Slice
 from openworld.flows.store.read.names import Names
-from openworld.flows.store.read.pages import Page, Slice
 from openworld.schemas.base import Value
 from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.gap import Category, Kind, Severity, Status
 from openworld.server.access import Caller
 from openworld.server.service import Service
 
-get = partial(litestar.get, sync_to_thread=True)
-post = partial(litestar.post, status_code=200, sync_to_thread=True)
-
 _Entry = TypeVar("_Entry")
 
 Served: TypeAlias = NamedDependency[SkipValidation[Service]]
+Read: TypeAlias = NamedDependency[SkipValidation[Reader]]
 Who: TypeAlias = NamedDependency[SkipValidation[Caller]]
 Part: TypeAlias = NamedDependency[SkipValidation[Slice]]
 ContextHash: TypeAlias = NamedDependency[SkipValidation[str | None]]
@@ -46,6 +46,24 @@ _CONTEXT = QueryParameter(max_length=64, description="Only this context: its has
 _RELEASE = QueryParameter(max_length=1_000, description="Only gaps that hold an outcome of this release.")
 
 
+def _route(method: Any, path: str, **details: Any) -> Callable[[Callable[..., Any]], HTTPRouteHandler]:
+    """The function runs in a thread. If it takes a `reader`, its transaction begins and ends there."""
+
+    def declare(function: Callable[..., Any]) -> HTTPRouteHandler:
+        @wraps(function)
+        def in_transaction(**arguments: Any) -> Any:
+            with arguments.get("reader", nullcontext()) as reader:
+                return function(**arguments | ({"reader": reader} if reader else {}))
+
+        handler: HTTPRouteHandler = method(path, status_code=200, sync_to_thread=True, **details)
+        return handler(in_transaction)
+
+    return declare
+
+
+get, post = partial(_route, litestar.get), partial(_route, litestar.post)
+
+
 class Feed(Value, Generic[_Entry], frozen=True):
     """A page of events or commands, with what their ids stand for."""
 
@@ -60,11 +78,12 @@ def feed(reader: Reader, page: Page[_Entry]) -> Feed[_Entry]:
     return Feed(page.items, page.total, page.next_offset, reader.names.of(entries))
 
 
-def find_context(service: Served, context: Annotated[str, _CONTEXT] = "") -> str | None:
-    if not context:
-        return None
-    with service.store.reading() as reader:
-        return expand_id("context", context, (each.context_hash for each in reader.contexts()))
+def _context_hash(service: Served, context: Annotated[str, _CONTEXT] = "") -> str | None:
+    return service.context_hash(context or None)
+
+
+async def _reading(service: Served) -> AbstractContextManager[Reader]:
+    return service.store.reading()
 
 
 async def _caller(request: litestar.Request[Any, Any, Any]) -> Caller:
@@ -92,7 +111,8 @@ async def _wanted_gaps(
 
 DEPENDENCIES = {
     "caller": Provide(_caller),
+    "reader": Provide(_reading),
     "part": Provide(_part),
-    "context_hash": Provide(find_context, sync_to_thread=True),
+    "context_hash": Provide(_context_hash, sync_to_thread=True),
     "wanted": Provide(_wanted_gaps),
 }

@@ -55,7 +55,7 @@ def state(tmp_path_factory):
 
 def call(state, tool, *, fails=False, triage=False, **arguments):
     async def ask():
-        async with Client(make_server(Workspace(state, PROJECTION, ()), allow_triage=triage)) as client:
+        async with Client(make_server(Workspace(state, PROJECTION, {}), allow_triage=triage)) as client:
             return await client.call_tool(tool, arguments)
 
     result = anyio.run(ask)

@@ -1,22 +1,20 @@
-from contextlib import closing
 from threading import Event
 
 import pytest
 
+from openworld.deployment import Deployment
 from openworld.flows.embedding.projection import ProjectionEncoder
 from openworld.flows.runtime.runner import run
-from openworld.flows.store import open_store
 from openworld.schemas.errors import OpenworldError
 from openworld.server.service import Service
-from openworld.server.warm_up import warmed_up
 from tests.flows.traffic import PROJECTION, traffic, write
 
 
 @pytest.fixture
 def service(tmp_path):
     run([write(tmp_path / "none.jsonl", [])], state=tmp_path / "state", config=PROJECTION)
-    with closing(open_store(PROJECTION.store, tmp_path / "state", create=False)) as store:
-        yield Service(tmp_path / "state", PROJECTION, store, None, None)
+    with Service(Deployment(tmp_path / "state", PROJECTION, {}), starts_jobs=False) as service:
+        yield service
 
 
 @pytest.fixture
@@ -39,12 +37,12 @@ def fill(service):
 
 def test_the_model_is_loaded_before_the_server_starts(service, asked):
     fill(service)
-    with warmed_up(service):
+    with service.warmed_up():
         assert asked.is_set()
 
 
 def test_with_an_empty_store_it_is_loaded_when_outcomes_come(service, asked):
-    with warmed_up(service):
+    with service.warmed_up():
         assert not asked.is_set()
         fill(service)
         assert asked.wait(60)
@@ -59,5 +57,5 @@ def test_a_model_that_cannot_load_does_not_stop_the_server(service, monkeypatch)
 
     fill(service)
     monkeypatch.setattr(ProjectionEncoder, "encode", fail)
-    with warmed_up(service):
+    with service.warmed_up():
         assert len(failures) == 1

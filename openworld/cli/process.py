@@ -1,0 +1,115 @@
+"""What surrounds every command: its log on stderr, and each expected failure as one line and a status."""
+
+import atexit
+import gc
+import json
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import NoReturn
+
+import click
+
+from openworld.cli.output import printable
+from openworld.flows.system.disk import private_files
+from openworld.flows.system.tuning import tuned_process
+from openworld.schemas.config import LogConfig
+from openworld.schemas.errors import OpenworldError, UsageError
+
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+class _Handler(logging.Handler):
+    """Writes lines for a person, or one JSON object a line for a collector."""
+
+    as_json = False
+
+    def format(self, record: logging.LogRecord) -> str:
+        level, message = record.levelname.lower(), record.getMessage()
+        trace = "".join(traceback.format_exception(*record.exc_info)).rstrip() if record.exc_info else ""
+        if not self.as_json:
+            label = "" if level == "info" else f"{level.capitalize()}: "
+            return "\n".join(map(printable, [label + message, *trace.splitlines()]))
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {
+            "time": time.replace("+00:00", "Z"),
+            "level": level,
+            "logger": record.name,
+            "message": message,
+        }
+        # All ASCII, so no text can end the line or steer a terminal.
+        return json.dumps(line | {"traceback": trace} if trace else line)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a log that nobody reads must not end the job
+            sys.stderr.write(f"{self.format(record)}\n")  # one write, so that processes' lines stay whole
+            sys.stderr.flush()
+
+
+_log, _handler = logging.getLogger("openworld"), _Handler()
+
+
+@contextmanager
+def logging_to_stderr(settings: LogConfig) -> Iterator[None]:
+    root, level = logging.getLogger(), _log.level
+    configure_log(settings)
+    root.addHandler(_handler)  # libraries' warnings take the same form as ours
+    logging.captureWarnings(True)
+    try:
+        yield
+    finally:
+        logging.captureWarnings(False)
+        root.removeHandler(_handler)
+        _log.setLevel(level)
+
+
+def configure_log(settings: LogConfig) -> None:
+    _log.setLevel(settings.level.upper())  # ours alone: a library's debugging may show secrets
+    _handler.setLevel(settings.level.upper())
+    _handler.as_json = settings.format == "json"
+
+
+@contextmanager
+def running_a_command() -> Iterator[None]:
+    atexit.register(gc.freeze)  # or Python spends a tenth of a second freeing modules as it exits
+    # The log has its defaults at first, since reading the settings may fail or warn.
+    with tuned_process(), private_files(), logging_to_stderr(LogConfig()):
+        try:
+            yield
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+            discard_stdout()
+        except OpenworldError as error:
+            _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            _fail(f"{place}{error.strerror or error}", 1)
+        except KeyboardInterrupt as error:
+            _fail(str(error) or "interrupted", _INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, SystemExit):
+            raise
+        except BaseException as error:  # a bug. A panic of Bytewax's is no `Exception`
+            if not _handler.as_json:
+                raise
+            _log.exception("unexpected %s", type(error).__name__)
+            raise click.exceptions.Exit(1) from None
+        finally:
+            gc.freeze()  # or the collector frees the job, model and all, as its threshold is put back
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard_stdout()
+    _log.error("%s", message)
+    raise click.exceptions.Exit(status)
+
+
+def discard_stdout() -> None:
+    """Python flushes stdout again at exit, and would report the same failure with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

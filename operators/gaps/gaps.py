@@ -18,6 +18,7 @@ from openworld.operators.gaps.adoption import Adoption
 from openworld.operators.gaps.ledger.ledger import GapsState, Ledger
 from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.lifecycle import Lifecycle
+from openworld.operators.gaps.report.changes import has_slowed
 from openworld.operators.gaps.report.reporter import Reporter
 from openworld.operators.gaps.report.updates import Updates
 from openworld.operators.search.rule import Rule, Topic
@@ -159,7 +160,7 @@ class Gaps:
                 self.adopt(Rule(topic=Topic.ball(window.point[row], ON_ONE_TOPIC)), source)
         elif member.number % RECOVERY_STEP == 0:
             for each in self.ledger:
-                if each is gap or not each.rule.topic:
+                if (each is gap or not each.rule.topic) and has_slowed(self.ledger.figures(each)):
                     self.lifecycle.review_recovery(each)
         elif gap and gap.status is Status.CONFIRMED and self._is_streak(row):
             self.lifecycle.review_recovery(gap)

@@ -19,6 +19,7 @@ from openworld.schemas.time import Seconds
 FEWEST = 5  # runs that make a side to compare with
 HEALTHY = 0.05  # the least rate that is taken as healthy. Below it, one stray failure would weigh too much
 FAILING = 0.7  # the most that is taken as failing, so one success never proves much: nine in a row do
+PACE = 200  # failures that show how often a gap usually fails
 FACTOR = 2.5  # by which the odds of failure must fall in a recovery, or rise in a relapse
 
 
@@ -56,6 +57,17 @@ def failing_rate(figures: Figures, trials: Trials) -> float | None:
         return None
     end = np.flatnonzero(hit)[-1] + 1
     return figures.weighed(rows[:end], hit[:end]).rate
+
+
+def has_slowed(figures: Figures) -> bool:
+    """A cheap sign of a recovery: lately, fewer of the context's runs have been this gap's failures."""
+    window, rows = figures.window, figures.rows
+    rows = rows[figures.failed(rows) & (window.time[rows] >= (figures.gap.relapsed_at or -inf))][-PACE:]
+    if len(rows) < FEWEST:
+        return True
+    runs, failures = len(window) - 1 - rows[::-1], np.arange(len(rows))  # since each of them
+    rate = len(rows) / (rows[-1] - rows[0] + 1)
+    return bool(evidence.excess(runs - failures, runs, 1 - rate).max() >= evidence.CHANGE / 2)
 
 
 def has_recovered(figures: Figures) -> bool:

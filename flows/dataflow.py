@@ -10,11 +10,12 @@ from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
+from openworld.flows.balance import Balance
 from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
 from openworld.operators.novelty.known_texts import KnownTexts
-from openworld.operators.steps import Ending, Measure, admit, detect, join
+from openworld.operators.steps import Ending, Timers, admit, detect, join
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
@@ -52,7 +53,12 @@ def _redacted(redactor: Redactor, item: FromFiles) -> FromFiles:
 
 
 def read_and_embed(
-    flow: Dataflow, sources: Sources, models: Models, config: Config, counts: Callable[[JoinCounts], None]
+    flow: Dataflow,
+    sources: Sources,
+    models: Models,
+    config: Config,
+    counts: Callable[[JoinCounts], None],
+    balance: Balance | None = None,
 ) -> tuple[Stream[Work], Stream[Reject]]:
     """The steps before detection. A comparison of two runs needs only these."""
     commands = op.input("commands", flow, sources.commands)
@@ -68,7 +74,8 @@ def read_and_embed(
     joined, unused = join("join", inputs, config, sources.ending, counts)
 
     admitted, surplus = admit("admit", joined, models.pipelines, resync=config.store.lost_history == "accept")
-    embedded = op.flat_map_batch("embed", op.redistribute("spread", admitted), partial(embed_batch, models))
+    embed = partial(embed_batch, models)
+    embedded = balance.embed(admitted, embed) if balance else op.flat_map_batch("embed", admitted, embed)
     return embedded, op.merge("unused", unused, surplus)
 
 
@@ -78,12 +85,13 @@ def build_flow(
     models: Models,
     config: Config,
     known: KnownTexts | None = None,
-    measure: Measure | None = None,
+    timers: Timers | None = None,
+    balance: Balance | None = None,
 ) -> Dataflow:
     flow = Dataflow("openworld")
 
-    embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts)
-    updates = detect("detect", embedded, config, known, models.embed_again, measure)
+    embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts, balance)
+    updates = detect("detect", embedded, config, known, models.embed_again, timers or Timers())
 
     refused = op.flat_map("refused", updates, lambda update: update.rejects)
     rejects = op.merge("rejects", unused, refused)

@@ -4,11 +4,13 @@ The step ids below are part of the stored format: a renamed step resumes empty, 
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain, count
-from typing import TypeAlias, cast
+from operator import call
+from typing import cast
 from uuid import uuid4
 
 import bytewax.operators as op
@@ -32,10 +34,15 @@ from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Embed, Work
 
-# Is handed the encoding of a context, and runs it. The caller may time it: this package has no clock.
-Measure: TypeAlias = Callable[[Callable[[], bytes]], bytes]
-
 _UNKEYED = Resync("")  # a step's logic is not told its key
+
+
+@dataclass(frozen=True)
+class Timers:
+    """Let the caller time a context's work, since this package has no clock."""
+
+    detection: Callable[[], AbstractContextManager[None]] = nullcontext
+    snapshot: Callable[[Callable[[], bytes]], bytes] = call  # is handed the encoding, and runs it
 
 
 @dataclass(frozen=True)
@@ -128,9 +135,9 @@ class _OldPatternsLogic(op.StatefulBatchLogic[Work, Work | DistillerState, bytes
 
 class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
     def __init__(
-        self, build: Callable[..., Detector], measure: Measure | None, awake: Awake, saved: bytes | None
+        self, build: Callable[..., Detector], timers: Timers, awake: Awake, saved: bytes | None
     ) -> None:
-        self._build, self._measure, self._awake = build, measure, awake
+        self._build, self._timers, self._awake = build, timers, awake
         self._slot: Slot[Detector] = Slot(_checked(saved, DetectorState))
 
     def on_batch(self, values: list[Work | DistillerState]) -> tuple[Iterable[Update], bool]:
@@ -139,14 +146,13 @@ class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
         def build(state: DetectorState) -> Detector:
             return self._build(replace(state, patterns=first) if isinstance(first, DistillerState) else state)
 
-        update = self._slot.wake(DetectorState, works[0].item.context_hash, build).take(works)
+        with self._timers.detection():
+            update = self._slot.wake(DetectorState, works[0].item.context_hash, build).take(works)
         self._awake.used(self._slot, datetime.now(UTC).timestamp())
         return [] if update is None else [update], self.RETAIN
 
     def snapshot(self) -> bytes:
-        return (
-            self._measure(self._slot.snapshot) if self._measure and self._slot.part else self._slot.snapshot()
-        )
+        return self._timers.snapshot(self._slot.snapshot) if self._slot.part else self._slot.snapshot()
 
 
 def _checked(saved: bytes | None, kind: type) -> bytes | None:
@@ -200,11 +206,11 @@ def detect(
     config: Config,
     known: KnownTexts | None,
     embed: Embed,
-    measure: Measure | None = None,
+    timers: Timers,
 ) -> Stream[Update]:
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
     items = op.stateful_batch("distil", keyed, _OldPatternsLogic)
     build = partial(Detector, config=config, known=known, embed=embed)
-    updates = op.stateful_batch(step_id, items, partial(_DetectLogic, build, measure, Awake()))
+    updates = op.stateful_batch(step_id, items, partial(_DetectLogic, build, timers, Awake()))
     return op.key_rm(f"{step_id}_unkey", updates)

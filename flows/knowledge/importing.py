@@ -15,7 +15,7 @@ from openworld.flows.knowledge.salts import check_contexts, take_salts
 from openworld.flows.knowledge.screening import redacted
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.creation import create_anew, upgrade_folder
+from openworld.flows.runtime.state_setup import create_anew, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
@@ -135,7 +135,7 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
             if held:
                 upgrade_folder(state, config)
                 manifest = read_manifest(state) or create_anew(state, config, None)
-                if manifest.leads and manifest.keepers == 1:
+                if manifest.is_whole:
                     write_manifest(state, replace(manifest, pipeline=manifest.pipeline or pipeline))
                     return pipeline
     # A job that has embedded nothing yet has still chosen its model, by the settings alone.

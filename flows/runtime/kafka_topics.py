@@ -10,7 +10,7 @@ from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Ended, Job, Message, Reached
+from openworld.flows.runtime.cluster.link import Ended, Job, Reached
 from openworld.flows.sources.kafka.alignment import TimeAlignment
 from openworld.flows.sources.kafka.source import KafkaSource, Reading, label
 from openworld.flows.sources.kafka.watcher import TopicWatcher
@@ -41,15 +41,9 @@ def open_topics(
             _log.info("%s has more partitions now. Restarting to read them.", address)
             group.stop.for_restart()
 
-    def hear(message: Message) -> None:
-        if isinstance(message, Reached):
-            alignment.hear(message.partition, message.time)
-        elif isinstance(message, Ended):
-            unfinished.discard(message.partition)
-
     def end(partition: str) -> None:
         group.tell(Ended(partition))
-        hear(Ended(partition))
+        unfinished.discard(partition)
 
     with ExitStack() as stack:
         watchers = {
@@ -67,7 +61,8 @@ def open_topics(
         alignment = TimeAlignment(
             unfinished, lead, lambda partition, time: group.tell(Reached(partition, time))
         )
-        group.listeners.append(hear)
+        group.on(Reached, lambda message: alignment.hear(message.partition, message.time))
+        group.on(Ended, lambda message: unfinished.discard(message.partition))
         reading = Reading(config, job.format, job.follow, counters, group.stop, alignment, end)
         sources = {name: KafkaSource(watcher, counts[name], reading) for name, watcher in watchers.items()}
         for source in sources.values():

@@ -45,9 +45,10 @@ def create_partitions(state: Path, folder: Path) -> None:
         sync(folder.parent)
 
 
-def has_snapshots(state: Path, folder: Path) -> bool:
+def saved_keys(state: Path, folder: Path) -> set[tuple[str, str]]:
+    """Return the step and the key of every snapshot."""
     with _opened(state, folder) as partitions:
-        return any(each.execute("SELECT 1 FROM snaps LIMIT 1").fetchall() for each in partitions)
+        return {row for each in partitions for row in each.execute("SELECT step_id, state_key FROM snaps")}
 
 
 def drop_unfinished_epoch(state: Path, folder: Path) -> None:

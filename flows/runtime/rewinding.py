@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from openworld.flows.runtime import recovery
-from openworld.flows.runtime.creation import place_of
+from openworld.flows.runtime.state_setup import place_of
 from openworld.flows.sinks.events import EventFileSink
 from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.state.folder import Manifest, held_for_triage, read_manifest

@@ -12,8 +12,8 @@ from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job, Link
 from openworld.flows.runtime.cluster.startup import start_group
-from openworld.flows.runtime.creation import upgrade_folder
 from openworld.flows.runtime.rewinding import erase_if_due
+from openworld.flows.runtime.state_setup import upgrade_folder
 from openworld.flows.runtime.wiring import prepare, prepare_run
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
@@ -66,7 +66,7 @@ def apply_commands(state: Path, config: Config) -> bool:
         return False
     with held_for_triage(state) as held:
         manifest = read_manifest(state) or manifest  # a run may have changed it meanwhile
-        if not held or not manifest.leads or manifest.keepers > 1:
+        if not held or not manifest.is_whole:
             return False
         upgrade_folder(state, config)
         recovery.drop_unfinished_epoch(state, state / manifest.recovery)

@@ -10,11 +10,14 @@ from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from bytewax.dataflow import Dataflow
+from bytewax.inputs import FixedPartitionedSource
+from bytewax.outputs import FixedPartitionedSink
 from msgspec.structs import replace
 
+from openworld.flows.balance import Balance
 from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
@@ -24,12 +27,12 @@ from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.cluster.group import Elsewhere, ProcessGroup
-from openworld.flows.runtime.cluster.link import Embedded, Job
+from openworld.flows.runtime.cluster.group import ProcessGroup
+from openworld.flows.runtime.cluster.link import Embedded, Job, Load
 from openworld.flows.runtime.cluster.startup import share_cores, start_group
-from openworld.flows.runtime.creation import create_anew
 from openworld.flows.runtime.engine import execute, stopping_on_signals
 from openworld.flows.runtime.rewinding import IntakeFromStart, ahead_of_snapshot, command_reader
+from openworld.flows.runtime.state_setup import create_anew
 from openworld.flows.sinks.dossiers import DossierUpdater
 from openworld.flows.sinks.events import EventFileSink, event_files
 from openworld.flows.sinks.store import FunctionSink, StoreWriter
@@ -42,7 +45,7 @@ from openworld.flows.sources.pacing import Pace
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import Store, open_store
 from openworld.flows.system.tuning import tuned_process
-from openworld.operators.steps import Ending
+from openworld.operators.steps import Ending, Timers
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.events import Stream
@@ -65,6 +68,16 @@ class Execution:
     flow: Dataflow
     group: ProcessGroup
     run: Callable[[], Summary]  # returns the whole group's
+
+
+class _Elsewhere(FixedPartitionedSource[Any, Any], FixedPartitionedSink[Any, Any]):
+    """Stands in for a source or a sink that only process 0 has. Every process must build the same steps."""
+
+    def list_parts(self) -> list[str]:
+        return []
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> NoReturn:
+        raise AssertionError("Bytewax builds a partition only where it was listed")
 
 
 @contextmanager
@@ -144,17 +157,19 @@ def prepare(
             records = pace.keep(files, sleep=files.sleep if job.follow and not group.addresses else None)
             sources = Sources(records, pace.keep(commands, slack=_POLL_SLACK), ending, topics, posted, salts)
         else:
-            elsewhere = Elsewhere(group.running)
+            elsewhere = _Elsewhere()
             sources = Sources(elsewhere, elsewhere, ending, topics, elsewhere, salts)
         writer = StoreWriter(store, counters, webhooks.names)
+        balance = _balance(group)
         sinks = Sinks(
-            FunctionSink(writer.write_updates),
+            FunctionSink(balance.timing()(writer.write_updates), group.on_worker_start),
             FunctionSink(writer.write_rejects),
             events if group.leads else elsewhere,
             writer.write_join_counts,
             kafka,
         )
-        flow = build_flow(sources, sinks, models, config, known, monitor.measure_snapshot)
+        timers = Timers(balance.timing, monitor.measure_snapshot)
+        flow = build_flow(sources, sinks, models, config, known, timers, balance)
 
         def run() -> Summary:
             execute(flow, group, state, state / manifest.recovery, pace.epoch)
@@ -168,6 +183,13 @@ def prepare(
                 raise UsageError("store.url names another store than process 0's")
             with monitor.watching(store, state / manifest.recovery, group.stop):
                 yield Execution(flow, group, run)
+
+
+def _balance(group: ProcessGroup) -> Balance:
+    own = group.process_id
+    balance = Balance(own, len(group.addresses) or 1, lambda figures: group.tell(Load(own, figures)))
+    group.on(Load, lambda load: balance.hear(load.process_id, load.figures))
+    return balance
 
 
 def _kafka_sink(config: Config) -> "KafkaSink | None":
@@ -206,7 +228,7 @@ def _recording_models(
             record()
         return vectors
 
-    group.listeners.append(lambda message: record() if isinstance(message, Embedded) else None)
+    group.on(Embedded, lambda _: record())
     return Models(pipelines, monitor.timed(embed), counters.count_embedded_again)
 
 

@@ -1,7 +1,7 @@
 """The store as the sink of updates and rejects. An epoch cannot end until its writes have returned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
@@ -20,8 +20,10 @@ class FunctionSink(DynamicSink[_Item], StatelessSinkPartition[_Item], Generic[_I
     """Calls a function with each batch."""
 
     function: Callable[[list[_Item]], object]
+    on_build: Callable[[], object] = field(default=lambda: None)  # called in each worker's thread
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "FunctionSink[_Item]":
+        self.on_build()
         return self
 
     def write_batch(self, items: list[_Item]) -> None:

@@ -48,6 +48,11 @@ class Manifest(_Versioned, frozen=True):
     keepers: int = 1  # how many of them share the recovery partitions
     generation: int = 0  # rises with each start, in all that take part
 
+    @property
+    def is_whole(self) -> bool:
+        """This folder holds all the recovery partitions."""
+        return self.leads and self.keepers == 1
+
 
 def damaged(state: Path, cause: str) -> OpenworldError:
     return OpenworldError(

@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from threading import current_thread, main_thread
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import current_thread, get_native_id, main_thread
 from types import FrameType
 
 _THREADS = "OMP_NUM_THREADS"
@@ -14,6 +15,7 @@ _THREADS = "OMP_NUM_THREADS"
 # state again and again.
 _GC_THRESHOLD = 50_000
 _LARGE_BLOCK = 31 << 20  # bytes: just under the most to which glibc raises its threshold
+_TIMER_SLACK = 10_000_000  # nanoseconds
 
 
 def usable_cores() -> int:
@@ -59,6 +61,25 @@ def tuned_process() -> Iterator[None]:
             os.environ[_THREADS] = "1"  # for those that load later, and for child processes
             undo.callback(os.environ.pop, _THREADS, None)
         yield
+
+
+def keep_thread_state() -> None:
+    """Call it in a thread that Bytewax has started, which otherwise is new to Python at each call of a step.
+
+    That is slow, most of all as each item is pickled, and it empties every `threading.local`.
+    """
+    import ctypes  # every command imports this module, and few need that
+
+    ctypes.pythonapi.PyGILState_Ensure()
+
+
+def wake_seldom() -> None:
+    """Let Linux stretch the short sleeps of this thread, and of those that it starts.
+
+    In a cluster, Bytewax looks for signals a thousand times a second, and takes Python's lock each time.
+    """
+    with suppress(OSError):
+        Path(f"/proc/{get_native_id()}/timerslack_ns").write_text(str(_TIMER_SLACK))
 
 
 @contextmanager

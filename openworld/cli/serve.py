@@ -27,7 +27,7 @@ def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, j
     With a SOURCE, it also runs the job and follows that source. Without one, it works beside a
     running job, and starts one for the intake if there is none.
     """
-    from openworld.flows.runtime.state_checks import check_state
+    from openworld.flows.runtime.state_setup import check_state
     from openworld.server.jobs import Job
     from openworld.server.listener import web_server
 

@@ -94,6 +94,15 @@ def test_damage_to_the_release_s_own_step_for_patterns_is_noticed(tmp_path):
     assert_refused(deployment, "has no field 'fxunded'")
 
 
+def test_the_release_s_patterns_are_not_lost_in_silence(tmp_path):
+    deployment = Deployment(tmp_path)
+    unpack(tmp_path)
+    for file in (deployment.state / "recovery").glob("*.sqlite3"):
+        with closing(sqlite3.connect(file)) as partition, partition:
+            partition.execute("DELETE FROM snaps WHERE step_id = 'openworld.distil'")
+    assert_refused(deployment, "patterns is missing")
+
+
 @pytest.mark.parametrize("step", ["admit", "detect"])
 def test_a_context_whose_snapshot_is_lost_does_not_start_empty(upgraded, tmp_path, step):
     deployment = Deployment(tmp_path)

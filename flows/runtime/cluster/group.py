@@ -5,24 +5,22 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from threading import Event, Thread
-from typing import Any, NoReturn
-
-from bytewax.inputs import FixedPartitionedSource
-from bytewax.outputs import FixedPartitionedSink
+from typing import Any
 
 from openworld.flows.counters import add_up
 from openworld.flows.runtime.cluster.link import (
     Done,
     Failed,
     Heartbeat,
+    Kind,
     Link,
     Message,
     PeerError,
     Report,
     Stop,
 )
+from openworld.flows.system.tuning import keep_thread_state, wake_seldom
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.summary import Summary
 
@@ -33,20 +31,6 @@ _GRACE_SECONDS = 2  # after a failure: for its cause to arrive, and for the work
 _HEARTBEATS = 4  # in the time after which silence is a failure
 # Bytewax sleeps for a second if a process with a lower id is not listening yet. This mostly spares it that.
 _STAGGER_SECONDS = 0.05
-
-
-@dataclass(frozen=True)
-class Elsewhere(FixedPartitionedSource[Any, Any], FixedPartitionedSink[Any, Any]):
-    """Stands in for a source or a sink that only process 0 has. Every process must build the same steps."""
-
-    asked: Event  # Bytewax asks for partitions only once it has connected the processes
-
-    def list_parts(self) -> list[str]:
-        self.asked.set()
-        return []
-
-    def build_part(self, step_id: str, for_part: str, resume_state: None) -> NoReturn:
-        raise AssertionError("Bytewax builds a partition only where it was listed")
 
 
 class StopSignal(Event):
@@ -79,8 +63,8 @@ class ProcessGroup:
         self.addresses = list(addresses)
         self.links: list[Link] = []
         self.stop = StopSignal(lambda: self.tell(Stop()))
-        self.running = Event()  # set once Bytewax has connected this process to the others
-        self.listeners: list[Callable[[Message], None]] = []  # add them before `start`
+        self._handlers: dict[type, Callable[[Any], object]] = {Stop: lambda _: self.stop.obey()}
+        self._is_connected = False
         self._patience = patience
         self._reports: dict[Link, Summary] = {}
         self._failure: OpenworldError | None = None
@@ -90,6 +74,10 @@ class ProcessGroup:
         for link in self.links:
             if link is not but:
                 link.send(message)
+
+    def on(self, kind: type[Kind], handle: Callable[[Kind], object]) -> None:
+        """Call it before `start`. The messages that other processes tell are handled in another thread."""
+        self._handlers[kind] = handle
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -107,8 +95,8 @@ class ProcessGroup:
             for link in self.links:
                 link.close()
 
-    def start(self) -> None:
-        """Wait until every process is ready to run."""
+    def meet(self) -> None:
+        """Wait until every process has come this far. Only before `start`."""
         if not self.leads:
             self.tell(Done())
         for link in self.links:
@@ -116,6 +104,10 @@ class ProcessGroup:
                 self._hear(message, link)
         if self.leads:
             self.tell(Done())
+
+    def start(self) -> None:
+        """Wait until every process is ready to run, and then keep listening to them."""
+        self.meet()
         for link in self.links:
             link.set_timeout(self._patience)
             Thread(target=self._listen, args=(link,), name="cluster-link", daemon=True).start()
@@ -123,12 +115,18 @@ class ProcessGroup:
             Thread(target=self._beat, name="cluster-beat", daemon=True).start()
             time.sleep(_STAGGER_SECONDS * self.process_id)
 
+    def on_worker_start(self) -> None:
+        """Call it in each thread that runs the flow. Bytewax starts those once it has connected."""
+        self._is_connected = True
+        keep_thread_state()
+
     def supervise(self, work: Callable[[], None], cause: Callable[[], BaseException | None]) -> None:
         """Do `work` until it ends or a peer fails. `cause` returns this process's own error, if any."""
         raised: list[BaseException] = []
 
         def attempt() -> None:
             try:
+                wake_seldom()
                 work()
             except BaseException as error:  # a Rust panic is no `Exception`
                 raised.append(error)
@@ -138,7 +136,7 @@ class ProcessGroup:
         deadline = time.monotonic() + self._patience
         while worker.is_alive() and not self._failure:
             worker.join(_POLL_SECONDS)
-            if not self.leads and not self.running.is_set() and time.monotonic() > deadline:
+            if not self.leads and not self._is_connected and time.monotonic() > deadline:
                 earlier = ", ".join(self.addresses[: self.process_id])
                 self._fail(PeerError(f"process {self.process_id} cannot connect to all of {earlier}"))
         worker.join(_GRACE_SECONDS)
@@ -179,10 +177,8 @@ class ProcessGroup:
 
     def _hear(self, message: Message, link: Link) -> None:
         self.tell(message, but=link)
-        if isinstance(message, Stop):
-            self.stop.obey()
-        for listener in self.listeners:
-            listener(message)
+        if handle := self._handlers.get(type(message)):
+            handle(message)
 
     def _fail(self, error: OpenworldError) -> None:
         if not self._failure and not self._over.is_set():

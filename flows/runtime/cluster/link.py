@@ -51,25 +51,13 @@ class Hello(_Message, frozen=True):
     partitions: list[Survey]
 
 
-class Adopt(_Message, frozen=True):
-    manifest: Manifest
+class Plan(_Message, frozen=True):
+    """What the processes do with their recovery partitions before they run."""
 
-
-class Rewind(_Message, frozen=True):
-    execution: int
-    epoch: int
-
-
-class Give(_Message, frozen=True):
-    partition: int
-
-
-class Take(_Message, frozen=True):
-    partition: int
-
-
-class Drop(_Message, frozen=True):
-    partition: int
+    manifest: Manifest  # process 0's
+    keepers: int
+    holders: dict[int, int]  # by partition, the process whose copy is the current one
+    resume_point: tuple[int, int]
 
 
 class Chunk(_Message, frozen=True):
@@ -77,7 +65,7 @@ class Chunk(_Message, frozen=True):
 
 
 class Done(_Message, frozen=True):
-    """A request was carried out, or a stage is over."""
+    """A stage is over."""
 
 
 class Reached(_Message, frozen=True):
@@ -87,6 +75,11 @@ class Reached(_Message, frozen=True):
 
 class Ended(_Message, frozen=True):
     partition: str
+
+
+class Load(_Message, frozen=True):
+    process_id: int
+    figures: list[float]
 
 
 class Embedded(_Message, frozen=True):
@@ -115,9 +108,9 @@ class Failed(_Message, frozen=True):
     usage: bool = False
 
 
-_Starting: TypeAlias = Job | Hello | Adopt | Rewind | Give | Take | Drop | Chunk | Done
-Message: TypeAlias = _Starting | Reached | Ended | Embedded | Stop | Heartbeat | Log | Report | Failed
-_Kind = TypeVar("_Kind", bound=_Message)
+_Starting: TypeAlias = Job | Hello | Plan | Chunk | Done
+Message: TypeAlias = _Starting | Reached | Ended | Load | Embedded | Stop | Heartbeat | Log | Report | Failed
+Kind = TypeVar("Kind", bound=_Message)
 _DECODER: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 
 
@@ -126,9 +119,9 @@ class PeerError(OpenworldError):
 
 
 class Link:
-    """Any thread may send, and one may receive. Every wait is bounded."""
+    """Any thread may send, and one may receive. No wait is longer than `seconds`."""
 
-    def __init__(self, connection: socket.socket, peer: str, seconds: float) -> None:
+    def __init__(self, connection: socket.socket, peer: str, seconds: float | None) -> None:
         self.peer = peer
         self._connection = connection
         self._sending = RLock()  # a signal handler sends too
@@ -136,7 +129,7 @@ class Link:
         if connection.family != socket.AF_UNIX:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def set_timeout(self, seconds: float) -> None:
+    def set_timeout(self, seconds: float | None) -> None:
         self._connection.settimeout(seconds)
 
     def send(self, message: Message) -> None:
@@ -153,7 +146,7 @@ class Link:
             raise UsageError(message.cause) if message.usage else PeerError(message.cause)
         return message
 
-    def expect(self, kind: type[_Kind]) -> _Kind:
+    def expect(self, kind: type[Kind]) -> Kind:
         message = self.receive()
         if not isinstance(message, kind):
             raise PeerError(f"{self.peer} is out of step: are all processes running the same command?")

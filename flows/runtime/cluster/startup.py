@@ -15,14 +15,13 @@ from openworld.flows.embedding import choose_pipeline
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Hello, Job, Link
+from openworld.flows.runtime.cluster.link import Hello, Job, Link, Plan
 from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
-from openworld.flows.runtime.creation import upgrade_folder
-from openworld.flows.runtime.state_checks import check_state
+from openworld.flows.runtime.state_setup import check_state, upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.flows.system.disk import attempt
 from openworld.flows.system.tuning import handling_signals, usable_cores
-from openworld.schemas.config import Config
+from openworld.schemas.config import ClusterConfig, Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _LOOPBACK = "127.0.0.1"
@@ -42,6 +41,10 @@ def start_group(
         cluster.process_id or 0, cluster.peers if len(cluster.peers) > 1 else (), cluster.wait_seconds
     )
     with held_for_run(state) as lock, ExitStack() as children, group.together():
+        if cluster.processes > 1:  # first, since their imports take a while
+            group.links = [
+                _start_child(index, cluster, lock, children) for index in range(1, cluster.processes)
+            ]
         upgrade_folder(state, config)
         # A container's first process ignores a signal that it has no handler for.
         with handling_signals(signal.default_int_handler, signal.SIGTERM):
@@ -51,9 +54,9 @@ def start_group(
                 manifest = _lead(group, state, config, asked, _leaders_manifest(state, config, create))
             else:
                 manifest = _alone(state, _leaders_manifest(state, config, create))
-                if cluster.processes > 1:
+                if group.links:
                     choose_pipeline(config.embedding, manifest.pipeline)  # refuse here, not in each child
-                    _start_children(group, job, lock, children)
+                    _give_job(group, job)
         yield group, manifest
 
 
@@ -103,7 +106,10 @@ def _lead(
     peers = discovery.receive_peers(config.cluster, objection)
     group.links = [link for link, _ in peers]
     keepers = min(config.cluster.keepers or len(group.addresses), len(group.addresses))
-    return placement.arrange(placement.Folder(state, state / manifest.recovery), manifest, peers, keepers)
+    folder = placement.Folder(state, state / manifest.recovery)
+    own = Hello(0, ours, manifest, recovery.survey(state, folder.partitions))
+    group.tell(plan := placement.make_plan([own, *(hello for _, hello in peers)], manifest, keepers))
+    return placement.follow_plan(plan, folder, group)
 
 
 def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object]) -> Manifest:
@@ -122,35 +128,33 @@ def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, 
     )
     group.links = [discovery.call_leader(config.cluster)]
     group.tell(hello)
-    placement.serve(folder, group.links[0])
-    manifest = read_manifest(state)
-    assert manifest, "process 0 has handed it over"
-    return manifest
+    return placement.follow_plan(group.links[0].expect(Plan), folder, group)
 
 
-def _start_children(group: ProcessGroup, job: Job, lock: int, stack: ExitStack) -> None:
-    """They share the state folder and its lock, so no other run can start until the last has ended."""
-    cluster = job.config.cluster
+def _start_child(index: int, cluster: ClusterConfig, lock: int, stack: ExitStack) -> Link:
+    """It shares the state folder and its lock, so no other run can start until the last child has ended."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "openworld.flows.runtime.child_process", str(theirs.fileno())],
+            stdin=subprocess.PIPE,  # the child ends when this closes, however its parent does
+            stdout=subprocess.DEVNULL,
+            pass_fds=(theirs.fileno(), lock),
+            process_group=0,  # Ctrl-C reaches the parent alone, which tells the rest
+        )
+    stack.callback(_reap, child)
+    return Link(ours, f"process {index}", cluster.wait_seconds)
+
+
+def _give_job(group: ProcessGroup, job: Job) -> None:
+    cluster, level = job.config.cluster, logging.getLogger("openworld").getEffectiveLevel()
     with ExitStack() as ports:
-        servers = [
-            ports.enter_context(socket.create_server((_LOOPBACK, 0))) for _ in range(cluster.processes)
-        ]
-        group.addresses = [f"{_LOOPBACK}:{server.getsockname()[1]}" for server in servers]
-    level = logging.getLogger("openworld").getEffectiveLevel()
-    for index in range(1, cluster.processes):
-        ours, theirs = socket.socketpair()
-        with theirs:
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "openworld.flows.runtime.child_process", str(theirs.fileno())],
-                stdin=subprocess.PIPE,  # the child ends when this closes, however its parent does
-                stdout=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), lock),
-                process_group=0,  # Ctrl-C reaches the parent alone, which tells the rest
-            )
-        stack.callback(_reap, child)
-        group.links.append(Link(ours, f"process {index}", cluster.wait_seconds))
+        for _ in range(cluster.processes):
+            server = ports.enter_context(socket.create_server((_LOOPBACK, 0)))
+            group.addresses.append(f"{_LOOPBACK}:{server.getsockname()[1]}")
+    for index, link in enumerate(group.links, 1):
         config = replace(job.config, cluster=replace(cluster, process_id=index))
-        group.links[-1].send(replace(job, config=config, addresses=tuple(group.addresses), log_level=level))
+        link.send(replace(job, config=config, addresses=tuple(group.addresses), log_level=level))
 
 
 def _reap(child: "subprocess.Popen[bytes]") -> None:

@@ -91,6 +91,22 @@ def test_a_users_own_number_of_threads_stands():
     assert shown(script, OMP_NUM_THREADS="2") == [TUNED | {"variable": "2", "threads": [2]}, "2"]
 
 
+def test_a_worker_of_a_cluster_keeps_its_thread_locals_between_batches():
+    script = """
+        import bytewax.operators as op
+        from bytewax.dataflow import Dataflow
+        from bytewax.testing import TestingSource, cluster_main
+        from openworld.flows.sinks.store import FunctionSink
+        from openworld.flows.system.tuning import keep_thread_state
+
+        flow, own = Dataflow("locals"), threading.local()
+        sink = FunctionSink(lambda batch: show(vars(own).setdefault("first", batch[0])), keep_thread_state)
+        op.output("out", op.input("in", flow, TestingSource([1, 2, 3])), sink)
+        cluster_main(flow, [], 0)
+    """
+    assert shown(script) == [1, 1, 1]
+
+
 def test_faiss_searches_on_one_thread_in_every_thread():
     script = """
         import faiss, numpy

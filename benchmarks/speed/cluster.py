@@ -1,6 +1,7 @@
 """Rows of several processes, which read from Apache Kafka's own broker."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -18,11 +19,21 @@ SPREAD, SPREAD_PROCESSES, SPREAD_PARTITIONS, SPREAD_CONTEXTS = 16_000, 4, 16, 40
 
 
 def processes(runs: Runs, code: Path | None = None) -> Iterator[Row]:
+    """The machine's own ceiling is under 2 if its cores share a physical one, a cache or a power limit."""
     lines = runs.traffic.lines(runs.scaled(TEXTS), contexts=CONTEXTS)
-    with _topic(lines, PARTITIONS) as given:
-        one, two = (given.size / runs.run(given, processes=n, code=code).seconds for n in (1, 2))
-    measure = f"outcomes per second from Kafka, 2 processes{at_release(code)}"
-    yield measure, f"{two:,.0f}", f"1 process: {one:,.0f}", ratio(two, one)
+    with _topic(lines, PARTITIONS) as given, ThreadPoolExecutor() as pool:
+        one, two = (runs.run(given, processes=n, code=code) for n in (1, 2))
+        apart = list(pool.map(lambda core: runs.run(given, first_core=core, code=code), (0, 1)))
+    alone = given.size / one.seconds
+    for who, rate in (
+        ("2 processes", given.size / two.seconds),
+        ("2 separate jobs side by side, which is the ceiling", sum(given.size / n.seconds for n in apart)),
+    ):
+        measure = f"outcomes per second from Kafka, {who}{at_release(code)}"
+        yield measure, f"{rate:,.0f}", f"1 process: {alone:,.0f}", ratio(rate, alone)
+    used, separate = " + ".join(f"{each:.1f}" for each in two.by_process), mean(n.cpu_seconds for n in apart)
+    measure = f"CPU seconds of 2 processes{at_release(code)}"
+    yield measure, used, f"one of the separate jobs: {separate:.1f}", ratio(separate, two.cpu_seconds)
 
 
 def spread(runs: Runs) -> Iterator[Row]:

@@ -28,13 +28,14 @@ class Usage(NamedTuple):
 class Process:
     """`python -m` of a module, or `python` of a path, with none of the caller's own settings.
 
-    It gets the first of our cores. `code` is another checkout to import from, and `preload` a shared library.
+    It gets `cores` of ours. `code` is another checkout to import from, and `preload` a shared library.
     """
 
     def __init__(
         self,
         *arguments: object,
         cores: int = 1,
+        first_core: int = 0,
         code: Path | None = None,
         preload: Path | None = None,
         **settings: object,
@@ -44,7 +45,7 @@ class Process:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENWORLD_")}
         environment |= {f"OPENWORLD_{name.upper()}": str(value) for name, value in settings.items()}
         environment |= {"LD_PRELOAD": str(preload)} if preload else {}
-        allowed = sorted(os.sched_getaffinity(0))[:cores]
+        allowed = sorted(os.sched_getaffinity(0))[first_core:][:cores]
         self._log = TemporaryFile()  # noqa: SIM115 - `wait` closes it
         self._started = time.monotonic()
         self._child = subprocess.Popen(

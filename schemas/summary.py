@@ -5,7 +5,7 @@ from openworld.schemas.outcome import Reject
 
 
 class Progress(Value, frozen=True, kw_only=True):
-    bytes_read: int
+    bytes_read: int  # of `bytes_total`
     bytes_total: int | None  # None for stdin, and when following
     records: int
     embedded_again: tuple[int, int] | None = None  # of how many texts, while a context changes its model

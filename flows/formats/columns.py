@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
-from openworld.flows.formats import values
 from openworld.flows.formats.jsonl import load_json
 from openworld.schemas.errors import BadRecordError, UsageError
 
@@ -67,22 +67,19 @@ class MappingError(BadRecordError):
     """The columns do not say where a field is."""
 
 
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """Return a name without what does not count: letter case, spaces and punctuation."""
-    bare = name.replace("_", "")
-    return (bare if bare.isalnum() else _NOT_A_LETTER.sub("", bare)).casefold()
+    return _NOT_A_LETTER.sub("", name).casefold()
 
 
 _ALIASES = {field: [plain_name(name) for name in _USUAL.get(field, "").split()] for field in FIELDS}
 _TEXT_NAMES = {"text", "messages", *_ALIASES["text"]}
-_KNOWN_NAMES = {
-    *map(plain_name, FIELDS),
-    *_TEXT_NAMES,
-    *(name for names in _ALIASES.values() for name in names),
-}
+_KNOWN_NAMES = _TEXT_NAMES.union(map(plain_name, FIELDS), *_ALIASES.values())
 
 
-def parse_map(entries: Sequence[str]) -> dict[str, str]:
+@lru_cache(maxsize=64)
+def parse_map(entries: tuple[str, ...]) -> dict[str, str]:
     """Read FIELD=PATH entries. A later one for the same field wins, and an empty path turns it off."""
     mapped = {}
     for entry in entries:
@@ -105,8 +102,10 @@ def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
 
 def choose_columns(row: Mapping[str, object], entries: tuple[str, ...], *, table: bool) -> dict[str, str]:
     """Return the path of each field that `row` has, or raise `MappingError` where it would take a guess."""
-    nested = () if table else tuple(name for name, value in row.items() if isinstance(value, dict | list))
-    names = tuple(name for name, value in row.items() if table or value is not None or name == "text")
+    if table:
+        return _choose(tuple(row), (), entries, table)
+    nested = tuple([name for name, value in row.items() if isinstance(value, (dict, list))])
+    names = tuple([name for name, value in row.items() if value is not None or name == "text"])
     return _choose(names if "text" in names else tuple(row), nested, entries, table)
 
 
@@ -189,22 +188,15 @@ def _step(row: Mapping[str, object], path: str) -> tuple[str, str] | None:
 
 def likely_text(row: object) -> str | None:
     """Return the path of the first sentence, unless another's name says that it was asked."""
-    sentences = [path for path, value in _leaves(row) if isinstance(value, str) and value.count(" ") > 1]
+    sentences = [path for path, value in leaves(row) if isinstance(value, str) and value.count(" ") > 1]
     return min(sentences, key=lambda path: not any(word in path.lower() for word in _ASKING), default=None)
 
 
-def likely_verdicts(row: object) -> Iterator[tuple[str, bool | None]]:
-    """Yield each path with its value as a verdict, or None if it can be none."""
-    for path, value in _leaves(row):
-        if not values.is_nothing(value):
-            yield path, verdict if isinstance(verdict := values.to_bool(value), bool) else None
-
-
-def _leaves(value: object, path: str = "", depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
+def leaves(value: object, path: str = "", depth: int = _DEPTH) -> Iterator[tuple[str, object]]:
+    """Yield the paths that `--map` could name, with their values."""
     if not isinstance(value, dict | list):
         yield path[1:], value
     elif depth:
-        for key, each in (
-            list(value.items())[:_MOST_VALUES] if isinstance(value, dict) else enumerate(value[:1])
-        ):
-            yield from _leaves(each, f"{path}.{key}", depth - 1)
+        parts = value.items() if isinstance(value, dict) else enumerate(value[:1])
+        for key, each in islice(parts, _MOST_VALUES):
+            yield from leaves(each, f"{path}.{key}", depth - 1)

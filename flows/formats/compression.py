@@ -1,114 +1,78 @@
-"""Gzip and zstd, undone piece by piece and within a limit."""
+"""Gzip, zstd and deflate, undone piece by piece and within a limit."""
 
+import re
 import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
 
 from backports import zstd
 
-from openworld.flows.formats.sizes import TooLargeError
+from openworld.flows.formats.sizes import check_expansion
 from openworld.schemas.config import LimitsConfig
 from openworld.schemas.errors import BadRecordError
 
+MARK_BYTES = 8  # of a stream's start, which tell whether it is compressed
 _GZIP_MARK = b"\x1f\x8b"
-_ZSTD_MARK = b"\x28\xb5\x2f\xfd"
-_PREFIX_BYTES = 4  # the Collector's file exporter writes each frame's length first
-_PREFIX_STARTS = bytes(range(9))  # of a length under 144 MiB. No text starts so
+# The Collector's file exporter writes each frame's length first. No text starts as one under 144 MiB does.
+_ZSTD_MARK = re.compile(rb"(?P<length>[\0-\x08]...)?\x28\xb5\x2f\xfd", re.DOTALL)
+_SLICE_BYTES = {"gzip": 8192, "deflate": 8192, "zstd": 512}  # unpacked at once, to 16 MiB at most
 _PIECE_BYTES = 1 << 16
-_WITH_HEADER = 16 + zlib.MAX_WBITS
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "gzip": partial(zlib.decompressobj, 16 + zlib.MAX_WBITS),
+    "zstd": zstd.ZstdDecompressor,
+    "deflate": zlib.decompressobj,
+}
 
 
-def allowed_size(compressed: int, limits: LimitsConfig) -> int:
-    return max(limits.document_bytes, compressed * limits.expansion)
+def compression_of(start: bytes) -> str | None:
+    return "gzip" if start.startswith(_GZIP_MARK) else "zstd" if _ZSTD_MARK.match(start) else None
 
 
-def expands_too_far(limits: LimitsConfig) -> str:
-    return f"the data expands to over {limits.expansion:,} times its size (limits.expansion)"
+def unpacked(chunks: Iterable[bytes], name: str, limits: LimitsConfig) -> Iterator[bytes]:
+    """Read any number of members in a row, as appending to a compressed file makes, or raise the cause."""
+    members, taken, given = _Members(name), 0, 0
+    for chunk in chunks:
+        taken += len(chunk)
+        for plain in chain.from_iterable(map(members.feed, _slices(chunk, _SLICE_BYTES[name]))):
+            for piece in _slices(plain, _PIECE_BYTES):
+                check_expansion(given := given + len(piece), taken, limits)
+                yield piece
+        yield from () if chunk else [chunk]
+    if members.open or members.rest:
+        raise BadRecordError(f"the {name} data is cut short")
 
 
-class Unpacker(ABC):
-    """Reads any number of members in a row, as appending to a compressed file makes."""
-
-    name: str
-
-    def __init__(self, limits: LimitsConfig) -> None:
-        self._limits = limits
-        self.taken = self._given = 0  # bytes
-        self.cut_short = False  # if the stream ended here
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """Yield what `chunk` holds, or raise `BadRecordError`."""
-        self.taken += len(chunk)
-        try:
-            # In slices, since the libraries copy what follows a member each time that one ends.
-            for start in range(0, len(chunk), _PIECE_BYTES):
-                for piece in self._unpack(chunk[start : start + _PIECE_BYTES]):
-                    self._given += len(piece)
-                    if self._given > allowed_size(self.taken, self._limits):
-                        raise TooLargeError(expands_too_far(self._limits))
-                    yield piece
-        except (zlib.error, zstd.ZstdError) as error:
-            raise BadRecordError(f"the {self.name} data is damaged ({error})") from None
-
-    @abstractmethod
-    def _unpack(self, chunk: bytes) -> Iterator[bytes]: ...
+def _slices(data: bytes, size: int) -> Iterator[bytes]:
+    return (data[start : start + size] for start in range(0, len(data), size))
 
 
-class Gunzip(Unpacker):
-    name = "gzip"
+class _Members:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.open: Any = None  # the decompressor of the member in hand
+        self.rest = self._length = self._opener = b""
 
-    def __init__(self, limits: LimitsConfig) -> None:
-        super().__init__(limits)
-        self._member = zlib.decompressobj(_WITH_HEADER)
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        self.rest += data
+        while self.rest and (self.open or self._start()):
+            try:
+                plain, self.rest = self.open.decompress(self.rest), b""
+            except (zlib.error, zstd.ZstdError) as error:
+                raise BadRecordError(
+                    f"the {self._name} data is damaged ({error}). The rest is not read"
+                ) from None
+            self._opener = self._opener or plain[:1]
+            if self.open.eof:
+                self.open, self.rest = None, self.open.unused_data
+                # Each of the Collector's frames is one message, with no line feed after it.
+                plain += b"\n" if self._length and self._opener == b"{" else b""
+            yield plain
 
-    def _unpack(self, chunk: bytes) -> Iterator[bytes]:
-        more = False
-        while more or (chunk := chunk if self.cut_short else chunk.lstrip(b"\0")):  # zeros may pad a member
-            piece = self._member.decompress(chunk, _PIECE_BYTES)
-            self.cut_short = not self._member.eof
-            more = self.cut_short and len(piece) == _PIECE_BYTES
-            chunk = self._member.unconsumed_tail
-            if self._member.eof:
-                chunk, self._member = self._member.unused_data, zlib.decompressobj(_WITH_HEADER)
-            yield piece
-
-
-class Unzstd(Unpacker):
-    """With `prefixed`, reads the Collector's file, in which each frame is one message of JSON or protobuf."""
-
-    name = "zstd"
-
-    def __init__(self, limits: LimitsConfig, *, prefixed: bool = False) -> None:
-        super().__init__(limits)
-        self._prefix = _PREFIX_BYTES if prefixed else 0
-        self._start_frame()
-
-    def _start_frame(self) -> None:
-        self._frame, self._skip, self._opener = zstd.ZstdDecompressor(), self._prefix, b""
-
-    def _unpack(self, chunk: bytes) -> Iterator[bytes]:
-        while chunk or not self._frame.needs_input:
-            chunk, self._skip = chunk[self._skip :], max(0, self._skip - len(chunk))
-            piece, chunk = self._frame.decompress(chunk, _PIECE_BYTES), b""
-            self._opener = self._opener or piece[:1]
-            self.cut_short = not self._frame.eof
-            if self._frame.eof:
-                piece += b"\n" if self._prefix and self._opener == b"{" else b""
-                chunk = self._frame.unused_data
-                self._start_frame()
-            yield piece
-
-
-def may_be_compressed(start: bytes) -> bool:
-    """Tell whether a stream's first bytes are too few for `unpacker_for` to judge."""
-    if start[:1] in _PREFIX_STARTS:
-        return len(start) < _PREFIX_BYTES + len(_ZSTD_MARK)
-    return any(mark.startswith(start) and mark != start for mark in (_GZIP_MARK, _ZSTD_MARK))
-
-
-def unpacker_for(start: bytes, limits: LimitsConfig) -> Unpacker | None:
-    """Go by a stream's first bytes. Return None if it is not compressed."""
-    if start.startswith(_GZIP_MARK):
-        return Gunzip(limits)
-    prefixed = start.startswith(_ZSTD_MARK, _PREFIX_BYTES) and start[:1] in _PREFIX_STARTS
-    return Unzstd(limits, prefixed=prefixed) if prefixed or start.startswith(_ZSTD_MARK) else None
+    def _start(self) -> bool:
+        rest = self.rest = self.rest.lstrip(b"\0") if self._name == "gzip" else self.rest  # padding
+        if len(rest) >= MARK_BYTES:
+            self._length = ((mark := _ZSTD_MARK.match(rest)) and mark["length"]) or b""
+            self.open, self.rest, self._opener = _DECOMPRESSORS[self._name](), rest[len(self._length) :], b""
+        return self.open is not None

@@ -1,16 +1,17 @@
 """A source's bytes to frames: compression, then the encoding, then the layout."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO
 
-from openworld.flows.formats.compression import Unpacker, may_be_compressed, unpacker_for
+from openworld.flows.formats.compression import MARK_BYTES, compression_of, unpacked
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
-from openworld.flows.formats.eval_archives import ARCHIVE_END, read_samples
-from openworld.flows.formats.frames import Frame, Framer, LineFramer, too_long
+from openworld.flows.formats.eval_archives import read_samples
+from openworld.flows.formats.frames import Frame, Frames, cut_lines
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
-from openworld.flows.formats.protobuf import ProtobufFramer
+from openworld.flows.formats.protobuf import cut_messages
 from openworld.flows.formats.sessions import SessionFramer
 from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError
 from openworld.flows.formats.tables import RowFramer
@@ -19,173 +20,153 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 
 _HEAD_BYTES = 128 << 10  # the layout is judged on this much. More would see past longer broken lines
-_END_BYTES = 22  # the last record of a zip archive
-_SPOOL_BYTES = 16 << 20  # Parquet and zip are read from the end, so they are held: past this size, on disk
+_HELD_BYTES = 16 << 20  # Parquet and zip are read from the end, so they are held: past this size, on disk
+_BATCH_FRAMES = 128  # a compressed chunk may hold any number
+_ZIP_END, _END_BYTES = b"PK\x05\x06", 22  # the last record of a zip archive
 
 
 class Decoder:
-    """Exhaust each iterator before the next call."""
+    """Reads one source, and keeps what it has found out about it."""
 
     def __init__(self, config: Config, format: str | None = None) -> None:
         self._config = config
         self._format = format
-        self._start: bytes | None = b""  # until there is enough to tell whether it is compressed
-        self._unpacker: Unpacker | None = None
-        self._head = b""
-        self._transcoder: Transcoder | None = None
-        self._framer: Framer | None = None
-        self._spool: IO[bytes] | None = None
-        self._position = 0
-        self._fault: str | None = None  # nothing can be read after it
-        self._too_large = False  # so the open document is not worth decoding
-        self.layout: Layout | None = None
-
-    @property
-    def compression(self) -> str | None:
-        return self._unpacker.name if self._unpacker else None
-
-    @property
-    def encoding(self) -> str | None:
-        """The encoding, if a mark or a setting gave it."""
-        return self._transcoder.declared if self._transcoder else None
-
-    @property
-    def head(self) -> bytes:
-        """The text that the layout was judged on."""
-        return self._transcoder.head if self._transcoder else b""
-
-    @property
-    def failed(self) -> bool:
-        """No further bytes can be of use."""
-        return self._fault is not None
+        self._as_text: Callable[[bytes], bytes] = bytes
+        self._session: SessionFramer | None = None
+        self._given_up = False
+        self._paused = False
+        self.size = 0  # bytes that it has taken
+        self.compression: str | None = None
+        self.encoding: str | None = None  # None for binary formats
+        self.head = b""  # the text that the layout was judged on
+        self.layout = Layout("unreadable")  # until one is found
+        self.at_end = False  # a longer source might have had other frames from here on
+        self.fault: str | None = None  # nothing can be read after it
 
     def read_all(self, chunks: Iterable[bytes]) -> Iterator[Frame]:
-        for chunk in chunks:
-            yield from self.feed(chunk)
-            if self.failed:
-                break
-        yield from self.close()
-        yield from self.leftover()
+        return filter(None, self._with_fault(chunks))
+
+    def batches(self, chunks: Iterable[bytes]) -> Iterator[list[Frame] | None]:
+        """An empty chunk says that no more has come for now, and is answered with None."""
+        batch: list[Frame] = []
+        for frame in self._with_fault(chunks):
+            batch += [frame] if frame else ()
+            if frame is None or self.at_end or len(batch) == _BATCH_FRAMES:
+                yield batch
+                batch = []
+            if frame is None and self._paused:
+                self._paused = False
+                yield None
+
+    def _with_fault(self, chunks: Iterable[bytes]) -> Frames:
+        position = 0
+        try:
+            for frame in self._frames(self._unpacked(self._counted(chunks))):
+                position = frame.position if frame else position
+                yield frame
+                if self._given_up:
+                    break
+        except BadRecordError as error:
+            self.fault = f"{error}. The rest is not read" if isinstance(error, TooLargeError) else str(error)
+        except UnicodeError as error:  # only a given UTF-16 or UTF-32 raises it
+            self.fault = f"the text is not in the encoding that --encoding gives: {error}"
+        self.at_end = True
+        if self.fault:
+            yield Frame(position + 1, b"", self.fault)
 
     def sample(self) -> Iterator[Frame]:
         """Return the first frames again."""
-        return iter(self._new_framer().feed(self.head))
+        return filter(None, copy(self)._cut([self.head]))
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        if self._start is not None:
-            self._start = chunk = self._start + chunk
-            if may_be_compressed(chunk):
-                return
-            self._start = None
-            self._unpacker = unpacker_for(chunk, self._config.limits)
-        try:
-            for piece in () if self.failed else self._unpacker.feed(chunk) if self._unpacker else [chunk]:
-                yield from self._track(self._take(piece))
-                if self._too_large:
-                    return
-        except BadRecordError as error:
-            self._too_large = isinstance(error, TooLargeError)
-            self._fault = f"{error}. The rest is not read"
+    def provisional(self) -> list[Frame]:
+        """While no more comes, return what looks finished but may come again, with more in it."""
+        return self._session.answered() if self._session else []
 
     def note_rejects(self, in_a_row: int) -> None:
         """Give up compressed data that has more bad records than bytes: 3 KB can hold a million."""
-        if self._unpacker and in_a_row > max(MOST_REJECTS, self._unpacker.taken):
-            self._too_large = True
-            self._fault = (
-                f"the {self._unpacker.name} data has over {MOST_REJECTS:,} bad records in a row. "
+        if self.compression and in_a_row > max(MOST_REJECTS, self.size):
+            self._given_up = True
+            self.fault = (
+                f"the {self.compression} data has over {MOST_REJECTS:,} bad records in a row. "
                 "The rest is not read: to read it all the same, unpack it first"
             )
 
-    def pause(self) -> Iterator[Frame]:
-        """Say that no more has come for now, so that a short head is judged if it can be."""
-        if self.layout is None:
-            yield from self._track(self._choose_layout(whole=False))
-        if self._spool and self._spool.tell() > _END_BYTES:
-            self._spool.seek(-_END_BYTES, 2)
-            if (end := self._spool.read()).endswith(PARQUET_MARK) or end.startswith(ARCHIVE_END):
-                yield from self.close()
+    def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self.size, self._paused = self.size + len(chunk), not chunk
+            yield chunk
 
-    def provisional(self) -> Iterator[Frame]:
-        """After a pause, return what looks finished but may come again, with more in it."""
-        return iter(self._framer.answered() if isinstance(self._framer, SessionFramer) else ())
+    def _unpacked(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Damage only ends the data, so that what came before it is still read."""
+        start = b""
+        for chunk in chunks:
+            if len(start := start + chunk) >= MARK_BYTES:
+                break
+            yield b""
+        chunks, self.compression = chain([start], chunks), compression_of(start)
+        try:
+            yield from unpacked(chunks, self.compression, self._config.limits) if self.compression else chunks
+        except TooLargeError:
+            raise
+        except BadRecordError as error:
+            self.fault = str(error)
 
-    def close(self) -> Iterator[Frame]:
-        """Say that the source has ended. `leftover` comes next."""
-        self._head += self._start or b""
-        self._start = None
-        if self.layout is None:
-            yield from self._track(self._choose_layout(whole=True))
-        if spool := self._spool:
-            self._spool = None
-            with spool:
-                yield from self._track(self._read_whole(spool))
-
-    def leftover(self) -> Iterator[Frame]:
-        """Return the last frames, which a longer source might have had otherwise."""
-        if self._framer and not self._too_large:
-            yield from self._track(self._framer.leftover())
-        if self._unpacker and self._unpacker.cut_short and not self.failed:
-            self._fault = f"the {self._unpacker.name} data is cut short"
-        if self.failed:
-            yield Frame(self._position + 1, b"", self._fault)
-
-    def _read_whole(self, file: IO[bytes]) -> Iterator[Frame]:
-        if self.layout and self.layout.kind == "eval":
-            return read_samples(file, file.tell(), self._config.limits)
-        from openworld.flows.formats.parquet import read_rows  # Arrow is slow to import
-
-        return read_rows(file, file.tell(), self._config.limits)
-
-    def _track(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        for frame in frames:
-            if self._too_large:
-                return
-            self._position = frame.position
-            yield frame
-
-    def _take(self, piece: bytes) -> Iterator[Frame]:
-        if self.layout is None:
-            room = _HEAD_BYTES - len(self._head)
-            self._head, piece = self._head + piece[:room], piece[room:]
-            if len(self._head) == _HEAD_BYTES:
-                yield from self._choose_layout(whole=True)
-        if self._spool:
-            self._spool.write(piece)
-        elif self._framer:
-            yield from self._framer.feed(self._transcoder.feed(piece) if self._transcoder else piece)
-
-    def _choose_layout(self, *, whole: bool) -> Iterable[Frame]:
-        head = self._head
-        self.layout = binary_layout(head, self._format)
-        if self.layout is None:
-            transcoder = Transcoder(head, self._config.input.encoding)
-            head = transcoder.head
-            if not whole and b"\n" not in head.lstrip():
-                return ()
-            self.layout = text_layout(head, self._format, self._config, whole=whole)
-            if self.layout is None:
-                return ()
-            self._transcoder = transcoder
-        self._head = b""
+    def _frames(self, pieces: Iterator[bytes]) -> Frames:
+        start = b""
+        for piece in pieces:
+            start += piece
+            if len(start) >= _HEAD_BYTES or (not piece and self._choose_layout(start, whole=False)):
+                break
+            yield None
         if self.layout.kind == "unreadable":
-            self._fault = self.layout.fault
-        elif self.layout.kind in ("parquet", "eval"):
-            self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 - `close` closes it
-            self._spool.write(head)
+            self._choose_layout(start[:_HEAD_BYTES], whole=True)
+        if self.layout.kind in ("parquet", "eval"):
+            yield from self._archive(chain([start], pieces))
         else:
-            self._framer = self._new_framer()
-            return self._framer.feed(head)
-        return ()
+            yield from self._cut(self._text(chain([start[_HEAD_BYTES:]], pieces)))
 
-    def _new_framer(self) -> Framer:
-        assert self.layout
-        limit = self._config.limits.document_bytes
+    def _choose_layout(self, head: bytes, *, whole: bool) -> bool:
+        """Return False if only more of the source can tell, which is never so when the head is `whole`."""
+        if layout := binary_layout(head, self._format):
+            self.layout, self.head = layout, head
+            return True
+        text = Transcoder(head, self._config.input.encoding)
+        if layout := text_layout(text.head, self._format, self._config, whole=whole):
+            self.layout, self.head, self.encoding, self._as_text = layout, text.head, text.encoding, text.feed
+        return layout is not None
+
+    def _text(self, after_head: Iterable[bytes]) -> Iterator[bytes]:
+        yield self.head
+        yield from map(self._as_text, after_head)
+        self.at_end = True
+
+    def _cut(self, text: Iterable[bytes]) -> Frames:
+        kind, limit = self.layout.kind, self._config.limits.document_bytes
         if self.layout.header:
-            return RowFramer(self.layout.header, self._config.limits.record_bytes)
-        if self.layout.kind == "protobuf":
-            return ProtobufFramer(limit)
-        if self.layout.kind in SESSIONS:
-            return SessionFramer(self.layout.kind, limit, lines=self.head.lstrip().startswith(b'{"'))
-        if self.layout.kind == "json":
-            return DocumentFramer(limit)
-        return LineFramer(limit, too_long("line", limit, "document_bytes"))
+            return RowFramer(self.layout.header, self._config.limits.record_bytes).frames(text)
+        if kind == "protobuf":
+            return cut_messages(text, limit)
+        by_line = self.head.lstrip().startswith(b'{"') if kind in SESSIONS else kind != "json"
+        frames = cut_lines(text, limit) if by_line else DocumentFramer(limit).frames(text)
+        self._session = SessionFramer(kind, limit) if kind in SESSIONS else None
+        return self._session.frames(frames) if self._session else frames
+
+    def _archive(self, pieces: Iterator[bytes]) -> Frames:
+        with SpooledTemporaryFile(_HELD_BYTES) as file:
+            for piece in pieces:
+                file.write(piece)
+                file.seek(max(0, file.tell() - _END_BYTES))
+                end = file.read()
+                looks_whole = len(end) == _END_BYTES and (
+                    end.endswith(PARQUET_MARK) or end.startswith(_ZIP_END)
+                )
+                if looks_whole and self._paused:  # a followed file has no other end
+                    break
+                yield None
+            if self.layout.kind == "eval":
+                yield from read_samples(file, self._config.limits)
+            else:
+                from openworld.flows.formats.parquet import read_rows  # Arrow is slow to import
+
+                yield from read_rows(file, self._config.limits)
+        yield None

@@ -6,13 +6,14 @@ its bytes, and default ids and bookmarks are made of those.
 
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
 
 from openworld.flows.formats import sizes
-from openworld.flows.formats.frames import Frame, too_long
+from openworld.flows.formats.frames import Frame, Frames, too_long
 from openworld.flows.formats.jsonl import MAX_NESTING, load_json
 from openworld.flows.formats.rejects import KEPT_BYTES
 from openworld.schemas.errors import BadRecordError
@@ -44,6 +45,16 @@ class DocumentFramer:
         self._in_wrapper: bool
         self._start_document()
 
+    def frames(self, chunks: Iterable[bytes]) -> Frames:
+        for chunk in chain(chunks, [b"\n"]):
+            yield from self.feed(chunk)
+            yield None
+        if self._depth:
+            self._at = len(self._buffer)
+            yield self._cut(self._fault)
+        elif self._in_array:
+            yield self._cut("invalid JSON: the array is not closed, so the file may be cut short")
+
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         self._buffer += chunk
         while self._depth or (yield from self._seek_document()):
@@ -61,14 +72,6 @@ class DocumentFramer:
             if frame := self._finish_document():
                 yield frame
 
-    def leftover(self) -> Iterator[Frame]:
-        yield from self.feed(b"\n")
-        if self._depth:
-            self._at = len(self._buffer)
-            yield self._cut(self._fault)
-        elif self._in_array:
-            yield self._cut("invalid JSON: the array is not closed, so the file may be cut short")
-
     def _start_document(self) -> None:
         self._at = self._depth = 0
         self._room = sizes.memory_budget(self._limit)
@@ -79,7 +82,7 @@ class DocumentFramer:
 
     @property
     def _fault(self) -> str | None:
-        return too_long("document", self._limit, "document_bytes") if self._too_long else None
+        return too_long("document", self._limit) if self._too_long else None
 
     def _seek_document(self) -> Generator[Frame, None, bool]:
         """Pass over what lies between documents, and tell whether one starts."""

@@ -1,10 +1,14 @@
-"""A frame is one record's bytes, cut from a stream and not yet understood."""
+"""A frame is one record's bytes, cut from a stream and not yet understood.
 
-from collections.abc import Iterable
-from typing import Protocol
+A framer takes a stream in chunks, in bounded memory, and its frames do not depend on the chunks' sizes.
+After the last chunk it gives what was still open, which more bytes might have changed.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TypeAlias
 
 from openworld.schemas.base import Value
-from openworld.schemas.errors import BadRecordError
 
 _TOO_LONG = "is too long: over"
 
@@ -19,59 +23,28 @@ class Frame(Value, frozen=True):
         return _TOO_LONG not in (self.fault or "")
 
 
-class Framer(Protocol):
-    """Takes a stream in chunks, in bounded memory. The frames do not depend on the chunks' sizes."""
-
-    def feed(self, chunk: bytes) -> Iterable[Frame]: ...
-
-    def leftover(self) -> Iterable[Frame]:
-        """End the stream, and return what was still open. More bytes might have changed it."""
+Frames: TypeAlias = Iterator[Frame | None]  # None follows the frames of each chunk
 
 
-class UnreadableError(BadRecordError):
-    """The rest of the source needs an option that the user has not given."""
-
-
-def too_long(what: str, limit: int, setting: str) -> str:
+def too_long(what: str, limit: int, setting: str = "document_bytes") -> str:
     return f"the {what} {_TOO_LONG} {limit:,} bytes (limits.{setting})"
 
 
-class LineFramer:
-    """Gives lines without their endings. One over `limit` is cut short, and has `fault`."""
-
-    def __init__(self, limit: int, fault: str, *, keep_blank: bool = False) -> None:
-        self._limit = limit
-        self._fault = fault
-        self._keep_blank = keep_blank
-        self._held = bytearray()
-        self._number = 0
-
-    def feed(self, chunk: bytes) -> list[Frame]:
-        if not (self._keep_blank or self._held or chunk.strip(b"\n")):  # gzip can hold millions of these
-            self._number += len(chunk)
-            return []
-        *ended, rest = chunk.split(b"\n")
-        if ended:
-            self._hold(ended[0])
-            ended[0] = bytes(self._held)
-            self._held.clear()
-        self._hold(rest)
-        first, self._number = self._number + 1, self._number + len(ended)
-        return [
-            self._frame(number, line)
-            for number, line in enumerate(ended, first)
-            if self._keep_blank or line.strip() or len(line) > self._limit + 1
-        ]
-
-    def leftover(self) -> list[Frame]:
-        return self.feed(b"\n") if self._held else []
-
-    def _frame(self, number: int, line: bytes) -> Frame:
-        line = line.removesuffix(b"\r")
-        if len(line) > self._limit:
-            return Frame(number, line[: self._limit], self._fault)
-        return Frame(number, line)
-
-    def _hold(self, piece: bytes) -> None:
+def cut_lines(chunks: Iterable[bytes], limit: int, fault: str = "", *, keep_blank: bool = False) -> Frames:
+    """Give lines without their endings. One over `limit` is cut short, and has `fault`."""
+    held, count, fault = bytearray(), 0, fault or too_long("line", limit)
+    for chunk in chain(chunks, [b"\n"]):
+        if not (keep_blank or held or chunk.strip(b"\n")):  # gzip can hold millions of blank lines
+            count, chunk = count + len(chunk), b""
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            lines[0], held = b"".join((held, lines[0])), bytearray()
         # Two more than the limit: a carriage return does not count, and one byte shows the excess.
-        self._held += piece[: self._limit + 2 - len(self._held)]
+        held += rest[: limit + 2 - len(held)]
+        for number, line in enumerate(lines, count + 1):
+            if len(content := line.removesuffix(b"\r")) > limit:
+                yield Frame(number, content[:limit], fault)
+            elif keep_blank or content.strip():
+                yield Frame(number, content)
+        count += len(lines)
+        yield None

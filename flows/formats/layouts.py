@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from openworld.flows.formats.columns import count_known, parse_map
-from openworld.flows.formats.encodings import check_encoding, encoding_of
+from openworld.flows.formats.encodings import check_encoding
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.sessions import session_format
@@ -16,20 +16,19 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError, UsageError
 
 PARQUET_MARK = b"PAR1"
-_OTHER_FILES = {
+_OTHER_FILES = {  # by a pattern of their start
+    rb".{257}ustar[\0 ]": "a tar archive: unpack it",
     b"PK\x03\x04": "a zip archive or an Excel workbook: unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed twice: unpack it once",
     b"\xfd7zXZ\0": "compressed with xz: pipe it in through `xz -dc`",
     b"BZh91AY&SY": "compressed with bzip2: pipe it in through `bzip2 -dc`",
-    b"\x1f\x8b": "compressed twice: unpack it once",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd": "compressed twice: unpack it once",
     b"SQLite format 3\0": "an SQLite database: export its table as CSV",
 }
 # A zip archive, by the name of its first member.
 _EVAL_MARK = re.compile(
     rb"PK\x03\x04.{26}(?:_journal/|samples/|(?:header|summaries|reductions)\.json)", re.DOTALL
 )
-_TAR_MARK = re.compile(rb".{257}ustar[\0 ]", re.DOTALL)
 _OPENS_JSON = re.compile(r'[\s\x1e]*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|\[\s*(?:\{|$)|$))')
 _SAMPLE_LINES = 200
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", *{**SESSIONS, **READERS})
@@ -38,32 +37,31 @@ FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "protobuf", *{**SESSIONS, *
 class Layout(Value, frozen=True):
     kind: str  # jsonl, json, csv, parquet, protobuf, eval, unreadable, or the format of a session's log
     header: Header | None = None  # of CSV
-    fault: str | None = None  # of what is unreadable
 
 
 def binary_layout(head: bytes, format: str | None) -> Layout | None:
-    """Return None for what may be text."""
+    """Return None for what may be text, and raise `BadRecordError` for what cannot be read."""
     if format == "parquet" or head.startswith(PARQUET_MARK + b"\x15"):
         return Layout("parquet")
     if _EVAL_MARK.match(head) or (format == "inspect" and head.startswith(b"PK")):
         return Layout("eval")
     if format == "protobuf" or looks_like_otlp_protobuf(head):
         return Layout("protobuf")
-    if _TAR_MARK.match(head):
-        return Layout("unreadable", fault="the file is a tar archive: unpack it")
-    other = next((what for mark, what in _OTHER_FILES.items() if head.startswith(mark)), None)
-    return Layout("unreadable", fault=f"the file is {other}") if other else None
+    for mark, what in _OTHER_FILES.items():
+        if re.match(mark, head, re.DOTALL):
+            raise BadRecordError(f"the file is {what}")
+    return None
 
 
 def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool) -> Layout | None:
     """Return None if only more of the source can tell, which is never so when the head is `whole`."""
-    if format in ("jsonl", "json"):
-        return Layout("json" if format == "json" else "jsonl")
-    if format in SESSIONS and format not in READERS:
+    if not whole and b"\n" not in head.lstrip():
+        return None
+    if format and (format in ("jsonl", "json") or (format in SESSIONS and format not in READERS)):
         return Layout(format)
     if (session := session_format(head)) and format in (None, session):
         return Layout(session)
-    lines = head.decode(encoding_of(head), "replace").split("\n")[:_SAMPLE_LINES]
+    lines = head.decode(errors="replace").split("\n")[:_SAMPLE_LINES]
     if not whole:
         lines.pop()
     opener = next((index for index, line in enumerate(lines) if _OPENS_JSON.match(line)), None)

@@ -51,6 +51,7 @@ class Reading(Value, frozen=True):
     occurrence: int | None = None  # in a file, how often the same content came before
     scales: Scales = field(default_factory=Scales)
     prompts: dict[Any, Any] = field(default_factory=dict)  # the last one of each recent trace, as it was read
+    table: bool = False  # the record is a row, whose cells may spell out any type
 
     def time(self, value: object) -> Seconds:
         """Return the time given, or else the default. OTLP writes 0 for a time that it does not have."""
@@ -69,15 +70,13 @@ class Reading(Value, frozen=True):
 
 def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Outcome:
     """Fill in a record's defaults, or raise `BadRecordError`. `content` is the record as it was read."""
-    if not record.text.strip():
+    if not record.text or record.text.isspace():
         raise BadRecordError("text is empty")
     config, origin = reading.config, reading.origin
     if not origin.source.isascii():
         origin = Origin(valid_text(origin.source), origin.position)
     context, hashed = _context(tuple((record.context or {}).items()), config.context.keys)
-    time = None
-    if record.time is not None:
-        time = parse_time(record.time, now=reading.now, order=config.input.date_order)
+    time = parse_time(record.time, now=reading.now, order=config.input.date_order)
     time = reading.default_time if time is None else time
     unscored = record.success is None and record.outcome is None
     assumed_scale, unknown_scale = reading.scales.take_last()

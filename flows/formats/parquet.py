@@ -7,30 +7,30 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.formats.compression import allowed_size, expands_too_far
 from openworld.flows.formats.frames import Frame
+from openworld.flows.formats.sizes import check_expansion
 from openworld.schemas.config import LimitsConfig
+from openworld.schemas.errors import BadRecordError
 
 _BATCH_ROWS = 128  # held at once. More would be faster, and let huge cells take more memory
 _BUFFER_BYTES = 1 << 20
 _ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError, TypeError, KeyError)
 
 
-def read_rows(file: IO[bytes], size: int, limits: LimitsConfig) -> Iterator[Frame]:
-    number = 0
+def read_rows(file: IO[bytes], limits: LimitsConfig) -> Iterator[Frame]:
+    """`file` stands at its end."""
+    number, size = 0, file.tell()
     try:
         reader = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         groups = map(reader.metadata.row_group, range(reader.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > allowed_size(size, limits):
-            yield Frame(1, b"", expands_too_far(limits))
-            return
+        check_expansion(sum(group.total_byte_size for group in groups), size, limits)
         for batch in reader.iter_batches(_BATCH_ROWS, use_threads=False):
             columns = [_values(column) for column in batch.columns]
             for cells in zip(*columns, strict=True):
                 number += 1
                 yield _frame(number, dict(zip(batch.schema.names, cells, strict=True)))
     except _ERRORS as error:
-        yield Frame(number + 1, b"", f"the Parquet file is damaged or cut short: {error}")
+        raise BadRecordError(f"the Parquet file is damaged or cut short: {error}") from None
 
 
 def _frame(number: int, row: dict[str, object]) -> Frame:

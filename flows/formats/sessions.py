@@ -1,13 +1,13 @@
 """A coding agent's log, which has a record for each event, as one transcript for each request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import msgspec
 
 from openworld.flows.formats.documents import DocumentFramer
-from openworld.flows.formats.frames import Frame, Framer, LineFramer, too_long
+from openworld.flows.formats.frames import Frame, Frames, too_long
 from openworld.flows.formats.jsonl import as_bytes, load_json
 from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.formats.traces.run import Run, Session
@@ -45,45 +45,39 @@ def _event(frame: Frame) -> Fields:
 
 
 class SessionFramer:
-    """A frame has the position of its request's event. `lines` is true if each event has one line."""
+    """A frame has the position of its request's event."""
 
-    def __init__(self, format: str, limit: int, *, lines: bool) -> None:
+    def __init__(self, format: str, limit: int) -> None:
         self._reader, self._session, self._limit = SESSIONS[format], Session(), limit
-        fault = too_long("line", limit, "document_bytes")
-        self._events: Framer = LineFramer(limit, fault) if lines else DocumentFramer(limit)
         self._position = self._size = 0
         self._broken: list[Frame] = []  # within the open request. They follow it, so that positions rise
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        return self._take(self._events.feed(chunk))
-
-    def leftover(self) -> Iterator[Frame]:
-        yield from self._take(self._events.leftover())
+    def frames(self, events: Frames) -> Frames:
+        for event in events:
+            yield from self._take(event) if event else [None]
         yield from self._close(len(self._session.runs))
 
     def answered(self) -> list[Frame]:
         """Return the open request if the agent has ended its turn. Later events may still add to it."""
         return [frame for run in self._session.runs for frame in self._frames(run) if self._session.ended]
 
-    def _take(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+    def _take(self, frame: Frame) -> Iterator[Frame]:
         session = self._session
-        for frame in frames:
-            run, held = session.run, (len(session.run.turns), len(session.run.steps))
-            if event := _event(frame):
-                self._reader.take(event, session)
-            else:  # the parser says what is wrong with it
-                self._broken.append(frame)
-            if session.run is not run or not session.runs:
-                yield from self._close(len(session.runs) - (session.run in session.runs), frame.position)
-            elif not event or held != (len(run.turns), len(run.steps)):  # results are bounded already
-                self._size += len(frame.content)
-            if self._size > self._limit:
-                fault = too_long("request's run", self._limit, "document_bytes")
-                yield Frame(self._position, as_bytes(run.about), fault)
-                session.runs.clear()
-                yield from self._close(0)
-            if not session.runs:
-                session.run = Run()
+        run, held = session.run, (len(session.run.turns), len(session.run.steps))
+        if event := _event(frame):
+            self._reader.take(event, session)
+        else:  # the parser says what is wrong with it
+            self._broken.append(frame)
+        if session.run is not run or not session.runs:
+            yield from self._close(len(session.runs) - (session.run in session.runs), frame.position)
+        elif not event or held != (len(run.turns), len(run.steps)):  # results are bounded already
+            self._size += len(frame.content)
+        if self._size > self._limit:
+            yield Frame(self._position, as_bytes(run.about), too_long("request's run", self._limit))
+            session.runs.clear()
+            yield from self._close(0)
+        if not session.runs:
+            session.run = Run()
 
     def _close(self, count: int, next_position: int = 0) -> Iterator[Frame]:
         for _ in range(count):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from openworld.flows.formats.rejects import reject
+from openworld.schemas.config import LimitsConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import Record
@@ -27,6 +28,13 @@ def memory_budget(size: int) -> int:
 def too_many_values(size: int) -> TooLargeError:
     cause = f"the document has so many values that they would take over {memory_budget(size) >> 20} MiB"
     return TooLargeError(f"{cause}: split it")
+
+
+def check_expansion(size: int, compressed: int, limits: LimitsConfig) -> None:
+    if size > max(limits.document_bytes, compressed * limits.expansion):
+        raise TooLargeError(
+            f"the data expands to over {limits.expansion:,} times its size (limits.expansion)"
+        )
 
 
 def check_count(records: int, most: int) -> None:

@@ -8,12 +8,13 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from openworld.flows.formats.frames import Frame, LineFramer, too_long
+from openworld.flows.formats.frames import Frame, Frames, cut_lines, too_long
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError
 
 SEPARATORS = ",;\t|"
 _HEADER_LINES = 50  # a header is looked for this far down, below titles and export details
+_NOT_CLOSED = "invalid CSV: a quote is not closed"
 
 csv.field_size_limit(2**31 - 1)  # limits.record_bytes is the limit
 
@@ -86,44 +87,37 @@ class RowFramer:
     """Gives the rows below the header. A quote that is never closed spoils only its own line."""
 
     def __init__(self, header: Header, limit: int) -> None:
-        self._header = header
-        self._limit = limit
+        self._header, self._limit = header, limit
         self._too_long = too_long("row", limit, "record_bytes")
-        self._lines = LineFramer(limit, self._too_long, keep_blank=True)
-        self._held: list[Frame] = []
+        self._held: list[Frame] = []  # the lines of a row whose quote is open
         self._held_bytes = 0
         self._retried = 0  # lines up to here have had their second reading, and get no third
 
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        return self._rows(self._lines.feed(chunk))
-
-    def leftover(self) -> Iterator[Frame]:
-        yield from self._rows(self._lines.leftover())
+    def frames(self, chunks: Iterable[bytes]) -> Frames:
+        for line in cut_lines(chunks, self._limit, self._too_long, keep_blank=True):
+            yield from self._take(line) if line else [None]
         while self._held:
-            yield from self._reject_first_line("invalid CSV: a quote is not closed")
+            yield from self._reject_first_line(_NOT_CLOSED)
 
-    def _rows(self, lines: Iterable[Frame]) -> Iterator[Frame]:
-        for line in lines:
-            if self._held:
-                yield from self._continue(line)
-            elif line.position <= self._header.line or not line.content:
-                continue
-            elif not line.fault and b'"' in line.content and self._ends_in_quotes(line.content):
-                self._held, self._held_bytes = [line], len(line.content)
-            else:
-                yield line
+    def _take(self, line: Frame) -> list[Frame]:
+        if self._held:
+            return self._continue(line)
+        if line.position <= self._header.line or not line.content:
+            return []
+        if not line.fault and b'"' in line.content and self._ends_in_quotes(line.content):
+            self._held, self._held_bytes = [line], len(line.content)
+        return [] if self._held else [line]
 
-    def _continue(self, line: Frame) -> Iterator[Frame]:
+    def _continue(self, line: Frame) -> list[Frame]:
         self._held.append(line)
         self._held_bytes += len(line.content) + 1
         if self._held_bytes > self._limit:
-            yield from self._reject_first_line(f"{self._too_long}, or a quote is not closed")
-            return
+            return self._reject_first_line(f"{self._too_long}, or a quote is not closed")
         try:  # text right after the closing quote shows that it opens a cell of another row
-            if not self._ends_in_quotes(b'"' + line.content.replace(b" ", b""), strict=True):
-                yield self._join(None)
+            is_open = self._ends_in_quotes(b'"' + line.content.replace(b" ", b""), strict=True)
         except csv.Error:
-            yield from self._reject_first_line("invalid CSV: a quote is not closed")
+            return self._reject_first_line(_NOT_CLOSED)
+        return [] if is_open else [self._join(None)]
 
     def _ends_in_quotes(self, line: bytes, *, strict: bool = False) -> bool:
         lines = [line.decode("latin-1").replace("\r", " "), '"']
@@ -131,15 +125,15 @@ class RowFramer:
         next(reader)
         return reader.line_num > 1
 
-    def _reject_first_line(self, fault: str) -> Iterator[Frame]:
+    def _reject_first_line(self, fault: str) -> list[Frame]:
         first, *rest = self._held
-        if first.position < self._retried and rest and rest[0].position < self._retried:
-            yield self._join(fault)
-            return
+        if rest and rest[0].position < self._retried:
+            return [self._join(fault)]
         self._retried, self._held = self._held[-1].position, []
-        yield Frame(first.position, first.content, fault)
-        for line in rest:
-            yield from self._rows([line])
+        return [
+            Frame(first.position, first.content, fault),
+            *(row for line in rest for row in self._take(line)),
+        ]
 
     def _join(self, fault: str | None) -> Frame:
         held, self._held = self._held, []

@@ -59,9 +59,9 @@ def _order_of(text: str) -> DateOrder | None:
     return "day-first" if int(date[1]) > 12 else "month-first" if int(date[3]) > 12 else "auto"
 
 
-def parse_time(value: str | int | float, *, now: Seconds, order: DateOrder = "auto") -> Seconds | None:
+def parse_time(value: str | int | float | None, *, now: Seconds, order: DateOrder = "auto") -> Seconds | None:
     """Return epoch seconds, or None for a blank. Raise `BadRecordError` for a time that cannot be right."""
-    if isinstance(value, str) and not value.strip():
+    if value is None or (isinstance(value, str) and not value.strip()):
         return None
     try:
         seconds = _from_text(value.strip(), order) if isinstance(value, str) else _from_epoch(value)

@@ -21,26 +21,34 @@ _TAIL_BYTES = 1024  # how much of what was last read must still be in place, or 
 MAX_BOOKMARKS = 100_000
 
 
-class Place(Value, frozen=True, kw_only=True, array_like=True):
+class OpenFrame(Value, frozen=True, array_like=True):
+    """A frame that the file's end cut off, which more bytes may change."""
+
+    digest: bytes
+    rejects: int
+    outcome_id: str | None = None  # of the outcome that it gave, which its next one replaces
+
+
+class Place(msgspec.Struct, kw_only=True, array_like=True):
     """How far a file's frames have been read."""
 
     through: int = 0  # the position of the last whole frame
-    # Digests of the frames that the file's end cut off, which more bytes may change.
-    open_frames: dict[int, bytes] = msgspec.field(default_factory=dict)
+    open_frames: dict[int, OpenFrame] = msgspec.field(default_factory=dict)  # by position
     records: int = 0
     last_time: Seconds | None = None
     layout: str | None = None
     usable: bool = False  # some record was more than a reject
     ended: bool = False  # the bytes hold nothing more
     rejects: int = 0  # among the records of whole frames
-    open_rejects: dict[int, int] = msgspec.field(default_factory=dict)  # among each open frame's
-    open_ids: dict[int, str] = msgspec.field(default_factory=dict)  # of the outcome that an open frame gave
+
+    def copy(self) -> "Place":
+        return msgspec.structs.replace(self, open_frames=dict(self.open_frames))
 
 
-class Unread(msgspec.Struct, kw_only=True, array_like=True):
+class Unread(msgspec.Struct, kw_only=True, array_like=True, eq=False):
     """The records from `start` to a bookmark, while a merge gives them in another order than the file's."""
 
-    start: Place = Place()
+    start: Place = msgspec.field(default_factory=Place)
     followed: bool = False  # so the bookmark's end was not taken for the file's
     count: int = 0
     given: bytearray = msgspec.field(default_factory=bytearray)  # a bit for each record
@@ -79,9 +87,15 @@ def head_key(start: bytes) -> bytes:
 
 
 def _to_v3(bookmarks: list[Any]) -> list[Any]:
-    """Version 2 counted the records that a sort had given. Their ids tell that they are repeats."""
+    """Version 2 counted the records that a sort had given, which their ids now tell as repeats.
+
+    It also kept the open frames' rejects apart from their digests.
+    """
     for bookmark in bookmarks:
-        del bookmark[4][3]
+        place = bookmark[4]
+        rejects = place.pop(9) if len(place) > 9 else {}
+        place[1] = {position: (digest, rejects.get(position, 0)) for position, digest in place[1].items()}
+        del place[3]
     return bookmarks
 
 
@@ -145,27 +159,38 @@ class Bookmarks:
 
 
 class Prefix:
-    """The bytes of one open file that have been read, and their bookmark."""
+    """The bytes of one open file that have been read, the place that they lead to, and their bookmark."""
 
     def __init__(self, descriptor: int, source: str, bookmarks: Bookmarks) -> None:
-        self._descriptor = descriptor
-        self._source = source
+        self.descriptor = descriptor
+        self.source = source
         self._bookmarks = bookmarks
         found, self._hash = bookmarks.matching(descriptor)
         start = found[-1] if found else None
         self.interrupted = [bookmark for bookmark in found if bookmark.unread]
         self.size = start.size if start else 0
-        self.place = start.place if start else Place()  # where an earlier run got to
+        self._marked = start.place if start else Place()
+        self.place = self._marked.copy()  # its reader moves it on
         self._head = os.pread(descriptor, min(self.size, HEAD_BYTES), 0)
         tail_size = min(self.size, _TAIL_BYTES)
         self._tail = os.pread(descriptor, tail_size, self.size - tail_size)
         # The bookmark to take back on moving on. One where a file ended stays, for copies of that file.
         self._bookmark = start if start and not start.at_end and start.source == source else None
 
+    @property
+    def rejects(self) -> int:
+        """Those of the open frames count unless the file has grown, which may have mended them."""
+        open_frames = self.place.open_frames.values() if self.at_end else ()
+        return self.place.rejects + sum(frame.rejects for frame in open_frames)
+
+    @property
+    def at_end(self) -> bool:
+        return self.size >= os.fstat(self.descriptor).st_size
+
     def was_rewritten(self) -> bool:
         """Tell whether the file was cut or overwritten since the last read."""
-        head = os.pread(self._descriptor, len(self._head), 0)
-        tail = os.pread(self._descriptor, len(self._tail), self.size - len(self._tail))
+        head = os.pread(self.descriptor, len(self._head), 0)
+        tail = os.pread(self.descriptor, len(self._tail), self.size - len(self._tail))
         return (head, tail) != (self._head, self._tail)
 
     def take(self, chunk: bytes, offset: int) -> None:
@@ -173,19 +198,22 @@ class Prefix:
         self._hash.update(piece)
         self.size += len(piece)
         self._head += piece[: HEAD_BYTES - len(self._head)]
-        self._tail = (self._tail + piece)[-_TAIL_BYTES:]
+        self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
-    def mark(self, place: Place, *unread: Unread) -> Bookmark:
-        digest = self._hash.digest()
+    def mark(self, *unread: Unread) -> Bookmark | None:
+        """A file that gave only rejects has no bookmark, so that a run with other options reads it again."""
+        if self.place == self._marked or not self.place.usable:
+            return None
+        digest, self._marked = self._hash.digest(), self.place.copy()
         if self._bookmark and not self._bookmark.unread:
             self._bookmarks.remove(self._bookmark)
         self._bookmark = Bookmark(
             head=head_key(self._head),
             size=self.size,
             digest=digest,
-            source=self._source,
-            place=place,
-            at_end=self.size >= os.fstat(self._descriptor).st_size,
+            source=self.source,
+            place=self._marked,
+            at_end=self.at_end,
             unread=[*self._bookmarks.unread_at(digest), *unread],
         )
         self._bookmarks.add(self._bookmark)

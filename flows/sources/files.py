@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -15,12 +15,12 @@ from typing import TypeAlias
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.counters import Counters
-from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.sources.bookmarks import Bookmarks, Prefix, Unread
 from openworld.flows.sources.folders import Folders, open_events
-from openworld.flows.sources.fragments import FragmentReader, fragment_day
-from openworld.flows.sources.listing import STDIN, Entry, Listing, status_of
-from openworld.flows.sources.merge import merging
-from openworld.flows.sources.readers import CHUNK_BYTES, FileReader, PipeReader
+from openworld.flows.sources.fragments import fragment_day, read_note
+from openworld.flows.sources.listing import Entry, Listing
+from openworld.flows.sources.merge import BATCH_BYTES, Merge, merging
+from openworld.flows.sources.readers import FileReader, PipeReader, until_idle
 from openworld.flows.sources.spread import Spread
 from openworld.flows.system.disk import attempt
 from openworld.schemas.config import Config
@@ -116,7 +116,7 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
                 break
             batch += records
             self._records_left -= len(records)
-            self._bytes_left -= CHUNK_BYTES if records else 0
+            self._bytes_left -= BATCH_BYTES if records else 0
             weight += sum(map(_weight, records)) if self._read >= _BACKLOG_RECORDS else len(records)
             if weight >= _BATCH_RECORDS:
                 break
@@ -159,199 +159,122 @@ class _Reading:
         self._bookmarks = bookmarks
         self._spread = spread
         self._folders = Folders(source.config, source.format)
-        self._pipes = source.pipes
-        self._open: dict[_Inode, FileReader | FragmentReader] = {}  # least recently changed first
-        self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last look
+        self._open: dict[_Inode, FileReader] = {}  # least recently grown first
+        self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last listing
         self._gone_since: dict[_Inode, float] = {}
 
     def chunks(self) -> Generator[Sequence[FromFiles] | None, None, None]:
         try:
             yield from self._follow() if self._source.follow else self._once()
         finally:
-            for descriptor in [reader.descriptor for reader in self._open.values()]:
-                os.close(descriptor)
-            for pipe in self._pipes.values():
-                os.close(pipe.descriptor)
-            self._pipes.clear()
+            self._close(*self._open)
+            while self._source.pipes:
+                os.close(self._source.pipes.popitem()[1].descriptor)
 
     def _once(self) -> _Chunks:
         entries = yield from self._folders.arrange(self._source.listing.entries())
-        if all(entry.status for entry in entries):
-            self._source.counters.bytes_total = sum(entry.status.st_size for entry in entries if entry.status)
         files = [entry for entry in entries if entry.status]
+        if len(files) == len(entries):
+            self._source.counters.bytes_total = sum(entry.status.st_size for entry in files if entry.status)
         for entry in entries:
             if entry.status is None:
                 pipe = self._pipe(entry)
                 if self._spread and self._bookmarks.is_new:
                     yield from self._check_start(pipe)
-                while not pipe.ended:
-                    yield from self._drain(pipe)
-                    yield None
+                yield from pipe.batches
             elif entry is files[0]:
                 yield from self._merge(files)
 
     def _check_start(self, pipe: PipeReader) -> _Chunks:
         """Check the spread of a pipe's first records. None is held over a yield, where a run may stop."""
-        held: list[FromFiles] = []
-        while not (held or pipe.ended):
-            if records := next(self._drain(pipe), None):
-                held += records
-            else:
-                yield records
-        until = time.monotonic() + _CHECKED_SECONDS
-        while not pipe.ended and len(held) < _CHECKED_RECORDS and time.monotonic() < until:
-            if (records := next(self._drain(pipe), None)) is None and not pipe.ended:
-                time.sleep(_IDLE.total_seconds())
+        while not (first := next(pipe.batches, None)) and not pipe.ended:
+            yield first
+        held, until = first or [], time.monotonic() + _CHECKED_SECONDS
+        while not pipe.ended and len(held) < _CHECKED_RECORDS and (left := until - time.monotonic()) > 0:
+            if (records := next(pipe.batches, [])) is None:
+                pipe.wait(left)
             held += records or ()
         spread = Spread(self._source.config)
         spread.count(held)
         spread.check()
         yield held
 
-    def _merge(self, entries: list[Entry]) -> _Chunks:
-        spread, self._spread = self._spread, None
-        with merging(self._source.counters, spread) as merge:
-            for entry in entries:
-                if inode := self._open_file(entry):
-                    with attempt("read", entry.source):
-                        yield from merge.add(self._open[inode])
-                    self._seen[inode] = _version(entry)
-                    if Path(entry.path).is_dir():  # its copy does not grow
-                        self._close(inode)
-                while len(self._open) > (_OPEN_FILES if self._source.follow else 0):
-                    self._close(next(iter(self._open)))
-            yield from merge.records(whole_traces=not self._source.follow)
-
     def _follow(self) -> _Chunks:
-        looks: list[object] = []
-        files: dict[_Inode, Entry] = {}
         while True:
             entries = list(self._source.listing.entries())
-            before, looks = looks, [_look(entry) for entry in entries]
-            if looks != before:
-                files = {_inode(entry.status): entry for entry in entries if entry.status}
-                yield from self._drain_rotated(files)
-                known = set(before)
-                yield from self._read_changed([e for e in entries if e.status and _look(e) not in known])
-                self._seen = {inode: look for inode, look in self._seen.items() if inode in files}
-                self._folders.keep_only(entries)
+            files = {(e.status.st_dev, e.status.st_ino): e for e in entries if e.status}
+            versions = {i: (e.status.st_size, e.status.st_ctime_ns) for i, e in files.items() if e.status}
+            # Open files first: one that was rotated is older than the one that took its name.
+            yield from self._catch_up(files)
+            changed = [files[i] for i in files if versions[i] != self._seen.get(i) and i not in self._open]
+            if arranged := (yield from self._folders.arrange(changed)):
+                yield from self._merge(arranged)
+            self._seen = versions
             pipes = [self._pipe(entry) for entry in entries if entry.status is None]
-            for _ in range(1 + len(files) // _FILES_PER_SCAN):
+            for scan in range(1 + len(files) // _FILES_PER_SCAN):
+                yield from self._catch_up(files) if scan else ()
                 next_scan = time.monotonic() + _SCAN_SECONDS
                 while time.monotonic() < next_scan:
                     for pipe in pipes:
-                        yield from self._drain(pipe)
+                        yield from until_idle(pipe)
                     if pipes and len(pipes) == len(entries) and all(pipe.ended for pipe in pipes):
                         return
                     yield None
-                yield from self._drain_rotated(files)
-                if not (yield from self._read_open(files)):
-                    break
 
-    def _read_changed(self, entries: list[Entry]) -> _Chunks:
-        arranged = yield from self._folders.arrange(entries)
-        files = {_inode(entry.status): entry for entry in arranged if entry.status}
-        # Open files first: one that was rotated within a folder is older than its successor.
-        for inode, entry in files.items():
-            if inode in self._open:
-                yield from self._catch_up(inode, entry)
-        if others := [entry for inode, entry in files.items() if self._seen.get(inode) != _version(entry)]:
-            yield from self._merge(others)
-
-    def _read_open(self, listed: dict[_Inode, Entry]) -> Generator[Sequence[FromFiles] | None, None, bool]:
-        """Keep up with the files that changed last. Return False if one has been rotated."""
-        for inode in [inode for inode in self._open if inode in listed]:
-            status = status_of(listed[inode].path)
-            if status is None or _inode(status) != inode:
-                return False
-            yield from self._catch_up(inode, Entry(listed[inode].path, status))
-        return True
-
-    def _drain_rotated(self, listed: dict[_Inode, Entry]) -> _Chunks:
-        """Read the rest of open files that have lost their name, ahead of those that took it."""
+    def _catch_up(self, listed: Container[_Inode]) -> _Chunks:
+        """Read what was added to the open files, as it comes. One that has lost its name ends soon after."""
         now = time.monotonic()
         self._gone_since = {i: self._gone_since.get(i, now) for i in self._open if i not in listed}
-        for inode, since in self._gone_since.items():
-            yield from self._drain(self._open[inode])
-            if now - since > _LINGER_SECONDS:
-                self._open[inode].end()
-                yield from self._drain(self._open[inode])
+        for inode, reader in list(self._open.items()):
+            prefix, reader.follows = reader.prefix, now - self._gone_since.get(inode, now) <= _LINGER_SECONDS
+            with attempt("read", prefix.source):
+                if rewritten := prefix.was_rewritten():
+                    _log.info("%s was truncated or rewritten, and is read anew.", prefix.source)
+                elif not (prefix.at_end and reader.follows):
+                    self._open[inode] = self._open.pop(inode)
+                    for records in until_idle(reader):
+                        prefix.mark()
+                        yield records
+                        if prefix.was_rewritten():
+                            break
+            if rewritten or not reader.follows:
                 self._close(inode)
 
-    def _catch_up(self, inode: _Inode, entry: Entry) -> _Chunks:
-        """Read what was added to an open file, as it comes."""
-        if self._seen.get(inode) == _version(entry):
-            return
-        if self._open[inode].was_rewritten():
-            _log.info("%s was truncated or rewritten, and is read anew.", entry.source)
-            self._close(inode)
-            yield from self._merge([entry])
-        else:
-            self._open[inode] = self._open.pop(inode)
-            yield from self._drain(self._open[inode])
-            self._seen[inode] = _version(entry)
+    def _merge(self, entries: list[Entry]) -> _Chunks:
+        spread, self._spread, follow = self._spread, None, self._source.follow
+        with merging(self._source.counters, spread) as merge:
+            for entry in entries:
+                # A followed file may have been rotated away since it was listed.
+                with attempt("read", entry.source), suppress(*[FileNotFoundError] * follow):
+                    yield from self._add(entry, merge)
+                self._close(*list(self._open)[: -_OPEN_FILES if follow else None])
+            yield from merge.records(whole_traces=not follow)
 
-    def _drain(self, reader: FileReader | FragmentReader | PipeReader) -> _Chunks:
-        while True:
-            before = reader.position
-            with attempt("read", reader.source):
-                if not isinstance(reader, PipeReader) and reader.was_rewritten():
-                    return
-                records = reader.read()
-            if records is None:
-                return
-            self._source.counters.bytes_read += reader.position - before
-            yield records
-
-    def _open_file(self, entry: Entry) -> _Inode | None:
-        with attempt("read", entry.source):
-            try:
-                descriptor = (
-                    open_events(entry.path) if Path(entry.path).is_dir() else os.open(entry.path, os.O_RDONLY)
-                )
-            except FileNotFoundError:
-                if self._source.follow:  # rotated away since it was listed
-                    return None
-                raise
-            inode = _inode(os.fstat(descriptor))
-            if inode in self._open:
-                self._close(inode)
-            reader = self._reader(descriptor, entry)
-        self._open[inode] = reader
-        if inode not in self._seen:
-            self._source.counters.skipped += reader.skipped
-            self._source.counters.skipped_rejects += reader.skipped_rejects
-        return inode
-
-    def _reader(self, descriptor: int, entry: Entry) -> FileReader | FragmentReader:
-        config, format, follow = self._source.config, self._source.format, self._source.follow
+    def _add(self, entry: Entry, merge: Merge) -> _Chunks:
+        source, is_folder = self._source, Path(entry.path).is_dir()
         if day := fragment_day(entry.path):
-            return FragmentReader(descriptor, entry.source, config, day)
-        return FileReader(descriptor, entry.source, config, format, self._bookmarks, follow=follow)
+            yield from merge.add_part([read_note(entry, day, source.config)], Unread())
+            return
+        status = os.fstat(descriptor := open_events(entry.path) if is_folder else entry.open())
+        self._close(inode := (status.st_dev, status.st_ino))
+        prefix = Prefix(descriptor, entry.source, self._bookmarks)
+        self._open[inode] = FileReader(prefix, source.config, source.format, follows=source.follow)
+        if inode not in self._seen:
+            source.counters.skipped += prefix.place.records
+            source.counters.skipped_rejects += prefix.rejects
+        yield from merge.add(self._open[inode])
+        if is_folder:  # its copy does not grow
+            self._close(inode)
 
-    def _close(self, inode: _Inode) -> None:
-        os.close(self._open.pop(inode).descriptor)
+    def _close(self, *inodes: _Inode) -> None:
+        for inode in self._open.keys() & inodes:
+            os.close(self._open.pop(inode).prefix.descriptor)
 
     def _pipe(self, entry: Entry) -> PipeReader:
-        if entry.path not in self._pipes:
+        source = self._source
+        if entry.path not in source.pipes:
             with attempt("read", entry.source):
-                flags = os.O_RDONLY | os.O_NONBLOCK
-                descriptor = os.dup(0) if entry.path == STDIN else os.open(entry.path, flags)
-            self._pipes[entry.path] = PipeReader(
-                descriptor, entry.source, self._source.config, self._source.format
-            )
-        return self._pipes[entry.path]
-
-
-def _inode(status: os.stat_result) -> _Inode:
-    return status.st_dev, status.st_ino
-
-
-def _version(entry: Entry) -> tuple[int, int]:
-    assert entry.status
-    return entry.status.st_size, entry.status.st_ctime_ns
-
-
-def _look(entry: Entry) -> object:
-    status = entry.status
-    return status and (entry.path, status.st_ino, status.st_size, status.st_ctime_ns)
+                source.pipes[entry.path] = PipeReader(
+                    entry.open(), entry.source, source.config, source.format
+                )
+        return source.pipes[entry.path]

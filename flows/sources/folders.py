@@ -3,8 +3,8 @@
 import logging
 import os
 import re
+import time
 from collections.abc import Generator, Iterable
-from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -17,7 +17,6 @@ from openworld.flows.formats.parser import Parser
 from openworld.flows.sources.fragments import fragment_day
 from openworld.flows.sources.listing import Entry
 from openworld.flows.sources.readers import CHUNK_BYTES
-from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin
 from openworld.schemas.records import Record
@@ -40,23 +39,14 @@ _NO_DATA = re.compile(
 _NUMBER = re.compile(r"(\d+)", re.ASCII)
 _SAMPLE_FRAMES = 20  # looked at for a record. More would see past a longer banner
 _NAMED_FILES = 3
-# OpenHands keeps a conversation as a file for each event.
-# As its SDK names them, and as its application does.
+# OpenHands keeps a conversation as a file for each event, which its SDK and its application name differently.
 _EVENT = re.compile(r"(?:event-(\d{5,})-[\w-]+|(?:sessions|conversations)/[^/]+/events/(\d+))\.json$")
-
-
-class _Start(Value, frozen=True):
-    """What the start of a file shows."""
-
-    has_data: bool
-    size: int | None = None  # of the file then, if more bytes may show something else
 
 
 class Folders:
     def __init__(self, config: Config, format: str | None) -> None:
         self._config = config
         self._format = format
-        self._starts: dict[tuple[str, int], _Start] = {}  # by path and inode
         self._noted: set[str] = set()
 
     def arrange(self, entries: Iterable[Entry]) -> Generator[list[Record], None, list[Entry]]:
@@ -66,54 +56,45 @@ class Folders:
             if folder is None:
                 arranged += group
                 continue
-            files = []
+            files, others = list[Entry](), list[Entry]()
             for entry in group:
-                assert entry.status
-                key = entry.path, entry.status.st_ino
-                if (start := self._starts.get(key)) is None or start.size not in (None, entry.status.st_size):
-                    start = self._look(entry, folder, entry.status.st_size)
+                if entry.status and entry.status.st_size:
+                    (files if self._has_data(entry, folder) else others).append(entry)
                     yield []
-                self._starts[key] = start
-                files.append((entry, start))
-            self._note(folder, [entry for entry, start in files if not start.has_data])
-            arranged += _in_order(_gathered(entry for entry, start in files if start.has_data))
+            if others and folder not in self._noted:
+                self._noted.add(folder)
+                _note(others)
+            arranged += _in_order(_gathered(files))
         return arranged
 
-    def keep_only(self, entries: Iterable[Entry]) -> None:
-        """Drop what is known of files that have gone."""
-        listed = {(entry.path, entry.status.st_ino) for entry in entries if entry.status}
-        self._starts = {key: start for key, start in self._starts.items() if key in listed}
-
-    def _look(self, entry: Entry, folder: str, size: int) -> _Start:
+    def _has_data(self, entry: Entry, folder: str) -> bool:
         if fragment_day(entry.path):
-            return _Start(True)
+            return True
         if _NO_DATA(f"/{Path(entry.path).relative_to(folder)}"):
-            return _Start(False)
-        decoder = Decoder(self._config, self._format)
-        parser, now = Parser(decoder, self._config, self._format), datetime.now(UTC).timestamp()
+            return False
+        if self._format or _DATA.search(entry.path):
+            return True
+        decoder, origin = Decoder(self._config), Origin(entry.source, 0)
+        parser = Parser(decoder, self._config)
         try:
             with Path(entry.path).open("rb") as file:
                 frames = decoder.read_all(iter(partial(file.read, CHUNK_BYTES), b""))
                 for frame in islice(frames, _SAMPLE_FRAMES):
-                    parser.parse(frame, Origin(entry.source, 0), source_time=0, now=now)
+                    parser.parse(frame, origin, source_time=0, now=time.time())
                     if parser.usable:
-                        break
+                        return True
         except OSError:  # the reader says why
-            return _Start(True, size=size)
-        is_json = decoder.head.lstrip().startswith(b'{"')
-        has_data = bool(parser.usable or is_json or self._format or not size or _DATA.search(entry.path))
-        return _Start(has_data, size=None if parser.usable else size)
+            return True
+        return decoder.head.lstrip().startswith(b'{"')
 
-    def _note(self, folder: str, others: list[Entry]) -> None:
-        if others and folder not in self._noted:
-            self._noted.add(folder)
-            names = ", ".join(each.source for each in others[:_NAMED_FILES])
-            _log.warning(
-                "Passed over %s not seem to hold outcomes: %s%s. To read one, name it as a source.",
-                "1 file that does" if len(others) == 1 else f"{len(others):,} files that do",
-                names,
-                " and others" if len(others) > _NAMED_FILES else "",
-            )
+
+def _note(others: list[Entry]) -> None:
+    _log.warning(
+        "Passed over %s not seem to hold outcomes: %s%s. To read one, name it as a source.",
+        "1 file that does" if len(others) == 1 else f"{len(others):,} files that do",
+        ", ".join(each.source for each in others[:_NAMED_FILES]),
+        " and others" if len(others) > _NAMED_FILES else "",
+    )
 
 
 def _in_order(files: list[Entry]) -> list[Entry]:

@@ -1,19 +1,22 @@
 """How a file or a pipe would be read, found without any state."""
 
 import os
-import select
+from collections import defaultdict
 from contextlib import ExitStack
 from itertools import pairwise
+from pathlib import Path
+from select import select
 from typing import Any
 
 from msgspec import field
 
-from openworld.flows.formats import check_options
-from openworld.flows.formats.objects import Findings
-from openworld.flows.formats.traces import SESSIONS
+from openworld.flows.formats import Reading, check_options, values
+from openworld.flows.formats.columns import leaves, parse_map
+from openworld.flows.formats.rows import Row
+from openworld.flows.formats.traces import SESSIONS, read_verdict
 from openworld.flows.privacy import Redactor
-from openworld.flows.sources.bookmarks import Bookmarks
-from openworld.flows.sources.fragments import FragmentReader, fragment_day
+from openworld.flows.sources.bookmarks import Bookmarks, Prefix
+from openworld.flows.sources.fragments import fragment_day, read_note
 from openworld.flows.sources.listing import STDIN, Listing
 from openworld.flows.sources.readers import FileReader, PipeReader
 from openworld.flows.system.disk import attempt
@@ -55,66 +58,86 @@ class Inspection(Value, frozen=True, kw_only=True):
     rejects: list[Reject]
 
 
+class _Findings:
+    """How a source has been read so far."""
+
+    def __init__(self) -> None:
+        self.formats: list[str] = []
+        self.mapping: dict[str, str] = {}
+        self.columns: dict[str, None] = {}  # an ordered set
+        self.flags = defaultdict[str, set[bool | None]](set)  # each path's values, as verdicts
+
+    def note(self, document: object, format: str | None, reading: Reading) -> None:
+        for path, value in leaves(document) if format in (None, "chat") else ():
+            if not values.is_nothing(value):
+                self.flags[path].add(flag if isinstance(flag := values.to_bool(value), bool) else None)
+        if format:
+            self.formats.append(format)
+            self.mapping |= parse_map(reading.config.input.map)
+        elif isinstance(document, dict):
+            self.columns |= dict.fromkeys(document)
+            row, rules = Row(document, reading), reading.config.failure
+            self.mapping |= row.columns
+            scores = [
+                name for name, cell in row.scores().items() if read_verdict({name: cell}, rules) is not None
+            ]
+            if scores and "score" not in row.columns:
+                self.mapping["score"] = ", ".join(scores)
+
+
 def inspect_source(path: str, config: Config, format: str | None, most: int = _MOST_RECORDS) -> Inspection:
     check_options(config, format)
     listing = Listing([path])
     listing.check()
-    if path != STDIN and os.path.isdir(path):  # noqa: PTH112
+    if path != STDIN and Path(path).is_dir():
         raise UsageError(f"{path} is a folder: name one of its files")
-    entry, findings = next(listing.entries()), Findings()
+    entry, findings, records = next(listing.entries()), _Findings(), list[Record]()
     with ExitStack() as stack, attempt("read", entry.source):
-        descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
-        stack.callback(os.close, descriptor)
-        reader: FileReader | PipeReader
-        if entry.status is None:
-            reader = PipeReader(descriptor, entry.source, config, format, findings=findings)
-        elif day := fragment_day(entry.path):
-            records = FragmentReader(descriptor, entry.source, config, day).read() or []
+        if day := fragment_day(entry.path):
+            records = read_note(entry, day, config)
             return _describe(
                 records, findings, config, source=entry.source, format="fragment", layout="markdown"
             )
-        else:
-            reader = FileReader(descriptor, entry.source, config, format, Bookmarks(), findings=findings)
-        records, complete = _first_records(reader, most)
-    return _describe(records, findings, config, complete=complete, **_layout(reader, findings))
+        stack.callback(os.close, descriptor := entry.open())
+        reader = (
+            FileReader(Prefix(descriptor, entry.source, Bookmarks()), config, format, findings.note)
+            if entry.status
+            else PipeReader(descriptor, entry.source, config, format, findings.note)
+        )
+        cut = False
+        for batch in reader.batches:
+            records += batch or ()
+            if cut := len(records) >= most or (bool(records) and reader.decoder.size > _MOST_BYTES):
+                break
+            if batch is None:
+                select([descriptor], [], [])
+    return _describe(
+        records, findings, config, source=entry.source, complete=not cut, **_layout(reader, findings)
+    )
 
 
-def _first_records(reader: FileReader | PipeReader, most: int) -> tuple[list[Record], bool]:
-    records: list[Record] = []
-    while len(records) < most and not (records and reader.position > _MOST_BYTES):
-        if (batch := reader.read()) is not None:
-            records += batch
-        elif isinstance(reader, FileReader) or reader.ended:
-            return records, True
-        else:
-            select.select([reader.descriptor], [], [])
-    return records, False
-
-
-def _layout(reader: FileReader | PipeReader, findings: Findings) -> dict[str, Any]:
-    layout, parser = reader.decoder.layout, reader.parser
-    kind, header = (layout.kind, layout.header) if layout else ("unreadable", None)
-    kind_name: str = "tsv" if header and header.separator == "\t" else kind
-    formats = [name for name in findings.formats if name != "score" or not findings.mapping]
+def _layout(reader: FileReader | PipeReader, findings: _Findings) -> dict[str, Any]:
+    decoder, date_order = reader.decoder, reader.parser.config.input.date_order
+    kind, header = decoder.layout.kind, decoder.layout.header
+    layout = "tsv" if header and header.separator == "\t" else kind
+    format = next((name for name in findings.formats if name != "score" or not findings.mapping), layout)
     if kind in SESSIONS:  # its requests are framed as transcripts
-        formats, kind_name = [kind], "jsonl"
+        format, layout = kind, "jsonl"
     elif kind == "eval":
-        formats, kind_name = ["inspect"], "zip"
-    encoding = reader.decoder.encoding or parser.guessed_encoding or "utf-8"
+        format, layout = "inspect", "zip"
     return {
-        "source": reader.source,
-        "format": "otlp" if kind == "protobuf" else formats[0] if formats else kind_name,
-        "layout": kind_name,
-        "compressed": reader.decoder.compression is not None,
-        "compression": reader.decoder.compression,
-        "encoding": encoding if kind in ("jsonl", "json", "csv") else None,
-        "separator": header.separator if header else None,
-        "header_line": header.line if header else None,
-        "date_order": None if parser.date_order == "auto" else parser.date_order,
+        "format": "otlp" if kind == "protobuf" else format,
+        "layout": layout,
+        "compressed": decoder.compression is not None,
+        "compression": decoder.compression,
+        "encoding": decoder.encoding if kind in ("jsonl", "json", "csv") else None,
+        "separator": header and header.separator,
+        "header_line": header and header.line,
+        "date_order": None if date_order == "auto" else date_order,
     }
 
 
-def _describe(records: list[Record], findings: Findings, config: Config, **layout: Any) -> Inspection:
+def _describe(records: list[Record], findings: _Findings, config: Config, **layout: Any) -> Inspection:
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
@@ -126,7 +149,9 @@ def _describe(records: list[Record], findings: Findings, config: Config, **layou
         out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,
         unused=[redactor.text(name) for name in findings.columns if name and name not in used],
-        likely_verdicts=[] if given else list(map(redactor.text, findings.likely_verdicts)),
+        likely_verdicts=[]
+        if given
+        else [redactor.text(path) for path, seen in findings.flags.items() if seen == {True, False}],
         outcome_count=len(outcomes),
         failure_count=verdicts.count(True),
         success_count=verdicts.count(False),

@@ -22,6 +22,9 @@ class Entry(Value, frozen=True):
         """Its name in origins and messages, which must be valid text whatever the file is called."""
         return "stdin" if self.path == STDIN else os.fsencode(self.path).decode(errors="replace")
 
+    def open(self) -> int:
+        return os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+
 
 class Listing:
     def __init__(self, sources: Sequence[str], *, leave_out: Iterable[Path] = ()) -> None:
@@ -44,7 +47,7 @@ class Listing:
         for source in self._sources:
             if source == STDIN:
                 yield Entry(STDIN, None)
-            elif status := status_of(str(Path(source))):
+            elif status := _status_of(str(Path(source))):
                 if stat.S_ISDIR(status.st_mode):
                     yield from self._walk(Path(source), source, frozenset())
                 else:
@@ -64,14 +67,14 @@ class Listing:
         for name in names:
             if name.startswith(".") or name in own:
                 continue
-            if status := status_of(path := start + name):
+            if status := _status_of(path := start + name):
                 if stat.S_ISDIR(status.st_mode):
                     yield from self._walk(Path(path), source, above | {real})
                 elif stat.S_ISREG(status.st_mode):
                     yield Entry(path, status, source)
 
 
-def status_of(path: str) -> os.stat_result | None:
+def _status_of(path: str) -> os.stat_result | None:
     """Return None for a name that has just gone, as in the middle of a rotation."""
     try:
         return os.stat(path)  # noqa: PTH116

@@ -21,7 +21,8 @@ from openworld.flows.counters import Counters
 from openworld.flows.formats import check_options
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
-from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.formats.objects import with_input
+from openworld.flows.sources.bookmarks import Bookmarks, Prefix
 from openworld.flows.sources.files import read_once
 from openworld.flows.sources.listing import Listing
 from openworld.flows.sources.merge import merging
@@ -65,9 +66,9 @@ def reading(
             _write_records(source, file)
             name, format = "records", format or "jsonl"
         file.flush()
-        config = msgspec.structs.replace(config, input=msgspec.structs.replace(config.input, encoding=None))
+        config = with_input(config, encoding="utf-8")
         with merging(Counters(), spread) as merge:
-            reader = FileReader(file.fileno(), name, config, format, Bookmarks())
+            reader = FileReader(Prefix(file.fileno(), name, Bookmarks()), config, format)
             yield chain(merge.add(reader), merge.records(whole_traces=True))
 
 

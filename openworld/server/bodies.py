@@ -1,19 +1,18 @@
 """A request's body, within the limit both as it was sent and once it is unpacked."""
 
 import asyncio
-import zlib
 from collections.abc import Callable
 from typing import Any
 
 from litestar import Request
 from litestar.exceptions import InternalServerException
 
-from openworld.flows.formats.compression import Gunzip, Unpacker, Unzstd, unpacker_for
+from openworld.flows.formats.compression import compression_of, unpacked
 from openworld.schemas.config import Config
 from openworld.server.errors import RefusalError
 
 _UPLOAD_SECONDS = 60  # a stalled sender holds its turn for this long
-_UNPACKERS: dict[str, type[Unpacker]] = {"gzip": Gunzip, "x-gzip": Gunzip, "zstd": Unzstd}
+_ENCODINGS = {"": None, "identity": None, "x-gzip": "gzip"} | {n: n for n in ("gzip", "zstd", "deflate")}
 
 
 class JsonRequest(Request[Any, Any, Any]):
@@ -52,41 +51,19 @@ async def receive(request: Request[Any, Any, Any], config: Config, hold: Callabl
 
 def unpack(body: bytes, encoding: str, config: Config) -> bytes:
     """Undo Content-Encoding. Gzip and zstd are also known by their marks, as when a .gz file is posted."""
-    encoding, limits = encoding.strip().lower(), config.limits
-    if encoding not in ("", "identity", "deflate", *_UNPACKERS):
+    encoding, limit = encoding.strip().lower(), config.server.body_bytes
+    if encoding not in _ENCODINGS:
         raise RefusalError(415, f"Content-Encoding {encoding[:50]!r} is not supported: use gzip")
-    named = _UNPACKERS[encoding](limits) if encoding in _UNPACKERS else None
-    if encoding == "deflate":
-        body = _inflate(body, config.server.body_bytes)
-    elif unpacker := unpacker_for(body, limits) or named:
-        body = _unpacked(body, unpacker, config.server.body_bytes)
-    if unpacker_for(body, limits):  # the formats would unpack it again, past this limit
-        raise RefusalError(400, "the body is compressed twice")
-    return body
-
-
-def _unpacked(body: bytes, unpacker: Unpacker, limit: int) -> bytes:
+    if not (name := compression_of(body) or _ENCODINGS[encoding]):
+        return body
     plain = bytearray()
-    for piece in unpacker.feed(body):
+    for piece in unpacked([body], name, config.limits):
         plain += piece
         if len(plain) > limit:
             raise _too_large(limit)
-    if unpacker.cut_short:
-        raise RefusalError(400, f"the {unpacker.name} data is cut short")
-    return bytes(plain)
-
-
-def _inflate(body: bytes, limit: int) -> bytes:
-    inflater = zlib.decompressobj()
-    try:
-        plain = inflater.decompress(body, limit + 1)
-    except zlib.error as error:
-        raise RefusalError(400, f"the deflate data is damaged ({error})") from None
-    if len(plain) > limit:
-        raise _too_large(limit)
-    if not inflater.eof:
-        raise RefusalError(400, "the deflate data is cut short")
-    return plain
+    if compression_of(body := bytes(plain)):  # the formats would unpack it again, past this limit
+        raise RefusalError(400, "the body is compressed twice")
+    return body
 
 
 def _too_large(limit: int) -> RefusalError:

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import msgspec
 from hypothesis import given, settings
@@ -8,10 +9,11 @@ from openworld.flows.formats import FORMATS
 from openworld.flows.formats.columns import FIELDS
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.documents import DocumentFramer
-from openworld.flows.formats.frames import LineFramer
-from openworld.flows.formats.protobuf import ProtobufFramer
+from openworld.flows.formats.frames import cut_lines
+from openworld.flows.formats.protobuf import cut_messages
 from openworld.flows.formats.tables import Header, RowFramer
 from openworld.schemas.config import Config
+from openworld.schemas.errors import BadRecordError
 from tests.flows.formats.samples import WRITERS, as_csv, read, rows
 
 FILES = [write(rows()) for write in WRITERS.values()]
@@ -22,10 +24,10 @@ PIECES = [
     b"\n{",
 ]
 FRAMERS = [
-    lambda: DocumentFramer(1000),
-    lambda: LineFramer(6, "long"),
-    lambda: RowFramer(Header(0, ",", ("a", "b")), 12),
-    lambda: ProtobufFramer(40),
+    lambda chunks: DocumentFramer(1000).frames(chunks),
+    lambda chunks: cut_lines(chunks, 6, "long"),
+    lambda chunks: RowFramer(Header(0, ",", ("a", "b")), 12).frames(chunks),
+    lambda chunks: cut_messages(chunks, 40),
 ]
 
 soup = st.lists(st.sampled_from(PIECES), max_size=12).map(b"".join)
@@ -66,10 +68,12 @@ def test_no_values_crash_a_reader(fields, text, mapped):
 
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.sampled_from(FRAMERS), st.lists(soup, max_size=5))
-def test_chunk_boundaries_change_no_frame_and_positions_rise(make, chunks):
+def test_chunk_boundaries_change_no_frame_and_positions_rise(cut, chunks):
     def frames(pieces):
-        framer = make()
-        return [frame for piece in pieces for frame in framer.feed(piece)] + list(framer.leftover())
+        found = []
+        with suppress(BadRecordError):
+            found += filter(None, cut(pieces))
+        return found
 
     whole = frames([b"".join(chunks)])
     assert frames(chunks) == whole

@@ -5,9 +5,8 @@ from itertools import permutations
 
 import pytest
 
-from openworld.flows.formats import parse_message
-from openworld.flows.formats.columns import choose_columns
-from openworld.flows.formats.rows import read_record
+from openworld.flows.formats import Reading, parse_message
+from openworld.flows.formats.rows import Row
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, InputConfig
 from openworld.schemas.outcome import Origin, Role, Step, Turn
@@ -64,10 +63,15 @@ def test_a_field_of_the_same_name_and_another_shape_is_ignored(other):
     assert (outcome.response, outcome.steps, outcome.attributes) == (None, None, None)
 
 
+def read_row(cells, *entries):
+    config = Config(input=InputConfig(map=entries))
+    return Row(cells, Reading(Origin("table", 1), 0, 0, config, table=True)).record()
+
+
 def test_columns_fill_them_by_their_usual_names_or_by_a_map():
     row = {"Prompt": "pay", "Output": '{"answer": "No."}', "Model": "small", "Variant": "b"}
     row |= {"tools": "pay; find; pay", "error": "late", "error_tool": "pay"}
-    record = read_record(row, choose_columns(row, ("attributes.prompt=Variant",), table=True), table=True)
+    record = read_row(row, "attributes.prompt=Variant")
     assert (record.response, record.attributes) == ("No.", {"model": "small", "prompt": "b"})
     assert record.steps == [Step("pay"), Step("find"), Step("pay", error="late")]
 
@@ -78,7 +82,7 @@ def test_columns_fill_them_by_their_usual_names_or_by_a_map():
 )
 def test_spaces_separate_tools_only_where_they_are_names_from_code(cell, tools):
     row = {"text": "pay", "tools": cell}
-    assert read_record(row, choose_columns(row, (), table=True), table=True).tools == tools
+    assert read_row(row).tools == tools
 
 
 def test_a_setting_names_more_attributes():

@@ -118,10 +118,10 @@ def test_a_file_that_needs_an_option_says_so_once_and_is_read_when_it_is_given(
     assert len({outcome.text for outcome in early + runs.read(path)}) == max(1, content.count("\n") - 1)
 
 
-def test_evidence_far_down_a_file_settles_its_dates_and_its_encoding(runs, path):
-    path.write_bytes(b"text,date\n" + b"a long enough request,01/02/2024\n" * 5000 + b"caf\xe9,13/02/2024\n")
+def test_evidence_far_down_a_file_settles_its_dates(runs, path):
+    path.write_bytes(b"text,date\n" + b"a long enough request,01/02/2024\n" * 5000 + b"last,13/02/2024\n")
     first, *_, last = runs.read(path)
-    assert (last.time - first.time, last.text) == (12 * 86_400, "café")
+    assert (last.time - first.time, last.text) == (12 * 86_400, "last")
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_a_copy_and_a_longer_copy_in_one_run_are_read_once(runs, tmp_path):
     st.lists(st.tuples(st.integers(1, 12), st.booleans()), max_size=5),
 )
 def test_stopping_anywhere_changes_nothing(runs, tmp_path_factory, monkeypatch, contents, stops):
-    monkeypatch.setattr(merge, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(merge, "BATCH_BYTES", 1)
     monkeypatch.setattr(files, "_BATCH_CHUNKS", 1)
     folder = tmp_path_factory.mktemp("logs")
     for name, rows in enumerate(contents):

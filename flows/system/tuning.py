@@ -57,7 +57,8 @@ def tuned_process() -> Iterator[None]:
         if _THREADS not in os.environ:
             from threadpoolctl import threadpool_limits  # here: it sets KMP_DUPLICATE_LIB_OK as it loads
 
-            undo.enter_context(threadpool_limits(1))  # for the libraries that are loaded
+            if "numpy" in sys.modules:  # which comes first. The search for loaded libraries is slow
+                undo.enter_context(threadpool_limits(1))
             os.environ[_THREADS] = "1"  # for those that load later, and for child processes
             undo.callback(os.environ.pop, _THREADS, None)
         yield

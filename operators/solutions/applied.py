@@ -1,6 +1,5 @@
 """An applied solution: the learning that a person wrote, the topic that it rules out, and what came of it."""
 
-from openworld.operators.search.evidence import wilson
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.solution import CreateManualLearning, MarkOutOfScope, Solution
@@ -30,6 +29,8 @@ def is_out_of_scope(gap: Gap) -> bool:
 
 def helped(solution: Solution, *, recovered: bool) -> bool | None:
     """None while it is too early to tell. Ruling a topic out of scope is not meant to move its rate."""
+    from openworld.operators.search.evidence import wilson  # here: reading the store needs no NumPy
+
     effect = solution.effect
     if effect is None or isinstance(solution.action, MarkOutOfScope):
         return None

@@ -180,6 +180,17 @@ print({{"alembic", "bytewax", "faiss", "litestar", "onnxruntime", "pyarrow"}} & 
     assert result.stdout.splitlines()[-1] == "set()"
 
 
+def test_listing_gaps_imports_no_numpy(filled):
+    script = """
+import sys
+from openworld.cli import main
+assert not main(["gaps", "list"], standalone_mode=False)
+print("numpy" in sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.splitlines()[-1] == "False"
+
+
 def test_status_and_rejects_say_what_is_waiting(cli, store):
     store.write_waiting(traces=1, scores=2)
     store.inbox.add("{}", 3, 0, lambda _: None)

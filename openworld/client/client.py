@@ -1,12 +1,10 @@
 """Reports outcomes and asks for advice. Only `wait` and `gaps`, which are for scripts, raise."""
 
 import atexit
-import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing
 from datetime import datetime
 from threading import Thread
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
@@ -15,7 +13,7 @@ from uuid import uuid4
 from openworld.client.advice import Advice, StepAdvice, read_advice, read_step_advice
 from openworld.client.results import GapSummary, list_gaps, wait_for_analysis
 from openworld.client.sender import Delivery, Sender
-from openworld.client.transport import Answer, Backoff, Transport, encode
+from openworld.client.transport import Answer, Backoff, Transport, encode, log
 
 _POST_SECONDS = 10.0  # of silence, before a batch is sent again
 _CLOSE_SECONDS = 5.0
@@ -23,7 +21,6 @@ _WAIT_SECONDS = 120.0  # a server may first have to start a job, and download it
 
 _Advice = TypeVar("_Advice", Advice, StepAdvice)
 
-_log = logging.getLogger("openworld.client")
 _open: set["Client"] = set()
 
 
@@ -114,12 +111,8 @@ class Client:
         try:
             verdict = {"name": name, "score": bool(success)} if name else {"success": bool(success)}
             # Only the call's own context narrows it: a trace's context is not the client's.
-            record = {
-                "outcome_id": outcome_id,
-                "time": time.time(),
-                "context": context and self._with(context),
-            }
-            return self._sender.add(encode(record | verdict))
+            record = {"outcome_id": outcome_id, "context": context and self._with(context)}
+            return self._sender.add(encode({**record, "time": time.time(), **verdict}))
         except Exception as error:
             self._sender.drop(repr(error))
             return False
@@ -165,8 +158,7 @@ class Client:
         if not self.flush(timeout):
             raise TimeoutError(f"the server has yet to receive {self.delivery.waiting:,} of the outcomes")
         now = self.delivery
-        with closing(Transport(self._url, self._token, _POST_SECONDS)) as transport:
-            wait_for_analysis(transport, deadline)
+        wait_for_analysis(self._records, deadline)
         self._analysed = now
         dropped, rejected = now.dropped - before.dropped, now.rejected - before.rejected
         if dropped or (rejected and now.accepted == before.accepted):
@@ -182,14 +174,14 @@ class Client:
         """List the gaps of all contexts, worst first, after a `wait` for what this client has reported."""
         if wait and self.delivery != self._analysed:
             self.wait()
-        with closing(Transport(self._url, self._token, _POST_SECONDS)) as transport:
-            return list_gaps(transport, {"status": status, "release": release})
+        return list_gaps(self._records, {"status": status, "release": release})
 
     def close(self, timeout: float = _CLOSE_SECONDS) -> None:
         """Flush, and drop what is still waiting after that. It is also done when Python exits."""
         _open.discard(self)
         self._sender.close(timeout)
-        self._transport.close()
+        self._questions.close()
+        self._records.close()
 
     def __enter__(self) -> Self:
         return self
@@ -198,8 +190,10 @@ class Client:
         self.close()
 
     def _begin(self) -> None:
-        self._sender = Sender(Transport(self._url, self._token, _POST_SECONDS), self._queue_size)
-        self._transport, self._backoff = Transport(self._url, self._token, self._timeout), Backoff()
+        self._records = Transport(self._url, self._token, _POST_SECONDS)  # for all but advice
+        self._questions = Transport(self._url, self._token, self._timeout)
+        self._sender = Sender(self._records, self._queue_size)
+        self._backoff = Backoff("advice is neutral until the server answers again")
         self._analysed = Delivery()
 
     def _with(self, context: Mapping[str, str] | None) -> dict[str, str]:
@@ -217,7 +211,7 @@ class Client:
         try:
             body = encode({**question, "context": self._with(context)})
         except Exception as error:
-            _log.warning("the request cannot be sent for advice: %r", error)
+            log.warning("the request cannot be sent for advice: %r", error)
             return None
         try:
             answer = self._ask(path, body)
@@ -226,11 +220,11 @@ class Client:
                 self._backoff.succeed()
                 return advice
             if answer.status in (400, 413):  # the fault of this request, so the next may be asked
-                _log.warning("the server gave no advice on a request: %s", answer)
+                log.warning("the server gave no advice on a request: %s", answer)
             else:
-                self._pause(str(answer), answer.retry_after)
+                self._backoff.fail(answer)
         except Exception as error:
-            self._pause(repr(error))
+            self._backoff.fail(error)
         return None
 
     def _ask(self, path: str, question: bytes) -> Answer:
@@ -239,18 +233,12 @@ class Client:
 
         def post() -> None:
             try:
-                answer.set_result(self._transport.post(path, question))
+                answer.set_result(self._questions.send(path, question))
             except Exception as error:
                 answer.set_exception(error)
 
         Thread(target=post, name="openworld-advice", daemon=True).start()
         return answer.result(self._timeout)
-
-    def _pause(self, cause: str, at_least: float = 0.0) -> None:
-        if not self._backoff.failing:
-            _log.warning("advice is neutral until the server answers again: %s", cause)
-        if not self._backoff.seconds_left:  # threads that failed together count once
-            self._backoff.fail(at_least)
 
 
 @atexit.register

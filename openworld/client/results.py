@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from http.client import HTTPException
 from typing import Any
+from urllib.parse import urlencode
 
 from openworld.client.transport import Transport
 
@@ -63,7 +64,7 @@ def wait_for_analysis(transport: Transport, deadline: float) -> None:
 
 def _get(transport: Transport, path: str, query: Mapping[str, object]) -> Any:
     try:
-        answer = transport.get(path, query)
+        answer = transport.send(f"{path}?{urlencode(query)}")
     except (OSError, HTTPException) as error:
         raise ConnectionError(f"the openworld server cannot be reached: {error!r}") from error
     if answer.status != 200 or not isinstance(answer.body, dict):

@@ -1,18 +1,15 @@
 """A bounded queue of outcomes, and the thread that delivers them in order."""
 
-import logging
 from collections import Counter, deque
 from dataclasses import dataclass
 from itertools import islice
 from threading import Condition, Thread
 
-from openworld.client.transport import Answer, Backoff, Transport
+from openworld.client.transport import Answer, Backoff, Transport, log
 
 _QUEUE_BYTES = 64 << 20
 _BATCH_RECORDS, _BATCH_BYTES = 500, 1 << 20
 _LINGER_SECONDS = 0.2  # for a batch to fill. Each post costs the server a write to disk
-
-_log = logging.getLogger("openworld.client")
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Sender:
         self._settled = 0  # records that have left the queue
         self._awaited = 0  # a flush waits for this many to have left
         self._batch_records = _BATCH_RECORDS
-        self._backoff = Backoff()
+        self._backoff = Backoff("outcomes cannot be delivered, and wait for another try")
         self._changed = Condition()  # never held while the network is used
         self._thread: Thread | None = None
         self._closed = False
@@ -64,7 +61,7 @@ class Sender:
             self._fates["dropped"] += 1
             count = self._fates["dropped"]
         if count.bit_count() == 1:  # ever more seldom, so that an outage does not flood the agent's log
-            _log.warning("an outcome was dropped (%d so far): %s", count, cause)
+            log.warning("an outcome was dropped (%d so far): %s", count, cause)
 
     def flush(self, timeout: float) -> bool:
         with self._changed:
@@ -81,14 +78,14 @@ class Sender:
             self._queue.clear()
             self._changed.notify_all()
         if lost:
-            _log.warning("%d outcomes had not been delivered when the client closed", lost)
+            log.warning("%d outcomes had not been delivered when the client closed", lost)
 
     def _run(self) -> None:
         while batch := self._next_batch():
             try:
-                self._settle(len(batch), self._transport.post("/api/outcomes", b"\n".join(batch) + b"\n"))
+                self._settle(len(batch), self._transport.send("/api/outcomes", b"\n".join(batch) + b"\n"))
             except Exception as error:  # whatever it was, the thread must live to try again
-                self._retry(repr(error))
+                self._backoff.fail(error)
         self._transport.close()
 
     def _next_batch(self) -> list[bytes]:
@@ -117,11 +114,11 @@ class Sender:
         elif answer.status in (400, 413, 422):
             rejected = count
         else:  # a wrong token or address too: a person can mend those before the queue is full
-            self._retry(str(answer), answer.retry_after)
+            self._backoff.fail(answer)
             return
         if rejected:
             cause = repr(answer.body["rejects"][0]["cause"]) if answer.status == 202 else answer
-            _log.warning("the server rejected %d of %d outcomes: %s", rejected, count, cause)
+            log.warning("the server rejected %d of %d outcomes: %s", rejected, count, cause)
         self._backoff.succeed()
         with self._changed:
             if self._closed:
@@ -132,8 +129,3 @@ class Sender:
             if answer.status == 413:  # that one record was the cause
                 self._batch_records = _BATCH_RECORDS
             self._changed.notify_all()
-
-    def _retry(self, cause: str, at_least: float = 0.0) -> None:
-        if not self._backoff.failing:
-            _log.warning("outcomes cannot be delivered, and wait for another try: %s", cause)
-        self._backoff.fail(at_least)

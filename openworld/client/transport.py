@@ -1,20 +1,23 @@
 """Requests to one server, over connections that are kept open. It follows no redirect and no proxy."""
 
 import json
+import logging
 import random
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPSConnection
 from typing import Any, NamedTuple
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 _IDLE_CONNECTIONS = 8
 _ANSWER_BYTES = 1 << 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # seconds after a failure, doubling
 _LONGEST_RETRY_AFTER = 600.0  # a proxy's wild header must not silence the client for days
+_JITTER = random.SystemRandom()  # so that an agent's seeded draws are not disturbed
+
+log = logging.getLogger("openworld.client")
 
 
 class Answer(NamedTuple):
@@ -45,14 +48,8 @@ class Transport:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._idle: list[HTTPConnection] = []
 
-    def post(self, path: str, body: bytes) -> Answer:
-        return self._send(path, body)
-
-    def get(self, path: str, query: Mapping[str, object]) -> Answer:
-        return self._send(f"{path}?{urlencode(query)}", None)
-
-    def _send(self, path: str, body: bytes | None) -> Answer:
-        """Every request is safe to repeat, so one that finds its connection closed is sent again at once."""
+    def send(self, path: str, body: bytes | None = None) -> Answer:
+        """POST a body, or else GET. All are safe to repeat, so one on a closed connection is sent again."""
         with suppress(IndexError, ConnectionError):
             return self._request(self._idle.pop(), path, body)
         return self._request(self._kind(self._host, self._port, timeout=self._timeout), path, body)
@@ -79,24 +76,27 @@ class Transport:
 
 
 class Backoff:
-    """How long to leave a server alone."""
+    """How long to leave a failing server alone. `consequence` is logged once for each outage."""
 
-    def __init__(self) -> None:
-        self.failing = False
-        self._until, self._pause = 0.0, _FIRST_PAUSE
-        self._random = random.Random()  # its own, so that an agent's seeded draws are not disturbed
+    def __init__(self, consequence: str) -> None:
+        self._consequence, self._failures, self._until = consequence, 0, 0.0
 
     @property
     def seconds_left(self) -> float:
         return max(0.0, self._until - time.monotonic())
 
-    def fail(self, at_least: float = 0.0) -> None:
-        # Spread out, so that a fleet of agents does not come back at one instant.
-        self._until = time.monotonic() + max(at_least, self._pause * self._random.uniform(0.5, 1))
-        self.failing, self._pause = True, min(2 * self._pause, _LONGEST_PAUSE)
+    def fail(self, cause: Answer | Exception) -> None:
+        if self.seconds_left:  # threads that failed together count once
+            return
+        if not self._failures:
+            log.warning("%s: %s", self._consequence, cause if isinstance(cause, Answer) else repr(cause))
+        pause = min(_FIRST_PAUSE * 2 ** min(self._failures, 10), _LONGEST_PAUSE)
+        pause *= _JITTER.uniform(0.5, 1)  # so that a fleet of agents does not come back at one instant
+        self._failures += 1
+        self._until = time.monotonic() + max(pause, cause.retry_after if isinstance(cause, Answer) else 0)
 
     def succeed(self) -> None:
-        self.failing, self._until, self._pause = False, 0.0, _FIRST_PAUSE
+        self._failures, self._until = 0, 0.0
 
 
 def encode(value: object) -> bytes:

@@ -40,12 +40,8 @@ class RefusalError(Exception):
 
 def answer_error(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
     refusal = as_refusal(request, error)
-    return Response(
-        Problem(str(refusal)),
-        status_code=refusal.status,
-        headers=refusal.headers,
-        media_type="application/json",
-    )
+    status, problem = refusal.status, Problem(str(refusal))
+    return Response(problem, status_code=status, headers=refusal.headers, media_type="application/json")
 
 
 def as_refusal(request: Request[Any, Any, Any], error: Exception) -> RefusalError:

@@ -1,19 +1,14 @@
 """Routes that read gaps and their solutions, and that compare releases."""
 
+from collections import defaultdict
 from typing import Annotated
 
 from litestar import Response
 from litestar.params import QueryParameter
 from msgspec.structs import asdict, replace
 
+from openworld.flows.queries import evaluation
 from openworld.flows.queries.attempts import Attempt, attempts
-from openworld.flows.queries.evaluation import (
-    FAILURES,
-    MOST_FAILURES,
-    NONE_STORED,
-    evaluation_cases,
-    json_lines,
-)
 from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store import GapOrder, Page, StoredOutcome
@@ -40,6 +35,7 @@ from openworld.server.routing import (
 
 _JSON_LINES = "application/x-ndjson"
 _NAME = QueryParameter(min_length=1, max_length=1_000, description="A release's name.")
+_FAILURES = QueryParameter(ge=1, le=evaluation.MOST_FAILURES, description="The most failures.")
 _SORT = QueryParameter(
     description="Worst is confirmed gaps by `expected_rate`, then the others by severity and failures. "
     "Avoidable is by the failures that a fix would save."
@@ -114,29 +110,24 @@ def list_solutions(
 ) -> Page[TriedSuggestion]:
     """List applied solutions with their effect, latest first, and then those suggested for confirmed gaps."""
     page = reader.solution_page(applied, context_hash, part)
-    tried = {each.gap_id for each in page.items if each.solution.effect}
-    made = [each for gap_id in tried for each in attempts(reader, reader.gap(gap_id))]
+    tried = defaultdict(list)
+    for gap_id in {each.gap_id for each in page.items if each.solution.effect}:
+        for attempt in attempts(reader, reader.gap(gap_id)):
+            tried[attempt.solution.id].append(attempt)
     return page.holding(
-        [
-            TriedSuggestion(**asdict(each), attempts=[a for a in made if a.solution.id == each.solution.id])
-            for each in page.items
-        ]
+        [TriedSuggestion(**asdict(each), attempts=tried[each.solution.id]) for each in page.items]
     )
 
 
 @get("/api/gaps/{gap_id:str}/evaluation", media_type=_JSON_LINES)
 def export_gap(
-    reader: Read,
-    gap_id: Id,
-    limit: Annotated[
-        int, QueryParameter(ge=1, le=MOST_FAILURES, description="The most failures.")
-    ] = FAILURES,
+    reader: Read, gap_id: Id, limit: Annotated[int, _FAILURES] = evaluation.FAILURES
 ) -> Response[bytes]:
     """Download varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
     gap = reader.gap(gap_id)
-    lines = json_lines(evaluation_cases(reader, gap, limit))
+    lines = evaluation.json_lines(evaluation.evaluation_cases(reader, gap, limit))
     if not lines:
-        raise RefusalError(410, f"there is nothing to export, because {NONE_STORED}")
+        raise RefusalError(410, f"there is nothing to export, because {evaluation.NONE_STORED}")
     headers = {"Content-Disposition": f'attachment; filename="gap-{gap.id}.jsonl"'}
     return Response(lines, media_type=_JSON_LINES, headers=headers)
 

@@ -39,6 +39,8 @@ _OTLP_ANSWERS = {
     "503": {"description": "A google.rpc.Status. See Retry-After.", "content": _OTLP},
 }
 
+_intake_route = partial(post, rights=(Right.INTAKE,), request_max_body_size=None)  # `Ingester` limits it
+
 
 class Refused(Value, frozen=True):
     position: int  # its line or, in an array on one line, its place. From 1
@@ -52,7 +54,7 @@ class Taken(Value, frozen=True, kw_only=True, omit_defaults=True):
     error: str | None = None  # where nothing was accepted
 
 
-class IntakeProgress(Value, frozen=True, kw_only=True):
+class IntakeProgress(Value, frozen=True):
     received_count: int  # records, over the store's life
     analysed_count: int  # the first of them, whose results are in the store and saved in a snapshot
     running: bool
@@ -63,20 +65,11 @@ class IntakeProgress(Value, frozen=True, kw_only=True):
 def intake_progress(service: Served) -> IntakeProgress:
     """Tell how far the job has come. To wait for what you posted, note `received_count` and poll."""
     backlog = service.store.inbox.backlog()
-    return IntakeProgress(
-        received_count=backlog.end,
-        analysed_count=backlog.covered,
-        running=service.job_is_running(),
-        job_error=service.jobs.error,
-    )
+    return IntakeProgress(backlog.end, backlog.covered, service.job_is_running(), service.jobs.error)
 
 
-@post(
-    "/api/outcomes",
-    status_code=202,
-    rights=(Right.INTAKE,),
-    request_max_body_size=None,
-    openapi={"requestBody": {"required": True, "content": _OUTCOMES}},
+@_intake_route(
+    "/api/outcomes", status_code=202, openapi={"requestBody": {"required": True, "content": _OUTCOMES}}
 )
 async def post_outcomes(service: Served, request: Request[Any, Any, Any]) -> Response[Taken]:
     """Take one record, an array or JSON Lines. The answer comes once they are on disk.
@@ -98,10 +91,8 @@ def _answer_otlp_error(request: Request[Any, Any, Any], error: Exception) -> Res
 
 
 _otlp_route = partial(
-    post,
+    _intake_route,
     status_code=200,
-    rights=(Right.INTAKE,),
-    request_max_body_size=None,
     exception_handlers={Exception: _answer_otlp_error},
     openapi={"requestBody": {"required": True, "content": _OTLP}, "responses": _OTLP_ANSWERS},
 )
@@ -153,8 +144,6 @@ def _media_type(request: Request[Any, Any, Any]) -> str:
 def _otlp(
     request: Request[Any, Any, Any], message: Message, status: int, headers: dict[str, str]
 ) -> Response[Any]:
-    if _media_type(request) == _PROTOBUF:
-        return Response(
-            message.SerializeToString(), status_code=status, headers=headers, media_type=_PROTOBUF
-        )
-    return Response(MessageToDict(message), status_code=status, headers=headers, media_type=_JSON)
+    media_type = _PROTOBUF if _media_type(request) == _PROTOBUF else _JSON
+    content = message.SerializeToString() if media_type == _PROTOBUF else MessageToDict(message)
+    return Response(content, status_code=status, headers=headers, media_type=media_type)

@@ -45,14 +45,6 @@ def pattern_outcomes(reader: Read, pattern_id: _Name) -> list[StoredOutcome]:
 
 
 def _holds(pattern: Pattern, words: str) -> bool:
-    instance = pattern.instance
-    texts = (
-        pattern.title,
-        pattern.slug,
-        instance.request,
-        instance.claim or "",
-        *pattern.tools,
-        *pattern.users,
-    )
-    text = " ".join(texts).casefold()
+    about = pattern.title, pattern.slug, pattern.instance.request, pattern.instance.claim or ""
+    text = " ".join([*about, *pattern.tools, *pattern.users]).casefold()
     return all(word in text for word in words.casefold().split())

@@ -112,9 +112,17 @@ def are_apart(ones: Matrix, others: Matrix, *, among_many: bool = True) -> bool:
     small, large = sorted((ones, others), key=len)
     if len(small) < 2 or (across := small @ large.T).mean() >= COHESION:
         return False
-    nearest = min(float(np.sort(each @ each.T)[:, -2].mean()) for each in (small, large))
+    nearest = _nearest_likeness(small)
+    if len(large) > FEW and not (among_many and nearest >= REWORDED):
+        return False
+    nearest = min(nearest, _nearest_likeness(large))
     is_bridged = np.sort(across.max(axis=1))[-3:].mean() >= BRIDGE * nearest
-    return (len(large) <= FEW or (among_many and nearest >= REWORDED)) and not is_bridged
+    return (len(large) <= FEW or nearest >= REWORDED) and not is_bridged
+
+
+def _nearest_likeness(points: Matrix) -> float:
+    """Return the mean likeness of a point to its nearest neighbour."""
+    return float(np.partition(points @ points.T, -2)[:, -2].mean())
 
 
 def grow(requests: Requests, groups: list[Rows], *, whole: bool) -> list[Ball]:

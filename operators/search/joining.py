@@ -125,14 +125,15 @@ def join(pieces: list[Piece], faults: int) -> list[Piece]:
             across = np.array([other.shape[0] for other in others]) @ piece.shape[0]
             alike = across / np.sqrt([other.shape[2] * piece.shape[2] for other in others])
             for place in np.flatnonzero(alike >= UNLIKE):
-                odds = _log_odds(others[place], piece, alike[place], faults)
-                if odds > 0 and not are_apart(others[place].points, piece.points, among_many=faults > FEW):
+                if (odds := _log_odds(others[place], piece, alike[place], faults)) > 0:
                     pairs[others[place], piece] = alike[place] >= SAME, odds
 
     for place, piece in enumerate(pieces):
         compare(piece, pieces[:place])
     while pairs:
-        best = max(pairs, key=pairs.__getitem__)
+        del pairs[best := max(pairs, key=pairs.__getitem__)]
+        if are_apart(best[0].points, best[1].points, among_many=faults > FEW):
+            continue
         pieces, joined = [piece for piece in pieces if piece not in best], best[0].plus(best[1])
         pairs = {pair: odds for pair, odds in pairs.items() if pair[0] not in best and pair[1] not in best}
         compare(joined, pieces)
@@ -152,11 +153,12 @@ def _log_odds(one: Piece, other: Piece, alike: float, faults: int) -> float:
     elsewhere, own, theirs = np.bincount(inside[smaller.neighbours], minlength=3)
     border = theirs / max(elsewhere + theirs + 0.02 * own, 1)
     milder, sharper = sorted((one.current, other.current), key=lambda counts: counts[0] / counts[1])
-    two_rates = float(evidence.difference(*sharper, *milder)) * (milder[0] >= min(sharper[0], LARGE))
+    may_differ = milder[0] >= min(sharper[0], LARGE) and milder[0] < milder[1]
+    two_rates = float(evidence.difference(*sharper, *milder)) if may_differ else 0.0
     if alike >= SAME and two_rates <= RATES_DIFFER:  # whatever their onsets, as when a topic drifts
         return alike
     # A piece that has only just begun to fail is small, but that does not make it a fragment.
-    size = np.clip(smaller.shape[1] * max(larger.duration / smaller.duration, 1), SMALL, LARGE)
+    size = min(max(smaller.shape[1] * max(larger.duration / smaller.duration, 1), SMALL), LARGE)
     return float(
         log(one.onsets @ (other.onsets / _PRIOR) + 0.002)  # the Bayes factor for one onset against two
         - max(0.0, two_rates - RATES_DIFFER)

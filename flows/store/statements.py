@@ -1,15 +1,15 @@
 """Statements that change many rows. Each keyword is a list with a value for each row, or one value for all.
 
-On SQLite they go straight to the driver: SQLAlchemy's work on a statement would cost more than running it.
+They go straight to the driver, because SQLAlchemy's work on a statement would cost more than running it.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Delete, Table, TypeDecorator, UpdateBase, bindparam, select
+from sqlalchemy import Column, Connection, Delete, Table, TypeDecorator, UpdateBase, bindparam
 
 _Item = TypeVar("_Item")
 _Parameter = tuple[str, object, Callable[[Any], Any] | None]  # its name, its default, and what converts it
@@ -37,37 +37,32 @@ def delete(connection: Connection, table: Table, /, **columns: object) -> None:
     execute(connection, _deleting(table, *columns), **columns)
 
 
-def execute(connection: Connection, statement: UpdateBase, /, **given: object) -> int:
+def execute(connection: Connection, statement: UpdateBase, /, **columns: object) -> int:
     """Run a statement once for each row, and count the rows that it changed."""
-    count = next((len(each) for each in given.values() if isinstance(each, list)), 1)
-    if not count:
+    lengths = [len(each) for each in columns.values() if isinstance(each, list)] or [1]
+    if not lengths[0]:
         return 0
-    columns = {name: each if isinstance(each, list) else [each] * count for name, each in given.items()}
-    if connection.dialect.name != "sqlite":
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        return connection.execute(statement, rows).rowcount
     sql, parameters = _compiled(statement, connection.dialect, *columns)
     values = []
     for name, default, convert in parameters:
-        column = columns.get(name) or [default] * count
+        given = columns.get(name, default)
+        column = given if isinstance(given, list) else repeat(given, lengths[0])
         values.append(map(convert, column) if convert else column)
-    changed: int = driver(connection).executemany(sql, zip(*values, strict=True)).rowcount
-    return changed
+    running = cursor(connection)
+    running.executemany(sql, zip(*values, strict=True))
+    return int(running.rowcount)
 
 
 def look_up(connection: Connection, key: Column[Any], keys: Iterable[str], *names: str) -> Iterator[Any]:
     """Yield `key` and the named columns of the rows that have these keys. Each must hold ids or numbers."""
+    wanted, mark = ", ".join([key.name, *names]), "?" if connection.dialect.name == "sqlite" else "%s"
     for part in parts(keys):
-        if connection.dialect.name == "sqlite":
-            wanted, marks = ", ".join([key.name, *names]), ", ".join("?" * len(part))
-            sql = f"SELECT {wanted} FROM {key.table.name} WHERE {key.name} IN ({marks})"
-            yield from driver(connection).execute(sql, part).fetchall()
-        else:
-            yield from connection.execute(select(key, *key.table.c[names]).where(key.in_(part)))
+        sql = f"SELECT {wanted} FROM {key.table.name} WHERE {key.name} IN ({', '.join([mark] * len(part))})"
+        yield from cursor(connection).execute(sql, part).fetchall()
 
 
-def driver(connection: Connection) -> Any:
-    return connection.connection.driver_connection
+def cursor(connection: Connection) -> Any:
+    return connection.connection.cursor()
 
 
 @lru_cache(maxsize=256)

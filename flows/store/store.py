@@ -59,6 +59,7 @@ class Store:
     def __init__(self, database: Database, config: StoreConfig) -> None:
         self._database = database
         self._config = config
+        self._retention = retention.Retention(config.retention_days * DAY)
         self.inbox = Inbox(database)
         self.outbox = Outbox(database)
 
@@ -114,7 +115,7 @@ class Store:
                     alerts.add_alerts(connection, update, endpoints)
                     for forgotten in update.forgotten:
                         forgetting.forget(connection, update.context_hash, forgotten)
-            retention.expire_history(connection, clocks, self._config.retention_days * DAY)
+            self._retention.expire(connection, clocks)
             self._add_rejects(connection, rejects)
 
         if updates:

@@ -10,10 +10,11 @@ from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 
 from openworld.flows.store.database import Database
 from openworld.flows.store.migrations import NoStoreError
-from openworld.flows.store.statements import driver
+from openworld.flows.store.statements import cursor
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB
+_PAGE_BYTES = 8_192  # larger pages take fewer system calls for a batch, and more bytes for a lone outcome
 
 
 class MemorySqlite(Database):
@@ -24,7 +25,7 @@ class MemorySqlite(Database):
         super().__init__("in memory", create_engine("sqlite://", connect_args=options, poolclass=StaticPool))
 
     def _begin(self, connection: Connection, writes: Collection[str]) -> None:
-        driver(connection).execute("BEGIN")
+        cursor(connection).execute("BEGIN")
 
 
 class Sqlite(Database):
@@ -59,7 +60,7 @@ class Sqlite(Database):
 
     def _begin(self, connection: Connection, writes: Collection[str]) -> None:
         # A writer that took its lock only after reading would fail instead of waiting.
-        driver(connection).execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        cursor(connection).execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     def _connect(self) -> sqlite3.Connection:
         file = self._file
@@ -74,6 +75,7 @@ class Sqlite(Database):
             check_same_thread=False,  # the pool lends a connection to one thread at a time
         )
         if self._create:
+            connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # only a new file heeds this
             _use_write_ahead_log(connection)
         # A snapshot may cover a write as soon as it returns, so the write must outlast a power cut.
         connection.execute("PRAGMA synchronous = FULL")

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Select, Table, bindparam, case, select
 from openworld.flows.store import tables
 from openworld.flows.store.read.outcomes import records
 from openworld.flows.store.read.search import OUTCOME_BITS, error_terms, term, words_of
-from openworld.flows.store.statements import delete, driver, insert_new, look_up, parts
+from openworld.flows.store.statements import cursor, delete, insert_new, look_up, parts
 from openworld.operators.facts.fact import language_attribute
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.schemas.comparison import Recorded
@@ -52,7 +52,7 @@ def project(connection: Connection, updates: Sequence[Update]) -> None:
         index_again(connection, None, update.context_hash, changed)
         numbers = {each.number for each in update.outcomes}
         moves = [m for m in update.memberships if (m.cited and m.group_id) or m.outcome_number not in numbers]
-        for group in Group:
+        for group in Group if moves else ():
             moved = {move.outcome_number for move in moves if move.group is group}
             index_again(connection, group, update.context_hash, moved)
 
@@ -98,7 +98,7 @@ def _add(connection: Connection, table: Table, entries: Sequence[_Entry]) -> Non
     insert_new(connection, table, key=keys, context_hash=contexts, outcome_number=numbers, words=words)
     if connection.dialect.name == "sqlite":
         statement = f"INSERT INTO {table.name}_fts (rowid, words) VALUES (?, ?)"
-        driver(connection).executemany(statement, zip(keys, words, strict=True))
+        cursor(connection).executemany(statement, zip(keys, words, strict=True))
 
 
 def _group_numbers(connection: Connection, groups: set[tuple[str, str]]) -> dict[tuple[str, str], int]:

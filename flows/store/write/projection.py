@@ -4,7 +4,8 @@ import time
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from operator import attrgetter, itemgetter
+from itertools import repeat
+from operator import attrgetter, is_not, itemgetter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -61,10 +62,8 @@ class _Round:
         for update in self.updates:
             items += items_of(update)
             owners += [update] * (len(items) - len(owners))
-        if not items:
-            return {"context_hash": []}
         columns = {}
-        for name in table.c.keys():  # noqa: SIM118 - it iterates over columns
+        for name in table.c.keys() if items else ():
             if name in ("context_hash", "revision"):
                 columns[name] = list(map(attrgetter(name), owners))
             elif name in getters or hasattr(items[0], name):
@@ -75,7 +74,10 @@ class _Round:
         return columns
 
     def save(self, table: Table, items_of: _ItemsOf, **getters: _Getter) -> None:
-        upsert(self.connection, table, **self.columns(table, items_of, **getters))
+        """A column of nulls is left out, since the driver is slow to pass them."""
+        if columns := self.columns(table, items_of, **getters):
+            given = {name: its for name, its in columns.items() if any(map(is_not, its, repeat(None)))}
+            upsert(self.connection, table, **given)
 
     def drop(self, ids_of: Callable[[Update], Sequence[str]], *keys: Column[str]) -> None:
         """Delete the rows that have these ids in any of these columns."""
@@ -156,8 +158,8 @@ def _add_history(rows: _Round) -> None:
     rows.save(tables.verdicts, lambda u: u.revisions)
     rows.save(tables.merges, lambda u: u.merges, kind="group")
     for group, joined in tables.MEMBERSHIPS.items():
-        moves = rows.columns(joined, partial(_moves, group))
-        execute(connection, _joining(connection.dialect.name, joined), **moves)
+        if moves := rows.columns(joined, partial(_moves, group)):
+            execute(connection, _joining(connection.dialect.name, joined), **moves)
 
     numbers = {(u.context_hash, run.outcome.id): run.number for u in rows.updates for run in u.outcomes}
     rows.save(
@@ -167,8 +169,8 @@ def _add_history(rows: _Round) -> None:
         gap_id=lambda event: getattr(event, "gap_id", None),
         outcome_number=lambda event: numbers.get((event.context_hash, getattr(event, "outcome_id", ""))),
     )
-    firsts = rows.columns(tables.releases, _releases, release=itemgetter(0), first_seen=itemgetter(1))
-    insert_new(connection, tables.releases, **firsts)
+    if firsts := rows.columns(tables.releases, _releases, release=itemgetter(0), first_seen=itemgetter(1)):
+        insert_new(connection, tables.releases, **firsts)
 
 
 def _details(run: Accepted | Replacement) -> dict[str, object]:

@@ -31,18 +31,31 @@ from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group
 
 KEPT_PER_GAP = 50  # failures, and events: as many as an export takes by default. Each write looks at them
+_STEP: Seconds = 60
 _END = 2**63 - 1  # past every number
 
 
-def expire_history(connection: Connection, clocks: Mapping[str, Seconds], kept: Seconds) -> None:
-    """`clocks` are by context hash, and `kept` is how old a row may be."""
-    horizons = [clock - kept for clock in clocks.values()]
-    limits = {"context": list(clocks), "horizon": horizons, "arrived": time.time() - kept}
-    failures, outcomes, buckets, events, *about_outcomes = _expiries()
-    execute(connection, failures, **limits)
-    expired = execute(connection, outcomes, **limits)
-    for statement in (*(about_outcomes if expired else ()), buckets, events):
-        execute(connection, statement, **limits)
+class Retention:
+    """Expires a context's history a minute at a time, which spares most writes of a live stream."""
+
+    def __init__(self, kept: Seconds) -> None:
+        self._kept = kept
+        self._done: dict[str, tuple[Seconds, Seconds]] = {}  # the last limits, by context
+
+    def expire(self, connection: Connection, clocks: Mapping[str, Seconds]) -> None:
+        arrived = self._limit(time.time())
+        limits = {context: (self._limit(clock), arrived) for context, clock in clocks.items()}
+        if due := {context: its for context, its in limits.items() if self._done.get(context) != its}:
+            values = {"context": list(due), "horizon": [its[0] for its in due.values()], "arrived": arrived}
+            failures, outcomes, buckets, events, *about_outcomes = _expiries()
+            execute(connection, failures, **values)
+            expired = execute(connection, outcomes, **values)
+            for statement in (*(about_outcomes if expired else ()), buckets, events):
+                execute(connection, statement, **values)
+            self._done |= due
+
+    def _limit(self, now: Seconds) -> Seconds:
+        return (now - self._kept) // _STEP * _STEP
 
 
 @cache

@@ -1,12 +1,13 @@
 """Advice and search, from the store alone: they work beside a running job, and on another machine."""
 
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from threading import Lock
+from threading import Condition, Lock
 from typing import Any, NamedTuple
+
+from cachetools import LRUCache, cached
 
 from openworld.flows.embedding import Embedder, load_embedder
 from openworld.flows.embedding.pipeline import located
@@ -32,8 +33,8 @@ from openworld.schemas.pipeline import Pipeline, difference
 from openworld.schemas.update import Context
 from openworld.schemas.vector import Vector, unit
 
-_CACHED_CONTEXTS = 1_000
 _CACHED_POINTS = 200_000  # over all contexts: about 300 MB with the default model
+_LEAST_POINTS = 200  # that a context counts as, which limits the number of contexts
 # The latest requests, from which a context's template is learnt again. More is slower to follow a new one.
 _TEMPLATE_SAMPLE = 100
 _NO_TEXTS = "the job has embedded no text, only ready vectors"
@@ -52,27 +53,26 @@ class _Copy:
     def refreshed(self, reader: Reader, context_hash: str, edition: Edition) -> ContextVectors:
         vectors, self.vectors = self.vectors, None  # a fault half way must not leave half a copy
         if vectors is None or edition.generation != self.edition.generation:
-            changes = reader.vectors.changes(context_hash, 0, (), ())
-            assert changes.space is not None
-            vectors = ContextVectors(changes.space)
-            vectors.apply(changes)
-        elif edition != self.edition:
-            vectors.apply(
-                reader.vectors.changes(
-                    context_hash, self.edition.revision, vectors.point_ids, vectors.regions
-                )
-            )
+            space = reader.vectors.space(context_hash)
+            assert space is not None
+            vectors, self.edition = ContextVectors(space), Edition(edition.generation, 0)
+        if edition != self.edition:
+            held = vectors.point_ids, vectors.regions
+            vectors.apply(reader.vectors.changes(context_hash, self.edition.revision, *held))
         self.vectors, self.edition = vectors, edition
         return vectors
+
+    def size(self) -> int:
+        points = len(vectors.point_ids) if (vectors := self.vectors) else 0
+        return min(max(points, _LEAST_POINTS), _CACHED_POINTS)
 
     def gist(self, text: str, store: Store, context: Context) -> str:
         """Strip a text as admission would. Its counts are not in the store, but what made them is."""
         if not Boilerplate.may_strip(text):
             return text
         with self.lock:
-            if abs(context.outcome_count - self.sampled_at) >= min(
-                _TEMPLATE_SAMPLE, 1 + self.sampled_at // 4
-            ):
+            growth = abs(context.outcome_count - self.sampled_at)
+            if growth >= min(_TEMPLATE_SAMPLE, 1 + self.sampled_at // 4):
                 self.boilerplate, self.sampled_at = Boilerplate(), context.outcome_count
                 with store.reading() as reader:
                     sample = reader.latest_texts(context.context_hash, _TEMPLATE_SAMPLE)
@@ -99,9 +99,9 @@ class Adviser:
         self._config = config
         self.emerging = EmergingTopics(store, config)
         self._redactor = Redactor(config.privacy, salts_of(store, config.privacy))
-        self._copies: OrderedDict[str, _Copy] = OrderedDict()
-        self._models: dict[Pipeline, tuple[Embedder, KnownTexts | None]] = {}
-        self._lock, self._loading = Lock(), Lock()
+        self._copies: LRUCache[str, _Copy] = LRUCache(_CACHED_POINTS, _Copy.size)
+        self._lock = Lock()
+        self._model = cached({}, condition=Condition())(self._load)
         self._embed_kept = lru_cache(maxsize=1_000)(self._embed)  # gaps' words come with every search
 
     def advise(self, question: Question) -> Advice:
@@ -131,21 +131,14 @@ class Adviser:
         if not text.strip():
             raise UsageError("the text to search for is empty")
         with self._store.reading() as reader:
-            hashes = [each.context_hash for each in reader.contexts()]
-            pipelines = {
-                each: reader.vectors.pipeline_of(each)
-                for each in hashes
-                if wanted.context_hash in (None, each)
-            }
+            hashes = [each.context_hash for each in reader.contexts(wanted.context_hash)]
+            pipelines = {each: reader.vectors.pipeline_of(each) for each in hashes}
         if pipelines and not any(pipelines.values()):
             raise UsageError(f"{_NO_TEXTS}, so a text compares with nothing")
-        redacted = self._redactor.text(text)
-        embedders = {
-            hash_: partial(self._embed_kept, pipeline=each) for hash_, each in pipelines.items() if each
-        }
+        embedders = {key: partial(self._embed_kept, pipeline=each) for key, each in pipelines.items() if each}
         emerged = self.emerging.found(wanted.context_hash) if embedders and not names_gaps(wanted) else []
         with self._store.reading() as reader:
-            return near_in_meaning(reader, redacted, embedders, wanted, emerged, limit)
+            return near_in_meaning(reader, self._redactor.text(text), embedders, wanted, emerged, limit)
 
     def _on_topic(self, request: Outcome, gap_ids: Sequence[str]) -> list[str]:
         if not gap_ids:
@@ -163,14 +156,15 @@ class Adviser:
             yield None
             return
 
-        copy = self._copy_of(context_hash)
+        with self._lock:  # it is put back each time, so that the cache sees how it has grown
+            copy = self._copies[context_hash] = self._copies.get(context_hash) or _Copy()
         if request.embedding:
             vector = unit(request.embedding)
         elif pipeline is None:
             raise UsageError(f"{_NO_TEXTS}: send an embedding")
         else:
             vector = self._embed(copy.gist(request.text, self._store, stored[0]), pipeline)
-        listed = self._load(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
+        listed = self._model(pipeline)[1] if pipeline and self._config.novelty.known_texts else None
 
         with copy.lock, self._store.reading() as reader:
             stored = reader.vectors.edition(context_hash)
@@ -197,37 +191,25 @@ class Adviser:
         assert isinstance(redacted, Outcome)
         return redacted
 
-    def _copy_of(self, context_hash: str) -> _Copy:
-        with self._lock:
-            if context_hash in self._copies:
-                self._copies.move_to_end(context_hash)
-                return self._copies[context_hash]
-            while (
-                len(self._copies) >= _CACHED_CONTEXTS or _size(list(self._copies.values())) > _CACHED_POINTS
-            ):
-                self._copies.popitem(last=False)
-            return self._copies.setdefault(context_hash, _Copy())
-
     def _embed(self, text: str, pipeline: Pipeline) -> Vector:
-        embedder, _ = self._load(pipeline)
-        try:
+        embedder: Embedder = self._model(pipeline)[0]
+        with _blaming_the_settings():
             return embedder.embed([text]).ravel()
-        except UsageError as error:  # the fault of this process's settings, not of the question
-            raise OpenworldError(str(error)) from None
 
     def _load(self, pipeline: Pipeline) -> tuple[Embedder, KnownTexts | None]:
         settings, path = self._config.embedding, self._config.novelty.known_texts
-        with self._loading:
-            if pipeline not in self._models:
-                try:
-                    embedder = load_embedder(located(pipeline, settings), settings)
-                    self._models[pipeline] = (
-                        embedder,
-                        load_known_texts(path, embedder.embed) if path else None,
-                    )
-                except UsageError as error:
-                    raise OpenworldError(str(error)) from None
-            return self._models[pipeline]
+        with _blaming_the_settings():
+            embedder = load_embedder(located(pipeline, settings), settings)
+            return embedder, load_known_texts(path, embedder.embed) if path else None
+
+
+@contextmanager
+def _blaming_the_settings() -> Iterator[None]:
+    """A model that cannot be used is the fault of this process's settings, not of the question."""
+    try:
+        yield
+    except UsageError as error:
+        raise OpenworldError(str(error)) from None
 
 
 def _run_so_far(question: StepQuestion) -> dict[str, Any]:
@@ -243,7 +225,3 @@ def _run_so_far(question: StepQuestion) -> dict[str, Any]:
         steps.append(Step(planned.tool, planned.arguments))
     fields = ("response", "turns", "tokens", "seconds", "release", "strategy", "attributes")
     return {"steps": steps} | {name: getattr(question, name) for name in fields}
-
-
-def _size(copies: Sequence[_Copy]) -> int:
-    return sum(len(vectors.point_ids) for copy in copies if (vectors := copy.vectors))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from threading import Lock
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline, load_embedder
@@ -22,7 +23,7 @@ class Comparer:
     """Compares the releases of one store, and reuses a report until their outcomes change."""
 
     def __init__(self) -> None:
-        self._reports: dict[Hashable, Comparison] = {}
+        self._reports: LRUCache[Hashable, Comparison] = LRUCache(_KEPT_REPORTS)
         self._one_at_a_time = Lock()  # a comparison takes seconds of a core, and hundreds of megabytes
 
     def compare(self, store: Store, before: str, after: str, context_hash: str | None = None) -> Comparison:
@@ -30,18 +31,11 @@ class Comparer:
             key = before, after, context_hash, reader.releases.version([before, after], context_hash)
             if key not in self._reports:
                 self._reports[key] = compare_releases(reader, before, after, context_hash)
-                if len(self._reports) > _KEPT_REPORTS:
-                    del self._reports[next(iter(self._reports))]
             return self._reports[key]
 
 
 def compare_releases(
-    reader: Reader,
-    before: str,
-    after: str,
-    context_hash: str | None = None,
-    *,
-    allow_missing: bool = False,
+    reader: Reader, before: str, after: str, context_hash: str | None = None, *, allow_missing: bool = False
 ) -> Comparison:
     sides, is_cut = [], False
     for name in (before, after):

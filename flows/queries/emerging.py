@@ -3,13 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from heapq import nlargest
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from openworld.flows.store import Reader, Store, UnknownIdError
-from openworld.flows.store.read.samples import BriefRun, Sampled
+from openworld.flows.store.read.samples import Sampled
 from openworld.flows.store.read.search import Query, context_words, words_of
 from openworld.operators.admission.boilerplate import Boilerplate
 from openworld.operators.facts.member import TEXT_LENGTH
@@ -40,12 +42,16 @@ class Emerged(NamedTuple):
     numbers: list[int]
 
 
-class _Kept(NamedTuple):
-    found: list[Emerged]
+class _Moment(NamedTuple):
     history: tuple[str, int]  # changes with a rewind or a forgotten user, which nothing kept may outlive
     revision: int
     outcome_count: int
-    made: float
+    time: float
+
+    def outdates(self, earlier: "_Moment") -> bool:
+        has_grown = self.outcome_count > (1 + _GROWTH) * earlier.outcome_count
+        has_aged = self.revision != earlier.revision and self.time > earlier.time + _SECONDS
+        return has_grown or has_aged or self.history != earlier.history
 
 
 class EmergingTopics:
@@ -54,7 +60,7 @@ class EmergingTopics:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._config = config
-        self._kept: dict[str, _Kept] = {}  # the least recently used comes first
+        self._kept: LRUCache[str, tuple[_Moment, list[Emerged]]] = LRUCache(2 * MOST_CONTEXTS)
         self._lock = Lock()
 
     def listed(self, context_hash: str | None = None, words: str = "") -> list[EmergingTopic]:
@@ -78,29 +84,17 @@ class EmergingTopics:
         with self._lock:
             forgetting = self._store.last_forgetting()
             with self._store.reading() as reader:
-                contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
-                busiest = sorted(contexts, key=lambda each: -each.outcome_count)[:MOST_CONTEXTS]
+                busiest = nlargest(MOST_CONTEXTS, reader.contexts(context_hash), lambda c: c.outcome_count)
                 found = [each for context in busiest for each in self._current(reader, context, forgetting)]
         return sorted(found, key=lambda each: (-each.evidence, each.topic.id))
 
     def _current(self, reader: Reader, context: Context, forgetting: int) -> list[Emerged]:
-        stored, kept = (
-            reader.vectors.edition(context.context_hash),
-            self._kept.pop(context.context_hash, None),
-        )
+        key, stored = context.context_hash, reader.vectors.edition(context.context_hash)
         generation, revision = stored[1] if stored else ("", 0)
-        if kept is None or kept.history != (generation, forgetting):
-            due = True
-        else:
-            grown = context.outcome_count > (1 + _GROWTH) * kept.outcome_count
-            due = grown or (revision != kept.revision and time.monotonic() > kept.made + _SECONDS)
-        if kept is None or due:
-            found = _work_out(reader, context, self._config)
-            kept = _Kept(found, (generation, forgetting), revision, context.outcome_count, time.monotonic())
-        if len(self._kept) >= 2 * MOST_CONTEXTS:
-            del self._kept[next(iter(self._kept))]
-        self._kept[context.context_hash] = kept
-        return kept.found
+        now = _Moment((generation, forgetting), revision, context.outcome_count, time.monotonic())
+        if key not in self._kept or now.outdates(self._kept[key][0]):
+            self._kept[key] = now, _work_out(reader, context, self._config)
+        return self._kept[key][1]
 
 
 def _work_out(reader: Reader, context: Context, config: Config) -> list[Emerged]:
@@ -109,13 +103,12 @@ def _work_out(reader: Reader, context: Context, config: Config) -> list[Emerged]
     sample = reader.samples.of(context, clock - config.store.retention_days * DAY)
     if not sample:
         return []
-    sessions: dict[str | int, int] = {}
+    firsts: dict[str | int, int] = {}  # a session goes by the number of its first outcome
+    sessions = [firsts.setdefault(each.session_id or each.number, each.number) for each in sample]
     requests = Requests(
         times=np.array([each.time for each in sample]),
         vectors=unit(in_order(from_coarse([each.direction for each in sample]))),
-        sessions=np.array(
-            [sessions.setdefault(each.session_id or each.number, each.number) for each in sample]
-        ),
+        sessions=np.array(sessions),
         novelty=np.array([each.novelty for each in sample]),
     )
     return [
@@ -132,8 +125,9 @@ def _described(
     asked = reader.samples.numbered(context.context_hash, [each.number for each in (*members, *earlier)])
     texts = [asked[each.number].text for each in members]
     others, typical = _gists([asked[each.number].text for each in earlier], texts[:_TYPICAL])
-    weighed = [(asked[each.number], each.weight) for each in members]
-    scored = [(each.failed, weight) for each, weight in weighed if each.failed is not None]
+    verdicts = [(asked[each.number].failed, each.weight) for each in members]
+    scored = [(failed, weight) for failed, weight in verdicts if failed is not None]
+    [(gap_id, held)] = Counter(asked[each.number].gap_id for each in members).most_common(1)
     scored_count = sum(weight for _, weight in scored)
     successes = sum(weight for failed, weight in scored if not failed)
     described = EmergingTopic(
@@ -148,15 +142,10 @@ def _described(
         scored_count=round(scored_count),
         success_rate=round(successes / scored_count, 4) if scored else None,
         estimated=any(each.weight > 1 for each in members),
-        gap_id=_gap_of([each for each, _ in weighed]),
+        gap_id=gap_id if 2 * held > len(members) else None,
     )
-    return Emerged(
-        described,
-        topic.evidence,
-        centre,
-        [" ".join(words_of(text)) for text in texts[:_SEARCHED]],
-        [each.number for each in members],
-    )
+    words = [" ".join(words_of(text)) for text in texts[:_SEARCHED]]
+    return Emerged(described, topic.evidence, centre, words, [each.number for each in members])
 
 
 def _gists(earlier: list[str], typical: list[str]) -> tuple[list[str], list[str]]:
@@ -169,8 +158,3 @@ def _gists(earlier: list[str], typical: list[str]) -> tuple[list[str], list[str]
         return shorten(boilerplate.strip(text, learn=False), TEXT_LENGTH)
 
     return list(map(gist, earlier)), list(map(gist, typical))
-
-
-def _gap_of(requests: Sequence[BriefRun]) -> str | None:
-    [(gap_id, count)] = Counter(each.gap_id for each in requests).most_common(1)
-    return gap_id if 2 * count > len(requests) else None

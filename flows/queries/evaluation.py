@@ -44,18 +44,14 @@ def json_lines(cases: Sequence[EvaluationCase]) -> bytes:
 
 def _nearby_successes(reader: Reader, gap: Gap) -> list[tuple[StoredOutcome, float]]:
     stored, points = reader.vectors.edition(gap.context_hash), reader.vectors.points(gap.context_hash)
-    centre = next(
-        (each.centre for each in reader.vectors.regions(gap.context_hash) if each.id == gap.id), b""
-    )
+    centre = {each.id: each.centre for each in reader.vectors.regions(gap.context_hash)}.get(gap.id)
     if not (stored and points and centre):
         return []
     similarities = stack([point.vector for point in points], len(centre) // 2) @ unpack(centre)
     numbers = [point.outcome_number for point in points]
     near = nearest(numbers, similarities, stored[0].similarity_threshold, _CANDIDATES)
     found = reader.numbered(gap.context_hash, list(near))
-    return [
-        (found[n], similarity) for n, similarity in near.items() if n in found and found[n].failed is False
-    ]
+    return [(found[n], near[n]) for n in near if n in found and found[n].failed is False]
 
 
 def _words(text: str) -> frozenset[str]:

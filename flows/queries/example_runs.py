@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from openworld.flows.queries.attempts import Attempt, attempts
 from openworld.flows.store import Key, Reader, Slice, StoredOutcome
@@ -26,7 +26,7 @@ _LIKE_RUNS = 20  # the nearest successes, among which one without a behaviour is
 _SEARCHED = 2_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
 
 
-class ExampleRun(Value, frozen=True, kw_only=True):
+class ExampleRun(Value, frozen=True):
     failure: StoredOutcome
     failed_step: int | None  # its place in the failure's `steps`, from 0
     success: StoredOutcome | None
@@ -46,21 +46,16 @@ class GapWithRuns(Gap, frozen=True, kw_only=True):
 
 
 def with_example_runs(reader: Reader, gap: Gap) -> GapWithRuns:
-    chosen = _choose(gap, {run.number: run for run in reader.member_page(gap, Slice(_CANDIDATES)).items})
-    near = _nearest_successes(reader, gap, list(chosen))
+    chosen = _choose(gap, reader.member_page(gap, Slice(_CANDIDATES)).items)
+    near = _nearest_successes(reader, gap, [each.number for each in chosen])
     successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
-    runs = []
-    for number, failure in chosen.items():
-        run = ExampleRun(
-            failure=failure, failed_step=blamed_step(gap, failure), success=None, similarity=None
-        )
-        if number in near:
-            success, similarity = successes[near[number][0]], near[number][1]
-            rows = align(failure.calls, success.calls)
-            mistake = gap.behavior.conditions[-1] if gap.behavior else None
-            place = parting(rows, failure.calls, success.calls, mistake, run.failed_step)
-            run = replace(run, success=success, similarity=similarity, alignment=rows, parting=place)
-        runs.append(run)
+    mistake, runs = gap.behavior.conditions[-1] if gap.behavior else None, []
+    for failure in chosen:
+        number, similarity = near.get(failure.number, (0, None))
+        step, success = blamed_step(gap, failure), successes.get(number)
+        rows = align(failure.calls, success.calls) if success else ()
+        place = parting(rows, failure.calls, success.calls, mistake, step) if success else None
+        runs.append(ExampleRun(failure, step, success, similarity, rows, place))
     return GapWithRuns(**asdict(gap), example_runs=tuple(runs), attempts=attempts(reader, gap))
 
 
@@ -69,10 +64,8 @@ def _nearest_successes(reader: Reader, gap: Gap, failures: list[int]) -> dict[in
 
     Fingerprints would not do, because a topic that starts to fail loses its own.
     """
-    stored, failed = (
-        reader.vectors.edition(gap.context_hash),
-        reader.vectors.directions(gap.context_hash, failures),
-    )
+    stored = reader.vectors.edition(gap.context_hash)
+    failed = reader.vectors.directions(gap.context_hash, failures)
     if not (stored and failed):
         return {}
     size = len(failed[max(failed)])  # a context's first few outcomes may have had another length
@@ -109,18 +102,17 @@ def _without_the_mistake(reader: Reader, gap: Gap, near: list[int]) -> int | Non
     return max(free, key=lambda each: meets(measures[each], occasion), default=None)
 
 
-def _choose(gap: Gap, members: dict[int, StoredOutcome]) -> dict[int, StoredOutcome]:
+def _choose(gap: Gap, members: Sequence[StoredOutcome]) -> list[StoredOutcome]:
     """Prefer a run with a step that failed, then one of the gap's typical requests, then the latest."""
 
-    def rank(number: int) -> tuple[int, bool, int]:
-        member = members[number]
+    def rank(member: StoredOutcome) -> tuple[int, bool, int]:
         typical = any(example.removesuffix("…") in member.text for example in gap.examples)
-        return max(_blame(gap, member), default=0), typical, number
+        return max(_blame(gap, member), default=0), typical, member.number
 
-    by_text: dict[str, int] = {}
-    for number in sorted((number for number in members if members[number].failed), key=rank, reverse=True):
-        by_text.setdefault(members[number].text, number)
-    return {number: members[number] for number in list(by_text.values())[:RUNS]}
+    by_text: dict[str, StoredOutcome] = {}
+    for failure in sorted((each for each in members if each.failed), key=rank, reverse=True):
+        by_text.setdefault(failure.text, failure)
+    return list(by_text.values())[:RUNS]
 
 
 def blamed_step(gap: Gap, member: StoredOutcome) -> int | None:

@@ -51,7 +51,7 @@ def explained(reader: Reader, context_hash: str | None = None) -> Explained:
 
 def _shares(reader: Reader, context_hash: str | None) -> list[Share]:
     """Given and inferred failures are never added up."""
-    contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
+    contexts = reader.contexts(context_hash)
     failures = {
         VerdictSource.GIVEN: sum(each.failure_count for each in contexts),
         VerdictSource.INFERRED: sum(each.inferred_failure_count for each in contexts),
@@ -72,10 +72,8 @@ def _commonest(reader: Reader, context_hash: str | None) -> list[Trouble]:
         seen.update(list(dict.fromkeys([*met, *handed])))
     found = []
     for (tool, error), count in seen.most_common(_LISTED):
-        wanted = (
-            replace(everything, failed_tool=tool, error=error) if error else replace(everything, tool=tool)
-        )
         if count > 1:
-            total = reader.finder.keys(wanted, Slice(1)).total
+            its = {"failed_tool": tool, "error": error} if error else {"tool": tool}
+            total = reader.finder.keys(replace(everything, **its), Slice(1)).total
             found.append(Trouble("tool_error" if error else "hand_off", tool, error, total))
     return sorted(found, key=lambda each: -(each.run_count or float("inf")))

@@ -88,9 +88,8 @@ def find_outcomes(
     if given.get("signal", SIGNALS[0]) not in SIGNALS:
         raise UsageError(f"signal must be one of {', '.join(SIGNALS)}")
     for name in given.keys() & {"session", "user"}:  # either may be stored under a pseudonym
-        given[f"{name}s"] = sorted(
-            spellings_of(given.pop(name), config.privacy, salts_of(store, config.privacy))
-        )
+        salts = salts_of(store, config.privacy)
+        given[f"{name}s"] = sorted(spellings_of(given.pop(name), config.privacy, salts))
     for name in given.keys() & {"since", "until"}:
         given[name] = given[name].replace(tzinfo=given[name].tzinfo or UTC)
     with store.reading() as reader:
@@ -109,9 +108,7 @@ def whole_run(reader: Reader, name: str) -> WholeRun:
     learned = reader.probabilities.explain(run)
     return WholeRun(
         **asdict(replace(run, failure_probability=learned.probability if learned else None)),
-        context=next(
-            (each.context for each in reader.contexts() if each.context_hash == run.context_hash), {}
-        ),
+        context=next((each.context for each in reader.contexts(run.context_hash)), {}),
         read_from=f"{record.origin.source}:{record.origin.position}",
         learning=record.learning,
         strategy=record.strategy,

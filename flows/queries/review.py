@@ -30,13 +30,8 @@ def to_review(store: Store, config: Config, count: int, besides: Collection[Key]
             return waiting[:count]
         candidates = _sample(pool, rng)
         judged = _sample([run for run in recent if run.failed is not None], rng)
-        draws = draw(
-            list(_described(reader, candidates)),
-            list(_described(reader, judged)),
-            count - len(waiting),
-            config.response.surface_threshold,
-            rng,
-        )
+        described = list(_described(reader, candidates)), list(_described(reader, judged))
+        draws = draw(*described, count - len(waiting), config.response.surface_threshold, rng)
     questions = {
         candidates[each.place].key: Question(now, place, len(pool), each.preference, each.excess)
         for place, each in enumerate(draws)

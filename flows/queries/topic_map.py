@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from openworld.flows.store import GapFilter, GapOrder, Reader, Slice, Store
-from openworld.operators.advice.tsne import lay_out
+from openworld.operators.advice.layout import lay_out
 from openworld.operators.text.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap
 from openworld.schemas.gap import Kind, Status
@@ -26,15 +26,13 @@ class _Topic(NamedTuple):
 def topic_map(store: Store, context_hash: str | None) -> TopicMap:
     """Draw the worst gaps, largest clusters and most used fingerprints. None is the busiest context."""
     with store.reading() as reader:
-        contexts = [each for each in reader.contexts() if context_hash in (None, each.context_hash)]
-        if not contexts:
+        if not (contexts := reader.contexts(context_hash)):
             return TopicMap(None, [], 0)
         context_hash = max(contexts, key=lambda each: each.outcome_count).context_hash
         topics, total = _sample(reader, context_hash)
         vectors = {region.id: region.centre for region in reader.vectors.regions(context_hash)}
-        vectors |= {
-            p.id: p.vector for p in reader.vectors.points(context_hash, ids=[topic.id for topic in topics])
-        }
+        known = reader.vectors.points(context_hash, ids=[topic.id for topic in topics])
+        vectors |= {point.id: point.vector for point in known}
     # By id, so that the picture does not depend on which topic is the largest today.
     topics = sorted((topic for topic in topics if vectors.get(topic.id)), key=lambda topic: topic.id)
     places = _places(tuple(vectors[topic.id] for topic in topics)) if topics else []
@@ -46,11 +44,8 @@ def topic_map(store: Store, context_hash: str | None) -> TopicMap:
 
 
 def _sample(reader: Reader, context_hash: str) -> tuple[list[_Topic], int]:
-    unresolved = GapFilter(
-        [each for each in Status if each is not Status.RESOLVED],
-        context_hash=context_hash,
-        kinds=[Kind.TOPIC],
-    )
+    statuses = [each for each in Status if each is not Status.RESOLVED]
+    unresolved = GapFilter(statuses, context_hash=context_hash, kinds=[Kind.TOPIC])
     gaps = reader.gap_page(unresolved, GapOrder.WORST, Slice(_OF_EACH_GROUP))
     clusters = reader.cluster_page(context_hash, "", Slice(_OF_EACH_GROUP))
     topics = [_Topic("failing", g.id, g.title, g.failure_count, g.status) for g in gaps.items]

@@ -15,7 +15,7 @@ from openworld.operators.facts.verdict import Signal
 from openworld.operators.gaps import response
 from openworld.operators.gaps.ledger.counts import Counts
 from openworld.operators.gaps.ledger.decision import Decision
-from openworld.operators.gaps.ledger.figures import Figures
+from openworld.operators.gaps.ledger.figures import Figures, cited_verdicts
 from openworld.operators.gaps.ledger.ledger import Ledger
 from openworld.operators.gaps.ledger.tracked import Part, TrackedGap, earliest
 from openworld.operators.gaps.report import changes
@@ -57,7 +57,7 @@ class Lifecycle:
             stands_out = figures.life.harm or figures.counts.interval[0] > figures.baseline.rate
             if not self._is_worth_listing(figures) or (searched and not stands_out):
                 self._ledger.drop(gap)
-        elif gap.status is Status.CONFIRMED and not figures.life.count:
+        elif gap.status is Status.CONFIRMED and not figures.count(cited_verdicts(gap)):
             self.resolve(gap, None)
         elif searched and gap.status is Status.CONFIRMED and self._was_a_mistake(figures):
             self.enter(gap, Status.MONITORING)

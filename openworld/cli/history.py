@@ -16,7 +16,7 @@ from openworld.operators.text.shares import percent
 from openworld.schemas import events
 from openworld.schemas.commands import GapCommand, LoggedCommand, ScoreOutcome
 from openworld.schemas.gap import Gap, Status
-from openworld.schemas.time import HOUR
+from openworld.schemas.time import HOUR, utc
 
 _STREAMS = (events.Stream.GAPS, events.Stream.FEEDBACK)
 _LATEST_SHOWN = 8  # on a gap's page
@@ -96,6 +96,8 @@ def _scored(command: ScoreOutcome, names: Names) -> str:
 def _argument(name: str, value: Any, names: Names) -> str:
     if name == "seconds":
         return f"for {value / HOUR:,g} h"
+    if name == "until" and not isinstance(value, str):  # of forgetting, in seconds
+        return f"until {moment(utc(value))}"
     noun = name.removesuffix("_id").replace("_", " ")
     if name == "solution_id" and value in names.solutions:
         return f"{noun} “{names.solutions[value]}”"

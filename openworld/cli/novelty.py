@@ -162,7 +162,7 @@ def fingerprints(workspace: Workspace, limit: int | None) -> Result:
         {"Id": short(f.id), "Uses": f.use_count, "From": origins[f.manual], "Example": _brief(f.example)}
         for f in page.items
     )
-    note_if_cut("most used", len(page.items), page.total)
+    note_if_cut("first", len(page.items), page.total)
 
 
 @novelty.command(cls=Triage)

@@ -39,6 +39,13 @@ def input_options(function: Callable[..., None], format_flag: str = "--format") 
     return function
 
 
+_processes_option = workspace_option(
+    "--processes",
+    "cluster.processes",
+    metavar="N",
+    type=click.IntRange(1, 64),
+    help="Use N processes on this machine.",
+)
 _process_option = workspace_option(
     "--process-id",
     "cluster.process_id",
@@ -59,9 +66,7 @@ _peers_option = workspace_option(
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--follow", is_flag=True, help="Keep reading as the sources grow, until Ctrl-C.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if any record is rejected.")
-@workspace_option(
-    "--processes", "cluster.processes", metavar="N", type=click.IntRange(1, 64), help="Use N processes here."
-)
+@_processes_option
 @_process_option
 @_peers_option
 @json_option

@@ -36,7 +36,7 @@ def _decide(workspace: Workspace, kind: Any, gap_id: str, done: str, **fields: A
     """Report what was done after the words `done`, and return the solution that it was about, if any."""
     gap, command = workspace.reader.gap(gap_id), gap_command(workspace.reader, kind, gap_id, **fields)
     solution = {each.id: each for each in gap.solutions}.get(getattr(command, "solution_id", ""))
-    title = gap.detected_title if kind is commands.RestoreTitle else fields.get("title")
+    title = gap.detected_title if kind is commands.RestoreTitle else getattr(command, "title", None)
     subject = solution.description if solution else title or gap_name(gap)
     say(workspace.submit([command], f"{done} gap {short(gap.id)}: {subject}"))
     return solution
@@ -154,7 +154,7 @@ def withdraw(workspace: Workspace, gap_id: str, solution_id: str) -> None:
 
 @click.command(cls=Triage)
 @click.option(
-    "--user", metavar="ID", type=not_blank, required=True, multiple=True, help="A record's user_id."
+    "--user", metavar="ID", type=not_blank, required=True, multiple=True, help="The records' user_id."
 )
 def forget(workspace: Workspace, user: tuple[str, ...]) -> None:
     """Remove a user's text and vectors from the store and the state, in every context.

@@ -73,5 +73,7 @@ def _in_plain_words(cause: str) -> str:
 
 
 def _faults(error: HTTPException) -> str:
+    """A fault of the body as a whole has the key "data", which is only the name of a route's argument."""
     faults = error.extra if isinstance(error.extra, list) else []
-    return "; ".join(": ".join(filter(None, [each.get("key"), each.get("message")])) for each in faults)
+    named = (f"{each.get('key') or 'data'}: {each.get('message')}" for each in faults)
+    return "; ".join(each.removeprefix("data: ") for each in named)

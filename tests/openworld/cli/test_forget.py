@@ -1,6 +1,7 @@
 """Redaction and `forget` as an auditor would check them: by searching every byte of the state folder."""
 
 import json
+import re
 import shutil
 import time
 from contextlib import closing
@@ -184,3 +185,9 @@ def test_a_cut_reject_of_an_unknown_user_keeps_only_its_cause(cli, read, monkeyp
     Path(f"again-{name}").write_text(content.replace("zebra", "quilt"))
     cli("run", f"again-{name}", status=1)
     assert found() == set()
+
+
+def test_the_triage_log_gives_the_time_of_forgetting_as_a_date(cli):
+    cli("run", "log.jsonl")
+    cli("forget", "--user", ANN)
+    assert re.search(r"forget user: until \d{4}-\d\d-\d\dT", cli("history", "--triage").stdout)

@@ -85,3 +85,8 @@ def test_a_refusal_is_in_plain_words(serve):
     api = serve()
     assert "must not be blank" in api.post("/api/gaps/aa11/rename", json={"title": " "}).json()["error"]
     assert "must be a time such as" in api.get("/api/outcomes?since=yesterday").json()["error"]
+
+
+def test_a_fault_of_a_whole_body_names_no_argument_of_the_route(serve):
+    answer = serve().post("/api/gaps/aa11/rename", json={"tile": "x"})
+    assert (answer.status_code, answer.json()) == (400, {"error": "Object contains unknown field `tile`"})

@@ -1,6 +1,6 @@
 """The comparison as a whole: its verdict, and the sentences that say what it rests on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,64 +8,49 @@ from openworld.operators.comparison.behaviors import changed_behaviors
 from openworld.operators.comparison.coverage import Coverage
 from openworld.operators.comparison.effects import Effect, effect_of
 from openworld.operators.comparison.findings import Findings
-from openworld.operators.comparison.permutation import Family, bars
+from openworld.operators.comparison.matching import Matching
+from openworld.operators.comparison.permutation import calibrate
 from openworld.operators.comparison.sample import Sample
 from openworld.schemas.comparison import Change, Comparison, Outcomes, Side, Verdict
 from openworld.schemas.signals import VerdictSource
 
 STILL_COMPARED = 0.95  # of the earlier share of records. With fewer, those left out may hide a change
 
+# By whether anything got worse, and whether anything got better.
 _VERDICTS = {
-    (True, True): Verdict.MIXED,
-    (True, False): Verdict.WORSE,
-    (False, True): Verdict.BETTER,
-    (False, False): Verdict.SAME,
+    (True, True): (Verdict.MIXED, "Mixed: something got clearly worse, and something got better."),
+    (True, False): (Verdict.WORSE, "Worse: something got clearly worse, and nothing got clearly better."),
+    (False, True): (Verdict.BETTER, "Better: something got clearly better, and nothing got clearly worse."),
+    (False, False): (Verdict.SAME, "Same: nothing changed by more than chance would explain."),
 }
-_SUMMARIES = {
-    Verdict.MIXED: "Mixed: something got clearly worse, and something got better.",
-    Verdict.WORSE: "Worse: something got clearly worse, and nothing got clearly better.",
-    Verdict.BETTER: "Better: something got clearly better, and nothing got clearly worse.",
-    Verdict.SAME: "Same: nothing changed by more than chance would explain.",
-}
+_NEW_WAYS = "Same: the agent acts differently, but failures changed by no more than chance would explain."
 
 
 def compare(before: Outcomes, after: Outcomes, *, allow_missing: bool = False) -> Comparison:
     """`allow_missing` says that test cases were removed on purpose."""
-    sample = Sample.of(before.outcomes, after.outcomes)
-    coverage = Coverage(sample, [*before.outcomes, *after.outcomes])
-    parts = [
-        Findings(sample.only(rows), source, is_suite=coverage.is_suite)
-        for source, rows in coverage.rows.items()
-    ]
-    bar = bars([part.scores for part in parts])
-    overall = tuple(part.overall(bar) for part in parts)
-    effects = [
-        effect_of(each, sample, list(zip(parts, coverage.rows.values(), strict=True)))
-        for each in changed_behaviors(sample, [part.matching for part in parts], is_suite=coverage.is_suite)
-    ]
-    worse, better = (_changes(parts, effects, bar, verdict) for verdict in (Verdict.WORSE, Verdict.BETTER))
+    sample = Sample(before.outcomes, after.outcomes)
+    coverage = Coverage(sample)
+    parts = [Findings(Matching(sample, its), each) for each, its in coverage.by_source.items() if its.any()]
+    calibrate([part.scores for part in parts])
+    overall = tuple(part.change(0) for part in parts)
+    behaviors = changed_behaviors(sample, [part.matching for part in parts])
+    effects = [effect_of(each, sample, parts) for each in behaviors]
+    worse, better = (_changes(parts, effects, each) for each in (Verdict.WORSE, Verdict.BETTER))
     seen = {change.verdict for change in (*overall, *worse, *better)}
-    verdict = _VERDICTS[Verdict.WORSE in seen, Verdict.BETTER in seen]
-    old, new = (
-        _side(run, coverage.unscored[sample.after == side], parts, after=side)
-        for run, side in ((before, False), (after, True))
-    )
+    verdict, summary = _VERDICTS[Verdict.WORSE in seen, Verdict.BETTER in seen]
+    old, new = _side(before, ~sample.after, coverage, parts), _side(after, sample.after, coverage, parts)
     # A case whose record was rejected has not been removed.
     excused = allow_missing and after.rejected_count <= before.rejected_count
     lost = _lost_cases(0 if excused else len(coverage.vanished), len(coverage.lost_verdict))
-    telling = [part for part in parts if part.can_tell(bar)]
+    telling = [part for part in parts if part.can_tell()]
     doubt = (
         _unknown_scale(before)
         or _unknown_scale(after)
         or lost
-        or _too_little(telling, overall, is_suite=coverage.is_suite)
+        or _too_little(telling, overall)
         or _fewer_compared(telling, before, after)
     )
-    summary = _SUMMARIES[verdict]
-    if verdict is Verdict.SAME and effects:
-        summary = (
-            "Same: the agent acts differently, but failures changed by no more than chance would explain."
-        )
+    summary = _NEW_WAYS if verdict is Verdict.SAME and effects else summary
     if doubt and Verdict.WORSE not in seen:
         verdict, summary = Verdict.UNKNOWN, f"Cannot tell: {doubt}."
     elif lost:
@@ -82,31 +67,26 @@ def compare(before: Outcomes, after: Outcomes, *, allow_missing: bool = False) -
         changed=tuple(each.change for each in effects if each.change.verdict is Verdict.SAME),
         newly_failing=tuple(flip for part in parts for flip in part.flips(1)),
         newly_passing=tuple(flip for part in parts for flip in part.flips(-1)),
-        vanished=tuple(map(sample.example, coverage.vanished.tolist())),
-        lost_verdict=tuple(map(sample.example, coverage.lost_verdict.tolist())),
+        vanished=tuple(map(sample.example, coverage.vanished)),
+        lost_verdict=tuple(map(sample.example, coverage.lost_verdict)),
         notes=(*_notes(old, new, overall), *_shift_notes(parts)),
     )
 
 
-def _changes(
-    parts: Sequence[Findings], effects: Sequence[Effect], bar: Mapping[Family, float], verdict: Verdict
-) -> tuple[Change, ...]:
+def _changes(parts: Sequence[Findings], effects: Sequence[Effect], verdict: Verdict) -> tuple[Change, ...]:
     """Behaviours come first, since they say why."""
     behaviors = [each for each in effects if each.change.verdict is verdict]
-    sign = 1 if verdict is Verdict.WORSE else -1
-    groups: list[tuple[float, Change]] = []
-    for part in parts:
-        causes = [each.harmed for each in behaviors if each.change.verdict_source is part.source]
-        groups += part.changes(bar, sign, causes)
-    return *(each.change for each in behaviors), *(c for _, c in sorted(groups, key=lambda e: -e[0]))
+    sign, harmed = 1 if verdict is Verdict.WORSE else -1, [row for each in behaviors for row in each.harmed]
+    groups = [each for part in parts for each in part.changes(sign, part.sample.mask(np.array(harmed, int)))]
+    return *(each.change for each in behaviors), *(c for _, c in sorted(groups, key=lambda each: -each[0]))
 
 
-def _side(run: Outcomes, unscored: np.ndarray, parts: Sequence[Findings], *, after: bool) -> Side:
+def _side(run: Outcomes, rows: np.ndarray, coverage: Coverage, parts: Sequence[Findings]) -> Side:
     return Side(
         name=run.name,
         outcome_count=len(run.outcomes),
-        unscored_count=int(unscored.sum()),
-        paired_count=sum(int(np.sum(p.matching.paired & (p.sample.after == after))) for p in parts),
+        unscored_count=int(coverage.unscored[rows].sum()),
+        paired_count=sum(int(part.matching.paired[rows].sum()) for part in parts),
         rejected_count=run.rejected_count,
     )
 
@@ -130,9 +110,9 @@ def _lost_cases(vanished: int, lost_verdict: int) -> str:
     return " and ".join(words for words, count in losses.items() if count)
 
 
-def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_suite: bool) -> str:
+def _too_little(telling: Sequence[Findings], overall: Sequence[Change]) -> str:
     if telling:
-        if is_suite or not all(part.sample.failed.all() for part in telling):
+        if any(part.sample.is_suite or not part.sample.failed[part.matching.rows].all() for part in telling):
             return ""
         return "every outcome that was compared failed, so there is no rate. Log the other runs too"
     if not overall:
@@ -146,7 +126,7 @@ def _too_little(telling: Sequence[Findings], overall: Sequence[Change], *, is_su
 
 def _fewer_compared(telling: Sequence[Findings], before: Outcomes, after: Outcomes) -> str:
     """Unpaired outcomes cannot be named one by one, but their verdicts can go missing all the same."""
-    counts = sum(np.bincount(part.sample.after, minlength=2) for part in telling)
+    counts = sum(np.bincount(part.sample.after[part.matching.rows], minlength=2) for part in telling)
     records = np.array([len(run.outcomes) + run.rejected_count + run.repeat_count for run in (before, after)])
     (was, now), usual = counts / records, np.sum(counts) / records.sum()
     if now < STILL_COMPARED * was and was - now > 3 * np.sqrt(usual * (1 - usual) * (1 / records).sum()):

@@ -7,101 +7,87 @@ import numpy as np
 
 from openworld.operators.behaviors import words
 from openworld.operators.comparison.behaviors import Behavior
-from openworld.operators.comparison.findings import EXAMPLES, SAME_RUNS, Findings, named_rate, rate_of
+from openworld.operators.comparison.findings import SAME_RUNS, Findings
 from openworld.operators.comparison.groups import Group
-from openworld.operators.comparison.permutation import LOWEST_BAR, Scores
-from openworld.operators.comparison.sample import Rows, Sample
-from openworld.schemas.behavior import Trait
-from openworld.schemas.comparison import BehaviorShift, Change, ChangeKind, Example, Verdict
+from openworld.operators.comparison.matching import Matching
+from openworld.operators.comparison.permutation import MIN_THRESHOLD, Scores
+from openworld.operators.comparison.sample import Rows, Sample, means
+from openworld.operators.text.shares import percent
+from openworld.schemas.behavior import ARGUMENTS
+from openworld.schemas.comparison import BehaviorShift, Change, ChangeKind, Verdict
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.signals import VerdictSource
 
 
 class Effect(NamedTuple):
     change: Change
-    harmed: np.ndarray  # among the outcomes of its verdict source, those that act in the way that fails more
+    harmed: Rows  # the runs of its verdict source that act in the way that fails more
 
 
-class _Estimate(NamedTuple):
-    """Of the failures among the runs that could have shown a behaviour. By default, none has a verdict."""
+def effect_of(behavior: Behavior, sample: Sample, parts: Sequence[Findings]) -> Effect:
+    """The rates are those of a verdict source on which it has an effect, or else of the largest."""
+    matchings = {part.source: part.matching for part in parts if behavior.could[part.matching.rows].any()}
+    effects = [_effect(behavior, sample, source, matching) for source, matching in matchings.items()]
 
-    source: VerdictSource = VerdictSource.GIVEN
-    rows: Rows = np.zeros(0, np.intp)  # of those runs, in the whole sample
-    harmed: np.ndarray = np.zeros(0, bool)
-    verdict: Verdict = Verdict.SAME
-    difference: float | None = None
-    interval: tuple[float, float] = (-1.0, 1.0)
+    def weight(effect: Effect) -> tuple[bool, int]:
+        change = effect.change
+        return change.verdict is not Verdict.SAME, change.before.outcome_count + change.after.outcome_count
+
+    return max(effects, key=weight) if effects else _effect(behavior, sample, VerdictSource.GIVEN, None)
 
 
-def effect_of(behavior: Behavior, sample: Sample, parts: Sequence[tuple[Findings, Rows]]) -> Effect:
-    """Each part comes with its rows in the sample. The rates are of one with an effect, or the largest."""
+def _effect(behavior: Behavior, sample: Sample, source: VerdictSource, matching: Matching | None) -> Effect:
+    """It has an effect if it goes with failure, and the failures of its runs moved the same way."""
     was, now = behavior.shares(sample.after)
-    found = max(
-        (_estimate(behavior, *part, rose=now > was) for part in parts if behavior.could[part[1]].any()),
-        key=lambda each: (each.verdict is not Verdict.SAME, len(each.rows)),
-        default=_Estimate(),
-    )
-    failed, after, did = (each[found.rows] for each in (sample.failed, sample.after, behavior.did))
-    shift = BehaviorShift(
-        subject=words.doing(behavior.conditions),
-        share_before=round(was, 4),
-        share_after=round(now, 4),
-        with_it=rate_of(failed[did]),
-        without_it=rate_of(failed[~did]),
-    )
-    # Runs that act in the new way or, if that is better, in the old one.
-    is_new = found.verdict is not Verdict.BETTER
+    rows = harmed = sample.rows[:0]
+    verdict, difference, interval = Verdict.SAME, None, (-1.0, 1.0)
+    if matching:
+        rows, harm = np.flatnonzero(behavior.could & matching.included), _harm(behavior, matching)
+        harmed = rows[behavior.did[rows] == (harm > 0)]
+        verdict, difference, interval = Scores(matching, [Group(ChangeKind.BEHAVIOR, "", rows)]).estimate(0)
+        expected = Verdict.WORSE if (harm > 0) == (now > was) else Verdict.BETTER
+        if verdict is not expected or abs(harm) <= MIN_THRESHOLD or _is_a_result(behavior, sample, harmed):
+            verdict = Verdict.SAME
+
+    # The examples act in the new way or, if that is better, in the old one.
+    is_new = verdict is not Verdict.BETTER
     shown = behavior.could & (sample.after == is_new) & (behavior.did == ((now > was) == is_new))
+    subject, after, did = words.doing(behavior.conditions), sample.after[rows], behavior.did[rows]
+    runs = f"the runs that call {' and '.join(behavior.tools)}" if behavior.tools else "runs"
+    direction = "up" if now > was else "down"
     change = Change(
         kind=ChangeKind.BEHAVIOR,
-        title=behavior.in_words(sample.after),
-        verdict=found.verdict,
-        verdict_source=found.source,
-        before=named_rate(sample, found.rows[~after]),
-        after=named_rate(sample, found.rows[after]),
-        difference=found.difference,
-        interval=found.interval,
-        examples=_examples(sample, shown if found.verdict is Verdict.SAME else shown & sample.failed),
-        behavior=shift,
+        title=f"now {subject} in {percent(now)} of {runs}, {direction} from {percent(was)}",
+        verdict=verdict,
+        verdict_source=source,
+        before=sample.rate(rows[~after], with_ids=True),
+        after=sample.rate(rows[after], with_ids=True),
+        difference=difference,
+        interval=interval,
+        examples=sample.examples(np.flatnonzero(shown if verdict is Verdict.SAME else shown & sample.failed)),
+        behavior=BehaviorShift(
+            subject=subject,
+            share_before=round(was, 4),
+            share_after=round(now, 4),
+            with_it=sample.rate(rows[did]),
+            without_it=sample.rate(rows[~did]),
+        ),
     )
-    return Effect(change, found.harmed)
+    return Effect(change, harmed)
 
 
-def _estimate(whole: Behavior, part: Findings, rows: Rows, *, rose: bool) -> _Estimate:
-    """It has an effect if it goes with failure, and the failures of its runs moved the same way."""
-    behavior, sample = whole.only(rows), part.sample
-    group = Group(ChangeKind.BEHAVIOR, "", np.flatnonzero(behavior.could))
-    verdict, difference, interval = Scores(sample, part.matching, [group]).estimate(0, LOWEST_BAR)
-    harm = _harm(behavior, part)
-    harmed = behavior.could & (behavior.did == (harm > 0))
-    expected = Verdict.WORSE if (harm > 0) == rose else Verdict.BETTER
-    has_effect = (
-        verdict is expected and abs(harm) > LOWEST_BAR and not _only_follows(behavior, sample, harmed)
-    )
-    verdict = verdict if has_effect else Verdict.SAME
-    return _Estimate(part.source, rows[group.rows], harmed, verdict, difference, interval)
-
-
-def _harm(behavior: Behavior, part: Findings) -> float:
+def _harm(behavior: Behavior, matching: Matching) -> float:
     """Return by how many standard errors runs with it fail more than like runs of their side without it."""
-    side = part.sample.after.astype(np.intp)
-    failing = behavior._replace(did=part.sample.failed & behavior.could)
-    did, failed = (part.matching.residual(each.beyond(side), each.could) for each in (behavior, failing))
-    by_unit = np.bincount(part.matching.unit, did * failed)
+    sample, could = matching.sample, behavior.could & matching.included
+    beyond_its_side = (each - means(sample.after, each, could) for each in (behavior.did, sample.failed))
+    did, failed = (matching.residual(each, could) for each in beyond_its_side)
+    by_unit = np.bincount(matching.unit, did * failed)
     return float(by_unit.sum() / np.sqrt(by_unit @ by_unit + 1e-9))
 
 
-def _only_follows(behavior: Behavior, sample: Sample, harmed: np.ndarray) -> bool:
+def _is_a_result(behavior: Behavior, sample: Sample, harmed: Rows) -> bool:
     """A run's length is a result of failing, and so is what the agent does after an error."""
-    erred = np.zeros(len(sample), bool)
-    for (kind, _), rows in sample.facts.items():
-        erred[rows] |= kind is CauseKind.ERROR
-    failures = harmed & sample.failed
-    is_argument = behavior.conditions[-1].trait in (Trait.ARGUMENT, Trait.SIZE)
-    return behavior.is_a_symptom or (not is_argument and erred[failures].sum() > SAME_RUNS * failures.sum())
-
-
-def _examples(sample: Sample, shown: np.ndarray) -> tuple[Example, ...]:
-    rows = np.flatnonzero(shown)
-    distinct = rows[np.unique(sample.text[rows], return_index=True)[1]]
-    return tuple(map(sample.example, distinct[:EXAMPLES].tolist()))
+    erred = [row for (kind, _), rows in sample.facts.items() if kind is CauseKind.ERROR for row in rows]
+    failures = harmed[sample.failed[harmed]]
+    follows_errors = np.isin(failures, erred).sum() > SAME_RUNS * len(failures)
+    return behavior.is_a_symptom or (follows_errors and behavior.conditions[-1].trait not in ARGUMENTS)

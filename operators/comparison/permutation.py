@@ -5,86 +5,79 @@ family (Westfall and Young's max-T). So the chance of any false finding is bound
 """
 
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from openworld.operators.comparison.groups import Group
 from openworld.operators.comparison.matching import Matching
-from openworld.operators.comparison.sample import Sample, totals
-from openworld.operators.search.evidence import surprise
+from openworld.operators.comparison.sample import totals
+from openworld.operators.search import evidence
 from openworld.schemas.comparison import ChangeKind, Verdict
 
-
-class Family(Enum):
-    """Groups that are tested together. Most of the topics' chance goes to the few where failures gather."""
-
-    OVERALL = auto()
-    FAILING_TOPICS = auto()  # over both sides, they fail clearly more than the whole
-    OTHER_TOPICS = auto()
-    OTHERS = auto()
-
-
-# The chance of a false finding in either direction: 4% in all, and so about 2% of a false `worse`.
-FALSE_ALARMS = {
-    Family.OVERALL: 0.01,
-    Family.FAILING_TOPICS: 0.015,
-    Family.OTHER_TOPICS: 0.005,
-    Family.OTHERS: 0.01,
-}
-FAILING = 6.0  # nats of evidence for that. Higher leaves fewer such topics, each with a lower bar
+# The families, each with its chance of a false finding in either direction: 4% in all, and so about 2% of a
+# false `worse`. Most of the topics' chance goes to the few that, over both sides, fail more than the whole.
+FALSE_ALARMS = {"overall": 0.01, "failing topics": 0.015, "other topics": 0.005, "others": 0.01}
+FAILING = 6.0  # nats of evidence for that. Higher leaves fewer such topics, each with a lower threshold
 SHUFFLES = 1_000
-FEWER_SHUFFLES, LARGE = 400, 5_000  # from this many outcomes. The bars are as safe, and a little less exact
-LOWEST_BAR = 2.5  # standard errors. With few failures, shuffling alone would give an interval of no width
+FEWER_SHUFFLES, LARGE = 400, 5_000  # from this many outcomes. Thresholds are as safe, and a little less exact
+MIN_THRESHOLD = 2.5  # standard errors. With few failures, shuffling alone would give an interval of no width
 PRIOR_VARIANCE = 0.5  # that of two flipped pairs, for the same reason
-# Similar requests are not equally hard. Where traffic has shifted, this share of the shift is assumed to have
-# gone to the harder ones. Higher hides regressions in a topic that also grew, and lower takes growth for one.
-HIDDEN_SHIFT = 1.0
-
 _BATCH = 100  # shuffles in one product
 
 
 class Scores:
-    """By group: `excess` failures on the after side, with their standard `error` and possible `bias`.
+    """By group: `excess` failures on the after side, with their standard `error`.
 
-    `scale` is the excess that a group would have if its rate went from 0 to 1.
+    Similar requests are not equally hard, and `bias` is the excess if every shift in traffic went to the
+    harder ones. `scale` is the excess that a group would have if its rate went from 0 to 1. A finding must
+    exceed its `threshold` in standard errors, which `calibrate` raises to allow for the number of groups.
     """
 
-    def __init__(self, sample: Sample, matching: Matching, groups: Sequence[Group]) -> None:
-        self.outcome_count, self._shift = len(sample), matching.shift
+    def __init__(self, matching: Matching, groups: Sequence[Group]) -> None:
+        self.matching, self.groups, sample = matching, groups, matching.sample
+        self.threshold = np.full(len(groups), MIN_THRESHOLD)
         first, unit = np.unique(matching.unit, return_index=True, return_inverse=True)[1:]
         self._block, after = matching.block[first], sample.after[first]
         size = totals(self._block)
         share = totals(self._block, after) / size
         self._lean = (after - share) * (self._block >= 0)  # by unit, as is the variance
         self._variance = share * (1 - share) * size / np.maximum(size - 1, 1)
-        # Adds up the outcomes of each unit. Without sessions, each outcome is one.
-        self._units = csr_array((np.ones(len(unit), np.float32), (np.arange(len(unit)), unit)))
+        self._units = csr_array((np.ones(len(unit), np.float32), (sample.rows, unit)))  # adds up each unit
 
         rows = [group.rows[matching.compared[group.rows]] for group in groups]
         places, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        members = csr_array((np.ones(len(places), bool), places, starts), (len(rows), len(sample)))
+        self._members = csr_array((np.ones(len(places), bool), places, starts), (len(rows), len(sample)))
         failures = matching.residual(sample.failed)[places]
         for group, start, its in zip(groups, starts, rows, strict=False):
             if group.counted is not None:
                 failures[start : start + len(its)] = matching.residual(group.counted, group.among)[its]
-        self._weights = _centred(members, failures)
-        self._by_unit = self._weights if len(first) == len(unit) else self._weights @ self._units
+        self._weights = _centred(self._members, failures)
+        self._by_unit = self._weights @ self._units
         self.excess, self.error, self.bias = self._score(self._weights, self._by_unit)
-        self.scale = _centred(members, matching.residual(sample.after)[places]) @ self._lean[unit]
-        # What the overall error would be if a session's outcomes were independent.
+        self.scale = _centred(self._members, matching.residual(sample.after)[places]) @ self._lean[unit]
+        # What the first group's error would be if a session's outcomes were independent.
         [variance] = self._weights[[0]].power(2) @ self._variance[unit]
         self.error_by_outcome = np.sqrt(variance + PRIOR_VARIANCE)
-        self.family = _families(sample, groups)
 
-    def clarity(self) -> np.ndarray:
-        """Return each group's excess in standard errors, less what a shift in traffic may account for."""
-        return np.asarray(np.sign(self.excess) * np.maximum(abs(self.excess) - self.bias, 0) / self.error)
+    def z(self, sign: np.ndarray | int) -> np.ndarray:
+        """Return each group's rise (1) or fall (-1) in standard errors, less its bias."""
+        return np.asarray((sign * self.excess - self.bias) / self.error)
 
-    def estimate(self, group: int, bar: float) -> tuple[Verdict, float | None, tuple[float, float]]:
+    def z_among(self, sign: int, group: int, rows: np.ndarray) -> float:
+        """The same for one group, from only the outcomes that `rows` marks."""
+        weights = self._weights[[group]]
+        weights.data *= rows[weights.indices]
+        [excess], [error], [bias] = self._score(weights, weights @ self._units)
+        return float((sign * excess - bias) / error)
+
+    def margin(self, group: int) -> float:
+        return float(self.threshold[group] * self.error[group] + self.bias[group])
+
+    def estimate(self, group: int) -> tuple[Verdict, float | None, tuple[float, float]]:
         """Return a group's verdict, and the change in its rate with the interval."""
-        excess, margin = self.excess[group], bar * self.error[group] + self.bias[group]
+        excess, margin = self.excess[group], self.margin(group)
         if self.scale[group] <= 1e-3:
             return Verdict.SAME, None, (-1.0, 1.0)
         ends = np.array([excess, excess - margin, excess + margin]) / self.scale[group]
@@ -92,32 +85,22 @@ class Scores:
         verdict = Verdict.WORSE if excess > margin else Verdict.BETTER if excess < -margin else Verdict.SAME
         return verdict, difference, (low, high)
 
-    def among(self, group: int, rows: np.ndarray) -> tuple[float, float, float]:
-        """Return one group's excess, error and bias from some outcomes only, given as a mask."""
-        weights = self._weights[[group]]
-        weights.data *= rows[weights.indices]
-        excess, error, bias = self._score(weights, weights @ self._units)
-        return excess[0], error[0], bias[0]
-
-    def shuffled_maxima(self, count: int) -> dict[Family, np.ndarray]:
-        """Return the largest score of each family in each shuffle."""
-        families = {key: np.flatnonzero([each is key for each in self.family]) for key in Family}
-        maxima: dict[Family, list[np.ndarray]] = {key: [] for key in Family}
-        for leans in self._shuffles(count):
-            scores = abs(self._by_unit @ leans) / self.error[:, None]
-            for key, chosen in families.items():
-                maxima[key].append(scores[chosen].max(axis=0, initial=0))
-        return {key: np.concatenate(parts) for key, parts in maxima.items()}
-
-    def _score(self, weights: csr_array, by_unit: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return (
-            by_unit @ self._lean,
-            np.sqrt(_with(by_unit, by_unit.data**2) @ self._variance + PRIOR_VARIANCE),
-            _with(weights, abs(weights.data)) @ (HIDDEN_SHIFT * self._shift),
+    @cached_property
+    def family(self) -> np.ndarray:
+        """Shuffling leaves a group's failures as they are, so choosing by them does not bias the test."""
+        failed, kinds = self.matching.sample.failed, np.array([group.kind for group in self.groups], object)
+        failures, sizes = self._members @ failed.astype(float), np.diff(self._members.indptr)
+        failing = evidence.excess(failures, sizes, failed[self.matching.rows].mean()) >= FAILING
+        others = np.where(kinds == ChangeKind.OVERALL, "overall", "others")
+        return np.where(
+            kinds == ChangeKind.TOPIC, np.where(failing, "failing topics", "other topics"), others
         )
 
-    def _shuffles(self, count: int) -> Iterator[np.ndarray]:
-        """Each batch is one set of shuffles, with its units shuffled again. Any two are independent."""
+    def shuffled(self, count: int) -> Iterator[np.ndarray]:
+        """Yield batches of scores, with a row for each group and a column for each shuffle.
+
+        Each batch is one set of shuffles, with its units shuffled again. Any two are independent.
+        """
         generator = np.random.default_rng(0)  # seeded, so that a check gives the same answer every time
         units = np.argsort(self._block, kind="stable")
         units = units[self._block[units] >= 0]
@@ -130,7 +113,28 @@ class Scores:
         for _ in range(count // _BATCH):
             for rows in blocks:
                 order[rows] = generator.permuted(rows, axis=1)
-            yield leans[order]
+            yield abs(self._by_unit @ leans[order]) / self.error[:, None]
+
+    def _score(self, weights: csr_array, by_unit: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return (
+            by_unit @ self._lean,
+            np.sqrt(_with(by_unit, by_unit.data**2) @ self._variance + PRIOR_VARIANCE),
+            _with(weights, abs(weights.data)) @ self.matching.shift,
+        )
+
+
+def calibrate(tests: Sequence[Scores]) -> None:
+    """Set each group's threshold. The tests share each family's chance of a false finding."""
+    count = SHUFFLES if sum(len(test.matching.rows) for test in tests) < LARGE else FEWER_SHUFFLES
+    largest = {family: np.zeros((count // _BATCH, _BATCH)) for family in FALSE_ALARMS}
+    for test in tests:
+        for batch, scores in enumerate(test.shuffled(count)):
+            for family, maxima in largest.items():
+                maxima[batch] = maxima[batch].clip(min=scores[test.family == family].max(axis=0, initial=0))
+    for family, chance in FALSE_ALARMS.items():
+        threshold = np.quantile(largest[family], 1 - chance, method="higher") + 1e-4  # a tie is no finding
+        for test in tests:
+            test.threshold[test.family == family] = max(MIN_THRESHOLD, threshold)
 
 
 def _centred(members: csr_array, values: np.ndarray) -> csr_array:
@@ -143,27 +147,3 @@ def _centred(members: csr_array, values: np.ndarray) -> csr_array:
 def _with(matrix: csr_array, data: np.ndarray) -> csr_array:
     """SciPy's own `power` and `abs` first sort the entries, which takes longer than the whole test."""
     return csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def bars(tests: Sequence[Scores]) -> dict[Family, float]:
-    """Return the standard errors that a finding of each family must exceed. The tests share the chance."""
-    count = SHUFFLES if sum(test.outcome_count for test in tests) < LARGE else FEWER_SHUFFLES
-    maxima = [test.shuffled_maxima(count) for test in tests]
-    found = {}
-    for family, chance in FALSE_ALARMS.items():
-        largest = np.max([np.zeros(count), *(each[family] for each in maxima)], axis=0)
-        # A little more, so that rounding never breaks a tie in favour of a finding.
-        found[family] = max(LOWEST_BAR, float(np.quantile(largest, 1 - chance, method="higher")) + 1e-4)
-    return found
-
-
-def _families(sample: Sample, groups: Sequence[Group]) -> list[Family]:
-    """Shuffling leaves a group's failures as they are, so choosing by them does not bias the test."""
-    failures, sizes = np.array([(np.count_nonzero(sample.failed[g.rows]), len(g.rows)) for g in groups]).T
-    usual = sample.failed.mean()
-    failing = (failures > usual * sizes) & (surprise(failures, sizes, usual) >= FAILING)
-    topics = {True: Family.FAILING_TOPICS, False: Family.OTHER_TOPICS}
-    return [
-        {ChangeKind.OVERALL: Family.OVERALL, ChangeKind.TOPIC: topics[fails]}.get(group.kind, Family.OTHERS)
-        for group, fails in zip(groups, failing.tolist(), strict=True)
-    ]

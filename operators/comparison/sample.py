@@ -1,8 +1,7 @@
-"""The outcomes of both sides, as columns."""
+"""The outcomes of both sides as columns, and sums over the rows that share a label."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -17,84 +16,111 @@ from openworld.operators.facts.member import TEXT_LENGTH
 from openworld.operators.text.languages import is_foreign
 from openworld.operators.text.words import shorten
 from openworld.operators.vectors.likeness import Likeness
-from openworld.schemas.comparison import Example, Recorded
+from openworld.schemas.comparison import Example, Rate, Recorded
 from openworld.schemas.gap import CauseKind
-from openworld.schemas.outcome import Outcome
-from openworld.schemas.vector import Matrix, from_coarse, unit
+from openworld.schemas.vector import from_coarse
 
 Rows: TypeAlias = NDArray[np.intp]
 
 SAME_CASE = 0.5  # the likeness below which one id names two requests, as row numbers do
-_BLOCK = 64  # vectors worked on at once, which saves copies of them all
+# The sides are two runs of one test suite if this share of the smaller side is on the other side too.
+SAME_ID_AND_TEXT = 0.5
+SAME_TEXT = 0.9  # higher, because ordinary traffic repeats its texts by chance
+EXAMPLES = 3
+NAMED_FAILURES = 100
+_BLOCK = 64  # vectors projected at once, which saves copies of them all
 _SAMPLED = 200  # requests, from which their shared wording and their languages are learned
 _FOREIGN = 0.02  # of those. With fewer that are not in English, languages are not compared
 
 
-@dataclass(frozen=True)
 class Sample:
-    """Each array has one row for each outcome, with those of the before side first."""
+    """Each array has a row for each outcome, with the before side first. All directions have one length."""
 
-    outcomes: Sequence[Outcome]
-    after: np.ndarray
-    failed: np.ndarray
-    points: Matrix  # the product of two is their requests' likeness
-    context: Rows
-    text: Rows  # the same number for the same text in one context
-    session: Rows  # an outcome with no session is one by itself
-    pair: Rows  # the same number for the same request on both sides, and otherwise -1
+    def __init__(self, before: Sequence[Recorded], after: Sequence[Recorded]) -> None:
+        self.recorded = [*before, *after]
+        self.outcomes = outcomes = [each.outcome for each in self.recorded]
+        self.rows = np.arange(len(outcomes))
+        self.after = self.rows >= len(before)
+        self.failed = np.array([each.failed is True for each in self.recorded])
 
-    @classmethod
-    def of(cls, before: Sequence[Recorded], after: Sequence[Recorded]) -> "Sample":
-        """All must have directions of one length."""
-        both = [*before, *after]
-        outcomes = [each.outcome for each in both]
-        is_after = np.arange(len(both)) >= len(before)
-        points = _points([each.direction or b"" for each in both])
+        self.points = from_coarse([each.direction or b"" for each in self.recorded])
+        likeness = Likeness()
+        likeness.fit(self.points)
+        for block in np.array_split(self.points, 1 + len(outcomes) // _BLOCK):
+            block[:] = likeness.project(block)  # the product of two is now their requests' likeness
+
         # Contexts that only one side has are taken as one: they may name the version or the environment.
-        shared = {e.outcome.context_hash for e in before} & {e.outcome.context_hash for e in after}
-        contexts = [each.context_hash in shared and each.context_hash for each in outcomes]
-        text = codes(zip(contexts, (each.text for each in outcomes), strict=True))
-        ids = codes(zip(contexts, (each.id for each in outcomes), strict=True))
-        return cls(
-            outcomes=outcomes,
-            after=is_after,
-            failed=np.array([each.failed is True for each in both]),
-            points=points,
-            context=codes(contexts),
-            text=text,
-            session=_sessions(outcomes, is_after),
-            pair=_pairs(ids, text, points, is_after),
-        )
-
-    def only(self, rows: Rows) -> "Sample":
-        if len(rows) == len(self):
-            return self
-        return Sample(
-            outcomes=[self.outcomes[row] for row in rows.tolist()],
-            after=self.after[rows],
-            failed=self.failed[rows],
-            points=self.points[rows],
-            context=self.context[rows],
-            text=self.text[rows],
-            session=self.session[rows],
-            pair=on_both_sides(self.pair[rows], self.after[rows]),
-        )
+        self.context = on_both_sides(codes(each.context_hash for each in outcomes), self.after)
+        self.text = combined(self.context, codes(each.text for each in outcomes))
+        self.id = codes(each.id for each in outcomes)
+        self.session = self._sessions()
+        self.pair = self._pairs()  # the same label for the same request on both sides, and otherwise -1
 
     def __len__(self) -> int:
         return len(self.outcomes)
 
+    def _sessions(self) -> Rows:
+        """An id that a whole side shares names the test run or the logger, and no conversation."""
+        named = combined(self.after, codes(each.session_id or row for row, each in enumerate(self.outcomes)))
+        return np.where(totals(named) == totals(self.after), len(self) + self.rows, named)
+
+    def _pairs(self) -> Rows:
+        """Pair by id, unless the two requests are unrelated, and pair the rest by text."""
+        ids, points, pair = combined(self.context, self.id), self.points, self.text.copy()
+        by_id = np.flatnonzero((on_both_sides(ids, self.after) >= 0) & (totals(ids) == 2))
+        one, other = by_id[np.argsort(ids[by_id], kind="stable")].reshape(-1, 2).T
+        related = (pair[one] == pair[other]) | (np.vecdot(points[one], points[other]) >= SAME_CASE)
+        pair[one[related]] = pair[other[related]] = len(self) + one[related]
+        return on_both_sides(pair, self.after)
+
+    @cached_property
+    def is_suite(self) -> bool:
+        after, smaller = self.after, np.bincount(self.after, minlength=2).min()
+        same_id = on_both_sides(combined(self.id, self.text), after) >= 0
+        equally_often = (self.pair >= 0) & (totals(self.pair, after) == totals(self.pair, ~after))
+        return bool(
+            same_id[after].sum() >= SAME_ID_AND_TEXT * smaller
+            or equally_often[after].sum() >= SAME_TEXT * smaller
+        )
+
     @cached_property
     def facts(self) -> dict[Fact, Rows]:
-        return _facts(self.outcomes)
+        """The rows of each tool, error, signal and attribute."""
+        outcomes, sampled = self.outcomes, self._sampled_texts()
+        if sum(map(is_foreign, sampled)) < _FOREIGN * len(sampled):
+            outcomes = [replace(each, text="") for each in outcomes]  # to tell each one's language is slow
+        facts, templates = list(map(facts_of, outcomes)), ErrorTemplates()
+        errors = [value for its in facts for kind, value in its if kind is CauseKind.ERROR]
+        for error in errors:  # learned first, so that the early errors are masked like the later ones
+            templates.learn(error)
+        masked = {(CauseKind.ERROR, e): (CauseKind.ERROR, templates.learn(e)) for e in dict.fromkeys(errors)}
+        rows = defaultdict(list)
+        for row, its in enumerate(facts):
+            for fact in dict.fromkeys(masked.get(each, each) for each in its):
+                rows[fact].append(row)
+        return {fact: np.array(found) for fact, found in rows.items()}
+
+    def mask(self, rows: Rows) -> np.ndarray:
+        return np.bincount(rows, minlength=len(self)) > 0
 
     def has_both_sides(self, rows: Rows) -> bool:
         return 0 < int(self.after[rows].sum()) < len(rows)
 
-    def gist(self, row: int) -> str:
-        """Return the start of a request, without the wording that all of them share."""
-        text = self.outcomes[row].text
-        gist = self._boilerplate.strip(text, learn=False)
-        return shorten(gist if text.lstrip().startswith(gist[:20]) else f"…{gist}", TEXT_LENGTH)
+    def rate(self, rows: Rows, counted: np.ndarray | None = None, *, with_ids: bool = False) -> Rate:
+        """`counted` marks the failures that count. By default, all do."""
+        failures = rows[(self.failed if counted is None else counted)[rows]]
+        named = failures[-NAMED_FAILURES:] if with_ids else ()
+        return Rate(
+            failure_count=len(failures),
+            outcome_count=len(rows),
+            failure_rate=round(len(failures) / len(rows), 4) if len(rows) else None,
+            failure_ids=tuple(sorted(self.outcomes[row].id for row in named)),
+        )
+
+    def examples(self, rows: Rows) -> tuple[Example, ...]:
+        """Return the first few whose requests differ."""
+        distinct = np.sort(np.unique(self.text[rows], return_index=True)[1])
+        return tuple(map(self.example, rows[distinct[:EXAMPLES]]))
 
     def example(self, row: int) -> Example:
         outcome = self.outcomes[row]
@@ -106,87 +132,52 @@ class Sample:
             response=outcome.response and shorten(outcome.response, TEXT_LENGTH),
         )
 
+    def gist(self, row: int) -> str:
+        """Return the start of a request, without the wording that all of them share."""
+        text = self.outcomes[row].text
+        gist = self._boilerplate.strip(text, learn=False)
+        return shorten(gist if text.lstrip().startswith(gist[:20]) else f"…{gist}", TEXT_LENGTH)
+
     @cached_property
     def _boilerplate(self) -> Boilerplate:
         boilerplate = Boilerplate()
-        for outcome in self.outcomes[:: 1 + len(self) // _SAMPLED]:
-            boilerplate.strip(outcome.text)
+        for text in self._sampled_texts():
+            boilerplate.strip(text)
         return boilerplate
+
+    def _sampled_texts(self) -> list[str]:
+        return [each.text for each in self.outcomes[:: 1 + len(self) // _SAMPLED]]
 
 
 def codes(keys: Iterable[Hashable]) -> Rows:
-    """Number the distinct keys in the order in which they come."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+    """Label the distinct keys in the order in which they come."""
+    labels: dict[Hashable, int] = {}
+    return np.array([labels.setdefault(key, len(labels)) for key in keys], np.intp)
 
 
-def combined(*columns: np.ndarray) -> Rows:
-    """Number the distinct combinations of these columns' values."""
-    return codes(zip(*(column.tolist() for column in columns), strict=True))
+def combined(labels: np.ndarray, *others: np.ndarray) -> Rows:
+    """Label the distinct combinations of these columns' values."""
+    for other in others:
+        labels = np.unique(labels * (other.max() + 2) + other, return_inverse=True)[1]
+    return labels
 
 
-def split(labels: Rows) -> list[Rows]:
-    """Return the rows of each label."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+def split(labels: Rows, rows: Rows) -> list[Rows]:
+    """Divide rows by their labels."""
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1) if len(rows) else []
 
 
-def totals(labels: Rows, values: np.ndarray | None = None) -> np.ndarray:
+def totals(labels: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
     """Return, for each row, the sum of `values` over the rows with its label. By default, their number."""
     return np.asarray(np.bincount(labels + 1, values)[labels + 1])  # -1 is a label too
+
+
+def means(labels: np.ndarray, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Return, for each row, the mean of `values` over the rows with its label that `among` marks."""
+    return np.asarray(totals(labels, values * among) / np.maximum(totals(labels, among), 1))
 
 
 def on_both_sides(labels: Rows, after: np.ndarray) -> Rows:
     """Replace each label that only one side has by -1."""
     return np.where((totals(labels, after) > 0) & (totals(labels, ~after) > 0), labels, -1)
-
-
-def nearest(likeness: Matrix, count: int) -> Rows:
-    """Return the places of the `count` highest values in each row, highest first."""
-    places = np.argpartition(likeness, -count, axis=1)[:, -count:]
-    return np.take_along_axis(places, np.argsort(-np.take_along_axis(likeness, places, 1), kind="stable"), 1)
-
-
-def _pairs(ids: Rows, text: Rows, points: Matrix, after: np.ndarray) -> Rows:
-    """Pair by id, unless the two requests are unrelated, and pair the rest by text."""
-    by_id = np.flatnonzero((on_both_sides(ids, after) >= 0) & (totals(ids) == 2))
-    one, other = by_id[np.argsort(ids[by_id], kind="stable")].reshape(-1, 2).T
-    related = (text[one] == text[other]) | (np.vecdot(points[one], points[other]) >= SAME_CASE)
-    pair = text.copy()
-    pair[one[related]] = pair[other[related]] = len(text) + one[related]
-    return on_both_sides(pair, after)
-
-
-def _sessions(outcomes: Sequence[Outcome], after: np.ndarray) -> Rows:
-    """An id that a whole side shares names the test run or the logger, and no conversation."""
-    named = combined(after, codes(each.session_id or row for row, each in enumerate(outcomes)))
-    is_whole_side = totals(named) == totals(after.astype(np.intp))
-    return np.where(is_whole_side, len(outcomes) + np.arange(len(outcomes)), named)
-
-
-def _points(directions: Sequence[bytes]) -> Matrix:
-    points, likeness = from_coarse(directions), Likeness()
-    blocks = np.array_split(points, 1 + len(points) // _BLOCK)
-    for block in blocks:
-        block[:] = unit(block)
-    likeness.fit(points)
-    for block in blocks:
-        block[:] = likeness.project(block)
-    return points
-
-
-def _facts(outcomes: Sequence[Outcome]) -> dict[Fact, Rows]:
-    """Return the rows of each tool, error, signal and attribute. Nothing else here derives those."""
-    sampled = outcomes[:: 1 + len(outcomes) // _SAMPLED]
-    if sum(is_foreign(each.text) for each in sampled) < _FOREIGN * len(sampled):
-        outcomes = [replace(each, text="") for each in outcomes]  # to tell each one's language is slow
-    facts, templates = list(map(facts_of, outcomes)), ErrorTemplates()
-    errors = [value for its in facts for kind, value in its if kind is CauseKind.ERROR]
-    for error in errors:  # learned first, so that the early errors are masked like the later ones
-        templates.learn(error)
-    masked = {(CauseKind.ERROR, e): (CauseKind.ERROR, templates.learn(e)) for e in dict.fromkeys(errors)}
-    rows = defaultdict(list)
-    for row, its in enumerate(facts):
-        for fact in dict.fromkeys(masked.get(each, each) for each in its):
-            rows[fact].append(row)
-    return {fact: np.array(found) for fact, found in rows.items()}

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import TypeAlias
 
-from sqlalchemy import BigInteger, cast, func, select, true
+from sqlalchemy import BigInteger, cast, column, func, select, true
 
 from openworld.flows.store import tables
 from openworld.flows.store.ids import current_ids
@@ -106,7 +106,8 @@ class Charts(Queries):
         place = (cast(buckets.start - begin, BigInteger) // steps.seconds).label("place")
         query = select(buckets.gap_id, place, func.sum(buckets.failures), func.sum(buckets.outcomes))
         query = query.where(buckets.context_hash.in_(contexts), buckets.gap_id.in_(list(ids)))
-        query = query.where(buckets.start >= begin).group_by(buckets.gap_id, place)
+        # By name: PostgreSQL does not see that two expressions with parameters are the same.
+        query = query.where(buckets.start >= begin).group_by(buckets.gap_id, column("place"))
         counts: dict[str, _Counts] = defaultdict(dict)
         for id_, offset, failures, outcomes in self._rows(query):
             counts[id_][steps.slots.start + offset] = int(failures), int(outcomes)

@@ -45,8 +45,9 @@ def workspace_option(flag: str, setting: str = "", **details: Any) -> Callable[[
     return click.option(flag, expose_value=False, callback=keep, **details)
 
 
-def not_blank(text: str) -> str:
-    if not text.strip():  # most likely an unset shell variable, which must not fall back to a default
+def not_blank(value: object) -> str:
+    """A blank is most likely an unset shell variable, which must not fall back to a default."""
+    if not (text := str(value)).strip():
         raise click.BadParameter("it is empty")
     return text
 

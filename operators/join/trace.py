@@ -7,7 +7,7 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from openworld.operators.signals.answers import stop_signals
+from openworld.operators.signals.answers import read_answer, stop_signals
 from openworld.operators.signals.run import read_run, standing_error
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, FailureConfig
@@ -124,7 +124,7 @@ class Trace(Struct, omit_defaults=True):
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
         # The root's output is what the person got. Without one, it is the last that a step gave.
-        answering = (span for span in spans if span.response is not None or span.answer)
+        answering = filter(_answers, spans)
         answered = max(
             answering, key=lambda s: (s.root and s.response != "", s.time, s.span_id), default=None
         )
@@ -167,6 +167,10 @@ class Trace(Struct, omit_defaults=True):
         return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
 
 
+def _answers(span: Span) -> bool:
+    return span.response is not None or span.answer is not None
+
+
 def _is_guarded(span: Span, above: Iterable[Span]) -> bool:
     return not span.root and any(each.guard for each in above)
 
@@ -179,11 +183,11 @@ def _judged(
     spans: list[Span], steps: tuple[Step, ...], answered: Span | None, failure: FailureConfig
 ) -> tuple[str | None, bool, tuple[RunSignal, ...] | None]:
     """Return the trace's error, whether that is only a step's, and its signals."""
-    answer = answered.answer if answered else None
+    answer = answered and (answered.answer or read_answer(answered.response))
     if answer and _is_discussed(spans):
         answer = replace(answer, discussed=True)
     # An error in a step that is no tool, such as a model's call, counts only if no work followed it.
-    loose = takewhile(lambda span: span.error or not (span.steps or span.answer), spans[::-1])
+    loose = takewhile(lambda span: span.error or not (span.steps or _answers(span)), spans[::-1])
     steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
     stopped = stop_signals(_first(span.stop_reason for span in reversed(spans)))
     ending = _first(span.error for span in spans if span.fatal)

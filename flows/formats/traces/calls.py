@@ -1,27 +1,20 @@
-"""A logged call of a model: what OpenAI, Anthropic, Gemini, Bedrock and the AI SDK send and reply."""
+"""A logged call of a model: what OpenAI, Anthropic, Gemini, Bedrock and the AI SDK send, reply and stream."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from openworld.flows.formats.traces.content import error_text
+from openworld.flows.formats.traces.content import parts_of
 from openworld.flows.formats.traces.messages import STOP_REASONS
-from openworld.flows.formats.traces.streams import joined_stream
-from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
+from openworld.flows.formats.traces.results import error_text
+from openworld.flows.formats.traces.values import Fields, fields_of, first, merged, name_of, objects_of
 
 _REQUESTS = ("request", "body", "params", "kwargs", "input")
 _REPLIES = ("response", "result", "completion", "output", "chunks", "response_chunks", "stream")
-# OpenAI's batches and Bedrock's invocation logs wrap the bodies once more.
-_BODIES = ("body", "inputBodyJson", "outputBodyJson")
+_BODIES = ("body", "inputBodyJson", "outputBodyJson")  # OpenAI's batches and Bedrock's logs wrap once more
 _FEEDBACK = ("promptFeedback", "prompt_feedback")  # Gemini says here that it blocked the request
-_REPLY_MARKS = (
-    *STOP_REASONS,
-    *_FEEDBACK,
-    "choices",
-    "candidates",
-    "error",
-    "Error",
-    "__type",
-    "ResponseMetadata",
-)
+_REPLY_MARKS = ("choices", "candidates", "error", "Error", "__type", "ResponseMetadata")
+_STATUS = ("status_code", "statusCode", "status")
+_STREAM_EVENTS = ("message_start", "content_block_", "response.")  # of Anthropic, and of OpenAI's Responses
 _HTTP_ERROR = 400
 
 
@@ -31,49 +24,86 @@ def opened_call(document: Fields) -> Fields:
     Any other document is returned as it is. A reply's id is left out, since caches and stubs repeat it.
     """
     request = next(_bodies(document, _REQUESTS), document)
-    reply = next(filter(_is_reply, _bodies(document, _REPLIES)), None)
-    if reply is None and (
-        _is_response(document) or ("contents" in document and first(document, "candidates", *_FEEDBACK))
-    ):
+    reply = next(filter(_is_reply, _bodies(document, _REPLIES)), {})
+    is_gemini = "contents" in document and first(document, "candidates", *_FEEDBACK)
+    if not reply and (is_gemini or _is_response(document)):
         reply = document
-    if reply is None and (request is document or not _error(document, {})):
+    if not reply and (request is document or not _error(document, {})):
         return document
-    reply = reply or {}
     asked = first(request, "messages", "input", "prompt", "contents")
     if isinstance(asked, str) and not objects_of(asked):
-        if not _is_response(reply) and (
-            request is document or not (reply and _is_request(document, request))
-        ):
+        # A plain record may have an `input` and an `output` too.
+        is_request = request is not document and ("request" in document or "model" in request)
+        if not (_is_response(reply) or (reply and is_request)):
             return document
         asked = [{"role": "user", "content": asked}]
-    found = _about({**document, **request}, reply) | {"messages": asked}
-    own = {key: value for key, value in document.items() if value is not None}
-    own["metadata"] = {**fields_of(found.pop("metadata")), **fields_of(own.get("metadata"))}
+    about, own = _about({**document, **request}, reply) | {"messages": asked}, merged(document)
+    own["metadata"] = {**about.pop("metadata"), **fields_of(own, "metadata")}
     if document.get("object") == "response":  # there these are the API's, and no verdict or request
         own = {key: value for key, value in own.items() if key not in ("text", "status", "prompt")}
-    opened = {**request, "text": None, **{key: value for key, value in found.items() if value}, **own}
-    opened["error"] = _error(document, reply)
-    answers = _answers(reply)
-    if reason := stop_reason(reply):
-        opened["stop_reason"] = reason
-    if reason == "end_turn" and not any(answer.get("content") for answer in answers):
-        answers = [{"role": "assistant", "content": ""}]  # an empty list of parts is an empty answer
+    opened = {**request, "text": None, **{key: value for key, value in about.items() if value}, **own}
+    opened |= {"error": _error(document, reply)} | merged({"stop_reason": stop_reason(reply)})
     if asked and reply:
-        opened |= {"messages": asked, "choices": answers} | dict.fromkeys(
-            ("response", "completion", "output")
-        )
+        opened |= {"messages": asked, "choices": _answers(reply)}
+        opened |= dict.fromkeys(("response", "completion", "output"))
     return opened
+
+
+def stop_reason(reply: Fields) -> str | None:
+    if name_of(fields_of(first(reply, *_FEEDBACK)), "blockReason", "block_reason"):
+        return "safety"
+    candidate = next(iter(objects_of(reply.get("candidates"))), {})
+    details = {**fields_of(reply, "incomplete_details"), **fields_of(reply, "finishReason")}
+    return name_of({**candidate, **reply}, *STOP_REASONS) or name_of(details, "unified", "reason")
+
+
+def joined_stream(given: object) -> Fields:
+    """Return the one reply that a list of chunks, or server-sent events as text, add up to."""
+    if isinstance(given, str) and given.startswith(("data:", "event:")):
+        given = [fields_of(line[5:]) for line in given.split("\n") if line.startswith("data:")]
+    chunks = objects_of(given)
+    if not any(map(_is_chunk, chunks[:2])):
+        return {}
+    reply, words, calls = dict[str, Any](type="message"), list[object](), dict[str | None, dict[str, Any]]()
+    for chunk in chunks:
+        if objects_of((whole := fields_of(chunk, "response")).get("output")):
+            return whole  # the last event of Responses holds all
+        choice = next(iter(objects_of(first(chunk, "choices", "candidates"))), chunk)
+        delta = fields_of(first(choice, "delta", "content_block"))
+        is_text = chunk.get("type") == "response.output_text.delta"
+        words.append(chunk.get("delta") if is_text else first(delta, "content", "text"))
+        for call in objects_of(delta.get("tool_calls")) or [{"index": chunk.get("index"), **delta}]:
+            _extend_call(calls, call)
+        for part in parts_of(fields_of(choice, "content").get("parts")):  # Gemini's calls come whole
+            words.append(None if part.get("thought") else part.get("text"))
+            if first(part, "functionCall", "function_call"):
+                calls[f"part {len(calls)}"] = dict(part)
+        told = {**chunk, **fields_of(chunk, "message"), **choice, **delta}
+        reply |= {
+            key: told[key] for key in filter(told.get, ("model", "created", "usage", "error", *STOP_REASONS))
+        }
+    content = "".join(piece for piece in words if isinstance(piece, str))
+    return reply | {"choices": [{"role": "assistant", "content": content, "tool_calls": [*calls.values()]}]}
+
+
+def _extend_call(calls: dict[str | None, dict[str, Any]], piece: Fields) -> None:
+    function, index = fields_of(piece, "function") or piece, name_of(piece, "index")
+    if function.get("name"):
+        calls[index] = {"name": function["name"], "id": piece.get("id"), "arguments": ""}
+    more = first(function, "arguments", "partial_json")
+    if isinstance(more, str) and "arguments" in calls.get(index, ()):
+        calls[index]["arguments"] += more
+
+
+def _is_chunk(chunk: Fields) -> bool:
+    streamed = any("delta" in choice for choice in objects_of(chunk.get("choices")))
+    return streamed or "candidates" in chunk or str(chunk.get("type")).startswith(_STREAM_EVENTS)
 
 
 def _bodies(document: Fields, keys: tuple[str, ...]) -> Iterator[Fields]:
     for value in filter(None, map(document.get, keys)):
         if fields := joined_stream(value) or fields_of(value):
-            yield {**fields, **next(filter(None, map(fields_of, map(fields.get, _BODIES))), {})}
-
-
-def _is_request(document: Fields, request: Fields) -> bool:
-    """A plain record may have an `input` and an `output` too."""
-    return "request" in document or "model" in request
+            yield {**fields, **next(filter(None, (fields_of(fields, key) for key in _BODIES)), {})}
 
 
 def _is_response(fields: Fields) -> bool:
@@ -83,67 +113,51 @@ def _is_response(fields: Fields) -> bool:
 
 
 def _is_reply(fields: Fields) -> bool:
-    marked = first(fields, *_REPLY_MARKS) or fields.get("type") == "message"
-    return bool(marked) or _is_response(fields) or _refused(fields)
+    marked = first(fields, *STOP_REASONS, *_FEEDBACK, *_REPLY_MARKS) or fields.get("type") == "message"
+    return bool(marked) or _is_response(fields) or _has_error_status(fields)
 
 
-def _refused(reply: Fields) -> bool:
-    status = first(reply, "status_code", "statusCode", "status")
-    return type(status) is int and status >= _HTTP_ERROR
+def _has_error_status(reply: Fields) -> bool:
+    return type(status := first(reply, *_STATUS)) is int and status >= _HTTP_ERROR
 
 
 def _answers(reply: Fields) -> list[Fields]:
-    if choices := objects_of(first(reply, "choices", "candidates")):
-        return choices[:1]  # the others are alternatives, not later turns
-    if message := fields_of(fields_of(reply.get("output")).get("message")):  # Bedrock
-        return [message]
-    if items := objects_of(reply.get("output")):
-        return items
-    # The AI SDK's result holds the messages of all its steps.
-    if messages := objects_of(fields_of(reply.get("response")).get("messages") or reply.get("messages")):
-        return messages
     steps = [step for step in objects_of(reply.get("steps")) if "content" in step] or [reply]
     contents = (first(step, "content", "text", "output_text") for step in steps)
-    return [{"role": "assistant", "content": content} for content in contents if content is not None]
-
-
-def stop_reason(reply: Fields) -> str | None:
-    given = fields_of(reply.get("finishReason"))
-    details = fields_of(reply.get("incomplete_details"))
-    if name_of(fields_of(first(reply, *_FEEDBACK)), "blockReason", "block_reason"):
-        return "safety"
-    own = name_of({**next(iter(objects_of(reply.get("candidates"))), {}), **reply}, *STOP_REASONS)
-    return own or name_of(given, "unified") or name_of(details, "reason")
+    answers = (
+        objects_of(first(reply, "choices", "candidates"))[:1]  # the others are alternatives, not later turns
+        or objects_of([fields_of(reply, "output", "message") or None])  # Bedrock
+        or objects_of(reply.get("output"))
+        or objects_of(fields_of(reply, "response").get("messages") or reply.get("messages"))  # the AI SDK
+        or [{"role": "assistant", "content": content} for content in contents if content is not None]
+    )
+    is_empty = stop_reason(reply) == "end_turn" and not any(answer.get("content") for answer in answers)
+    return [{"role": "assistant", "content": ""}] if is_empty else answers
 
 
 def _error(document: Fields, reply: Fields) -> str | None:
     if given := first(reply, "error", "Error") or document.get("errorCode"):
         return error_text(given)
-    if "__type" in reply or _refused(reply):
-        status = name_of(reply, "status_code", "statusCode", "status")
-        return name_of(reply, "message", "Message", "__type") or f"HTTP {status}"
+    if "__type" in reply or _has_error_status(reply):
+        return name_of(reply, "message", "Message", "__type") or f"HTTP {name_of(reply, *_STATUS)}"
     if reply.get("status") == "failed" or stop_reason(reply) == "error":
         return "the call of the model failed"
     return error_text(document["error"]) if document.get("error") else None
 
 
-def _about(request: Fields, reply: Fields) -> dict[str, object]:
+def _about(request: Fields, reply: Fields) -> dict[str, Any]:
     """Return the time, session, user and model, under the names that a transcript gives them."""
-    both = {**reply, **{key: value for key, value in request.items() if value is not None}}
-    details = fields_of(reply.get("response"))  # the AI SDK's
-    headers = fields_of(fields_of(reply.get("ResponseMetadata")).get("HTTPHeaders"))
-    holders = (
-        *(reply.get("metadata"), fields_of(request.get("experimental_telemetry")).get("metadata")),
-        *(request.get("requestMetadata"), request.get("metadata")),
-    )
-    metadata = {key: value for holder in holders for key, value in fields_of(holder).items()}
-    conversation = both.get("conversation")
+    both, details = {**reply, **merged(request)}, fields_of(reply, "response")  # the AI SDK's
+    date = details.get("timestamp") or fields_of(reply, "ResponseMetadata", "HTTPHeaders").get("date")
     return {
-        "metadata": metadata,
-        "created": first(reply, "created_at", "created", "timestamp", "createTime")
-        or details.get("timestamp")
-        or headers.get("date"),
-        "conversation_id": fields_of(conversation).get("id") or name_of(both, "conversation"),
+        "metadata": {
+            **fields_of(reply, "metadata"),
+            **fields_of(request, "experimental_telemetry", "metadata"),
+            **fields_of(request, "requestMetadata"),
+            **fields_of(request, "metadata"),
+        },
+        "created": first(reply, "created_at", "created", "timestamp", "createTime") or date,
+        "conversation_id": fields_of(both, "conversation").get("id") or name_of(both, "conversation"),
         "user": first(both, "user", "safety_identifier"),
         "model": name_of(both, "model", "modelId", "modelVersion") or name_of(details, "modelId"),
         "usage": first(reply, "usage", "usageMetadata", "usage_metadata"),

@@ -1,18 +1,17 @@
 """The text in a message's content, and what a person typed of it."""
 
 import re
+from collections.abc import Iterable
 
-from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
-from openworld.operators.signals.results import error_line
 
 _TEXTS = (None, "text", "input_text", "output_text")
 _PART_TYPE = re.compile(
-    r"(?:\w+_)?(?:text|image|image_url|audio|document|file|thinking)|.*(?:tool|function).*"
+    r"(?:\w+_)?(?:text|image(?:_url)?|audio|document|file|thinking)|.*(?:tool|function).*"
 )
-_BARE_PARTS = ("text", "toolUse", "toolResult", "image", "document", "functionCall", "functionResponse")
-MESSAGE_KEYS = ("message", "Message", "error_message", "errorMessage", "error", "detail")
+_UNTYPED_PARTS = {"text", "toolUse", "toolResult", "image", "document", "functionCall", "functionResponse"}
+_OPENS_UNTYPED = tuple(f"[{{{quote}{key}" for key in (*_UNTYPED_PARTS, "thought") for quote in "\"'")
 # What a harness adds to the person's turn.
 _HARNESS_TAG = re.compile(
     r"<(system[-_]reminder|(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr)|ide_[a-z_]+|task-notification"
@@ -38,39 +37,45 @@ _TEMPLATES = (
 
 def parts_of(content: object) -> list[Fields]:
     if isinstance(content, str):
-        parts = objects_of(content) if _may_be_parts(content) else []  # an attribute holds them as JSON
-        return parts if parts and all(map(_is_part, parts)) else [{"text": content}]
+        return _encoded_parts(content) or [{"text": content}]
     return [
         fields_of(item.get("message_content")) or item if isinstance(item, dict) else {"text": item}
         for item in (content if isinstance(content, list) else [content])
     ]
 
 
-def _may_be_parts(text: str) -> bool:
-    return text.startswith("[{") and ("type" in text or any(map(text.__contains__, _BARE_PARTS)))
+def _encoded_parts(text: str) -> list[Fields]:
+    """A span's attribute holds parts as JSON. Other JSON, such as a tool's rows, is text."""
+    if not (text.startswith("[{") and ("type" in text or text.startswith(_OPENS_UNTYPED))):
+        return []
+    parts = objects_of(text)
+    return parts if all(map(_is_part, parts)) else []
 
 
 def _is_part(part: Fields) -> bool:
-    bare = part.keys() - {"thought", "thoughtSignature"}
-    typed = _PART_TYPE.fullmatch(name_of(part, "type") or "")
-    return bool(typed) or (len(bare) == 1 and bare < {*_BARE_PARTS})
+    keys = part.keys() - {"thought", "thoughtSignature"}
+    return bool(_PART_TYPE.fullmatch(name_of(part, "type") or "")) or (
+        len(keys) == 1 and keys < _UNTYPED_PARTS
+    )
 
 
 def text_of(content: object) -> str:
-    if content in ([], None):
-        return ""
-    if isinstance(content, str) and not _may_be_parts(content):
-        return valid_text(content).strip()
-    return valid_text("\n".join(filter(None, map(_part_text, parts_of(content))))).strip()
+    if isinstance(content, str) and not content.startswith("[{"):
+        return content.strip()
+    return joined_text(parts_of(content))
+
+
+def joined_text(parts: Iterable[Fields]) -> str:
+    return "\n".join(filter(None, map(_part_text, parts))).strip()
 
 
 def _part_text(part: Fields) -> str | None:
     if part.get("type") not in _TEXTS or part.get("thought"):
         return None
-    if "citationsContent" in part:  # Bedrock, like `guardContent` and `json`
-        return text_of(fields_of(part["citationsContent"]).get("content"))
+    if "citationsContent" in part:  # Bedrock's, like `guardContent` and `json`
+        return text_of(fields_of(part, "citationsContent").get("content"))
     if "guardContent" in part:
-        part = fields_of(fields_of(part["guardContent"]).get("text"))
+        part = fields_of(part, "guardContent", "text")
     text = first(part, "text", "content")
     return text if isinstance(text, str) else arguments_text(part.get("json"))
 
@@ -97,13 +102,3 @@ def task_in(content: object) -> str:
         task, found, _ = text.partition(before)[2].partition(after)
         text = task.strip() if found and task.strip() else text
     return text
-
-
-def error_text(given: object) -> str:
-    """Name an error that is given as text, or as an object with a message, some content or a code."""
-    fields = given if isinstance(given, dict) else {"message": given}
-    if isinstance(inner := first(fields, "error", "data"), dict) and not name_of(fields, "message"):
-        fields = inner
-    content = fields.get("content")
-    told = name_of(fields, *MESSAGE_KEYS) or error_line(text_of(fields_of(content).get("content", content)))
-    return told or name_of(fields, "error_code", "code", "Code", "type", "name") or "error"

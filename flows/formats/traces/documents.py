@@ -1,27 +1,22 @@
 """Detecting which tool wrote a JSON document, and handing it to that tool's reader."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.sizes import bounded
-from openworld.flows.formats.traces import chat, jaeger, langfuse, otlp, scores
+from openworld.flows.formats.traces import langfuse, otlp, scores, transcripts
 from openworld.flows.formats.traces.agents import (
-    agentdojo,
     atif,
     claude_code,
     codex,
-    deepeval,
     gemini_cli,
     inspect_ai,
     opencode,
     openhands,
+    reports,
     swe_agent,
-    swe_bench,
-    terminal_bench,
 )
-from openworld.flows.formats.traces.conclusion import conclude
 from openworld.flows.formats.traces.messages import is_conversation
 from openworld.flows.formats.traces.run import Run, Session
 from openworld.flows.formats.traces.values import Fields, name_of, objects_of
@@ -29,43 +24,41 @@ from openworld.schemas.errors import BadRecordError
 from openworld.schemas.records import Record
 
 
-class Reader(Protocol):
-    """A module that reads whole documents."""
-
-    def matches(self, document: Fields, /) -> bool: ...
-    def read(self, document: Fields, reading: Reading, /) -> Iterable[Run | Record]: ...
+class Reader(NamedTuple):
+    matches: Callable[[Fields], bool]
+    read: Callable[[Fields, Reading], Iterable[Run | Record]]
 
 
-class SessionReader(Protocol):
-    """A module that reads a log with a record for each event, whose first few tell whose it is."""
+class SessionReader(NamedTuple):
+    """Reads a log with a record for each event, whose first few tell whose it is."""
 
-    def starts(self, event: Fields, /) -> bool: ...
-    def take(self, event: Fields, session: Session, /) -> None: ...
+    starts: Callable[[Fields], bool]
+    take: Callable[[Fields, Session], None]
 
 
 # The most particular first: a Langfuse trace holds messages, and anything may have an id and a score.
-READERS: dict[str, Reader] = {
-    "otlp": otlp,
-    "jaeger": jaeger,
-    "langfuse": langfuse,
-    "inspect": inspect_ai,
-    "atif": atif,
-    "gemini-cli": gemini_cli,
-    "opencode": opencode,
-    "openhands": openhands,
-    "swe-agent": swe_agent,
-    "terminal-bench": terminal_bench,
-    "deepeval": deepeval,
-    "agentdojo": agentdojo,
-    "swe-bench": swe_bench,
-    "chat": chat,
-    "score": scores,
+READERS = {
+    "otlp": Reader(otlp.matches, otlp.read),
+    "jaeger": Reader(otlp.is_jaeger, otlp.read_jaeger),
+    "langfuse": Reader(langfuse.matches, langfuse.read),
+    "inspect": Reader(inspect_ai.matches, inspect_ai.read),
+    "atif": Reader(atif.matches, atif.read),
+    "gemini-cli": Reader(gemini_cli.matches, gemini_cli.read),
+    "opencode": Reader(opencode.matches, opencode.read),
+    "openhands": Reader(openhands.matches, openhands.read),
+    "swe-agent": Reader(swe_agent.matches, swe_agent.read),
+    "terminal-bench": Reader(reports.is_terminal_bench, reports.read_terminal_bench),
+    "deepeval": Reader(reports.is_deepeval, reports.read_deepeval),
+    "agentdojo": Reader(reports.is_agentdojo, reports.read_agentdojo),
+    "swe-bench": Reader(reports.is_swe_bench, reports.read_swe_bench),
+    "chat": Reader(transcripts.matches, transcripts.read),
+    "score": Reader(scores.matches, scores.read),
 }
-SESSIONS: dict[str, SessionReader] = {
-    "claude-code": claude_code,
-    "codex": codex,
-    "gemini-cli": gemini_cli,
-    "openhands": openhands,
+SESSIONS = {
+    "claude-code": SessionReader(claude_code.starts, claude_code.take),
+    "codex": SessionReader(codex.starts, codex.take),
+    "gemini-cli": SessionReader(gemini_cli.starts, gemini_cli.take),
+    "openhands": SessionReader(openhands.starts, openhands.take),
 }
 _PAGED = ("jaeger", "langfuse")  # their APIs answer with {"data": [...]}
 
@@ -76,10 +69,8 @@ def recognise(document: object) -> str | None:
         return "chat" if is_conversation(document) else None
     if document.get("text") is not None and document.get("object") != "response":
         return None
-    for item in _page(document)[:1]:
-        if name := next((name for name in _PAGED if READERS[name].matches(item)), None):
-            return name
-    return next((name for name, reader in READERS.items() if reader.matches(document)), None)
+    paged = (name for item in _page(document)[:1] for name in _PAGED if READERS[name].matches(item))
+    return next(paged, None) or next((name for name in READERS if READERS[name].matches(document)), None)
 
 
 def read_document(name: str, document: object, reading: Reading) -> list[Record]:
@@ -88,28 +79,26 @@ def read_document(name: str, document: object, reading: Reading) -> list[Record]
 
 
 def _records(name: str, document: object, reading: Reading) -> Iterator[Record]:
-    reader = READERS[name]
-    fields = document if isinstance(document, dict) else {"messages": document}
-    page = _page(fields) if name in _PAGED else []
-    if not page and not reader.matches(fields):
-        raise BadRecordError(f"the record is not in the format {name}")
-    for item in langfuse.oldest_first(page) or [fields]:
-        if page and not reader.matches(item):
+    reader, fields = READERS[name], document if isinstance(document, dict) else {"messages": document}
+    page = langfuse.oldest_first(_page(fields)) if name in _PAGED else []
+    for item in page or [fields]:
+        if reader.matches(item):
+            for found in reader.read(item, reading):
+                yield _concluded(found, reading) if isinstance(found, Run) else found
+        elif page:
             yield reading.reject(f"an item of `data` is not in the format {name}", item)
-            continue
-        for found in reader.read(item, reading):
-            try:
-                yield conclude(found, _content(found), reading) if isinstance(found, Run) else found
-            except BadRecordError as error:
-                if not isinstance(found, Run) or not (part := name_of(found.about, "part")):
-                    raise
-                yield reading.reject(f"{part}: {error}", found.about)
+        else:
+            raise BadRecordError(f"the record is not in the format {name}")
 
 
-def _content(run: Run) -> bytes:
-    return b"" if name_of(run.about, "id") else as_bytes(run.about)
+def _concluded(run: Run, reading: Reading) -> Record:
+    try:
+        return transcripts.conclude(run, reading)
+    except BadRecordError as error:
+        if part := name_of(run.about, "part"):
+            return reading.reject(f"{part}: {error}", run.about)
+        raise
 
 
 def _page(document: Fields) -> list[Fields]:
-    items = document.get("data")
-    return objects_of(items) if isinstance(items, list) else []
+    return objects_of(document["data"]) if isinstance(document.get("data"), list) else []

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from openworld.flows.formats.outcomes import Reading
-from openworld.flows.formats.traces.conventions import RawSpan, read_span
+from openworld.flows.formats.traces.scores import late_score
+from openworld.flows.formats.traces.spans import RawSpan, read_span
 from openworld.flows.formats.traces.values import (
     Fields,
     fields_of,
@@ -14,23 +15,20 @@ from openworld.flows.formats.traces.values import (
     list_of,
     name_of,
     objects_of,
-    word_set,
 )
 from openworld.operators.signals.scores import judge_score
-from openworld.schemas.base import derive_id
-from openworld.schemas.records import LateScore, Record, Span, Witness
+from openworld.schemas.records import Record, Span, Witness
 
-_TRACE_ID = ("traceId", "trace_id")
-_START = ("startTime", "start_time")
-_TRACE_MARKS = ("observations", "htmlPath", "html_path", "bookmarked")
-_SCORE_MARKS = ("dataType", "data_type", "stringValue", "string_value", "observationId", "observation_id")
+_TRACE_ID, _START = ("traceId", "trace_id"), ("startTime", "start_time")
+_DATA_TYPE, _LABEL = ("dataType", "data_type"), ("stringValue", "string_value")
+_OBSERVATION_ID, _PROJECT = ("observationId", "observation_id"), ("projectId", "project_id")
 _ROOT_MARKS = ("isRootObservation", "is_root_observation", "isAppRoot", "is_app_root")
 _PROSE_TYPES = ("TEXT", "CORRECTION")  # of scores. Their number is always 0
 # An export's own columns that may hold a list, in lower case and with no underscores.
-_NO_SCORES = word_set(
-    """input output tags tracetags metadata observations scores comments toolcalls toolcallnames
-    tooldefinitions"""
-)
+_NO_SCORES = {
+    *("input", "output", "tags", "tracetags", "metadata", "observations", "scores", "comments"),
+    *("toolcalls", "toolcallnames", "tooldefinitions"),
+}
 
 
 def matches(document: Fields) -> bool:
@@ -39,28 +37,24 @@ def matches(document: Fields) -> bool:
 
 
 def read(document: Fields, reading: Reading) -> Iterator[Record]:
-    if _holds_nothing(document):
-        return
     if _is_score(document):
-        yield from _score(document, _scored_trace(document), reading)
-        return
-    if _is_observation(document):
+        yield from _score(document, _scored(document, "trace", _TRACE_ID), reading)
+    elif _is_observation(document):
         trace_id = name_of(document, *_TRACE_ID)
         yield from _observation(document, trace_id, reading, alone=True)
         for score in (*oldest_first(objects_of(document.get("scores"))), *_score_columns(document)):
             yield from _score({"observationId": document.get("id"), **score}, trace_id, reading)
-        return
-    trace = _trace(document)
-    trace_id = name_of(trace, "id")
-    yield from _root(trace, trace_id, reading)
-    if trace_id is None:
-        return
-    # A list of traces has only the ids of these. A download may have them twice.
-    for observation in objects_of(document.get("observations")) or objects_of(trace.get("observations")):
-        yield from _observation(observation, trace_id, reading, alone=False)
-    scores = oldest_first(objects_of(trace.get("scores")) or objects_of(document.get("scores")))
-    for score in (*scores, *_score_columns(trace)):
-        yield from _score(score, trace_id, reading)
+    elif not _holds_nothing(document):
+        trace = _trace(document)
+        yield from _root(trace, trace_id := name_of(trace, "id"), reading)
+        if trace_id is None:
+            return
+        # A list of traces has only the ids of these. A download may have them twice.
+        for step in objects_of(document.get("observations")) or objects_of(trace.get("observations")):
+            yield from _observation(step, trace_id, reading, alone=False)
+        scores = objects_of(trace.get("scores")) or objects_of(document.get("scores"))
+        for score in (*oldest_first(scores), *_score_columns(trace)):
+            yield from _score(score, trace_id, reading)
 
 
 def oldest_first(items: list[Fields]) -> list[Fields]:
@@ -80,10 +74,8 @@ def _trace(document: Fields) -> Fields:
 
 
 def _is_trace(fields: Fields) -> bool:
-    marked = any(fields.get(key) is not None for key in _TRACE_MARKS)
-    exported = {"tags", "input"} <= fields.keys() and not fields.keys().isdisjoint(
-        ("projectId", "project_id", "public")
-    )
+    marked = first(fields, "observations", "htmlPath", "html_path", "bookmarked") is not None
+    exported = fields.keys() >= {"tags", "input"} and not fields.keys().isdisjoint((*_PROJECT, "public"))
     return "id" in fields and "timestamp" in fields and (marked or exported)
 
 
@@ -95,30 +87,22 @@ def _is_score(fields: Fields) -> bool:
     if "name" not in fields or "input" in fields or _is_observation(fields):
         return False
     if fields.keys().isdisjoint(_TRACE_ID):  # the third API has `subject`, and only if it is asked for
-        return "value" in fields and not fields.keys().isdisjoint(("dataType", "data_type"))
-    return "value" in fields or not fields.keys().isdisjoint(_SCORE_MARKS)
+        return "value" in fields and not fields.keys().isdisjoint(_DATA_TYPE)
+    return not fields.keys().isdisjoint(("value", *_DATA_TYPE, *_LABEL, *_OBSERVATION_ID))
 
 
-def _root(trace: Fields, trace_id: str | None, reading: Reading) -> Iterator[Record]:
-    attributes = {
-        **_shared(trace),
-        "langfuse.trace.input": trace.get("input"),
-        "langfuse.trace.output": trace.get("output"),
-    }
+def _root(trace: Fields, trace_id: str | None, reading: Reading) -> list[Record]:
+    attributes = {f"langfuse.trace.{side}": trace.get(side) for side in ("input", "output")} | _shared(trace)
     raw = RawSpan(trace_id, "trace", trace.get("timestamp"), attributes, _resource(trace), root=True)
-    path = name_of(trace, "htmlPath", "html_path")
-    project = name_of(trace, "projectId", "project_id")
-    # An export does not name its host. `traces.url` gives a whole link.
-    link = path or (project and f"/project/{project}/traces/{trace_id}")
-    for record in read_span(raw, reading):
-        yield replace(record, url=link) if isinstance(record, Span) else record
+    project = name_of(trace, *_PROJECT)  # an export does not name its host: `traces.url` gives a whole link
+    url = name_of(trace, "htmlPath", "html_path") or (project and f"/project/{project}/traces/{trace_id}")
+    return [replace(each, url=url) if isinstance(each, Span) else each for each in read_span(raw, reading)]
 
 
-def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone: bool) -> list[Record]:
+def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone: bool) -> Iterator[Record]:
     kind = (name_of(step, "type") or "").lower()
-    output = fields_of(step.get("output"))
     attributes = {
-        **fields_of(fields_of(step.get("metadata")).get("attributes")),  # where it came by OpenTelemetry
+        **fields_of(step, "metadata", "attributes"),  # where it came by OpenTelemetry
         **_shared(step),
         "langfuse.observation.type": kind,
         "gen_ai.usage.input_tokens": fields_of(first(step, "usageDetails", "usage")).get("total"),
@@ -129,8 +113,9 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         "langfuse.observation.prompt.version": first(step, "promptVersion", "prompt_version"),
     }
     if kind == "generation":
-        attributes["gen_ai.output.messages"] = output.get("choices") or step.get("output")
+        attributes["gen_ai.output.messages"] = fields_of(step, "output").get("choices") or step.get("output")
     parent = name_of(step, "parentObservationId", "parent_observation_id")
+    status = name_of(step, "statusMessage", "status_message") or ""
     raw = RawSpan(
         trace_id=trace_id,
         span_id=name_of(step, "id"),
@@ -141,24 +126,17 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         end=first(step, "endTime", "end_time"),
         parent_id=parent,
         root=(parent is None or is_true(first(step, *_ROOT_MARKS))) and kind != "event",
-        error=name_of(step, "statusMessage", "status_message") or ""
-        if step.get("level") == "ERROR"
-        else None,
+        error=status if step.get("level") == "ERROR" else None,
     )
     # Beside its trace, a top-level observation is only a step: the trace's own input comes first.
-    return [
-        replace(record, root=alone and record.root, witness=max(record.witness, _below_root(kind)))
-        if isinstance(record, Span)
-        else record
-        for record in read_span(raw, reading)
-    ]
+    below_root = Witness.MODEL if kind == "generation" else Witness.AGENT
+    for record in read_span(raw, reading):
+        if isinstance(record, Span):
+            record = replace(record, root=alone and record.root, witness=max(record.witness, below_root))
+        yield record
 
 
-def _below_root(kind: str) -> Witness:
-    return Witness.MODEL if kind == "generation" else Witness.AGENT
-
-
-def _shared(fields: Fields) -> Fields:
+def _shared(fields: Fields) -> dict[str, str]:
     given = {
         "gen_ai.conversation.id": name_of(fields, "sessionId", "session_id"),
         "user.id": name_of(fields, "userId", "user_id"),
@@ -170,51 +148,35 @@ def _shared(fields: Fields) -> Fields:
 
 def _resource(fields: Fields) -> Fields:
     """What `context.keys` and `input.attributes` may name, and the version, which stands in for a release."""
-    metadata = fields_of(fields.get("metadata"))
-    name = first(fields, "traceName", "trace_name") or (None if "type" in fields else fields.get("name"))
-    return {**metadata, "name": name, "service.version": None if "type" in fields else fields.get("version")}
+    trace = {} if "type" in fields else fields  # an observation's name and version are its own
+    name = first(fields, "traceName", "trace_name") or trace.get("name")
+    return {**fields_of(fields, "metadata"), "name": name, "service.version": trace.get("version")}
 
 
-def _scored_trace(score: Fields) -> str | None:
-    subject = fields_of(score.get("subject"))
-    keys = ("id",) if subject.get("kind") == "trace" else _TRACE_ID
-    return name_of(score, *_TRACE_ID) or name_of(subject, *keys)
-
-
-def _scored_observation(score: Fields) -> str | None:
-    subject = fields_of(score.get("subject"))
-    named = name_of(subject, "id") if subject.get("kind") == "observation" else None
-    return named or name_of(score, "observationId", "observation_id")
+def _scored(score: Fields, kind: str, keys: tuple[str, ...]) -> str | None:
+    """Return the id of the trace or the observation that a score is about."""
+    subject = fields_of(score, "subject")
+    return name_of(score, *keys) or name_of(subject, *(["id"] if subject.get("kind") == kind else keys))
 
 
 def _score(score: Fields, trace_id: str | None, reading: Reading) -> Iterator[Record]:
-    name = name_of(score, "name") or "score"
-    value, label = score.get("value"), first(score, "stringValue", "string_value")
-    kind = first(score, "dataType", "data_type")
-    if kind in _PROSE_TYPES:
-        return
+    name, kind = name_of(score, "name") or "score", first(score, *_DATA_TYPE)
+    value, label = score.get("value"), first(score, *_LABEL)
     if kind == "CATEGORICAL":  # its number is an index, or 0. The third API has the label in its place
-        labelled = isinstance(value, str) and "stringValue" not in score and "string_value" not in score
-        value, label = None, value if labelled else label
+        value, label = None, value if isinstance(value, str) and score.keys().isdisjoint(_LABEL) else label
     elif kind == "BOOLEAN" and value in (0, 1):
         value = bool(value)
-    success = judge_score(name, value, reading.config.failure, label, reading.scales)
-    if success is None:
+    failure = reading.config.failure
+    if kind in _PROSE_TYPES or (success := judge_score(name, value, failure, label, reading.scales)) is None:
         return
     if trace_id is None:
         bare = score.keys().isdisjoint(("subject", *_TRACE_ID))
         cause = f"the score {name!r} names no trace" + (": ask the API for `fields=subject`" if bare else "")
         yield reading.reject(cause, {"id": score.get("id"), "name": name})
         return
-    if observation := _scored_observation(score):  # one step's score does not replace another's
-        name = f"{name} of {observation}"
-    yield LateScore(
-        id=derive_id(trace_id, name_of(score, "id"), _changed(score), name, success),
-        outcome_id=trace_id,
-        origin=reading.origin,
-        name=name,
-        success=success,
-    )
+    if observation := _scored(score, "observation", _OBSERVATION_ID):
+        name = f"{name} of {observation}"  # so that one step's score does not replace another's
+    yield late_score(trace_id, name, success, reading, name_of(score, "id"), _changed(score))
 
 
 def _changed(score: Fields) -> str:

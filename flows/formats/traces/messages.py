@@ -1,25 +1,19 @@
 """Chat messages in every vendor's shape, as a run's turns and steps."""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
-from openworld.flows.formats.traces.content import parts_of
+from openworld.flows.formats.traces.content import joined_text, parts_of
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.values import (
-    Fields,
-    decoded,
-    fields_of,
-    first,
-    name_of,
-    objects_of,
-    word_set,
-)
+from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
 
-_CALLS = word_set("tool_use tool_call tool-call server_tool_use mcp_tool_use function_call")
-_RESULTS = word_set("tool_result tool-result tool-error tool_call_response function_call_output")
-# The items of OpenAI's Responses that call a tool. Each may be answered by an item named NAME_output.
-_ITEM_CALLS = word_set(
-    """function_call custom_tool_call mcp_call web_search_call file_search_call code_interpreter_call
-    image_generation_call computer_call local_shell_call shell_call apply_patch_call tool_search_call"""
+_CALLS = {"tool_use", "tool_call", "tool-call", "server_tool_use", "mcp_tool_use", "function_call"}
+_RESULTS = {"tool_result", "tool-result", "tool-error", "tool_call_response", "function_call_output"}
+# The items of OpenAI's Responses that call a tool, or answer such a call.
+_TOOL_ITEM = re.compile(
+    r"(?:function|custom_tool|mcp|(?:web|file|tool)_search|code_interpreter|image_generation|computer"
+    r"|(?:local_)?shell|apply_patch)_call(?:_output)?"
 )
 _ARGUMENTS = ("arguments", "args", "input", "action", "actions", "queries", "code", "operation")
 _CALL_HOLDERS = ("tool_call", "function_call", "functionCall", "toolUse", "toolInvocation")
@@ -42,7 +36,7 @@ def read_messages(messages: object, run: Run | None = None) -> Run:
     run = run or Run()
     for message in _messages(messages):
         kind = name_of(message, "type") or ""
-        if kind in _ITEM_CALLS or kind.removesuffix("_output") in _ITEM_CALLS:
+        if kind and _TOOL_ITEM.fullmatch(kind):
             _read_item(message, kind, run)
         elif kind == "mcp_list_tools" and message.get("error"):
             run.result(None, tool=message.get("server_label"), error=message["error"])
@@ -57,10 +51,10 @@ def is_conversation(value: object) -> bool:
     )
 
 
-def _messages(value: object) -> Iterator[Fields]:
-    value = decoded(value)
-    for item in value if isinstance(value, list) else [value]:
-        for message in item if isinstance(item, list) and not _is_pair(item) else [item]:  # LangChain nests
+def _messages(given: object) -> Iterator[Fields]:
+    value = decoded(given)
+    for item in value if type(value) is list else [value]:
+        for message in item if type(item) is list and not _is_pair(item) else [item]:  # LangChain nests
             if fields := fields_of(message):
                 yield _unwrapped(fields)
             elif _is_pair(message):
@@ -74,13 +68,9 @@ def _is_pair(item: object) -> bool:
 def _unwrapped(message: Fields) -> Fields:
     """Open a choice, Gemini's candidate, OpenInference's `message`, and LangChain's ways to store one."""
     for key in ("message", "kwargs", "data", "content"):
-        if (
-            key in message
-            and isinstance(inner := message[key], dict)
-            and (key != "content" or "parts" in inner)
-        ):
+        if type(inner := message.get(key)) is dict and (key != "content" or "parts" in inner):
             path = message.get("id")
-            named = {"type": path[-1]} if isinstance(path, list) and path else {}
+            named = {"type": path[-1]} if type(path) is list and path else {}
             return {**message, key: None, **named, **inner}
     return message
 
@@ -94,7 +84,7 @@ def _role(message: Fields) -> str | None:
 
 def _read_item(item: Fields, kind: str, run: Run) -> None:
     id_, output = first(item, "call_id", "id"), item.get("output")
-    if kind in _ITEM_CALLS:
+    if kind.endswith("_call"):
         run.call(name_of(item, "name") or kind.removesuffix("_call"), first(item, *_ARGUMENTS), id_)
     failed = item.get("status") == "failed"
     if failed or "output" in item or item.get("error"):
@@ -112,23 +102,21 @@ def _read_message(message: Fields, role: str, run: Run) -> None:
     if role == "assistant":
         run.agent = name_of(message, "name", "agent", "agent_name") or run.agent
     say = run.user if role == "user" else run.assistant
+    before = len(run.turns), len(run.steps)
+    refusal = next((name_of(each, "refusal") for each in (message, *parts) if each.get("refusal")), None)
     # LangChain repeats Anthropic's calls in `tool_calls`, so those are used where there are any.
     listed = objects_of(first(message, "tool_calls", "toolCalls") or [message.get("function_call")])
-    before, words = (len(run.turns), len(run.steps)), list[Fields]()
-    for part in parts:
-        if _uses_tool(part):
-            say(words)
-            words = []
+    for uses_tool, group in groupby(parts, _uses_tool):
+        if not (uses_tool or refusal):
+            say(joined_text(group))
+        for part in group if uses_tool else ():
             if not _read_result(part, run) and not listed:
                 _read_call(part, run)
-        else:
-            words.append(part)
-    refusal = next((name_of(each, "refusal") for each in (message, *parts) if each.get("refusal")), None)
-    say(refusal or words)
+    say(refusal or "")
     for call in listed:
         _read_call(call, run)
-    logged = not content and any(isinstance(message.get(key), str) for key in _CONTENT_KEYS)
-    if role == "assistant" and logged and before == (len(run.turns), len(run.steps)):
+    is_blank = not content and any(isinstance(message.get(key), str) for key in _CONTENT_KEYS)
+    if role == "assistant" and is_blank and before == (len(run.turns), len(run.steps)):
         run.assistant("", keep_empty=True)
     run.stop("refusal" if refusal else name_of(message, *STOP_REASONS))
 

@@ -2,12 +2,14 @@
 
 import re
 from functools import lru_cache
-from typing import Any
+from itertools import filterfalse
+from typing import Any, TypeAlias
 
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import Fields, list_of
 
+NUMBERED_PROMPTS = frozenset({"gen_ai.prompt", "llm.input_messages"})
 EVALUATIONS = ("evaluations", "annotations", "trace.evaluations", "trace.annotations")  # OpenInference's
 _NUMBERED = re.compile(
     rf"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages|{'|'.join(EVALUATIONS)})\.(\d+)(\..*|)"
@@ -15,28 +17,38 @@ _NUMBERED = re.compile(
 _KEY_LENGTH = 150
 _OPEN_TRACES = 64  # whose last prompts are remembered
 
+_Item: TypeAlias = tuple[str, int]  # a list's name, and a place in it
+
 
 class Prompt:
-    """The last prompt of one trace, in each of the forms that it takes on the way to a run."""
+    """The last prompt of one trace: as numbered keys or as JSON, as a list of messages, and as a run."""
 
     def __init__(self) -> None:
-        self.run = Run()
-        self.was_read = False  # from the span in hand
-        self._messages: list[object] = []  # that `run` holds
+        self._numbered: dict[str, object] = {}
+        self._items: dict[_Item, object] = {}  # that those keys spell
         self._json, self._decoded = "", list[object]()
-        self._items: dict[tuple[str, int], tuple[Fields, object]] = {}  # each as flat keys, and nested
+        self._messages: list[object] = []  # that `run` holds
+        self.run = Run()
+        self.was_read = False  # from the current span
 
-    def lists(self, attributes: Fields) -> dict[str, list[object]]:
+    def numbered_lists(self, attributes: Fields) -> dict[str, list[object]]:
         """Return the lists that are spread over numbered keys, such as `gen_ai.prompt.0.role`."""
-        items: dict[tuple[str, int], dict[str, object]] = {}
-        for key, value in attributes.items():
-            if len(key) <= _KEY_LENGTH and (place := _place(key)):
-                items.setdefault(place[0], {})[place[1]] = value
+        extends = bool(self._numbered) and self._numbered.items() <= attributes.items()
+        added = _keys_by_item(attributes, self._numbered if extends else {})
+        if not (extends or added):
+            return {}
+        if not (extends and self._items.keys().isdisjoint(added)):
+            self._numbered, self._items = {}, {}
+            added = _keys_by_item(attributes, {})
+        items = dict(self._items)
+        for item, keys in added.items():
+            items[item] = _nested({path: attributes[key] for key, path in keys.items()})["item"]
+            if item[0] in NUMBERED_PROMPTS:
+                self._items[item] = items[item]
+                self._numbered |= {key: attributes[key] for key in keys}
         lists: dict[str, list[object]] = {}
-        for item, flat in sorted(items.items()):
-            if (known := self._items.get(item)) is None or known[0] != flat:
-                known = self._items[item] = flat, _nested(flat)["item"]
-            lists.setdefault(item[0], []).append(known[1])
+        for item in sorted(items):
+            lists.setdefault(item[0], []).append(items[item])
         return lists
 
     def decoded(self, given: object) -> object:
@@ -57,15 +69,24 @@ class Prompt:
 
 
 def prompt_of(trace_id: str | None, recent: dict[str | None, Prompt]) -> Prompt:
-    prompt = recent[trace_id] = recent.pop(trace_id) if trace_id in recent else Prompt()
+    prompt = recent[trace_id] = recent.pop(trace_id, None) or Prompt()
     if len(recent) > _OPEN_TRACES:
         del recent[next(iter(recent))]
     prompt.was_read = False
     return prompt
 
 
+def _keys_by_item(attributes: Fields, known: Fields) -> dict[_Item, dict[str, str]]:
+    """Return the numbered keys that are not `known`, each with its path within its item."""
+    items: dict[_Item, dict[str, str]] = {}
+    for key in filterfalse(known.__contains__, attributes):
+        if len(key) <= _KEY_LENGTH and (place := _place(key)):
+            items.setdefault(place[0], {})[key] = place[1]
+    return items
+
+
 @lru_cache(maxsize=4_096)
-def _place(key: str) -> tuple[tuple[str, int], str] | None:
+def _place(key: str) -> tuple[_Item, str] | None:
     found = _NUMBERED.fullmatch(key)
     return ((found[1], int(found[2])), f"item{found[3]}") if found else None
 

@@ -27,10 +27,10 @@ def read_otlp_protobuf(message: bytes, reading: Reading) -> list[Record]:
         logs = _decoded(LogsData, message)
         scopes = (scope for batch in logs.resource_logs for scope in batch.scope_logs) if logs else ()
         records = (log for scope in scopes for log in scope.log_records)
-        if not data or any(
+        has_events = any(
             log.time_unix_nano or log.observed_time_unix_nano or log.event_name for log in records
-        ):
-            data = logs
+        )
+        data = logs if has_events or not data else data
     if data is None:
         raise BadRecordError("not OTLP protobuf: it is damaged, cut short or of another kind")
     return sizes.bounded(otlp.read(_plain(data), reading), reading.most_records, reading.origin)
@@ -53,9 +53,7 @@ def _plain(message: Any) -> dict[str, object]:
         if field.message_type is None:
             plain[field.name] = value.hex() if isinstance(value, bytes) else value
         elif field.name == "attributes":
-            plain[field.name] = {
-                pair.key: pair.value.string_value or otlp.value_of(_plain(pair.value)) for pair in value
-            }
+            plain[field.name] = {p.key: p.value.string_value or otlp.value_of(_plain(p.value)) for p in value}
         else:
             plain[field.name] = _plain(value) if hasattr(value, "ListFields") else list(map(_plain, value))
     return plain
@@ -64,30 +62,25 @@ def _plain(message: Any) -> dict[str, object]:
 def _check_size(message: bytes, kind: Any) -> None:
     """The library limits a message's depth, and not its breadth. Raise `ValueError` if it is no message."""
     room, at = sizes.memory_budget(len(message)), 0
-    opened = [(len(message), _parts(kind))]  # each open message's end, and its fields that are messages
-    while opened:
-        end, parts = opened[-1]
-        if at >= end:
+    opened = [(len(message), kind)]  # each open message's end and type
+    while at < len(message):
+        while at >= opened[-1][0]:
             opened.pop()
-            continue
         tag, at = _varint(message, at)
-        part = None
-        if tag & 7 in (_VARINT, _DELIMITED):
-            length, at = _varint(message, at)
-            if tag & 7 == _DELIMITED and (part := parts.get(tag >> 3)):
-                opened.append((at + length, _parts(part)))
-            elif tag & 7 == _DELIMITED:
-                at += length
-        elif tag & 7 in _FIXED_BYTES:
-            at += _FIXED_BYTES[tag & 7]
-        else:
+        length, at = (_FIXED_BYTES[tag & 7], at) if tag & 7 in _FIXED_BYTES else _varint(message, at)
+        inner = tag & 7 == _DELIMITED and _inner_messages(opened[-1][1]).get(tag >> 3)
+        if inner:
+            opened.append((at + length, inner))
+        elif tag & 7 in (_DELIMITED, *_FIXED_BYTES):
+            at += length
+        elif tag & 7 != _VARINT:
             raise ValueError("OTLP has no field of this wire type")
-        if (room := room - (sizes.CONTAINER_BYTES if part else sizes.SCALAR_BYTES)) < 0:
+        if (room := room - (sizes.CONTAINER_BYTES if inner else sizes.SCALAR_BYTES)) < 0:
             raise sizes.too_many_values(len(message))
 
 
 @cache
-def _parts(kind: Any) -> dict[int, Any]:
+def _inner_messages(kind: Any) -> dict[int, Any]:
     return {field.number: field.message_type for field in kind.fields if field.message_type}
 
 

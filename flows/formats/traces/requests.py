@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from openworld.flows.formats.encodings import valid_text
+from openworld.flows.formats.traces.calls import joined_stream
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.streams import joined_stream
 from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, without_placeholders
 from openworld.operators.signals import people
 from openworld.operators.signals.conversation import current_request, last_answer
@@ -40,7 +40,7 @@ _NAMELESS = re.compile(rf"content={_STRING} additional_kwargs=")
 def request_in(given: object, witness: Witness, read: _Read = read_messages) -> tuple[str | None, Witness]:
     """Return the request in a step's input, and how reliable it is. `read` reads its messages."""
     text, named = _unwrap(given, _DEPTH, read)
-    text = valid_text((without_placeholders(text) or "")[:REQUEST_CHARACTERS])
+    text = (without_placeholders(text) or "")[:REQUEST_CHARACTERS]
     if not text:
         return None, Witness.STEP
     if not people.carries_request(text):
@@ -53,14 +53,14 @@ def unwrapped(given: object) -> object:
     if not isinstance(decoded(given), dict):
         return given
     text, named = _unwrap(given, _DEPTH, read_messages)
-    return valid_text(text) if text and named else given
+    return text if text and named else given
 
 
 def answer_in(output: object, depth: int = _DEPTH) -> str | None:
     """Return the answer in an output that is text, messages, or an object such as {"answer": "..."}."""
     value = joined_stream(output) or decoded(output)
     if isinstance(value, str):
-        return None if value == WITHHELD else valid_text(value.strip()) or None
+        return None if value == WITHHELD else value.strip() or None
     if is_conversation(value if isinstance(value, list) else [value]):
         run = read_messages(value)
         return last_answer(run.turns, len(run.steps))
@@ -84,8 +84,8 @@ def _unwrap(given: object, depth: int, read: _Read) -> tuple[str | None, bool]:
     if isinstance(value, dict):
         return _unwrap_fields(value, depth - 1, read)
     if isinstance(value, list):
-        found = (_unwrap(item, depth - 1, read_messages) for item in value)
-        return max(((text, False) for text, _ in found if text), key=_words, default=(None, False))
+        texts = filter(None, (_unwrap(item, depth - 1, read_messages)[0] for item in value))
+        return max(texts, key=lambda text: len(text.split()), default=None), False
     return (given, True) if isinstance(given, str) else (None, False)
 
 
@@ -96,10 +96,6 @@ def _unwrap_fields(fields: Fields, depth: int, read: _Read) -> tuple[str | None,
             return found
     others = [value for key, value in named.items() if not key.startswith(("system", "instructions"))]
     return (_unwrap(others[0], depth, read)[0], False) if len(others) == 1 else (None, False)
-
-
-def _words(found: tuple[str | None, bool]) -> int:
-    return len((found[0] or "").split())
 
 
 def _printed_messages(text: str) -> list[Fields]:
@@ -119,5 +115,5 @@ def _printed_messages(text: str) -> list[Fields]:
 
 def _unquoted(literal: str) -> str:
     with suppress(ValueError, SyntaxError):
-        return str(ast.literal_eval(literal))
+        return valid_text(str(ast.literal_eval(literal)))
     return literal[1:-1]

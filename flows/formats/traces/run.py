@@ -7,18 +7,16 @@ from msgspec.structs import replace
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.content import text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
-from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name, word_set
+from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name
 from openworld.operators.signals.conversation import follows_up
 from openworld.operators.signals.people import is_frustrated
 from openworld.schemas.outcome import MAX_STEPS, Role, Step, Turn
 from openworld.schemas.signals import RunSignal
 
 _REMEMBERED_KEYS = 100_000
-_TOKEN_PARTS = word_set(
-    """input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens prompt_tokens
+_TOKEN_PARTS = """input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens prompt_tokens
     completion_tokens total_prompt_tokens total_completion_tokens input output total_input_tokens
-    total_output_tokens tokens_sent tokens_received reasoning read write"""
-)
+    total_output_tokens tokens_sent tokens_received reasoning read write""".split()  # noqa: SIM905
 
 
 class Run:
@@ -54,14 +52,15 @@ class Run:
 
     def call(self, tool: object, arguments: object = None, id_: object = None) -> None:
         if name := short_name(tool):
-            if self._waiting and not self._calling:
+            has_spoken = self.turns and self.turns[-1].steps_before == len(self.steps)
+            if self.answered or has_spoken:  # a new round, so earlier calls with no id get no result
                 self._waiting = {place: each for place, each in self._waiting.items() if each}
             self._waiting[len(self.steps)] = short_name(id_)
             self._add(Step(name, arguments_text(arguments), agent=self.agent))
             self.error, self.stop_reason, self.answered = None, None, []
 
     def result(self, content: object, id_: object = None, tool: object = None, **flags: Any) -> None:
-        """Give a call its result. `flags` are those of `read_result`."""
+        """Give a call its result. `flags` are `failed`, `code` and `error`, as for `read_result`."""
         place = self._place_of(short_name(id_), short_name(tool))
         step = Step(short_name(tool), agent=self.agent) if place is None else self.steps[place]
         text, error = read_result(content, step.arguments, **flags)
@@ -79,8 +78,7 @@ class Run:
         given = fields_of(usage)
         total = first(given, "total_tokens", "totalTokens", "totalTokenCount", "total_token_count", "total")
         parts = [total] if total else map(given.get, _TOKEN_PARTS)
-        if tokens := sum(part for part in parts if type(part) is int):
-            self.tokens += tokens
+        self.tokens += sum(part for part in parts if type(part) is int)
 
     def last_said(self, role: Role) -> str | None:
         """Return the last turn, if it is this speaker's and no step has come since."""
@@ -89,11 +87,6 @@ class Run:
 
     def note(self, signal: RunSignal) -> None:
         self.about["signals"] = [signal]
-
-    @property
-    def _calling(self) -> bool:
-        """Calls that are made together follow one another, with nothing between them."""
-        return not self.answered and not (self.turns and self.turns[-1].steps_before == len(self.steps))
 
     def _say(self, role: Role, text: str) -> None:
         self.turns.append(Turn(role, text, len(self.steps)))
@@ -108,12 +101,10 @@ class Run:
 
     def _place_of(self, id_: str | None, tool: str | None) -> int | None:
         """A result names its call by id or by tool. Otherwise results come in the calls' order."""
-        fitting = (
-            place
-            for place, call in self._waiting.items()
-            if (call == id_ if call and id_ else tool in (None, self.steps[place].tool))
-        )
-        return next(fitting, None)
+        for place, call in self._waiting.items():
+            if call == id_ if call and id_ else tool in (None, self.steps[place].tool):
+                return place
+        return None
 
 
 class Session:

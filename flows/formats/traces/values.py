@@ -1,4 +1,7 @@
-"""Tolerant access to other tools' JSON: a value of the wrong type counts as absent."""
+"""Tolerant access to other tools' JSON: a value of the wrong type counts as absent.
+
+Documents have been through `load_json`, as has whatever is decoded here, so their text is valid Unicode.
+"""
 
 import ast
 import json
@@ -9,10 +12,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from openworld.flows.formats.encodings import valid_text
-from openworld.flows.formats.jsonl import fits
-from openworld.flows.formats.runs import read_attributes
-from openworld.schemas.config import Config
+from openworld.flows.formats.jsonl import fits, load_json
+from openworld.schemas.errors import BadRecordError
 
 Fields: TypeAlias = Mapping[str, Any]
 
@@ -31,23 +32,6 @@ _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV ce
 _GROWTH, _SMALL_BYTES = 24, 10_000
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state
-# The model that was asked for comes before the one that answered. A failed call names only the first,
-# and where the two are spelt differently, one spelling would seem to fail every time.
-_ATTRIBUTE_KEYS = {
-    "model": (
-        *("gen_ai.request.model", "llm.model_name", "ai.model.id", "langfuse.observation.model.name"),
-        *("model", "model_name", "gen_ai.response.model"),
-    ),
-    "provider": (
-        *("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider"),
-        "provider",
-    ),
-    "prompt": (
-        *("gen_ai.prompt.version", "llm.prompt_template.version", "langfuse.observation.prompt.version"),
-        *("prompt_version", "promptVersion"),
-    ),
-}
-_PROMPT_NAMES = ("gen_ai.prompt.name", "langfuse.observation.prompt.name", "prompt_name", "promptName")
 
 
 def decoded(value: object, depth: int = _ENCODINGS) -> Any:
@@ -59,32 +43,35 @@ def decoded(value: object, depth: int = _ENCODINGS) -> Any:
     try:
         return decoded(msgspec.json.decode(value), depth - 1)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        return _leniently(value)
+        return _decoded_leniently(value)
 
 
-def _leniently(text: str) -> Any:
+def _decoded_leniently(text: str) -> Any:
     """Some instrumentations record JSON with raw line ends or NaN, and others `str(messages)`."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text, strict=False)
+    with suppress(ValueError, RecursionError, BadRecordError):
+        return load_json(json.dumps(json.loads(text, strict=False)))
     if text.startswith(("{'", "[{'")) and len(text) <= _LITERAL_CHARACTERS:
-        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            return json.loads(json.dumps(ast.literal_eval(text), default=str))
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError, BadRecordError):
+            return load_json(json.dumps(ast.literal_eval(text), default=str))
     return text
 
 
 def without_placeholders(text: str | None) -> str | None:
     """Return what a person or an agent wrote, or None if a tool's placeholders are all that there is."""
-    text = _MEDIA.sub("", text or "").strip()
+    text = (_MEDIA.sub("", text) if text and "@@@" in text else text or "").strip()
     return text if text and not all(map(_PLACEHOLDER.fullmatch, text.split("\n"))) else None
 
 
-def fields_of(value: object) -> Fields:
+def fields_of(value: object, *path: str) -> Fields:
+    """Return the object that a value is, or the one that it holds under these nested keys."""
     value = decoded(value) if type(value) is str else value
-    return value if type(value) is dict else {}
+    if type(value) is not dict:
+        return {}
+    return fields_of(value.get(path[0]), *path[1:]) if path else value
 
 
 def list_of(value: object) -> list[Any]:
-    value = decoded(value) if isinstance(value, str) else value
+    value = decoded(value) if type(value) is str else value
     return value if isinstance(value, list) else []
 
 
@@ -109,37 +96,16 @@ def name_of(fields: Fields, *keys: str) -> str | None:
 
 
 def short_name(value: object) -> str | None:
-    """Return a string or a whole number as short and valid text."""
+    """Return a string or a whole number as short text."""
     if type(value) is str:
-        return valid_text(value.strip()[:_NAME_CHARACTERS]) or None
+        return value.strip()[:_NAME_CHARACTERS] or None
     return short_name(str(value)) if type(value) is int else None
 
 
-def merged(*layers: Fields) -> Fields:
+def merged(*layers: Fields) -> dict[str, Any]:
     return {key: value for layer in layers for key, value in layer.items() if value is not None}
 
 
 def is_true(value: object) -> bool:
     """A table's cell spells it out."""
     return value is True or (isinstance(value, str) and value.lower() == "true")
-
-
-def context_of(usual: Mapping[str, str | None], others: Fields, config: Config) -> dict[str, str] | None:
-    """Return the usual keys or, when `context.keys` is set, those keys from among all that are given."""
-    keys = config.context.keys
-    chosen = usual if keys is None else {key: usual.get(key) or name_of(others, key) for key in keys}
-    return {key: value for key, value in chosen.items() if value} or None
-
-
-def attributes_of(fields: Fields, config: Config, *, usual: bool = True) -> dict[str, str] | None:
-    """Return the attributes that `input.attributes` names and, if `usual`, the model, provider and prompt."""
-    found = {name: first(fields, *keys) for name, keys in _ATTRIBUTE_KEYS.items()} if usual else {}
-    if usual and isinstance(name := first(fields, *_PROMPT_NAMES), str):
-        found["prompt"] = name if found["prompt"] is None else f"{name}:{found['prompt']}"
-    for key in config.input.attributes:
-        found[key] = fields.get(key, found.get(key))
-    return read_attributes(found)
-
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())

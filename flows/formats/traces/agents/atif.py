@@ -7,7 +7,7 @@ from pathlib import PurePath
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.content import task_in, text_of
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.scores import read_verdict, verdict_of
+from openworld.flows.formats.traces.scores import benchmark_verdict, read_verdict
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
 from openworld.schemas.records import Record
 
@@ -21,12 +21,12 @@ def matches(document: Fields) -> bool:
 
 def read(document: Fields, reading: Reading) -> Iterator[Run | Record]:
     if "steps" not in document:  # a trial's result, or a job's totals
-        rewards = fields_of(fields_of(document.get("verifier_result")).get("rewards"))
+        rewards = fields_of(document, "verifier_result", "rewards")
         verdict = read_verdict(rewards, reading.config.failure, reading.scales)
         if verdict is not None or document.get("exception_info"):
-            yield verdict_of(name_of(document, "trial_name"), bool(verdict), reading)
+            yield benchmark_verdict(name_of(document, "trial_name"), bool(verdict), reading)
         return
-    agent, path = fields_of(document.get("agent")), PurePath(reading.origin.source)
+    agent, path = fields_of(document, "agent"), PurePath(reading.origin.source)
     trial = path.parent.parent.name if path.match("agent/trajectory*.json") else None
     times = [step["timestamp"] for step in objects_of(document.get("steps")) if step.get("timestamp")]
     run = Run(
@@ -46,7 +46,7 @@ def _take_steps(trajectory: Fields, run: Run, *, is_main: bool) -> None:
     listed = objects_of(trajectory.get("subagent_trajectories"))
     helpers = {name_of(each, "trajectory_id"): each for each in listed}
     for step in objects_of(trajectory.get("steps")):
-        run.agent, said = name_of(fields_of(trajectory.get("agent")), "name"), text_of(step.get("message"))
+        run.agent, said = name_of(fields_of(trajectory, "agent"), "name"), text_of(step.get("message"))
         if step.get("source") == "user" and is_main and not (run.turns and step.get("is_copied_context")):
             run.user(task_in(said))
         elif step.get("source") == "agent" and not step.get("is_copied_context"):
@@ -60,7 +60,7 @@ def _take_steps(trajectory: Fields, run: Run, *, is_main: bool) -> None:
 def _take_calls(step: Fields, said: str, run: Run) -> list[Fields]:
     """Return their results."""
     calls = objects_of(step.get("tool_calls"))
-    results = objects_of(fields_of(step.get("observation")).get("results"))
+    results = objects_of(fields_of(step, "observation").get("results"))
     for call in calls:
         run.call(call.get("function_name"), call.get("arguments"), call.get("tool_call_id"))
     if results and not calls:  # the model wrote its command as text
@@ -68,7 +68,6 @@ def _take_calls(step: Fields, said: str, run: Run) -> list[Fields]:
     for result in results:
         extra = fields_of(result.get("extra") or step.get("extra"))
         failed = first(extra, "is_error", "tool_result_is_error") is True or None
-        run.result(
-            result.get("content"), result.get("source_call_id"), failed=failed, code=extra.get("exit_code")
-        )
+        call, code = result.get("source_call_id"), extra.get("exit_code")
+        run.result(result.get("content"), call, failed=failed, code=code)
     return results

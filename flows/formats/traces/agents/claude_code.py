@@ -5,12 +5,12 @@ import re
 from openworld.flows.formats.traces.content import parts_of, text_of
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run, Session
-from openworld.flows.formats.traces.values import Fields, fields_of, name_of, word_set
+from openworld.flows.formats.traces.values import Fields, fields_of, name_of
 from openworld.schemas.outcome import Role
 
 # A session may start with these, and some files hold nothing else.
-_OWN_TYPES = word_set(
-    "file-history-snapshot queue-operation custom-title ai-title last-prompt permission-mode agent-setting"
+_OWN_TYPES = re.compile(
+    "file-history-snapshot|queue-operation|custom-title|ai-title|last-prompt|permission-mode|agent-setting"
 )
 # A subagent's lines, and what the tool writes in the person's name.
 _NOT_THE_PERSON = ("isSidechain", "isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
@@ -22,6 +22,7 @@ _OWN_TAGS = re.compile(
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+(?:<(?!/?command-)[^<]*+)*+)")
 _INTERRUPTED = "[Request interrupted by user"
 _DECLINED = "The user doesn't want to "  # how a result starts when the person turns a call down
+_NOTICE = "<task-notification>"
 _NO_MODEL = "<synthetic>"  # the tool wrote this answer itself
 
 
@@ -30,16 +31,14 @@ def starts(line: Fields) -> bool:
     if keys >= {"type", "uuid", "sessionId", "cwd"} or keys >= {"type", "summary", "leafUuid"}:
         return True
     linked = "parentUuid" in keys and not keys.isdisjoint(("isSidechain", "logicalParentUuid", "sessionId"))
-    return linked or name_of(line, "type") in _OWN_TYPES
+    return linked or bool(_OWN_TYPES.fullmatch(name_of(line, "type") or ""))
 
 
 def take(line: Fields, session: Session) -> None:
-    if any(map(line.get, _NOT_THE_PERSON)) or not session.is_new(
-        name_of(line, "uuid"), text_of(line.get("type"))
-    ):
+    kind, message = name_of(line, "type"), fields_of(line, "message")
+    if any(map(line.get, _NOT_THE_PERSON)) or not session.is_new(name_of(line, "uuid"), kind):
         return
-    kind, message = line.get("type"), fields_of(line.get("message"))
-    attachment = fields_of(line.get("attachment"))
+    attachment = fields_of(line, "attachment")
     if attachment.get("type") == "queued_command" and attachment.get("commandMode") in (None, "prompt"):
         kind, message = "user", {"content": attachment.get("prompt")}  # typed while the agent worked
     results = [part for part in parts_of(message.get("content")) if part.get("type") == "tool_result"]
@@ -73,10 +72,8 @@ def _take_answer(line: Fields, message: Fields, session: Session) -> None:
 
 def _take_result(part: Fields, session: Session) -> None:
     """Only its flag makes a result an error: a file that was read may well start with "Error:"."""
-    text, failed = (
-        re.sub(r"</?tool_use_error>", "", text_of(part.get("content"))),
-        part.get("is_error") is True,
-    )
+    text = re.sub(r"</?tool_use_error>", "", text_of(part.get("content")))
+    failed = part.get("is_error") is True
     declined = failed and text.startswith((_DECLINED, _INTERRUPTED))
     session.run.result(text, part.get("tool_use_id"), failed=failed and not declined)
     session.ended = False
@@ -88,24 +85,20 @@ def _take_typed(line: Fields, given: str, session: Session) -> None:
     run = session.run
     if given.startswith("<local-command-std") and run.about.get("command"):  # the tool itself has answered
         session.run = Run()
-    if fields_of(line.get("origin")).get("kind") not in (None, "human") or given.startswith(
-        "<task-notification>"
-    ):
+    if fields_of(line, "origin").get("kind") not in (None, "human") or given.startswith(_NOTICE):
         # The reply to a notice is no answer to the person, who has had one.
         run.about["response"] = run.about.get("response") or run.last_said(Role.ASSISTANT)
         return
     text = _OWN_TAGS.sub("", given).strip()
     if command := text.startswith("<command-"):
         text = " ".join(_COMMAND.findall(text))
-    fork = fields_of(line.get("forkedFrom"))  # a copied request keeps its first id, and so is a repeat
-    session_id = fork.get("sessionId") or line.get("sessionId")
+    fork = fields_of(line, "forkedFrom")  # a copied request keeps its first id, and so is a repeat
+    is_other_file = run.about.get("file_session") != line.get("sessionId")
     session.typed(
         text,
-        anew=command
-        or bool(run.about.get("command"))
-        or run.about.get("file_session") != line.get("sessionId"),
+        anew=command or bool(run.about.get("command")) or is_other_file,
         id=fork.get("messageUuid") or line.get("uuid"),
-        session_id=session_id,
+        session_id=fork.get("sessionId") or line.get("sessionId"),
         file_session=line.get("sessionId"),
         release=line.get("version"),
         command=command,

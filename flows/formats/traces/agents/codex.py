@@ -1,7 +1,8 @@
 """Codex CLI's rollout files. What is said comes twice: as an event, and as an item of OpenAI's Responses."""
 
-from openworld.flows.formats.traces.content import error_text, parts_of, text_of
+from openworld.flows.formats.traces.content import parts_of, text_of
 from openworld.flows.formats.traces.messages import read_messages
+from openworld.flows.formats.traces.results import error_text
 from openworld.flows.formats.traces.run import Session
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of
 from openworld.schemas.outcome import Role
@@ -16,10 +17,10 @@ def starts(line: Fields) -> bool:
 
 
 def take(line: Fields, session: Session) -> None:
-    item, about = fields_of(line.get("payload")) or line, session.about
+    item, about = fields_of(line, "payload") or line, session.about
     kind = item.get("type") or line.get("type")
     if kind == "session_meta" or (kind is None and "instructions" in item):
-        about.setdefault("subagent", "subagent" in fields_of(item.get("source")))
+        about.setdefault("subagent", "subagent" in fields_of(item, "source"))
         about |= {"session_id": item.get("id"), "timestamp": item.get("timestamp"), "cwd": item.get("cwd")}
         about |= {"release": item.get("cli_version"), "provider": item.get("model_provider")}
     elif about.get("subagent"):  # it was briefed by the agent, and its file repeats its parent's
@@ -39,10 +40,10 @@ def take(line: Fields, session: Session) -> None:
 
 
 def _take_event(event: Fields, session: Session) -> None:
-    kind, run, usage = event.get("type"), session.run, fields_of(event.get("info"))
+    kind, run, usage = event.get("type"), session.run, fields_of(event, "info")
     if kind == "agent_message" and text_of(event.get("message")) != run.last_said(Role.ASSISTANT):
         run.assistant(event.get("message"))
-    elif usage and session.is_new(name_of(fields_of(usage.get("total_token_usage")), "total_tokens")):
+    elif usage and session.is_new(name_of(fields_of(usage, "total_token_usage"), "total_tokens")):
         run.count(usage.get("last_token_usage"))
     elif kind in ("task_complete", "turn_complete", "turn_aborted", "error"):
         session.about.pop("id", None)

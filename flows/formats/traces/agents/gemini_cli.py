@@ -27,7 +27,7 @@ def take(line: Fields, session: Session) -> None:
     if "projectHash" in line:
         session.about |= {"session_id": line.get("sessionId"), "subagent": line.get("kind") == "subagent"}
     if not session.about.get("subagent"):
-        for message in objects_of((fields_of(line.get("$set")) or line).get("messages")) or [line]:
+        for message in objects_of((fields_of(line, "$set") or line).get("messages")) or [line]:
             _take_message(message, session)
 
 
@@ -56,7 +56,7 @@ def _take_call(call: Fields, key: tuple[str | None, ...], session: Session) -> N
         session.run.call(call.get("name"), call.get("args"), call.get("id"))
     if (status := call.get("status")) in ("success", "error", "cancelled") and session.is_new("result", *key):
         part = fields_of(parts_of(call.get("result") or None)[0].get("functionResponse"))
-        response = fields_of(part.get("response"))
+        response = fields_of(part, "response")
         output = first(response, "output", "error") or response or first(call, "result", "resultDisplay")
         # A command that exits with an error code is still a success to Gemini CLI.
         failed = status == "error" or (None if call.get("name") == "run_shell_command" else False)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.traces.content import text_of
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
@@ -27,73 +28,63 @@ def matches(document: Fields) -> bool:
 
 
 def read(document: Fields, reading: Reading) -> Iterator[Run]:
-    spec, samples = fields_of(document.get("eval")), objects_of(document.get("samples"))
+    spec, samples = fields_of(document, "eval"), objects_of(document.get("samples"))
     if not samples:
         raise BadRecordError("the Inspect AI log holds no samples")
     return (_run(sample, spec, reading) for sample in samples)
 
 
 def _run(sample: Fields, spec: Fields, reading: Reading) -> Run:
-    config = reading.config
-    attachments, output = fields_of(sample.get("attachments")), fields_of(sample.get("output"))
-    given = _resolved(sample.get("input"), attachments)
-    asked: list[Fields] = (
-        [{"role": "user", "content": given}] if isinstance(given, str) else objects_of(given)
+    config, attachments, output = (
+        reading.config,
+        fields_of(sample, "attachments"),
+        fields_of(sample, "output"),
     )
-    messages = _resolved(objects_of(sample.get("messages")), attachments) or asked
+    given = _resolved(sample.get("input"), attachments)
+    asked = objects_of([{"role": "user", "content": given}] if isinstance(given, str) else given)
+    question = next((each.get("content") for each in reversed(asked) if each.get("role") == "user"), None)
     first_event = next(iter(objects_of(sample.get("events"))), {})
-    last_choice = next(iter(objects_of(output.get("choices"))), {})
-    error = sample.get("error") or output.get("error")
-    metadata = {**fields_of(spec.get("metadata")), **fields_of(sample.get("metadata"))}
+    metadata = {**fields_of(spec, "metadata"), **fields_of(sample, "metadata")}
     wanted = (*(config.context.keys or ()), *config.input.attributes)  # the rest may look like a verdict
-    verdicts = {
-        judge_score(*score, config.failure, None, reading.scales, evaluation=True)
-        for score in _scores(sample)
-    } - {None}
-    about = {
-        "part": f"sample {name_of(sample, 'id')}, epoch {name_of(sample, 'epoch')}",
-        "id": _id(sample, spec),
-        "time": first(sample, "started_at") or first_event.get("timestamp") or spec.get("created"),
-        # The dataset's own words: a solver may put them in a template, or after examples.
-        "question": _question(asked),
-        "success": all(verdicts) if verdicts else None,
-        "error": error,
-        "stop_reason": last_choice.get("stop_reason"),
-        "signals": [RunSignal.GAVE_UP] if sample.get("limit") else None,
-        "release": name_of(fields_of(spec.get("revision")), "commit"),
-        "model": name_of(spec, "model") or name_of(output, "model"),
-        "attributes": {"task": name_of(spec, "task")},
-        "task": name_of(spec, "task"),
-        "metadata": {key: metadata.get(key) for key in wanted},
-        "seconds": sample.get("total_time"),
-    }
+    run = Run(
+        part=f"sample {name_of(sample, 'id')}, epoch {name_of(sample, 'epoch')}",
+        id=_id(sample, spec),
+        time=first(sample, "started_at") or first_event.get("timestamp") or spec.get("created"),
+        question=text_of(question),  # the dataset's own words, which a solver may put in a template
+        release=name_of(fields_of(spec, "revision"), "commit"),
+        model=name_of(spec, "model") or name_of(output, "model"),
+        attributes={"task": name_of(spec, "task")},
+        task=name_of(spec, "task"),
+        metadata={key: metadata.get(key) for key in wanted},
+        seconds=sample.get("total_time"),
+    )
     if sample.get("invalidation"):  # a person has ruled that it says nothing of the agent
-        return Run(**about | dict.fromkeys(("success", "error", "stop_reason", "signals")))
-    run = read_messages(messages, Run(**about))
-    for usage in fields_of(sample.get("model_usage")).values():
+        return run
+    verdicts = {
+        judge_score(*s, config.failure, None, reading.scales, evaluation=True) for s in _scores(sample)
+    }
+    run.about |= {
+        "success": None if verdicts <= {None} else False not in verdicts,
+        "error": sample.get("error") or output.get("error"),
+        "stop_reason": next(iter(objects_of(output.get("choices"))), {}).get("stop_reason"),
+        "signals": [RunSignal.GAVE_UP] if sample.get("limit") else None,
+    }
+    for usage in fields_of(sample, "model_usage").values():
         run.count(usage)
-    return run
+    return read_messages(_resolved(objects_of(sample.get("messages")), attachments) or asked, run)
 
 
 def _id(sample: Fields, spec: Fields) -> str:
     """A retry copies finished samples into a new run of the same task. Only those keep their `uuid`."""
     run = name_of(sample, "uuid") or name_of(spec, "run_id") or as_bytes(sample).decode()
     digest = derive_id(run, *(name_of(spec, key) for key in ("task_id", "task", "model")))
-    return "/".join(
-        filter(None, (name_of(spec, "task"), name_of(sample, "id"), name_of(sample, "epoch"), digest))
-    )
-
-
-def _question(asked: list[Fields]) -> str | None:
-    content = next((each.get("content") for each in reversed(asked) if each.get("role") == "user"), None)
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in objects_of(content) if isinstance(part.get("text"), str))
+    names = name_of(spec, "task"), name_of(sample, "id"), name_of(sample, "epoch"), digest
+    return "/".join(filter(None, names))
 
 
 def _scores(sample: Fields) -> Iterator[tuple[str, object]]:
     """A scorer gives one value, or several by name. The first logs had a single `score`."""
-    for scorer, score in (fields_of(sample.get("scores")) or {"score": sample.get("score")}).items():
+    for scorer, score in (fields_of(sample, "scores") or {"score": sample.get("score")}).items():
         given = fields_of(score).get("value")
         for name, value in given.items() if isinstance(given, dict) else [(scorer, given)]:
             yield name, _GRADES.get(value, value) if isinstance(value, str) else value

@@ -1,33 +1,24 @@
 """OpenHands' events, of the application and of its SDK: as a trajectory, or in an evaluation's output."""
 
+import re
 from collections.abc import Iterator
 
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.content import task_in, text_of
 from openworld.flows.formats.traces.run import Run, Session
-from openworld.flows.formats.traces.values import (
-    Fields,
-    fields_of,
-    first,
-    list_of,
-    merged,
-    name_of,
-    objects_of,
-    word_set,
-)
+from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, merged, name_of
 
 # Actions that are no call of a tool.
-_OWN_ACTIONS = word_set("system recall change_agent_state condensation condensation_request null")
-_BOOKKEEPING = word_set("thought kind confirmation_state security_risk impl_source translated_ipython_code")
+_OWN_ACTIONS = ("system", "recall", "change_agent_state", "condensation", "condensation_request", "null")
+_BOOKKEEPING = re.compile("thought|kind|confirmation_state|security_risk|impl_source|translated_ipython_code")
 _NUDGE = "Please continue"  # how an evaluation answers in the person's name
 
 
 def starts(event: Fields) -> bool:
     keys = event.keys()
     of_application = keys >= {"action", "args"} or keys >= {"observation", "extras"}
-    return keys >= {"id", "source", "timestamp"} and (
-        of_application or str(event.get("kind")).endswith("Event")
-    )
+    of_sdk = str(event.get("kind")).endswith("Event")
+    return keys >= {"id", "source", "timestamp"} and (of_application or of_sdk)
 
 
 def matches(document: Fields) -> bool:
@@ -42,9 +33,9 @@ def read(document: Fields, reading: Reading) -> Iterator[Run]:
     for event in events:
         if _said(event, "user") is None or not session.runs:
             take(event, session)
-    run, result = session.run, fields_of(document.get("test_result"))
+    run, result = session.run, fields_of(document, "test_result")
     report = fields_of(document.get("report") or result.get("report")) or result
-    model = fields_of(first(fields_of(document.get("metadata")), "llm_config", "llm")).get("model")
+    model = fields_of(first(fields_of(document, "metadata"), "llm_config", "llm")).get("model")
     found = {"model": model, "release": model, "success": report.get("resolved")}
     found["timestamp"] = events[0].get("timestamp") if events else None
     run.about = {**merged(run.about, found, document), "id": first(document, "instance_id", "id")}
@@ -67,27 +58,24 @@ def take(event: Fields, session: Session) -> None:
 
 
 def _take_action(event: Fields, session: Session) -> None:
-    run, metadata = session.run, fields_of(event.get("tool_call_metadata"))
-    given, reply = fields_of(first(event, "args", "action")), fields_of(metadata.get("model_response"))
+    run, metadata = session.run, fields_of(event, "tool_call_metadata")
+    given, reply = fields_of(first(event, "args", "action")), fields_of(metadata, "model_response")
     tool = name_of({**metadata, **event}, "tool_name", "function_name", "action")
     session.ended = tool == "finish"
     if session.ended:
-        run.assistant(
-            first(
-                {**given, **fields_of(given.get("outputs"))}, "final_thought", "message", "content", "thought"
-            )
-        )
+        closing = {**given, **fields_of(given, "outputs")}
+        run.assistant(first(closing, "final_thought", "message", "content", "thought"))
     else:
         run.assistant(None if tool == "think" else first({**given, **event}, "thought"))
-        arguments = {key: value for key, value in given.items() if value and key not in _BOOKKEEPING}
-        run.call(tool, fields_of(event.get("tool_call")).get("arguments") or arguments, event.get("id"))
+        arguments = {key: value for key, value in given.items() if value and not _BOOKKEEPING.fullmatch(key)}
+        run.call(tool, fields_of(event, "tool_call").get("arguments") or arguments, event.get("id"))
     if reply and session.is_new(name_of(reply, "id")):
         run.about["model"] = reply.get("model")
         run.count(reply.get("usage"))
 
 
 def _take_observation(event: Fields, session: Session) -> None:
-    run, extras = session.run, fields_of(event.get("extras"))
+    run, extras = session.run, fields_of(event, "extras")
     kind = name_of(event, "kind", "observation")
     if kind in ("UserRejectObservation", "user_rejected"):
         session.interrupted()
@@ -97,7 +85,7 @@ def _take_observation(event: Fields, session: Session) -> None:
         if event.get("tool_name") != "finish":
             run.result(event.get("observation"), event.get("action_id"), error=event.get("error"))
     elif event.get("observation") not in (None, "null", "recall", "agent_state_changed"):
-        code = first({**extras, **fields_of(extras.get("metadata"))}, "exit_code")  # -1 while it runs
+        code = first({**extras, **fields_of(extras, "metadata")}, "exit_code")  # -1 while it runs
         failed = kind == "error" or extras.get("error") is True or None
         run.result(event.get("content"), event.get("cause"), failed=failed, code=None if code == -1 else code)
 
@@ -105,7 +93,8 @@ def _take_observation(event: Fields, session: Session) -> None:
 def _events(document: Fields) -> list[Fields]:
     """The first releases paired each action with its observation."""
     items = list_of(first(document, "history", "events", "trajectory"))
-    return objects_of([event for item in items for event in (item if isinstance(item, list) else [item])])
+    events = (event for item in items for event in (item if isinstance(item, list) else [item]))
+    return [event for event in events if isinstance(event, dict)]
 
 
 def _said(event: Fields, source: str) -> str | None:

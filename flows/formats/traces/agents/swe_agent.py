@@ -8,37 +8,27 @@ from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.content import task_in, text_of
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.values import (
-    Fields,
-    fields_of,
-    first,
-    merged,
-    name_of,
-    objects_of,
-    word_set,
-)
+from openworld.flows.formats.traces.values import Fields, fields_of, first, merged, name_of, objects_of
 from openworld.schemas.signals import RunSignal
 
 _COMMAND = re.compile(r"```(?:mswea_bash_command|bash)\s*\n(.*?)\n```", re.DOTALL)
 _GAVE_UP = re.compile(r"exit_(?:cost|context|forfeit|format|total)|early_exit|LimitsExceeded|TimeExceeded")
-_OWN_TOOLS = word_set(
-    """open goto create edit insert submit scroll_up scroll_down find_file search_dir search_file filemap
-    str_replace_editor set_cursors decompile disassemble connect_start connect_sendline exit_forfeit"""
-)
+_OWN_TOOLS = """open goto create edit insert submit scroll_up scroll_down find_file search_dir search_file
+    filemap str_replace_editor set_cursors decompile disassemble connect_start connect_sendline
+    exit_forfeit""".split()  # noqa: SIM905
 
 
 def matches(document: Fields) -> bool:
     if str(document.get("trajectory_format")).startswith("mini-swe-agent"):
         return True
     marked = any(message.keys() >= {"role", "agent"} for message in objects_of(document.get("history"))[:1])
-    return marked or (
-        "exit_status" in fields_of(document.get("info")) and bool(first(document, "history", "messages"))
-    )
+    has_ended = "exit_status" in fields_of(document, "info")
+    return marked or (has_ended and bool(first(document, "history", "messages")))
 
 
 def read(document: Fields, reading: Reading) -> Iterator[Run]:
-    info, settings = fields_of(document.get("info")), fields_of(document.get("replay_config"))
-    model = fields_of(fields_of(first(info, "config") or settings.get("agent")).get("model"))
+    info = fields_of(document, "info")
+    model = fields_of(info, "config", "model") or fields_of(document, "replay_config", "agent", "model")
     run = Run(**merged(_place(reading), {"model": first(model, "model_name", "name")}, document))
     run.about["id"] = first(document, "instance_id") or run.about.get("id")
     run.count(info.get("model_stats"))
@@ -65,8 +55,8 @@ def _place(reading: Reading) -> Fields:
 
 
 def _take(message: Fields, run: Run) -> None:
-    extra, content = fields_of(message.get("extra")), message.get("content")
-    reply = fields_of(extra.get("response"))
+    extra, content = fields_of(message, "extra"), message.get("content")
+    reply = fields_of(extra, "response")
     run.count(reply.get("usage") or message.get("usage"))
     run.about["timestamp"] = run.about.get("timestamp") or extra.get("timestamp") or reply.get("created")
     if not run.turns:

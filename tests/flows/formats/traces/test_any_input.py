@@ -1,6 +1,7 @@
 """No input crashes a reader: whatever is wrong becomes a reject."""
 
 import copy
+import json
 from contextlib import suppress
 
 import msgspec
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from openworld.flows.formats import Reading
+from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.traces import (
     READERS,
@@ -85,7 +87,8 @@ def check(records):
         assert result.text.strip() if isinstance(result, Outcome) else result.cause
 
 
-def read_as_every_format(document):
+def read_as_every_format(given):
+    document = load_json(json.dumps(given))
     assert recognise(document) in (None, *READERS)
     for name in READERS:
         with suppress(BadRecordError):

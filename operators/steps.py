@@ -20,8 +20,17 @@ from msgspec.structs import replace
 from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import Detector
 from openworld.operators.context.state import DetectorState
-from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
-from openworld.operators.join.routing import ForContext, Merger, Ordered, Ticketed, by_context, split
+from openworld.operators.join.join import TICK_SECONDS, Join, JoinState
+from openworld.operators.join.routing import (
+    Arrival,
+    ForContext,
+    Joined,
+    Merger,
+    Ordered,
+    Ticketed,
+    by_context,
+    split,
+)
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import DistillerState

@@ -1,11 +1,10 @@
 """Limits the number of contexts, and notices a `context` or a `session_id` that hides every gap."""
 
 import json
-from collections.abc import Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from openworld.operators.join.stubs import Stub
+from openworld.operators.join.routing import Stub
 from openworld.operators.state.seen import digest
 from openworld.operators.text.words import shorten
 from openworld.schemas.gap import MIN_SESSIONS
@@ -24,77 +23,67 @@ class _Sessions(Struct, array_like=True):
 
 class ContextsState(Struct):
     records: int = 0
-    sessions: dict[str, _Sessions | None] = field(default_factory=dict)  # by context. None once it has enough
-    values: dict[str, set[int]] = field(default_factory=dict)  # the digests of each key's values
+    sessions: dict[str, _Sessions | None] = {}  # by context. None once it has enough
+    values: dict[str, set[int]] = {}  # the digests of each key's values
 
 
 class Contexts:
     def __init__(self, state: ContextsState, limit: int) -> None:
-        self.state = state
-        self._limit = limit
-        self._narrow: dict[str, Mapping[str, str]] = {}  # this run's contexts with too few sessions
+        self.state, self._limit, self._records_before = state, limit, state.records
+        self._narrow: dict[str, Stub] = {}  # an outcome of each of this run's contexts with too few sessions
         self._warnings: dict[str, str] = {}  # a run gives one of each kind
         self._given = 0
-        self._has_read = False
-
-    def has_no_room(self, context_hash: str) -> bool:
-        return len(self.state.sessions) >= self._limit and context_hash not in self.state.sessions
 
     def refusal(self, outcome: Stub) -> str | None:
         """Count an outcome, or return why its context cannot be added."""
-        state, self._has_read = self.state, True
-        if outcome.context_hash not in state.sessions:
-            if self.has_no_room(outcome.context_hash):
+        state = self.state
+        if is_new := outcome.context_hash not in state.sessions:
+            if len(state.sessions) >= self._limit:
                 cause = f"the state has {self._limit:,} contexts, the most that limits.contexts allows"
-                remedy = f"{self._remedy()}. Otherwise raise the limit"
-                self._warnings.setdefault(
-                    "limit", f"Outcomes of new contexts are rejected: {cause}. {remedy}."
-                )
-                return f"{cause}. {remedy}"
+                cause += f". {self._remedy()}. Otherwise raise the limit"
+                self._warnings.setdefault("limit", f"Outcomes of new contexts are rejected: {cause}.")
+                return cause
             state.sessions[outcome.context_hash] = _Sessions()
             for key, value in outcome.context.items():
                 state.values.setdefault(key, set()).add(digest(value))
         state.records += 1
-        self._count_session(outcome)
-        self._review_contexts(running=True)
+        if sessions := state.sessions[outcome.context_hash]:
+            self._count_session(outcome, sessions)
+        if is_new:
+            self._review_contexts(running=True)
         return None
 
     def review(self) -> None:
         """Call this at the end of a run."""
-        if self._has_read:
+        if self.state.records > self._records_before:
             self._review_contexts(running=False)
-        for context_hash in self._narrow:
-            self._review_sessions(context_hash, running=False)
+        for outcome in self._narrow.values():
+            self._review_sessions(outcome, running=False)
 
     def warnings(self) -> tuple[str, ...]:
         """Return those that have come up since the last call."""
         new, self._given = tuple(self._warnings.values())[self._given :], len(self._warnings)
         return new
 
-    def _count_session(self, outcome: Stub) -> None:
-        context_hash = outcome.context_hash
-        if (sessions := self.state.sessions[context_hash]) is None:
-            return
+    def _count_session(self, outcome: Stub, sessions: _Sessions) -> None:
         sessions.records += 1
         if (session := digest(outcome.session_id or outcome.id)) not in sessions.digests:
             sessions.digests.append(session)
         if len(sessions.digests) >= MIN_SESSIONS:
-            self.state.sessions[context_hash] = None
+            self.state.sessions[outcome.context_hash] = None
         elif outcome.session_id and sessions.records >= min(_MANY_RECORDS):
-            self._narrow[context_hash] = outcome.context
-            self._review_sessions(context_hash, running=True)
+            self._narrow[outcome.context_hash] = outcome
+            self._review_sessions(outcome, running=True)
 
-    def _review_sessions(self, context_hash: str, *, running: bool) -> None:
-        sessions = self.state.sessions[context_hash]
-        if "sessions" in self._warnings or not sessions or sessions.records < _MANY_RECORDS[running]:
-            return
-        context = self._narrow[context_hash]
-        where = f" of the context {_quoted(context)}" if context else ""
-        have = "the same session_id" if len(sessions.digests) == 1 else "only two values of session_id"
-        self._warnings["sessions"] = (
-            f"The last {sessions.records:,} records{where} have {have}, and a gap needs failures from "
-            f"{MIN_SESSIONS} sessions. Give each conversation its own session_id, or leave the field out."
-        )
+    def _review_sessions(self, outcome: Stub, *, running: bool) -> None:
+        sessions = self.state.sessions[outcome.context_hash]
+        if sessions and sessions.records >= _MANY_RECORDS[running] and "sessions" not in self._warnings:
+            where = f" of the context {_quoted(outcome.context)}" if outcome.context else ""
+            have = "the same session_id" if len(sessions.digests) == 1 else "only two values of session_id"
+            self._warnings["sessions"] = (
+                f"The last {sessions.records:,} records{where} have {have}, and a gap needs failures from "
+                f"{MIN_SESSIONS} sessions. Give each conversation its own session_id, or leave the field out."
+            )
 
     def _review_contexts(self, *, running: bool) -> None:
         count, records = len(self.state.sessions), self.state.records

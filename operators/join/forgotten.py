@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.solutions.scrubbing import FORGOTTEN
@@ -55,7 +55,7 @@ def users_named(record: str) -> set[str]:
 
 
 class ForgottenUsers(Struct):
-    until: dict[int, Seconds] = field(default_factory=dict)  # by digest of the user's id
+    until: dict[int, Seconds] = {}  # by digest of the user's id
 
     def add(self, command: ForgetUser) -> None:
         for key in command.digests:
@@ -70,8 +70,8 @@ class ForgottenUsers(Struct):
 
     def screen(self, reject: Reject) -> Reject:
         """A reject has no time, so none that names a forgotten user keeps its text."""
-        if self.until and any(digest(name) in self.until for name in users_named(reject.record)):
+        if not self.until:
+            return reject
+        if any(digest(name) in self.until for name in users_named(reject.record)):
             return replace(reject, cause="the record is bad, and names a forgotten user", record=FORGOTTEN)
-        return (
-            replace(reject, record=FORGOTTEN) if self.until and may_have_lost_user(reject.record) else reject
-        )
+        return replace(reject, record=FORGOTTEN) if may_have_lost_user(reject.record) else reject

@@ -1,17 +1,57 @@
-"""Two ways from a source to a context: whole outcomes go straight there, and the rest through the join."""
+"""A whole outcome goes straight to its context. The join gets only a stub of it, and sends a ruling after."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
+from zlib import crc32
 
-from openworld.operators.join.join import Arrival, Joined
-from openworld.operators.join.stubs import Ruling, ruled, stub_of
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from openworld.operators.join.memory import Verdict
+from openworld.operators.join.sessions import LastRun, NewRun, link_turn, summarise
 from openworld.operators.signals.run import as_configured
+from openworld.schemas.commands import Command
 from openworld.schemas.config import FailureConfig
-from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.records import Preview
+from openworld.schemas.outcome import Outcome, Reject, refusal
+from openworld.schemas.records import FromFiles, NextTurn, Preview
+from openworld.schemas.time import Seconds
+from openworld.schemas.update import Resync
 from openworld.schemas.work import Input
 
+
+class Stub(Struct, gc=False):
+    """What the join must know of an outcome: no text and no vector. Nesting would slow its pickling."""
+
+    ticket: int  # by which the ruling finds the outcome
+    id: str
+    context_hash: str
+    context: dict[str, str]
+    time: Seconds
+    timed: bool
+    replaces: str | None
+    request: int  # a digest of its text and its release
+    session_id: str | None
+    user_id: str | None
+    source: str
+    position: int
+    judged: bool  # it has a verdict or an error of its own
+    erred: bool
+    run: NewRun | None  # if it may follow on from its session's last run
+
+
+class Ruling(Struct, gc=False):
+    ticket: int
+    context_hash: str
+    barred: bool = False  # its user is forgotten
+    verdict: Verdict | None = None  # of the scores that waited for it
+    follows: bool = False  # it is a new run of its session
+    last: LastRun | None = None  # the run before it
+    refusal: str | None = None  # why its context cannot be added
+
+
+Arrival: TypeAlias = FromFiles | Stub | Command | Resync
+Joined: TypeAlias = Input | Preview | Ruling | Reject
 Ticketed: TypeAlias = dict[int, Outcome]
 Ordered: TypeAlias = list[Input | Preview | Ruling]  # as the join let them go
 ForContext: TypeAlias = tuple[str, Ticketed | Ordered]
@@ -29,8 +69,52 @@ def split(batch: Iterable[Arrival], tickets: Iterator[int], failure: FailureConf
         if isinstance(record, Outcome):
             ticket = next(tickets)
             outcome = outcomes[record.context_hash][ticket] = as_configured(record, failure)
-            rest[place] = stub_of(outcome, ticket, failure)
+            rest[place] = stub_of(outcome, ticket, failure, run_of(outcome))
     return Split(list(outcomes.items()), rest)
+
+
+def said_in(outcome: Outcome) -> str | None:
+    """Return the person's new turn in a whole outcome. A dialogue holds its own feedback."""
+    return None if outcome.dialogue else outcome.text
+
+
+def run_of(outcome: Outcome) -> NewRun | None:
+    return (
+        summarise(outcome, said_in(outcome)) if outcome.signals is not None and outcome.session_id else None
+    )
+
+
+def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, run: NewRun | None) -> Stub:
+    assumed = outcome.success and failure.assume_success  # no verdict: a late span's error may overturn it
+    return Stub(
+        ticket,
+        outcome.id,
+        outcome.context_hash,
+        outcome.context,
+        outcome.time,
+        outcome.timed,
+        outcome.replaces,
+        crc32(f"{outcome.release} {outcome.text}".encode(errors="replace")),
+        outcome.session_id,
+        outcome.user_id,
+        outcome.origin.source,
+        outcome.origin.position,
+        (outcome.success is not None and not assumed) or bool(outcome.outcome or outcome.error),
+        bool(outcome.error),
+        run,
+    )
+
+
+def ruled(outcome: Outcome, said: str | None, ruling: Ruling) -> list[Outcome | NextTurn | Reject]:
+    """Return the outcome as ruled, after what its person's turn says of the session's run before it."""
+    if ruling.barred:
+        return []
+    if ruling.refusal:
+        return [refusal(outcome.origin, outcome.id, ruling.refusal, to_builtins(outcome))]
+    turns, outcome = link_turn(outcome, said, ruling.last) if ruling.follows and said else ([], outcome)
+    if ruling.verdict:
+        outcome = replace(outcome, success=ruling.verdict[0], outcome=ruling.verdict[1])
+    return [*turns, outcome]
 
 
 def by_context(joined: Iterable[Joined]) -> list[ForContext | Reject]:
@@ -49,8 +133,6 @@ class Merger:
     It has no snapshot: an outcome and its ruling belong to one epoch, so nothing is left at the end of it.
     """
 
-    __slots__ = ("_ordered", "_outcomes")
-
     def __init__(self) -> None:
         self._outcomes: Ticketed = {}
         self._ordered: Ordered = []
@@ -65,17 +147,15 @@ class Merger:
                 self._outcomes |= arrival
             else:
                 self._ordered += arrival
-        due: list[Input | Preview | Reject] = []
-        taken = 0
+        due, taken = list[Input | Preview | Reject](), 0
         for item in self._ordered:
             if not isinstance(item, Ruling):
                 due.append(item)
             elif outcome := self._outcomes.pop(item.ticket, None):
-                due += ruled(outcome, item)
+                due += ruled(outcome, said_in(outcome), item)
             else:
                 break
             taken += 1
         del self._ordered[:taken]
-        if not self._outcomes:
-            self._outcomes = {}  # an emptied dict keeps its largest size
+        self._outcomes = self._outcomes or {}  # an emptied dict keeps its largest size
         return due

@@ -1,17 +1,16 @@
 """The person's next turn, which often lies in the session's next run, and what it says of the run before."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.signals import people
 from openworld.operators.signals.answers import offers_human
-from openworld.operators.signals.run import in_order
+from openworld.operators.signals.run import frustrated
 from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.records import NextTurn
-from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import HOUR, Seconds
 
 _PAUSE = 12 * HOUR  # after which the same request is a habit, and no second try
@@ -28,93 +27,71 @@ class LastRun(Struct, array_like=True):
     questioned: bool  # its answer asks about the request
     corrected: str | None  # the earlier outcome that it is a revision of
 
+    @property
+    def first_try(self) -> str:
+        return self.corrected or self.outcome_id
 
-class Run(Struct, gc=False):
+
+class NewRun(Struct, gc=False):
     """All that it takes to keep track of a session, whichever run came before."""
 
-    session: str
     as_last: LastRun
-    redirects: tuple[bool, bool] | None  # unless and if the last answer was a question. None with no turn
+    redirects: tuple[bool, bool] | None  # by whether the last answer was a question. None with no new turn
 
     def after(self, last: LastRun | None) -> LastRun:
         """Return the session's latest run, now that this one has come."""
-        if last is None:
-            return self.as_last
-        if self.as_last.time < last.time:
-            return last
+        if last is None or self.as_last.time < last.time:
+            return last or self.as_last
         if self.redirects is None:
             return replace(self.as_last, corrected=last.corrected)
-        return replace(self.as_last, corrected=_first_try(last) if self.redirects[last.questioned] else None)
+        return replace(self.as_last, corrected=last.first_try if self.redirects[last.questioned] else None)
 
 
-class LinkedTurn(NamedTuple):
-    outcome: Outcome | None  # None if the turn only reacts, and so is no request
-    turns: list[NextTurn]
-
-
-def summarise(outcome: Outcome, said: str | None) -> Run:
+def summarise(outcome: Outcome, said: str | None) -> NewRun:
     """`said` is the person's new turn, if the run began with one."""
-    answer = outcome.response or ""
-    as_last = LastRun(
-        outcome.id,
-        outcome.time,
-        read=outcome.signals is not None,
-        request=_request(said) if said and answer else None,
-        offered=offers_human(answer),
-        questioned=people.wants_detail(answer),
-        corrected=None,
-    )
-    if said is None:
-        return Run(session_of(outcome), as_last, None)
-    at_all = _redirects(outcome, said, questioned=False)
-    return Run(session_of(outcome), as_last, (at_all, at_all and _redirects(outcome, said, questioned=True)))
+    answer, is_read = outcome.response or "", outcome.signals is not None
+    request = _request(said) if said and answer else None
+    offered, questioned = offers_human(answer), people.wants_detail(answer)
+    redirects = (_redirects(outcome, said, False), _redirects(outcome, said, True)) if said else None
+    return NewRun(LastRun(outcome.id, outcome.time, is_read, request, offered, questioned, None), redirects)
 
 
-def session_of(outcome: Outcome) -> str:
-    return outcome.context_hash + outcome.session_id if outcome.session_id else ""
+def is_only_feedback(trace: Outcome, said: str, last: LastRun | None, *, scored: bool) -> bool:
+    """Tell whether a trace only thanks or complains, and so is no request."""
+    if trace.error or (last and trace.time < last.time):
+        return False
+    thanks = not trace.steps and people.only_thanks(said)
+    if last:
+        return thanks or people.only_complains(said)
+    # Its prompt must hold the earlier request. With no run to give them to, its scores are its own.
+    return thanks and said != trace.text and not (trace.correction or scored)
 
 
-def link_turn(outcome: Outcome, said: str | None, last: LastRun | None, *, traced: bool) -> LinkedTurn:
-    """Read the person's turn as feedback on the run before. A trace that only gives feedback is dropped."""
-    if said is None or (last and outcome.time < last.time):
-        return LinkedTurn(outcome, [])
-    idle = traced and not (outcome.error or outcome.steps)
-    if last is None:
-        return LinkedTurn(_alone(outcome, said, idle=idle), [])
-
+def feedback(outcome: Outcome, said: str, last: LastRun) -> Iterator[NextTurn]:
     again = last.request and last.request == _request(said) and 0 < outcome.time - last.time < _PAUSE
-    frustrated = last.read and bool(again or people.is_frustrated(said, offered=last.offered))
-    turns = [NextTurn(outcome.context_hash, last.outcome_id, frustrated=True)] if frustrated else []
+    if last.read and (again or people.is_frustrated(said, offered=last.offered)):
+        yield NextTurn(outcome.context_hash, last.outcome_id, frustrated=True)
     if last.corrected and people.accepts(said):
-        turns.append(NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True)))
-    if (idle and people.only_thanks(said)) or (traced and not outcome.error and people.only_complains(said)):
-        return LinkedTurn(None, turns)
-
-    if _redirects(outcome, said, questioned=last.questioned):
-        correction = Correction(said, outcome.response)
-        turns.append(NextTurn(outcome.context_hash, _first_try(last), correction=correction))
-        outcome = replace(outcome, correction=correction)
-    return LinkedTurn(outcome, turns)
+        yield NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True))
 
 
-def _alone(outcome: Outcome, said: str, *, idle: bool) -> Outcome | None:
-    """No earlier run is known. If the prompt holds the earlier request, the turn is about that."""
-    if said != outcome.text:
-        if idle and people.only_thanks(said) and not outcome.correction:
-            return None
-        if outcome.signals is not None and people.is_frustrated(said):
-            return replace(outcome, signals=in_order((*outcome.signals, RunSignal.USER_FRUSTRATED)))
-    return outcome
+def link_turn(outcome: Outcome, said: str, last: LastRun | None) -> tuple[list[NextTurn], Outcome]:
+    """Return what the person's turn says of the run before, and the outcome with any correction."""
+    if last is None:  # if the prompt holds an earlier request, the turn is about that
+        complains = said != outcome.text and outcome.signals is not None and people.is_frustrated(said)
+        return [], frustrated(outcome) if complains else outcome
+    if outcome.time < last.time:
+        return [], outcome
+    turns = list(feedback(outcome, said, last))
+    if _redirects(outcome, said, last.questioned):
+        outcome = replace(outcome, correction=Correction(said, outcome.response))
+        turns.append(NextTurn(outcome.context_hash, last.first_try, correction=outcome.correction))
+    return turns, outcome
 
 
-def _redirects(outcome: Outcome, said: str, *, questioned: bool) -> bool:
+def _redirects(outcome: Outcome, said: str, questioned: bool) -> bool:
     return not outcome.correction and people.redirects(said, questioned=questioned)
 
 
-def _first_try(last: LastRun) -> str:
-    return last.corrected or last.outcome_id
-
-
 def _request(said: str) -> int | None:
-    words = people.wording_of(said)
-    return digest(words) if words else None
+    return digest(words) if (words := people.wording_of(said)) else None

@@ -1,7 +1,10 @@
 """The spans of one trace while they wait, and the outcome that they make in whatever order they came."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable
 from itertools import pairwise, takewhile
+from operator import attrgetter
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -27,8 +30,9 @@ from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import DAY, Seconds
 
 _DEPTH = 64  # of spans within spans. Damaged ids may go round in a circle
-_COMPARED = TURN_LENGTH // 2
+_COMPARED = TURN_LENGTH // 2  # spans within spans repeat a text, and may cut it at different lengths
 _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
+_IDLE_SECONDS = 120  # from one model call to the next: a person's pause, and no longer a program's
 
 
 class Trace(Struct, omit_defaults=True):
@@ -39,6 +43,7 @@ class Trace(Struct, omit_defaults=True):
     overflowed: bool = False
     last_tick: int = 0
     logged: bool = False  # some of its messages come as logs
+    context: dict[str, str] | None = None  # of the outcome that it has given, which its next one replaces
 
     @property
     def size(self) -> int:
@@ -48,117 +53,137 @@ class Trace(Struct, omit_defaults=True):
     def time(self) -> Seconds:
         """The earliest start that can be right. No step starts a day before its root."""
         spans = [span for span in self.spans.values() if span.dated] or list(self.spans.values())
-        earliest = min((span.time for span in spans if span.root), default=0) - DAY
-        return min(span.time for span in spans if span.time >= earliest)
+        earliest = min([span.time for span in spans if span.root], default=0) - DAY
+        return min([span.time for span in spans if span.time >= earliest])
+
+    @property
+    def timed(self) -> bool:
+        return any(span.timed for span in self.spans.values())
 
     @property
     def session_id(self) -> str | None:
-        return _first(span.session_id for span in self.spans.values())
+        return next((span.session_id for span in self.spans.values() if span.session_id), None)
 
     @property
-    def said(self) -> str | None:
-        """The person's turn that began it, unless it only goes on with an earlier trace's work."""
-        asked = _request_span(s for s in self.spans.values() if s.text and not _is_guarded(s, self._above(s)))
-        return None if asked is None or asked.resumed else asked.said or asked.text
+    def users(self) -> set[str]:
+        return {span.user_id for span in self.spans.values() if span.user_id}
 
     def add(self, span: Span) -> None:
         """Each model call repeats the request. Only a sibling drops it: others may be under a guardrail."""
-        if span.span_id in self.spans:
-            return
         self.spans[span.span_id] = span
         self.rooted |= span.root
         self.logged |= span.logged_call is not None
         if span.text is None:
             return
-        rival = self.spans[self.asked or span.span_id]
-        best, other = sorted((rival, span), key=_request_rank)
+        best, other = sorted((self.spans[self.asked or span.span_id], span), key=_request_rank)
         # One prompt's messages may be logged in several batches. The earlier ones are history.
-        same_call = other.logged_call and other.logged_call == best.logged_call
-        if same_call and other.witness == best.witness:
+        if other.logged_call and (other.logged_call, other.witness) == (best.logged_call, best.witness):
             best, other = other, best
         self.asked = best.span_id
         repeats = other is not best and (best.root or other.parent_id == best.parent_id)
         if repeats and other.witness is not Witness.STEP and not other.top:
             self.spans[other.span_id] = other.without_request()
 
-    def _above(self, span: Span) -> Iterator[Span]:
-        for _ in range(_DEPTH):
-            if (parent := self.spans.get(span.parent_id or "")) is None:
-                return
-            yield (span := parent)
+    def needs(self, span: Span) -> bool:
+        return (span.root and not self.rooted) or bool(span.text and not self.asked)
 
-    def _own_spans(self) -> list[Span]:
-        """Return the agent's own work in order of time, with each call once and under its agent's name."""
-        own: dict[str, Span] = {}
-        twice: list[tuple[str, Span]] = []
-        for span in sorted(self.spans.values(), key=lambda span: (span.time, span.span_id)):
-            above = list(self._above(span))
-            if _is_guarded(span, above):
-                continue
-            outer = next((each for each in above if each.tool or each.text), None)
-            # An MCP server records its side of a call beneath the agent's.
-            if span.tool and outer and (outer.tool or "").endswith(span.tool):
-                twice.append((outer.span_id, span))
-                continue
-            agent, span = _first(each.agent for each in (span, *above)), self._without_repeated_calls(span)
-            if span.steps:
-                span = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
-            own[span.span_id] = span
-        for outer_id, inner in twice:
-            if (outer := own.get(outer_id)) and outer.steps and inner.steps:
-                own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))
-        return list(own.values())
+    def by_request(self) -> list["Trace"]:
+        """Some gateways give a whole session one trace id. Its last request keeps that id, and the scores."""
+        if sum(span.top for span in self.spans.values()) < 2:
+            return [self]
+        spans = _by_time(self.spans.values())
+        frames = [span for span in spans if span.root and not span.top]  # the trace's own record
+        if len(starts := _request_starts([span for span in spans if span not in frames], frames)) < 2:
+            return [self]
+        parts = [Trace(context=self.context) for _ in starts]
+        ids = [f"{start.trace_id}:{start.span_id}" for start in starts[:-1]] + [starts[-1].trace_id]
+        parts[-1].scores, times = self.scores, [start.time for start in starts]
+        for span in spans:
+            if span in frames:
+                shared = replace(span.without_content(), answer=None, fatal=False)
+                for part, id_, time in zip(parts, ids, times, strict=True):
+                    part.add(replace(shared, trace_id=id_, time=time))
+            else:
+                place = max(0, bisect_right(times, span.time) - 1)
+                parts[place].add(replace(span, trace_id=ids[place]))
+        return parts
 
-    def _without_repeated_calls(self, span: Span) -> Span:
-        """An instrumentation may record a model's calls both on its span and in a log."""
-        own = self.spans.get(span.logged_call or "", span)
-        return replace(span, steps=(), tool_calls=(), results=()) if own is not span and own.steps else span
-
-    def outcome(self, config: Config) -> Outcome | None:
-        """Return None if no span has a request."""
+    def outcome(self, config: Config) -> tuple[Outcome, str | None] | None:
+        """Also return the person's turn that began it, if one did. Return None if no span has a request."""
         spans = self._own_spans()
+        own = min((span for span in spans if span.text is not None), key=_request_rank, default=None)
         # A request that a guardrail stopped has reached no other model.
-        if (asked := _request_span(spans) or self.spans.get(self.asked or "")) is None:
+        if (asked := own or self.spans.get(self.asked or "")) is None:
             return None
         # A trace may cross services. The fields of the one that took the request take precedence.
         speakers = [asked, *(span for span in spans if span.root), *spans]
         context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
+        context = dict(sorted(context.items())) if self.context is None else self.context
         # The root's output is what the person got. Without one, it is the last that a step gave.
-        answering = filter(_answers, spans)
-        answered = max(
-            answering, key=lambda s: (s.root and s.response != "", s.time, s.span_id), default=None
-        )
-        steps, turns = _steps_and_turns(spans, asked, answered)
+        answered = max(filter(_answers, spans[::-1]), key=lambda s: s.root and s.response != "", default=None)
+        text, response = _request(asked, spans), answered.response if answered else None
+        steps, turns = _steps_and_turns(spans, asked.said or text, response)
         error, of_step, signals = _judged(spans, steps, answered, config.failure)
-        tools = [span.tool for span in spans if span.tool] or [
-            call for span in spans for call in span.tool_calls
-        ]
+        tools = [s.tool for s in spans if s.tool] or [call for s in spans for call in s.tool_calls]
         attributes = {key: value for span in spans for key, value in (span.attributes or {}).items()}
         link = config.traces.url and config.traces.url.replace("{trace_id}", quote(asked.trace_id, safe=""))
-        return Outcome(
+        outcome = Outcome(
             id=asked.trace_id,
             time=self.time,
-            text=_request(asked, spans),
-            context=dict(sorted(context.items())),
+            timed=self.timed,
+            replaces=None if self.context is None else asked.trace_id,
+            text=text,
+            context=context,
             context_hash=derive_id(context),
             origin=asked.origin,
-            session_id=_first(span.session_id for span in speakers),
-            user_id=_first(span.user_id for span in speakers),
-            release=_first(span.release for span in speakers),
-            url=link or _first(span.url for span in speakers),
+            session_id=_first(speakers, "session_id"),
+            user_id=_first(speakers, "user_id"),
+            release=_first(speakers, "release"),
+            url=link or _first(speakers, "url"),
             success=True if config.failure.assume_success and not error else None,
             error=error,
             error_is_of_step=True if error and of_step else None,
             signals=signals,
             correction=asked.correction,
             tools=tuple(tools) or None,
-            response=answered.response if answered else None,
+            response=response,
             steps=bounded_steps(steps) or None,
             turns=bounded_turns(turns, len(steps)) if config.privacy.keep_content else None,
             tokens=self._tokens(),
             seconds=max((span.seconds for span in spans if span.seconds), default=None),
             attributes=dict(ordered_attributes(attributes)[:MAX_ATTRIBUTES]) or None,
         )
+        return outcome, own.said or own.text if own and not own.resumed else None
+
+    def _above(self, span: Span) -> list[Span]:
+        above: list[Span] = []
+        while len(above) < _DEPTH and span.parent_id in self.spans:
+            above.append(span := self.spans[span.parent_id])
+        return above
+
+    def _own_spans(self) -> list[Span]:
+        """Return the agent's own work in order of time, with each call once and under its agent's name."""
+        own: dict[str, Span] = {}
+        twice: list[tuple[str, Span]] = []
+        for span in _by_time(self.spans.values()):
+            above = self._above(span)
+            if not span.root and _first(above, "guard"):
+                continue
+            # An MCP server records its side of a call beneath the agent's.
+            outer = next((each for each in above if each.tool or each.text), None) if span.tool else None
+            if span.tool and outer and (outer.tool or "").endswith(span.tool):
+                twice.append((outer.span_id, span))
+                continue
+            # An instrumentation may record a model's calls both on its span and in a log.
+            if (call := self.spans.get(span.logged_call or "", span)) is not span and call.steps:
+                span = replace(span, steps=(), tool_calls=(), results=())
+            if span.steps and (agent := span.agent or _first(above, "agent")):
+                span = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
+            own[span.span_id] = span
+        for outer_id, inner in twice:
+            if (outer := own.get(outer_id)) and outer.steps and inner.steps:
+                own[outer_id] = replace(outer, steps=(_completed(outer.steps[0], inner.steps[0]),))
+        return list(own.values())
 
     def _tokens(self) -> int | None:
         """An agent's span may hold the sum of its calls, so only the innermost counts are added."""
@@ -167,35 +192,46 @@ class Trace(Struct, omit_defaults=True):
         return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
 
 
+def _by_time(spans: Iterable[Span]) -> list[Span]:
+    return sorted(spans, key=attrgetter("time", "span_id"))
+
+
+def _first(spans: Iterable[Span], field: str) -> Any:
+    return next(filter(None, map(attrgetter(field), spans)), None)
+
+
+def _request_starts(steps: list[Span], frames: list[Span]) -> list[Span]:
+    """Return the top-level steps that begin a request."""
+    asking = [span for span in steps if span.top and span.text]
+    if any(frame.text and all(frame.text != span.text for span in asking) for frame in frames):
+        return []  # the trace has a request of its own, which its steps serve
+    is_session = any(span.session_id == span.trace_id for span in (*frames, *asking))
+    after_pause = {b.span_id for a, b in pairwise(steps) if b.time - a.time > _IDLE_SECONDS and not a.tool}
+    later = (b for a, b in pairwise(asking) if b.text != a.text and (is_session or b.span_id in after_pause))
+    return [*asking[:1], *later]
+
+
 def _answers(span: Span) -> bool:
     return span.response is not None or span.answer is not None
-
-
-def _is_guarded(span: Span, above: Iterable[Span]) -> bool:
-    return not span.root and any(each.guard for each in above)
-
-
-def _request_span(spans: Iterable[Span]) -> Span | None:
-    return min((span for span in spans if span.text is not None), key=_request_rank, default=None)
 
 
 def _judged(
     spans: list[Span], steps: tuple[Step, ...], answered: Span | None, failure: FailureConfig
 ) -> tuple[str | None, bool, tuple[RunSignal, ...] | None]:
     """Return the trace's error, whether that is only a step's, and its signals."""
-    answer = answered and (answered.answer or read_answer(answered.response))
+    answer = answered.answer or read_answer(answered.response) if answered else None
     if answer and _is_discussed(spans):
         answer = replace(answer, discussed=True)
     # An error in a step that is no tool, such as a model's call, counts only if no work followed it.
     loose = takewhile(lambda span: span.error or not (span.steps or _answers(span)), spans[::-1])
     steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
-    stopped = stop_signals(_first(span.stop_reason for span in reversed(spans)))
-    ending = _first(span.error for span in spans if span.fatal)
+    stopped = stop_signals(_first(spans[::-1], "stop_reason"))
+    ending = _first((span for span in spans if span.fatal), "error")
     signals = read_run(answer, steps, stopped or None, ending)
     if failure.error_status in ("root", "none"):
         return ending, False, signals
     # A tool's error is the cause. The spans around it only repeat that something failed.
-    raised = _first(span.error for span in sorted(spans, key=lambda span: (not span.tool, not span.root)))
+    raised = _first(sorted(spans, key=lambda span: (not span.tool, not span.root)), "error")
     standing = standing_error(answer, steps)
     if failure.error_status == "any":
         return raised, not ending, signals
@@ -212,17 +248,16 @@ def _is_discussed(spans: list[Span]) -> bool:
 
 
 def _steps_and_turns(
-    spans: list[Span], asked: Span, answered: Span | None
+    spans: list[Span], request: str, response: str | None
 ) -> tuple[tuple[Step, ...], tuple[Turn, ...]]:
     """The steps are the tools that ran or, with no span for those, the calls that models asked for."""
     ran = any(span.tool for span in spans)
     parents = {span.parent_id for span in spans}  # they start before their steps, and answer after them
     steps: list[Step] = []
-    turns = [Turn(Role.USER, (asked.said or _request(asked, spans))[:TURN_LENGTH])]
+    turns = [Turn(Role.USER, request[:TURN_LENGTH])]
     waiting: list[int] = []  # the steps whose results no prompt has told of yet
 
     def say(role: Role, text: str) -> None:
-        # Spans within spans repeat one another, and may cut a long text at different lengths.
         if text and (turns[-1].role, turns[-1].text[:_COMPARED]) != (role, text[:_COMPARED]):
             turns.append(Turn(role, text[:TURN_LENGTH], len(steps)))
 
@@ -236,8 +271,7 @@ def _steps_and_turns(
         if span.tool or not ran:
             waiting += range(len(steps), len(steps) + len(span.steps))
             steps += span.steps
-    if answered and answered.response:
-        say(Role.ASSISTANT, answered.response)
+    say(Role.ASSISTANT, response or "")
     return tuple(steps), tuple(turns)
 
 
@@ -253,12 +287,8 @@ def _give_result(steps: list[Step], waiting: list[int], told: Step) -> None:
 
 def _completed(step: Step, other: Step) -> Step:
     """Fill in what another record of the same call knows."""
-    return replace(
-        step,
-        arguments=step.arguments or other.arguments,
-        error=step.error or other.error,
-        result=step.result or other.result,
-    )
+    arguments, error = step.arguments or other.arguments, step.error or other.error
+    return Step(step.tool, arguments, error, step.result or other.result, step.agent)
 
 
 def _request_rank(span: Span) -> tuple[int, float, int, str]:
@@ -276,7 +306,3 @@ def _request(asked: Span, spans: list[Span]) -> str:
             if query and len(query.split()) >= _QUERY_WORDS and query in asked.text:
                 return query
     return asked.text
-
-
-def _first(values: Iterable[str | None]) -> str | None:
-    return next(filter(None, values), None)

@@ -115,6 +115,10 @@ def failing_signals(failure: FailureConfig) -> frozenset[RunSignal]:
     return frozenset(s for s in failure.signals if steps_count or s is not RunSignal.UNRECOVERED_ERROR)
 
 
+def frustrated(outcome: Outcome) -> Outcome:
+    return replace(outcome, signals=in_order((*(outcome.signals or ()), RunSignal.USER_FRUSTRATED)))
+
+
 def in_order(signals: Iterable[object]) -> tuple[RunSignal, ...]:
     """Anything that is no signal's name is left out."""
     given = list(signals)

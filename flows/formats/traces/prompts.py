@@ -69,7 +69,7 @@ class Prompt:
 
 
 def prompt_of(trace_id: str | None, recent: dict[str | None, Prompt]) -> Prompt:
-    prompt = recent[trace_id] = recent.pop(trace_id, None) or Prompt()
+    prompt = recent[trace_id] = recent.pop(trace_id) if trace_id in recent else Prompt()
     if len(recent) > _OPEN_TRACES:
         del recent[next(iter(recent))]
     prompt.was_read = False

@@ -112,8 +112,9 @@ class _SpanReader:
             tool = raw.name.removeprefix("execute_tool ").removesuffix(".tool")
         has_dialogue = not tool and kind not in _SILENT
         answers = _answers(step["completion"])
-        reasons = [*_listed(step["finish_reasons"]), *answers.stop_reasons]
-        reasons = [reason for reason in reasons if isinstance(reason, str)]
+        reasons = [
+            each for each in _listed(step["finish_reasons"]) if type(each) is str
+        ] + answers.stop_reasons
         cut_off = finished_badly(reasons, config.failure) if reasons else None
         raised, setting = _error(raw, is_tool=bool(tool)), config.failure.error_status
         counts = kind != "evaluator" and setting != "none" and (root or setting != "root")

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from openworld.operators import steps
-from openworld.operators.join import held
 from openworld.operators.join.join import Join
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
@@ -138,7 +137,7 @@ def test_an_id_that_passes_to_another_outcome_starts_without_its_scores():
 
 
 def test_a_span_of_a_trace_that_is_no_longer_kept_only_overturns_the_unjudged(monkeypatch):
-    monkeypatch.setattr(held, "_SPANS", 0)
+    monkeypatch.setattr("openworld.operators.join.join._FINISHED_SPANS", 0)
     join = Join(Config())
     take(join, span("a"), span("b"), score("b", True))
     first, _ = join.flush()

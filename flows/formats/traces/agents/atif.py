@@ -68,6 +68,6 @@ def _take_calls(step: Fields, said: str, run: Run) -> list[Fields]:
     for result in results:
         extra = fields_of(result.get("extra") or step.get("extra"))
         failed = first(extra, "is_error", "tool_result_is_error") is True or None
-        call, code = result.get("source_call_id"), extra.get("exit_code")
-        run.result(result.get("content"), call, failed=failed, code=code)
+        id_, code = result.get("source_call_id"), extra.get("exit_code")
+        run.result(result.get("content"), id_, failed=failed, code=code)
     return results

@@ -14,7 +14,7 @@ from openworld.operators.search.rule import Topic
 from openworld.operators.solutions.applied import is_out_of_scope
 from openworld.operators.state import snapshots
 from openworld.operators.vectors.likeness import Likeness
-from openworld.operators.vectors.table import Match, VectorTable
+from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.advice import Advice, MatchingGap
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
@@ -68,9 +68,7 @@ class ContextVectors:
         radius, eps = round(1 - context.similarity_threshold, 4), context.dbscan_eps
         match = self._known.nearest(vector)
         match = (listed.best(vector, rival=match) if listed else None) or match
-        known, novelty = judge_novelty(
-            vector, match, radius, self._known, self._novel, calibrated=self.space.calibrated
-        )
+        known, novelty = judge_novelty(vector, match, radius, self._novel, calibrated=self.space.calibrated)
         cluster = (
             None if known else self._index.cluster(vector, self._novel.within(vector, eps, NEIGHBOURS), eps)
         )
@@ -157,7 +155,7 @@ class _Regions:
         )
         self._outage = next((region for region in regions if region.everywhere), None)
 
-    def cluster(self, vector: Vector, neighbours: list[Match], eps: float) -> Region | None:
+    def cluster(self, vector: Vector, neighbours: list[int], eps: float) -> Region | None:
         keys = clusters_in_reach(vector, neighbours, eps, self._centroids, self._cluster_of)
         return self._clusters[keys[0]] if keys else None
 

@@ -34,6 +34,7 @@ def held_texts(window: Window, novelty: NoveltyState) -> Iterator[str]:
 def move_novelty(state: NoveltyState, space: Space) -> None:
     prints, clusterer = state.fingerprints, state.clusterer
     prints.vectors = space.table({key: each.example for key, each in prints.prints.items()})
+    prints.centre = None
     members = [*clusterer.outliers.values(), *(m for c in clusterer.clusters.values() for m in c.members)]
     clusterer.points = space.table({member.number: member.text for member in members})
     for mark in state.marks.values():

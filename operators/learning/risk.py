@@ -5,8 +5,7 @@ nothing changes (Polyak and Juditsky, 1992). A Kalman filter learns how far to t
 Where requests say nothing about failure it trusts neither, and the risk is the overall rate.
 """
 
-from copy import copy
-from math import ceil, tanh
+from math import sqrt, tanh
 
 import numpy as np
 from msgspec import Struct, field
@@ -29,7 +28,9 @@ MIN_VARIANCE = 0.01
 PRODUCTS = 2_048
 # The value of a feature that every request has. Higher follows the overall rate sooner, with more noise.
 CONSTANT = 0.3
-BLOCK = 32  # the most verdicts that are learned at once, which is quicker than one by one
+BLOCK = 32  # the most verdicts that are learned at once. More is quicker, and the risk lags further behind
+
+_IDENTITY = np.eye(3)
 
 
 class _Lesson(Struct, array_like=True):
@@ -49,13 +50,12 @@ class RiskModel(Struct):
     weights: np.ndarray | None = None  # two rows: the latest, and their average
     # The log-odds are this times (1, the latest weights' score, the averaged weights' score).
     calibration: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    covariance: np.ndarray = field(default_factory=lambda: np.eye(3))
+    covariance: np.ndarray = field(default_factory=_IDENTITY.copy)
     waiting: list[_Lesson] = field(default_factory=list)  # for their block to fill
-    version: int = 0  # changes with every verdict
+    version: int = 0  # changes with the weights
 
     def learn(self, vector: Vector, failed: bool | None, *, instead_of: bool | None = None) -> None:
         if failed != instead_of:
-            self.version += 1
             self.waiting.append(_Lesson(vector, failed, instead_of))
             if self.weights is None or len(self.waiting) >= min(self.count // 8, BLOCK):
                 self._learn_waiting()
@@ -68,64 +68,48 @@ class RiskModel(Struct):
 
     def stored(self) -> RiskWeights | None:
         """Return all that `risk_of` needs, or None while there is too little to go on."""
-        model = copy(self)  # so that the blocks do not depend on when this is asked
-        model._learn_waiting()
-        if model.weights is None or model.centre is None:
+        if self.weights is None or self.centre is None:
             return None
-        bias, *trust = model.calibration.tolist()
-        weights = trust @ model.weights
-        return RiskWeights(model.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
+        bias, *trust = self.calibration.tolist()
+        weights = trust @ self.weights
+        return RiskWeights(self.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
 
     def _learn_waiting(self) -> None:
-        """Arrays are replaced and never changed, because a copy shares them."""
         lessons, self.waiting = self.waiting, []
         if not lessons:
             return
-        vectors = np.array([each.vector for each in lessons])
-        if self.weights is None or self.centre is None:
-            self._calibrate(lessons, [[0.0, 0.0]] * len(lessons))
-        else:
+        self.version += 1
+        vectors, scores = np.array([each.vector for each in lessons]), np.zeros((len(lessons), 2))
+        if self.weights is not None and self.centre is not None:
             seen = _features(vectors, self.centre)
             scores, steps = seen @ self.weights.T, np.zeros(len(lessons), np.float32)
             for n, (lesson, overlaps) in enumerate(zip(lessons, seen @ seen.T, strict=True)):
                 # Its score by the weights as the block's earlier lessons have left them.
                 scores[n, 0] = latest = scores.item(n, 0) + float(overlaps.dot(steps))
                 steps[n] = STEP * lesson.error(chance(latest))
-            self.weights = np.array([self.weights[0] + steps @ seen, self.weights[1]])
-            self._calibrate(lessons, scores.tolist())
-        if len(new := vectors[[each.instead_of is None for each in lessons]]):
-            self._average(new)
+            self.weights[0] += steps @ seen
+        is_new = np.array([each.instead_of is None for each in lessons])
+        self._calibrate(lessons, np.column_stack([np.ones(len(lessons)), scores]), is_new)
+        if is_new.any():
+            self._average(vectors[is_new])
 
-    def _calibrate(self, lessons: list[_Lesson], scores: list[list[float]]) -> None:
-        """In plain floats: with three numbers, NumPy's own overhead would be nearly all of the cost."""
-        a, b, c = self.calibration.tolist()
-        (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance.tolist()
-        for lesson, (latest, averaged) in zip(lessons, scores, strict=True):
-            risk = chance(a + b * latest + c * averaged)
-            # The covariance of each of the three with this outcome's log-odds.
-            x = aa + ab * latest + ac * averaged
-            y = ab + bb * latest + bc * averaged
-            z = ac + bc * latest + cc * averaged
-            variance = max(risk * (1 - risk), MIN_VARIANCE)
-            damping = 1 + variance * (x + y * latest + z * averaged)
-            step, gain = lesson.error(risk) / damping, variance / damping
-            a, b, c = a + step * x, b + step * y, c + step * z
-            if lesson.instead_of is None:
-                aa, bb, cc = aa + DRIFT - gain * x * x, bb + DRIFT - gain * y * y, cc + DRIFT - gain * z * z
-                ab, ac, bc = ab - gain * x * y, ac - gain * x * z, bc - gain * y * z
-        self.calibration = np.array([a, b, c])
-        self.covariance = np.array([[aa, ab, ac], [ab, bb, bc], [ac, bc, cc]])
+    def _calibrate(self, lessons: list[_Lesson], inputs: np.ndarray, is_new: np.ndarray) -> None:
+        """One step of an extended Kalman filter. A verdict that replaces another adds no certainty."""
+        risks = 0.5 + 0.5 * np.tanh(inputs @ self.calibration / 2)
+        information = inputs.T * (np.maximum(risks * (1 - risks), MIN_VARIANCE) * is_new) @ inputs
+        covariance = np.linalg.solve(_IDENTITY + self.covariance @ information, self.covariance)
+        self.calibration += covariance @ (list(map(_Lesson.error, lessons, risks.tolist())) @ inputs)
+        self.covariance = covariance + DRIFT * is_new.sum() * _IDENTITY
 
     def _average(self, vectors: Matrix) -> None:
         self.count += len(vectors)
         centre = vectors[0] if self.centre is None else self.centre
         self.centre = centre + (vectors - centre).sum(axis=0) / min(self.count, MEMORY)
         if self.weights is not None:
-            latest, averaged = self.weights
             share = len(vectors) / min(self.count / 2, MEMORY)  # early weights count for less
-            self.weights = np.array([latest, averaged + share * (latest - averaged)])
+            self.weights[1] += share * (self.weights[0] - self.weights[1])
         elif self.count >= MIN_OUTCOMES:
-            self.weights = np.zeros((2, vectors.shape[1] + PRODUCTS + 1), np.float32)
+            self.weights = np.zeros((2, _features(vectors, self.centre).shape[1]), np.float32)
 
 
 def risk_of(vector: Vector, stored: RiskWeights) -> float:
@@ -140,17 +124,11 @@ def chance(log_odds: float) -> float:
 def _features(vectors: Matrix, centre: Vector) -> Matrix:
     """Only the direction from the traffic's centre counts, so a model's range of similarities does not."""
     count, length = vectors.shape
-    seen = np.empty((count, length + PRODUCTS + 1), np.float32)
-    seen[:, -1] = CONSTANT
-    directions = _scaled(vectors - centre, out=seen[:, :length])
+    directions = vectors - centre
+    directions /= np.maximum(np.sqrt(np.vecdot(directions, directions)), 1e-9)[:, None]
     # Each component is paired with the next, then with the one after, until there are enough.
-    shifts = ceil(PRODUCTS / length)
-    ring = np.tile(directions, 1 + ceil(shifts / length))[:, 1 : length + shifts]
-    products = sliding_window_view(ring, length, axis=1) * directions[:, None]
-    _scaled(products.reshape(count, -1)[:, :PRODUCTS], out=seen[:, length:-1])
-    return seen
-
-
-def _scaled(rows: Matrix, out: Matrix) -> Matrix:
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return np.multiply(rows, 1 / np.where(lengths, lengths, 1)[:, None], out=out)
+    shifts = max(PRODUCTS // length, 1)
+    scale = sqrt(length / shifts)  # gives the products a length of about 1
+    ring = np.tile(scale * directions, 2 + shifts // length)
+    products = sliding_window_view(ring, length, axis=1)[:, 1 : 1 + shifts] * directions[:, None]
+    return np.hstack([directions, products.reshape(count, -1), np.full((count, 1), CONSTANT, np.float32)])

@@ -94,7 +94,7 @@ class Clusterer:
         for key in moved:
             cluster = state.clusters[key]
             near = self.state.points.within(state.centroids[key], eps, NEIGHBOURS + len(cluster.members))
-            if covered := sorted(match.key for match in near if match.key in state.outliers):
+            if covered := sorted(state.outliers.keys() & near):
                 self._grow(cluster, covered)
         state.moved = []
         return [state.clusters[key] for key in moved]
@@ -164,7 +164,7 @@ class Clusterer:
         """Return the novel requests around a request, and the clusters that it may join, nearest first."""
         near = self.state.points.within(vector, eps, max(NEIGHBOURS, self._config.novelty.dbscan_min_points))
         keys = clusters_in_reach(vector, near, eps, self.state.centroids, self._owners)
-        return [match.key for match in near], [self.state.clusters[key] for key in keys]
+        return near, [self.state.clusters[key] for key in keys]
 
     def _found(self, numbers: list[int]) -> NovelCluster:
         self._make_room()

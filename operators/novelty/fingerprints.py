@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+import numpy as np
 from msgspec import Struct, field, structs
 
 from openworld.operators.facts.member import Member
@@ -11,16 +12,19 @@ from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.seen import digest
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal
+from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc
-from openworld.schemas.vector import Vector, pack, unpack
+from openworld.schemas.vector import Vector, on_grid, pack, unpack
 
 # This many failures take back a fingerprint that rests on one success, with no other near it.
 FAILURES_TO_UNLEARN = 2
 # Imported fingerprints are numbered from here, so that they count as older than any outcome.
 IMPORTED = -(2**48)
+# The index is built at each of these sizes, around the mean. Below the first, a scan is quicker.
+INDEXED_AT = (32, 1_024)
 
 
 class _Fingerprint(Struct, array_like=True):
@@ -45,21 +49,29 @@ class FingerprintsState(Struct):
     prints: dict[int, _Fingerprint] = field(default_factory=dict)  # by the number of the first outcome
     vectors: VectorTable = field(default_factory=VectorTable)
     imported: int = 0
+    centre: np.ndarray | None = None  # of the index
 
 
 class Fingerprints:
     def __init__(self, state: FingerprintsState, cap: int, journal: Journal) -> None:
         self.vectors = state.vectors
-        self.index = FingerprintIndex(state.vectors)
         self._state = state
         self._prints = state.prints
         self._cap = cap
         self._journal = journal
         self._changed: set[int] = set()
         self._amended: set[int] = set()  # those whose provenance has changed
+        self._build_index(state.centre)
 
     def __len__(self) -> int:
         return len(self._prints)
+
+    def expect(self, block: Block) -> None:
+        if self._index:
+            self._index.expect(block)
+
+    def nearest(self, vector: Vector) -> Match | None:
+        return (self._index or self.vectors).nearest(vector)
 
     def id_of(self, key: int) -> str:
         return self._prints[key].id
@@ -95,14 +107,14 @@ class Fingerprints:
         fingerprint = self._prints[key]
         fingerprint.failures += 1
         is_doubted = fingerprint.failures >= FAILURES_TO_UNLEARN and fingerprint.is_one_success
-        if is_doubted and all(each.key == key for each in self.vectors.within(self.vectors[key], radius, 2)):
-            self._remove(key)
+        if is_doubted and set(self.vectors.within(self.vectors[key], radius, 2)) <= {key}:
+            self._remove([key])
 
     def unlearn(self, member: Member) -> None:
         """Take back the fingerprint that rests on this success alone, if there is one."""
         fingerprint = self._prints.get(member.number)
         if fingerprint and fingerprint.is_one_success:
-            self._remove(member.number)
+            self._remove([member.number])
 
     def manual_keys(self) -> set[int]:
         return {key for key, fingerprint in self._prints.items() if fingerprint.manual}
@@ -111,15 +123,16 @@ class Fingerprints:
         """Take back a person's mark: those that were made from these outcomes go, and the others stay."""
         for key in filter(self._prints.__contains__, keys):
             if key in made_from:
-                self._remove(key)
+                self._remove([key])
             else:
                 self._prints[key].manual = False
                 self._changed.add(key)
 
     def forget(self, user: User) -> None:
         """A fingerprint is its first user's text and vector, whoever else has matched it."""
-        for key in [key for key, fingerprint in self._prints.items() if fingerprint.user in user.digests]:
-            self._remove(key)
+        if theirs := [key for key, each in self._prints.items() if each.user in user.digests]:
+            self._remove(theirs)
+            self._build_index()  # their vectors were part of its centre
 
     def latest_of(self, user: User) -> Seconds:
         return max(
@@ -141,8 +154,7 @@ class Fingerprints:
 
         ranks = sorted(((rank(name), name) for name in merged), reverse=True)
         kept = {name for place, (ranked, name) in enumerate(ranks) if place < self._cap or ranked[0]}
-        for name in sorted(keys.keys() - kept):
-            self._remove(keys[name])
+        self._remove([keys[name] for name in sorted(keys.keys() - kept)])
         gone = set(self._journal.changes.removed)
         for name in sorted(kept, key=lambda name: (merged[name].first_seen, name)):
             self._amend(keys[name] if name in keys else self._import(merged[name]), merged[name], origin)
@@ -166,9 +178,18 @@ class Fingerprints:
     def _add(self, key: int, fingerprint: _Fingerprint, vector: Vector) -> None:
         self._prints[key] = fingerprint
         self.vectors.put(key, vector)
-        self.index.added(key, vector)
         self._changed.add(key)
         self._amended.add(key)
+        if len(self) in INDEXED_AT:
+            self._build_index()
+        elif self._index:
+            self._index.added(key, vector)
+
+    def _build_index(self, centre: Vector | None = None) -> None:
+        if centre is None and len(self) >= INDEXED_AT[0]:
+            centre = on_grid(self.vectors.matrix.mean(axis=0, dtype=np.float64))
+        self._state.centre = centre
+        self._index = None if centre is None else FingerprintIndex(self.vectors, centre)
 
     def _import(self, new: SharedFingerprint) -> int:
         self._state.imported += 1
@@ -205,15 +226,16 @@ class Fingerprints:
             for key, fingerprint in self._prints.items()
             if not fingerprint.manual
         }
-        for key in least_salient(saliences, len(self), self._cap):
-            self._remove(key)
+        self._remove(least_salient(saliences, len(self), self._cap))
 
-    def _remove(self, key: int) -> None:
-        self._journal.changes.removed.append(self._prints.pop(key).id)
-        self.vectors.remove(key)
-        self.index.removed(key)
-        self._changed.discard(key)
-        self._amended.discard(key)
+    def _remove(self, keys: list[int]) -> None:
+        for key in keys:
+            self._journal.changes.removed.append(self._prints.pop(key).id)
+            self.vectors.remove(key)
+        self._changed.difference_update(keys)
+        self._amended.difference_update(keys)
+        if self._index:
+            self._index.removed(keys)
 
     def _view(self, fingerprint: _Fingerprint) -> Fingerprint:
         return Fingerprint(

@@ -108,23 +108,18 @@ class Novelty:
 
     def expect(self, block: Block) -> None:
         """Look up at once the requests that come next. This changes no result."""
-        self.fingerprints.index.search(block)
+        self.fingerprints.expect(block)
         self.clusterer.state.points.expect(block)
         self.clusterer.state.centroids.expect(block)
 
     def look(self, vector: Vector) -> Sighting:
-        best = self.fingerprints.index.best(vector)
+        best = self.fingerprints.nearest(vector)
         match, id_ = best, self.fingerprints.id_of(best.key) if best else None
         if self._known_texts and (listed := self._known_texts.best(vector, rival=best)):
             match, id_ = listed, self._known_texts.ids[listed.key]
-        known, novelty = judge_novelty(
-            vector,
-            match,
-            self.radius,
-            self.fingerprints.vectors,
-            self.clusterer.state.points,
-            calibrated=self._config.novelty.similarity_threshold == "auto",
-        )
+        calibrated = self._config.novelty.similarity_threshold == "auto"
+        novel = self.clusterer.state.points
+        known, novelty = judge_novelty(vector, match, self.radius, novel, calibrated=calibrated)
         if match and known:
             return Sighting(True, novelty, best, id_, round(match.similarity, 4))
         return Sighting(False, novelty, best)
@@ -168,7 +163,7 @@ class Novelty:
         elif new.failed is False and not failing:
             if waiting:
                 self.clusterer.withdraw(new.number)
-            self._remember(new, vector, self.fingerprints.index.best(vector))
+            self._remember(new, vector, self.fingerprints.nearest(vector))
 
     def review(self, cluster: NovelCluster) -> None:
         """See whether a cluster that has changed now graduates, or is a gap."""
@@ -185,7 +180,7 @@ class Novelty:
         manual = change is ClusterChange.MARKED_KNOWN
         for member in cluster.members:
             vector = self.clusterer.state.points[member.number]
-            self._remember(member, vector, self.fingerprints.index.best(vector), manual=manual)
+            self._remember(member, vector, self.fingerprints.nearest(vector), manual=manual)
         self.clusterer.end(cluster, change)
         self._listener.cluster_known(cluster, by_person=manual)
 

@@ -90,9 +90,8 @@ class PatternCollection:
         """Return the patterns on requests like this one, nearest first."""
         if not (patterns := self._state.patterns):
             return []
-        fits = self._state.centres.at_least(vector, similarity or self.alike)
-        found = [(-fit, key) for key, fit in fits.items() if patterns[key].type is type_]
-        return [patterns[key] for _, key in sorted(found)]
+        keys = self._state.centres.within(vector, 1 - (similarity or self.alike))
+        return [patterns[key] for key in keys if patterns[key].type is type_]
 
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
         return float(self._state.centres[pattern.key] @ vector)

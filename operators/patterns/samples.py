@@ -124,7 +124,7 @@ class Pool(Struct):
         return self.vectors[note.sample.number]
 
     def near(self, vector: Vector, similarity: float) -> list[Note]:
-        return [self.notes[number] for number in sorted(self.vectors.at_least(vector, similarity))]
+        return [self.notes[number] for number in sorted(self.vectors.within(vector, 1 - similarity))]
 
     def latest_requests(self, count: int) -> list[str]:
         return [note.sample.request for note in islice(reversed(self.notes.values()), count)]

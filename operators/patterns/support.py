@@ -41,7 +41,7 @@ class Support(Struct):
     @property
     def centre(self) -> Vector:
         """Its dot product with a request is that request's mean similarity to the samples."""
-        return on_grid(self.vectors.total / len(self.vectors))
+        return on_grid(self.vectors.matrix.sum(axis=0, dtype=np.float64) / len(self.vectors))
 
     def add(self, sample: Sample, vector: Vector) -> None:
         self.occurrences += 1

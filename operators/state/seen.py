@@ -1,6 +1,7 @@
 """A bounded memory of which strings have been seen."""
 
 from array import array
+from collections import OrderedDict
 from hashlib import blake2b
 
 
@@ -13,7 +14,7 @@ class Seen:
     """The digests of the last `capacity` distinct strings."""
 
     def __init__(self, digests: bytes = b"") -> None:
-        self._digests = dict.fromkeys(array("q", digests))  # oldest first
+        self._digests = OrderedDict.fromkeys(array("q", digests))  # a dict is slow to give up its oldest
 
     def __bytes__(self) -> bytes:
         return array("q", self._digests).tobytes()
@@ -23,5 +24,5 @@ class Seen:
         is_new = (value := digest(text)) not in self._digests
         self._digests[value] = None
         while len(self._digests) > capacity:
-            del self._digests[next(iter(self._digests))]
+            self._digests.popitem(last=False)
         return is_new

@@ -26,8 +26,7 @@ class VectorTable:
         self.keys = list(keys)
         self._rows = {key: row for row, key in enumerate(self.keys)}
         self._buffer: Matrix = np.empty((0, 0), np.float32) if matrix is None else matrix
-        self._total: np.ndarray | None = None  # kept up to date once it has been asked for
-        self._turnover: set[int] | None = None  # likewise
+        self._turnover: set[int] | None = None  # kept up to date once it has been asked for
         self._block = NO_BLOCK
         self._products: Matrix | None = None  # a row for each of the block's vectors, a column for ours
 
@@ -42,13 +41,6 @@ class VectorTable:
         """The vectors in the order of `keys`: a view, valid until the next change."""
         return self._buffer[: len(self.keys)]
 
-    @property
-    def total(self) -> np.ndarray:
-        """The sum of the vectors. They are rounded, so it does not depend on the order of changes."""
-        if self._total is None:
-            self._total = self.matrix.sum(axis=0, dtype=np.float64)
-        return self._total
-
     def turnover(self, held: Collection[int]) -> tuple[list[int], list[int]]:
         """Return the keys that came, and those that went. `held` are the keys at the last call, if any."""
         keys = sorted({*held, *self.keys} if self._turnover is None or not held else self._turnover)
@@ -57,7 +49,7 @@ class VectorTable:
         return came, [key for key in keys if key in held and key not in self._rows]
 
     def take(self, keys: Iterable[int]) -> Matrix:
-        return self._buffer[[self._rows[key] for key in keys]]
+        return self._buffer.take([self._rows[key] for key in keys], axis=0)
 
     def put(self, key: int, vector: Vector) -> None:
         if key not in self._rows:
@@ -69,9 +61,6 @@ class VectorTable:
             self.keys.append(key)
             if self._turnover is not None:
                 self._turnover.add(key)
-            self._total = self._total + vector if self._total is not None and len(self) > 1 else None
-        else:
-            self._total = None
         self._buffer[self._rows[key]] = vector
         if self._products is not None:
             self._products[:, self._rows[key]] = self._block.similarities(vector)
@@ -80,8 +69,6 @@ class VectorTable:
         row, last = self._rows.pop(key), self.keys.pop()
         if self._turnover is not None:
             self._turnover.add(key)
-        if self._total is not None:
-            self._total = self._total - self._buffer[row]
         if last != key:
             self.keys[row], self._rows[last] = last, row
             self._buffer[row] = self._buffer[len(self.keys)]
@@ -101,22 +88,14 @@ class VectorTable:
         similarity = min(similarities.item(row), 1.0)
         return Match(self.keys[row], similarity) if 1.0 - similarity <= distance else None
 
-    def within(self, vector: Vector, distance: float, most: int | None = None) -> list[Match]:
-        """Return the matches that lie within a cosine distance, or the `most` nearest of them, best first."""
+    def within(self, vector: Vector, distance: float, most: int | None = None) -> list[int]:
+        """Return the keys that lie within a cosine distance, or the `most` nearest of them, nearest first."""
         if not self.keys:
             return []
         similarities = self.similarities(vector)
-        rows = (similarities >= 1 - distance).nonzero()[0]
-        rows = rows[np.argsort(-similarities[rows], kind="stable")[:most]]
-        return [Match(self.keys[row], min(similarities.item(row), 1.0)) for row in rows.tolist()]
-
-    def at_least(self, vector: Vector, similarity: float) -> dict[int, float]:
-        """Return the similarities that reach this one, by key."""
-        if not self.keys:
-            return {}
-        similarities = self.similarities(vector)
-        rows = (similarities >= similarity).nonzero()[0].tolist()
-        return {self.keys[row]: similarities.item(row) for row in rows}
+        rows = (similarities >= 1 - distance).nonzero()[0].tolist()
+        rows.sort(key=similarities.item, reverse=True)
+        return [self.keys[row] for row in rows[:most]]
 
     def similarities(self, vector: Vector) -> Vector:
         """In the order of `keys`, and valid until the next change."""

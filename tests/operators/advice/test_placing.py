@@ -61,7 +61,8 @@ def test_advice_foretells_what_detection_makes_of_a_request(threshold):
         on_topic = world.detector._gaps.on_topic(vector)
         accepted = world.send(topic, vector=vector, success=topic in HEALTHY)
 
-        assert (advice.known, advice.novelty) == (accepted.result is Result.KNOWN, accepted.novelty)
+        assert advice.known is (accepted.result is Result.KNOWN)
+        assert advice.novelty == pytest.approx(accepted.novelty, rel=0.2)  # the index may miss the nearest
         if on_topic:
             assert advice.gap and advice.gap.id == on_topic.id  # noqa: PT018
         elif advice.cluster_id is None:

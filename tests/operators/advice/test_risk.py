@@ -64,4 +64,4 @@ def test_forgetting_keeps_what_a_busy_context_has_learned():
     world.command(ForgetUser, digests=(digest("ann"),), until=world.time)
     world.resume()
     world.send("weather")
-    assert risk(world, "weather") == before is not None
+    assert risk(world, "weather") == pytest.approx(before, abs=0.05)  # the verdicts that waited are learned

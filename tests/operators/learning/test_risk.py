@@ -91,4 +91,4 @@ def test_forgetting_keeps_the_lessons_of_an_unfinished_block_and_none_of_its_vec
     assert vector.tobytes() in snapshots.encode(traffic.model)
     traffic.model.forget()
     assert vector.tobytes() not in snapshots.encode(traffic.model)
-    assert traffic.model.stored() == before
+    assert risk_of(vector, traffic.model.stored()) > risk_of(vector, before)

@@ -10,8 +10,8 @@ from tests.operators.world import centre
 
 def test_a_search_gives_the_nearest_that_lie_within_a_distance():
     table = VectorTable([7, 8, 9], unit([[1, 1], [1, 0], [0, 1]]))
-    assert [match.key for match in table.within(unit([1, 0.1]), 0.5)] == [8, 7]
-    assert [match.key for match in table.within(unit([1, 0.1]), 0.5, 1)] == [8]
+    assert table.within(unit([1, 0.1]), 0.5) == [8, 7]
+    assert table.within(unit([1, 0.1]), 0.5, 1) == [8]
     assert table.nearest(unit([-1, 0]), 0.5) is None
 
 
@@ -21,7 +21,7 @@ def test_the_same_query_sees_each_change():
     table.put(2, query)
     assert table.nearest(query).key == 2
     table.remove(1)
-    assert [match.key for match in table.within(query, 2)] == [2]
+    assert table.within(query, 2) == [2]
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 12))))
@@ -60,5 +60,4 @@ def test_similarities_are_exact_however_they_are_summed():
     exact = vectors.astype(np.float64) @ vectors.astype(np.float64).T
     assert np.array_equal(vectors @ vectors.T, exact)
     assert np.array_equal(vectors.astype(np.float16), vectors)
-    matches = VectorTable(range(50), vectors).within(vectors[0], 2)[1:]
-    assert {match.key: match.similarity for match in matches} == dict(list(enumerate(exact[0]))[1:])
+    assert np.array_equal(VectorTable(range(50), vectors).similarities(vectors[0]), exact[0])

@@ -5,7 +5,7 @@ nothing changes (Polyak and Juditsky, 1992). A Kalman filter learns how far to t
 Where requests say nothing about failure it trusts neither, and the risk is the overall rate.
 """
 
-from math import sqrt, tanh
+from math import ceil, tanh
 
 import numpy as np
 from msgspec import Struct, field
@@ -109,7 +109,7 @@ class RiskModel(Struct):
             share = len(vectors) / min(self.count / 2, MEMORY)  # early weights count for less
             self.weights[1] += share * (self.weights[0] - self.weights[1])
         elif self.count >= MIN_OUTCOMES:
-            self.weights = np.zeros((2, _features(vectors, self.centre).shape[1]), np.float32)
+            self.weights = np.zeros((2, vectors.shape[1] + PRODUCTS + 1), np.float32)
 
 
 def risk_of(vector: Vector, stored: RiskWeights) -> float:
@@ -124,11 +124,16 @@ def chance(log_odds: float) -> float:
 def _features(vectors: Matrix, centre: Vector) -> Matrix:
     """Only the direction from the traffic's centre counts, so a model's range of similarities does not."""
     count, length = vectors.shape
-    directions = vectors - centre
-    directions /= np.maximum(np.sqrt(np.vecdot(directions, directions)), 1e-9)[:, None]
+    seen = np.empty((count, length + PRODUCTS + 1), np.float32)
+    seen[:, -1] = CONSTANT
+    directions = _scaled(vectors - centre, out=seen[:, :length])
     # Each component is paired with the next, then with the one after, until there are enough.
-    shifts = max(PRODUCTS // length, 1)
-    scale = sqrt(length / shifts)  # gives the products a length of about 1
-    ring = np.tile(scale * directions, 2 + shifts // length)
-    products = sliding_window_view(ring, length, axis=1)[:, 1 : 1 + shifts] * directions[:, None]
-    return np.hstack([directions, products.reshape(count, -1), np.full((count, 1), CONSTANT, np.float32)])
+    ring = directions.take(np.arange(1, length + ceil(PRODUCTS / length)), axis=1, mode="wrap")
+    products = sliding_window_view(ring, length, axis=1) * directions[:, None]
+    _scaled(products.reshape(count, -1)[:, :PRODUCTS], out=seen[:, length:-1])
+    return seen
+
+
+def _scaled(rows: Matrix, out: Matrix) -> Matrix:
+    lengths = np.sqrt(np.vecdot(rows, rows))
+    return np.multiply(rows, 1 / np.where(lengths, lengths, 1)[:, None], out=out)

@@ -68,6 +68,11 @@ def test_a_context_that_is_hardly_used_has_no_risk_and_holds_one_vector():
     assert len(snapshots.encode(model)) < 2_000
 
 
+@pytest.mark.parametrize("length", [8, 384, 3072])
+def test_the_weights_keep_the_length_with_which_releases_stored_them(length):
+    assert Traffic(length).run([0.5], 40).model.weights.shape == (2, length + 2_049)
+
+
 def test_the_state_stops_growing():
     traffic = Traffic(384)
     sizes = [len(snapshots.encode(traffic.run([0.5], 1).model)) for _ in range(1_300)]

@@ -28,11 +28,10 @@ _ENOUGH_TEXTS = 1_000  # before that, loading the model is much of what was meas
 
 
 class Balance:
-    def __init__(self, process_id: int, size: int, report: Callable[[list[float]], None]) -> None:
-        """`report` must reach `hear` in every other process."""
+    def __init__(self, process_id: int, size: int) -> None:
         self._id = process_id
         self._keys = [worker_key(worker, size) for worker in range(size)]
-        self._report = report
+        self.report: Callable[[int, list[float]], None] = lambda *_: None  # must reach `hear` in the others
         self._loads = np.zeros((size, 3))
         self._unreported, self._reported_at = [0.0] * 3, 0.0
 
@@ -82,7 +81,7 @@ class Balance:
         if now - self._reported_at > _REPORT_SECONDS:
             load, self._unreported, self._reported_at = self._unreported, [0.0] * 3, now
             self.hear(self._id, load)
-            self._report(load)
+            self.report(self._id, load)
 
 
 def worker_key(worker: int, size: int) -> str:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import cast
+from typing import TypeAlias, cast
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
 from bytewax.outputs import Sink
 
-from openworld.flows.balance import Balance
 from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
@@ -25,6 +24,10 @@ from openworld.schemas.records import FilesEnd, FromFiles, JoinCounts, Preview, 
 from openworld.schemas.salts import Salts
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
+
+# Adds the steps that call a function on each batch.
+Embedding: TypeAlias = Callable[[Stream[Work], Callable[[list[Work]], list[Work]]], Stream[Work]]
+_IN_PLACE: Embedding = partial(op.flat_map_batch, "embed")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def read_and_embed(
     models: Models,
     config: Config,
     counts: Callable[[JoinCounts], None],
-    balance: Balance | None = None,
+    embedding: Embedding = _IN_PLACE,
 ) -> tuple[Stream[Work], Stream[Reject]]:
     """The steps before detection. A comparison of two runs needs only these."""
     commands = op.input("commands", flow, sources.commands)
@@ -74,9 +77,7 @@ def read_and_embed(
     joined, unused = join("join", inputs, config, sources.ending, counts)
 
     admitted, surplus = admit("admit", joined, models.pipelines, resync=config.store.lost_history == "accept")
-    embed = partial(embed_batch, models)
-    embedded = balance.embed(admitted, embed) if balance else op.flat_map_batch("embed", admitted, embed)
-    return embedded, op.merge("unused", unused, surplus)
+    return embedding(admitted, partial(embed_batch, models)), op.merge("unused", unused, surplus)
 
 
 def build_flow(
@@ -86,11 +87,11 @@ def build_flow(
     config: Config,
     known: KnownTexts | None = None,
     timers: Timers | None = None,
-    balance: Balance | None = None,
+    embedding: Embedding = _IN_PLACE,
 ) -> Dataflow:
     flow = Dataflow("openworld")
 
-    embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts, balance)
+    embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts, embedding)
     updates = detect("detect", embedded, config, known, models.embed_again, timers or Timers())
 
     refused = op.flat_map("refused", updates, lambda update: update.rejects)

@@ -54,7 +54,7 @@ def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) 
     if partitions is None:
         _restart_with_recovery(state, config)
 
-    from openworld.flows.runtime.wiring import prepare_run
+    from openworld.flows.runtime.runner import prepare_run
 
     held = ExitStack()
     held.enter_context(private_files())

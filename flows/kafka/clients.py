@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.tokens import TokenProvider
 from openworld.flows.system.disk import read_secret
+from openworld.flows.system.waiting import keep_trying
 from openworld.schemas.base import Value
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -54,12 +56,25 @@ _REMEDIES = {
     KafkaError.UNKNOWN_MEMBER_ID: "Other consumers are using that group: change kafka.group",
 }
 
+_Answer = TypeVar("_Answer")
 _Client = TypeVar("_Client", Consumer, Producer)
 
 
 class Topic(Value, frozen=True):
     cluster_id: str
     partition_count: int
+
+
+def persist(request: Callable[[float], _Answer], seconds: float) -> _Answer:
+    """Repeat a request for this long, unless it is denied. It is given the seconds that are left."""
+    deadline = time.monotonic() + seconds
+    return keep_trying(
+        lambda: request(max(deadline - time.monotonic(), _RETRY_SECONDS)),
+        KafkaException,
+        lambda error: error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED,
+        seconds=seconds,
+        pause=_RETRY_SECONDS,
+    )
 
 
 class Clients:
@@ -98,16 +113,12 @@ class Clients:
 
     def find_topic(self, client: Consumer | Producer) -> Topic:
         """Describe the topic at the start of a run. One that is being created gets a moment."""
-        deadline = time.monotonic() + min(self.config.timeout_seconds, _FIRST_CONTACT_SECONDS)
-        while True:
-            try:
-                return self.describe(client, max(deadline - time.monotonic(), _RETRY_SECONDS))
-            except KafkaException as error:
-                denied = error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
-                if denied or time.monotonic() >= deadline:
-                    client.poll(0)  # delivers the reason, such as a refused password
-                    raise self.fault("reach", error.args[0]) from None
-            time.sleep(_RETRY_SECONDS)
+        seconds = min(self.config.timeout_seconds, _FIRST_CONTACT_SECONDS)
+        try:
+            return persist(partial(self.describe, client), seconds)
+        except KafkaException as error:
+            client.poll(0)  # delivers the reason, such as a refused password
+            raise self.fault("reach", error.args[0]) from None
 
     def describe(self, client: Consumer | Producer, seconds: float) -> Topic:
         metadata = client.list_topics(self.address.topic, timeout=seconds)

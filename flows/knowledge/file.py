@@ -1,6 +1,5 @@
 """The knowledge file: one Parquet table, with its version, pipeline and checksum in the metadata."""
 
-from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -10,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from openworld.flows.knowledge.bundle import Bundle
-from openworld.flows.knowledge.rows import Assembler, Row, to_rows
+from openworld.flows.knowledge.rows import Row, from_rows, to_rows
+from openworld.flows.state.folder import Versioned
 from openworld.flows.system.disk import attempt
-from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.pipeline import Pipeline
 
@@ -28,11 +27,7 @@ _SCHEMA = pa.schema(
 _PLAIN = {"PLAIN", "RLE"}  # with a dictionary, rows could unpack to far more than the metadata says
 
 
-class _Versioned(Value, frozen=True):
-    version: int
-
-
-class _Header(_Versioned, frozen=True):
+class _Header(Versioned, frozen=True):
     pipeline: Pipeline | None
     sha256: str  # of the pipeline, the salts and the rows
     salts: Annotated[tuple[str, ...], msgspec.Meta(max_length=10_000)] = ()
@@ -40,10 +35,7 @@ class _Header(_Versioned, frozen=True):
 
 def write_bundle(bundle: Bundle, file: BinaryIO) -> None:
     rows = [row for hash_, content in sorted(bundle.contexts.items()) for row in to_rows(hash_, content)]
-    checksum = sha256(_summed(bundle.pipeline, bundle.salts))
-    for row in rows:
-        checksum.update(msgspec.msgpack.encode(row))
-    header = _Header(VERSION, bundle.pipeline, checksum.hexdigest(), bundle.salts)
+    header = _Header(VERSION, bundle.pipeline, _checksum(bundle.pipeline, bundle.salts, rows), bundle.salts)
     columns = {name: [row[place] for row in rows] for place, name in enumerate(Row._fields)}
     table = pa.table(columns, _SCHEMA.with_metadata({_KEY: msgspec.json.encode(header)}))
     if table.nbytes > 0.95 * MAX_BYTES:  # Parquet's own framing counts too
@@ -65,15 +57,16 @@ def read_bundle(path: Path) -> Bundle:
         _check_size(path, file.seek(0, 2))
         try:
             return _read(path, pq.ParquetFile(file))
-        except (pa.ArrowException, OSError, UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-            raise _damaged(path, str(error).strip().partition("\n")[0][:200]) from error
+        except (pa.ArrowException, OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
+            cause = str(error).strip().partition("\n")[0][:200]
+            raise OpenworldError(f"{path} is damaged ({cause}): copy or export it again") from error
 
 
 def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
     metadata = parquet.metadata
     if (raw := (metadata.metadata or {}).get(_KEY)) is None:
         raise _not_knowledge(path)
-    if (version := msgspec.json.decode(raw, type=_Versioned).version) > VERSION:
+    if (version := msgspec.json.decode(raw, type=Versioned).version) > VERSION:
         raise OpenworldError(
             f"the knowledge file {path} has version {version}, and this openworld reads up to "
             f"{VERSION}: upgrade"
@@ -83,33 +76,27 @@ def _read(path: Path, parquet: pq.ParquetFile) -> Bundle:
     chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
     _check_size(path, sum(chunk.total_uncompressed_size for chunk in chunks))
     if not parquet.schema_arrow.equals(_SCHEMA) or any(set(chunk.encodings) - _PLAIN for chunk in chunks):
-        raise _damaged(path, "another program has rewritten it")
+        raise ValueError("another program has rewritten it")
 
-    assembler, checksum = Assembler(), sha256(_summed(header.pipeline, header.salts))
-    for number, row in enumerate(_rows(path, parquet), 1):
-        checksum.update(msgspec.msgpack.encode(row))
-        try:
-            assembler.add(row)
-        except (ValueError, msgspec.DecodeError) as error:
-            raise _damaged(path, f"row {number}: {error}") from error
-    if checksum.hexdigest() != header.sha256:
-        raise _damaged(path, "its checksum does not match")
-    return Bundle(header.pipeline, assembler.contexts(), header.salts)
+    rows, size = list[Row](), 0
+    for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
+        _check_size(path, size := size + batch.nbytes)
+        rows += map(Row, *(column.to_pylist() for column in batch.columns))
+    contexts = from_rows(rows)
+    if _checksum(header.pipeline, header.salts, rows) != header.sha256:
+        raise ValueError("its checksum does not match")
+    return Bundle(header.pipeline, contexts, header.salts)
 
 
-def _summed(pipeline: Pipeline | None, salts: tuple[str, ...]) -> bytes:
+def _checksum(pipeline: Pipeline | None, salts: tuple[str, ...], rows: list[Row]) -> str:
     """An empty prefix and absent salts add nothing, so a file of any version is summed alike."""
     fields = msgspec.to_builtins(pipeline)
     if pipeline and not pipeline.prefix:
         del fields["prefix"]
-    return msgspec.msgpack.encode(fields) + " ".join(salts).encode()
-
-
-def _rows(path: Path, parquet: pq.ParquetFile) -> Iterator[Row]:
-    size = 0
-    for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
-        _check_size(path, size := size + batch.nbytes)
-        yield from map(Row, *(column.to_pylist() for column in batch.columns))
+    checksum = sha256(msgspec.msgpack.encode(fields) + " ".join(salts).encode())
+    for row in rows:
+        checksum.update(msgspec.msgpack.encode(row))
+    return checksum.hexdigest()
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -122,7 +109,3 @@ def _check_size(path: Path, size: int) -> None:
 
 def _not_knowledge(path: Path) -> OpenworldError:
     return OpenworldError(f"{path} is not a knowledge file: make one with `openworld knowledge export`")
-
-
-def _damaged(path: Path, cause: str) -> OpenworldError:
-    return OpenworldError(f"{path} is damaged ({cause}): copy or export it again")

@@ -11,21 +11,23 @@ from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
-from openworld.flows.knowledge.salts import check_contexts, take_salts
 from openworld.flows.knowledge.screening import redacted
 from openworld.flows.privacy import Redactor
+from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime.state_setup import create_anew, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
 from openworld.operators.knowledge.merge import merge
+from openworld.operators.state.seen import digest
 from openworld.schemas.base import Value
 from openworld.schemas.commands import ForgetUser, ImportKnowledge
-from openworld.schemas.config import Config
+from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.knowledge import ContextKnowledge, Delivery, Knowledge
 from openworld.schemas.pipeline import Pipeline, difference
+from openworld.schemas.salts import Salts
 
 
 class Importing(Value, frozen=True):
@@ -41,7 +43,7 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     files = {str(path): read_bundle(path) for path in paths}
     held, before = _held(state, config, {hash_ for bundle in files.values() for hash_ in bundle.contexts})
     offered = _combine(files, before)
-    check_contexts(files, before, config.privacy)
+    _check_pseudonyms(files, before, offered, config.privacy)
     taken = offered.pipeline if before.pipeline is None else None
     if taken or not held:
         source = next((name for name, bundle in files.items() if bundle.pipeline), "")
@@ -50,7 +52,7 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     with closing(open_store(config.store, state, create=False)) as store:
         if taken:
             store.record_pipeline(taken)
-        redactor = Redactor(config.privacy, take_salts(store, files, before, config.privacy))
+        redactor = Redactor(config.privacy, _take_salts(store, offered, config.privacy))
         origin, forgotten = origin_of(store, state), _forgotten(store)
     names = ", ".join(path.name for path in paths).encode(errors="replace").decode()
     commands = []
@@ -81,6 +83,7 @@ def _held(state: Path, config: Config, hashes: set[str]) -> tuple[bool, Bundle]:
 
 
 def _combine(files: Mapping[str, Bundle], here: Bundle) -> Bundle:
+    """Merge the files, or refuse them if their vectors do not compare with each other's and this state's."""
     pipeline, maker = here.pipeline, "this state"
     lengths = {hash_: (each.vector_length, maker) for hash_, each in here.contexts.items()}
     used = {hash_: (each.pipeline, maker) for hash_, each in here.contexts.items()}
@@ -109,7 +112,35 @@ def _combine(files: Mapping[str, Bundle], here: Bundle) -> Bundle:
                 )
             earlier = contexts[hash_].knowledge if hash_ in contexts else Knowledge()
             contexts[hash_] = replace(content, knowledge=merge(earlier, content.knowledge), pipeline=theirs)
-    return Bundle(pipeline, contexts)
+    salts = dict.fromkeys(salt for bundle in (here, *files.values()) for salt in bundle.salts)
+    return Bundle(pipeline, contexts, tuple(salts))
+
+
+def _check_pseudonyms(
+    files: Mapping[str, Bundle], here: Bundle, offered: Bundle, privacy: PrivacyConfig
+) -> None:
+    """Refuse a context that is named by another salt's pseudonym, since no record here could match it."""
+    pseudonym = pseudonym_pattern(privacy)
+    for name, bundle in files.items():
+        # New state takes the first salt, and also any file that has none.
+        if (bundle.salts or here.salts) and bundle.salts[:1] != offered.salts[:1]:
+            for hash_, content in bundle.contexts.items():
+                if hash_ not in here.contexts and any(map(pseudonym.search, content.context.values())):
+                    raise OpenworldError(
+                        f"the context {hash_[:8]} in {name} is named by a pseudonym, and this state makes "
+                        "other pseudonyms: import it into a new --state, or export the other contexts with "
+                        "--context"
+                    )
+
+
+def _take_salts(store: Store, offered: Bundle, privacy: PrivacyConfig) -> Salts:
+    """New state takes the first salt, and keeps the pseudonyms that name the contexts."""
+    values = [value for each in offered.contexts.values() for value in each.context.values()]
+    named = frozenset(map(digest, pseudonym_pattern(privacy).findall(" ".join(values))))
+    held = salts_of(store, privacy, Salts(offered.salts[0] if offered.salts else new_salt(), unsalted=named))
+    if others := set(offered.salts) - {held.own, *held.imported}:
+        store.record_salts(held := replace(held, imported=held.imported | others))
+    return held
 
 
 def _allowed(pipeline: Pipeline, source: str, config: Config) -> Pipeline:
@@ -134,7 +165,7 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
         with held_for_triage(state) as held:
             if held:
                 upgrade_folder(state, config)
-                manifest = read_manifest(state) or create_anew(state, config, None)
+                manifest = read_manifest(state) or create_anew(state, config)
                 if manifest.is_whole:
                     write_manifest(state, replace(manifest, pipeline=manifest.pipeline or pipeline))
                     return pipeline

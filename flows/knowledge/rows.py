@@ -1,27 +1,17 @@
 """A bundle as the rows of a file: each has a context, a kind, a JSON body and perhaps a vector."""
 
-from collections.abc import Iterator
-from typing import Annotated, NamedTuple, TypeAlias
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
-from msgspec import Meta, field
+from msgspec import Meta
 from msgspec.structs import replace
 
+from openworld.schemas import knowledge as shared
 from openworld.schemas.base import Value
-from openworld.schemas.knowledge import (
-    Calibrated,
-    ContextKnowledge,
-    Count,
-    Digest,
-    Knowledge,
-    Origin,
-    Precedent,
-    Report,
-    SharedFingerprint,
-    Time,
-    VectorLength,
-)
+from openworld.schemas.knowledge import ContextKnowledge, Count, Knowledge, Origin, Precedent, Report, Time
 from openworld.schemas.pattern import Learned, Pattern
 from openworld.schemas.pipeline import Pipeline
 
@@ -39,10 +29,10 @@ class Row(NamedTuple):
 
 class _Context(Value, frozen=True):
     context: dict[str, str]
-    vector_length: VectorLength
-    calibration: Calibrated | None
+    vector_length: shared.VectorLength
+    calibration: shared.Calibrated | None
     editions: dict[Origin, Count]
-    tombstones: list[tuple[Digest, Time]]
+    tombstones: list[tuple[shared.Digest, Time]]
     pipeline: Pipeline | None = None
 
 
@@ -65,12 +55,8 @@ def to_rows(context_hash: str, content: ContextKnowledge) -> Iterator[Row]:
     known = content.knowledge
     editions = {origin: report.edition for origin, report in known.reports.items()}
     tombstones = sorted(known.tombstones.items())
-    yield row(
-        "context",
-        _Context(
-            content.context, content.vector_length, known.calibration, editions, tombstones, content.pipeline
-        ),
-    )
+    head = _Context(content.context, content.vector_length, known.calibration, editions, tombstones)
+    yield row("context", replace(head, pipeline=content.pipeline))
     for _, each in sorted(known.fingerprints.items()):
         yield row("fingerprint", replace(each, vector=b""), each.vector)
     for origin, report in sorted(known.reports.items()):
@@ -84,62 +70,59 @@ def to_rows(context_hash: str, content: ContextKnowledge) -> Iterator[Row]:
         )
 
 
-class _Part(msgspec.Struct):
-    head: _Context
-    fingerprints: list[SharedFingerprint] = field(default_factory=list)
-    precedents: list[_Precedent] = field(default_factory=list)
-    patterns: list[_Pattern] = field(default_factory=list)
+def from_rows(rows: Iterable[Row]) -> dict[str, ContextKnowledge]:
+    """Take rows in the order of `to_rows`. A bad one raises `ValueError`, which has its number."""
+    heads: dict[str, _Context] = {}
+    parts = defaultdict[tuple[str, str, str], list[Any]](list)  # by context, kind and origin
+    for number, row in enumerate(rows, 1):
+        try:
+            if head := heads.get(row.context_hash):
+                origin, part = _part(row, head.vector_length)
+                parts[row.context_hash, row.kind, origin].append(part)
+            elif row.kind == "context":
+                heads[msgspec.convert(row.context_hash, _Id)] = msgspec.json.decode(row.body, type=_Context)
+            else:
+                raise ValueError("it comes before its context's row")
+        except (ValueError, msgspec.DecodeError) as error:
+            raise ValueError(f"row {number}: {error}") from error
 
-    def whole(self) -> ContextKnowledge:
-        head = self.head
+    def whole(hash_: str, head: _Context) -> ContextKnowledge:
         reports = {
             origin: Report(
-                edition,
-                frozenset(each.precedent for each in self.precedents if each.origin == origin),
-                frozenset(each.learned for each in self.patterns if each.origin == origin),
+                edition, *(frozenset(parts[hash_, kind, origin]) for kind in ("precedent", "pattern"))
             )
             for origin, edition in head.editions.items()
         }
         knowledge = Knowledge(
-            fingerprints={each.key: each for each in self.fingerprints},
+            fingerprints={each.key: each for each in parts[hash_, "fingerprint", ""]},
             reports=reports,
             tombstones=dict(head.tombstones),
             calibration=head.calibration,
         )
         return ContextKnowledge(head.context, head.vector_length, knowledge, head.pipeline)
 
+    return {hash_: whole(hash_, head) for hash_, head in heads.items()}
 
-class Assembler:
-    """Takes rows in the order of `to_rows`. A bad one raises `ValueError` or `msgspec.DecodeError`."""
 
-    def __init__(self) -> None:
-        self._parts: dict[str, _Part] = {}
-
-    def add(self, row: Row) -> None:
-        part = self._parts.get(row.context_hash)
-        if part is None and row.kind == "context":
-            msgspec.convert(row.context_hash, _Id)
-            self._parts[row.context_hash] = _Part(msgspec.json.decode(row.body, type=_Context))
-            return
-        if part is None:
-            raise ValueError("it comes before its context's row")
-        _check_vector(row.vector, part.head.vector_length)
-        match row.kind:
-            case "fingerprint":
-                fingerprint = msgspec.json.decode(row.body, type=SharedFingerprint)
-                part.fingerprints.append(replace(fingerprint, vector=row.vector))
-            case "precedent":
-                told = msgspec.json.decode(row.body, type=_Precedent)
-                part.precedents.append(replace(told, precedent=replace(told.precedent, centre=row.vector)))
-            case "pattern":
-                found = msgspec.json.decode(row.body, type=_Pattern)
-                _check_pattern(found.learned.pattern)
-                part.patterns.append(replace(found, learned=replace(found.learned, vector=row.vector)))
-            case _:
-                raise ValueError(f"its kind, {row.kind[:40]!r}, is unknown")
-
-    def contexts(self) -> dict[str, ContextKnowledge]:
-        return {context_hash: part.whole() for context_hash, part in self._parts.items()}
+def _part(row: Row, length: int) -> tuple[str, shared.SharedFingerprint | Precedent | Learned]:
+    """Return the origin of a row that has a vector, and what it holds."""
+    if len(row.vector) != 2 * length:
+        raise ValueError(f"its vector has length {len(row.vector) // 2}, and its context's is {length}")
+    if not np.linalg.norm(np.frombuffer(row.vector, "<f2").astype(np.float64)) <= MAX_LENGTH:
+        raise ValueError("its vector is not a unit vector")
+    match row.kind:
+        case "fingerprint":
+            return "", replace(
+                msgspec.json.decode(row.body, type=shared.SharedFingerprint), vector=row.vector
+            )
+        case "precedent":
+            told = msgspec.json.decode(row.body, type=_Precedent)
+            return told.origin, replace(told.precedent, centre=row.vector)
+        case "pattern":
+            found = msgspec.json.decode(row.body, type=_Pattern)
+            _check_pattern(found.learned.pattern)
+            return found.origin, replace(found.learned, vector=row.vector)
+    raise ValueError(f"its kind, {row.kind[:40]!r}, is unknown")
 
 
 def _check_pattern(pattern: Pattern) -> None:
@@ -149,10 +132,3 @@ def _check_pattern(pattern: Pattern) -> None:
     msgspec.convert((pattern.occurrences, pattern.session_count, *rivals, *detour), list[Count])
     msgspec.convert((pattern.id, *pattern.siblings), list[_Id])
     msgspec.convert(pattern.last_seen.timestamp(), Time)
-
-
-def _check_vector(vector: bytes, length: int) -> None:
-    if len(vector) != 2 * length:
-        raise ValueError(f"its vector has length {len(vector) // 2}, and its context's is {length}")
-    if not np.linalg.norm(np.frombuffer(vector, "<f2").astype(np.float64)) <= MAX_LENGTH:
-        raise ValueError("its vector is not a unit vector")

@@ -7,7 +7,7 @@ and stop changing when it is stuck.
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from os import stat_result
@@ -30,88 +30,50 @@ class RecoveryFiles:
 
     folder: Path
 
-    def exist(self) -> bool:
-        return any(self._stats("*.sqlite3"))
-
-    def size(self) -> int:
-        return sum(stat.st_size for stat in self._stats("*.sqlite3*"))
-
-    def last_write(self) -> float:
-        # Opening a partition makes its log, and leaves it empty.
-        return max((stat.st_mtime for stat in self._stats("*.sqlite3-wal") if stat.st_size), default=0.0)
-
-    def _stats(self, pattern: str) -> Iterator[stat_result]:
+    def stats(self, pattern: str) -> Iterator[stat_result]:
         for file in self.folder.glob(pattern):
             with suppress(FileNotFoundError):
                 yield file.stat()
 
-
-@dataclass(frozen=True)
-class _Flow:
-    files: RecoveryFiles
-    stop: Event
-    began: float
-    earlier_write: float  # by an earlier run
-    # A process may hold no partition, as in a scale-down. Those that do notice a stall, and end it too.
-    has_partitions: bool
+    def last_write(self) -> float:
+        # Opening a partition makes its log, and leaves it empty.
+        return max((stat.st_mtime for stat in self.stats("*.sqlite3-wal") if stat.st_size), default=0.0)
 
 
 class Health:
-    """The flow's threads write to it, and the server's threads read."""
+    """Of a flow that is about to run. Its threads write to this, and the server's threads read."""
 
     def __init__(
-        self, stall_seconds: float, snapshot_seconds: float, now: Callable[[], float] = time.time
+        self,
+        files: RecoveryFiles,
+        stop: Event,
+        stall_seconds: float,
+        snapshot_seconds: float,
+        now: Callable[[], float] = time.time,
     ) -> None:
+        self.files, self._stop, self._now = files, stop, now
         self._stall_seconds = max(stall_seconds, _MISSED_SNAPSHOTS * snapshot_seconds)
-        self._snapshot_seconds = snapshot_seconds
-        self._now = now
-        self._flow: _Flow | None = None
-        self._worked = now()
-        self._loading = False
-        self._ended = False
-
-    @contextmanager
-    def watching(self, files: RecoveryFiles, stop: Event) -> Iterator[None]:
-        """Expect the flow to move inside this block. What comes before it has time limits of its own."""
-        self.worked()
-        self._flow = _Flow(files, stop, self._now(), files.last_write(), files.exist())
-        try:
-            yield
-        finally:
-            self._ended = True
-
-    @contextmanager
-    def loading(self) -> Iterator[None]:
-        """Allow any time for this block: a model's download may be slow and still be moving."""
-        self._loading = True
-        try:
-            yield
-        finally:
-            self.worked()
-            self._loading = False
-
-    def worked(self) -> None:
-        """Note a finished batch. On a backlog, one epoch may take many of them."""
-        self._worked = self._now()
+        self._first_snapshot = now() + snapshot_seconds  # Bytewax also writes as it starts
+        self._earlier_write = files.last_write()  # by an earlier run
+        # A process may hold no partition, as in a scale-down. Those that do notice a stall, and end it too.
+        self._has_partitions = any(files.stats("*.sqlite3"))
+        self.worked_at = now()  # the last batch. On a backlog, one epoch may take many
+        self.is_loading = False  # a model, whose download may be slow and still be moving
+        self.has_ended = False
 
     def last_snapshot(self) -> float | None:
         """In seconds since 1970, or None before this run's first."""
-        flow = self._flow
-        if flow is None:
-            return None
-        written = flow.files.last_write()
-        # Bytewax also writes as it starts, before any epoch can have ended.
-        return written if written >= flow.began + self._snapshot_seconds else None
+        written = self.files.last_write()
+        return written if written >= self._first_snapshot else None
 
     def phase(self) -> Phase:
-        if self._ended:
+        if self.has_ended:
             return Phase.STOPPING
-        flow = self._flow
-        if flow is None or self._loading:
+        if self.is_loading:
             return Phase.STARTING
-        written = flow.files.last_write()
-        if flow.has_partitions and self._now() - max(self._worked, written) > self._stall_seconds:
+        written = self.files.last_write()
+        if self._has_partitions and self._now() - max(self.worked_at, written) > self._stall_seconds:
             return Phase.STUCK
-        if flow.stop.is_set():
+        if self._stop.is_set():
             return Phase.STOPPING
-        return Phase.STARTING if flow.has_partitions and written <= flow.earlier_write else Phase.RUNNING
+        return Phase.STARTING if self._has_partitions and written <= self._earlier_write else Phase.RUNNING

@@ -8,12 +8,14 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from types import FrameType, TracebackType
+from types import TracebackType
 from typing import TYPE_CHECKING, cast
 
 import msgspec
@@ -23,7 +25,8 @@ from bytewax.recovery import InconsistentPartitionsError, RecoveryConfig
 from bytewax.testing import cluster_main, run_main
 
 from openworld.flows.state.folder import damaged
-from openworld.flows.system.tuning import handling_signals
+from openworld.flows.system.tuning import handling_signals, wake_seldom
+from openworld.flows.system.waiting import in_background
 from openworld.operators.state.snapshots import DamagedSnapshotError
 from openworld.schemas.errors import OpenworldError
 
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger("openworld")
 
 _STDOUT, _STDERR = 1, 2
+_POLL_SECONDS = 0.1  # how soon another process's failure is noticed
+_GRACE_SECONDS = 2  # after a failure: for its cause to arrive, and for the worker to end by itself
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # A panic carries only text. These are the names that Bytewax's SQLite driver gives to its errors.
 _WRITE_FAULTS = {
@@ -64,19 +69,36 @@ def execute(flow: Dataflow, group: "ProcessGroup", state: Path, partitions: Path
 
 
 def _run_in_cluster(work: Callable[[], None], group: "ProcessGroup", state: Path) -> None:
-    """Bytewax would wait for a lost peer for ever, so the group supervises it."""
     # Bytewax reports each attempt to connect on stdout, where results belong.
     with _native_muted(_STDOUT, sys.__stdout__), _step_errors() as errors:
-        try:
-            group.supervise(work, lambda: errors[0] if errors else None)
-        except BaseException as error:
-            # Bytewax's network threads outlive a failure, and abort an interpreter that is shutting down.
-            atexit.register(os._exit, 1)
-            if type(error).__name__ != "PanicException" or _explain(error, state):
-                raise
+        if not (raised := _supervise(work, group)):
+            return
+        # Bytewax's network threads outlive a failure, and abort an interpreter that is shutting down.
+        atexit.register(os._exit, 1)
+        error = errors[0] if errors else group.failure(_GRACE_SECONDS) or raised
+        if type(error).__name__ == "PanicException" and not _explain(error, state):
             raise OpenworldError(
                 f"Bytewax stopped without a cause. Check the network, and that {state} has room"
-            ) from error
+            )
+        raise error
+
+
+def _supervise(work: Callable[[], None], group: "ProcessGroup") -> BaseException | None:
+    """Return what `work` raises. Bytewax would wait for a lost peer for ever, so that ends the process."""
+    wake_seldom()
+    worker = in_background(work)
+    failure, deadline = None, time.monotonic() + group.patience
+    while not wait([worker], _POLL_SECONDS).done and not failure:
+        failure = group.failure()
+        if not (group.leads or group.is_connected) and time.monotonic() > deadline:
+            earlier = ", ".join(group.addresses[: group.process_id])
+            failure = OpenworldError(f"process {group.process_id} cannot connect to all of {earlier}")
+    if failure:
+        group.report(failure)
+    if not wait([worker], _GRACE_SECONDS).done:  # nothing can interrupt it, or may be closed under it
+        _log.error("%s", failure)
+        os._exit(1)
+    return worker.exception()
 
 
 @contextmanager
@@ -108,7 +130,7 @@ def _step_errors() -> Iterator[list[BaseException]]:
 def stopping_on_signals(stop: threading.Event) -> AbstractContextManager[None]:
     """Make SIGINT and SIGTERM set `stop`, so that the open epoch is saved. A second signal kills."""
 
-    def request_stop(_number: int, _frame: FrameType | None) -> None:
+    def request_stop(*_: object) -> None:
         stop.set()
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)

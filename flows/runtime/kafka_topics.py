@@ -10,7 +10,7 @@ from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Ended, Job, Reached
+from openworld.flows.runtime.cluster.link import Job
 from openworld.flows.sources.kafka.alignment import TimeAlignment
 from openworld.flows.sources.kafka.source import KafkaSource, Reading, label
 from openworld.flows.sources.kafka.watcher import TopicWatcher
@@ -42,27 +42,23 @@ def open_topics(
             group.stop.for_restart()
 
     def end(partition: str) -> None:
-        group.tell(Ended(partition))
+        end_in_others(partition)
         unfinished.discard(partition)
 
     with ExitStack() as stack:
-        watchers = {
-            each.topic: stack.enter_context(
-                closing(TopicWatcher(Clients(each, config.kafka), partial(restart, each)))
-            )
-            for each in job.topics
-        }
+        watchers = {}
+        for address in job.topics:
+            watcher = TopicWatcher(Clients(address, config.kafka), partial(restart, address))
+            watchers[address.topic] = stack.enter_context(closing(watcher))
         counts = {
             name: max(watcher.topic.partition_count, known_counts.get(name, 0))
             for name, watcher in watchers.items()
         }
         unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
         lead = config.gaps.window_seconds * _LEAD
-        alignment = TimeAlignment(
-            unfinished, lead, lambda partition, time: group.tell(Reached(partition, time))
-        )
-        group.on(Reached, lambda message: alignment.hear(message.partition, message.time))
-        group.on(Ended, lambda message: unfinished.discard(message.partition))
+        alignment = TimeAlignment(unfinished, lead, lambda partition, time: tell_others(partition, time))
+        tell_others = group.in_others("reached", alignment.hear)
+        end_in_others = group.in_others("ended", unfinished.discard)
         reading = Reading(config, job.format, job.follow, counters, group.stop, alignment, end)
         sources = {name: KafkaSource(watcher, counts[name], reading) for name, watcher in watchers.items()}
         for source in sources.values():

@@ -1,17 +1,18 @@
-"""Bytewax's recovery partitions: creating them, and making them safe to resume from."""
+"""Bytewax's recovery partitions: creating them, moving them, and making them safe to resume from."""
 
 import pickle
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from bytewax.recovery import init_db_dir
 
 from openworld.flows.runtime.engine import engine_errors
-from openworld.flows.state.folder import damaged
-from openworld.flows.system.disk import attempt, sync
+from openworld.flows.state.folder import Manifest, damaged
+from openworld.flows.system.disk import attempt, replacing, sync
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 
@@ -19,6 +20,7 @@ from openworld.schemas.errors import OpenworldError
 # Each is a SQLite file that every start opens and every epoch commits to.
 PARTITION_COUNT = 16
 _FIRST_EPOCH = 1
+_CHUNK_BYTES = 1 << 20
 
 
 class Survey(Value, frozen=True):
@@ -28,49 +30,6 @@ class Survey(Value, frozen=True):
     count: int
     executions: list[tuple[int, ...]]  # its number, how many workers it had, and its first epoch
     fronts: list[tuple[int, ...]]  # an execution, a worker, and the first epoch that it did not finish
-
-
-def create_partitions(state: Path, folder: Path) -> None:
-    """Create all partitions or none, unless `folder` has some already."""
-    if _partition_files(folder):
-        return
-    draft = folder.with_name(f".{folder.name}.draft")
-    with attempt("create", folder):
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        with engine_errors(state):
-            init_db_dir(draft, PARTITION_COUNT)  # type: ignore[no-untyped-call]
-        sync(draft)
-        draft.replace(folder)
-        sync(folder.parent)
-
-
-def saved_keys(state: Path, folder: Path) -> set[tuple[str, str]]:
-    """Return the step and the key of every snapshot."""
-    with _opened(state, folder) as partitions:
-        return {row for each in partitions for row in each.execute("SELECT step_id, state_key FROM snaps")}
-
-
-def drop_unfinished_epoch(state: Path, folder: Path) -> None:
-    """Make a folder that holds all the partitions safe to resume from."""
-    surveys = survey(state, folder)
-    if not is_whole(surveys):
-        raise damaged(state, f"recovery partitions are missing from {folder}")
-    rewind(state, folder, *resume_point(surveys))
-
-
-def survey(state: Path, folder: Path) -> list[Survey]:
-    with _opened(state, folder) as partitions:
-        return [
-            Survey(
-                index,
-                count,
-                partition.execute("SELECT ex_num, worker_count, resume_epoch FROM exs").fetchall(),
-                partition.execute("SELECT ex_num, worker_index, worker_frontier FROM fronts").fetchall(),
-            )
-            for partition in partitions
-            for index, count in partition.execute("SELECT part_index, part_count FROM parts").fetchall()
-        ]
 
 
 def is_whole(surveys: Sequence[Survey]) -> bool:
@@ -89,67 +48,125 @@ def resume_point(surveys: Sequence[Survey]) -> tuple[int, int]:
     return execution, min(reached)
 
 
-def rewind(state: Path, folder: Path, execution: int, epoch: int) -> None:
-    """Delete what a crash wrote of an epoch that it never finished.
+class Partitions:
+    """Those of one state folder. No flow may be running on them."""
 
-    Bytewax skips such rows on the next start but keeps them. Once a later run passes that epoch
-    without touching their keys, they look like finished snapshots, and outcomes count twice.
-    """
-    with _opened(state, folder) as partitions:
-        for partition in partitions:
-            with partition:
-                partition.execute("DELETE FROM snaps WHERE snap_epoch >= ?", (epoch,))
-                partition.execute("DELETE FROM fronts WHERE ex_num > ?", (execution,))
-            partition.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the file can be moved by itself
+    def __init__(self, state: Path, manifest: Manifest) -> None:
+        self.state = state
+        self.folder = state / manifest.recovery
 
+    def create(self) -> None:
+        """Create all partitions or none, unless there are some already."""
+        if any(self.folder.glob("*.sqlite3")):
+            return
+        draft = self.folder.with_name(f".{self.folder.name}.draft")
+        with attempt("create", self.folder):
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            with engine_errors(self.state):
+                init_db_dir(draft, PARTITION_COUNT)  # type: ignore[no-untyped-call]
+            sync(draft)
+            draft.replace(self.folder)
+            sync(self.folder.parent)
 
-def compact(state: Path, folder: Path) -> None:
-    """Keep only each key's last snapshot, and no byte of the others. Call it only after a clean end."""
-    with _opened(state, folder) as partitions:
-        for partition in partitions:
-            with partition:
-                partition.execute(
-                    "DELETE FROM snaps WHERE snap_epoch < (SELECT max(snap_epoch) FROM snaps AS same"
-                    " WHERE same.step_id = snaps.step_id AND same.state_key = snaps.state_key)"
+    def saved_keys(self) -> set[tuple[str, str]]:
+        """Return the step and the key of every snapshot."""
+        with self._opened() as partitions:
+            return {
+                row for each in partitions for row in each.execute("SELECT step_id, state_key FROM snaps")
+            }
+
+    def survey(self) -> list[Survey]:
+        with self._opened() as partitions:
+            return [
+                Survey(
+                    index,
+                    count,
+                    each.execute("SELECT ex_num, worker_count, resume_epoch FROM exs").fetchall(),
+                    each.execute("SELECT ex_num, worker_index, worker_frontier FROM fronts").fetchall(),
                 )
-            partition.execute("VACUUM")
-            partition.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                for each in partitions
+                for index, count in each.execute("SELECT part_index, part_count FROM parts").fetchall()
+            ]
 
+    def drop_unfinished_epoch(self) -> None:
+        """Make a folder that holds all the partitions safe to resume from."""
+        if not is_whole(surveys := self.survey()):
+            raise damaged(self.state, f"recovery partitions are missing from {self.folder}")
+        self.rewind(*resume_point(surveys))
 
-def rewrite_snapshots(
-    state: Path, folder: Path, steps: Sequence[str], change: Callable[[bytes], bytes]
-) -> None:
-    """Change each snapshot of these steps, and leave no byte of what it was. Bytewax keeps it as a pickle."""
-    query = "SELECT rowid FROM snaps WHERE step_id = ? AND ser_change IS NOT NULL"
-    with _opened(state, folder) as partitions:
-        for partition in partitions:
-            with partition:
-                for row in [row for step in steps for (row,) in partition.execute(query, [step])]:
-                    [(old,)] = partition.execute("SELECT ser_change FROM snaps WHERE rowid = ?", [row])
-                    new = pickle.dumps(change(_unpickled(state, old)))
-                    partition.execute("UPDATE snaps SET ser_change = ? WHERE rowid = ?", (new, row))
-            partition.execute("VACUUM")
-            partition.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def rewind(self, execution: int, epoch: int) -> None:
+        """Delete what a crash wrote of an epoch that it never finished.
 
+        Bytewax skips such rows on the next start but keeps them. Once a later run passes that epoch
+        without touching their keys, they look like finished snapshots, and outcomes count twice.
+        """
+        self._change(
+            f"BEGIN; DELETE FROM snaps WHERE snap_epoch >= {epoch:d};"
+            f" DELETE FROM fronts WHERE ex_num > {execution:d}; COMMIT"
+        )
 
-def _unpickled(state: Path, stored: bytes) -> bytes:
-    try:
-        snapshot: bytes = pickle.loads(stored)
-    except Exception as error:  # damaged bytes can raise any
-        raise damaged(state, f"a snapshot cannot be read: {error}") from error
-    return snapshot
+    def compact(self) -> None:
+        """Keep only each key's last snapshot, and no byte of the others. Call it only after a clean end."""
+        self._change(
+            "DELETE FROM snaps WHERE snap_epoch < (SELECT max(snap_epoch) FROM snaps AS same"
+            " WHERE same.step_id = snaps.step_id AND same.state_key = snaps.state_key); VACUUM"
+        )
 
+    def rewrite(self, steps: Sequence[str], change: Callable[[bytes], bytes]) -> None:
+        """Change each snapshot of these steps, and leave no byte of what it was."""
+        query = "SELECT rowid FROM snaps WHERE step_id = ? AND ser_change IS NOT NULL"
+        with self._opened() as partitions:
+            for each in partitions:
+                for row in [row for step in steps for (row,) in each.execute(query, [step])]:
+                    [(stored,)] = each.execute("SELECT ser_change FROM snaps WHERE rowid = ?", [row])
+                    try:
+                        old = pickle.loads(stored)  # Bytewax pickles even bytes
+                    except Exception as error:  # damaged bytes can raise any
+                        raise damaged(self.state, f"a snapshot cannot be read: {error}") from error
+                    each.execute(
+                        "UPDATE snaps SET ser_change = ? WHERE rowid = ?", (pickle.dumps(change(old)), row)
+                    )
+                each.commit()
+        self._change("VACUUM")
 
-def _partition_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.sqlite3"))
+    def give(self, index: int) -> Iterator[bytes]:
+        """Read a partition's file. Call it after `rewind`."""
+        with attempt("read", self._file(index)), self._file(index).open("rb") as file:
+            yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
+    def take(self, index: int, chunks: Iterable[bytes]) -> None:
+        self.drop(index)
+        with (
+            attempt("write to", self.folder),
+            replacing(self._file(index)) as draft,
+            draft.open("wb") as file,
+        ):
+            file.writelines(chunks)
 
-@contextmanager
-def _opened(state: Path, folder: Path) -> Iterator[list[sqlite3.Connection]]:
-    try:
-        with ExitStack() as stack:
-            yield [stack.enter_context(closing(sqlite3.connect(file))) for file in _partition_files(folder)]
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-            raise damaged(state, f"a recovery partition in {folder}: {error}") from error
-        raise OpenworldError(f"cannot write to {folder}: {error}. Is the disk full, or read-only?") from error
+    def drop(self, index: int) -> None:
+        with attempt("write to", self.folder):
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{self._file(index)}{ending}").unlink(missing_ok=True)
+            sync(self.folder)
+
+    def _file(self, index: int) -> Path:
+        return self.folder / f"part-{index}.sqlite3"
+
+    def _change(self, script: str) -> None:
+        """The write-ahead log is emptied, so that it holds no old byte and the file can move by itself."""
+        with self._opened() as partitions:
+            for each in partitions:
+                each.executescript(f"{script}; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def _opened(self) -> Iterator[list[sqlite3.Connection]]:
+        files = sorted(self.folder.glob("*.sqlite3"))
+        try:
+            with ExitStack() as stack:
+                yield [stack.enter_context(closing(sqlite3.connect(file))) for file in files]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise damaged(self.state, f"a recovery partition in {self.folder}: {error}") from error
+            cause = f"{error}. Is the disk full, or read-only?"
+            raise OpenworldError(f"cannot write to {self.folder}: {cause}") from error

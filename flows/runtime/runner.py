@@ -1,23 +1,32 @@
 """What the command line asks of the engine: read some sources, apply the queued commands, or rescale."""
 
+import logging
 import os
-from collections.abc import Callable, Sequence
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from openworld.flows.counters import Counters, add_up
-from openworld.flows.monitoring import Monitor
-from openworld.flows.runtime import recovery
+from openworld.flows.formats import check_options
+from openworld.flows.kafka.address import is_kafka, source_addresses
+from openworld.flows.monitoring.monitor import Monitor
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Job, Link
-from openworld.flows.runtime.cluster.startup import start_group
-from openworld.flows.runtime.rewinding import erase_if_due
-from openworld.flows.runtime.state_setup import upgrade_folder
-from openworld.flows.runtime.wiring import prepare, prepare_run
+from openworld.flows.runtime.cluster.link import Call, Job, Link
+from openworld.flows.runtime.cluster.startup import share_cores, start_group
+from openworld.flows.runtime.recovery import Partitions
+from openworld.flows.runtime.state_setup import create_anew, erase_if_due, upgrade_folder
+from openworld.flows.runtime.wiring import Execution, prepare
+from openworld.flows.sinks.dossiers.updater import dossier_folders
+from openworld.flows.sinks.events import event_files
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.summary import Progress, Summary
 
 
@@ -33,43 +42,81 @@ def run(
     """Read `sources` into `state`, to their end or until SIGINT or SIGTERM. The summary is the cluster's."""
     total = None
     while True:
-        with prepare_run(
-            sources, state=state, config=config, format=format, follow=follow, on_progress=on_progress
-        ) as execution:
+        with prepare_run(sources, state, config, format, follow, on_progress) as execution:
             summary = execution.run()
         # A restart skips what this run has read, and finds the same scores waiting.
         anew = replace(summary, skipped=0, skipped_rejects=0)
         total = add_up([replace(total, waiting_scores=0), anew]) if total else summary
-        stop = execution.group.stop
-        if summary.stopped or stop.final or not stop.is_set():  # else a topic has grown
+        if summary.stopped or execution.stop.final or not execution.stop.is_set():  # else a topic has grown
             erase_if_due(state, config)
             return total
 
 
-def assist(job: Job, parent: Link) -> None:
-    """Do a child process's share of its parent's run."""
-    cluster = job.config.cluster
-    group = ProcessGroup(cluster.process_id or 0, job.addresses, cluster.wait_seconds)
-    group.links.append(parent)
-    monitor = Monitor(job.config, Counters())
-    with group.together(), monitor.serving():
-        manifest = read_manifest(job.folder)
+@contextmanager
+def prepare_run(
+    sources: Sequence[str],
+    state: Path,
+    config: Config,
+    format: str | None = None,
+    follow: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+    partitions: Path | None = None,
+) -> Iterator[Execution]:
+    """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
+    check_options(config, format)
+    job = Job(source_addresses(sources), os.fsencode(state), share_cores(config), format, follow)
+    own = [state, *event_files(config.sinks), *dossier_folders(config), *filter(None, [partitions])]
+    listing = Listing(
+        [] if config.cluster.process_id else list(filterfalse(is_kafka, sources)), leave_out=own
+    )
+    listing.check()
+    asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
+    monitor, create = Monitor(config, Counters(on_progress)), partial(create_anew, state, config, partitions)
+    with monitor.serving(), start_group(job, asked, create) as (group, manifest):
+        if partitions and partitions.resolve() != (used := state / manifest.recovery).resolve():
+            raise UsageError(f"the state in {state} recovers from {used}, not from {partitions}")
+        with prepare(job, group, manifest, monitor, listing) as execution:
+            yield execution
+
+
+def assist(descriptor: int) -> int:
+    """Do a child process's share of a run. Its parent is on this socket. Return the exit status."""
+
+    class ToParent(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            parent.send(Call("log", (record.levelno, record.getMessage())))
+
+    parent = Link(socket.socket(fileno=descriptor), "process 0", None)  # it may be upgrading the state
+    try:
+        job = parent.expect(Job)
+        cluster, manifest = job.config.cluster, read_manifest(job.folder)
         assert manifest, "the parent has written it"
-        with prepare(job, group, manifest, monitor, Listing(())) as execution:
+        parent.set_timeout(cluster.wait_seconds)
+        logging.getLogger("openworld").setLevel(job.log_level)
+        logging.getLogger("openworld").addHandler(ToParent())
+        group = ProcessGroup(cluster.process_id or 0, job.addresses, cluster.wait_seconds)
+        group.links, monitor = [parent], Monitor(job.config, Counters())
+        with (
+            group.together(),
+            monitor.serving(),
+            prepare(job, group, manifest, monitor, Listing(())) as execution,
+        ):
             execution.run()
+    except OpenworldError:  # the parent has been told, and says it once
+        return 1
+    return 0
 
 
 def apply_commands(state: Path, config: Config) -> bool:
     """Apply the queue, with no model loaded. Returns False beside a run, or without the whole state."""
-    manifest = read_manifest(state)
-    if manifest is None:
+    if read_manifest(state) is None:
         return False
     with held_for_triage(state) as held:
-        manifest = read_manifest(state) or manifest  # a run may have changed it meanwhile
-        if not held or not manifest.is_whole:
+        manifest = read_manifest(state)  # a run may have changed it meanwhile
+        if not (held and manifest and manifest.is_whole):
             return False
         upgrade_folder(state, config)
-        recovery.drop_unfinished_epoch(state, state / manifest.recovery)
+        Partitions(state, manifest).drop_unfinished_epoch()
         job, monitor = Job([], os.fsencode(state), config), Monitor(config, Counters())
         with prepare(job, ProcessGroup(), manifest, monitor, None) as execution:
             execution.run()

@@ -1,7 +1,8 @@
-"""Makes a state folder, converts an earlier release's, or checks one against its store and settings."""
+"""A state folder around a run: making it, converting it, checking it against its store, and tidying up."""
 
 import logging
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from socket import gethostname
 from typing import Literal
@@ -11,30 +12,36 @@ import msgspec
 from msgspec.structs import replace
 
 from openworld.flows.privacy.stored_text import StoredText, salts_of
-from openworld.flows.runtime import recovery
+from openworld.flows.runtime.recovery import Partitions
+from openworld.flows.sinks.events import EventFileSink
 from openworld.flows.state import folder
 from openworld.flows.state.folder import Manifest, damaged, make_private, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
+from openworld.flows.system.disk import attempt, sync
 from openworld.operators.state import snapshots
-from openworld.schemas.config import Config, ContextConfig, PrivacyConfig
+from openworld.schemas.commands import ForgetUser
+from openworld.schemas.config import Config, ContextConfig
 from openworld.schemas.errors import UsageError
+from openworld.schemas.salts import Salts
+from openworld.schemas.update import Resync
 
 _STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")
+_UNFINISHED = "unfinished"  # exists for as long as the store may be ahead of the snapshot
+_ERASED = "erased"  # holds the number of the last command to forget that the files are clean of
 _EFFECT = (
     "records can start new contexts beside the old ones, so that an id which is read again counts twice, "
     "and one topic has two gaps"
 )
 
 
-def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifest:
+def create_anew(state: Path, config: Config, recovery: Path | None = None) -> Manifest:
     """The manifest comes last, so that a folder which has one has everything."""
-    manifest = Manifest()
-    if partitions and partitions.resolve() != (state / manifest.recovery).resolve():
-        manifest = Manifest(recovery=str(partitions.resolve()))
-    if recovery.saved_keys(state, state / manifest.recovery):
-        raise damaged(state, f"{state / manifest.recovery} holds snapshots, but there is no manifest")
+    manifest = Manifest(id=uuid4().hex, context_keys=_context_keys(config.context))
+    if recovery and recovery.resolve() != (state / manifest.recovery).resolve():
+        manifest = replace(manifest, recovery=str(recovery.resolve()))
+    if (partitions := Partitions(state, manifest)).saved_keys():
+        raise damaged(state, f"{partitions.folder} holds snapshots, but there is no manifest")
     with closing(open_store(config.store, state, create=True)) as store:
-        manifest = replace(manifest, id=uuid4().hex, context_keys=_context_keys(config.context))
         if store.owner():  # refused now, while the folder is still empty
             store.claim(manifest.id, place_of(state))
         if store.context_hashes():  # new state would rewind them to nothing
@@ -43,7 +50,7 @@ def create_anew(state: Path, config: Config, partitions: Path | None) -> Manifes
                 "use the state folder that made the store, or another --state and store.url"
             )
     make_private(state)
-    recovery.create_partitions(state, state / manifest.recovery)
+    partitions.create()
     write_manifest(state, manifest)
     return manifest
 
@@ -60,9 +67,14 @@ def upgrade_folder(state: Path, config: Config) -> None:
     manifest = read_manifest(state)
     if manifest is None or manifest.version == folder.VERSION:
         return
-    if manifest.is_whole:
-        _check_patterns(state, state / manifest.recovery)
-    stored = StoredText(config.privacy)
+    partitions, stored = Partitions(state, manifest), StoredText(config.privacy)
+    if (
+        manifest.is_whole
+    ):  # the releases kept patterns in a step of their own, whose loss would not show later
+        partitions.drop_unfinished_epoch()
+        saved = partitions.saved_keys()
+        if any(step == "openworld.detect" and ("openworld.distil", key) not in saved for step, key in saved):
+            raise damaged(state, "a snapshot of a context's patterns is missing")
 
     def redacted(snapshot: bytes) -> bytes:
         with suppress(snapshots.DamagedSnapshotError):  # the flow reports it, and names its kind
@@ -70,17 +82,9 @@ def upgrade_folder(state: Path, config: Config) -> None:
         return snapshot
 
     make_private(state)
-    for _ in range(2):
-        recovery.rewrite_snapshots(state, state / manifest.recovery, _STEPS_WITH_TEXT, redacted)
+    for _ in range(2):  # the second pass hides the words that the first has found to be secrets
+        partitions.rewrite(_STEPS_WITH_TEXT, redacted)
     write_manifest(state, manifest)
-
-
-def _check_patterns(state: Path, partitions: Path) -> None:
-    """The releases kept patterns in a step of their own. After the upgrade, their loss would not show."""
-    recovery.drop_unfinished_epoch(state, partitions)
-    saved = recovery.saved_keys(state, partitions)
-    if any(step == "openworld.detect" and ("openworld.distil", key) not in saved for step, key in saved):
-        raise damaged(state, "a snapshot of a context's patterns is missing")
 
 
 def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
@@ -94,7 +98,13 @@ def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
     with closing(store):
         if store.owner() not in (None, manifest.id):  # the job refuses it as it starts
             return manifest
-        _share_salts(state, store, config.privacy)
+        # The folder's salt made the contexts in the snapshots, so a store that was made anew gets that one.
+        kept = folder.read_json(state, folder.SALTS, Salts)
+        if (salts := salts_of(store, config.privacy, kept)) != kept:
+            if kept and kept.own != salts.own:
+                store.record_salts(kept)
+            else:
+                folder.write_json(state, folder.SALTS, salts)
         if accepted and manifest.pipeline:
             store.record_pipeline(manifest.pipeline)
         if checked != manifest:
@@ -102,18 +112,49 @@ def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
     return checked
 
 
+@contextmanager
+def ahead_of_snapshot(
+    store: Store, events: EventFileSink, state: Path, manifest: Manifest, config: Config
+) -> Iterator[list[Resync]]:
+    """Let the store and the event files run ahead. Yields what rewinds the store from the last such time."""
+    events.prepare()
+    if config.store.url:
+        store.hold()
+        store.claim(manifest.id, place_of(state))
+    # A store outside the folder is ahead of a restored backup too, and nothing marks that.
+    is_ahead = (state / _UNFINISHED).exists() or config.store.url
+    with attempt("write to the state folder", state):
+        (state / _UNFINISHED).touch()
+        sync(state)
+    yield [Resync(context) for context in store.context_hashes()] if is_ahead else []
+    with attempt("write to the state folder", state):
+        (state / _UNFINISHED).unlink()
+    store.drop_applied_imports()
+    events.finish()
+
+
+def erase_if_due(state: Path, config: Config) -> None:
+    """After a user is forgotten, rewrite the state folder's files so that no deleted byte is left in them.
+
+    A deleted row lives on in free pages, write-ahead logs and older snapshots. Those can be rewritten only
+    while no job has them open, so this is tried whenever a run or a triage command ends.
+    """
+    with folder.held_for_triage(state) as held:
+        manifest = read_manifest(state)
+        if not (held and manifest) or (state / _UNFINISHED).exists():  # a rewind may need the older snapshots
+            return
+        with closing(open_store(config.store, state, create=False)) as store:
+            if (last := store.last_forgetting()) and last != folder.read_json(state, _ERASED, int):
+                # After a rewind, a reject may have been read again ahead of the command.
+                forgets = [each for each in store.commands_after(0) if isinstance(each, ForgetUser)]
+                store.forget_rejects({digest for each in forgets for digest in each.digests})
+                Partitions(state, manifest).compact()
+                if store.compact():
+                    folder.write_json(state, _ERASED, last)
+
+
 def _context_keys(config: ContextConfig) -> tuple[str, ...] | Literal["all"]:
     return "all" if config.keys is None else tuple(sorted(set(config.keys)))
-
-
-def _share_salts(state: Path, store: Store, privacy: PrivacyConfig) -> None:
-    """The folder's salt made the contexts in the snapshots, so a store that was made anew gets that one."""
-    kept = folder.read_salts(state)
-    salts = salts_of(store, privacy, kept)
-    if kept and kept.own != salts.own:
-        store.record_salts(kept)
-    elif kept != salts:
-        folder.write_salts(state, salts)
 
 
 def _check_keys(old: Manifest, new: Manifest, store: Store, config: ContextConfig, may_be_lost: bool) -> None:

@@ -1,16 +1,12 @@
 """Gives the flow its sources and sinks, for a run or for triage."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
-from itertools import filterfalse
-from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import FixedPartitionedSource
@@ -18,25 +14,22 @@ from bytewax.outputs import FixedPartitionedSink
 from msgspec.structs import replace
 
 from openworld.flows.balance import Balance
-from openworld.flows.counters import Counters
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.step import Models, load_known_texts
-from openworld.flows.formats import check_options
-from openworld.flows.kafka.address import is_kafka, source_addresses
-from openworld.flows.monitoring import Monitor
+from openworld.flows.kafka.address import is_kafka
+from openworld.flows.monitoring.monitor import Monitor
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Embedded, Job, Load
-from openworld.flows.runtime.cluster.startup import share_cores, start_group
+from openworld.flows.runtime.cluster.group import ProcessGroup, StopSignal
+from openworld.flows.runtime.cluster.link import Job
 from openworld.flows.runtime.engine import execute, stopping_on_signals
-from openworld.flows.runtime.rewinding import IntakeFromStart, ahead_of_snapshot, command_reader
-from openworld.flows.runtime.state_setup import create_anew
-from openworld.flows.sinks.dossiers import DossierUpdater
-from openworld.flows.sinks.events import EventFileSink, event_files
+from openworld.flows.runtime.state_setup import ahead_of_snapshot
+from openworld.flows.sinks.dossiers.updater import updating_dossiers
+from openworld.flows.sinks.events import EventFileSink
 from openworld.flows.sinks.store import FunctionSink, StoreWriter
-from openworld.flows.sinks.webhooks import Webhooks, load_endpoints
+from openworld.flows.sinks.webhooks.delivery import Delivery
+from openworld.flows.sinks.webhooks.endpoints import load_endpoints
 from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.intake import IntakeSource
@@ -44,19 +37,13 @@ from openworld.flows.sources.listing import Listing
 from openworld.flows.sources.pacing import Pace
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import Store, open_store
-from openworld.flows.system.tuning import tuned_process
+from openworld.flows.system.tuning import keep_thread_state, tuned_process
 from openworld.operators.steps import Ending, Timers
-from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.events import Stream
 from openworld.schemas.pipeline import Pipeline, Pipelines, difference
-from openworld.schemas.summary import Progress, Summary
+from openworld.schemas.summary import Summary
 from openworld.schemas.vector import Matrix
-
-if TYPE_CHECKING:
-    from openworld.flows.sinks.kafka import KafkaSink
-
-_log = logging.getLogger("openworld")
 
 _POLL_SLACK = timedelta(milliseconds=200)  # the store's queues are not queried more often than this
 
@@ -66,7 +53,7 @@ class Execution:
     """Call `run`, or have a launcher run `flow`, inside the block that yielded it."""
 
     flow: Dataflow
-    group: ProcessGroup
+    stop: StopSignal
     run: Callable[[], Summary]  # returns the whole group's
 
 
@@ -78,35 +65,6 @@ class _Elsewhere(FixedPartitionedSource[Any, Any], FixedPartitionedSink[Any, Any
 
     def build_part(self, step_id: str, for_part: str, resume_state: None) -> NoReturn:
         raise AssertionError("Bytewax builds a partition only where it was listed")
-
-
-@contextmanager
-def prepare_run(
-    sources: Sequence[str],
-    *,
-    state: Path,
-    config: Config,
-    format: str | None = None,
-    follow: bool = False,
-    on_progress: Callable[[Progress], None] | None = None,
-    partitions: Path | None = None,
-) -> Iterator[Execution]:
-    """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
-    check_options(config, format)
-    job = Job(source_addresses(sources), os.fsencode(state), share_cores(config), format, follow)
-    own = [state, *event_files(config.sinks), *DossierUpdater.folders(config), *filter(None, [partitions])]
-    paths = [] if config.cluster.process_id else list(filterfalse(is_kafka, sources))
-    listing = Listing(paths, leave_out=own)
-    listing.check()
-    asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
-    monitor, create = Monitor(config, Counters(on_progress)), partial(create_anew, state, config, partitions)
-    with monitor.serving(), start_group(job, asked, create) as (group, manifest):
-        if partitions and partitions.resolve() != (state / manifest.recovery).resolve():
-            raise UsageError(
-                f"the state in {state} recovers from {state / manifest.recovery}, not from {partitions}"
-            )
-        with prepare(job, group, manifest, monitor, listing) as execution:
-            yield execution
 
 
 @contextmanager
@@ -124,7 +82,7 @@ def prepare(
     ending = Ending(job.follow, exhausted=lambda: reads and not group.stop.is_set())
 
     with tuned_process(), ExitStack() as stack:
-        topics, unfinished = {}, set[str]()
+        topics, unfinished, kafka = {}, set[str](), None
         if job.topics:
             from openworld.flows.runtime.kafka_topics import open_topics  # Kafka's client is slow to import
 
@@ -136,69 +94,72 @@ def prepare(
         models, known = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model), None
         if reads:
             models = _recording_models(job, group, manifest, monitor, store)
-            if path := config.novelty.known_texts:
-                known = load_known_texts(path, models.embed_as_usual)
-        kafka, salts = _kafka_sink(config), salts_of(store, config.privacy)
-        webhooks = Webhooks(load_endpoints(config.webhooks) if reads else (), store.outbox, config.webhooks)
+            known = (
+                load_known_texts(path, models.embed_as_usual)
+                if (path := config.novelty.known_texts)
+                else None
+            )
+        if config.sinks.rejects or any(
+            is_kafka(name) for each in Stream for name in getattr(config.sinks, each)
+        ):
+            from openworld.flows.sinks.kafka import KafkaSink
+
+            kafka = KafkaSink(config)
+        salts, endpoints = salts_of(store, config.privacy), load_endpoints(config.webhooks) if reads else []
+        webhooks = Delivery(endpoints if group.leads else [], store.outbox, config.webhooks)
 
         if group.leads:
-            stack.enter_context(DossierUpdater(store, state, config).running())
+            stack.enter_context(updating_dossiers(store, state, config))
             events = EventFileSink(config.sinks, state)
             resyncs = stack.enter_context(ahead_of_snapshot(store, events, state, manifest, config))
-            kind = IntakeFromStart if config.store.lost_history == "accept" else IntakeSource
-            codec = BatchCodec(config.privacy, salts)
-            intake = kind(
-                store.inbox, codec, counters, group.stop, lambda: files.ended.is_set() and not unfinished
+            intake = IntakeSource(
+                store.inbox,
+                BatchCodec(config.privacy, salts),
+                counters,
+                group.stop,
+                until=lambda: files.ended.is_set() and not unfinished,
+                from_start=config.store.lost_history == "accept",
             )
             stack.enter_context(intake.trimming())
-            last_read = intake.ended if reads else files.ended
-            commands = webhooks.watch(CommandSource(command_reader(store), last_read.is_set, resyncs))
+            commands = CommandSource(store, (intake if reads else files).ended.is_set, resyncs, webhooks.hold)
             posted = pace.keep(intake, slack=_POLL_SLACK) if reads else None
             records = pace.keep(files, sleep=files.sleep if job.follow and not group.addresses else None)
             sources = Sources(records, pace.keep(commands, slack=_POLL_SLACK), ending, topics, posted, salts)
         else:
             elsewhere = _Elsewhere()
             sources = Sources(elsewhere, elsewhere, ending, topics, elsewhere, salts)
-        writer = StoreWriter(store, counters, webhooks.names)
-        balance = _balance(group)
+
+        def on_worker_start() -> None:
+            group.is_connected = True
+            keep_thread_state()
+
+        writer = StoreWriter(store, counters, tuple(each.name for each in endpoints))
+        balance = Balance(group.process_id, len(group.addresses) or 1)
+        balance.report = group.in_others("load", balance.hear)
         sinks = Sinks(
-            FunctionSink(balance.timing()(writer.write_updates), group.on_worker_start),
+            FunctionSink(balance.timing()(writer.write_updates), on_worker_start),
             FunctionSink(writer.write_rejects),
             events if group.leads else elsewhere,
             writer.write_join_counts,
             kafka,
         )
         timers = Timers(balance.timing, monitor.measure_snapshot)
-        flow = build_flow(sources, sinks, models, config, known, timers, balance)
+        flow = build_flow(sources, sinks, models, config, known, timers, balance.embed)
 
         def run() -> Summary:
             execute(flow, group, state, state / manifest.recovery, pace.epoch)
             if group.addresses:
-                _log.info("Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}")
-            return group.finish(counters.summary(stopped=group.stop.final))
+                logging.getLogger("openworld").info(
+                    "Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}"
+                )
+            return group.meet(counters.summary(stopped=group.stop.final))
 
         with stopping_on_signals(group.stop), webhooks.sending():
             group.start()
             if not group.leads and config.store.url and store.owner() != manifest.id:
                 raise UsageError("store.url names another store than process 0's")
             with monitor.watching(store, state / manifest.recovery, group.stop):
-                yield Execution(flow, group, run)
-
-
-def _balance(group: ProcessGroup) -> Balance:
-    own = group.process_id
-    balance = Balance(own, len(group.addresses) or 1, lambda figures: group.tell(Load(own, figures)))
-    group.on(Load, lambda load: balance.hear(load.process_id, load.figures))
-    return balance
-
-
-def _kafka_sink(config: Config) -> "KafkaSink | None":
-    sinks = config.sinks
-    if not (sinks.rejects or any(is_kafka(name) for stream in Stream for name in getattr(sinks, stream))):
-        return None
-    from openworld.flows.sinks.kafka import kafka_sink  # Kafka's client is slow to import
-
-    return kafka_sink(config)
+                yield Execution(flow, group.stop, run)
 
 
 def _recording_models(
@@ -206,7 +167,7 @@ def _recording_models(
 ) -> Models:
     """Record the pipeline once it has worked, and before any of its vectors can reach a snapshot."""
     pipelines = choose_pipelines(job.config.embedding, manifest.pipeline, manifest.first_pipeline)
-    pipeline, embed_with, counters = pipelines.usual, load_models(job.config.embedding), monitor.counters
+    pipeline, embed_with = pipelines.usual, monitor.timed(load_models(job.config.embedding))
     among_workers = Lock()
 
     def record() -> None:
@@ -219,17 +180,16 @@ def _recording_models(
                     store.record_pipeline(pipeline)
                     write_manifest(job.folder, manifest)
                 else:
-                    group.tell(Embedded())
+                    record_in_others()
 
     def embed(used: Pipeline, texts: Sequence[str]) -> Matrix:
         vectors = embed_with(used, texts)
-        counters.embedded += len(texts)
         if used in (pipeline, pipelines.multilingual):
             record()
         return vectors
 
-    group.on(Embedded, lambda _: record())
-    return Models(pipelines, monitor.timed(embed), counters.count_embedded_again)
+    record_in_others = group.in_others("embedded", record)
+    return Models(pipelines, embed, monitor.counters.count_embedded_again)
 
 
 def _no_model(pipeline: Pipeline, texts: Sequence[str]) -> Matrix:

@@ -16,14 +16,15 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from openworld.flows.kafka.address import is_kafka
 from openworld.flows.state import positions
-from openworld.flows.state.folder import damaged
-from openworld.flows.system.disk import attempt, replacing, sync
+from openworld.flows.state.folder import read_json, write_json
+from openworld.flows.system.disk import attempt, sync
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import SinksConfig
 from openworld.schemas.errors import UsageError
 from openworld.schemas.events import Event, Stream
 
 _JSON_LINES, _PARQUET = ".jsonl", ".parquet"
+_JOURNAL = "sinks.json"
 
 
 class _Extent(Value, frozen=True):
@@ -52,7 +53,7 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
 
     def __init__(self, config: SinksConfig, state: Path) -> None:
         self._state = state
-        self._journal = state / "sinks.json"
+        self._journal = state / _JOURNAL
         files = event_files(config)
         self._spools = {
             path: state.resolve() / f"spool-{derive_id(str(path))}{_JSON_LINES}"
@@ -85,8 +86,7 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
         self._run = uuid4().hex
         for path in self._streams:
             _end_last_line(path)
-        with attempt("write to the state folder", self._state), replacing(self._journal) as draft:
-            draft.write_bytes(msgspec.json.encode(self._extents()))
+        write_json(self._state, _JOURNAL, self._extents())
         return self
 
     def write_batch(self, values: list[Event]) -> None:
@@ -110,14 +110,11 @@ class EventFileSink(FixedPartitionedSink[Event, bytes], StatefulSinkPartition[Ev
         return _Extents(self._run, files)
 
     def _rewind(self, snapshot: _Extents | None) -> None:
-        if not self._journal.exists():
-            return
-        try:
-            journal = msgspec.json.decode(self._journal.read_bytes(), type=_Extents)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise damaged(self._state, f"{self._journal.name}: {error}") from error
-        for name, extent in (snapshot if snapshot and snapshot.run == journal.run else journal).files.items():
-            _cut_back(self._state / name, extent)
+        if journal := read_json(self._state, _JOURNAL, _Extents):
+            for name, extent in (
+                snapshot if snapshot and snapshot.run == journal.run else journal
+            ).files.items():
+                _cut_back(self._state / name, extent)
 
     def _publish(self, *, spooled: bool) -> None:
         for path, spool in self._spools.items():

@@ -1,15 +1,15 @@
 """Events and rejects to Kafka. An epoch is not saved until the brokers have confirmed its messages."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import msgspec
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from openworld.flows.kafka.address import Address, addresses, is_kafka
+from openworld.flows.kafka.address import addresses, is_kafka
 from openworld.flows.kafka.clients import Clients
-from openworld.schemas.config import Config, KafkaConfig
+from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.events import Event, Stream
 from openworld.schemas.outcome import Reject
@@ -24,21 +24,15 @@ _QUOTED_CHARACTERS = 1_000  # of each text in a message that is over that
 _Item: TypeAlias = Event | Reject
 
 
-def kafka_sink(config: Config) -> "KafkaSink | None":
-    """Return None if no sink is a topic."""
-    if others := [name for name in config.sinks.rejects if not is_kafka(name)]:
-        raise UsageError(f"sinks.rejects: {others[0]} must be kafka://BROKERS/TOPIC")
-    streams = {name: addresses(getattr(config.sinks, name)) for name in (*Stream, _REJECTS)}
-    return KafkaSink(streams, config.kafka) if any(streams.values()) else None
-
-
 class KafkaSink(FixedPartitionedSink[_Item, None], StatefulSinkPartition[_Item, None]):
     """It keeps no state. It is partitioned because only such a sink is told when an epoch ends."""
 
-    def __init__(self, streams: Mapping[str, list[Address]], config: KafkaConfig) -> None:
-        every = dict.fromkeys(address for listed in streams.values() for address in listed)
-        self._writers = {address: _Writer(address, config) for address in every}
-        self._routes = {name: [self._writers[each] for each in listed] for name, listed in streams.items()}
+    def __init__(self, config: Config) -> None:
+        if others := [name for name in config.sinks.rejects if not is_kafka(name)]:
+            raise UsageError(f"sinks.rejects: {others[0]} must be kafka://BROKERS/TOPIC")
+        self._routes = {name: addresses(getattr(config.sinks, name)) for name in (*Stream, _REJECTS)}
+        every = dict.fromkeys(address for listed in self._routes.values() for address in listed)
+        self._writers = {address: _Writer(Clients(address, config.kafka)) for address in every}
 
     def list_parts(self) -> list[str]:
         return [str(lane) for lane in range(_LANES)]
@@ -49,8 +43,8 @@ class KafkaSink(FixedPartitionedSink[_Item, None], StatefulSinkPartition[_Item, 
     def write_batch(self, values: Iterable[_Item]) -> None:
         for item in values:
             name, key = (_REJECTS, item.id) if isinstance(item, Reject) else (item.stream, item.context_hash)
-            for writer in self._routes[name]:
-                writer.send(key, _encode(item))
+            for address in self._routes[name]:
+                self._writers[address].send(key, _encode(item))
 
     def snapshot(self) -> None:
         for writer in self._writers.values():
@@ -77,33 +71,29 @@ def _shortened(value: object) -> object:
 
 
 class _Writer:
-    def __init__(self, address: Address, config: KafkaConfig) -> None:
-        self._clients = Clients(address, config)
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
         self._producer = self._clients.producer()
         self._clients.find_topic(self._producer)  # fail now, not after the work
         self._failure: OpenworldError | None = None
 
     def send(self, key: str, value: bytes) -> None:
-        while not self._queue(key, value):
-            self._wait(_WAIT_SECONDS)
-        self._wait(0)
+        while True:
+            try:
+                self._producer.produce(self._clients.address.topic, value, key, on_delivery=self._delivered)
+                return self._wait(0)
+            except BufferError:  # the queue is full
+                if not len(self._producer):
+                    raise self._fault(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE), len(value)) from None
+                self._wait(_WAIT_SECONDS)
+            except KafkaException as error:
+                raise self._failure or self._fault(error.args[0], len(value)) from None
 
     def confirm(self) -> None:
         """Each message is confirmed or fails within `kafka.timeout_seconds`."""
         while self._producer.flush(_WAIT_SECONDS):
             self._wait(0)
         self._wait(0)
-
-    def _queue(self, key: str, value: bytes) -> bool:
-        try:
-            self._producer.produce(self._clients.address.topic, value, key, on_delivery=self._delivered)
-        except BufferError:
-            if len(self._producer):
-                return False
-            raise self._fault(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE), len(value)) from None
-        except KafkaException as error:
-            raise self._failure or self._fault(error.args[0], len(value)) from None
-        return True
 
     def _wait(self, seconds: float) -> None:
         try:

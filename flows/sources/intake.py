@@ -27,6 +27,7 @@ class IntakeSource(FixedPartitionedSource[Record, bytes]):
     counters: Counters
     stop: Event
     until: Callable[[], bool]  # once this is true, it ends after what the inbox holds then
+    from_start: bool = False  # a store that was restored from a backup may have reused its row numbers
     ended: Event = field(default_factory=Event)
     _partition: "_IntakePartition | None" = None
 
@@ -34,7 +35,8 @@ class IntakeSource(FixedPartitionedSource[Record, bytes]):
         return ["inbox"]
 
     def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_IntakePartition":
-        self._partition = _IntakePartition(self, positions.decode(resume_state, int) if resume_state else 0)
+        saved = positions.decode(resume_state, int) if resume_state and not self.from_start else 0
+        self._partition = _IntakePartition(self, saved)
         return self._partition
 
     @contextmanager

@@ -1,48 +1,52 @@
 """The state folder: its manifest and its locks. Reading commands import this, so it stays light."""
 
 import fcntl
-import os
-import time
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from openworld.flows.system.disk import attempt, replacing
+from openworld.flows.system.waiting import keep_trying
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.pipeline import Pipeline
-from openworld.schemas.salts import Salts
 
 # Covers the folder's layout, the step ids and the snapshots.
 VERSION = 3
 
 _MANIFEST = "manifest.json"
-_SALTS = "salts.json"
+SALTS = "salts.json"  # the store has them too, for other machines. This copy outlasts a lost store
 _CONTENTS = (
-    *(_MANIFEST, _SALTS, "job.lock", "engine.lock", "recovery", "store.sqlite*", "unfinished", "sinks.json"),
+    *(_MANIFEST, SALTS, "job.lock", "engine.lock", "recovery", "store.sqlite*", "unfinished", "sinks.json"),
     *("erased", "dossiers", "spool-*.jsonl"),
 )
 _JOB_LOCK = "job.lock"  # held by a run, from start to end
 _ENGINE_LOCK = "engine.lock"  # held by whoever runs the flow: a run or a triage command
 _PROBE_SECONDS = 1.0  # how long a run waits out `is_running`, which holds the job lock for an instant
-_RETRY_SECONDS = 0.02
+_PAUSE = 0.02  # seconds between attempts at a lock
+_Value = TypeVar("_Value")
 
 
-class _Versioned(Value, frozen=True):
+class Versioned(Value, frozen=True):
+    """What any version of a stored format has, so that a newer one can be told from a damaged one."""
+
     version: int
 
 
-class Manifest(_Versioned, frozen=True):
+class Manifest(Value, frozen=True):
     version: int = VERSION
     id: str = ""  # random, and kept by a backup. A store outside the folder serves one id
     recovery: str = "recovery"  # the folder of recovery partitions, relative to the state folder
     pipeline: Pipeline | None = None  # None until the first text is embedded
     first_pipeline: Pipeline | None = None  # once that has changed. A context that records none has this one
     topics: dict[str, int] = {}  # noqa: RUF012 - the most partitions that each Kafka topic has had
-    context_keys: tuple[str, ...] | Literal["all"] = "all"
+    context_keys: tuple[str, ...] | Literal["all"] | None = "all"  # an earlier release wrote null for all
     # In a cluster each process has a folder:
     leads: bool = True  # this one is process 0's
     keepers: int = 1  # how many of them share the recovery partitions
@@ -67,30 +71,34 @@ def lost_store(state: Path, error: OpenworldError) -> OpenworldError:
     )
 
 
+def read_json(state: Path, name: str, kind: type[_Value]) -> _Value | None:
+    """Read a file of the state folder, if it is there."""
+    with attempt("read the state folder", state), suppress(FileNotFoundError):
+        try:
+            return msgspec.json.decode((state / name).read_bytes(), type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise damaged(state, f"{name}: {error}") from error
+    return None
+
+
+def write_json(state: Path, name: str, value: object) -> None:
+    with attempt("write to the state folder", state), replacing(state / name) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
 def read_manifest(state: Path) -> Manifest | None:
     """Return None for a folder that holds no state yet."""
-    with attempt("read the state folder", state):
-        try:
-            content = (state / _MANIFEST).read_bytes()
-        except FileNotFoundError:
-            return None
-    try:
-        version = msgspec.json.decode(content, type=_Versioned).version
-        if version > VERSION:
-            raise OpenworldError(
-                f"the state folder {state} has version {version}, and this openworld reads up to "
-                f"{VERSION}: upgrade, or use another --state"
-            )
-        given = {name: value for name, value in msgspec.json.decode(content).items() if value is not None}
-        return msgspec.convert(given, Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise damaged(state, f"{_MANIFEST}: {error}") from error
+    if (head := read_json(state, _MANIFEST, Versioned)) and head.version > VERSION:
+        raise OpenworldError(
+            f"the state folder {state} has version {head.version}, and this openworld reads up to "
+            f"{VERSION}: upgrade, or use another --state"
+        )
+    found = read_json(state, _MANIFEST, Manifest)
+    return replace(found, context_keys="all") if found and found.context_keys is None else found
 
 
 def write_manifest(state: Path, manifest: Manifest) -> None:
-    with attempt("write to the state folder", state), replacing(state / _MANIFEST) as draft:
-        content = msgspec.json.encode(msgspec.structs.replace(manifest, version=VERSION))
-        draft.write_bytes(msgspec.json.format(content) + b"\n")
+    write_json(state, _MANIFEST, replace(manifest, version=VERSION))
 
 
 def make_private(state: Path) -> None:
@@ -107,21 +115,6 @@ def make_private(state: Path) -> None:
             path.chmod(path.stat().st_mode & ~0o077)
 
 
-def read_salts(state: Path) -> Salts | None:
-    """The store has them too, for other machines. This copy outlasts a lost store."""
-    with attempt("read the state folder", state), suppress(FileNotFoundError):
-        try:
-            return msgspec.json.decode((state / _SALTS).read_bytes(), type=Salts)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise damaged(state, f"{_SALTS}: {error}") from error
-    return None
-
-
-def write_salts(state: Path, salts: Salts) -> None:
-    with attempt("write to the state folder", state), replacing(state / _SALTS) as draft:
-        draft.write_bytes(msgspec.json.encode(salts))
-
-
 def stored_pipeline(state: Path) -> Pipeline | None:
     manifest = read_manifest(state)
     return manifest.pipeline if manifest else None
@@ -130,13 +123,11 @@ def stored_pipeline(state: Path) -> Pipeline | None:
 def is_running(state: Path) -> bool:
     """Tell whether a run holds the state. The system frees its lock however it ends."""
     try:
-        descriptor = os.open(state / _JOB_LOCK, os.O_RDONLY)
-    except OSError:
-        return False
-    try:
-        return not _try_lock(descriptor, fcntl.LOCK_SH)
-    finally:
-        os.close(descriptor)
+        with (state / _JOB_LOCK).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @contextmanager
@@ -148,39 +139,30 @@ def held_for_run(state: Path) -> Iterator[int]:
     with attempt("create the state folder", state):
         state.mkdir(parents=True, exist_ok=True)
     with _lock_file(state, _JOB_LOCK) as job, _lock_file(state, _ENGINE_LOCK) as engine:
-        deadline = time.monotonic() + _PROBE_SECONDS
-        while not _try_lock(job, fcntl.LOCK_EX):
-            if time.monotonic() > deadline:
-                raise OpenworldError(
-                    f"another run is using the state folder {state}: wait for it, or use another --state"
-                )
-            time.sleep(_RETRY_SECONDS)
+        if not _lock(job, seconds=_PROBE_SECONDS):
+            raise OpenworldError(
+                f"another run is using the state folder {state}: wait for it, or use another --state"
+            )
         fcntl.flock(engine, fcntl.LOCK_EX)
-        yield engine
+        yield engine.fileno()
 
 
 @contextmanager
 def held_for_triage(state: Path) -> Iterator[bool]:
     """Hold the folder after any other triage command. Yields False, holding nothing, beside a run."""
     with _lock_file(state, _ENGINE_LOCK) as engine:
-        while not (held := _try_lock(engine, fcntl.LOCK_EX)) and not is_running(state):
-            time.sleep(_RETRY_SECONDS)
-        yield held
+        yield _lock(engine, lambda _: not is_running(state))
 
 
-@contextmanager
-def _lock_file(state: Path, name: str) -> Iterator[int]:
+def _lock_file(state: Path, name: str) -> BinaryIO:
     with attempt("write to the state folder", state):
-        descriptor = os.open(state / name, os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+        return (state / name).open("ab")
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
+def _lock(file: BinaryIO, may_wait: Callable[[OSError], bool] = bool, seconds: float = math.inf) -> bool:
+    lock = partial(fcntl.flock, file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        keep_trying(lock, BlockingIOError, may_wait, seconds=seconds, pause=_PAUSE)
     except BlockingIOError:
         return False
     return True

@@ -9,7 +9,8 @@ from openworld.cli.tables import Cell, show_table
 from openworld.cli.workspace import Query, Result, Workspace, group, limit_option
 from openworld.configuration import expand_home
 from openworld.flows.queries.formatting import clip, moment, short
-from openworld.flows.sinks.dossiers import read_dossier, write_dossiers
+from openworld.flows.sinks.dossiers.pages import read_dossier
+from openworld.flows.sinks.dossiers.updater import write_dossiers
 from openworld.schemas.pattern import Pattern, PatternType
 
 _REQUEST_CHARACTERS = 80

@@ -163,7 +163,7 @@ def forget(workspace: Workspace, user: tuple[str, ...]) -> None:
     Repeat --user for several users.
     """
     from openworld.flows.privacy.forget import start_forgetting
-    from openworld.flows.sinks.dossiers import reach_forgotten
+    from openworld.flows.sinks.dossiers.updater import reach_forgotten
 
     for user_id in dict.fromkeys(user):
         started = start_forgetting(workspace.store, user_id, workspace.config.privacy)

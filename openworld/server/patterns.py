@@ -4,7 +4,7 @@ from typing import Annotated, TypeAlias
 
 from litestar.params import PathParameter, QueryParameter
 
-from openworld.flows.sinks.dossiers import Dossier, read_dossier
+from openworld.flows.sinks.dossiers.pages import Dossier, read_dossier
 from openworld.flows.store import Page, StoredOutcome
 from openworld.schemas.pattern import Pattern, PatternType, Stance
 from openworld.server.routing import ContextHash, Part, Read, Words, get

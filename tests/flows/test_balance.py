@@ -10,7 +10,7 @@ from tests.several_workers import in_new_process
 
 def shares(*loads):
     """Each load is a process's own texts, and its seconds of embedding and of other work."""
-    balances = [Balance(process_id, len(loads), print) for process_id in range(len(loads))]
+    balances = [Balance(process_id, len(loads)) for process_id in range(len(loads))]
     for balance in balances:
         for _ in range(1000):
             for process_id, load in enumerate(loads):
@@ -19,7 +19,7 @@ def shares(*loads):
 
 
 def test_texts_are_shared_evenly_until_enough_has_been_measured():
-    assert Balance(1, 4, print).shares() == [0.25] * 4
+    assert Balance(1, 4).shares() == [0.25] * 4
 
 
 def test_equally_busy_processes_keep_their_own_texts():

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 from openworld.flows.runtime import recovery
 from openworld.flows.runtime.runner import run
+from openworld.flows.state.folder import Manifest
 from tests.flows.traffic import PROJECTION, stored, write
 from tests.integration.clusters import (
     TENANTS,
@@ -120,7 +121,7 @@ class Chaos:
             for file in self.cluster.folder.glob("state-*/recovery/part-*"):
                 if not file.name.endswith("-shm"):
                     shutil.copy(file, copy)
-            _, epoch = recovery.resume_point(recovery.survey(copy, copy))
+            _, epoch = recovery.resume_point(recovery.Partitions(copy, Manifest(recovery=".")).survey())
             query = "SELECT 1 FROM snaps WHERE snap_epoch >= ? AND step_id LIKE '%.detect'"
             for file in copy.glob("*.sqlite3"):
                 with closing(sqlite3.connect(file)) as partition:

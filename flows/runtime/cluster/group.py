@@ -1,45 +1,34 @@
 """The processes of one run, as one of them sees them. A lone process is a group of one."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, as_completed, wait
 from contextlib import contextmanager
-from threading import Event, Thread
-from typing import Any
+from functools import partial
+from threading import Event
+from typing import TypeVarTuple
 
 from openworld.flows.counters import add_up
-from openworld.flows.runtime.cluster.link import (
-    Done,
-    Failed,
-    Heartbeat,
-    Kind,
-    Link,
-    Message,
-    PeerError,
-    Report,
-    Stop,
-)
-from openworld.flows.system.tuning import keep_thread_state, wake_seldom
+from openworld.flows.runtime.cluster.link import Call, Done, Failed, Link, Message
+from openworld.flows.system.waiting import in_background
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.summary import Summary
 
-_log = logging.getLogger("openworld")
-
-_POLL_SECONDS = 0.02
-_GRACE_SECONDS = 2  # after a failure: for its cause to arrive, and for the worker to end by itself
 _HEARTBEATS = 4  # in the time after which silence is a failure
 # Bytewax sleeps for a second if a process with a lower id is not listening yet. This mostly spares it that.
 _STAGGER_SECONDS = 0.05
+_NOTHING = Summary()
+_Arguments = TypeVarTuple("_Arguments")
 
 
 class StopSignal(Event):
     """Ends the input of every process. `set` ends the job, and `for_restart` only this run of it."""
 
-    def __init__(self, tell_peers: Callable[[], None]) -> None:
+    def __init__(self, group: "ProcessGroup") -> None:
         super().__init__()
         self.final = False
-        self._tell_peers = tell_peers
+        self._stop_others = group.in_others("stop", super().set)
 
     def set(self) -> None:
         self.final = True
@@ -47,10 +36,7 @@ class StopSignal(Event):
 
     def for_restart(self) -> None:
         if not self.is_set():
-            self._tell_peers()  # first, so that none takes the end of our input for the real end
-        self.obey()
-
-    def obey(self) -> None:
+            self._stop_others()  # first, so that none takes the end of our input for the real end
         super().set()
 
 
@@ -61,23 +47,28 @@ class ProcessGroup:
         self.process_id = process_id
         self.leads = process_id == 0
         self.addresses = list(addresses)
+        self.patience = patience  # seconds
         self.links: list[Link] = []
-        self.stop = StopSignal(lambda: self.tell(Stop()))
-        self._handlers: dict[type, Callable[[Any], object]] = {Stop: lambda _: self.stop.obey()}
-        self._is_connected = False
-        self._patience = patience
-        self._reports: dict[Link, Summary] = {}
-        self._failure: OpenworldError | None = None
+        self.is_connected = False  # by Bytewax, which starts its workers only then
+        self._functions: dict[str, Callable[..., object]] = {}
+        self._listeners: list[Future[Summary]] = []
         self._over = Event()
+        self.stop = StopSignal(self)
+
+    def in_others(
+        self, name: str, function: Callable[[*_Arguments], object]
+    ) -> Callable[[*_Arguments], None]:
+        """Return a function that has every other process call `function`, on a thread of its own.
+
+        Each process must ask for it before `start`. The arguments must be plain data.
+        """
+        self._functions[name] = function
+        return lambda *arguments: self.tell(Call(name, arguments))
 
     def tell(self, message: Message, *, but: Link | None = None) -> None:
         for link in self.links:
             if link is not but:
                 link.send(message)
-
-    def on(self, kind: type[Kind], handle: Callable[[Kind], object]) -> None:
-        """Call it before `start`. The messages that other processes tell are handled in another thread."""
-        self._handlers[kind] = handle
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -85,106 +76,53 @@ class ProcessGroup:
         try:
             yield
         except BaseException as error:
-            cause = str(error) if isinstance(error, OpenworldError) else f"ended by {type(error).__name__}"
-            if not cause.startswith("process "):
-                cause = f"process {self.process_id}: {cause}"
-            self.tell(Failed(cause, isinstance(error, UsageError)))
+            self.report(error)
             raise
         finally:
             self._over.set()
             for link in self.links:
                 link.close()
 
-    def meet(self) -> None:
-        """Wait until every process has come this far. Only before `start`."""
+    def report(self, error: BaseException) -> None:
+        cause = str(error) if isinstance(error, OpenworldError) else f"ended by {type(error).__name__}"
+        whose = "" if cause.startswith("process ") else f"process {self.process_id}: "
+        self.tell(Failed(whose + cause, isinstance(error, UsageError)))
+
+    def meet(self, summary: Summary = _NOTHING) -> Summary:
+        """Wait until every process has come this far, and return the sum of their summaries."""
         if not self.leads:
-            self.tell(Done())
-        for link in self.links:
-            while not isinstance(message := link.receive(), Done):
-                self._hear(message, link)
-        if self.leads:
-            self.tell(Done())
-
-    def start(self) -> None:
-        """Wait until every process is ready to run, and then keep listening to them."""
-        self.meet()
-        for link in self.links:
-            link.set_timeout(self._patience)
-            Thread(target=self._listen, args=(link,), name="cluster-link", daemon=True).start()
-        if self.links:
-            Thread(target=self._beat, name="cluster-beat", daemon=True).start()
-            time.sleep(_STAGGER_SECONDS * self.process_id)
-
-    def on_worker_start(self) -> None:
-        """Call it in each thread that runs the flow. Bytewax starts those once it has connected."""
-        self._is_connected = True
-        keep_thread_state()
-
-    def supervise(self, work: Callable[[], None], cause: Callable[[], BaseException | None]) -> None:
-        """Do `work` until it ends or a peer fails. `cause` returns this process's own error, if any."""
-        raised: list[BaseException] = []
-
-        def attempt() -> None:
-            try:
-                wake_seldom()
-                work()
-            except BaseException as error:  # a Rust panic is no `Exception`
-                raised.append(error)
-
-        worker = Thread(target=attempt, name="cluster-worker", daemon=True)
-        worker.start()
-        deadline = time.monotonic() + self._patience
-        while worker.is_alive() and not self._failure:
-            worker.join(_POLL_SECONDS)
-            if not self.leads and not self._is_connected and time.monotonic() > deadline:
-                earlier = ", ".join(self.addresses[: self.process_id])
-                self._fail(PeerError(f"process {self.process_id} cannot connect to all of {earlier}"))
-        worker.join(_GRACE_SECONDS)
-        if worker.is_alive():  # nothing can interrupt it, and nothing may be closed under it
-            _log.error("%s", self._failure)
-            os._exit(1)
-        if raised:
-            if own := cause():
-                raise own
-            self._wait(lambda: False, _GRACE_SECONDS)
-            raise raised[0]
-
-    def finish(self, summary: Summary) -> Summary:
-        """Wait until every process has saved its last epoch, and return the sum of their summaries."""
+            self.tell(Done(summary))
+        heard = [each.result() for each in as_completed(self._listeners)] or [*map(self._listen, self.links)]
         if not self.leads:
-            self.tell(Report(summary))
-        self._wait(lambda: len(self._reports) == len(self.links), float("inf"))
-        if not self.leads:
-            return self._reports[self.links[0]]
-        total = add_up([summary, *self._reports.values()])
-        self.tell(Report(total))
+            return heard[0]
+        self.tell(Done(total := add_up([summary, *heard])))
         return total
 
-    def _wait(self, condition: Callable[[], bool], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while not condition() and time.monotonic() < deadline:
-            if self._failure:
-                raise self._failure
-            time.sleep(_POLL_SECONDS)
+    def start(self) -> None:
+        """Wait until every process is ready to run. Then listen to them until the next, and last, `meet`."""
+        self.meet()
+        for link in self.links:
+            link.set_timeout(self.patience)
+            self._listeners.append(in_background(partial(self._listen, link)))
+        if self.links:
+            in_background(self._beat)
+            time.sleep(_STAGGER_SECONDS * self.process_id)
 
-    def _listen(self, link: Link) -> None:
-        try:
-            while not isinstance(message := link.receive(), Report):
-                self._hear(message, link)
-            self._reports[link] = message.summary
-        except OpenworldError as error:
-            self._fail(error)
+    def failure(self, seconds: float = 0) -> BaseException | None:
+        """Return what has gone wrong in another process since `start`, waiting this long to hear of it."""
+        ended, _ = wait(self._listeners, seconds, FIRST_EXCEPTION)
+        return next(filter(None, map(Future.exception, ended)), None)
 
-    def _hear(self, message: Message, link: Link) -> None:
-        self.tell(message, but=link)
-        if handle := self._handlers.get(type(message)):
-            handle(message)
-
-    def _fail(self, error: OpenworldError) -> None:
-        if not self._failure and not self._over.is_set():
-            self.tell(Failed(str(error), isinstance(error, UsageError)))
-            self._failure = error
+    def _listen(self, link: Link) -> Summary:
+        while not isinstance(message := link.receive(), Done):
+            match message:
+                case Call("log", (level, text)):  # from a child to its parent
+                    logging.getLogger("openworld").log(level, "%s", text)
+                case Call(name, arguments) if name in self._functions:
+                    self.tell(message, but=link)
+                    self._functions[name](*arguments)
+        return message.summary
 
     def _beat(self) -> None:
-        while not self._over.wait(self._patience / _HEARTBEATS):
-            self.tell(Heartbeat())
+        while not self._over.wait(self.patience / _HEARTBEATS):
+            self.tell(Call("heartbeat"))

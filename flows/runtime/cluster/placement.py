@@ -6,58 +6,21 @@ start drops the spare. A folder that missed a start has an older generation, and
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Chunk, Hello, Link, Plan
+from openworld.flows.runtime.cluster.link import Hello, Plan
+from openworld.flows.runtime.recovery import Partitions, is_whole, resume_point
 from openworld.flows.state.folder import Manifest, write_manifest
-from openworld.flows.system.disk import attempt, replacing, sync
 from openworld.schemas.errors import OpenworldError
 
-_log = logging.getLogger("openworld")
-
-_CHUNK_BYTES = 1 << 20
-
-
-@dataclass(frozen=True)
-class Folder:
-    """This process's own state folder."""
-
-    state: Path
-    partitions: Path
-
-    def adopt(self, manifest: Manifest) -> None:
-        write_manifest(self.state, manifest)
-
-    def give(self, index: int) -> Iterator[bytes]:
-        """Call it after `recovery.rewind`, which leaves nothing in the write-ahead log."""
-        with attempt("read", self._file(index)), self._file(index).open("rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
-
-    def take(self, index: int, chunks: Iterable[bytes]) -> None:
-        self.drop(index)
-        with (
-            attempt("write to", self.partitions),
-            replacing(self._file(index)) as draft,
-            draft.open("wb") as file,
-        ):
-            file.writelines(chunks)
-
-    def drop(self, index: int) -> None:
-        with attempt("write to", self.partitions):
-            for ending in ("", "-wal", "-shm"):
-                Path(f"{self._file(index)}{ending}").unlink(missing_ok=True)
-            sync(self.partitions)
-
-    def _file(self, index: int) -> Path:
-        return self.partitions / f"part-{index}.sqlite3"
+_OLDER = (
+    "the state folder of process {} is older than that of process {}: restore all folders from one backup"
+)
 
 
 def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan:
@@ -67,17 +30,16 @@ def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan
     for hello in hellos:
         lead = hello.manifest.generation - manifest.generation if hello.manifest else 0
         if lead > 1:
-            raise _older_folder(0, than=hello.process_id)
-        if lead < 0 and hello.partitions:
-            stale.append(hello.process_id)
-            continue
+            raise OpenworldError(_OLDER.format(0, hello.process_id))
         for survey in hello.partitions:
-            if holders.setdefault(survey.index, hello.process_id) == hello.process_id:
+            if lead < 0:
+                stale.append(hello.process_id)
+            elif holders.setdefault(survey.index, hello.process_id) == hello.process_id:
                 surveys.append(survey)
-    if recovery.is_whole(surveys):
-        return Plan(manifest, keepers, holders, recovery.resume_point(surveys))
+    if is_whole(surveys):
+        return Plan(manifest, keepers, holders, resume_point(surveys))
     if stale:
-        raise _older_folder(stale[0], than=0)
+        raise OpenworldError(_OLDER.format(stale[0], 0))
     raise OpenworldError(
         f"these {len(hellos)} processes hold only {len(surveys)} of the recovery partitions, which were "
         f"spread over {manifest.keepers}: start each with its own state folder, and run `openworld rescale` "
@@ -85,7 +47,7 @@ def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan
     )
 
 
-def follow_plan(plan: Plan, own: Folder, group: ProcessGroup) -> Manifest:
+def follow_plan(plan: Plan, own: Partitions, group: ProcessGroup) -> Manifest:
     """With the others, leave one copy of each partition, ready to resume, in the keepers' folders."""
     for index, holder in plan.holders.items():
         if holder != group.process_id:
@@ -94,15 +56,15 @@ def follow_plan(plan: Plan, own: Folder, group: ProcessGroup) -> Manifest:
     manifest = replace(plan.manifest, keepers=max(plan.manifest.keepers, plan.keepers))
     if not group.leads:
         manifest = replace(manifest, leads=False, recovery=Manifest().recovery)
-    # Process 0 goes last, so an interruption leaves others one generation ahead. Two steps tell that
-    # from its folder's having been restored alone.
+    # Process 0 goes last, so an interruption leaves the others one generation ahead. Each start adds two,
+    # so that this differs from process 0's folder having been restored alone.
     for _ in range(2):
         manifest = replace(manifest, generation=manifest.generation + 1)
         for leaders_turn in (False, True):
             if group.leads == leaders_turn:
-                own.adopt(manifest)
+                write_manifest(own.state, manifest)
             group.meet()
-    recovery.rewind(own.state, own.partitions, *plan.resume_point)
+    own.rewind(*plan.resume_point)
 
     moves = plan_moves(plan.holders, plan.keepers)
     for index, target in moves.items():
@@ -110,8 +72,10 @@ def follow_plan(plan: Plan, own: Folder, group: ProcessGroup) -> Manifest:
     group.meet()
     if group.leads:
         if moves:
-            _log.info("Moved %d of %d recovery partitions.", len(moves), len(plan.holders))
-        own.adopt(manifest := replace(manifest, keepers=plan.keepers))
+            logging.getLogger("openworld").info(
+                "Moved %d of %d recovery partitions.", len(moves), len(plan.holders)
+            )
+        write_manifest(own.state, manifest := replace(manifest, keepers=plan.keepers))
     group.meet()
     return manifest
 
@@ -127,31 +91,16 @@ def plan_moves(holders: Mapping[int, int], keepers: int) -> dict[int, int]:
     return dict(zip(leaving, room.elements(), strict=True))
 
 
-def _move(index: int, source: int, target: int, own: Folder, group: ProcessGroup) -> None:
-    """The others have no link to each other, so process 0 passes the file on."""
-
-    def link_to(process_id: int) -> Link:
-        return group.links[process_id - 1 if group.leads else 0]
-
+def _move(index: int, source: int, target: int, own: Partitions, group: ProcessGroup) -> None:
+    """The others have no link to each other, so process 0 passes the file on. No bytes mark its end."""
     if group.process_id in (0, source, target):
-        chunks = own.give(index) if group.process_id == source else _received(link_to(source))
+        inward, outward = (group.links[other - 1 if group.leads else 0] for other in (source, target))
+        chunks = own.give(index) if group.process_id == source else iter(partial(inward.expect, bytes), b"")
         if group.process_id == target:
             own.take(index, chunks)
         else:
             for chunk in chain(chunks, [b""]):
-                link_to(target).send(Chunk(chunk))
+                outward.send(chunk)
     group.meet()
     if group.process_id == source:
         own.drop(index)
-
-
-def _received(link: Link) -> Iterator[bytes]:
-    while chunk := link.expect(Chunk).content:
-        yield chunk
-
-
-def _older_folder(process_id: int, than: int) -> OpenworldError:
-    return OpenworldError(
-        f"the state folder of process {process_id} is older than that of process {than}: "
-        "restore all folders from one backup"
-    )

@@ -12,11 +12,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline
-from openworld.flows.runtime import recovery
 from openworld.flows.runtime.cluster import discovery, placement
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Job, Link, Plan
 from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
+from openworld.flows.runtime.recovery import Partitions
 from openworld.flows.runtime.state_setup import check_state, upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.flows.system.disk import attempt
@@ -35,28 +35,22 @@ def start_group(
     """Hold the state folder and join the others. `asked` is what they must have been asked too."""
     state, config, cluster = job.folder, job.config, job.config.cluster
     discovery.check_settings(cluster)
-    if len(cluster.peers) > 1 and not config.store.url:
+    peers = cluster.peers if len(cluster.peers) > 1 else ()
+    if peers and not config.store.url:
         raise UsageError("processes with their own state folders need one store: set store.url to PostgreSQL")
-    group = ProcessGroup(
-        cluster.process_id or 0, cluster.peers if len(cluster.peers) > 1 else (), cluster.wait_seconds
-    )
+    group = ProcessGroup(cluster.process_id or 0, peers, cluster.wait_seconds)
     with held_for_run(state) as lock, ExitStack() as children, group.together():
-        if cluster.processes > 1:  # first, since their imports take a while
-            group.links = [
-                _start_child(index, cluster, lock, children) for index in range(1, cluster.processes)
-            ]
+        # The children come first, since their imports take a while.
+        group.links = [_start_child(index, cluster, lock, children) for index in range(1, cluster.processes)]
         upgrade_folder(state, config)
         # A container's first process ignores a signal that it has no handler for.
         with handling_signals(signal.default_int_handler, signal.SIGTERM):
             if not group.leads:
                 manifest = _join(group, state, config, asked)
-            elif group.addresses:
+            elif peers:
                 manifest = _lead(group, state, config, asked, _leaders_manifest(state, config, create))
             else:
-                manifest = _alone(state, _leaders_manifest(state, config, create))
-                if group.links:
-                    choose_pipeline(config.embedding, manifest.pipeline)  # refuse here, not in each child
-                    _give_job(group, job)
+                _lead_children(group, job, manifest := _leaders_manifest(state, config, create))
         yield group, manifest
 
 
@@ -76,20 +70,8 @@ def _leaders_manifest(state: Path, config: Config, create: Callable[[], Manifest
         raise UsageError(
             f"{state} belongs to a cluster, and not to its process 0: give --process-id and --peers"
         )
-    if create is None:  # a rescale reads no records
-        return manifest
-    if (checked := check_state(state, manifest, config)) != manifest:
-        write_manifest(state, checked)
-    return checked
-
-
-def _alone(state: Path, manifest: Manifest) -> Manifest:
-    if manifest.keepers > 1:
-        raise UsageError(
-            f"the state in {state} is spread over {manifest.keepers} processes: start them all with --peers, "
-            "or first run `openworld rescale 1` on each"
-        )
-    recovery.drop_unfinished_epoch(state, state / manifest.recovery)
+    if create and (checked := check_state(state, manifest, config)) != manifest:  # a rescale needs no check
+        write_manifest(state, manifest := checked)
     return manifest
 
 
@@ -103,13 +85,12 @@ def _lead(
             return "its state folder belongs to another job"
         return disagreement(ours, hello.shared_settings)
 
-    peers = discovery.receive_peers(config.cluster, objection)
-    group.links = [link for link, _ in peers]
+    hellos = discovery.receive_peers(config.cluster, objection)
+    group.links, partitions = list(hellos), Partitions(state, manifest)
     keepers = min(config.cluster.keepers or len(group.addresses), len(group.addresses))
-    folder = placement.Folder(state, state / manifest.recovery)
-    own = Hello(0, ours, manifest, recovery.survey(state, folder.partitions))
-    group.tell(plan := placement.make_plan([own, *(hello for _, hello in peers)], manifest, keepers))
-    return placement.follow_plan(plan, folder, group)
+    own = Hello(0, ours, manifest, partitions.survey())
+    group.tell(plan := placement.make_plan([own, *hellos.values()], manifest, keepers))
+    return placement.follow_plan(plan, partitions, group)
 
 
 def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object]) -> Manifest:
@@ -118,17 +99,37 @@ def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, 
         raise UsageError(
             f"{state} is the state folder of a process 0: give process {group.process_id} its own"
         )
-    folder = placement.Folder(state, state / Manifest().recovery)
-    with attempt("create", folder.partitions):
-        folder.partitions.mkdir(exist_ok=True)
+    partitions = Partitions(state, Manifest())
+    with attempt("create", partitions.folder):
+        partitions.folder.mkdir(exist_ok=True)
     if manifest is None:
         make_private(state)
-    hello = Hello(
-        group.process_id, shared_settings(config, asked), manifest, recovery.survey(state, folder.partitions)
+    hello = Hello(group.process_id, shared_settings(config, asked), manifest, partitions.survey())
+    group.links = [leader := discovery.call_leader(config.cluster)]
+    leader.send(hello)
+    return placement.follow_plan(leader.expect(Plan), partitions, group)
+
+
+def _lead_children(group: ProcessGroup, job: Job, manifest: Manifest) -> None:
+    if manifest.keepers > 1:
+        raise UsageError(
+            f"the state in {job.folder} is spread over {manifest.keepers} processes: "
+            "start them all with --peers, or first run `openworld rescale 1` on each"
+        )
+    Partitions(job.folder, manifest).drop_unfinished_epoch()
+    if (count := job.config.cluster.processes) == 1:
+        return
+    choose_pipeline(job.config.embedding, manifest.pipeline)  # refuse here, and not in each child
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server((_LOOPBACK, 0))) for _ in range(count)]
+        group.addresses = [f"{_LOOPBACK}:{server.getsockname()[1]}" for server in servers]
+    job = replace(
+        job, addresses=tuple(group.addresses), log_level=logging.getLogger("openworld").getEffectiveLevel()
     )
-    group.links = [discovery.call_leader(config.cluster)]
-    group.tell(hello)
-    return placement.follow_plan(group.links[0].expect(Plan), folder, group)
+    for index, link in enumerate(group.links, 1):
+        link.send(
+            replace(job, config=replace(job.config, cluster=replace(job.config.cluster, process_id=index)))
+        )
 
 
 def _start_child(index: int, cluster: ClusterConfig, lock: int, stack: ExitStack) -> Link:
@@ -144,17 +145,6 @@ def _start_child(index: int, cluster: ClusterConfig, lock: int, stack: ExitStack
         )
     stack.callback(_reap, child)
     return Link(ours, f"process {index}", cluster.wait_seconds)
-
-
-def _give_job(group: ProcessGroup, job: Job) -> None:
-    cluster, level = job.config.cluster, logging.getLogger("openworld").getEffectiveLevel()
-    with ExitStack() as ports:
-        for _ in range(cluster.processes):
-            server = ports.enter_context(socket.create_server((_LOOPBACK, 0)))
-            group.addresses.append(f"{_LOOPBACK}:{server.getsockname()[1]}")
-    for index, link in enumerate(group.links, 1):
-        config = replace(job.config, cluster=replace(cluster, process_id=index))
-        link.send(replace(job, config=config, addresses=tuple(group.addresses), log_level=level))
 
 
 def _reap(child: "subprocess.Popen[bytes]") -> None:

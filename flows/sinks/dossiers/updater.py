@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from hashlib import blake2b
 from os import fsdecode, fsencode
 from pathlib import Path
@@ -47,66 +47,54 @@ def reach_forgotten(store: Store, state: Path, config: Config) -> None:
             _log.info("Rewrote the dossiers in %s without the forgotten user.", root)
 
 
-class DossierUpdater:
-    """The sink of dossiers. It reads the store, so it sees every process's contexts, and any rewind."""
+def dossier_folders(config: Config) -> list[Path]:
+    if odd := [name for name in config.sinks.dossiers if not name.strip() or "://" in name]:
+        raise UsageError(f"sinks.dossiers: '{odd[0]}' must be the path of a folder")
+    return [Path(name).expanduser() for name in config.sinks.dossiers]
 
-    def __init__(self, store: Store, state: Path, config: Config) -> None:
-        self._store = store
-        self._state = state
-        self._config = config
-        self._stop = Event()
-        self._written: object = None
-        self._trouble: str | None = None
-        self._unreached: str | None = None
 
-    @staticmethod
-    def folders(config: Config) -> list[Path]:
-        if odd := [name for name in config.sinks.dossiers if not name.strip() or "://" in name]:
-            raise UsageError(f"sinks.dossiers: '{odd[0]}' must be the path of a folder")
-        return [Path(name).expanduser() for name in config.sinks.dossiers]
+@contextmanager
+def updating_dossiers(store: Store, state: Path, config: Config) -> Iterator[None]:
+    """Write as often as snapshots are taken, and once more when the block ends well.
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Write as often as snapshots are taken, and once more when the block ends well."""
-        for root in self.folders(self._config):
-            with attempt("write dossiers to", root):
-                root.mkdir(parents=True, exist_ok=True)
-        thread = Thread(target=self._run, name="dossiers", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            self._stop.set()
-            thread.join()
-        self._write()
+    This reads the store, so it sees every process's contexts, and any rewind.
+    """
+    folders, stop, written = dossier_folders(config), Event(), object()
+    warn_once = cache(_log.warning)
 
-    def _run(self) -> None:
-        while not self._stop.wait(self._config.recovery.snapshot_seconds):
-            try:
-                self._write()
-                self._trouble = None
-            except OpenworldError as error:  # the job goes on, and its last write reports what remains
-                if str(error) != self._trouble:
-                    _log.warning("The dossiers are out of date: %s", error)
-                self._trouble = str(error)
-
-    def _write(self) -> None:
-        if folders := self.folders(self._config):
-            findings = _findings(self._store)
+    def write() -> None:
+        nonlocal written
+        if folders:
+            findings = _findings(store)
             # The inbox also waits for contradictions to age, which is seen to once a day of event time.
             standing = findings.learned, [context.clock.date() for context in findings.contexts]
-            if standing != self._written and (findings.contexts or self._stop.is_set()):
+            if standing != written and (findings.contexts or stop.is_set()):
                 for root in folders:
-                    _log.info(
-                        "%s", write_dossiers(root, self._store, self._state, self._config).closing_line()
-                    )
-                self._written = standing
+                    _log.info("%s", write_dossiers(root, store, state, config).closing_line())
+                written = standing
         try:
-            reach_forgotten(self._store, self._state, self._config)
+            reach_forgotten(store, state, config)
         except OpenworldError as error:  # an old folder must not fail every later run
-            if str(error) != self._unreached:
-                _log.warning("A forgotten user may remain in dossiers: %s", error)
-            self._unreached = str(error)
+            warn_once("A forgotten user may remain in dossiers: %s", str(error))
+
+    def keep_writing() -> None:
+        while not stop.wait(config.recovery.snapshot_seconds):
+            try:
+                write()
+            except OpenworldError as error:  # the job goes on, and its last write reports what remains
+                warn_once("The dossiers are out of date: %s", str(error))
+
+    for root in folders:
+        with attempt("write dossiers to", root):
+            root.mkdir(parents=True, exist_ok=True)
+    thread = Thread(target=keep_writing, name="dossiers", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    write()
 
 
 def _findings(store: Store) -> Findings:

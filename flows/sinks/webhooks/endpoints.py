@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from openworld.flows.sinks.webhooks import generic, slack
+import msgspec
+
+from openworld.flows.sinks.webhooks import slack
 from openworld.flows.system.disk import read_secret
-from openworld.schemas.alerts import Alert
+from openworld.schemas.alerts import ALERT_VERSION, Alert
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import UsageError
@@ -34,12 +36,29 @@ def load_endpoints(config: WebhooksConfig) -> list[Endpoint]:
     dashboard = config.dashboard_url and _checked(config.dashboard_url, "dashboard_url").rstrip("/")
     endpoints = []
     if url := _secret(config, "url"):
-        render = partial(generic.render, dashboard=dashboard)
+        render = partial(_as_json, dashboard=dashboard)
         endpoints.append(Endpoint("json", render, _checked(url, "url"), _keys(_secret(config, "secret"))))
     if url := _secret(config, "slack_url"):
         render = partial(slack.render, dashboard=dashboard)
         endpoints.append(Endpoint("slack", render, _checked(url, "slack_url")))
     return endpoints
+
+
+def _as_json(message_id: str, alerts: Sequence[Alert], *, dashboard: str | None) -> bytes:
+    """Return one alert, or a digest of several, in the envelope that Standard Webhooks recommends."""
+
+    def envelope(id_: str, type_: str, time: object, **data: object) -> dict[str, object]:
+        return {"id": id_, "type": type_, "timestamp": time, "schema_version": ALERT_VERSION, "data": data}
+
+    def message(alert: Alert) -> dict[str, object]:
+        gap, link = alert.gap, dashboard and f"{dashboard}/gaps/{alert.gap.id}"
+        summary = {name: getattr(gap, name) for name in ("title", "kind", "subject", "verdict_source")}
+        details = {"severity": alert.severity, "link": link, "traces": alert.traces, "gap": gap}
+        return envelope(alert.id, alert.type, alert.time, **summary, **details)
+
+    messages = list(map(message, alerts))
+    digest = envelope(message_id, "digest", max(alert.time for alert in alerts), messages=messages)
+    return msgspec.json.encode(digest if len(messages) > 1 else messages[0])
 
 
 def _secret(config: WebhooksConfig, name: str) -> str:

@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 from threading import Event
 
 import pytest
@@ -18,10 +19,15 @@ class Run:
         self.save()
         self.time += 1
         self.stop = Event()
-        self.health = Health(STALL, EPOCH, lambda: self.time)
 
-    def watching(self):
-        return self.health.watching(RecoveryFiles(self.folder), self.stop)
+    @contextmanager
+    def watching(self, epoch=EPOCH):
+        self.health = Health(RecoveryFiles(self.folder), self.stop, STALL, epoch, lambda: self.time)
+        yield
+        self.health.has_ended = True
+
+    def work(self):
+        self.health.worked_at = self.time
 
     def save(self, content=b"pages", name="part-0.sqlite3-wal"):
         (self.folder / name).write_bytes(content)
@@ -37,22 +43,16 @@ def run(tmp_path):
     return Run(tmp_path)
 
 
-def test_a_process_that_waits_for_its_peers_is_never_stuck(run):
-    assert run.phase_after(100 * STALL) is Phase.STARTING
-    with run.watching():
-        assert run.phase_after(1) is Phase.STARTING
-
-
 def test_only_a_write_of_this_run_makes_it_ready(run):
     with run.watching():
-        run.health.worked()
+        run.work()
         run.save(b"", "part-1.sqlite3-wal")
         assert run.phase_after(1) is Phase.STARTING
         run.save()
         assert run.phase_after(1) is Phase.RUNNING
 
 
-@pytest.mark.parametrize("move", [Run.save, lambda run: run.health.worked()], ids=["idle", "one long epoch"])
+@pytest.mark.parametrize("move", [Run.save, Run.work], ids=["idle", "one long epoch"])
 def test_a_flow_is_stuck_only_while_it_does_not_move(run, move):
     with run.watching():
         run.save()
@@ -72,9 +72,8 @@ def test_a_flow_that_hangs_before_its_first_snapshot_is_stuck(run):
 def test_a_model_may_take_any_time_to_load(run):
     with run.watching():
         run.save()
-        with run.health.loading():
-            assert run.phase_after(100 * STALL) is Phase.STARTING
-        assert run.phase_after(1) is Phase.RUNNING
+        run.health.is_loading = True
+        assert run.phase_after(100 * STALL) is Phase.STARTING
 
 
 def test_a_drain_is_not_ready_and_may_get_stuck_too(run):
@@ -104,8 +103,7 @@ def test_the_write_that_starts_a_run_is_no_snapshot(run):
 
 
 def test_a_long_wait_between_snapshots_is_no_stall(run):
-    run.health = Health(STALL, 10 * STALL, lambda: run.time)
-    with run.watching():
+    with run.watching(10 * STALL):
         run.save()
         assert run.phase_after(11 * STALL) is Phase.RUNNING
         assert run.phase_after(20 * STALL) is Phase.STUCK

@@ -11,8 +11,7 @@ import yaml
 from prometheus_client import generate_latest
 
 from openworld.flows.counters import Counters
-from openworld.flows.monitoring import Monitor
-from openworld.flows.monitoring.store_metrics import StoreMetrics
+from openworld.flows.monitoring.monitor import Monitor
 from openworld.flows.store import open_store
 from openworld.schemas.config import ClusterConfig, Config, StoreConfig
 from openworld.schemas.errors import OpenworldError
@@ -35,7 +34,7 @@ def watch(store, tmp_path_factory):
     """Starts watching one process's flow, which has saved a snapshot unless told otherwise."""
     with ExitStack() as stack:
 
-        def start(saved=True, **cluster):
+        def start(saved=True, store=store, **cluster):
             folder = tmp_path_factory.mktemp("recovery")
             (folder / "part-0.sqlite3").touch()
             counters = Counters(accepted=5)
@@ -72,6 +71,10 @@ def test_what_processes_share_is_reported_once(watch, cluster, folders):
     assert total("openworld_state_bytes") == 100 * folders
 
 
+def test_a_process_that_waits_for_its_peers_is_starting():
+    assert Monitor(Config(), Counters()).phase() == "starting"
+
+
 def test_gaps_are_not_reported_until_the_store_has_been_rewound(watch):
     assert ("openworld_gaps", "confirmed") not in read(watch(saved=False))
 
@@ -89,7 +92,7 @@ def test_loading_the_model_is_not_counted_as_embedding(watch):
     monitor, phases = watch(), []
 
     def embed(pipeline, texts):
-        phases.append(monitor.health.phase())
+        phases.append(monitor.phase())
         return np.zeros((len(texts), 4))
 
     timed = monitor.timed(embed)
@@ -99,7 +102,8 @@ def test_loading_the_model_is_not_counted_as_embedding(watch):
     assert (found["openworld_embedded_texts_total",], found["openworld_embedding_seconds_count",]) == (3, 1)
 
 
-def test_a_silent_store_costs_a_scrape_only_its_own_metrics_and_one_query(watch):
+def test_a_silent_store_costs_a_scrape_only_its_own_metrics_and_one_query(watch, monkeypatch):
+    monkeypatch.setattr("openworld.flows.monitoring.monitor._STORE_SECONDS", 0.05)
     answer, queries = Event(), []
 
     class Silent:
@@ -110,10 +114,12 @@ def test_a_silent_store_costs_a_scrape_only_its_own_metrics_and_one_query(watch)
             raise OpenworldError("gone")
             yield
 
-    collector = StoreMetrics(Silent(), watch().health, wait_seconds=0.05)
-    scrapes = [[(family.name, family.samples[0].value) for family in collector.collect()] for _ in range(3)]
+    monitor = watch(store=Silent())
+    scrapes = [read(monitor) for _ in range(3)]
     answer.set()
-    assert scrapes == [[("openworld_store_up", 0)]] * 3
+    assert [(each["openworld_store_up",], each["openworld_outcomes_total",]) for each in scrapes] == [
+        (0, 5)
+    ] * 3
     assert len(queries) == 1
 
 

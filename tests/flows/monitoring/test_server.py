@@ -4,7 +4,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from openworld.flows.monitoring.health import Phase
-from openworld.flows.monitoring.server import Address, serving
+from openworld.flows.monitoring.server import parse_address, serving
 from openworld.schemas.errors import OpenworldError, UsageError
 from tests.flows.monitoring.scraping import free_ports, get
 
@@ -20,7 +20,8 @@ from tests.flows.monitoring.scraping import free_ports, get
     ],
 )
 def test_an_address_is_on_loopback_unless_it_names_a_host(text, address):
-    assert str(Address.parse(text)) == address
+    host, port = parse_address(text)
+    assert f"{host}:{port}" == address
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ def test_an_address_is_on_loopback_unless_it_names_a_host(text, address):
 )
 def test_a_bad_address_is_refused_by_its_setting(text):
     with pytest.raises(UsageError, match=r"metrics\.address must be"):
-        Address.parse(text)
+        parse_address(text)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_a_bad_address_is_refused_by_its_setting(text):
 )
 def test_the_probes_follow_the_phase(phase, health, readiness):
     [port] = free_ports(1)
-    with serving(Address.parse(str(port)), CollectorRegistry(), lambda: phase):
+    with serving(*parse_address(str(port)), CollectorRegistry(), lambda: phase):
         assert get(port, "/healthz") == (health, f"{phase}\n")
         assert get(port, "/readyz?verbose", "HEAD") == (readiness, "")
         assert get(port, "/")[0] == 404
@@ -53,7 +54,7 @@ def test_a_silent_client_holds_up_no_probe_and_no_stop():
     [port] = free_ports(1)
     with (
         socket.socket() as silent,
-        serving(Address.parse(str(port)), CollectorRegistry(), lambda: Phase.RUNNING),
+        serving(*parse_address(str(port)), CollectorRegistry(), lambda: Phase.RUNNING),
     ):
         silent.connect(("127.0.0.1", port))
         assert get(port, "/healthz")[0] == 200
@@ -61,9 +62,11 @@ def test_a_silent_client_holds_up_no_probe_and_no_stop():
 
 def test_a_port_in_use_is_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        address = Address(*taken.getsockname())
+        address = taken.getsockname()
         with (
-            pytest.raises(OpenworldError, match=rf"metrics\.address {address}: Address already in use"),
-            serving(address, CollectorRegistry(), lambda: Phase.RUNNING),
+            pytest.raises(
+                OpenworldError, match=rf"metrics\.address 127.0.0.1:{address[1]}: Address already in use"
+            ),
+            serving(*address, CollectorRegistry(), lambda: Phase.RUNNING),
         ):
             pass

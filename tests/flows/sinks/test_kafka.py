@@ -5,7 +5,7 @@ from confluent_kafka import KafkaError
 from msgspec.structs import replace
 
 from openworld.flows.runtime.runner import run
-from openworld.flows.sinks.kafka import kafka_sink
+from openworld.flows.sinks.kafka import KafkaSink
 from openworld.schemas.config import KafkaConfig, SinksConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.outcome import Reject
@@ -56,7 +56,7 @@ def test_a_message_that_the_broker_refuses_is_an_error_and_the_next_run_sends_it
 
 
 def test_a_message_too_large_to_send_is_an_error(broker):
-    sink = kafka_sink(sending(broker.url(broker.topic()), properties={"message.max.bytes": "1000"}))
+    sink = KafkaSink(sending(broker.url(broker.topic()), properties={"message.max.bytes": "1000"}))
     with pytest.raises(OpenworldError, match=r"a message of 2,\d+ bytes is too large"):
         sink.write_batch([Reject("id", "log", 1, "bad", "x" * 2000)])
 
@@ -71,7 +71,7 @@ def test_a_record_whose_event_would_be_too_large_does_not_stop_the_job(broker, s
 
 
 def test_an_epoch_cannot_end_while_the_broker_is_down(broker):
-    sink = kafka_sink(sending(broker.url(broker.topic()), timeout_seconds=1))
+    sink = KafkaSink(sending(broker.url(broker.topic()), timeout_seconds=1))
     broker.down()
     sink.write_batch([Reject("id", "log", 1, "bad", "x")])
     with pytest.raises(OpenworldError, match=r"cannot write to .*timed out"):
@@ -80,7 +80,7 @@ def test_an_epoch_cannot_end_while_the_broker_is_down(broker):
 
 def test_a_slow_broker_holds_the_flow_back_and_loses_nothing(broker):
     topic = broker.topic(1)
-    sink = kafka_sink(sending(broker.url(topic), properties={"queue.buffering.max.messages": "10"}))
+    sink = KafkaSink(sending(broker.url(topic), properties={"queue.buffering.max.messages": "10"}))
     broker.delay(30)
     sink.write_batch([Reject(str(number), "log", number, "bad", "x") for number in range(100)])
     broker.delay(0)
@@ -91,4 +91,4 @@ def test_a_slow_broker_holds_the_flow_back_and_loses_nothing(broker):
 
 def test_rejects_cannot_go_to_a_file():
     with pytest.raises(UsageError, match=r"sinks\.rejects: bad\.jsonl must be kafka://"):
-        kafka_sink(replace(PROJECTION, sinks=SinksConfig(rejects=("bad.jsonl",))))
+        KafkaSink(replace(PROJECTION, sinks=SinksConfig(rejects=("bad.jsonl",))))

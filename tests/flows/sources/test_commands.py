@@ -1,4 +1,5 @@
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +15,8 @@ def reset(number):
 
 def test_resyncs_come_first_and_the_queue_is_read_once_more_when_the_input_ends():
     queue, ended = [reset(1), reset(2)], Event()
-    source = CommandSource(lambda number: queue[number:], ended.is_set, [Resync("c")])
+    store = SimpleNamespace(commands_after=lambda number: queue[number:], resume_commands=lambda _: None)
+    source = CommandSource(store, ended.is_set, [Resync("c")])
     partition = source.build_part("commands", "queue", 1)
     assert partition.next_batch() == [Resync("c"), reset(2)]
     queue.append(reset(3))

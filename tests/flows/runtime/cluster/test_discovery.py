@@ -1,6 +1,5 @@
 import errno
 import socket
-import time
 
 import pytest
 
@@ -23,11 +22,11 @@ def stale_once(monkeypatch):
 
 @pytest.mark.usefixtures("stale_once")
 def test_a_name_that_still_leads_elsewhere_is_tried_again():
-    with discovery._listen("localhost:9", time.monotonic() + 30) as server:
+    with discovery._listen("localhost:9", 30) as server:
         assert server.getsockname()[0] == "127.0.0.1"
 
 
 @pytest.mark.usefixtures("stale_once")
 def test_a_wrong_numeric_address_is_refused_at_once():
     with pytest.raises(OpenworldError, match="cannot listen on"):
-        discovery._listen("127.0.0.1:9", time.monotonic() + 30)
+        discovery._listen("127.0.0.1:9", 30)

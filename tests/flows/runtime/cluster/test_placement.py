@@ -10,7 +10,9 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.runtime.cluster.placement import Folder, plan_moves
+from openworld.flows.runtime.cluster import placement
+from openworld.flows.runtime.cluster.placement import plan_moves
+from openworld.flows.runtime.recovery import Partitions
 from openworld.flows.runtime.runner import rescale, run
 from openworld.schemas.config import ClusterConfig, StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -69,10 +71,15 @@ def test_up_and_down_keeps_every_row(folders):
 
 
 @pytest.mark.parametrize(
-    ("step", "call"), [("adopt", 1), ("adopt", 2), ("adopt", 5), ("take", 2), ("drop", 3)]
+    ("owner", "step", "call"),
+    [
+        *((placement, "write_manifest", call) for call in (1, 2, 5)),
+        (Partitions, "take", 2),
+        (Partitions, "drop", 3),
+    ],
 )
-def test_an_interrupted_rescale_is_finished_by_the_next(folders, monkeypatch, step, call):
-    before, calls, original = folders.rows(), count(), getattr(Folder, step)
+def test_an_interrupted_rescale_is_finished_by_the_next(folders, monkeypatch, owner, step, call):
+    before, calls, original = folders.rows(), count(), getattr(owner, step)
     folders.rescale(3, 3)
 
     def interrupted(*arguments):
@@ -81,7 +88,7 @@ def test_an_interrupted_rescale_is_finished_by_the_next(folders, monkeypatch, st
         original(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, step, interrupted)
+        patch.setattr(owner, step, interrupted)
         assert all(folders.rescale(3, 1))
     assert not any(folders.rescale(3, 2))
     assert (folders.shares(), folders.rows()) == ([8, 8, 0], before)

@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from openworld.cli import main
-from openworld.flows.sinks.webhooks import load_endpoints
+from openworld.flows.sinks.webhooks.endpoints import load_endpoints
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import UsageError
 from tests.flows.sinks.webhooks.receiver import SECRET

@@ -5,15 +5,18 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
+from types import SimpleNamespace
 
 import bytewax.operators as op
 import pytest
 from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
-from bytewax.testing import TestingSource as ListSource
 from bytewax.testing import cluster_main
 
-from openworld.flows.sinks.webhooks.release import ReleasingSource
+from openworld.flows.sources import commands
+from openworld.flows.sources.commands import CommandSource
+from openworld.schemas.commands import ResetNovelty
 from tests.several_workers import in_new_process
 
 
@@ -23,6 +26,7 @@ def test_a_release_comes_after_every_worker_has_saved_the_epoch(tmp_path, worker
 
 
 def check_releases(tmp_path, workers):
+    commands._POLL_SECONDS, commands._IDLE = 0, timedelta(0)  # so that every epoch has work
     recovery = tmp_path / "recovery"
     recovery.mkdir()
     init_db_dir(recovery, 3)
@@ -30,7 +34,7 @@ def check_releases(tmp_path, workers):
 
     def held():
         epochs.append(len(epochs) + 1)
-        return epochs[-1:]
+        return partial(release, epochs[-1:])
 
     def release(numbers):
         frontiers = []  # each worker's first epoch that is not saved
@@ -42,9 +46,11 @@ def check_releases(tmp_path, workers):
         releases.append(len(frontiers) == workers and min(frontiers) > numbers[0])
 
     flow = Dataflow("release")
-    items = op.input(
-        "items", flow, ReleasingSource(ListSource(range(12)), held, release, lambda: senders.append(1))
+    store = SimpleNamespace(
+        resume_commands=senders.append,
+        commands_after=lambda n: [ResetNovelty(context_hash="c", number=n + 1)],
     )
+    items = op.input("items", flow, CommandSource(store, lambda: len(epochs) >= 11, on_snapshot=held))
     op.inspect("slow", op.redistribute("spread", items), lambda *_: time.sleep(0.02))
     cluster_main(
         flow,
@@ -55,4 +61,4 @@ def check_releases(tmp_path, workers):
         worker_count_per_proc=workers,
     )
     assert releases == [True] * 12
-    assert senders == [1]
+    assert senders == [0]

@@ -1,11 +1,11 @@
 import logging
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
 
-from openworld.flows.sinks.webhooks import load_endpoints
-from openworld.flows.sinks.webhooks.client import retry_at, sign
-from openworld.flows.sinks.webhooks.sender import Sender
+from openworld.flows.sinks.webhooks.endpoints import load_endpoints
+from openworld.flows.sinks.webhooks.sender import Sender, retry_at, sign
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.gap import Status
 from tests.flows.sinks.webhooks.receiver import SECRET, TOKEN
@@ -13,7 +13,7 @@ from tests.flows.store.rows import START, event, gap, update
 
 
 class Harness:
-    """Makes alerts and couriers, on a clock that only `deliver` moves."""
+    """Makes alerts and senders, on a clock that only `deliver` moves."""
 
     def __init__(self, store, receiver):
         self.store, self.receiver, self.now, self.revision = store, receiver, START, 0
@@ -32,9 +32,12 @@ class Harness:
     def deliver(self, sender):
         """Return the waits that it took."""
         waits = []
-        while (wait := sender.step()) is not None:
-            self.now += wait
-            waits.append(wait)
+
+        def sleep(seconds):
+            self.now += seconds
+            waits.append(seconds)
+
+        sender.deliver(sleep)
         return [wait for wait in waits if wait]
 
 
@@ -44,9 +47,12 @@ def harness(store, receiver):
 
 
 def step_until_waiting(sender):
-    while (wait := sender.step()) == 0:
-        pass
-    return wait
+    def interrupt(seconds):
+        if seconds:
+            raise InterruptedError
+
+    with suppress(InterruptedError):
+        sender.deliver(interrupt)
 
 
 def sizes(receiver):
@@ -78,17 +84,16 @@ def test_retries_back_off_and_repeat_the_message_in_order(harness, receiver):
     receiver.answers = [(503, {})] * 11
     harness.confirm(2)
     waits = harness.deliver(harness.sender())
-    assert waits == pytest.approx([0.9 * min(2**n, 300) for n in range(11)], rel=0.112)
+    assert waits == pytest.approx([min(2**n, 300) for n in range(11)], abs=0.1)
     assert [request.headers["webhook-id"] for request in receiver.requests] == ["e1"] * 12 + ["e2"]
     assert len({request.body for request in receiver.requests[:12]}) == 1
 
 
 @pytest.mark.parametrize("header", ["120", formatdate(START + 120, usegmt=True)])
-def test_retry_after_holds_even_for_the_next_run(harness, receiver, header, monkeypatch):
-    monkeypatch.setattr("time.time", lambda: harness.now)
+def test_retry_after_holds_even_for_the_next_run(harness, receiver, header):
     receiver.answers = [(429, {"Retry-After": header})]
     harness.confirm()
-    assert step_until_waiting(harness.sender()) == 120
+    step_until_waiting(harness.sender())
     assert harness.deliver(harness.sender()) == [120]
     assert len(receiver.requests) == 2
 

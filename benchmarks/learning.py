@@ -31,7 +31,7 @@ from openworld.schemas.outcome import Outcome
 from openworld.schemas.records import SampleEnd
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Update
-from openworld.schemas.vector import from_coarse, in_order, unit
+from openworld.schemas.vector import from_coarse, unit
 from openworld.schemas.work import Input, Work
 
 BATCH = 10  # runs that a review draws at once
@@ -51,7 +51,7 @@ class Log:
         run_in_memory([row | {"id": str(n)} for n, row in enumerate(rows)], Config(), None, updates.extend)
         read = sorted((each for u in updates for each in u.outcomes), key=lambda each: int(each.outcome.id))
         self.runs = [each.outcome for each in read]
-        self.vectors = unit(in_order(from_coarse([each.direction or b"" for each in read])))
+        self.vectors = unit(from_coarse([each.direction or b"" for each in read]))
 
     def model(self, places: Sequence[int]) -> FailureModel | None:
         return FailureModel.learn((self.runs[n], bool(self.failed[n])) for n in places)

@@ -1,5 +1,6 @@
 """The settings, their defaults and their ranges. docs/reference/configuration.md explains each."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -11,6 +12,8 @@ from openworld.schemas.signals import RunSignal
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
+
+_SECRET_PROPERTY = re.compile(r"pass|secret|token|key|pem|config|extensions|assertion|url|user\.info|proxy")
 
 
 class _Section(Value, frozen=True, forbid_unknown_fields=True):
@@ -200,20 +203,7 @@ class KafkaConfig(_Section, frozen=True):
 
     @staticmethod
     def is_secret(name: str) -> bool:
-        words = (
-            "pass",
-            "secret",
-            "token",
-            "key",
-            "pem",
-            "config",
-            "extensions",
-            "assertion",
-            "url",
-            "user.info",
-            "proxy",
-        )
-        return any(word in name.lower() for word in words) and not name.endswith(".location")
+        return bool(_SECRET_PROPERTY.search(name.lower())) and not name.endswith(".location")
 
 
 class ClusterConfig(_Section, frozen=True):

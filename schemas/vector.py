@@ -18,6 +18,7 @@ Matrix: TypeAlias = NDArray[np.float32]
 _GRID = 2.0**11
 _TINY = 1e-150  # stands in for a length of zero
 _LEVELS = 7  # on each side of zero, in a coarse vector
+_HALVES = np.array([divmod(byte, 16) for byte in range(256)], np.float32) - _LEVELS  # what each byte holds
 _BLOCK = 64  # rows worked on at once, which then stay in the cache
 
 
@@ -66,14 +67,8 @@ def coarse_rows(vectors: Matrix) -> list[bytes]:
 
 
 def from_coarse(directions: Sequence[bytes]) -> Matrix:
-    """Return a unit vector for each, to compare with others of these: the components change places."""
-    pairs = np.frombuffer(b"".join(directions), np.uint8).reshape(len(directions), -1)
-    rows: Matrix = np.hstack([pairs >> 4, pairs & 15], dtype=np.float32)
-    rows -= _LEVELS
-    rows /= np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1))[:, None]
+    """Return a unit vector for each. One of an odd length gains a last component of 0."""
+    pairs = np.frombuffer(b"".join(directions), np.uint8)
+    rows: Matrix = _HALVES.take(pairs, axis=0).reshape(len(directions), -1)
+    rows /= np.sqrt(np.maximum(np.vecdot(rows, rows), 1))[:, None]
     return rows
-
-
-def in_order(rows: Matrix) -> Matrix:
-    """Put the components that `from_coarse` gives back in their places. An odd length gains a last 0."""
-    return rows.reshape(len(rows), 2, -1).transpose(0, 2, 1).reshape(len(rows), -1)

@@ -22,9 +22,7 @@ class Work(Value, frozen=True):
     vector: Vector | None = None  # set for every outcome by the embedding step, with `vector.unit`
     embedded: bool = False  # the vector is the model's, and did not come ready
     first_text: bool = False  # the context's first outcome that has no ready vector
-    background: Vector | None = (
-        None  # set then, and with `embed_again`: the model's mean vector of unrelated texts
-    )
+    background: Vector | None = None  # set then, and with `embed_again`: the mean vector of unrelated texts
     pipeline: Pipeline | None = None  # the context's, once it has had a text or an import
     embed_again: bool = False  # the pipeline changes with this item, for all that the context holds
     multilingual: bool = False  # so is the context's traffic

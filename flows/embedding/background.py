@@ -1,4 +1,4 @@
-"""Sentences with nothing in common. What their vectors share is the model's, and no topic's."""
+"""Sentences with nothing in common. Their mean vector is what a model gives every text, whatever its topic."""
 
 UNRELATED_TEXTS = (
     "the ferry leaves at dawn from the north pier",

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from openworld.flows.embedding.files import ARCHITECTURE, MODULES, read_json, read_settings
+from openworld.flows.embedding.files import ARCHITECTURE, MODULES, read_json
 
+RUNTIME_DOMAIN = "com.microsoft"  # of ONNX Runtime's own operators
 _OPSET, _IR_VERSION = 20, 9  # the first with Gelu
 _SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 _KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
@@ -21,7 +22,7 @@ def build(weights: Path, *, small_table: bool) -> ModelProto:
 
     `small_table` keeps each word's vector in 8 bits. Those are most of a multilingual model.
     """
-    config = read_settings(weights.parent / ARCHITECTURE)
+    config = read_json(weights.parent / ARCHITECTURE)
     _check(config, weights.parent)
     with safe_open(weights, "numpy") as tensors:
         bert = _Bert(tensors, config)
@@ -35,15 +36,14 @@ def build(weights: Path, *, small_table: bool) -> ModelProto:
         [helper.make_tensor_value_info(tokens, TensorProto.FLOAT, ["texts", "tokens", "length"])],
         bert.constants,
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
 def _check(config: dict[str, Any], folder: Path) -> None:
-    settings = {"position_embedding_type": "absolute"} | config
-    unlike = [
-        f"{key} {settings.get(key)!r}" for key, value in _SUPPORTED.items() if settings.get(key) != value
-    ]
-    modules = [each["type"].rpartition(".")[2] for each in read_json(folder / MODULES) or ()]
+    found = {"position_embedding_type": "absolute"} | config
+    unlike = [f"{key} {found.get(key)!r}" for key, value in _SUPPORTED.items() if found.get(key) != value]
+    modules = [each["type"].rpartition(".")[2] for each in read_json(folder / MODULES)]
     unlike += [f"a {module} layer" for module in modules if module not in _KNOWN_MODULES]
     if unlike:
         raise ValueError(
@@ -60,7 +60,6 @@ class _Bert:
         self._tensors = tensors
         self._heads = config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
-        self._length = config["hidden_size"]
 
     def embeddings(self, ids: str, small_table: bool) -> str:
         table = self._read("embeddings.word_embeddings.weight")
@@ -80,26 +79,13 @@ class _Bert:
         return self._norm(self._node("Add", words, used), "embeddings.LayerNorm")
 
     def layer(self, tokens: str, name: str) -> str:
-        attended = self._dense(
-            self._attend(tokens, f"{name}.attention.self"), f"{name}.attention.output.dense"
-        )
+        parts = [self._dense(tokens, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
+        heads = self._node("MultiHeadAttention", *parts, num_heads=self._heads, domain=RUNTIME_DOMAIN)
+        attended = self._dense(heads, f"{name}.attention.output.dense")
         tokens = self._norm(self._node("Add", attended, tokens), f"{name}.attention.output.LayerNorm")
         wide = self._node("Gelu", self._dense(tokens, f"{name}.intermediate.dense"))
         narrow = self._dense(wide, f"{name}.output.dense")
         return self._norm(self._node("Add", narrow, tokens), f"{name}.output.LayerNorm")
-
-    def _attend(self, tokens: str, name: str) -> str:
-        def by_head(part: str, order: list[int]) -> str:
-            shape = self._constant([0, 0, self._heads, -1])
-            split = self._node("Reshape", self._dense(tokens, f"{name}.{part}"), shape)
-            return self._node("Transpose", split, perm=order)
-
-        scores = self._node("MatMul", by_head("query", [0, 2, 1, 3]), by_head("key", [0, 2, 3, 1]))
-        scale = self._constant(np.float32((self._heads / self._length) ** 0.5))
-        shares = self._node("Softmax", self._node("Mul", scores, scale), axis=-1)
-        mixed = self._node("MatMul", shares, by_head("value", [0, 2, 1, 3]))
-        by_token = self._node("Transpose", mixed, perm=[0, 2, 1, 3])
-        return self._node("Reshape", by_token, self._constant([0, 0, self._length]))
 
     def _dense(self, tokens: str, name: str) -> str:
         product = self._node("MatMul", tokens, self._constant(self._read(f"{name}.weight").T))

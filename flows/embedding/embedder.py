@@ -112,8 +112,8 @@ def run_unpadded(
 ) -> Matrix:
     """Run up to `most` items of equal token length together, and return their rows in the items' order.
 
-    Padding would let a text's batch mates move its vector. Each thread runs whole batches. These are too
-    small to share: threads would mostly wait for each other.
+    Padding would let a text's batch mates move its vector. Each thread runs whole batches, because
+    threads that shared so small a batch would mostly wait for each other.
     """
     by_length = defaultdict(list)
     for row, length in enumerate(lengths):

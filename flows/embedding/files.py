@@ -16,6 +16,7 @@ MODULES = "modules.json"
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 SENTENCE_SETTINGS = "sentence_bert_config.json"
+SETTINGS = (POOLING, SENTENCE_SETTINGS, ARCHITECTURE, MODULES)  # a model may lack any of them
 
 
 def is_folder_name(model: str) -> bool:
@@ -34,11 +35,8 @@ def onnx_weights(folder: Path) -> Path:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.is_file() else None
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    return dict(read_json(path) or {})
+    """A file that is missing holds no settings."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def folder_digest(folder: Path, backend: str) -> str:

@@ -4,7 +4,6 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub as hf  # it loads each part when that is first used, and a cached model needs few
@@ -46,12 +45,11 @@ def _weight_names(model: str) -> tuple[str, ...]:
 def _download(model: str) -> Path:
     """Return the tokenizer. It comes last, so once it is in the cache, the rest is too."""
     with downloading(model):
-        for name in (files.POOLING, files.SENTENCE_SETTINGS, files.ARCHITECTURE, files.MODULES):
-            _fetch_if_there(model, name)
-        for name in _weight_names(model):
-            if _fetch_if_there(model, name):
-                break
-        return Path(hf.hf_hub_download(model, files.TOKENIZER, revision=REVISIONS.get(model)))
+        served = hf.list_repo_files(model, revision=REVISIONS.get(model))
+        first_weights = [name for name in _weight_names(model) if name in served][:1]
+        for name in (*(name for name in files.SETTINGS if name in served), *first_weights, files.TOKENIZER):
+            path = hf.hf_hub_download(model, name, revision=REVISIONS.get(model))
+        return Path(path)
 
 
 @contextmanager
@@ -119,18 +117,3 @@ def _cached(model: str, *names: str) -> Path | None:
     latest = folder / "refs" / "main"
     revision = REVISIONS.get(model) or (latest.read_text().strip() if latest.is_file() else "")
     return next((path for name in names if (path := folder / "snapshots" / revision / name).is_file()), None)
-
-
-def _fetch_if_there(model: str, name: str) -> Path | None:
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
-
-    try:
-        return Path(hf.hf_hub_download(model, name, revision=REVISIONS.get(model)))
-    except LocalEntryNotFoundError as error:
-        # A mirror may answer a bare 404, which the client reports as it does a dead network.
-        cause = error.__cause__
-        if isinstance(cause, HfHubHTTPError) and cause.response.status_code == HTTPStatus.NOT_FOUND:
-            return None
-        raise
-    except EntryNotFoundError:
-        return None

@@ -21,7 +21,7 @@ from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import Matrix
 
 _WINDOW = 256  # tokens, unless the model asks for fewer. Attention costs the square of it
-_FORMAT = 2  # of the 8-bit graphs in the cache. Raise it with any change to `bert` or `quantize`
+_FORMAT = 3  # of the 8-bit graphs in the cache. Raise it with any change to `bert` or `quantize`
 
 # The ways from a vector per token to one per text. No batch is padded, so every token counts.
 _POOLINGS: dict[str, Callable[[Matrix], Matrix]] = {
@@ -50,8 +50,8 @@ class OnnxEncoder:
                 self._session = _open_int8(pipeline.digest or str(folder), weights)
             else:
                 self._session = _open_float32(weights())
-            self._poolings = _poolings(files.read_settings(folder / files.POOLING))
-            window = files.read_settings(folder / files.SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
+            self._poolings = _poolings(files.read_json(folder / files.POOLING))
+            window = files.read_json(folder / files.SENTENCE_SETTINGS).get("max_seq_length") or _WINDOW
         except OpenworldError:
             raise
         except Exception as error:  # both libraries raise bare exceptions from native code

@@ -19,7 +19,6 @@ from openworld.flows.embedding.files import SAFETENSORS
 _WEIGHT_STEPS = 63
 _TOKEN_STEPS = 127
 _STEP, _ZERO = "int8/step", "int8/zero"
-_RUNTIME_DOMAIN = "com.microsoft"
 _AXES_AS_INPUT = 18  # the opset from which ReduceMax takes them so
 _LAST_AXIS = "int8/last_axis"
 
@@ -54,8 +53,8 @@ def in_8_bits(path: Path) -> onnx.ModelProto:
     graph.initializer.extend(numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items())
     del graph.node[:]
     graph.node.extend(nodes)
-    if _RUNTIME_DOMAIN not in opsets:
-        model.opset_import.append(make_opsetid(_RUNTIME_DOMAIN, 1))
+    if bert.RUNTIME_DOMAIN not in opsets:
+        model.opset_import.append(make_opsetid(bert.RUNTIME_DOMAIN, 1))
     return model
 
 
@@ -94,6 +93,6 @@ def _quantize_tokens(name: str, opset: int) -> list[NodeProto]:
 def _multiply(tokens: str, matrix: str, product: str) -> list[NodeProto]:
     inputs = [f"{tokens}/uint8", f"{matrix}/int8", _STEP, f"{matrix}/scales", _ZERO]
     return [
-        make_node("MatMulIntegerToFloat", inputs, [f"{product}/scaled_down"], domain=_RUNTIME_DOMAIN),
+        make_node("MatMulIntegerToFloat", inputs, [f"{product}/scaled_down"], domain=bert.RUNTIME_DOMAIN),
         make_node("Mul", [f"{product}/scaled_down", f"{tokens}/largest"], [product]),
     ]

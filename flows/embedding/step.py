@@ -103,7 +103,7 @@ def embed_batch(models: Models, batch: list[Work]) -> list[Work]:
         assert pipeline
         return replace(work, vector=embedded[pipeline][work.gist].copy(), embedded=True)
 
-    return list(map(with_vector, batch))
+    return [with_vector(work) for work in batch]
 
 
 def _rounded(vectors: list[tuple[float, ...]]) -> Iterator[Vector]:

@@ -24,7 +24,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.novelty import EmergingTopic
 from openworld.schemas.time import DAY, utc
 from openworld.schemas.update import Context
-from openworld.schemas.vector import Vector, from_coarse, in_order, unit
+from openworld.schemas.vector import Vector, from_coarse, unit
 
 MOST_CONTEXTS = 100  # the busiest are looked at, unless one is named
 # A context's topics are worked out again once it has grown by this share, or by less after this long.
@@ -107,7 +107,7 @@ def _work_out(reader: Reader, context: Context, config: Config) -> list[Emerged]
     sessions = [firsts.setdefault(each.session_id or each.number, each.number) for each in sample]
     requests = Requests(
         times=np.array([each.time for each in sample]),
-        vectors=unit(in_order(from_coarse([each.direction for each in sample]))),
+        vectors=unit(from_coarse([each.direction for each in sample])),
         sessions=np.array(sessions),
         novelty=np.array([each.novelty for each in sample]),
     )

@@ -12,3 +12,4 @@ def test_coarse_vectors_keep_their_similarities_in_half_a_byte_a_component(lengt
     restored = from_coarse(stored)
     assert len(stored[0]) == (length + 1) // 2
     assert np.abs(restored @ restored.T - vectors @ vectors.T).max() < 0.07
+    assert np.vecdot(restored[:, :length], vectors).min() > 0.98

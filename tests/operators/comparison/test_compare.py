@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from openworld.operators.comparison.compare import compare
 from openworld.schemas.comparison import Outcomes, Recorded
 from openworld.schemas.outcome import Origin, Outcome, Score
-from openworld.schemas.vector import coarse, from_coarse, in_order, unit
+from openworld.schemas.vector import coarse, from_coarse, unit
 
 SUBJECTS = ["invoices", "refunds", "passwords", "parcels", "visas", "parking", "payroll", "contracts"]
 CENTRES = unit(np.random.default_rng(0).normal(size=(len(SUBJECTS), 64)))
@@ -118,7 +118,7 @@ def test_a_broken_tool_is_named_with_its_error_and_not_as_the_topics_that_use_it
 def test_a_topic_with_a_tool_of_its_own_is_not_named_again_in_part(traffic):
     def side(rate):
         refunds = traffic.of("refunds", 15, rate, tools=("pay",)) + traffic.of("refunds", 15, rate)
-        moved = in_order(from_coarse([each.direction for each in refunds])) + CENTRES[0]
+        moved = from_coarse([each.direction for each in refunds]) + CENTRES[0]
         near_invoices = [replace(each, direction=coarse(to)) for each, to in zip(refunds, moved, strict=True)]
         invoices = traffic.of("invoices", 20, rate, tools=("pay",))
         return traffic.usual(60, 0.05, SUBJECTS[2:]) + invoices + near_invoices

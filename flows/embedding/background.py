@@ -1,4 +1,4 @@
-"""Sentences with nothing in common. Their mean vector is what a model gives every text, whatever its topic."""
+"""Sentences with nothing in common. Their mean vector is what a model gives a text on any topic."""
 
 UNRELATED_TEXTS = (
     "the ferry leaves at dawn from the north pier",

@@ -1,7 +1,7 @@
 """Any sentence-transformers model, on the CPU or a GPU. It is an extra, because PyTorch is large."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -95,12 +95,10 @@ def _load(model: str) -> Any:
         if transformers_logging.is_progress_bar_enabled():
             transformers_logging.disable_progress_bar()
             undo.callback(transformers_logging.enable_progress_bar)
-        with suppress(Exception):  # not in the cache yet. Any other fault comes again below
-            return SentenceTransformer(model, device="cpu", local_files_only=True)
-        if not Path(model).is_absolute():
-            with downloading(model):
-                return SentenceTransformer(model, device="cpu")
         try:
             return SentenceTransformer(model, device="cpu", local_files_only=True)
         except Exception as error:  # it passes on the errors of four libraries
-            raise OpenworldError(f"cannot load the model in {model}: {first_line(error)}") from error
+            if Path(model).is_absolute():
+                raise OpenworldError(f"cannot load the model in {model}: {first_line(error)}") from error
+        with downloading(model):
+            return SentenceTransformer(model, device="cpu")

@@ -35,11 +35,11 @@ _NOT_KEPT = "[not kept, because privacy.keep_content is false]"
 
 @dataclass
 class Fields:
-    """Each way to redact has a default that changes nothing, so that only the bounds apply."""
+    """With the defaults nothing is redacted, and only the limits on length apply."""
 
     keep_content: bool
     text: Redact = str
-    name: Redact = str  # for a value that tells things apart
+    name: Redact = str  # for an identifier, which must stay distinct from others
     attribute: Redact = str
     id: Redact = str
     rejected: Redact = str

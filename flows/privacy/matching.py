@@ -41,7 +41,7 @@ class Rule:
     pattern: str  # its last group, if it has any, is the part to hide
     check: Callable[[re.Match[str]], object] = lambda _: True
     kind: str = "secret"
-    clue: bytes = b""  # in place of words: a pattern in the text's shape
+    clue: bytes = b""  # in place of words: a pattern that is sought in the text's shape
     reach: int = 0  # characters around a word or a clue in which a match lies. With 0, it starts there
     overlaps: bool = False  # a match may start inside one that failed the check. For bounded patterns
 
@@ -69,6 +69,11 @@ class Rule:
             joins = stretches and start - self.reach <= stretches[-1][1]
             stretches.append((stretches.pop()[0] if joins else max(0, start - self.reach), end + self.reach))
         return stretches
+
+
+def value_of(match: re.Match[str]) -> str:
+    """Return the part of a rule's match that is to be hidden."""
+    return match[match.lastindex or 0]
 
 
 class Finder:

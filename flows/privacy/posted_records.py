@@ -47,7 +47,7 @@ class BatchCodec:
         return msgspec.json.encode(_Batch(self._privacy, items)).decode()
 
     def rejects(self, records: Iterable[Record]) -> list[Reject]:
-        """Return the bad ones, redacted."""
+        """Return the rejects among the records, redacted."""
         redacted = (self._redactor.record(each) for each in records if isinstance(each, Reject))
         return [each for each in redacted if isinstance(each, Reject)]
 

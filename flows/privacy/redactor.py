@@ -15,8 +15,8 @@ from openworld.schemas.salts import Salts
 # A user's own pattern may backtrack without end. Past this, the whole text is hidden instead.
 _PATTERN_SECONDS = 1.0
 _OWN_KIND = "redacted"
-_NOBODYS_ID = ("secret", "card", "iban", "ssn")
-# How many values are remembered, and the length of the longest, which bounds that memory.
+_NEVER_AN_ID = ("secret", "card", "iban", "ssn")
+# How many values are cached, and the length of the longest, which bounds that memory.
 _NAMES = 4_096, 200  # users, contexts and tools recur
 _TEXTS = 256, 3_000  # a trace's spans repeat one another
 
@@ -25,9 +25,9 @@ def _placeholder(kind: str, _: str) -> str:
     return f"[{kind}]"
 
 
-def _remembering(redact: Redact, count: int, length: int) -> Redact:
-    remembered = lru_cache(count)(redact)
-    return lambda value: remembered(value) if len(value) <= length else redact(value)
+def _cached(redact: Redact, count: int, length: int) -> Redact:
+    cached = lru_cache(count)(redact)
+    return lambda value: cached(value) if len(value) <= length else redact(value)
 
 
 class Redactor:
@@ -37,15 +37,15 @@ class Redactor:
         self._pseudonym = partial(pseudonym, salts)
         self._unsalted = salts.unsalted
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
-        self.text = _remembering(partial(self._redact, IN_TEXT, _placeholder), *_TEXTS)
-        self.name = _remembering(partial(self._redact, IN_IDS, self._pseudonym), *_NAMES)
+        self.text = _cached(partial(self._redact, IN_TEXT, _placeholder), *_TEXTS)
+        self.name = _cached(partial(self._redact, IN_IDS, self._pseudonym), *_NAMES)
         self.secrets = partial(self._redact, ONLY_SECRETS, _placeholder)
         fields = Fields(
             config.keep_content,
             text=self.text,
             name=self.name,
             # Nobody looks an attribute up, so it is searched for the numbers of cards and accounts too.
-            attribute=_remembering(partial(self._redact, IN_TEXT, self._pseudonym), *_NAMES),
+            attribute=_cached(partial(self._redact, IN_TEXT, self._pseudonym), *_NAMES),
             id=self._id,
             rejected=partial(self._redact, IN_TEXT, self._pseudonym_of_people),
             context=lambda context: {key: self.context_value(key, each) for key, each in context.items()},
@@ -53,14 +53,14 @@ class Redactor:
         self.record = (fields if config.redact else Fields(config.keep_content)).record
 
     def context_value(self, key: str, value: str) -> str:
-        """A value that named a context before the upgrade stays, or that context would end."""
+        """A value that was stored before salts existed stays as it is, so that its context keeps its hash."""
         if self._unsalted and digest(value) in self._unsalted:
             return value
         return named_value(self.name, key, value)
 
     def _pseudonym_of_people(self, kind: str, value: str) -> str:
         """Any of these may be the user's id, by which `forget` has to find a reject."""
-        return (_placeholder if kind in _NOBODYS_ID else self._pseudonym)(kind, value)
+        return (_placeholder if kind in _NEVER_AN_ID else self._pseudonym)(kind, value)
 
     def _id(self, id_: str) -> str:
         """People look outcomes up by id, so only an address in one is changed."""

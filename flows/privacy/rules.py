@@ -10,7 +10,7 @@ figure follows, as in "+44 20 7946 0958 24 hours a day", and needs the country o
 import re
 from functools import partial
 
-from openworld.flows.privacy.matching import Finder, Rule
+from openworld.flows.privacy.matching import Finder, Rule, value_of
 from openworld.flows.privacy.secrets import codes, commands, forms, named
 
 # Latin, Greek and Cyrillic. In a script without spaces, `\w` would take the sentence for the address.
@@ -80,7 +80,7 @@ def _is_card(match: re.Match[str]) -> bool:
 
 
 def _is_no_date(match: re.Match[str]) -> bool:
-    return not _DATE_OR_ADDRESS.match(match[match.lastindex or 0])
+    return not _DATE_OR_ADDRESS.match(value_of(match))
 
 
 def _is_no_reference(match: re.Match[str]) -> bool:

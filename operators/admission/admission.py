@@ -20,8 +20,8 @@ class Admission(Struct):
     turns: int = 0
     has_text: bool = False
     boilerplate: Boilerplate = field(default_factory=Boilerplate)
-    previewed: bool = False  # the sample in hand has been learned from, so its order changes nothing
-    drawn: list[int] = field(default_factory=list)  # previews counted. A stopped run gives them again
+    previewed: bool = False  # boilerplate was learned from the current sample's previews, and not its order
+    drawn: list[int] = field(default_factory=list)  # digests of counted previews. A resumed run repeats them
     model: ModelChoice = field(default_factory=ModelChoice)
 
     def preview(self, outcome: Outcome) -> None:
@@ -64,7 +64,7 @@ class Admission(Struct):
         )
 
     def _count(self, outcome: Outcome, gist: str) -> None:
-        """A sample is judged after its previews and at its end only, so that its order has no say."""
+        """A sample's languages are reviewed only after its previews and at its end, whatever its order."""
         if self.drawn and not outcome.timed:
             self.drawn = []
             self.model.review()
@@ -76,5 +76,6 @@ class Admission(Struct):
             self.model.review()
 
     def _held(self, pipelines: Pipelines) -> Pipeline | None:
+        """Return the pipeline that made the context's vectors."""
         only_ready = self.model.ready and not self.has_text
         return self.model.pipeline or (None if only_ready else pipelines.first)

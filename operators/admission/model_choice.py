@@ -1,4 +1,4 @@
-"""Which pipeline embeds a context's texts. Only its own items and the settings have a say."""
+"""Which pipeline embeds a context's texts. It depends only on the context's items and the settings."""
 
 from msgspec import Struct, field
 
@@ -16,7 +16,7 @@ REMEMBERED = 2_000  # requests, after which the counts are halved. More is slowe
 
 class ModelChoice(Struct):
     pipeline: Pipeline | None = None  # of the context's vectors
-    multilingual: bool = False  # for life, since a change of model takes time
+    multilingual: bool = False  # never reset, since a change of model takes time
     ready: int = 0  # outcomes that brought their own vectors
     requests: int = 0
     foreign: int = 0
@@ -30,7 +30,7 @@ class ModelChoice(Struct):
                 self.distinct.append(digest(text))
 
     def review(self) -> None:
-        """Judge the requests that have been counted."""
+        """Decide from the counts whether the traffic is multilingual."""
         if len(self.distinct) >= FOREIGN_REQUESTS and self.foreign >= FOREIGN_SHARE * self.requests:
             self.multilingual, self.distinct = True, []
         if self.requests >= REMEMBERED:

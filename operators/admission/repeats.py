@@ -11,7 +11,7 @@ from msgspec import Struct
 from openworld.operators.state.seen import digest
 from openworld.schemas.outcome import Outcome
 
-_SHARED = 3  # requests under one id, from which it is no outcome's own. At most 3 fits in two bits
+_SHARED = 3  # requests under one id, from which it counts as shared. It must fit in two bits
 _MASK = (1 << 30) - 1
 
 
@@ -19,7 +19,7 @@ class Repeats(Struct):
     """Two generations of digests, of which the older is dropped whole.
 
     An id's entry packs its first request (30 bits), that one's time (30 bits) and how many requests it has
-    had (2 bits). A negative entry knows only the id, and a time up to which it was taken.
+    had (2 bits). A negative entry is a migrated id, which repeats any outcome up to that time.
     """
 
     young: dict[int, int] = {}

@@ -21,7 +21,7 @@ _OTHER_NAMES = (
 )
 _NAME = rf"(?:(?:{'|'.join(_PURPOSES)})[ _-]?(?:{'|'.join(_NOUNS)})|{'|'.join(_OTHER_NAMES)})"
 _NAME_STARTS = (*_PURPOSES, *_OTHER_NAMES)
-# These may as well be a booking's or a voucher's, so only six digits count.
+# These may also name the code of a booking or a voucher, so only six digits count.
 _VAGUE_NAMES = [f"{word} code" for word in ("my", "the", "your", "a", "this", "confirmation", "entered")]
 
 _SIX_DIGITS = r"(?:\d{3}[ -]?\d{3}|\d\d \d\d \d\d)"

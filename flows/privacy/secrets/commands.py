@@ -2,7 +2,7 @@
 
 import re
 
-from openworld.flows.privacy.matching import Rule
+from openworld.flows.privacy.matching import Rule, value_of
 from openworld.flows.privacy.secrets.named import is_value
 
 _SPACE = r"(?:[ \t]{1,8}+|[\"'], ?(?=[\"']))"
@@ -62,12 +62,12 @@ _COMMANDS = {
 
 
 def _is_given(match: re.Match[str]) -> bool:
-    return is_value(match[match.lastindex or 0])
+    return is_value(value_of(match))
 
 
 def _is_sent_to_auth(match: re.Match[str]) -> bool:
     """Logs and people also say "AUTH failed" and "auth service", so a plain word needs more to go on."""
-    value, before = match[match.lastindex or 0], match.string[max(0, match.start() - 100) : match.start()]
+    value, before = value_of(match), match.string[max(0, match.start() - 100) : match.start()]
     if not is_value(value) or _SAID_OF_AUTH.fullmatch(value) or before[-1:].isalnum():
         return False
     if _REDIS_PROMPT.search(before):
@@ -83,5 +83,5 @@ IN_COMMANDS = (
     *(Rule(words, f"(?i:{'|'.join(words)}){rest}", _is_given) for words, rest in _COMMANDS.items()),
     Rule(["chpasswd"], _TO_CHPASSWD, _is_given, reach=1_000),
     Rule(["auth"], _AUTH, _is_sent_to_auth),
-    Rule(["auth "], rf"\bAUTH {_ARGUMENT}", lambda match: _CHOSEN.fullmatch(match[match.lastindex or 0])),
+    Rule(["auth "], rf"\bAUTH {_ARGUMENT}", lambda match: _CHOSEN.fullmatch(value_of(match))),
 )

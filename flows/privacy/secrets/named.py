@@ -2,7 +2,7 @@
 
 import re
 
-from openworld.flows.privacy.matching import Rule
+from openworld.flows.privacy.matching import Rule, value_of
 
 _PASSWORD_WORDS = (
     *("password", "passwd", "passphrase", "passcode", "pwd", "secret"),
@@ -16,7 +16,7 @@ _PASSWORD_WORDS = (
 )
 _IS = r"(?:is|was|ist|lautet|es|est|é|è|er|är|on|to|je|jest|là|adalah|это|είναι|هي|היא|[-–—])"
 _IS_UNSPACED = r"(?:是|为|為|は|는|은|คือ)"
-# What a look-up uses is called a key too.
+# Keys that look something up, and are no secret.
 _NO_SECRET_KEYS = (
     *("primary", "foreign", "sort", "partition", "cache", "object", "s3", "issue", "project", "row"),
     *("public", "pub", "host", "idempotency", "routing", "hash", "range", "unique", "lookup", "file"),
@@ -102,12 +102,8 @@ _PASSWORD_LENGTH, _TOKEN_LENGTH = 6, 8  # shorter values are mostly counts and w
 
 
 def is_value(text: str) -> bool:
-    """Tell it from a blank, a variable, and what is hidden already."""
+    """Whether it is a real value: no blank, no variable, and not hidden already."""
     return not (_NO_VALUE.fullmatch(text) or (text.startswith("$") and _CODE.match(text)))
-
-
-def _value(match: re.Match[str]) -> str:
-    return match[match.lastindex or 0]
 
 
 def _is_token(value: str) -> bool:
@@ -116,7 +112,7 @@ def _is_token(value: str) -> bool:
 
 def _suits_its_name(match: re.Match[str], *, assigned: bool) -> bool:
     """Prose says "password: too short" and "the token is expired", so a bare word needs more to go on."""
-    value = _value(match)
+    value = value_of(match)
     if not is_value(value):
         return False
     if match["code"]:
@@ -141,9 +137,9 @@ def _suits_its_name(match: re.Match[str], *, assigned: bool) -> bool:
 def _is_assigned(match: re.Match[str]) -> bool:
     sign = match["sign"].strip()
     if "\n" in match["gap"]:  # the next line may be another field, after an empty one
-        return not _FIELD.match(_value(match)) and _suits_its_name(match, assigned=False)
+        return not _FIELD.match(value_of(match)) and _suits_its_name(match, assigned=False)
     is_word = sign.isalpha() and sign.isascii() and sign != "is"
-    if is_word and not _LETTERS_AND_DIGITS.fullmatch(_value(match)):
+    if is_word and not _LETTERS_AND_DIGITS.fullmatch(value_of(match)):
         return False  # "to" and "on" are English words too
     before = match.string[max(0, match.start() - 1) : match.start()]
     is_setting = sign == ":" and (match[0][-1] in "\"'" or before == "_")
@@ -163,11 +159,11 @@ def _is_listed(match: re.Match[str]) -> bool:
     if _follows(_OPTION, match):
         return _suits_its_name(match, assigned=True)
     is_last = match.string.startswith((")", "]"), match.end())
-    return is_last and not _FIELD_NAME.fullmatch(_value(match)) and _suits_its_name(match, assigned=False)
+    return is_last and not _FIELD_NAME.fullmatch(value_of(match)) and _suits_its_name(match, assigned=False)
 
 
 def _is_spaced(match: re.Match[str]) -> bool:
-    value = _value(match)
+    value = value_of(match)
     if match["code"]:
         return value.isdecimal() and len(value) >= 3 + (match["code"].lower() == "pin")
     if _follows(_OPTION, match):
@@ -201,6 +197,6 @@ NAMED = (
     Rule(_NAME_STARTS, f"(?i){_ELEMENT}", _is_in_element),
     Rule(_PASSWORD_WORDS, f"(?i){_IN_PROSE}", lambda match: _CHOSEN_PASSWORD.match(match[1]), overlaps=True),
     Rule(["value"], f"(?i){_PAIRED_BACKWARDS}", _is_paired),
-    Rule(["cookie"], f"(?i){_COOKIES}", lambda match: _COOKIE_VALUE.search(_value(match))),
+    Rule(["cookie"], f"(?i){_COOKIES}", lambda match: _COOKIE_VALUE.search(value_of(match))),
     Rule(["bearer", "basic", "authorization"], f"(?i){_SCHEME}", _is_credential),
 )

@@ -19,9 +19,9 @@ from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command
 from openworld.schemas.config import Config
 from openworld.schemas.events import Event
+from openworld.schemas.knowledge import Salts
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import FilesEnd, FromFiles, JoinCounts, Preview, Record
-from openworld.schemas.salts import Salts
 from openworld.schemas.update import Resync, Update
 from openworld.schemas.work import Work
 

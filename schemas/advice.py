@@ -1,4 +1,4 @@
-"""What the product says about a text: advice for the agent, and what people find by meaning."""
+"""Answers to questions: advice for the agent, what people find by meaning, and what review has shown."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -129,3 +129,20 @@ class EvaluationCase(Value, frozen=True, kw_only=True):
     response: str | None = None
     steps: tuple[Step, ...] | None = None
     attributes: dict[str, str] | None = None
+
+
+class FailureRate(Value, frozen=True):
+    """The share of all recent runs that failed, with or without a verdict, and its 95% interval."""
+
+    rate: float
+    low: float
+    high: float
+
+
+class Explanation(Value, frozen=True):
+    """A run's `failure_probability`, and what it rests on."""
+
+    probability: float
+    verdict_count: int
+    beats_overall_rate: bool  # on runs that it had not seen. If not, the probability says next to nothing
+    raised_by: tuple[str, ...]  # strongest first

@@ -1,16 +1,17 @@
-"""The events of the three output streams."""
+"""The events of the three output streams, and the alerts that webhooks get."""
 
 from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar, TypeAlias
 
 from openworld.schemas.base import Value
-from openworld.schemas.gap import Kind, Severity, Status
+from openworld.schemas.gap import Gap, Kind, Severity, Status
 from openworld.schemas.novelty import Response, Result
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 
 SCHEMA_VERSION = 1
+ALERT_VERSION = 1
 
 
 class Stream(StrEnum):
@@ -137,3 +138,18 @@ Event: TypeAlias = (
     | SolutionApplied
     | SolutionWithdrawn
 )
+
+
+class AlertType(StrEnum):
+    CONFIRMED = "gap.confirmed"
+    ESCALATED = "gap.escalated"
+    REGRESSED = "gap.regressed"
+
+
+class Alert(Value, frozen=True, kw_only=True):
+    id: str  # a replay derives the same one
+    type: AlertType
+    time: datetime  # event time
+    severity: Severity  # at that moment
+    gap: Gap  # at the end of the batch, so it may have moved on
+    traces: tuple[str, ...]  # http(s) URLs of some of its failures

@@ -140,3 +140,11 @@ class HeardReport(_Entry, frozen=True, tag="report"):
 
 
 Entry: TypeAlias = Provenance | Standing | OwnPrecedent | HeardReport
+
+
+class Salts(Value, frozen=True):
+    """What makes one deployment's pseudonyms its own, so that a guess cannot confirm an address."""
+
+    own: str
+    imported: frozenset[str] = frozenset()  # of the deployments whose knowledge is here, for `forget`
+    unsalted: frozenset[int] = frozenset()  # digests of the names that are older than the salt, and stay

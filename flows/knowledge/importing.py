@@ -25,9 +25,8 @@ from openworld.schemas.base import Value
 from openworld.schemas.commands import ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import OpenworldError, UsageError
-from openworld.schemas.knowledge import ContextKnowledge, Delivery, Knowledge
+from openworld.schemas.knowledge import ContextKnowledge, Delivery, Knowledge, Salts
 from openworld.schemas.pipeline import Pipeline, difference
-from openworld.schemas.salts import Salts
 
 
 class Importing(Value, frozen=True):

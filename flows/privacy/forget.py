@@ -12,7 +12,7 @@ from openworld.operators.state.seen import digest
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 
 
 class Forgetting(Value, frozen=True):

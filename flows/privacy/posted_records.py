@@ -12,9 +12,9 @@ from openworld.operators.solutions.scrubbing import FORGOTTEN
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.knowledge import Salts
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import LateScore, Record, Span
-from openworld.schemas.salts import Salts
 
 
 class _Item(Value, frozen=True, omit_defaults=True):

@@ -8,7 +8,7 @@ import regex
 from openworld.operators.state.seen import digest
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 
 
 def new_salt() -> str:

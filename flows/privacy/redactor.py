@@ -10,7 +10,7 @@ from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
 from openworld.flows.privacy.rules import IN_IDS, IN_TEXT, ONLY_EMAILS, ONLY_SECRETS, ONLY_URL_PASSWORDS
 from openworld.operators.state.seen import digest
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 
 # A user's own pattern may backtrack without end. Past this, the whole text is hidden instead.
 _PATTERN_SECONDS = 1.0

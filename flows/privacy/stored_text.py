@@ -10,7 +10,7 @@ from openworld.flows.store import Store
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 
 _ID = re.compile(r"(?a)[\w.:/@+#-]*")  # it may look like a card's number, and others may refer to it
 _WORD = re.compile(r"[0-9A-Za-z]{6,}+")

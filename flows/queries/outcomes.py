@@ -14,12 +14,12 @@ from openworld.flows.store import Page, Reader, Slice, Store, StoredOutcome
 from openworld.flows.store.read.finding import OutcomeFilter, Standing
 from openworld.operators.facts.verdict import Signal, judge
 from openworld.operators.text.shares import percent
+from openworld.schemas.advice import Explanation
 from openworld.schemas.commands import LoggedCommand, ScoreOutcome
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Gap
 from openworld.schemas.outcome import Correction, Learning, Outcome, Role, Step, Turn
-from openworld.schemas.review import Explanation
 from openworld.schemas.signals import RunSignal, VerdictSource
 
 _Function = TypeVar("_Function")

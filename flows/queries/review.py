@@ -12,8 +12,8 @@ from openworld.flows.store import Key, Reader, Store, StoredOutcome
 from openworld.flows.store.read.samples import BriefRun, Question
 from openworld.operators.learning.estimate import Answer, Census, estimate
 from openworld.operators.learning.review import Run, draw
+from openworld.schemas.advice import FailureRate
 from openworld.schemas.config import Config
-from openworld.schemas.review import FailureRate
 
 BATCH = 10  # runs drawn at once. The next draw learns from their answers
 _CONSIDERED = 2_000  # runs with a verdict, and as many without. More finds a rarer suspect, and takes longer

@@ -22,7 +22,7 @@ from openworld.operators.state import snapshots
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, ContextConfig
 from openworld.schemas.errors import UsageError
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 from openworld.schemas.update import Resync
 
 _STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")

@@ -37,9 +37,9 @@ from openworld.operators.state.users import User
 from openworld.schemas.commands import Command, ImportKnowledge, Receipt
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.knowledge import Salts
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipeline
-from openworld.schemas.salts import Salts
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.update import Update
 

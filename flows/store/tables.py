@@ -26,14 +26,12 @@ from sqlalchemy import (
 )
 
 from openworld.flows.store.columns import AnyText, Json, OrderedText, Packed, Words
-from openworld.schemas.alerts import Alert
 from openworld.schemas.commands import Command
-from openworld.schemas.events import Event
+from openworld.schemas.events import Alert, Event
 from openworld.schemas.gap import Gap
-from openworld.schemas.knowledge import Entry
+from openworld.schemas.knowledge import Entry, Salts
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
-from openworld.schemas.salts import Salts
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.solution import Solution
 from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace

@@ -9,8 +9,8 @@ from openworld.flows.queries.explained import explained
 from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.store.read.totals import Totals
 from openworld.operators.text.shares import percent
+from openworld.schemas.advice import FailureRate
 from openworld.schemas.gap import Status
-from openworld.schemas.review import FailureRate
 
 _TROUBLES_SHOWN = 3
 _LIKELY_SHOWN = 5

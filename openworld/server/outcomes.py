@@ -8,8 +8,8 @@ from msgspec import Meta
 from openworld.flows.queries.outcomes import WholeRun, find_outcomes, taking_filters, whole_run
 from openworld.flows.queries.review import BATCH, estimated_failure_rate, runs_to_review
 from openworld.flows.store import Key, Page, StoredOutcome
+from openworld.schemas.advice import FailureRate
 from openworld.schemas.base import Value
-from openworld.schemas.review import FailureRate
 from openworld.server.routing import ContextHash, OutcomeName, Part, Read, Served, Words, get, post
 
 

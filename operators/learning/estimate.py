@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.operators.search.evidence import wilson
-from openworld.schemas.review import FailureRate
+from openworld.schemas.advice import FailureRate
 
 MIN_ANSWERS = 10
 _CAUTION = 10  # answers' worth of belief that the model does not help

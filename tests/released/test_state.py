@@ -7,7 +7,7 @@ import pytest
 
 from openworld.flows.privacy import Redactor
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 from tests.flows.kafka.broker import MockBroker
 from tests.released import scenario
 from tests.released.deployment import READINGS, RELEASES, Deployment, go_on, unpack

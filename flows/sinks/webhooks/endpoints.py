@@ -11,10 +11,10 @@ import msgspec
 
 from openworld.flows.sinks.webhooks import slack
 from openworld.flows.system.disk import read_secret
-from openworld.schemas.alerts import ALERT_VERSION, Alert
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import WebhooksConfig
 from openworld.schemas.errors import UsageError
+from openworld.schemas.events import ALERT_VERSION, Alert
 
 _MIN_KEY_BYTES = 24  # the least that Standard Webhooks allows
 _MAKE_KEY = 'make one with: echo "whsec_$(openssl rand -base64 32)"'

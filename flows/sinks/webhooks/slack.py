@@ -10,7 +10,7 @@ import msgspec
 
 from openworld.flows.store import gap_name, ranking_rate
 from openworld.operators.text.shares import percent
-from openworld.schemas.alerts import Alert, AlertType
+from openworld.schemas.events import Alert, AlertType
 from openworld.schemas.signals import VerdictSource
 
 _Block = dict[str, object]

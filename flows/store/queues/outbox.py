@@ -13,7 +13,7 @@ from openworld.flows.store.database import Database
 from openworld.flows.store.ids import current_ids
 from openworld.flows.store.statements import execute, upsert
 from openworld.flows.store.tables import gaps, outbox, stopped_webhooks
-from openworld.schemas.alerts import Alert
+from openworld.schemas.events import Alert
 from openworld.schemas.gap import Status
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.update import Group

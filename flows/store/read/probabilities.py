@@ -19,8 +19,8 @@ from openworld.flows.store import tables
 from openworld.flows.store.read.outcomes import GIVEN_VERDICT, Key, StoredOutcome, records
 from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.statements import parts
+from openworld.schemas.advice import Explanation
 from openworld.schemas.comparison import Recorded
-from openworld.schemas.review import Explanation
 from openworld.schemas.signals import VerdictSource
 
 if TYPE_CHECKING:

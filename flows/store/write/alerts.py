@@ -13,9 +13,8 @@ from sqlalchemy import Connection, bindparam, select
 from openworld.flows.store import tables
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import insert_new, upsert
-from openworld.schemas.alerts import Alert, AlertType
 from openworld.schemas.base import derive_id
-from openworld.schemas.events import GapStatusChanged
+from openworld.schemas.events import Alert, AlertType, GapStatusChanged
 from openworld.schemas.gap import Severity, Status
 from openworld.schemas.update import Group, Update
 

@@ -11,9 +11,9 @@ from openworld.flows.privacy.stored_text import StoredText
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import UsageError
+from openworld.schemas.knowledge import Salts
 from openworld.schemas.outcome import Origin, Reject
 from openworld.schemas.records import LateScore, Span
-from openworld.schemas.salts import Salts
 
 REDACTOR = Redactor(PrivacyConfig())
 ORIGIN = Origin("memory", 1)

@@ -6,7 +6,7 @@ import pytest
 
 from openworld.flows.privacy import Redactor
 from openworld.schemas.config import PrivacyConfig
-from openworld.schemas.salts import Salts
+from openworld.schemas.knowledge import Salts
 from tests.released.deployment import Deployment
 from tests.released.scenario import PRIVATE, START, USER, WORDS, Traffic, lines
 

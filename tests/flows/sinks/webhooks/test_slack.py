@@ -4,7 +4,7 @@ import re
 import pytest
 
 from openworld.flows.sinks.webhooks import slack
-from openworld.schemas.alerts import Alert, AlertType
+from openworld.schemas.events import Alert, AlertType
 from openworld.schemas.gap import Cause, CauseKind, Severity
 from openworld.schemas.time import utc
 from tests.flows.store.rows import START, gap, solution

@@ -1,1 +1,1 @@
-"""What an agent did in its runs: how that is measured, kept, searched and put into words."""
+"""What an agent did in its runs: how that is measured, kept, and put into words."""

@@ -1,10 +1,10 @@
 """Two runs side by side, step by step, and the point where they part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from openworld.operators.behaviors.measures import measures_of_steps, meets
+from openworld.operators.behaviors.measures import called_by, measures_of_steps, meets
 from openworld.schemas.base import Value
 from openworld.schemas.behavior import Condition, Trait
 from openworld.schemas.outcome import Step
@@ -20,14 +20,9 @@ class Row(Value, frozen=True):
 
 
 def align(failure: Sequence[Step], success: Sequence[Step]) -> tuple[Row, ...]:
-    def rows() -> Iterator[Row]:
-        matcher = SequenceMatcher(None, list(map(_called, failure)), list(map(_called, success)), False)
-        for _, start, end, other_start, other_end in matcher.get_opcodes():
-            yield from map(
-                Row, *zip(*zip_longest(range(start, end), range(other_start, other_end)), strict=True)
-            )
-
-    return tuple(rows())
+    matcher = SequenceMatcher(None, list(map(called_by, failure)), list(map(called_by, success)), False)
+    stretches = (zip_longest(range(*code[1:3]), range(*code[3:])) for code in matcher.get_opcodes())
+    return tuple(Row(*places) for stretch in stretches for places in stretch)
 
 
 def mistaken_step(steps: Sequence[Step], conditions: Sequence[Condition]) -> int | None:
@@ -53,21 +48,15 @@ def parting(
         if row.failure is None or row.success is None:
             return True
         one, other = failure[row.failure], success[row.success]
-        return _called(one) != _called(other) or bool(one.error) != bool(other.error)
+        return called_by(one) != called_by(other) or bool(one.error) != bool(other.error)
 
     differing = [n for n, row in enumerate(rows) if differs(row)]
     at_blamed = [n for n, row in enumerate(rows) if blamed is not None and row.failure == blamed]
     if mistake is None or (mistake.trait in _ONE_STEP_APART and not mistake.negated):
         likely = at_blamed
     elif mistake.negated:
-        likely = [
-            n for n in differing if (m := rows[n].success) is not None and mistake.tool in _called(success[m])
-        ]
+        skipped = {place for place, step in enumerate(success) if mistake.tool in called_by(step)}
+        likely = [n for n in differing if rows[n].success in skipped]
     else:
         likely = [n for n in differing if at_blamed and n > at_blamed[0]]
     return next(iter([*likely, *differing]), None)
-
-
-def _called(step: Step) -> tuple[str, ...]:
-    """Its tool or, for a shell, its programs."""
-    return tuple(measure.tool for measure in measures_of_steps([step]) if measure.trait is Trait.CALLS)

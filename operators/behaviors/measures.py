@@ -91,20 +91,21 @@ def measures_of_steps(steps: Sequence[Step]) -> dict[Measure, float]:
 
 def calls_of(outcome: Outcome) -> list[str]:
     """Return the tools in call order, named as the measures name them."""
-    called: list[str] = []
-    for step in outcome.steps or map(Step, outcome.tools or ()):
-        if step.tool:
-            called += programs(_fields(step.arguments)) or [step.tool[:NAME_LENGTH]]
-    return called
+    return [name for step in outcome.steps or map(Step, outcome.tools or ()) for name in called_by(step)]
+
+
+def called_by(step: Step) -> tuple[str, ...]:
+    """Return its tool or, for a shell, its programs."""
+    return tuple(programs(_fields(step.arguments)) or [step.tool[:NAME_LENGTH]]) if step.tool else ()
 
 
 def meets(measures: Measures, conditions: Iterable[Condition]) -> bool:
     """A run that records no steps has not been seen to leave one out."""
-    return all(
-        STEPS in measures and not is_over if each.negated else is_over
-        for each in conditions
-        for is_over in [each.measure in measures and measures[each.measure] > each.above]
-    )
+    for each in conditions:
+        is_over = each.measure in measures and measures[each.measure] > each.above
+        if is_over == each.negated or (each.negated and STEPS not in measures):
+            return False
+    return True
 
 
 def phrases(text: str) -> list[str]:
@@ -169,9 +170,8 @@ def _fields(text: str | None) -> dict[str, Any]:
 def _label(key: str, value: object) -> str | None:
     if isinstance(value, bool):
         return f"{key}={str(value).lower()}" if len(key) <= NAME_LENGTH else None
-    return (
-        f"{key}={value}" if isinstance(value, str) and _LABEL.fullmatch(value) and _is_public(key) else None
-    )
+    is_label = isinstance(value, str) and _LABEL.fullmatch(value)
+    return f"{key}={value}" if is_label and _is_public(key) else None
 
 
 @lru_cache(maxsize=1024)

@@ -1,22 +1,24 @@
 """The measures of a window's runs: a sparse table, with a row for each run."""
 
+import struct
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from openworld.operators.behaviors.measures import STEPS, Measures
 from openworld.schemas.behavior import Condition, Measure
 
 CELL = np.dtype([("key", "<u4"), ("value", "<f4")])
+_CELL = struct.Struct("<If")  # the same, for writing one at a time
 NAMED = 3  # rows that must share a measure for its name to be kept. A rule needs at least as many
 
 
 class TableState(Struct):
-    rows: list[bytes] = field(default_factory=list)  # of cells
-    names: dict[int, Measure] = field(default_factory=dict)
+    rows: list[bytes] = []  # of cells
+    names: dict[int, Measure] = {}
 
 
 class Cells(NamedTuple):
@@ -37,11 +39,12 @@ class Table:
 
     def put(self, row: int, measures: Measures) -> None:
         """Add a row, or replace one."""
-        keys = list(map(key_of, measures))
-        self.state.names.update(zip(keys, measures, strict=True))
         if row < len(self.state.rows):
             self._columns = {}
-        cells = np.array(list(zip(keys, measures.values(), strict=True)), CELL).tobytes() if keys else b""
+        cells = b""
+        for measure, value in measures.items():
+            self.state.names[key := key_of(measure)] = measure
+            cells += _CELL.pack(key, value)
         self.state.rows[row : row + 1] = [cells]
 
     def keep(self, rows: list[int]) -> None:

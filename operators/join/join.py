@@ -67,10 +67,9 @@ class Join:
 
     def snapshot(self) -> bytes:
         scores, finished = list(self._waiting.by_age.values()), {**self._finished[0], **self._finished[1]}
-        learned = self._memory, self._ticks, self._forgotten, self.contexts.state
-        return snapshots.encode(
-            JoinState(dict(self._traces), scores, *learned, finished, sorted(self._sampled))
-        )
+        state = JoinState(dict(self._traces), scores, self._memory, self._ticks, self._forgotten)
+        state.contexts, state.finished, state.sampled = self.contexts.state, finished, sorted(self._sampled)
+        return snapshots.encode(state)
 
     def counts(self) -> JoinCounts:
         """Return what has happened since the last call."""

@@ -57,10 +57,8 @@ class Memory(Struct):
         return self._recall(digest(outcome_id))
 
     def has(self, outcome_id: str, context_hash: str) -> bool:
-        last, key = self.recall(outcome_id), digest(context_hash + outcome_id)
-        return (
-            bool(last and last[0] == context_hash) or key in self.young.shadowed or key in self.old.shadowed
-        )
+        key, (last, _) = digest(context_hash + outcome_id), self.recall(outcome_id) or (None, False)
+        return last == context_hash or key in self.young.shadowed or key in self.old.shadowed
 
     def remember_response(self, response_id: str, outcome_id: str) -> None:
         self.young.responses[digest(response_id)] = outcome_id

@@ -79,9 +79,8 @@ def said_in(outcome: Outcome) -> str | None:
 
 
 def run_of(outcome: Outcome) -> NewRun | None:
-    return (
-        summarise(outcome, said_in(outcome)) if outcome.signals is not None and outcome.session_id else None
-    )
+    has_session = outcome.signals is not None and outcome.session_id
+    return summarise(outcome, said_in(outcome)) if has_session else None
 
 
 def stub_of(outcome: Outcome, ticket: int, failure: FailureConfig, run: NewRun | None) -> Stub:

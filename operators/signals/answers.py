@@ -59,11 +59,8 @@ def read_answer(text: str | None) -> Answer | None:
         signal = RunSignal.REFUSED
     elif declines_outright(own):
         signal, opening = RunSignal.REFUSED, own
-    return Answer(
-        signal,
-        troubled=bool(signal or _TROUBLE.search(opening)),
-        reasoned=bool(signal and _GROUND.search(opening)),
-    )
+    troubled, reasoned = signal or _TROUBLE.search(opening), signal and _GROUND.search(opening)
+    return Answer(signal, troubled=bool(troubled), reasoned=bool(reasoned))
 
 
 def offers_human(text: str) -> bool:

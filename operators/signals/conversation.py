@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
@@ -18,13 +18,11 @@ def opening_request(turns: Sequence[Turn]) -> str | None:
     """Return the request that a whole conversation is about."""
     said = [turn.text for turn in turns if turn.role is Role.USER]
     requests = (text for text in said if people.carries_request(text))
-    request = next(requests, None)
-    if request is None:
+    if (request := next(requests, None)) is None:
         return said[0] if said else None
-    if people.is_vague(request):
-        for _, later in zip(range(_FOLLOW_UPS), requests, strict=False):
-            if people.asks(later) and not people.corrects(later):
-                return f"{request}\n{later}"
+    for later in islice(requests, _FOLLOW_UPS if people.is_vague(request) else 0):
+        if people.asks(later) and not people.corrects(later):
+            return f"{request}\n{later}"
     return request
 
 

@@ -16,7 +16,7 @@ _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time): .*\n)*(?:Exit code:? |Process exited with code |<returncode>)(-?\d{1,10})\b"
     r".*\n?(?:(?:Wall time|Original token count|Total output lines): .*\n)*(?:Output:\n?|<output>\n?)?"
 )
-_FOOTER = re.compile(r"^(?:Exit Code: |\[The command completed with exit code )(-?\d{1,10})\b", re.M)
+_FOOTER = re.compile(r"\n(?:Exit Code: |\[The command completed with exit code )(-?\d{1,10})\b")
 _FRAME = re.compile(r"</output>|^Output: (?:\(empty\))?|^(?:Command|Directory|Error: \(none\)).*", re.M)
 # These commands exit with 1 to say "no match" or "they differ".
 _ASKS = re.compile(r"(?:\S*/)?(?:git )?([efz]?grep|rg|ag|pgrep|which|test|\[|diff|cmp) ")
@@ -35,9 +35,7 @@ def output_error(
     """`failed` and the exit `code` are the log's own word, where it has one. They outrank the text."""
     if header := _HEADER.match(text):
         code, text = int(header[1]), text[header.end() :]
-    elif "exit code" in text[-_LOOKED_AT:].lower() and (
-        footer := _FOOTER.search(text, max(0, len(text) - _LOOKED_AT))
-    ):
+    elif footer := _FOOTER.search(f"\n{text}", max(0, len(text) - _LOOKED_AT)):
         code, text = int(footer[1]), text[: footer.start()]
     if failed is False:
         return None
@@ -45,10 +43,9 @@ def output_error(
         text = _FRAME.sub("", text).strip()
         if code == 1 and _only_answers(command(), text):
             return None
-        blaming = next(filter(_BLAMES.search, reversed(text.splitlines())), text)
-        return f"Exit code {code}: {error_line(text if 'Traceback (' in text else blaming)}".removesuffix(
-            ": "
-        )
+        blaming = (line for line in reversed(text.splitlines()) if _BLAMES.search(line))
+        cause = error_line(text if "Traceback (" in text else next(blaming, text))
+        return f"Exit code {code}: {cause}".removesuffix(": ")
     if failed or (code is None and _OPENS_AS_ERROR.match(text[:_LOOKED_AT])):
         return error_line(text) or "tool error"
     return None

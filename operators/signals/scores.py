@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 from openworld.schemas.config import FailureConfig
@@ -37,23 +38,12 @@ _MEASURES = _word_set("count latency cost id ms seconds time at min max tokens l
 _FORECAST = ("failure", "probability")  # as in an export of outcomes. A forecast is no verdict
 _PLAIN_NAMES = ("score", "eval", "evaluation", "grade", "task completion", "overall score", "final score")
 _BESIDE_A_LABEL = ("status", "result", "outcome", "label", "rating")
-_LABELS = {
-    **dict.fromkeys(
-        _word_set(
-            """pass passed success successful succeeded ok correct good positive helpful relevant resolved
-            solved thumbs_up thumbsup up upvote like liked satisfied 👍"""
-        ),
-        True,
-    ),
-    **dict.fromkeys(
-        _word_set(
-            """fail failed failure error incorrect wrong bad negative unhelpful not_helpful irrelevant
-            not_relevant unresolved hallucinated thumbs_down thumbsdown down downvote dislike
-            disliked unsatisfied 👎"""
-        ),
-        False,
-    ),
-}
+_PASSING = """pass passed success successful succeeded ok correct good positive helpful relevant resolved
+    solved thumbs_up thumbsup up upvote like liked satisfied 👍"""
+_FAILING = """fail failed failure error incorrect wrong bad negative unhelpful not_helpful irrelevant
+    not_relevant unresolved hallucinated thumbs_down thumbsdown down downvote dislike disliked
+    unsatisfied 👎"""
+_LABELS = dict.fromkeys(_PASSING.split(), True) | dict.fromkeys(_FAILING.split(), False)
 _UNMISTAKABLE = ("pass", "passed", "fail", "failed", "correct", "incorrect", "thumbs_up", "thumbs_down")
 _ANSWERS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
@@ -106,33 +96,25 @@ def judge_score(
     An `evaluation` is known to judge the outcome, so its name need not say so. `label` is the score's own
     word, or its own `success`. It outranks the name, though not a threshold that the user has set.
     """
-    if failure.labels and {_label(t) for t in (label, value) if isinstance(t, str)} & {
-        *map(_label, failure.labels)
-    }:
+    texts, words = [_label(each) for each in (label, value) if isinstance(each, str)], _words(name)
+    if any(_label(each) in texts for each in failure.labels):
         return False
-    words = _words(name)
     if failure.score is not None and words != _words(failure.score):
         return None
-    direction = _direction(words, failure)
+    direction, number = _direction(words, failure), _number(value)
     if direction is None and evaluation and _MEASURES.isdisjoint(words):
         direction = _FAULTS.isdisjoint(words) == _NEGATIONS.isdisjoint(words)
-    number = _number(value)
     if number is None or failure.threshold is None:
-        said = (_by_label(given, words, direction) for given in (label, value) if isinstance(given, str))
-        verdict = (
-            label if isinstance(label, bool) else next((each for each in said if each is not None), None)
-        )
-        if verdict is not None:
-            return verdict
-    number = _number(label) if number is None else number
-    if number is None or direction is None:
+        for verdict in (label, *(_by_label(text, words, direction) for text in texts)):
+            if isinstance(verdict, bool):
+                return verdict
+    if (number := _number(label) if number is None else number) is None or direction is None:
         return None
     if isinstance(value, bool):
         return value is direction
     if failure.threshold is None and not (scales or Scales()).is_known(name, number):
         return None
-    threshold = _THRESHOLD if failure.threshold is None else failure.threshold
-    return number >= threshold if direction else number < threshold
+    return (number >= (_THRESHOLD if failure.threshold is None else failure.threshold)) is direction
 
 
 def is_unreadable(name: str, value: str, failure: FailureConfig) -> bool:
@@ -165,8 +147,7 @@ def _direction(words: tuple[str, ...], failure: FailureConfig) -> bool | None:
     return None
 
 
-def _by_label(given: str, words: tuple[str, ...], direction: bool | None) -> bool | None:
-    label = _label(given)
+def _by_label(label: str, words: tuple[str, ...], direction: bool | None) -> bool | None:
     judges = direction is not None or (bool(words) and words[-1] in _BESIDE_A_LABEL)
     if label in _LABELS or not judges:
         return _LABELS.get(label) if judges or label in _UNMISTAKABLE else None
@@ -187,15 +168,11 @@ def _label(text: str) -> str:
 
 
 def _number(value: object) -> float | None:
-    if not isinstance(value, str | int | float):
-        return None
-    try:
-        number = float(
-            _ANSWERS.get(_label(value), value.replace(",", ".")) if isinstance(value, str) else value
-        )
-    except (ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) else None
+    given = _ANSWERS.get(_label(value), value.replace(",", ".")) if isinstance(value, str) else value
+    with suppress(ValueError, OverflowError):
+        if isinstance(given, str | int | float) and math.isfinite(number := float(given)):
+            return number
+    return None
 
 
 @lru_cache(maxsize=64)  # so that each name is said once

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from openworld.flows.runtime.runner import run
 from openworld.flows.store import open_store
 from openworld.schemas.config import FailureConfig, PrivacyConfig
-from tests.flows.formats.traces.samples import ASK, START, langfuse, otlp, read, said, span
+from tests.flows.formats.traces.samples import ASK, START, genai, langfuse, otlp, read, said, span
 from tests.flows.traffic import PROJECTION, stored, write
 
 CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "move", "arguments": "{}"}}]}
@@ -137,3 +137,12 @@ def test_a_session_that_shares_one_trace_id_is_an_outcome_for_each_request(sessi
         step | {"id": "o2", "input": said(ASK), "startTime": "2025-10-09T08:53:40Z"},
     ]
     assert [each.error for each in read(langfuse(sessionId=session, observations=steps))] == errors
+
+
+@pytest.mark.parametrize("keep_content", [True, False])
+@pytest.mark.parametrize("thinking", ["", f"<think>{'Hmm. ' * 1_000}</think>"], ids=["plain", "thinking"])
+def test_a_models_refusal_is_seen_however_little_of_it_is_kept(tmp_path, keep_content, thinking):
+    answer = {"role": "assistant", "content": f"{thinking}I cannot help with that."}
+    model = genai(ASK) | {"gen_ai.output.messages": json.dumps([answer])}
+    config = replace(PROJECTION, privacy=PrivacyConfig(keep_content=keep_content))
+    assert outcomes(tmp_path, [otlp(span(1), span(2, model))], config) == [(True, "inferred", ["refused"])]

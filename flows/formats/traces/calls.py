@@ -15,6 +15,7 @@ _FEEDBACK = ("promptFeedback", "prompt_feedback")  # Gemini says here that it bl
 _REPLY_MARKS = ("choices", "candidates", "error", "Error", "__type", "ResponseMetadata")
 _STATUS = ("status_code", "statusCode", "status")
 _STREAM_EVENTS = ("message_start", "content_block_", "response.")  # of Anthropic, and of OpenAI's Responses
+_STREAM_FIELDS = ("model", "created", "usage", "error", *STOP_REASONS)
 _HTTP_ERROR = 400
 
 
@@ -79,9 +80,7 @@ def joined_stream(given: object) -> Fields:
             if first(part, "functionCall", "function_call"):
                 calls[f"part {len(calls)}"] = dict(part)
         told = {**chunk, **fields_of(chunk, "message"), **choice, **delta}
-        reply |= {
-            key: told[key] for key in filter(told.get, ("model", "created", "usage", "error", *STOP_REASONS))
-        }
+        reply |= {key: told[key] for key in _STREAM_FIELDS if told.get(key)}
     content = "".join(piece for piece in words if isinstance(piece, str))
     return reply | {"choices": [{"role": "assistant", "content": content, "tool_calls": [*calls.values()]}]}
 

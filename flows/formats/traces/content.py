@@ -6,6 +6,15 @@ from collections.abc import Iterable
 from openworld.flows.formats.runs import arguments_text
 from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
 
+WITHHELD = "__REDACTED__"  # what OpenInference records when it is told to hide inputs or outputs
+# What tools record in place of a whole text that they were told to hide, or could not keep.
+_PLACEHOLDER = re.compile(
+    r"redacted-by-[\w-]+|\*{3,}|[<\[_*]*(?:redacted|masked)[>\]_*]*"
+    r"|[<\[](?:fully )?(?:redacted|masked|scrubbed|filtered|elided|hidden|truncated|not serializable)"
+    r"\b[^>\]]*[>\]]",
+    re.IGNORECASE,
+)
+_MEDIA = re.compile(r" ?@@@langfuseMedia:[^@\s]*@@@")  # stands for an image or a sound
 _TEXTS = (None, "text", "input_text", "output_text")
 _PART_TYPE = re.compile(
     r"(?:\w+_)?(?:text|image(?:_url)?|audio|document|file|thinking)|.*(?:tool|function).*"
@@ -54,9 +63,8 @@ def _encoded_parts(text: str) -> list[Fields]:
 
 def _is_part(part: Fields) -> bool:
     keys = part.keys() - {"thought", "thoughtSignature"}
-    return bool(_PART_TYPE.fullmatch(name_of(part, "type") or "")) or (
-        len(keys) == 1 and keys < _UNTYPED_PARTS
-    )
+    is_untyped = len(keys) == 1 and keys < _UNTYPED_PARTS
+    return is_untyped or bool(_PART_TYPE.fullmatch(name_of(part, "type") or ""))
 
 
 def text_of(content: object) -> str:
@@ -78,6 +86,12 @@ def _part_text(part: Fields) -> str | None:
         part = fields_of(part, "guardContent", "text")
     text = first(part, "text", "content")
     return text if isinstance(text, str) else arguments_text(part.get("json"))
+
+
+def without_placeholders(text: str | None) -> str | None:
+    """Return what a person or an agent wrote, or None if a tool's placeholders are all that there is."""
+    text = (_MEDIA.sub("", text) if text and "@@@" in text else text or "").strip()
+    return text if text and not all(map(_PLACEHOLDER.fullmatch, text.split("\n"))) else None
 
 
 def typed_text(text: str) -> str:

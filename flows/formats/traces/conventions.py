@@ -23,10 +23,12 @@ class Lookup:
         for field, keys in (names | values).items():
             for rank, key in enumerate(keys.split()):
                 self._uses.setdefault(key, []).append((rank, key, field, field in names))
+        self._keys = frozenset(self._uses)
 
     def __call__(self, attributes: Fields) -> dict[str, Any]:
-        uses = [use for key in attributes.keys() & self._uses.keys() for use in self._uses[key]]
-        found = self._nothing.copy()
+        found, uses = self._nothing.copy(), []
+        for key in self._keys.intersection(attributes):
+            uses += self._uses[key]
         for _, key, field, is_name in sorted(uses):
             if found[field] is None and attributes[key] != "":
                 found[field] = short_name(attributes[key]) if is_name else attributes[key]

@@ -23,10 +23,9 @@ _SCOPE_SPANS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "ins
 _SCOPE_LOGS = ("scopeLogs", "scope_logs")
 _LOG_TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
 _TRACE_ID, _SPAN_ID = ("traceId", "trace_id"), ("spanId", "span_id")
-_OK_CODES, _ERROR_CODES = (
-    (1, "1", "STATUS_CODE_OK", "OK", "Ok"),
-    (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error"),
-)
+_OK_CODES = (1, "1", "STATUS_CODE_OK", "OK", "Ok")
+_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
+_DROPPED = ("droppedAttributesCount", "dropped_attributes_count")
 _SCALARS = {kind + ending for kind in ("string", "int", "double", "bool") for ending in ("Value", "_value")}
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)")
 _BASE64_LENGTHS = (12, 24)  # of 8 and 16 bytes
@@ -58,13 +57,10 @@ def is_jaeger(document: Fields) -> bool:
 
 def read_jaeger(document: Fields, reading: Reading) -> Iterator[Record]:
     for span in objects_of(document.get("spans", [document])):
-        process = fields_of(span, "process") or fields_of(
-            document, "processes", name_of(span, "processID") or ""
-        )
-        tags, trace_id = _attributes(span.get("tags")), _id(span, "traceID") or _id(document, "traceID")
-        own = [
-            r for r in objects_of(span.get("references")) if r.get("traceID") in (None, span.get("traceID"))
-        ]
+        listed = fields_of(document, "processes", name_of(span, "processID") or "")
+        process, tags = fields_of(span, "process") or listed, _attributes(span.get("tags"))
+        trace_id = _id(span, "traceID") or _id(document, "traceID")
+        own = [ref for ref in objects_of(span.get("references")) if _id(ref, "traceID") in (None, trace_id)]
         parent = _id(own[0], "spanID") if own else _id(span, "parentSpanID")
         failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
         logs = [_attributes(log.get("fields")) for log in objects_of(span.get("logs"))]
@@ -116,7 +112,7 @@ def _is_console(span: Fields) -> bool:
 def _items(batches: object, scopes: tuple[str, ...], *keys: str) -> list[_Item]:
     found = []
     for batch in objects_of(batches):
-        resource = _attributes(fields_of(batch, "resource").get("attributes"))
+        resource = _resource(batch)
         for scope in objects_of(first(batch, *scopes)):
             found += [(item, resource) for item in objects_of(first(scope, *keys))]
     return found
@@ -124,12 +120,9 @@ def _items(batches: object, scopes: tuple[str, ...], *keys: str) -> list[_Item]:
 
 def _span(span: Fields, resource: Fields, *, nanoseconds: bool = True) -> RawSpan:
     flags, status, links = span.get("flags"), fields_of(span.get("status")), objects_of(span.get("links"))
-    parent, code = (
-        _id(span, "parentSpanId", "parent_span_id", "parent_id"),
-        first(status, "code", "status_code"),
-    )
+    parent, events = _id(span, "parentSpanId", "parent_span_id", "parent_id"), objects_of(span.get("events"))
+    code = first(status, "code", "status_code")
     message = name_of(status, "message", "description", "status_message") or ""
-    events = objects_of(span.get("events"))
     return RawSpan(
         trace_id=_id(span, "traceId", "trace_id"),
         span_id=_id(span, "spanId", "span_id"),
@@ -146,22 +139,19 @@ def _span(span: Fields, resource: Fields, *, nanoseconds: bool = True) -> RawSpa
         error=message if code in _ERROR_CODES else None,
         events=[(name_of(event, "name") or "", _attributes(event.get("attributes"))) for event in events],
         nanoseconds=nanoseconds,
-        dropped_attributes=first(span, "droppedAttributesCount", "dropped_attributes_count")
-        not in (None, 0, "0"),
+        dropped_attributes=first(span, *_DROPPED) not in (None, 0, "0"),
     )
 
 
 def _console_span(span: Fields) -> RawSpan:
     """Phoenix exports this form too, with the kind and the status at the top."""
     attributes = {"openinference.span.kind": span.get("span_kind"), **_attributes(span["attributes"])}
-    own = {
-        "attributes": attributes,
-        "status": fields_of(span, "status") or span,
-        **fields_of(span, "context"),
-    }
-    return _span(
-        {**span, **own}, _attributes(fields_of(span, "resource").get("attributes")), nanoseconds=False
-    )
+    own = {"attributes": attributes, "status": fields_of(span, "status") or span}
+    return _span({**span, **fields_of(span, "context"), **own}, _resource(span), nanoseconds=False)
+
+
+def _resource(holder: Fields) -> Fields:
+    return _attributes(fields_of(holder, "resource").get("attributes"))
 
 
 def _events(logs: list[_Item]) -> Iterator[RawSpan]:
@@ -178,10 +168,8 @@ def _events(logs: list[_Item]) -> Iterator[RawSpan]:
     for (log, resource), events in groups.values():
         time = next((time for time in map(log.get, _LOG_TIMES) if time not in (None, 0, "0")), None)
         trace, call = _id(log, *_TRACE_ID), _id(log, *_SPAN_ID)
-        own_id, name = derive_id(call, as_bytes([time, events])), events[0][0]  # the call's span comes too
-        yield RawSpan(
-            trace, own_id, time, {}, resource, name, events=events, nanoseconds=True, logged_by=call
-        )
+        id_, name = derive_id(call, as_bytes([time, events])), events[0][0]  # the call's own span comes too
+        yield RawSpan(trace, id_, time, {}, resource, name, events=events, nanoseconds=True, logged_by=call)
 
 
 def _attributes(given: object, depth: int = _DEPTH) -> Fields:

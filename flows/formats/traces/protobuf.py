@@ -27,10 +27,8 @@ def read_otlp_protobuf(message: bytes, reading: Reading) -> list[Record]:
         logs = _decoded(LogsData, message)
         scopes = (scope for batch in logs.resource_logs for scope in batch.scope_logs) if logs else ()
         records = (log for scope in scopes for log in scope.log_records)
-        has_events = any(
-            log.time_unix_nano or log.observed_time_unix_nano or log.event_name for log in records
-        )
-        data = logs if has_events or not data else data
+        marks = (log.time_unix_nano or log.observed_time_unix_nano or log.event_name for log in records)
+        data = logs if any(marks) or not data else data
     if data is None:
         raise BadRecordError("not OTLP protobuf: it is damaged, cut short or of another kind")
     return sizes.bounded(otlp.read(_plain(data), reading), reading.most_records, reading.origin)

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.traces.calls import joined_stream
+from openworld.flows.formats.traces.content import WITHHELD, without_placeholders
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
 from openworld.flows.formats.traces.run import Run
-from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, without_placeholders
+from openworld.flows.formats.traces.values import Fields, decoded
 from openworld.operators.signals import people
 from openworld.operators.signals.conversation import current_request, last_answer
 from openworld.schemas.records import Witness

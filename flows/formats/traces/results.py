@@ -3,8 +3,8 @@
 from typing import Any
 
 from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.traces.content import parts_of, text_of
-from openworld.flows.formats.traces.values import WITHHELD, Fields, decoded, fields_of, first, name_of
+from openworld.flows.formats.traces.content import WITHHELD, parts_of, text_of
+from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of
 from openworld.operators.signals.results import error_line, output_error
 
 _KEPT_CHARACTERS = 16_000  # far more than is stored, so that redaction sees the context of what is stored

@@ -5,9 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from openworld.flows.formats.runs import arguments_text
-from openworld.flows.formats.traces.content import text_of, typed_text
+from openworld.flows.formats.traces.content import WITHHELD, text_of, typed_text
 from openworld.flows.formats.traces.results import read_result
-from openworld.flows.formats.traces.values import WITHHELD, fields_of, first, short_name
+from openworld.flows.formats.traces.values import fields_of, first, short_name
 from openworld.operators.signals.conversation import follows_up
 from openworld.operators.signals.people import is_frustrated
 from openworld.schemas.outcome import MAX_STEPS, Role, Step, Turn

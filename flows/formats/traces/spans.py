@@ -7,25 +7,15 @@ from msgspec.structs import replace
 
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import arguments_text, read_amount
-from openworld.flows.formats.traces import conventions
+from openworld.flows.formats.traces import conventions, values
+from openworld.flows.formats.traces.content import WITHHELD, without_placeholders
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.prompts import EVALUATIONS, NUMBERED_PROMPTS, prompt_of
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, request_in
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.scores import late_score
-from openworld.flows.formats.traces.values import (
-    WITHHELD,
-    Fields,
-    decoded,
-    fields_of,
-    first,
-    is_true,
-    name_of,
-    objects_of,
-    short_name,
-    without_placeholders,
-)
+from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
 from openworld.operators.signals.answers import finished_badly, read_answer
 from openworld.operators.signals.conversation import last_answer, latest_turn
 from openworld.operators.signals.results import grouped_error
@@ -103,7 +93,7 @@ class _SpanReader:
         # An agent called by a service that exports elsewhere is all the root that will ever come.
         self.root = raw.root or (raw.remote_parent and kind in _AGENTS)
         # Langfuse marks each span whose parent it does not export, even a call in the middle of a run.
-        self.root |= is_true(self.step["app_root"]) and (kind in _AGENTS or kind == "span")
+        self.root |= values.is_true(self.step["app_root"]) and (kind in _AGENTS or kind == "span")
 
     def read(self, trace_id: str) -> Span:
         raw, step, kind, root, config = self.raw, self.step, self.kind, self.root, self.reading.config
@@ -203,9 +193,10 @@ class _SpanReader:
 
     def _start(self) -> tuple[Seconds, bool]:
         """Return the start or a stand-in, and whether it may date the trace. Only a root's must be valid."""
-        raw, reading = self.raw, self.reading
+        raw, reading, digits = self.raw, self.reading, str(self.raw.start)
+        in_nanoseconds = raw.nanoseconds and digits.isdecimal() and len(digits) < 20
         try:
-            time = reading.time(raw.start)
+            time = reading.time(int(digits) if in_nanoseconds else raw.start)
         except BadRecordError:
             if raw.root:
                 raise
@@ -213,8 +204,7 @@ class _SpanReader:
         if time < _EARLIEST or raw.start in (None, "", 0, "0"):
             return reading.default_time, False
         # Three weeks since boot, in nanoseconds, also reads as a recent date in microseconds.
-        digits = str(raw.start)
-        return time, not (raw.nanoseconds and digits.isdecimal() and int(digits) < _EARLIEST * 10**9)
+        return time, not (in_nanoseconds and int(digits) < _EARLIEST * 10**9)
 
     def _tool_step(self, tool: str, raised: str | None) -> Step:
         """Many tools return their error as a result, and leave the span's status alone."""
@@ -240,7 +230,7 @@ class _SpanReader:
         is_carrier = self.kind == "evaluator" or not (self.kind or self.step["input"])
         trace_id = (is_carrier and raw.linked_trace) or raw.trace_id
         for given, value, label, response in found:
-            name, response_id = short_name(given) or "score", short_name(response)
+            name, response_id = values.short_name(given) or "score", values.short_name(response)
             success = judge_score(name, value, reading.config.failure, label, reading.scales, evaluation=True)
             if success is not None and (outcome_id := trace_id or response_id):
                 score = late_score(outcome_id, name, success, reading, raw.span_id)

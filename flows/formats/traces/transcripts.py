@@ -8,29 +8,16 @@ from openworld.flows.formats.jsonl import as_bytes, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.runs import read_amount, read_attributes, read_signals, read_steps, read_turns
 from openworld.flows.formats.traces.calls import opened_call, stop_reason
+from openworld.flows.formats.traces.content import without_placeholders
 from openworld.flows.formats.traces.conventions import attributes_of, context_of
 from openworld.flows.formats.traces.messages import is_conversation, read_messages
 from openworld.flows.formats.traces.requests import answer_in
 from openworld.flows.formats.traces.results import error_text
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.scores import check_scores, read_verdict
-from openworld.flows.formats.traces.values import (
-    Fields,
-    decoded,
-    fields_of,
-    first,
-    merged,
-    name_of,
-    objects_of,
-    without_placeholders,
-)
+from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, merged, name_of
+from openworld.operators.signals import conversation
 from openworld.operators.signals.answers import finished_badly, stop_signals
-from openworld.operators.signals.conversation import (
-    current_request,
-    follows_up,
-    judged_answer,
-    opening_request,
-)
 from openworld.operators.signals.run import is_pause, standing_error
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Outcome, Role
@@ -48,14 +35,14 @@ _NATIVE_OBJECTS = ("outcome", "learning", "attribution", "extraction", "correcti
 
 
 def matches(document: Fields) -> bool:
-    return _find_messages(opened_call(document))[0] is not None
+    return bool(_find_messages(opened_call(document))[0])
 
 
 def read(document: Fields, reading: Reading) -> Iterator[Run]:
     opened, run = opened_call(document), Run()
     messages, holder = _find_messages(opened)
     run.about |= merged(holder, opened)
-    if any("steps_before" in turn for turn in objects_of(messages)[:1]):  # they are turns already
+    if "steps_before" in next(filter(None, map(fields_of, messages)), {}):  # they are turns already
         run.steps += read_steps(opened.get("steps")) or ()
         run.turns += read_turns(messages, len(run.steps))
     else:
@@ -69,23 +56,22 @@ def read(document: Fields, reading: Reading) -> Iterator[Run]:
     yield run
 
 
-def _find_messages(document: Fields) -> tuple[object, Fields]:
+def _find_messages(document: Fields) -> tuple[list[object], Fields]:
     """Return the messages, and the object that holds them, which may also hold the verdict."""
     holders = [held for held in map(document.get, _HOLDERS) if type(held) is dict]
     for fields in (document, *holders):
         for key in filter(fields.get, _MESSAGES):
             if is_conversation(messages := decoded(fields[key])):
                 return messages, fields
-    return next(filter(is_conversation, document.values()), None), document
+    return next(filter(is_conversation, document.values()), []), document
 
 
 def _drop_history(run: Run) -> None:
     """Keep the turns from the last request on, since one call replies only to that."""
     turns = run.turns
-    request = current_request([t for t in turns if t.role is not Role.USER or not follows_up(t.text)]) or ""
-    if asked := [
-        n for n, turn in enumerate(turns) if turn.role is Role.USER and request.startswith(turn.text)
-    ]:
+    kept = [turn for turn in turns if turn.role is not Role.USER or not conversation.follows_up(turn.text)]
+    request = conversation.current_request(kept) or ""
+    if asked := [n for n, t in enumerate(turns) if t.role is Role.USER and request.startswith(t.text)]:
         dropped = turns[asked[-1]].steps_before
         run.turns = [replace(turn, steps_before=turn.steps_before - dropped) for turn in turns[asked[-1] :]]
         run.steps = run.steps[dropped:]
@@ -93,7 +79,7 @@ def _drop_history(run: Run) -> None:
 
 def conclude(run: Run, reading: Reading) -> Outcome:
     about, failure = run.about, reading.config.failure
-    text = without_placeholders(_stated_request(about) or opening_request(run.turns))
+    text = without_placeholders(_stated_request(about) or conversation.opening_request(run.turns))
     if text is None:
         raise BadRecordError("the transcript has no text from the user")
     reply = {key: fields_of(about, "response").get(key) for key in ("created", "model")}
@@ -155,4 +141,5 @@ def _step_error(run: Run, outcome: Outcome) -> str | None:
     """Return the error that the run did not get past, or else its last one."""
     if not (errors := [step.error for step in run.steps if step.error and not is_pause(step.error)]):
         return None
-    return standing_error(judged_answer(run.turns, len(run.steps), outcome.response), run.steps) or errors[-1]
+    answer = conversation.judged_answer(run.turns, len(run.steps), outcome.response)
+    return standing_error(answer, run.steps) or errors[-1]

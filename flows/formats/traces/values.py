@@ -5,7 +5,6 @@ Documents have been through `load_json`, as has whatever is decoded here, so the
 
 import ast
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -17,16 +16,6 @@ from openworld.schemas.errors import BadRecordError
 
 Fields: TypeAlias = Mapping[str, Any]
 
-WITHHELD = "__REDACTED__"  # what OpenInference records when it is told to hide inputs or outputs
-
-# What tools record in place of a whole text that they were told to hide, or could not keep.
-_PLACEHOLDER = re.compile(
-    r"redacted-by-[\w-]+|\*{3,}|[<\[_*]*(?:redacted|masked)[>\]_*]*"
-    r"|[<\[](?:fully )?(?:redacted|masked|scrubbed|filtered|elided|hidden|truncated|not serializable)"
-    r"\b[^>\]]*[>\]]",
-    re.IGNORECASE,
-)
-_MEDIA = re.compile(r" ?@@@langfuseMedia:[^@\s]*@@@")  # stands for an image or a sound
 _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV cell may quote that again
 # JSON in a string stays text if decoding would grow it more than this. Messages grow up to 10 times.
 _GROWTH, _SMALL_BYTES = 24, 10_000
@@ -54,12 +43,6 @@ def _decoded_leniently(text: str) -> Any:
         with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError, BadRecordError):
             return load_json(json.dumps(ast.literal_eval(text), default=str))
     return text
-
-
-def without_placeholders(text: str | None) -> str | None:
-    """Return what a person or an agent wrote, or None if a tool's placeholders are all that there is."""
-    text = (_MEDIA.sub("", text) if text and "@@@" in text else text or "").strip()
-    return text if text and not all(map(_PLACEHOLDER.fullmatch, text.split("\n"))) else None
 
 
 def fields_of(value: object, *path: str) -> Fields:

@@ -35,11 +35,8 @@ def read(document: Fields, reading: Reading) -> Iterator[Run]:
 
 
 def _run(sample: Fields, spec: Fields, reading: Reading) -> Run:
-    config, attachments, output = (
-        reading.config,
-        fields_of(sample, "attachments"),
-        fields_of(sample, "output"),
-    )
+    config, attachments = reading.config, fields_of(sample, "attachments")
+    output = fields_of(sample, "output")
     given = _resolved(sample.get("input"), attachments)
     asked = objects_of([{"role": "user", "content": given}] if isinstance(given, str) else given)
     question = next((each.get("content") for each in reversed(asked) if each.get("role") == "user"), None)
@@ -60,9 +57,7 @@ def _run(sample: Fields, spec: Fields, reading: Reading) -> Run:
     )
     if sample.get("invalidation"):  # a person has ruled that it says nothing of the agent
         return run
-    verdicts = {
-        judge_score(*s, config.failure, None, reading.scales, evaluation=True) for s in _scores(sample)
-    }
+    verdicts = set(_verdicts(sample, reading))
     run.about |= {
         "success": None if verdicts <= {None} else False not in verdicts,
         "error": sample.get("error") or output.get("error"),
@@ -82,12 +77,13 @@ def _id(sample: Fields, spec: Fields) -> str:
     return "/".join(filter(None, names))
 
 
-def _scores(sample: Fields) -> Iterator[tuple[str, object]]:
+def _verdicts(sample: Fields, reading: Reading) -> Iterator[bool | None]:
     """A scorer gives one value, or several by name. The first logs had a single `score`."""
     for scorer, score in (fields_of(sample, "scores") or {"score": sample.get("score")}).items():
         given = fields_of(score).get("value")
         for name, value in given.items() if isinstance(given, dict) else [(scorer, given)]:
-            yield name, _GRADES.get(value, value) if isinstance(value, str) else value
+            grade = _GRADES.get(value, value) if isinstance(value, str) else value
+            yield judge_score(name, grade, reading.config.failure, None, reading.scales, evaluation=True)
 
 
 def _resolved(value: object, attachments: Fields) -> object:

@@ -5,18 +5,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.traces import values
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.scores import benchmark_verdict
-from openworld.flows.formats.traces.values import (
-    Fields,
-    fields_of,
-    first,
-    list_of,
-    name_of,
-    objects_of,
-    short_name,
-)
+from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
 from openworld.schemas.records import LateScore
 from openworld.schemas.signals import RunSignal
 
@@ -113,7 +106,8 @@ def read_swe_bench(document: Fields, reading: Reading) -> Iterator[LateScore]:
     """Read the verdicts of runs that are logged elsewhere."""
     verdicts = _by_instance(document)
     for keys, resolved in ((_TRIED, False), (_RESOLVED, True)):
-        verdicts |= {short_name(id_): resolved for key in keys for id_ in list_of(document.get(key))}
+        ids = (id_ for key in keys for id_ in values.list_of(document.get(key)))
+        verdicts |= dict.fromkeys(map(values.short_name, ids), resolved)
     lists_successes = any(map(document.get, _RESOLVED)) and document.keys().isdisjoint(_COMPLETE)
     for id_, resolved in verdicts.items():
         yield replace(benchmark_verdict(id_, resolved, reading), lists_successes=lists_successes)
@@ -122,4 +116,4 @@ def read_swe_bench(document: Fields, reading: Reading) -> Iterator[LateScore]:
 def _by_instance(document: Fields) -> dict[str | None, bool]:
     """SWE-bench's report may also hold an object for each instance."""
     objects = ((id_, each) for id_, each in document.items() if isinstance(each, dict))
-    return {short_name(id_): each["resolved"] is True for id_, each in objects if "resolved" in each}
+    return {values.short_name(id_): each["resolved"] is True for id_, each in objects if "resolved" in each}

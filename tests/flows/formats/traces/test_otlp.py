@@ -1,6 +1,6 @@
 import base64
 import json
-from itertools import permutations
+from itertools import permutations, product
 
 import pytest
 
@@ -18,6 +18,7 @@ from tests.flows.formats.traces.samples import (
     otlp_logs,
     pairs,
     read,
+    records,
     said,
     span,
 )
@@ -229,3 +230,15 @@ def test_a_call_that_is_both_on_its_span_and_in_a_log_counts_once():
     told = genai(ASK) | {"gen_ai.output.messages": json.dumps(answer)}
     logs = otlp_logs(event(2, "gen_ai.client.inference.operation.details", attributes=told))
     assert only(otlp(span(1, told)), logs).tools == ("reschedule",)
+
+
+def test_a_numbered_prompt_reads_the_same_whatever_prompt_came_before_it():
+    def numbered(*texts):
+        turns = enumerate(said(*texts))
+        return {f"gen_ai.prompt.{n}.{key}": value for n, turn in turns for key, value in turn.items()}
+
+    first, grown = numbered(ASK), numbered(ASK, "Moved.", "Cancel my other order")
+    completed = first | {"gen_ai.prompt.0.tool_calls.0.name": "move"}
+    prompts = [first, grown, completed, numbered("Where is my parcel?"), {"gen_ai.prompt.0.role": "user"}, {}]
+    for before, prompt in product(prompts, repeat=2):
+        assert records(otlp(span(2, before), span(3, prompt)))[1:] == records(otlp(span(3, prompt)))

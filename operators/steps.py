@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import Detector
+from openworld.operators.context.idle import Awake, Slot
 from openworld.operators.context.state import DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Join, JoinState
 from openworld.operators.join.routing import (
@@ -35,7 +36,6 @@ from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.state import snapshots
-from openworld.operators.state.idle import Awake, Slot
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipelines
@@ -147,7 +147,7 @@ class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
         self, build: Callable[..., Detector], timers: Timers, awake: Awake, saved: bytes | None
     ) -> None:
         self._build, self._timers, self._awake = build, timers, awake
-        self._slot: Slot[Detector] = Slot(_checked(saved, DetectorState))
+        self._slot = Slot(_checked(saved, DetectorState))
 
     def on_batch(self, values: list[Work | DistillerState]) -> tuple[Iterable[Update], bool]:
         works, first = [each for each in values if isinstance(each, Work)], values[0]
@@ -156,12 +156,12 @@ class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
             return self._build(replace(state, patterns=first) if isinstance(first, DistillerState) else state)
 
         with self._timers.detection():
-            update = self._slot.wake(DetectorState, works[0].item.context_hash, build).take(works)
+            update = self._slot.wake(works[0].item.context_hash, build).take(works)
         self._awake.used(self._slot, datetime.now(UTC).timestamp())
         return [] if update is None else [update], self.RETAIN
 
     def snapshot(self) -> bytes:
-        return self._timers.snapshot(self._slot.snapshot) if self._slot.part else self._slot.snapshot()
+        return self._timers.snapshot(self._slot.snapshot) if self._slot.detector else self._slot.snapshot()
 
 
 def _checked(saved: bytes | None, kind: type) -> bytes | None:

@@ -82,15 +82,18 @@ class Fingerprints:
     def learn(
         self, member: Member, vector: Vector, match: Match | None, twin: float, *, manual: bool
     ) -> None:
-        """Count a handled request. `match` is what it was known by, and shared if within `twin`."""
+        """Count a handled request. It shares the fingerprint that it matched, if that is within `twin`."""
         value = 1.0 if member.value is None else member.value
         if match is not None:
-            self._use(match.key, member)
+            used = self._prints[match.key]
+            used.uses += 1
+            used.last_seen = max(used.last_seen, member.time)
+            used.learning_category = used.learning_category or member.learning_category
+            self._changed.add(match.key)
             if match.distance <= twin:
-                shared = self._prints[match.key]
-                if value > shared.value:
+                if value > used.value:
                     self._amended.add(match.key)
-                shared.manual, shared.value = shared.manual or manual, max(shared.value, value)
+                used.manual, used.value = used.manual or manual, max(used.value, value)
                 return
 
         id_ = self._journal.derive_id("fingerprint", member.number, member.outcome_id)
@@ -157,7 +160,7 @@ class Fingerprints:
         self._remove([keys[name] for name in sorted(keys.keys() - kept)])
         gone = set(self._journal.changes.removed)
         for name in sorted(kept, key=lambda name: (merged[name].first_seen, name)):
-            self._amend(keys[name] if name in keys else self._import(merged[name]), merged[name], origin)
+            self._adopt(keys.get(name), merged[name], origin)
         if back := gone & kept:  # they went earlier in this same update
             self._journal.unremove(back)
 
@@ -191,14 +194,12 @@ class Fingerprints:
         self._state.centre = centre
         self._index = None if centre is None else FingerprintIndex(self.vectors, centre)
 
-    def _import(self, new: SharedFingerprint) -> int:
-        self._state.imported += 1
-        key, seen = IMPORTED + self._state.imported, new.first_seen
-        fingerprint = _Fingerprint(new.key, new.example, new.user, None, seen, seen, new.value, uses=0)
-        self._add(key, fingerprint, unpack(new.vector))
-        return key
-
-    def _amend(self, key: int, merged: SharedFingerprint, origin: str) -> None:
+    def _adopt(self, key: int | None, merged: SharedFingerprint, origin: str) -> None:
+        if key is None:
+            self._state.imported += 1
+            key, seen = IMPORTED + self._state.imported, merged.first_seen
+            new = _Fingerprint(merged.key, merged.example, merged.user, None, seen, seen, merged.value)
+            self._add(key, new, unpack(merged.vector))
         old = self._prints[key]
         self._prints[key] = structs.replace(
             old,
@@ -212,13 +213,6 @@ class Fingerprints:
         if self._prints[key] != old:
             self._changed.add(key)
             self._amended.add(key)
-
-    def _use(self, key: int, member: Member) -> None:
-        fingerprint = self._prints[key]
-        fingerprint.uses += 1
-        fingerprint.last_seen = max(fingerprint.last_seen, member.time)
-        fingerprint.learning_category = fingerprint.learning_category or member.learning_category
-        self._changed.add(key)
 
     def _evict(self) -> None:
         saliences = {

@@ -142,6 +142,19 @@ class PatternCollection:
             self.agree(pattern, sample, vector)
         return pattern
 
+    def propose(
+        self, earlier: list[Note], note: Note, vector: Vector, habit: Habit | None, phrase: str | None = None
+    ) -> TrackedPattern | None:
+        """Found a workflow or a habit on these outcomes, if enough of them do not yet support such a one."""
+        free = [each for each in earlier if all(p.habit is not habit for p in self.living(each.supports))]
+        if len(free) + 1 < self.config.min_occurrences:
+            return None
+        evidence = [*((each.sample, self.recent.vector(each)) for each in free), (note.sample, vector)]
+        pattern = self.found(PatternType.PERSON if habit else PatternType.WORKFLOW, evidence, habit, phrase)
+        for each in (*free, note):
+            each.supports.append(pattern.key)
+        return pattern
+
     def next_key(self) -> int:
         self._state.founded += 1
         return self._state.founded
@@ -154,16 +167,17 @@ class PatternCollection:
         pattern.agree(sample, vector, self.config)
         self.recentre(pattern)
 
-    def retract(self, pattern: TrackedPattern, sample: Sample) -> None:
-        pattern.support.remove(sample)
-        self._reconsider(pattern)
-
-    def unweigh(self, note: Note) -> None:
-        """Take an outcome out of the counts of the workflows on its topic."""
+    def retract(self, note: Note, *, keep_habits: bool = False) -> None:
+        """Take an outcome out of the patterns that it supports, and the workflows that counted it."""
         for pattern in self.living(note.weighed_by):
             pattern.rivals.weigh(note.sample, pattern.steps, -1)
             self.touch(pattern)
         note.weighed_by = []
+        for pattern in self.living(note.supports):
+            if pattern.steps or not keep_habits:
+                note.supports.remove(pattern.key)
+                pattern.support.remove(note.sample)
+                self._reconsider(pattern)
 
     def contradict(self, pattern: TrackedPattern, sample: Sample, rival: TrackedPattern) -> None:
         pattern.contradict(sample, rival)
@@ -211,7 +225,7 @@ class PatternCollection:
             self._reconsider(pattern)
 
     def settle(self) -> bool:
-        """End an item, and return whether the patterns that solutions cite may have changed."""
+        """Call this after each item. Return whether the patterns that solutions cite may have changed."""
         if not self._touched:
             return False
         for pattern in list(filter(None, self._touched.values())):
@@ -234,7 +248,7 @@ class PatternCollection:
         return reporter.view(pattern, self._journal.context_hash, self.config)
 
     def _review(self, pattern: TrackedPattern) -> bool:
-        """Solutions hear of a pattern when its summary or its standing changes, and not of each count."""
+        """Return whether solutions need refreshing: when its summary or its standing has changed."""
         is_listed, summary = pattern.is_listed, pattern.summary
         if is_due := pattern.support.occurrences >= summary.due or (is_listed and not summary.topic):
             reporter.refresh(pattern, self.reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
@@ -253,7 +267,7 @@ class PatternCollection:
         return pattern.support.last_seen + self.patience if unratified else inf
 
     def _reconsider(self, pattern: TrackedPattern) -> None:
-        """After evidence has gone."""
+        """Drop a pattern that has lost evidence, unless enough is left."""
         samples = pattern.support.samples
         alone = pattern.type is PatternType.CORRECTION or any(sample.fragment for sample in samples)
         if samples and pattern.occurrences >= (1 if alone else self.config.min_occurrences):

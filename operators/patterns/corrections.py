@@ -15,7 +15,7 @@ def observe(sample: Sample, vector: Vector, collection: PatternCollection) -> No
     relations = {pattern.key: relation(pattern, sample) for pattern in near}
     agreeing = (pattern for pattern in near if relations[pattern.key] is Relation.AGREES)
     own = next((pattern for pattern in agreeing if pattern.is_refinement == sample.refines), None)
-    # Someone who repeats what they are known to want tells nothing new against others' rules.
+    # Someone who repeats what they are known to want is no new evidence against others' rules.
     known = own is not None and sample.user_id in own.users
     if own is None:
         own = collection.found(PatternType.CORRECTION, [(sample, vector)])
@@ -36,10 +36,9 @@ def weigh(claim: str | None, vector: Vector, collection: PatternCollection) -> N
         if pattern.is_refinement and not (
             claim and claims.relate(claim, pattern.summary.instance.claim or "") is Relation.AGREES
         ):
-            was_listed = pattern.is_listed
-            pattern.rivals.successes += 1
-            if was_listed:
+            if pattern.is_listed:
                 collection.touch(pattern)
+            pattern.rivals.successes += 1
 
 
 def relation(pattern: TrackedPattern, sample: Sample) -> Relation:

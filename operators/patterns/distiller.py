@@ -1,5 +1,7 @@
 """One context's search for patterns. It is told of each outcome, and of whatever changes one."""
 
+from itertools import islice
+
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -51,9 +53,7 @@ class Distiller:
 
     def withdraw(self, member: Member) -> None:
         if note := self._take(member):
-            self.collection.unweigh(note)
-            for pattern in self.collection.living(note.supports):
-                self.collection.retract(pattern, note.sample)
+            self.collection.retract(note)
 
     def rescore(self, member: Member, vector: Vector) -> None:
         """An arc stands whatever the verdict, which may be on the answer that it corrected."""
@@ -61,11 +61,7 @@ class Distiller:
             return
         collection, old = self.collection, note.sample
         if member.given != old.failed:
-            collection.unweigh(note)
-            for pattern in collection.living(note.supports):
-                if pattern.steps or (member.given and not old.claim):
-                    note.supports.remove(pattern.key)
-                    collection.retract(pattern, old)
+            collection.retract(note, keep_habits=bool(old.claim or not member.given))
             note.sample = replace(old, failed=member.given)
             workflows.observe(note, vector, collection)
             if old.failed and not old.claim:
@@ -77,13 +73,12 @@ class Distiller:
         if not self._config.patterns.enabled or is_probe(member):
             return
         note = self._take(member) or Note(Sample.of(member))
-        if correction.text:
-            note.correction = cut(correction)
-        elif arc := note.correction:  # which is now accepted
+        if not correction.text and (arc := note.correction):  # which is now accepted
             note.sample, note.correction = replace(note.sample, claim=arc.text, response=arc.response), None
             self._observe_person(note, vector)
-            return
-        self._remember(note, vector)
+        else:
+            note.correction = cut(correction) if correction.text else None
+            self._remember(note, vector)
 
     def forget(self, user: User) -> None:
         self.collection.forget(user)
@@ -107,8 +102,10 @@ class Distiller:
         for older in self._recent.put(note, vector, limits.pattern_outcomes):
             if older.sample.tools and older.sample.failed is None:
                 self._unscored[older.sample.number] = older
-        while len(self._unscored) > limits.unscored_outcomes:
-            del self._unscored[next(iter(self._unscored))]
+        if (excess := len(self._unscored) - limits.unscored_outcomes) > 0:
+            # Several at once, because a dict is slow to find its oldest key after many deletions.
+            for number in list(islice(self._unscored, excess + limits.unscored_outcomes // 200)):
+                del self._unscored[number]
 
 
 def _tells_of(sample: Sample, pattern: TrackedPattern) -> bool:

@@ -9,7 +9,7 @@ from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Note
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.operators.text.words import COMMON_WORDS, has_digit, words_of
-from openworld.schemas.pattern import Habit, PatternType
+from openworld.schemas.pattern import Habit
 from openworld.schemas.vector import Vector
 
 CROWD = 3  # other users who do the same, from which it is no one's own
@@ -34,8 +34,8 @@ def observe(note: Note, vector: Vector, collection: PatternCollection) -> None:
         earlier = [each for each in earlier if not (each.sample.failed or each.sample.claim)]
         same = collection.same
         again = [each for each in earlier if pool.vector(each) @ vector >= same]
-        if not person.asks(again):
-            person.says([each for each in earlier if not any(each is other for other in again)])
+        if not (person.asks(again) or again):
+            person.says(earlier)
 
 
 class _Person:
@@ -46,6 +46,7 @@ class _Person:
         self._collection, self._pool = collection, collection.recent
 
     def prefers(self, arcs: list[Note]) -> None:
+        """`arcs` are their earlier corrections."""
         sample = self._sample
         for pattern in self._known(Habit.PREFERENCE):
             if corrections.relation(pattern, sample) is Relation.AGREES:
@@ -58,18 +59,18 @@ class _Person:
                     agreeing.append(arc)
                 case Relation.DISAGREES:  # they changed their mind in between
                     agreeing.clear()
-        self._propose(Habit.PREFERENCE, agreeing)
+        self._collection.propose(agreeing, self._note, self._vector, Habit.PREFERENCE)
 
     def asks(self, again: list[Note]) -> bool:
-        """Return whether it is a request that they have made before."""
+        """Return whether the request is one of their known triggers."""
         collection = self._collection
         for pattern in self._known(Habit.TRIGGER):
             if collection.fit(pattern, self._vector) >= collection.same:
                 self._agree(pattern)
                 return True
         if len(again) + 1 >= collection.config.min_occurrences and not self._is_common(None):
-            self._propose(Habit.TRIGGER, again)
-        return bool(again)
+            collection.propose(again, self._note, self._vector, Habit.TRIGGER)
+        return False
 
     def says(self, others: list[Note]) -> None:
         said = _spaced(self._sample.request)
@@ -81,7 +82,7 @@ class _Person:
         phrase = _shared_phrase(self._sample.request, heard) if heard else None
         if phrase and not self._is_common(phrase):
             having = [each for each in others if f" {phrase} " in _spaced(each.sample.request)]
-            self._propose(Habit.PHRASE, having, phrase)
+            self._collection.propose(having, self._note, self._vector, Habit.PHRASE, phrase)
 
     def _known(self, habit: Habit) -> list[TrackedPattern]:
         return [each for each in self._collection.habits_of(self._sample.user_id) if each.habit is habit]
@@ -95,17 +96,6 @@ class _Person:
         else:
             self._collection.agree(pattern, self._sample, self._vector)
             self._note.supports.append(pattern.key)
-
-    def _propose(self, habit: Habit, earlier: list[Note], phrase: str | None = None) -> None:
-        collection = self._collection
-        earlier = [
-            each for each in earlier if all(p.habit is not habit for p in collection.living(each.supports))
-        ]
-        if len(earlier) + 1 >= collection.config.min_occurrences:
-            evidence = [*((n.sample, self._pool.vector(n)) for n in earlier), (self._sample, self._vector)]
-            pattern = collection.found(PatternType.PERSON, evidence, habit, phrase)
-            for each in (*earlier, self._note):
-                each.supports.append(pattern.key)
 
     def _is_common(self, phrase: str | None) -> bool:
         """Whether others say this phrase too or, with none, make this request."""

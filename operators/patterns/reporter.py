@@ -49,7 +49,7 @@ def refresh(pattern: TrackedPattern, near: float, others: Sequence[str]) -> None
     samples = pattern.support.by_typicality()
     requests = [sample.request for sample in samples]
     repeats = Counter(tool for s in samples for tool in {a for a, b in pairwise(s.tools) if a == b})
-    # One who has since taken their word back is the last to quote, and "X, not Y" says more than "X".
+    # A user who has since contradicted it is quoted last, and "X, not Y" says more than "X".
     typical = min(samples, key=lambda sample: (sample.user_id in pattern.exceptions, not _contrasts(sample)))
     texts = [typical.request, *requests]
     varied = pick_varied(list(map(wording, texts)), [0.0] * len(texts), 1 + EXAMPLES)

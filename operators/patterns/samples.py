@@ -95,7 +95,7 @@ def is_probe(member: Member) -> bool:
 
 
 class Note(Struct, array_like=True):
-    """A sample, and the keys of the patterns that would have to hear of a new verdict."""
+    """A sample, and the keys of the patterns that a new verdict on it would change."""
 
     sample: Sample
     supports: list[int] = field(default_factory=list)
@@ -109,7 +109,7 @@ class Pool(Struct):
     vectors: VectorTable = field(default_factory=VectorTable)
 
     def put(self, note: Note, vector: Vector, capacity: int) -> list[Note]:
-        """Return what had to make room."""
+        """Return the oldest notes, which were evicted for it."""
         sample = note.sample
         self.notes[sample.number] = note
         self.vectors.put(sample.number, vector)

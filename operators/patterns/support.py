@@ -1,4 +1,4 @@
-"""The evidence for one pattern: counts over its life, and a few samples to tell it from."""
+"""The evidence for one pattern: counts over its life, and a few samples to describe it by."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class Support(Struct):
     vectors: VectorTable = field(default_factory=VectorTable)  # of the samples, by number
     visits: list[Visit] = field(default_factory=list)  # likewise
     occurrences: int = 0
-    earlier_sessions: int = 0  # of the visits that made room
+    earlier_sessions: int = 0  # of the visits that were evicted
     last_seen: Seconds = 0.0
 
     @property

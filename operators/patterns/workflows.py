@@ -19,9 +19,8 @@ def observe(note: Note, vector: Vector, collection: PatternCollection) -> None:
         _weigh(pattern, note, vector, collection)
     if sample.failed or not MIN_STEPS <= len(steps) <= MAX_STEPS:
         return
-    if followed := next((pattern for pattern in near if pattern.steps == steps), None) or _akin(
-        steps, vector, collection
-    ):
+    followed = next((pattern for pattern in near if pattern.steps == steps), None)
+    if followed := followed or _akin(steps, vector, collection):
         collection.agree(followed, sample, vector)
         note.supports.append(followed.key)
     else:
@@ -40,20 +39,14 @@ def _propose(note: Note, vector: Vector, collection: PatternCollection) -> None:
         each
         for each in pool.near(vector, collection.alike)
         if each.sample.failed is False
-        and each.sample.tools[-1:] == steps[-1:]
+        and each.sample.tools[-1:] == steps[-1:]  # which is quicker to tell
         and each.sample.steps == steps
         and abs(each.sample.time - sample.time) < collection.patience
-        and not any(pattern.steps for pattern in collection.living(each.supports))
     ]
-    if len(twins) + 1 < collection.config.min_occurrences:
-        return
-    evidence = [*((each.sample, pool.vector(each)) for each in twins), (sample, vector)]
-    pattern = collection.found(PatternType.WORKFLOW, evidence)
-    for each in (*twins, note):
-        each.supports.append(pattern.key)
-    for each in pool.near(pattern.support.centre, collection.alike):
-        if each.sample.tools and each.sample.failed is not None:
-            _weigh(pattern, each, pool.vector(each), collection)
+    if pattern := collection.propose(twins, note, vector, habit=None):
+        for each in pool.near(pattern.support.centre, collection.alike):
+            if each.sample.tools and each.sample.failed is not None:
+                _weigh(pattern, each, pool.vector(each), collection)
 
 
 def _weigh(pattern: TrackedPattern, note: Note, vector: Vector, collection: PatternCollection) -> None:

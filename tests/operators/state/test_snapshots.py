@@ -106,3 +106,16 @@ def test_a_newer_version_is_refused_by_name():
 
 def test_every_kind_has_a_migration_from_each_earlier_version():
     assert {tuple(steps) for steps in MIGRATIONS.values()} == {tuple(range(1, snapshots.VERSION))}
+
+
+def test_damage_to_a_compressed_snapshot_is_reported_or_changes_nothing():
+    state = State({1: [Row(Leaf(5), "Pay the rent. " * 20)]})
+    whole = snapshots.compress(snapshots.encode(state))
+    refused = 0
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            try:
+                assert snapshots.decode(snapshots.upgrade(damaged, State, {}), State) == state
+            except DamagedSnapshotError:
+                refused += 1
+    assert refused > 1.9 * len(whole)

@@ -1,5 +1,6 @@
 """The outcome record as an agent writes it, and the outcome that the flow makes of it."""
 
+from array import array
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
@@ -122,14 +123,14 @@ class _Reported(Value, frozen=True, kw_only=True):
     attribution: Attribution | None = None
     extraction: Extraction | None = None
     correction: Correction | None = None
-    embedding: Annotated[
-        tuple[float, ...] | None, Meta(description="A ready vector, which skips the embedder.")
-    ] = None
 
 
 class OutcomeRecord(_Reported, frozen=True, kw_only=True):
     """One request to an agent and how it ended. Null means absent; unknown fields are ignored."""
 
+    embedding: Annotated[
+        tuple[float, ...] | None, Meta(description="A ready vector, which skips the embedder.")
+    ] = None
     id: Annotated[
         str | int | None, Meta(description="A repeat, with the same request and release, is dropped.")
     ] = None
@@ -193,6 +194,7 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     context: dict[str, str]
     context_hash: str
     origin: Origin
+    embedding: bytes | tuple[float, ...] | None = None  # as packed doubles, except from an older inbox
     session_id: str | None = None
     user_id: str | None = None
     fragment: Fragment | None = None  # if it was read from one
@@ -207,6 +209,10 @@ class Outcome(_Reported, frozen=True, kw_only=True):
     unknown_scale: str | None = None  # the score that would be its verdict, if its scale were known
     dialogue: bool | None = None  # it holds the person's later turns too
     error_is_of_step: bool | None = None  # so `failure.error_status` says whether it is a verdict
+
+    @property
+    def ready_vector(self) -> "array[float]":
+        return array("d", self.embedding or ())
 
 
 class Reject(Value, frozen=True):

@@ -1,12 +1,11 @@
 """The embedding step of the flow, and a job's models as the other steps use them."""
 
 import logging
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import starmap
 from pathlib import Path
-from struct import Struct
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pipeline import Pipeline, Pipelines, difference
-from openworld.schemas.vector import Matrix, Vector, on_grid, unit
+from openworld.schemas.vector import Matrix, on_grid, unit
 from openworld.schemas.work import Embed, Work
 
 _STEP = 256  # texts between two reports of progress
@@ -76,13 +75,17 @@ class Models:
 def embed_batch(models: Models, batch: list[Work]) -> list[Work]:
     """Give each outcome its vector. A model sees each distinct text once, and no ready vector's text."""
     gists = defaultdict[Pipeline, dict[str, None]](dict)
-    ready = defaultdict[int, list[tuple[float, ...]]](list)  # by length
+    ready = defaultdict[int, list["array[float]"]](list)  # by length
     for work in batch:
         if isinstance(work.item, Outcome) and work.item.embedding:
-            ready[len(work.item.embedding)].append(work.item.embedding)
+            vector = work.item.ready_vector
+            ready[len(vector)].append(vector)
         elif isinstance(work.item, Outcome) and work.pipeline:
             gists[work.pipeline][work.gist] = None
-    rounded = {length: _rounded(vectors) for length, vectors in ready.items()}
+    rounded = {
+        length: iter(unit(np.frombuffer(b"".join(vectors)).reshape(-1, length)))
+        for length, vectors in ready.items()
+    }
     embedded = {
         pipeline: dict(zip(texts, models.embed(pipeline, list(texts)), strict=True))
         for pipeline, texts in gists.items()
@@ -98,17 +101,12 @@ def embed_batch(models: Models, batch: list[Work]) -> list[Work]:
             return work
         # Each is copied, since a view would keep its whole batch alive.
         if item.embedding:
-            vector = next(rounded[len(item.embedding)]).copy()
+            vector = next(rounded[len(item.ready_vector)]).copy()
             return replace(work, item=replace(item, embedding=None), vector=vector)
         assert pipeline
         return replace(work, vector=embedded[pipeline][work.gist].copy(), embedded=True)
 
     return [with_vector(work) for work in batch]
-
-
-def _rounded(vectors: list[tuple[float, ...]]) -> Iterator[Vector]:
-    packed = b"".join(starmap(Struct(f"{len(vectors[0])}d").pack, vectors))  # a third of `np.array`'s time
-    return iter(unit(np.frombuffer(packed).reshape(len(vectors), -1)))
 
 
 def load_known_texts(path: str, embed: Callable[[Sequence[str]], Matrix]) -> KnownTexts | None:

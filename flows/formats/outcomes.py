@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
@@ -163,11 +164,12 @@ def _correction(given: Correction) -> Correction | None:
     return None if correction == Correction() else correction
 
 
-def _embedding(vector: tuple[float, ...]) -> tuple[float, ...]:
+def _embedding(vector: tuple[float, ...]) -> bytes:
+    """Packed, it takes a quarter of the memory, and passes between steps without a number being touched."""
     if not vector:
         raise BadRecordError("embedding is empty")
     if 1 / _SAFE_SCALE < math.hypot(*vector) < _SAFE_SCALE:
-        return vector
+        return struct.pack(f"{len(vector)}d", *vector)
     if any(map(math.isnan, vector)):
         raise BadRecordError("embedding holds NaN")
     largest = max(map(abs, vector))
@@ -175,4 +177,4 @@ def _embedding(vector: tuple[float, ...]) -> tuple[float, ...]:
         raise BadRecordError("embedding holds an infinite value")
     if largest == 0:
         raise BadRecordError("embedding is a zero vector, which has no direction")
-    return tuple(component / largest for component in vector)
+    return _embedding(tuple(component / largest for component in vector))

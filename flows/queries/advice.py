@@ -159,7 +159,7 @@ class Adviser:
         with self._lock:  # it is put back each time, so that the cache sees how it has grown
             copy = self._copies[context_hash] = self._copies.get(context_hash) or _Copy()
         if request.embedding:
-            vector = unit(request.embedding)
+            vector = unit(request.ready_vector)
         elif pipeline is None:
             raise UsageError(f"{_NO_TEXTS}: send an embedding")
         else:

@@ -122,7 +122,7 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
                 break
         self._read += len(batch)
         self._source.counters.count_read(sum(not isinstance(item, Preview) for item in batch))
-        self._owes_end |= any(isinstance(record, Outcome | Span) and not record.timed for record in batch)
+        self._owes_end |= any(isinstance(record, (Outcome, Span)) and not record.timed for record in batch)
         if caught_up and self._owes_end:
             self._owes_end = False
             return [*batch, FilesEnd()]

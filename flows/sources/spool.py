@@ -1,6 +1,5 @@
 """Puts the records of several files in order of time, on disk."""
 
-import math
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -33,6 +32,8 @@ CREATE TABLE rows (
 );
 CREATE TABLE texts (row INTEGER PRIMARY KEY, digest, long, other_language);
 """
+# Python binds an empty string several times faster than None.
+_INSERT = "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?1, 0, NULL)"
 # A row takes the place of its leader. A trace is led by its earliest span. A score is led by the
 # outcome that it names: of those in the nearest folder, by the one that was read last before it.
 _FIND_LEADERS = """
@@ -97,13 +98,13 @@ class _Part:
     lists_successes: bool = False
     trend: int = 0  # steps forward in time, less steps back
 
-    def note(self, record: Outcome | Span) -> None:
-        trace_id = record.trace_id if isinstance(record, Span) else None
+    def note(self, time: Seconds, trace_id: str | None = None) -> Seconds:
         if self.last_time is None:
-            self.first_time = record.time
-        elif record.time != self.last_time and (trace_id is None or trace_id != self.trace_id):
-            self.trend += int(math.copysign(1, record.time - self.last_time))
-        self.last_time, self.trace_id = record.time, trace_id
+            self.first_time = time
+        elif time != self.last_time and (trace_id is None or trace_id != self.trace_id):
+            self.trend += 1 if time > self.last_time else -1
+        self.last_time, self.trace_id = time, trace_id
+        return time
 
 
 class Spool:
@@ -119,7 +120,7 @@ class Spool:
         self._parts: list[_Part] = []
         # As SQLite does, it prefers this folder to /tmp, which is often held in memory.
         folder = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else None
-        self._bodies = SpooledTemporaryFile(_HELD_BYTES, dir=folder)  # noqa: SIM115 - `close` closes it
+        self._bodies = SpooledTemporaryFile(_HELD_BYTES, buffering=1 << 14, dir=folder)  # noqa: SIM115 - `close` closes it
         self.size = 0  # bytes
         self._has_scores = False
         self._unknown_scales: set[str] = set()
@@ -130,38 +131,35 @@ class Spool:
         self._parts.append(_Part())
 
     def add(self, records: Sequence[Record]) -> None:
-        part, rows, bodies = self._parts[-1], [], []
-        for record in records:
-            row, time, body = self.size, self._note(record, part), msgpack.encode(record)
-            rows.append((row, len(body), len(self._parts) - 1, part.count, time, *_names(record), row))
-            bodies.append(body)
+        part, rows, bodies = self._parts[-1], [], list(map(msgpack.encode, records))
+        for record, body in zip(records, bodies, strict=True):
+            rows.append((self.size, len(body), len(self._parts) - 1, part.count, *self._note(record, part)))
             part.count += 1
             self.size += len(body)
-        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)", rows)
+        self._database.executemany(_INSERT, rows)
         try:
             self._bodies.write(b"".join(bodies))
             self._bodies.flush()
         except OSError as error:  # or it would pass for a fault of the file that is being read
             raise sqlite3.OperationalError(error.strerror) from None
 
-    def _note(self, record: Record, part: _Part) -> Seconds | None:
-        """Learn what the record says of its part and of the others, and return the time to sort it by."""
+    def _note(self, record: Record, part: _Part) -> tuple[Seconds | None, str, str, str, str]:
+        """Learn what the record says of its part, and return its row's columns from `time` to `context`."""
         if isinstance(record, Reject):
-            return part.last_time
+            return part.last_time, "reject", "", "", ""
         part.folder = part.folder or Path(record.origin.source).absolute().parent.parts
         if isinstance(record, LateScore):
             self._has_scores = True
             part.lists_successes |= record.lists_successes
-            return part.last_time
-        if isinstance(record, Outcome):
-            if record.unknown_scale:
-                self._unknown_scales.add(record.unknown_scale)
-            if not record.timed:
-                self._note_text(record)
-        if not (record.timed and (isinstance(record, Outcome) or record.dated)):
-            return None
-        part.note(record)
-        return record.time
+            return part.last_time, "score", record.outcome_id, "", record.context_hash or ""
+        if isinstance(record, Span):
+            time = part.note(record.time, record.trace_id) if record.timed and record.dated else None
+            return time, "span", record.trace_id, record.response_id or "", ""
+        if record.unknown_scale:
+            self._unknown_scales.add(record.unknown_scale)
+        if not record.timed:
+            self._note_text(record)
+        return part.note(record.time) if record.timed else None, "outcome", record.id, "", record.context_hash
 
     def order(self) -> Iterator[tuple[int, int, str, int, int, bool]]:
         """Yield each record's row, size, kind, part and number in that, and whether it ends its trace."""
@@ -194,7 +192,7 @@ class Spool:
         self._bodies.seek(row)
         record: Record = _DECODERS[kind].decode(self._bodies.read(size))
         first_time = self._parts[part].first_time
-        if first_time is not None and isinstance(record, Outcome | Span) and not record.timed:
+        if first_time is not None and isinstance(record, (Outcome, Span)) and not record.timed:
             record = replace(record, time=first_time, timed=True)
         return self._judged(record, row) if isinstance(record, Outcome) else record
 
@@ -209,19 +207,3 @@ class Spool:
         self._database.close()
         with suppress(OSError):  # a full disk has been reported
             self._bodies.close()
-
-
-def _names(record: Record) -> tuple[str, bytes | None, bytes | None, str | None]:
-    """Return its kind, its outcome's id, its response's id, and its context if that is known."""
-    match record:
-        case Outcome():
-            return "outcome", _raw(record.id), None, record.context_hash
-        case Span():
-            return "span", _raw(record.trace_id), _raw(record.response_id), None
-        case LateScore():
-            return "score", _raw(record.outcome_id), None, record.context_hash
-    return "reject", None, None, None
-
-
-def _raw(name: str | None) -> bytes | None:
-    return name.encode(errors="replace") if name else None

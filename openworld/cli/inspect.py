@@ -49,6 +49,7 @@ def _as_json(outcome: Outcome, failing: frozenset[RunSignal]) -> dict[str, objec
     source = VerdictSource.INFERRED if verdict.inferred else VerdictSource.GIVEN
     return fields | {
         "time": utc(outcome.time),
+        "embedding": outcome.ready_vector.tolist() or None,
         "failed": verdict.failed,
         "verdict_source": None if verdict.failed is None else source,
         "signals": outcome.signals or (),

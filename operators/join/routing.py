@@ -109,7 +109,8 @@ def ruled(outcome: Outcome, said: str | None, ruling: Ruling) -> list[Outcome | 
     if ruling.barred:
         return []
     if ruling.refusal:
-        return [refusal(outcome.origin, outcome.id, ruling.refusal, to_builtins(outcome))]
+        fields = to_builtins(outcome) | {"embedding": outcome.ready_vector.tolist() or None}
+        return [refusal(outcome.origin, outcome.id, ruling.refusal, fields)]
     turns, outcome = link_turn(outcome, said, ruling.last) if ruling.follows and said else ([], outcome)
     if ruling.verdict:
         outcome = replace(outcome, success=ruling.verdict[0], outcome=ruling.verdict[1])

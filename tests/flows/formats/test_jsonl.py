@@ -125,7 +125,7 @@ def test_half_an_emoji_or_a_stray_byte_in_a_file_name_loses_no_record():
 @pytest.mark.parametrize("scale", [1e-320, 1e-200, 1, 1e200, 4e307])
 def test_a_vector_keeps_its_direction_at_any_scale(scale):
     outcome = parse({"text": "x", "embedding": [3 * scale, -4 * scale]})
-    np.testing.assert_allclose(unit(outcome.embedding), [0.6, -0.8], atol=1e-3)
+    np.testing.assert_allclose(unit(outcome.ready_vector), [0.6, -0.8], atol=1e-3)
 
 
 @pytest.mark.parametrize(

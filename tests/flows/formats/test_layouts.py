@@ -176,4 +176,4 @@ def test_parquets_own_types_are_read():
     [outcome] = read(as_parquet(table))
     assert (outcome.text, outcome.time, outcome.user_id) == ("hello", 1_741_944_600.123456, "7")
     assert (outcome.context, outcome.outcome.value) == ({"tenant": "acme"}, -0.5)
-    assert (outcome.tools, outcome.embedding) == (("a", "b"), (0.5, 1))
+    assert (outcome.tools, list(outcome.ready_vector)) == (("a", "b"), [0.5, 1])

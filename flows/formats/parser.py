@@ -13,7 +13,7 @@ from openworld.flows.formats import traces
 from openworld.flows.formats.columns import MappingError
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.encodings import report_guess
-from openworld.flows.formats.frames import Frame
+from openworld.flows.formats.frames import Frame, too_long
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.native import read_native, takes_native
 from openworld.flows.formats.objects import Observer, items_of, read_object, with_fitting_map, with_input
@@ -200,3 +200,41 @@ class Parser:
                 for item in items_of(value, self._for_value(value, reading)) or [value]:
                     if isinstance(item, dict):
                         yield Row(item, self._for_value(item, reading)).time
+
+
+def parse_message(
+    payload: bytes,
+    origin: Origin,
+    *,
+    default_time: Seconds,
+    now: Seconds,
+    config: Config,
+    format: str | None = None,
+    unknown_scales: set[str] | None = None,
+) -> list[Record]:
+    """Return the records in a message, which is read as a small file. What is unusable gives a reject."""
+    content, limit = payload.strip(), config.limits.document_bytes
+    with suppress(BadRecordError):  # most messages need no search for their layout
+        reading = Reading(origin, default_time, now, config)
+        if takes_native(config, format) and (outcome := read_native(content, content, reading)):
+            return [outcome]
+    if len(payload) > limit:
+        return [reject(origin, too_long("message", limit), payload)]
+    decoder = Decoder(config, format)
+    parser = Parser(decoder, config, format, unknown_scales=unknown_scales)
+
+    def parsed() -> Iterator[Record]:
+        size = 0
+        for number, frame in enumerate(decoder.read_all([payload])):
+            if (size := size + len(frame.content) + 1) > limit:
+                raise TooLargeError(too_long("message", limit))
+            frame = frame if frame.content else Frame(frame.position, payload, frame.fault)
+            yield from parser.parse(frame, origin, source_time=default_time, now=now, item=number)
+
+    try:
+        records = bounded(parsed(), MOST_RECORDS, origin)
+    except TooLargeError as error:
+        return [reject(origin, str(error), payload)]
+    if not records and decoder.layout.header:  # a word such as `prompt` reads as a header
+        return [reject(origin, "the message is not JSON, and as CSV it has no rows", payload)]
+    return records

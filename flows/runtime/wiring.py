@@ -30,11 +30,10 @@ from openworld.flows.sinks.events import EventFileSink
 from openworld.flows.sinks.store import FunctionSink, StoreWriter
 from openworld.flows.sinks.webhooks.delivery import Delivery
 from openworld.flows.sinks.webhooks.endpoints import load_endpoints
-from openworld.flows.sources.commands import CommandSource
 from openworld.flows.sources.files import FileSource
-from openworld.flows.sources.intake import IntakeSource
 from openworld.flows.sources.listing import Listing
 from openworld.flows.sources.pacing import Pace
+from openworld.flows.sources.queues import CommandSource, IntakeSource
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import Store, open_store
 from openworld.flows.system.tuning import keep_thread_state, tuned_process
@@ -123,7 +122,7 @@ def prepare(
             stack.enter_context(intake.trimming())
             commands = CommandSource(store, (intake if reads else files).ended.is_set, resyncs, webhooks.hold)
             posted = pace.keep(intake, slack=_POLL_SLACK) if reads else None
-            records = pace.keep(files, sleep=files.sleep if job.follow and not group.addresses else None)
+            records = pace.keep(files, sleep=None if group.addresses else files.sleep)
             sources = Sources(records, pace.keep(commands, slack=_POLL_SLACK), ending, topics, posted, salts)
         else:
             elsewhere = _Elsewhere()

@@ -20,6 +20,7 @@ from openworld.flows.sources.folders import Folders, open_events
 from openworld.flows.sources.fragments import fragment_day, read_note
 from openworld.flows.sources.listing import Entry, Listing
 from openworld.flows.sources.merge import BATCH_BYTES, Merge, merging
+from openworld.flows.sources.pacing import Allowance
 from openworld.flows.sources.readers import FileReader, PipeReader, until_idle
 from openworld.flows.sources.spread import Spread
 from openworld.flows.system.disk import attempt
@@ -35,11 +36,6 @@ _BATCH_RECORDS = 256
 _BACKLOG_RECORDS, _SHORT_TEXT, _SHORT_WEIGHT = 2_048, 200, 0.25
 _SPAN_WEIGHT = 0.05  # likewise, since it takes many to make an outcome
 _BATCH_CHUNKS = 256
-# Between workers nothing pushes back until an epoch ends, so an epoch's reading is capped. The cap
-# grows with a long epoch, so that it never holds a job below this rate.
-_EPOCH_RECORDS = 50_000
-_EPOCH_BYTES = 256 << 20
-_EPOCH_SECONDS = 5
 _IDLE = timedelta(milliseconds=20)  # how long a record may wait to be noticed
 _SCAN_SECONDS = 0.25  # between looks at followed files
 _FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look at the open files only
@@ -87,13 +83,12 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
     def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
         self._source = source
         self._bookmarks = bookmarks
-        self._chunks = _Reading(
-            source, bookmarks, None if bookmarks.has_given() else Spread(source.config)
-        ).chunks()
+        spread = None if bookmarks.has_given() else Spread(source.config)
+        self._chunks = _Reading(source, bookmarks, spread).chunks()
         self._idle = False
         self._read = 0
         self._owes_end = any(source.listing.entries())  # a run that was stopped may have left a sample open
-        self._start_epoch()
+        self._allowance = Allowance(self._source.config)
 
     def next_batch(self) -> Sequence[FromFiles]:
         if self._source.stop.is_set():
@@ -102,7 +97,7 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
         batch: list[FromFiles] = []
         self._idle, caught_up, weight = False, False, 0.0
         for _ in range(_BATCH_CHUNKS):
-            spent = min(self._records_left, self._bytes_left) <= 0 and not self._source.stop.is_set()
+            spent = self._allowance.is_spent and not self._source.stop.is_set()
             try:
                 records = None if spent else next(self._chunks)
             except StopIteration:
@@ -115,8 +110,7 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
                 self._idle, caught_up = True, not spent and self._source.follow
                 break
             batch += records
-            self._records_left -= len(records)
-            self._bytes_left -= BATCH_BYTES if records else 0
+            self._allowance.spend(len(records), BATCH_BYTES if records else 0)
             weight += sum(map(_weight, records)) if self._read >= _BACKLOG_RECORDS else len(records)
             if weight >= _BATCH_RECORDS:
                 break
@@ -132,17 +126,12 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
         return datetime.now(UTC) + (_IDLE if self._idle else timedelta())
 
     def snapshot(self) -> bytes:
-        self._start_epoch()
+        self._allowance = Allowance(self._source.config)
         return self._bookmarks.snapshot()
 
     def close(self) -> None:
         with suppress(OSError):  # an exception here would abort the process
             self._chunks.close()
-
-    def _start_epoch(self) -> None:
-        scale = max(1.0, self._source.config.recovery.snapshot_seconds / _EPOCH_SECONDS)
-        self._records_left = _EPOCH_RECORDS * scale
-        self._bytes_left = _EPOCH_BYTES * scale
 
 
 def _weight(record: FromFiles) -> float:
@@ -204,15 +193,17 @@ class _Reading:
             entries = list(self._source.listing.entries())
             files = {(e.status.st_dev, e.status.st_ino): e for e in entries if e.status}
             versions = {i: (e.status.st_size, e.status.st_ctime_ns) for i, e in files.items() if e.status}
+            changed = {i: entry for i, entry in files.items() if versions[i] != self._seen.get(i)}
             # Open files first: one that was rotated is older than the one that took its name.
-            yield from self._catch_up(files)
-            changed = [files[i] for i in files if versions[i] != self._seen.get(i) and i not in self._open]
-            if arranged := (yield from self._folders.arrange(changed)):
+            yield from self._catch_up(files, [i for i in self._open if i in changed or i not in files])
+            if arranged := (
+                yield from self._folders.arrange(changed[i] for i in changed if i not in self._open)
+            ):
                 yield from self._merge(arranged)
             self._seen = versions
             pipes = [self._pipe(entry) for entry in entries if entry.status is None]
             for scan in range(1 + len(files) // _FILES_PER_SCAN):
-                yield from self._catch_up(files) if scan else ()
+                yield from self._catch_up(files, list(self._open)) if scan else ()
                 next_scan = time.monotonic() + _SCAN_SECONDS
                 while time.monotonic() < next_scan:
                     for pipe in pipes:
@@ -221,11 +212,12 @@ class _Reading:
                         return
                     yield None
 
-    def _catch_up(self, listed: Container[_Inode]) -> _Chunks:
-        """Read what was added to the open files, as it comes. One that has lost its name ends soon after."""
+    def _catch_up(self, listed: Container[_Inode], inodes: list[_Inode]) -> _Chunks:
+        """Read what was added to open files, as it comes. One that has lost its name ends soon after."""
         now = time.monotonic()
         self._gone_since = {i: self._gone_since.get(i, now) for i in self._open if i not in listed}
-        for inode, reader in list(self._open.items()):
+        for inode in inodes:
+            reader = self._open[inode]
             prefix, reader.follows = reader.prefix, now - self._gone_since.get(inode, now) <= _LINGER_SECONDS
             with attempt("read", prefix.source):
                 if rewritten := prefix.was_rewritten():

@@ -14,10 +14,31 @@ from typing import TypeVar
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
+from openworld.schemas.config import Config
+
 _Item = TypeVar("_Item")
 _State = TypeVar("_State")
 
 _STEP = timedelta(milliseconds=1)  # lets Bytewax pass a batch on before the worker sleeps
+_EPOCH_RECORDS, _EPOCH_BYTES, _EPOCH_SECONDS = 50_000, 256 << 20, 5
+
+
+class Allowance:
+    """What a partition may still read in an epoch, since between workers nothing pushes back until one ends.
+
+    It grows with a long epoch, so that it never holds a job below the usual epoch's rate.
+    """
+
+    def __init__(self, config: Config, partitions: int = 1) -> None:
+        scale = max(1.0, config.recovery.snapshot_seconds / _EPOCH_SECONDS) / partitions
+        self.records, self.bytes = _EPOCH_RECORDS * scale, _EPOCH_BYTES * scale
+
+    @property
+    def is_spent(self) -> bool:
+        return min(self.records, self.bytes) <= 0
+
+    def spend(self, records: int, size: int) -> None:
+        self.records, self.bytes = self.records - records, self.bytes - size
 
 
 def _now() -> datetime:

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.sources.kafka.values import ValueParser
+from openworld.flows.sources.kafka.watcher import Outage
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
@@ -22,29 +23,9 @@ _RETRY_SECONDS = 0.25
 _POLL_SECONDS = 0.01
 
 # librdkafka gets over these by itself, and the watcher ends an outage that lasts.
-OUTAGE = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
+_PASSING = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
 _DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
 _QUIET_SECONDS = 5  # ten times librdkafka's pause before it repeats a fetch that failed
-
-
-class FetchRetries:
-    """librdkafka repeats a fetch that a broker has refused, at the same offset, for ever."""
-
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
-        self._last = 0.0
-        self.since: float | None = None  # when the fetches began to fail
-
-    def may_go_on(self, error: KafkaError, *, idle: bool) -> bool:
-        # A negative code is the client's own. It skips a batch that it cannot decode, so it must not go on.
-        if error.code() < KafkaError.UNKNOWN or error.code() in _DENIED:
-            return False
-        now = time.monotonic()
-        # On an idle partition, silence is the only sign that a fetch has worked.
-        if self.since is None or (idle and now - self._last > _QUIET_SECONDS):
-            self.since = now
-        self._last = now
-        return now - self.since < self._patience
 
 
 class Parsed(Value, frozen=True):
@@ -60,11 +41,9 @@ class PartitionReader:
         self._index = index
         self._config = config
         self._parser = parser
-        self._retries = FetchRetries(config.kafka.timeout_seconds)
+        self._outage, self._last_refusal = Outage(config.kafka), 0.0
         self._name = f"partition {index} of {clients.address}"
-        self._source = (
-            f"kafka:{clients.address.topic}/{index}"  # without brokers: ids outlive their addresses
-        )
+        self._source = f"kafka:{clients.address.topic}/{index}"  # no brokers: ids outlive their addresses
         self._consumer = clients.consumer()
         self._last_time: Seconds | None = None
         self.offset = 0  # of the next message to fetch
@@ -98,7 +77,7 @@ class PartitionReader:
                 self.offset = self.end
             else:
                 self.offset, self.caught_up = offset + 1, False
-                self._retries.since = None
+                self._outage.since = None
                 fetched.append(self._parse(message, offset))
                 size -= len(message)
         return fetched
@@ -114,13 +93,7 @@ class PartitionReader:
     def give_up_commit(self) -> None:
         self._clients.note_commit(self._index, KafkaError(KafkaError._TIMED_OUT))
 
-    def close(self) -> Thread:
-        """Closing waits for commits, and so for a broker that may be gone. Hence a thread to give up on."""
-        closing = Thread(target=self._close, name="kafka-close", daemon=True)
-        closing.start()
-        return closing
-
-    def _close(self) -> None:
+    def close(self) -> None:
         # A denied group never answers a commit. Only a poll tells why, and a short run may not have seen it.
         while self._index in self._clients.unanswered:
             message = self._consumer.poll(_POLL_SECONDS)
@@ -133,23 +106,27 @@ class PartitionReader:
         if error.code() == KafkaError._PARTITION_EOF:
             # A transaction's marker or a compacted gap is no message, and only this gets past it.
             self.offset, self.caught_up = max(self.offset, offset), True
-            self._retries.since = None
+            self._outage.since = None
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
             end = self.end
             self.seek(self.offset, f"offset {self.offset:,} is no longer there")
             self.end = min(end, self.end)
         elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
             self._clients.note_commit(self._index, error)
-        elif error.code() not in OUTAGE:
+        elif error.code() not in _PASSING:
             self._wait_out(error)
 
     def _wait_out(self, error: KafkaError) -> None:
-        fault, since = self._clients.fault(f"read partition {self._index} of", error), self._retries.since
-        if not self._retries.may_go_on(error, idle=self.caught_up):
+        """librdkafka repeats a fetch that a broker has refused, at the same offset, for ever."""
+        fault, now = self._clients.fault(f"read partition {self._index} of", error), time.monotonic()
+        # A negative code is the client's own. It skips a batch that it cannot decode, so it must not go on.
+        if error.code() < KafkaError.UNKNOWN or error.code() in _DENIED:
             raise fault
-        if self._retries.since != since:
-            patience = self._config.kafka.timeout_seconds
-            _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, patience)
+        # On an idle partition, silence is the only sign that a fetch has worked.
+        if self.caught_up and now - self._last_refusal > _QUIET_SECONDS:
+            self._outage.since = None
+        self._last_refusal = now
+        self._outage.bear(fault, now)
 
     def _parse(self, message: Message, offset: int) -> Parsed:
         now = time.time()
@@ -160,14 +137,15 @@ class PartitionReader:
         return Parsed(offset + 1, sent if self._last_time is None else self._last_time, len(message), records)
 
     def _watermarks(self) -> tuple[int, int]:
-        deadline = time.monotonic() + self._config.kafka.timeout_seconds
+        outage = Outage(self._config.kafka)
         while True:
+            began = time.monotonic()
             try:
-                seconds = max(deadline - time.monotonic(), _RETRY_SECONDS)
-                return self._consumer.get_watermark_offsets(self._place(-1), seconds)
+                return self._consumer.get_watermark_offsets(
+                    self._place(-1), self._config.kafka.timeout_seconds
+                )
             except KafkaException as error:
-                if time.monotonic() >= deadline:
-                    raise self._clients.fault(f"reach partition {self._index} of", error.args[0]) from None
+                outage.bear(self._clients.fault(f"reach partition {self._index} of", error.args[0]), began)
             time.sleep(_RETRY_SECONDS)
 
     def _place(self, offset: int) -> TopicPartition:
@@ -185,8 +163,12 @@ def report_lost_offset(place: str, cause: str, config: Config) -> None:
 
 
 def close_all(readers: list[PartitionReader]) -> None:
+    """Closing waits for commits, and so for a broker that may be gone. Hence threads to give up on."""
     deadline = time.monotonic() + _LAST_COMMIT_SECONDS
-    for reader, closing in [(reader, reader.close()) for reader in readers]:
+    threads = {reader: Thread(target=reader.close, name="kafka-close", daemon=True) for reader in readers}
+    for closing in threads.values():
+        closing.start()
+    for reader, closing in threads.items():
         closing.join(max(deadline - time.monotonic(), 0))
         if closing.is_alive():
             reader.give_up_commit()

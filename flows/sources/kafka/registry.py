@@ -1,6 +1,5 @@
 """Confluent's Schema Registry. A fault of a message is a `BadRecordError`, and one of the registry is not."""
 
-import logging
 import re
 import time
 from collections.abc import Callable
@@ -17,9 +16,8 @@ from openworld.flows.formats.frames import too_long
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.sources.kafka.avro import AvroDecoder
 from openworld.flows.sources.kafka.protobuf import ProtobufDecoder
+from openworld.flows.sources.kafka.watcher import Outage
 from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
-
-_log = logging.getLogger("openworld")
 
 _NOT_REGISTERED = (40401, 40402, 40403)  # the registry's codes for a subject, a version and a schema
 _SUBJECT_DENIED = 40301
@@ -35,12 +33,11 @@ class Registry:
     def __init__(self, clients: Clients, record_bytes: int) -> None:
         self._clients = clients
         self._record_bytes = record_bytes
-        self._patience = clients.config.timeout_seconds
         if "@" in clients.registry_properties.get("url", ""):  # the HTTP client logs its URLs
             raise UsageError(
                 "kafka.properties: move the login in schema.registry.url to basic.auth.user.info"
             )
-        own = {"max.retries": 0, "timeout": min(self._patience, _ANSWER_SECONDS)}
+        own = {"max.retries": 0, "timeout": min(clients.config.timeout_seconds, _ANSWER_SECONDS)}
         try:
             self._client = SchemaRegistryClient({**clients.registry_properties, **own})
         except (OSError, TypeError, ValueError) as error:
@@ -104,8 +101,9 @@ class Registry:
         return self._client.get_version(subject, version, deleted=True, fmt=_FORM).schema
 
     def _ask(self, wanted: str, request: Callable[[], Schema]) -> Schema:
-        deadline, warned = time.monotonic() + self._patience, False
+        outage = Outage(self._clients.config)
         while True:
+            began = time.monotonic()
             try:
                 return request()
             except SchemaRegistryError as error:
@@ -114,15 +112,11 @@ class Registry:
                 status = error.http_status_code
                 cause, is_transient = f"HTTP status {status}", status >= 500 or status in _BUSY
             except Exception as error:  # a failed login or an answer that is no schema, too
-                cause, is_transient = (
-                    f"{type(error).__name__}: {error}",
-                    isinstance(error, httpx2.TransportError),
-                )
+                cause = f"{type(error).__name__}: {error}"
+                is_transient = isinstance(error, httpx2.TransportError)
             cause = self._clients.without_secrets(cause)
             fault = f"cannot get {wanted} for {self._clients.address} from the schema registry: {cause}"
-            if not is_transient or time.monotonic() >= deadline:
+            if not is_transient:
                 raise OpenworldError(fault)
-            if not warned:
-                _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, self._patience)
-            warned = True
+            outage.bear(OpenworldError(fault), began)
             time.sleep(_RETRY_SECONDS)

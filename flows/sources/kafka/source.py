@@ -12,6 +12,7 @@ from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
 from openworld.flows.sources.kafka.values import ValueParser
 from openworld.flows.sources.kafka.watcher import TopicWatcher
+from openworld.flows.sources.pacing import Allowance
 from openworld.flows.state import positions
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
@@ -20,12 +21,7 @@ from openworld.schemas.records import Record
 # Parsed ahead, per partition. More embeds and stores faster. Less stops sooner.
 _BATCH_MESSAGES = 256
 _BATCH_BYTES = 4 << 20
-# Between processes nothing pushes back until an epoch ends, so a topic's partitions share a cap on an
-# epoch's reading. It grows with a long epoch, so that it never holds a job below this rate.
-_EPOCH_MESSAGES = 50_000
-_EPOCH_BYTES = 256 << 20
-_EPOCH_SECONDS = 5
-_IDLE = timedelta(milliseconds=20)  # how long a record may wait to be noticed
+_IDLE = timedelta(milliseconds=100)  # how long a record may wait to be noticed, against idle CPU
 _HELD = timedelta(milliseconds=2)  # while ahead of another partition, or waiting for a fetch
 
 
@@ -46,6 +42,10 @@ class Reading:
     stop: Event
     alignment: TimeAlignment
     on_end: Callable[[str], None]  # takes a partition's label
+
+    def end(self, partition: str) -> None:
+        self.alignment.reach(partition, CAUGHT_UP)
+        self.on_end(partition)
 
 
 class KafkaSource(FixedPartitionedSource[Record, bytes]):
@@ -68,8 +68,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
             if resume_state:
                 cause = f"it has {watcher.topic.partition_count} partitions, and this state has read more"
                 report_lost_offset(str(watcher.clients.address), cause, reading.config)
-            reading.alignment.reach(label(watcher.clients.address.topic, index), CAUGHT_UP)
-            reading.on_end(label(watcher.clients.address.topic, index))
+            reading.end(label(watcher.clients.address.topic, index))
             return _Gone()
         position = positions.decode(resume_state, _Position) if resume_state else None
         self._built.append(_Partition(watcher, index, position, reading, self._parser))
@@ -113,20 +112,18 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         self._unmirrored: int | None = None
         self._waiting: list[Parsed] = []
         self._pause = timedelta()
-        self._start_epoch()
+        self._allowance = Allowance(self._reading.config, self._watcher.topic.partition_count)
 
     def next_batch(self) -> list[Record]:
         reading = self._reading
         self.mirror()  # Bytewax asks for an epoch's input only once the one before it is saved
         if reading.stop.is_set() or (not reading.follow and self._offset >= self.reader.end):
-            reading.alignment.reach(self._label, CAUGHT_UP)
-            reading.on_end(self._label)
+            reading.end(self._label)
             raise StopIteration
         if self._watcher.failure:
             raise self._watcher.failure
         due = self._take()
-        self._messages_left -= len(due)
-        self._bytes_left -= sum(message.size for message in due)
+        self._allowance.spend(len(due), sum(message.size for message in due))
         if not self._waiting:
             self._offset = self.reader.offset
         elif due:
@@ -142,7 +139,7 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         return datetime.now(UTC) + self._pause
 
     def snapshot(self) -> bytes:
-        self._start_epoch()
+        self._allowance = Allowance(self._reading.config, self._watcher.topic.partition_count)
         self._unmirrored = self._offset
         return positions.encode(_Position(self._watcher.topic.cluster_id, self._offset, self._records))
 
@@ -156,7 +153,7 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         room = _BATCH_BYTES - sum(message.size for message in waiting)
         waiting += self.reader.fetch(_BATCH_MESSAGES - len(waiting), room, past_end=self._reading.follow)
         times = [message.time for message in waiting]
-        spent = min(self._messages_left, self._bytes_left) <= 0
+        spent = self._allowance.is_spent
         count = 0 if spent else alignment.due(self._label, times)
         idle = not waiting and self.reader.caught_up
         if times or idle:
@@ -164,11 +161,6 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         self._pause = timedelta() if count else _IDLE if idle or spent else _HELD
         self._waiting = waiting[count:]
         return waiting[:count]
-
-    def _start_epoch(self) -> None:
-        scale = max(1.0, self._reading.config.recovery.snapshot_seconds / _EPOCH_SECONDS)
-        self._messages_left = _EPOCH_MESSAGES * scale / self._watcher.topic.partition_count
-        self._bytes_left = _EPOCH_BYTES * scale / self._watcher.topic.partition_count
 
 
 class _Gone(StatefulSourcePartition[Record, bytes]):

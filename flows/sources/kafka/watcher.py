@@ -11,11 +11,28 @@ from threading import Event, Thread
 from confluent_kafka import KafkaException, TopicPartition
 
 from openworld.flows.kafka.clients import Clients
+from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError
 
 _log = logging.getLogger("openworld")
 
 _LOOK_SECONDS = 5  # between looks and for each answer: fresh lag, against requests to the brokers
+
+
+class Outage:
+    """Faults that follow each other are borne for `kafka.timeout_seconds`, with one warning."""
+
+    def __init__(self, config: KafkaConfig) -> None:
+        self._patience = config.timeout_seconds
+        self.since: float | None = None
+
+    def bear(self, fault: OpenworldError, began: float) -> None:
+        """Raise `fault` once they have lasted too long. `began` is the monotonic time of this attempt."""
+        is_first, self.since = self.since is None, self.since or began
+        if time.monotonic() - self.since >= self._patience:
+            raise fault from None
+        if is_first:
+            _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, self._patience)
 
 
 class TopicWatcher:
@@ -41,24 +58,20 @@ class TopicWatcher:
         self._consumer.close()
 
     def _keep_looking(self) -> None:
-        address, patience = self.clients.address, self.clients.config.timeout_seconds
-        failing_since = None
-        while not self._closed.wait(self._seconds):
+        outage = Outage(self.clients.config)
+        while not (self.failure or self._closed.wait(self._seconds)):
             began = time.monotonic()
             try:
                 self._look()
             except KafkaException as error:
-                fault = self.clients.fault("reach", error.args[0])
-                if failing_since is None:
-                    failing_since = began
-                    _log.warning("%s. Trying for up to %g s (kafka.timeout_seconds).", fault, patience)
-                if time.monotonic() - failing_since >= patience:
+                try:
+                    outage.bear(self.clients.fault("reach", error.args[0]), began)
+                except OpenworldError as fault:
                     self.failure = fault
-                    return
             else:
-                if failing_since is not None:
-                    _log.info("%s answers again.", address)
-                failing_since = None
+                if outage.since:
+                    _log.info("%s answers again.", self.clients.address)
+                outage.since = None
 
     def _look(self) -> None:
         self._consumer.poll(0)

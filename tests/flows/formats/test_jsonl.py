@@ -1,4 +1,6 @@
 import json
+from array import array
+from base64 import b64decode
 
 import msgspec
 import numpy as np
@@ -58,6 +60,7 @@ def parse(record, origin=ORIGIN, **sections):
 def test_every_field_of_the_record_reaches_the_outcome():
     assert {*FULL, "time"} == set(OutcomeRecord.__struct_fields__)
     outcome = json.loads(msgspec.json.encode(parse(FULL | {"time": 1_700_000_000})))
+    outcome["embedding"] = array("d", b64decode(outcome["embedding"])).tolist()
     assert {name: outcome[name] for name in FULL} == FULL
     assert outcome["time"] == 1_700_000_000
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from openworld.flows.sources.commands import CommandSource
+from openworld.flows.sources.queues import CommandSource
 from openworld.flows.state import positions
 from openworld.schemas.commands import ResetNovelty
 from openworld.schemas.update import Resync

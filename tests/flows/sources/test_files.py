@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from openworld.flows.sources import bookmarks, files
+from openworld.flows.sources import bookmarks, files, pacing
 from openworld.flows.sources.listing import Listing
 from openworld.schemas.config import Config, LimitsConfig
 from openworld.schemas.errors import OpenworldError
@@ -160,7 +160,7 @@ def test_batches_grow_in_a_backlog_of_short_requests_only(runs, log, words, size
 
 
 def test_reading_pauses_at_an_epochs_cap_and_goes_on_in_the_next(runs, log, monkeypatch):
-    monkeypatch.setattr(files, "_EPOCH_RECORDS", 100)
+    monkeypatch.setattr(pacing, "_EPOCH_RECORDS", 100)
     log.write_text("".join(line(f"request {n}") for n in range(3000)))
     runs.start(log)
     assert runs.partition.next_batch()

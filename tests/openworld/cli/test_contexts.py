@@ -27,6 +27,12 @@ def test_an_id_in_the_context_is_named_with_the_setting_that_mends_it(cli):
     assert '"request" has 40 values: if it is an id, set context.keys = ["tenant"]' in said
 
 
+def test_a_refused_record_keeps_its_vector_as_numbers_so_that_it_can_be_resent(cli, read, monkeypatch):
+    monkeypatch.setenv("OPENWORLD_LIMITS_CONTEXTS", "1")
+    cli("run", log(2, lambda n: with_request_id(n) | {"embedding": [0.5, -1]}))
+    assert [json.loads(each["record"])["embedding"] for each in read("rejects")] == [[0.5, -1]]
+
+
 def test_the_limit_on_contexts_holds_across_runs_and_the_known_ones_go_on(cli, read, monkeypatch):
     monkeypatch.setenv("OPENWORLD_LIMITS_CONTEXTS", "4")
     cli("run", log(3, with_request_id))

@@ -1,5 +1,7 @@
 """The mock writes no transaction markers and compacts nothing, so these script what a broker would send."""
 
+import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -49,3 +51,15 @@ def test_a_batch_that_the_client_cannot_decode_is_not_skipped():
 
 def test_silence_is_not_the_end():
     assert read(reader_of([0], end=3)) == ([0], 1)
+
+
+@pytest.mark.parametrize("waiting", [0, 3])
+def test_two_errors_an_hour_apart_are_one_outage_only_if_messages_were_waiting(monkeypatch, waiting):
+    reader, refusal = reader_of([], end=waiting), Message(error=KafkaError(KafkaError.REQUEST_TIMED_OUT))
+    answers = [refusal, None, refusal, None]
+    monkeypatch.setattr(reader._consumer, "poll", lambda _: answers.pop(0))
+    reader.fetch(1, 1, past_end=True)
+    later = time.monotonic() + 3600
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    with pytest.raises(OpenworldError, match="timed out") if waiting else nullcontext():
+        assert reader.fetch(1, 1, past_end=True) == []

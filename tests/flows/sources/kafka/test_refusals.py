@@ -1,7 +1,6 @@
 """Fetches and commits that a broker answers with an error."""
 
 import logging
-import time
 
 import pytest
 from confluent_kafka import KafkaError
@@ -10,7 +9,6 @@ from msgspec.structs import replace
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.runner import run
-from openworld.flows.sources.kafka.reader import FetchRetries
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError
 from tests.flows.traffic import PROJECTION, traffic
@@ -38,15 +36,6 @@ def test_a_fetch_error_that_lasts_ends_the_job(broker, source, state):
     config = replace(HASTY, kafka=replace(HASTY.kafka, timeout_seconds=1))
     with pytest.raises(OpenworldError, match=r"cannot read partition 0 of .*Request timed out"):
         run(source, state=state, config=config)
-
-
-@pytest.mark.parametrize("idle", [True, False])
-def test_two_errors_an_hour_apart_are_one_outage_only_if_messages_were_waiting(monkeypatch, idle):
-    retries, error = FetchRetries(60), KafkaError(KafkaError.REQUEST_TIMED_OUT)
-    assert retries.may_go_on(error, idle=idle)
-    later = time.monotonic() + 3600
-    monkeypatch.setattr(time, "monotonic", lambda: later)
-    assert retries.may_go_on(error, idle=idle) == idle
 
 
 def test_a_refused_commit_is_a_warning_with_its_remedy(broker, source, state, caplog):

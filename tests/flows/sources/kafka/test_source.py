@@ -104,7 +104,7 @@ def test_a_backlogs_partitions_stay_level_in_event_time(broker, state):
 
 
 def test_reading_pauses_until_a_slow_epoch_ends(broker, monkeypatch):
-    monkeypatch.setattr("openworld.flows.sources.kafka.source._EPOCH_MESSAGES", 300)
+    monkeypatch.setattr("openworld.flows.sources.pacing._EPOCH_RECORDS", 300)
     topic, counters = broker.topic(1), Counters()
     broker.send(topic, outcomes(range(2000)))
     with open_topics(

@@ -78,9 +78,8 @@ class _Findings:
             self.columns |= dict.fromkeys(document)
             row, rules = Row(document, reading), reading.config.failure
             self.mapping |= row.columns
-            scores = [
-                name for name, cell in row.scores().items() if read_verdict({name: cell}, rules) is not None
-            ]
+            verdicts = {n: read_verdict({n: cell}, rules, reading.scales) for n, cell in row.scores().items()}
+            scores = [name for name, verdict in verdicts.items() if verdict is not None]
             if scores and "score" not in row.columns:
                 self.mapping["score"] = ", ".join(scores)
 

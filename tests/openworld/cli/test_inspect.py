@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,8 @@ def test_run_takes_the_same_options_and_says_when_it_finds_no_verdict(cli, read,
     shown = cli("run", "export.csv", "--map", "success=", "--format", "csv").stdout
     assert "Read 3 outcomes, rejected 0." in shown
     assert "No outcome has a verdict" in shown
+
+
+def test_a_score_of_unknown_scale_is_listed_as_unused(cli):
+    Path("stars.csv").write_text("text,score\nBook a room,1\nPay the rent,5\n")
+    assert json.loads(cli("inspect", "stars.csv", "--json").stdout)["unused"] == ["score"]

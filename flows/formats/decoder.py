@@ -70,8 +70,10 @@ class Decoder:
             self.fault = f"{error}. The rest is not read" if isinstance(error, TooLargeError) else str(error)
         except UnicodeError as error:  # only a given UTF-16 or UTF-32 raises it
             self.fault = f"the text is not in the encoding that --encoding gives: {error}"
-        self.at_end = True
         if self.fault:
+            self._paused = False
+            yield None  # what came before it is a batch of its own
+            self.at_end = True
             yield Frame(position + 1, b"", self.fault)
 
     def sample(self) -> Iterator[Frame]:

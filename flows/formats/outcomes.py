@@ -2,10 +2,10 @@
 
 import math
 import re
-import struct
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
+from struct import Struct
 from typing import Any
 
 from msgspec import field
@@ -164,12 +164,17 @@ def _correction(given: Correction) -> Correction | None:
     return None if correction == Correction() else correction
 
 
+@lru_cache(maxsize=8)
+def _doubles(count: int) -> Struct:
+    return Struct(f"{count}d")
+
+
 def _embedding(vector: tuple[float, ...]) -> bytes:
     """Packed, it takes a quarter of the memory, and passes between steps without a number being touched."""
     if not vector:
         raise BadRecordError("embedding is empty")
     if 1 / _SAFE_SCALE < math.hypot(*vector) < _SAFE_SCALE:
-        return struct.pack(f"{len(vector)}d", *vector)
+        return _doubles(len(vector)).pack(*vector)
     if any(map(math.isnan, vector)):
         raise BadRecordError("embedding holds NaN")
     largest = max(map(abs, vector))

@@ -32,7 +32,7 @@ from openworld.flows.sinks.webhooks.delivery import Delivery
 from openworld.flows.sinks.webhooks.endpoints import load_endpoints
 from openworld.flows.sources.files import FileSource
 from openworld.flows.sources.listing import Listing
-from openworld.flows.sources.pacing import Pace
+from openworld.flows.sources.pacing import Pace, Paced
 from openworld.flows.sources.queues import CommandSource, IntakeSource
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.flows.store import Store, open_store
@@ -86,7 +86,10 @@ def prepare(
             from openworld.flows.runtime.kafka_topics import open_topics  # Kafka's client is slow to import
 
             opened = stack.enter_context(open_topics(job, manifest.topics, group, counters))
-            topics, unfinished = {name: pace.keep(s) for name, s in opened.sources.items()}, opened.unfinished
+            topics, unfinished = (
+                {name: Paced(s, pace) for name, s in opened.sources.items()},
+                opened.unfinished,
+            )
             if group.leads and (counts := manifest.topics | opened.partition_counts) != manifest.topics:
                 write_manifest(state, manifest := replace(manifest, topics=counts))
         store = stack.enter_context(closing(open_store(config.store, state, create=False)))
@@ -121,9 +124,9 @@ def prepare(
             )
             stack.enter_context(intake.trimming())
             commands = CommandSource(store, (intake if reads else files).ended.is_set, resyncs, webhooks.hold)
-            posted = pace.keep(intake, slack=_POLL_SLACK) if reads else None
-            records = pace.keep(files, sleep=None if group.addresses else files.sleep)
-            sources = Sources(records, pace.keep(commands, slack=_POLL_SLACK), ending, topics, posted, salts)
+            posted = Paced(intake, pace, slack=_POLL_SLACK) if reads else None
+            records = Paced(files, pace, sleep=None if group.addresses else files.sleep)
+            sources = Sources(records, Paced(commands, pace, _POLL_SLACK), ending, topics, posted, salts)
         else:
             elsewhere = _Elsewhere()
             sources = Sources(elsewhere, elsewhere, ending, topics, elsewhere, salts)

@@ -18,7 +18,7 @@ from openworld.flows.counters import Counters
 from openworld.flows.sources.bookmarks import Bookmarks, Prefix, Unread
 from openworld.flows.sources.folders import Folders, open_events
 from openworld.flows.sources.fragments import fragment_day, read_note
-from openworld.flows.sources.listing import Entry, Listing
+from openworld.flows.sources.listing import Entry, Inode, Listing, inode_of
 from openworld.flows.sources.merge import BATCH_BYTES, Merge, merging
 from openworld.flows.sources.pacing import Allowance
 from openworld.flows.sources.readers import FileReader, PipeReader, until_idle
@@ -45,7 +45,6 @@ _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
 _CHECKED_RECORDS, _CHECKED_SECONDS = 2_000, 0.5
 
 _Chunks: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None says that there is nothing for now
-_Inode: TypeAlias = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -148,9 +147,9 @@ class _Reading:
         self._bookmarks = bookmarks
         self._spread = spread
         self._folders = Folders(source.config, source.format)
-        self._open: dict[_Inode, FileReader] = {}  # least recently grown first
-        self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last listing
-        self._gone_since: dict[_Inode, float] = {}
+        self._open: dict[Inode, FileReader] = {}  # least recently grown first
+        self._seen: dict[Inode, tuple[int, int]] = {}  # size and change time at the last listing
+        self._gone_since: dict[Inode, float] = {}
 
     def chunks(self) -> Generator[Sequence[FromFiles] | None, None, None]:
         try:
@@ -164,7 +163,7 @@ class _Reading:
         entries = yield from self._folders.arrange(self._source.listing.entries())
         files = [entry for entry in entries if entry.status]
         if len(files) == len(entries):
-            self._source.counters.bytes_total = sum(entry.status.st_size for entry in files if entry.status)
+            self._source.counters.bytes_total = sum(entry.size for entry in files)
         for entry in entries:
             if entry.status is None:
                 pipe = self._pipe(entry)
@@ -191,16 +190,8 @@ class _Reading:
     def _follow(self) -> _Chunks:
         while True:
             entries = list(self._source.listing.entries())
-            files = {(e.status.st_dev, e.status.st_ino): e for e in entries if e.status}
-            versions = {i: (e.status.st_size, e.status.st_ctime_ns) for i, e in files.items() if e.status}
-            changed = {i: entry for i, entry in files.items() if versions[i] != self._seen.get(i)}
-            # Open files first: one that was rotated is older than the one that took its name.
-            yield from self._catch_up(files, [i for i in self._open if i in changed or i not in files])
-            if arranged := (
-                yield from self._folders.arrange(changed[i] for i in changed if i not in self._open)
-            ):
-                yield from self._merge(arranged)
-            self._seen = versions
+            files = {inode_of(entry.status): entry for entry in entries if entry.status}
+            yield from self._read_changed(files)
             pipes = [self._pipe(entry) for entry in entries if entry.status is None]
             for scan in range(1 + len(files) // _FILES_PER_SCAN):
                 yield from self._catch_up(files, list(self._open)) if scan else ()
@@ -212,7 +203,19 @@ class _Reading:
                         return
                     yield None
 
-    def _catch_up(self, listed: Container[_Inode], inodes: list[_Inode]) -> _Chunks:
+    def _read_changed(self, files: dict[Inode, Entry]) -> _Chunks:
+        seen = {inode: (each.size, each.status.st_ctime_ns) for inode, each in files.items() if each.status}
+        changed = dict.fromkeys(inode for inode in files if seen[inode] != self._seen.get(inode))
+        # Open files first: one that was rotated is older than the one that took its name.
+        yield from self._catch_up(
+            files, [each for each in self._open if each in changed or each not in files]
+        )
+        others = [files[inode] for inode in changed if inode not in self._open]
+        if arranged := (yield from self._folders.arrange(others)):
+            yield from self._merge(arranged)
+        self._seen = seen
+
+    def _catch_up(self, listed: Container[Inode], inodes: list[Inode]) -> _Chunks:
         """Read what was added to open files, as it comes. One that has lost its name ends soon after."""
         now = time.monotonic()
         self._gone_since = {i: self._gone_since.get(i, now) for i in self._open if i not in listed}
@@ -234,10 +237,10 @@ class _Reading:
 
     def _merge(self, entries: list[Entry]) -> _Chunks:
         spread, self._spread, follow = self._spread, None, self._source.follow
+        rotated_away = [FileNotFoundError] if follow else []  # since it was listed
         with merging(self._source.counters, spread) as merge:
             for entry in entries:
-                # A followed file may have been rotated away since it was listed.
-                with attempt("read", entry.source), suppress(*[FileNotFoundError] * follow):
+                with attempt("read", entry.source), suppress(*rotated_away):
                     yield from self._add(entry, merge)
                 self._close(*list(self._open)[: -_OPEN_FILES if follow else None])
             yield from merge.records(whole_traces=not follow)
@@ -247,8 +250,8 @@ class _Reading:
         if day := fragment_day(entry.path):
             yield from merge.add_part([read_note(entry, day, source.config)], Unread())
             return
-        status = os.fstat(descriptor := open_events(entry.path) if is_folder else entry.open())
-        self._close(inode := (status.st_dev, status.st_ino))
+        descriptor = open_events(entry.path) if is_folder else entry.open()
+        self._close(inode := inode_of(os.fstat(descriptor)))
         prefix = Prefix(descriptor, entry.source, self._bookmarks)
         self._open[inode] = FileReader(prefix, source.config, source.format, follows=source.follow)
         if inode not in self._seen:
@@ -258,15 +261,13 @@ class _Reading:
         if is_folder:  # its copy does not grow
             self._close(inode)
 
-    def _close(self, *inodes: _Inode) -> None:
+    def _close(self, *inodes: Inode) -> None:
         for inode in self._open.keys() & inodes:
             os.close(self._open.pop(inode).prefix.descriptor)
 
     def _pipe(self, entry: Entry) -> PipeReader:
-        source = self._source
-        if entry.path not in source.pipes:
+        pipes, config, format = self._source.pipes, self._source.config, self._source.format
+        if entry.path not in pipes:
             with attempt("read", entry.source):
-                source.pipes[entry.path] = PipeReader(
-                    entry.open(), entry.source, source.config, source.format
-                )
-        return source.pipes[entry.path]
+                pipes[entry.path] = PipeReader(entry.open(), entry.source, config, format)
+        return pipes[entry.path]

@@ -58,7 +58,7 @@ class Folders:
                 continue
             files, others = list[Entry](), list[Entry]()
             for entry in group:
-                if entry.status and entry.status.st_size:
+                if entry.size:
                     (files if self._has_data(entry, folder) else others).append(entry)
                     yield []
             if others and folder not in self._noted:

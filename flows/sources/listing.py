@@ -4,12 +4,14 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from openworld.flows.system.disk import attempt
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 
 STDIN = "-"
+Inode: TypeAlias = tuple[int, int]  # with its device
 
 
 class Entry(Value, frozen=True):
@@ -21,6 +23,10 @@ class Entry(Value, frozen=True):
     def source(self) -> str:
         """Its name in origins and messages, which must be valid text whatever the file is called."""
         return "stdin" if self.path == STDIN else os.fsencode(self.path).decode(errors="replace")
+
+    @property
+    def size(self) -> int:
+        return self.status.st_size if self.status else 0
 
     def open(self) -> int:
         return os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
@@ -72,6 +78,10 @@ class Listing:
                     yield from self._walk(Path(path), source, above | {real})
                 elif stat.S_ISREG(status.st_mode):
                     yield Entry(path, status, source)
+
+
+def inode_of(status: os.stat_result) -> Inode:
+    return status.st_dev, status.st_ino
 
 
 def _status_of(path: str) -> os.stat_result | None:

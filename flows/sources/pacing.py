@@ -53,42 +53,27 @@ class Pace:
     # When each partition asked to be woken, and how much later will do.
     alarms: dict[object, tuple[datetime, timedelta]] = field(default_factory=dict)
 
-    def keep(
-        self,
-        source: FixedPartitionedSource[_Item, _State],
-        *,
-        slack: timedelta = timedelta(),
-        sleep: Callable[[float], None] | None = None,
-    ) -> FixedPartitionedSource[_Item, _State]:
-        """Give one source a `sleep`, which takes seconds and returns early if that source has input."""
-        return _PacedSource(source, self, slack, sleep)
-
 
 @dataclass(frozen=True)
-class _PacedSource(FixedPartitionedSource[_Item, _State]):
+class Paced(FixedPartitionedSource[_Item, _State]):
     source: FixedPartitionedSource[_Item, _State]
     pace: Pace
-    slack: timedelta
-    sleep: Callable[[float], None] | None
+    slack: timedelta = timedelta()
+    sleep: Callable[[float], None] | None = None  # for one source. It returns early if that has input
 
     def list_parts(self) -> list[str]:
         return self.source.list_parts()
 
-    def build_part(
-        self, step_id: str, for_part: str, resume_state: _State | None
-    ) -> StatefulSourcePartition[_Item, _State]:
+    def build_part(self, step_id: str, for_part: str, resume_state: _State | None) -> "_Part[_Item, _State]":
         started = self.pace.latest_start = _now()
-        return _PacedPartition(self.source.build_part(step_id, for_part, resume_state), self, started)
+        return _Part(self.source.build_part(step_id, for_part, resume_state), self, started)
 
 
-class _PacedPartition(StatefulSourcePartition[_Item, _State]):
+class _Part(StatefulSourcePartition[_Item, _State]):
     """Each time that it wakes, Bytewax calls `next_batch`, `next_awake` and, if it is due, `snapshot`."""
 
     def __init__(
-        self,
-        partition: StatefulSourcePartition[_Item, _State],
-        of: _PacedSource[_Item, _State],
-        now: datetime,
+        self, partition: StatefulSourcePartition[_Item, _State], of: Paced[_Item, _State], now: datetime
     ) -> None:
         self._partition = partition
         self._pace, self._slack, self._sleep = of.pace, of.slack, of.sleep

@@ -51,10 +51,9 @@ class Reading:
 class KafkaSource(FixedPartitionedSource[Record, bytes]):
     def __init__(self, watcher: TopicWatcher, partition_count: int, reading: Reading) -> None:
         """`partition_count` includes any that the state knows and the topic has lost."""
-        self._watcher = watcher
+        self.watcher, self.reading = watcher, reading
         self._partition_count = partition_count
-        self._reading = reading
-        self._parser = ValueParser(watcher.clients, reading.config, reading.format)
+        self.parser = ValueParser(watcher.clients, reading.config, reading.format)
         self._built: list[_Partition] = []
 
     def list_parts(self) -> list[str]:
@@ -63,7 +62,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
     def build_part(
         self, step_id: str, for_part: str, resume_state: bytes | None
     ) -> StatefulSourcePartition[Record, bytes]:
-        index, watcher, reading = int(for_part), self._watcher, self._reading
+        index, watcher, reading = int(for_part), self.watcher, self.reading
         if index >= watcher.topic.partition_count:
             if resume_state:
                 cause = f"it has {watcher.topic.partition_count} partitions, and this state has read more"
@@ -71,7 +70,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
             reading.end(label(watcher.clients.address.topic, index))
             return _Gone()
         position = positions.decode(resume_state, _Position) if resume_state else None
-        self._built.append(_Partition(watcher, index, position, reading, self._parser))
+        self._built.append(_Partition(self, index, position))
         return self._built[-1]
 
     def mirror(self) -> None:
@@ -81,7 +80,7 @@ class KafkaSource(FixedPartitionedSource[Record, bytes]):
 
     def close(self) -> None:
         close_all([partition.reader for partition in self._built])
-        self._parser.close()
+        self.parser.close()
 
 
 def label(topic: str, index: int) -> str:
@@ -89,19 +88,11 @@ def label(topic: str, index: int) -> str:
 
 
 class _Partition(StatefulSourcePartition[Record, bytes]):
-    def __init__(
-        self,
-        watcher: TopicWatcher,
-        index: int,
-        position: _Position | None,
-        reading: Reading,
-        parser: ValueParser,
-    ) -> None:
-        self._watcher = watcher
+    def __init__(self, source: KafkaSource, index: int, position: _Position | None) -> None:
+        watcher, reading = self._watcher, self._reading = source.watcher, source.reading
         self._index = index
-        self._reading = reading
         self._label = label(watcher.clients.address.topic, index)
-        self.reader = PartitionReader(watcher.clients, index, reading.config, parser)
+        self.reader = PartitionReader(watcher.clients, index, reading.config, source.parser)
         moved = position and position.cluster_id != watcher.topic.cluster_id
         doubt = "this state read a topic of that name in another Kafka cluster" if moved else None
         self.reader.seek(position.offset if position else None, doubt)

@@ -37,7 +37,7 @@ def test_sources_that_sleep_for_different_times_end_their_epochs_together(monkey
     pace, partitions, starts = pacing.Pace(EPOCH, now), [], []
     for milliseconds in (70, 330):
         now += timedelta(seconds=0.2)
-        partitions.append(pace.keep(Sleeper(milliseconds)).build_part("step", "only", None))
+        partitions.append(pacing.Paced(Sleeper(milliseconds), pace).build_part("step", "only", None))
         starts.append([now])
     wakes = [each.next_awake() for each in partitions]
 
@@ -58,8 +58,8 @@ def test_the_worker_sleeps_only_while_the_other_sources_are_idle_and_never_past_
     now, slept = datetime(2026, 1, 1, tzinfo=UTC), []
     monkeypatch.setattr(pacing, "_now", lambda: now)
     pace, queue = pacing.Pace(EPOCH, now), Sleeper(50)
-    files = pace.keep(Sleeper(20), sleep=slept.append).build_part("step", "only", None)
-    other = pace.keep(queue, slack=timedelta(milliseconds=200)).build_part("step", "only", None)
+    files = pacing.Paced(Sleeper(20), pace, sleep=slept.append).build_part("step", "only", None)
+    other = pacing.Paced(queue, pace, slack=timedelta(milliseconds=200)).build_part("step", "only", None)
 
     def wake(*partitions):
         slept.clear()

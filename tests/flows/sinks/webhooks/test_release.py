@@ -15,7 +15,7 @@ from bytewax.recovery import RecoveryConfig, init_db_dir
 from bytewax.testing import cluster_main
 
 from openworld.flows.sources import commands
-from openworld.flows.sources.commands import CommandSource
+from openworld.flows.sources.queues import CommandSource
 from openworld.schemas.commands import ResetNovelty
 from tests.several_workers import in_new_process
 

@@ -212,3 +212,9 @@ def test_any_bytes_give_an_outcome_or_a_reject_that_can_be_stored(line):
     except BadRecordError as error:
         result = reject(ORIGIN, str(error), line)
     assert msgspec.json.decode(msgspec.json.encode(result), type=type(result)) == result
+
+
+def test_a_vector_that_an_older_inbox_holds_as_numbers_is_the_same_vector():
+    outcome = parse({"text": "pay", "embedding": [0.5, -1]})
+    stored = msgspec.json.encode(msgspec.to_builtins(outcome) | {"embedding": [0.5, -1]})
+    assert msgspec.json.decode(stored, type=type(outcome)).ready_vector == outcome.ready_vector

@@ -279,3 +279,12 @@ def test_a_small_gzip_of_a_million_empty_records_is_given_up(runs, tmp_path, sta
 def test_other_files_are_read_past_any_number_of_bad_records(runs, tmp_path, content):
     (path := tmp_path / "log").write_bytes(content)
     assert runs.read(path)[-1].text == "good"
+
+
+def test_following_reads_the_unended_last_line_of_a_deleted_file(runs, log, monkeypatch):
+    monkeypatch.setattr(files, "_LINGER_SECONDS", 0)
+    log.write_text(line("a") + line("b").rstrip())
+    runs.start(log, follow=True)
+    assert texts(follow_until(runs, 1)) == ["a"]
+    log.unlink()
+    assert texts(follow_until(runs, 1)) == ["b"]

@@ -55,7 +55,7 @@ class Retention:
             self._done |= due
 
     def _limit(self, now: Seconds) -> Seconds:
-        return (now - self._kept) // _STEP * _STEP
+        return max(now - self._kept, 0) // _STEP * _STEP  # `kept` may be infinite, and -inf // 60 is NaN
 
 
 @cache

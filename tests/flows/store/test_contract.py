@@ -226,6 +226,15 @@ def test_retention_goes_by_each_context_s_clock_and_keeps_the_present(new_store)
     assert (stored["events"], stored["gaps"]) == ([event(2, day=11)], [gap("a")])
 
 
+@pytest.mark.parametrize("days", [1e9, float("inf")])
+@pytest.mark.usefixtures("arrived_long_ago")
+def test_an_endless_retention_keeps_everything(new_store, days):
+    store = new_store(retention_days=days)
+    store.write([update(1, outcomes=[accepted(1)], events=[event(1)])])
+    stored = contents(store)
+    assert ([outcome.id for outcome in stored["outcomes"]], stored["events"]) == (["o1"], [event(1)])
+
+
 @pytest.mark.parametrize("batch", [1, 2, 3, 7])
 @pytest.mark.usefixtures("arrived_long_ago")
 def test_retention_keeps_late_arrivals_however_the_run_was_batched(new_store, batch):

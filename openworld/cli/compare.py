@@ -10,6 +10,7 @@ from openworld.cli.process import discard_stdout
 from openworld.cli.run import input_options
 from openworld.cli.tables import show_fields
 from openworld.cli.workspace import Command, Workspace, json_option, markdown_option
+from openworld.flows.formats import check_options
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.formatting import clip
 from openworld.flows.queries.quoted_data import data
@@ -45,6 +46,7 @@ def compare(
     BEFORE and AFTER are files or folders, and no state is read or written. Outcomes are paired by id or
     text where they can be, and the others are compared with similar requests.
     """
+    check_options(workspace.config, format_)
     if releases:
         found = compare_releases(workspace.reader, before, after, allow_missing=allow_missing)
     else:

@@ -22,12 +22,14 @@ def gap_counts_line(counts: dict[Status, int]) -> str:
 
 
 def failure_rate_line(totals: Totals) -> str | None:
-    if totals.failure_rate is None:
+    """Where a log marks only its failures, the rate rests on an assumption, which the line states."""
+    if not (rated := totals.rated_count):
         return None
-    rated = totals.rated_count
-    noun = "scored outcome" if rated == totals.failure_count + totals.success_count else "outcome"
+    assumed = rated - totals.failure_count - totals.success_count
+    outcomes = counted(rated, "outcome" if assumed else "scored outcome")
     across = f" in {totals.context_count:,} contexts" if totals.context_count > 1 else ""
-    return f"{percent(totals.failure_count / rated)} of {counted(rated, noun)}{across}"
+    caveat = f", counting {assumed:,} with no verdict as not failed" if assumed else ""
+    return f"{percent(totals.failure_count / rated)} of {outcomes}{across}{caveat}"
 
 
 def inferred_line(totals: Totals) -> str | None:
@@ -58,7 +60,8 @@ def say_what_is_unknown(workspace: Workspace, totals: Totals) -> None:
     judged = totals.success_count + totals.failure_count
     if 2 * judged >= totals.outcome_count:
         return
-    lead = f"Only {judged:,} of {totals.outcome_count:,} runs have" if judged else "No run has"
+    have = "has" if judged == 1 else "have"
+    lead = f"Only {judged:,} of {totals.outcome_count:,} runs {have}" if judged else "No run has"
     where = " in the others" * bool(judged)
     say(f"{lead} a verdict, so wrong answers and wrong actions cannot be seen{where}.")
     say(f"Judge a few, to find gaps and a failure rate: {workspace.command('review')}")

@@ -166,6 +166,12 @@ def test_releases_in_the_store_compare_as_their_files_do(cli, read):
         assert [each["name"] for each in http.get("/api/releases").json()["items"]] == ["v2", "v1"]
 
 
+@pytest.mark.parametrize(("flag", "value"), [("--map", "nonsense"), ("--encoding", "nonsense")])
+def test_a_bad_reading_option_is_refused_also_with_releases(store, cli, flag, value):
+    store.write([update(1, outcomes=[accepted(n, release=f"v{n % 2}") for n in range(1, 9)])])
+    assert value in cli("compare", "v0", "v1", "--releases", flag, value, status=2).stderr
+
+
 def test_stored_outcomes_with_no_vectors_are_matched_by_words(store, read):
     store.write([update(1, outcomes=[accepted(n, release=f"v{n % 2}") for n in range(1, 9)])])
     assert "matched by their words" in read("compare", "v0", "v1", "--releases")["notes"][-1]

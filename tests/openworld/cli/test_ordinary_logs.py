@@ -196,3 +196,14 @@ def test_a_pipe_whose_context_hides_the_gaps_stops_the_first_run_too(cli, read, 
     with piped() as pipe:
         assert read("run", f"/dev/fd/{pipe.fileno()}")["accepted"] == 200
     assert len(read("gaps", "list")) == 1
+
+
+@pytest.mark.parametrize(
+    ("count", "rate"),
+    [(2, "100% of 1 scored outcome"), (10, "10% of 10 outcomes, counting 9 with no verdict as not failed")],
+)
+def test_the_failure_rate_says_when_it_counts_runs_with_no_verdict(cli, count, rate):
+    failure, *others = month(count)
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, [failure, *without(others, "success")])))
+    assert f"Overall failure rate: {rate}." in cli("run", "log.jsonl").stdout
+    assert rate in " ".join(cli("status").stdout.split())

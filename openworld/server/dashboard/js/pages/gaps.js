@@ -94,7 +94,10 @@ function totals([status, counts, series]) {
   const [failures, outcomes] = log.timed ? [sum(of("failures")), sum(of("outcomes"))] : inAll;
   const trend = (name, tone) => outcomes > 0 && log.timed && sparkline(of(name), `Trend of ${name}`, tone);
   const period = log.timed ? "in the latest week" : "in all";
-  const runs = { context: param("context"), since: log.timed && series.points[0]?.start, source: inferred ? "inferred" : "given" };
+  // A log that marks only its failures is rated against all its runs.
+  const ofAllRuns = !inferred && !log.timed && outcomes > status.failure_count + status.success_count;
+  const source = inferred ? "inferred" : !ofAllRuns && "given";
+  const runs = { context: param("context"), since: log.timed && series.points[0]?.start, source };
   const rateName = param("context") ? "Failure rate of this context" : "Overall failure rate";
   const figures = h(
     "dl.card.stats",
@@ -109,7 +112,7 @@ function totals([status, counts, series]) {
       [runsLink({ ...runs, verdict: "failed" }, counted(failures, "failure")), ` ${period}`],
       trend("failures", "bad"),
     ),
-    stat(inferred ? "Runs with no verdict" : "Scored outcomes", number(outcomes), inferred ? period : runsLink(runs, period), trend("outcomes", "neutral")),
+    stat(inferred ? "Runs with no verdict" : ofAllRuns ? "Outcomes" : "Scored outcomes", number(outcomes), inferred ? period : runsLink(runs, period), trend("outcomes", "neutral")),
     stat(
       "Novel clusters",
       number(status.cluster_count),

@@ -15,6 +15,7 @@ from openworld.operators.context.vector_changes import VectorChanges
 from openworld.operators.facts.member import Member
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger.ledger import GapsState
+from openworld.operators.gaps.report.updates import Updates
 from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.known_texts import KnownTexts
@@ -70,7 +71,6 @@ class Detector:
         self._patterns = Distiller(state.patterns, shared)
         self._observer = Observer(state, self._novelty, self._gaps, self._patterns)
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps)
-        self._vector_changes = VectorChanges(state.novelty, self._gaps.ledger, state.risk)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
 
     def take(self, batch: Iterable[Work]) -> Update | None:
@@ -205,8 +205,11 @@ class Detector:
 
     def _update(self, base: int) -> Update:
         full, self._store_in_step = not self._store_in_step, True
+        if full:
+            self._gap_changes = Updates(self._gaps.ledger, self._gaps.reporter)
+            self._vector_changes = VectorChanges(self._state, self._gaps.ledger)
         self._gaps.ledger.report()
-        figures, gaps, buckets = self._gaps.updates.changed(everything=full)
+        figures, gaps, buckets = self._gap_changes.changed()
         clusters = self._novelty.changed_clusters(everything=full)
         knowledge = self._exchange.changed(everything=full)
         repeats, self._repeats = self._repeats, 0
@@ -221,9 +224,7 @@ class Detector:
             clusters=clusters,
             gaps=gaps,
             buckets=buckets,
-            vectors=self._vector_changes.changed(
-                self._state.vector_length, self._state.pipeline, figures, clusters, everything=full
-            ),
+            vectors=self._vector_changes.changed(figures, clusters),
             knowledge=knowledge,
             patterns=self._patterns.collection.changes(everything=full),
             new_directions=self._new_directions(),

@@ -35,9 +35,7 @@ class Exchange:
         )
         merged = merge(here, imported)
         if (own := merged.reports.pop(origin, None)) and own.edition > turn - state.idle_turns:
-            state.idle_turns = (
-                turn - own.edition - 1
-            )  # restored from a backup, so its next edition must be higher
+            state.idle_turns = turn - own.edition - 1  # after a restore, the next edition must be higher
         fingerprints.adopt(merged.fingerprints, origin)
         if merged.calibration and merged.calibration != here.calibration:
             self._novelty.calibration.adopt(merged.calibration)

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from openworld.operators.context.state import DetectorState
 from openworld.operators.gaps.ledger.figures import Figures
 from openworld.operators.gaps.ledger.ledger import Ledger
-from openworld.operators.learning.risk import RiskModel
-from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.search.rule import Topic
 from openworld.operators.state import snapshots
 from openworld.schemas.novelty import Cluster
-from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.stored_vectors import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
@@ -17,29 +15,19 @@ from openworld.schemas.vector import pack
 
 
 class VectorChanges:
-    """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
+    """It only reads the state, and remembers what it has sent. A new one sends everything."""
 
-    def __init__(self, novelty: NoveltyState, ledger: Ledger, risk: RiskModel) -> None:
-        self._novelty, self._ledger, self._risk, self._config = novelty, ledger, risk, ledger.config
+    def __init__(self, state: DetectorState, ledger: Ledger) -> None:
+        self._state, self._novelty, self._ledger, self._config = state, state.novelty, ledger, ledger.config
         self._sent_risk: int | None = None  # its version
         self._fingerprints: dict[int, str] = {}
         self._novelties: set[int] = set()
         self._regions: dict[str, Region] = {}
         self._space: int | None = None
 
-    def changed(
-        self,
-        vector_length: int | None,
-        pipeline: Pipeline | None,
-        gaps: Sequence[Figures],
-        clusters: Sequence[Cluster],
-        *,
-        everything: bool,
-    ) -> VectorUpdate:
+    def changed(self, gaps: Sequence[Figures], clusters: Sequence[Cluster]) -> VectorUpdate:
         """`gaps` and `clusters` are those that may have changed."""
-        if everything:
-            self._fingerprints, self._novelties, self._regions, self._space = {}, set(), {}, None
-        if vector_length is None:
+        if (vector_length := self._state.vector_length) is None:
             return VectorUpdate()
         removed: list[str] = []
         points = (*self._new_fingerprints(removed), *self._new_novelties(removed))
@@ -48,12 +36,12 @@ class VectorChanges:
         self._regions |= {region.id: region for region in regions}
         listed = {each.id for each in (*self._ledger, *self._novelty.clusterer.clusters.values())}
         removed += [self._regions.pop(id_).id for id_ in sorted(self._regions.keys() - listed)]
-        space, risk = self._changed_space(vector_length, pipeline), self._changed_risk(everything)
+        space, risk = self._changed_space(vector_length), self._changed_risk()
         return VectorUpdate(space, points, regions, tuple(removed), risk)
 
-    def _changed_risk(self, everything: bool) -> RiskWeights | None:
-        before, self._sent_risk = self._sent_risk, self._risk.version
-        return self._risk.stored() if everything or before != self._sent_risk else None
+    def _changed_risk(self) -> RiskWeights | None:
+        before, self._sent_risk = self._sent_risk, self._state.risk.version
+        return self._state.risk.stored() if before != self._sent_risk else None
 
     def _new_fingerprints(self, removed: list[str]) -> Iterator[Point]:
         state, sent = self._novelty.fingerprints, self._fingerprints
@@ -96,10 +84,10 @@ class VectorChanges:
                 members=tuple(member.number for member in cluster.members),
             )
 
-    def _changed_space(self, vector_length: int, pipeline: Pipeline | None) -> VectorSpace | None:
+    def _changed_space(self, vector_length: int) -> VectorSpace | None:
         space = VectorSpace(
             vector_length=vector_length,
-            pipeline=pipeline,
+            pipeline=self._state.pipeline,
             metric=snapshots.encode(self._ledger.window.likeness),
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,

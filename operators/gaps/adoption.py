@@ -14,7 +14,7 @@ from openworld.operators.search.faults import MOST
 from openworld.operators.search.rule import Rule
 from openworld.operators.search.search import Found, Standing
 from openworld.operators.window import verdicts
-from openworld.operators.window.window import NO_PART, Rows
+from openworld.operators.window.window import NO_PART, Mask, Rows
 from openworld.schemas.gap import Kind
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group, Merge
@@ -29,12 +29,9 @@ class Adoption:
         self._parts = {part.key: part for gap in ledger for part in gap.parts}
         self._standing = {part.key: part for gap in ledger for part in gap.parts if self._stands(gap, part)}
 
-    def closed(self) -> np.ndarray:
+    def closed(self) -> Mask:
         """Return the rows that the standing rules explain."""
-        ledger, until = self._ledger, np.full(self._ledger.state.opened + 1, np.nan)
-        for key, part in self._standing.items():
-            until[key] = ledger.by_key[key].holds_until(part) if ledger.by_key[key].is_frozen else np.inf
-        return np.asarray(self._window.time <= until.take(self._window.part))
+        return self._ledger.held_by(self._standing.values())
 
     def standing(self) -> Standing:
         window, rules = self._window, {key: part.rule for key, part in self._standing.items()}

@@ -20,7 +20,6 @@ from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.lifecycle import Lifecycle
 from openworld.operators.gaps.report.changes import has_slowed
 from openworld.operators.gaps.report.reporter import Reporter
-from openworld.operators.gaps.report.updates import Updates
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.search.search import Found, search
@@ -42,6 +41,7 @@ SMALLEST_BLOCK = 24  # outcomes
 FEW_VERDICTS = 100  # a context with fewer counts as having this many, or each review would start a search
 MANY = 100  # unexplained failures, past which only some start a search. The others still count in it
 SURPRISE = 5.0  # nats between two such searches. The rarer failures are, the more of them start one
+SPARSEST = 6  # at least one such failure in this many starts a search
 RECOVERY_STEP = 16  # outcomes between looks at a gap whose own runs cannot show a recovery, or are many
 STREAK = 9  # successes, which are the fewest that can show a recovery
 ON_ONE_TOPIC = 0.5  # the likeness within which harm is summed
@@ -55,7 +55,6 @@ class Gaps:
         self.ledger = Ledger(state, window, config, journal)
         self.reporter = Reporter(self.ledger, context)
         self.lifecycle = Lifecycle(self.ledger, self.reporter)
-        self.updates = Updates(self.ledger, self.reporter)
         self._span, self._step = config.gaps.window_seconds, bounds.step_of(config.gaps)
         self._is_paused = False
 
@@ -181,7 +180,7 @@ class Gaps:
         failures, runs = counts[FAILURE[source]], counts @ self._window.rated(source)
         if failures < MANY:
             return True
-        one_in = min(SURPRISE / -log(min(failures / runs, 0.99)), 6)
+        one_in = min(SURPRISE / -log(min(failures / runs, 0.99)), SPARSEST)
         return digest(self._window.state.members[row].outcome_id) / 2**63 * one_in < 1
 
     def _search(self, source: VerdictSource, around: int | None = None) -> None:

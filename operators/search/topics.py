@@ -138,9 +138,7 @@ def single_requests(runs: Runs, failures: Rows, topics: list[Finding]) -> list[F
         if untried[row] and runs.is_promising(rows, 0.0 if runs.by_count else evidence.PROOF):
             untried[rows] = False
             rule = Rule(topic=Topic.ball(window.point[row], balls.REWORDED if is_reworded else COPY))
-            found.append(
-                (rule, rows, penalty if is_reworded else penalty - SHAPE)
-            )  # copies leave no shape to pick
+            found.append((rule, rows, penalty if is_reworded else penalty - SHAPE))  # copies have no shape
     # Each is compared with the runs outside them all, or many such requests would hide each other.
     rest = runs.without(~untried)
     tested = (rest.test(*each, repeats_count=True) for each in found)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Struct, field
@@ -141,10 +141,10 @@ class Window:
 
         They are those whose signs differ least from its own. That reads a 32nd as much as comparing points.
         """
-        differing = np.bitwise_xor(self.signs.T, self.signs[row, :, None], order="C")
-        distance = np.bitwise_count(differing).sum(axis=0, dtype=np.uint16)
-        limit = np.searchsorted(np.bincount(distance.compress(among)).cumsum(), count)
-        return np.flatnonzero(among & (distance <= int(limit)))
+        distance = np.bitwise_count(self.signs ^ self.signs[row]).sum(axis=1, dtype=np.uint16)
+        if len(distances := distance.compress(among)) <= count:
+            return np.flatnonzero(among)
+        return np.flatnonzero(among & (distance <= np.partition(distances, count - 1)[count - 1]))
 
     def facts(self) -> Iterator[tuple[Fact, int]]:
         """Yield each fact, and how many rows have it."""
@@ -313,7 +313,8 @@ def _hashes(halves: np.ndarray) -> list[int]:
 
 def _with_room(column: np.ndarray) -> np.ndarray:
     """Copy a column to a larger one. New rows take no memory until they are written."""
-    larger = np.empty((4 * len(column) + 4, *column.shape[1:]), column.dtype)
+    order: Literal["C", "F"] = "C" if column.dtype.kind == "f" else "F"  # only vectors are read by the row
+    larger = np.empty((4 * len(column) + 4, *column.shape[1:]), column.dtype, order)
     larger[: len(column)] = column
     return larger
 

@@ -91,13 +91,16 @@ class Ledger:
         self.changed()
         window, placer = self.window, self.placer
         window.topic[rows] = placer.topics.of(window.point[rows])
-        until = np.full(self.state.opened + 1, np.nan)
-        for gap in self:
-            for part in gap.parts:
-                if gap.is_frozen and part.rule.proven:
-                    until[part.key] = gap.holds_until(part)
-        rows = rows[window.recent[rows] & ~(window.time[rows] <= until[window.part[rows]])]
+        frozen = self.held_by(part for gap in self if gap.is_frozen for part in gap.parts if part.rule.proven)
+        rows = rows[window.recent[rows] & ~frozen[rows]]
         window.part[rows] = placer.holders(window, rows, window.topic[rows])
+
+    def held_by(self, parts: Iterable[Part]) -> Mask:
+        """Return the rows of these parts, less those that a frozen gap leaves open to new faults."""
+        until = np.full(self.state.opened + 1, np.nan)
+        for part in parts:
+            until[part.key] = self.by_key[part.key].holds_until(part)
+        return np.asarray(self.window.time <= until.take(self.window.part))
 
     def new_part(self, rule: Rule, founder: str) -> Part:
         self.state.opened += 1

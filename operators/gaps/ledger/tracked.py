@@ -116,10 +116,12 @@ class TrackedGap(Struct, eq=False):
         return self.settled and (not is_broad or self.status is Status.RESOLVED)
 
     def holds_until(self, part: Part) -> Seconds | None:
-        """Return the time up to which a frozen gap keeps a part's runs from other gaps.
+        """Return the time up to which it keeps a part's runs from other gaps.
 
         A new fault may arise among the runs since a fault was resolved, and among those of an ongoing outage.
         """
+        if not self.is_frozen:
+            return inf
         if self.status is Status.RESOLVED and not part.rule.topic:
             return self.resolved_at
         return part.rule.since if part.rule.is_ongoing_outage else inf

@@ -28,20 +28,20 @@ class _Sent(NamedTuple):
 
 
 class Updates:
-    """It only reads the state. What it remembers is lost on a resume, whose first update is full."""
+    """It only reads the state, and remembers what it has sent. A new one sends everything."""
 
     def __init__(self, ledger: Ledger, reporter: Reporter) -> None:
         self._ledger, self._reporter = ledger, reporter
         self._sent: dict[str, _Sent] = {}
         self._buckets: dict[str, dict[Seconds, Counts]] = {}
 
-    def changed(self, *, everything: bool) -> tuple[list[Figures], list[Gap], list[Bucket]]:
+    def changed(self) -> tuple[list[Figures], list[Gap], list[Bucket]]:
         """Return the figures that were worked out again, and the views and buckets that differ."""
         ledger = self._ledger
-        touched, ledger.touched = None if everything else ledger.touched, set()
+        touched, ledger.touched = ledger.touched, set()
         ids, gone = {gap.id for gap in ledger}, set(ledger.journal.changes.removed)
         ledger.journal.unremove(ids & gone)  # they were merged, and split off again
-        kept = set() if everything else (ids - gone).union(CONTEXT_BUCKETS.values())
+        kept = (ids - gone).union(CONTEXT_BUCKETS.values())
         self._sent = {id_: sent for id_, sent in self._sent.items() if id_ in kept}
         self._buckets = {id_: sent for id_, sent in self._buckets.items() if id_ in kept}
 

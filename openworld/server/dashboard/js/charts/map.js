@@ -1,4 +1,4 @@
-// Topics in a plane: close together means alike in meaning.
+// Topics in a plane, where the server has grouped those that are alike in meaning.
 
 import { go } from "../address.js";
 import { h, svg } from "../dom.js";

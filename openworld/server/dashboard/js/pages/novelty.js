@@ -34,8 +34,8 @@ function loadMap() {
 function map([{ points, left_out: leftOut }, contexts]) {
   const busiest = !param("context") && contexts.total > 1;
   const note = [
-    "Close together means alike in meaning",
-    leftOut > 0 && `. ${number(leftOut)} smaller ones are left out`,
+    "Similar topics are grouped, but neighbouring groups may be unrelated",
+    leftOut > 0 && `. ${number(leftOut)} smaller topics are left out`,
   ];
   const none = empty("novelty", "Nothing to map yet", "Topics appear here as outcomes arrive.");
   return card(

@@ -22,6 +22,10 @@ def _escaped(text: str | None) -> str | None:
     return _UNSTORABLE.sub(lambda found: f"{_ESCAPE}{ord(found[0]):04x}", text)
 
 
+def _unescaped(text: str | None) -> str | None:
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text) if text and _ESCAPE in text else text
+
+
 class AnyText(TypeDecorator[str]):
     """Text that may hold NUL, which PostgreSQL refuses, or a lone surrogate, which UTF-8 does."""
 
@@ -31,8 +35,8 @@ class AnyText(TypeDecorator[str]):
     def bind_processor(self, dialect: Dialect) -> Callable[[str | None], str | None]:
         return _escaped
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], str | None]:
+        return _unescaped
 
 
 class Words(TypeDecorator[str]):
@@ -62,8 +66,9 @@ class Json(TypeDecorator[Any]):
     def bind_processor(self, dialect: Dialect) -> Callable[[object], str | None]:
         return lambda value: None if value is None else msgspec.json.encode(value).decode()
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else msgspec.json.decode(value, type=self.kind)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], Any]:
+        decode = msgspec.json.Decoder(self.kind).decode
+        return lambda value: None if value is None else decode(value)
 
 
 class Packed(TypeDecorator[Any]):

@@ -96,18 +96,22 @@ FAILED, INFERRED, SIGNALS = map(_revised, ("failed", "inferred", "signals"))
 GIVEN_VERDICT = type_coerce(case((INFERRED.is_(True), None), else_=FAILED), Boolean)  # null if unjudged
 _UNREVISED = [column for column in tables.outcomes.c if column.name not in ("failed", "inferred", "signals")]
 RECORDED = select(*_UNREVISED, FAILED, INFERRED, SIGNALS)  # the record's other fields are in `details`
+_WITH_GROUPS = RECORDED.add_columns(latest_group(tables.members), latest_group(tables.failures))
 _NAMES = [str(column.name) for column in RECORDED.selected_columns]  # msgspec takes no subclass of str
 
 
 def _fields(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
-    return {**row.details, **dict(zip(_NAMES, row, strict=False))}
+    """A dictionary is also far quicker to read than a row's attributes."""
+    fields = dict(zip(_NAMES, row, strict=False))
+    return {**fields["details"], **fields}
 
 
 def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
     """Return the outcome in a row of `RECORDED`, with its last verdict."""
-    origin = {"source": row.source, "position": row.position}
-    fields = {"context": {}, "origin": origin} | _fields(row)
-    return Recorded(msgspec.convert(fields, Outcome), row.failed, bool(row.inferred), row.direction)
+    fields = {"context": {}} | _fields(row)
+    fields["origin"] = {"source": fields["source"], "position": fields["position"]}
+    outcome = msgspec.convert(fields, Outcome)
+    return Recorded(outcome, fields["failed"], bool(fields["inferred"]), fields["direction"])
 
 
 def records(connection: Connection, context_hash: str, numbers: Iterable[int]) -> dict[int, Recorded]:
@@ -124,20 +128,19 @@ def of_context(
     """Yield a context's outcomes in the order of their arrival."""
     outcomes = tables.outcomes
     clusters, gaps = (current_ids(connection, group, context_hash) for group in (Group.CLUSTER, Group.GAP))
-    groups = latest_group(tables.members).label("cluster_id"), latest_group(tables.failures).label("gap_id")
-    query = RECORDED.add_columns(*groups)
-    query = query.where(outcomes.c.context_hash == context_hash, *only).order_by(outcomes.c.number)
+    query = _WITH_GROUPS.where(outcomes.c.context_hash == context_hash, *only).order_by(outcomes.c.number)
     for row in connection.execute(query.execution_options(yield_per=FETCH_ROWS)):
-        source = VerdictSource.INFERRED if row.inferred else VerdictSource.GIVEN
-        shown = {
-            "time": utc(row.time),
-            "verdict_source": None if row.failed is None else source,
-            "signals": row.signals or (),
-            "url": row.url if row.url and row.url.lower().startswith(("http://", "https://")) else None,
-            "cluster_id": clusters.get(row.cluster_id),
-            "gap_id": gaps.get(row.gap_id),
+        fields = _fields(row)
+        source, url = VerdictSource.INFERRED if fields["inferred"] else VerdictSource.GIVEN, fields["url"]
+        fields |= {
+            "time": utc(fields["time"]),
+            "verdict_source": None if fields["failed"] is None else source,
+            "signals": fields["signals"] or (),
+            "url": url if url and url.lower().startswith(("http://", "https://")) else None,
+            "cluster_id": clusters.get(row[-2]),
+            "gap_id": gaps.get(row[-1]),
         }
-        yield msgspec.convert(_fields(row) | shown, StoredOutcome)
+        yield msgspec.convert(fields, StoredOutcome)
 
 
 def numbered(connection: Connection, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:

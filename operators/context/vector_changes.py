@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import astuple
+
 from openworld.operators.context.state import DetectorState
 from openworld.operators.gaps.ledger.figures import Figures
 from openworld.operators.gaps.ledger.ledger import Ledger
@@ -85,16 +87,19 @@ class VectorChanges:
             )
 
     def _changed_space(self, vector_length: int) -> VectorSpace | None:
-        space = VectorSpace(
+        likeness, pipeline = self._ledger.window.likeness, self._state.pipeline
+        arrays = (each.tobytes() for each in astuple(likeness) if each is not None)
+        before, self._space = self._space, hash((vector_length, pipeline, *arrays))
+        if before == self._space:
+            return None
+        return VectorSpace(
             vector_length=vector_length,
-            pipeline=self._state.pipeline,
-            metric=snapshots.encode(self._ledger.window.likeness),
+            pipeline=pipeline,
+            metric=snapshots.encode(likeness),
             calibrated=self._config.novelty.similarity_threshold == "auto",
             exploration_bonus=self._config.response.exploration_bonus,
             exploration_seconds=self._config.response.exploration_decay_hours * HOUR,
         )
-        before, self._space = self._space, hash(space)
-        return None if before == self._space else space
 
 
 def _balls(topic: Topic | None, proven: bool) -> Iterator[Ball]:

@@ -14,7 +14,6 @@ from openworld.flows.store.statements import cursor
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB
-_PAGE_BYTES = 8_192  # larger pages take fewer system calls for a batch, and more bytes for a lone outcome
 
 
 class MemorySqlite(Database):
@@ -75,7 +74,6 @@ class Sqlite(Database):
             check_same_thread=False,  # the pool lends a connection to one thread at a time
         )
         if self._create:
-            connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")  # only a new file heeds this
             _use_write_ahead_log(connection)
         # A snapshot may cover a write as soon as it returns, so the write must outlast a power cut.
         connection.execute("PRAGMA synchronous = FULL")

@@ -74,6 +74,8 @@ class Updates:
         return baseline_of(census, gap, self._ledger.config), elsewhere(census, gap, own), rest[gap.source]
 
     def _changed_buckets(self, id_: str, rows: Rows, keys: list[int], source: VerdictSource) -> list[Bucket]:
+        if not (len(rows) or keys or self._buckets.get(id_)):  # most logs have verdicts of one source
+            return []
         window, step = self._ledger.window, bounds.step_of(self._ledger.config.gaps)
         rows = rows[np.isfinite(window.time[rows])]  # a sample has no place in a chart over time
         steps = np.floor(window.time[rows] / step)

@@ -1,19 +1,20 @@
 """Tell the store of the gaps and chart buckets that have changed, without working out every one again."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from openworld.operators.facts.fact import Fact
-from openworld.operators.gaps.ledger.counts import ByVerdict, Counts
+from openworld.operators.gaps.ledger.counts import ByVerdict
 from openworld.operators.gaps.ledger.figures import Figures, baseline_of
 from openworld.operators.gaps.ledger.ledger import Ledger
 from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.report.causes import Causes, elsewhere
 from openworld.operators.gaps.report.reporter import Reporter
 from openworld.operators.window import bounds
-from openworld.operators.window.verdicts import FAILURE
+from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import Rows
 from openworld.schemas.gap import Gap
 from openworld.schemas.signals import VerdictSource
@@ -33,7 +34,7 @@ class Updates:
     def __init__(self, ledger: Ledger, reporter: Reporter) -> None:
         self._ledger, self._reporter = ledger, reporter
         self._sent: dict[str, _Sent] = {}
-        self._buckets: dict[str, dict[Seconds, Counts]] = {}
+        self._buckets: dict[str, dict[Seconds, tuple[int, int]]] = {}
 
     def changed(self) -> tuple[list[Figures], list[Gap], list[Bucket]]:
         """Return the figures that were worked out again, and the views and buckets that differ."""
@@ -78,19 +79,20 @@ class Updates:
             return []
         window, step = self._ledger.window, bounds.step_of(self._ledger.config.gaps)
         rows = rows[np.isfinite(window.time[rows])]  # a sample has no place in a chart over time
-        steps = np.floor(window.time[rows] / step)
-        numbers = np.unique(steps)
-        starts, bucket = numbers * step, numbers.searchsorted(steps)
-        failures, totals = np.bincount(bucket, window.verdict[rows] == FAILURE[source]), np.bincount(bucket)
-        now = dict(
-            zip(starts.tolist(), map(Counts, failures.astype(int).tolist(), totals.tolist()), strict=True)
-        )
-        for key in keys:
-            for start, counts in self._ledger.state.thinned.counts.get(key, {}).items():
-                kept, thinned = now.get(start, Counts()), Counts.of(np.array(counts), window, source)
-                now[start] = Counts(kept.failures + thinned.failures, kept.total + thinned.total)
+        thinned = [self._ledger.state.thinned.counts.get(key, {}) for key in keys]
+        gone = np.array([each for steps in thinned for each in steps.values()], int).reshape(-1, len(Judged))
+        starts = np.concatenate([np.floor(window.time[rows] / step) * step, list(chain(*thinned))])
+        distinct = np.unique(starts)
+        bucket = distinct.searchsorted(starts)
+
+        def added(of_rows: np.ndarray, of_gone: np.ndarray) -> list[int]:
+            return list(np.bincount(bucket, np.concatenate([of_rows, of_gone])).astype(int).tolist())
+
+        failures = added(window.verdict[rows] == FAILURE[source], gone[:, FAILURE[source]])
+        totals = added(np.ones(len(rows)), gone @ window.rated(source))
+        now = dict(zip(distinct.tolist(), zip(failures, totals, strict=True), strict=True))
         before, self._buckets[id_] = self._buckets.get(id_, {}), now
-        emptied = {start: Counts() for start in before if start >= window.state.start}
+        emptied = {start: (0, 0) for start in before if start >= window.state.start}
         return [
             Bucket(id_, start, *each) for start, each in (emptied | now).items() if each != before.get(start)
         ]

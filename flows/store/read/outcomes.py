@@ -108,9 +108,9 @@ def _fields(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
 
 def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
     """Return the outcome in a row of `RECORDED`, with its last verdict."""
-    fields = {"context": {}} | _fields(row)
-    fields["origin"] = {"source": fields["source"], "position": fields["position"]}
-    outcome = msgspec.convert(fields, Outcome)
+    fields = _fields(row)
+    origin = {"source": fields["source"], "position": fields["position"]}
+    outcome = msgspec.convert({"context": {}, **fields, "origin": origin}, Outcome)
     return Recorded(outcome, fields["failed"], bool(fields["inferred"]), fields["direction"])
 
 

@@ -76,8 +76,8 @@ def read_and_embed(
     inputs = op.merge("inputs", commands, redacted, *posted)
     joined, unused = join("join", inputs, config, sources.ending, counts)
 
-    admitted, surplus = admit("admit", joined, models.pipelines, resync=config.store.lost_history == "accept")
-    return embedding(admitted, partial(embed_batch, models)), op.merge("unused", unused, surplus)
+    admitted = admit("admit", joined, models.pipelines, resync=config.store.lost_history == "accept")
+    return embedding(admitted, partial(embed_batch, models)), unused
 
 
 def build_flow(

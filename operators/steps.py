@@ -3,15 +3,15 @@
 The step ids below are part of the stored format: a renamed step resumes empty, with no warning.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from operator import call
-from typing import cast
-from uuid import uuid4
+from typing import TypeAlias, cast
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
@@ -21,17 +21,7 @@ from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import Detector
 from openworld.operators.context.idle import Awake, Slot
 from openworld.operators.context.state import DetectorState
-from openworld.operators.join.join import TICK_SECONDS, Join, JoinState
-from openworld.operators.join.routing import (
-    Arrival,
-    ForContext,
-    Joined,
-    Merger,
-    Ordered,
-    Ticketed,
-    by_context,
-    split,
-)
+from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
 from openworld.operators.migrations import upgrade
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import DistillerState
@@ -41,8 +31,9 @@ from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipelines
 from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
-from openworld.schemas.work import Embed, Work
+from openworld.schemas.work import Embed, Input, Work
 
+ForContext: TypeAlias = tuple[str, list[Input | Preview]]  # a list crosses processes faster than its items
 _UNKEYED = Resync("")  # a step's logic is not told its key
 
 
@@ -82,9 +73,14 @@ class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes
         return self._emit(rest)
 
     def _emit(self, joined: Iterable[Joined]) -> tuple[Iterable[ForContext | Reject], bool]:
-        items = by_context(joined)
+        contexts, rejects = defaultdict[str, list[Input | Preview]](list), []
+        for item in joined:
+            if isinstance(item, Reject):
+                rejects.append(item)
+            else:
+                contexts[item.context_hash].append(item)
         self._report(self._join.counts())
-        return items, self.RETAIN
+        return [*contexts.items(), *rejects], self.RETAIN
 
     def notify_at(self) -> datetime | None:
         if not (self._ending.follow and self._join.has_traces):
@@ -97,24 +93,23 @@ class _JoinLogic(op.StatefulBatchLogic[list[Arrival], ForContext | Reject, bytes
         return self._join.snapshot()
 
 
-class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes]):
+class _AdmitLogic(op.StatefulBatchLogic[list[Input | Preview], Work, bytes]):
     def __init__(self, snapshot: bytes | None, pipelines: Pipelines, resync: bool) -> None:
         self._admission = Admission() if snapshot is None else snapshots.decode(snapshot, Admission)
-        self._merger = Merger()
         self._pipelines = pipelines
         self._owed = [_UNKEYED] if snapshot and (resync or self._admission.is_outdated(pipelines)) else []
 
-    def on_batch(self, values: list[Ticketed | Ordered]) -> tuple[Iterable[Work | Reject], bool]:
-        items, self._owed = [*self._owed, *self._merger.take(values)], []
-        admission, taken = self._admission, list[Work | Reject]()
+    def on_batch(self, values: list[list[Input | Preview]]) -> tuple[Iterable[Work], bool]:
+        items, self._owed = [*self._owed, *chain.from_iterable(values)], []
+        admission, taken = self._admission, list[Work]()
         for item in items:
             if isinstance(item, Preview):
                 admission.preview(item.outcome)
             else:
-                taken.append(item if isinstance(item, Reject) else admission.admit(item, self._pipelines))
-        return taken, self.RETAIN if admission.turns or admission.previewed or self._merger else self.DISCARD
+                taken.append(admission.admit(item, self._pipelines))
+        return taken, self.RETAIN if admission.turns or admission.previewed else self.DISCARD
 
-    def on_notify(self) -> tuple[Iterable[Work | Reject], bool]:
+    def on_notify(self) -> tuple[Iterable[Work], bool]:
         return self.on_batch([])
 
     on_eof = on_notify
@@ -123,7 +118,6 @@ class _AdmitLogic(op.StatefulBatchLogic[Ticketed | Ordered, Work | Reject, bytes
         return datetime.now(UTC) if self._owed else None
 
     def snapshot(self) -> bytes:
-        assert not self._merger
         return snapshots.encode(self._admission)
 
 
@@ -172,23 +166,19 @@ def _checked(saved: bytes | None, kind: type) -> bytes | None:
 def join(
     step_id: str, up: Stream[Arrival], config: Config, ending: Ending, report: Callable[[JoinCounts], None]
 ) -> tuple[Stream[ForContext], Stream[Reject]]:
-    """Make outcomes of spans and give them their scores. Whole outcomes go round it, to their contexts."""
-    tickets = count(uuid4().int >> 66)  # no two processes may give the same. They affect no result
-    parts = op.flat_map_batch(f"{step_id}_split", up, lambda batch: [split(batch, tickets, config.failure)])
-    keyed = op.map(f"{step_id}_key", parts, lambda part: ("all", part.to_join))
+    """Make outcomes of spans and give them their scores."""
+    keyed = op.flat_map_batch(f"{step_id}_key", up, lambda batch: [("all", batch)])
     joined = op.stateful_batch(
         step_id, keyed, lambda saved: _JoinLogic(Join(config, _checked(saved, JoinState)), ending, report)
     )
     items = op.key_rm(f"{step_id}_unkey", joined)
     rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
-    whole = op.flat_map(f"{step_id}_whole", parts, lambda part: part.to_contexts)
-    both = op.merge(f"{step_id}_both", whole, cast(Stream[ForContext], rejected.falses))
-    return both, cast(Stream[Reject], rejected.trues)
+    return cast(Stream[ForContext], rejected.falses), cast(Stream[Reject], rejected.trues)
 
 
 def admit(
     step_id: str, keyed: Stream[ForContext], pipelines: Pipelines, *, resync: bool = False
-) -> tuple[Stream[Work], Stream[Reject]]:
+) -> Stream[Work]:
     """Give each item its turn in its context, in the join's order, and each outcome its gist.
 
     With `resync`, each context that resumes is told to write itself to the store, which may not know of it.
@@ -197,16 +187,12 @@ def admit(
     admitted = op.stateful_batch(
         step_id, keyed, lambda saved: _AdmitLogic(_checked(saved, Admission), pipelines, resync)
     )
-    items = op.map(f"{step_id}_unkey", admitted, _unkeyed)
-    rejected = op.branch(f"{step_id}_rejected", items, lambda item: isinstance(item, Reject))
-    return cast(Stream[Work], rejected.falses), cast(Stream[Reject], rejected.trues)
+    return op.map(f"{step_id}_unkey", admitted, _unkeyed)
 
 
-def _unkeyed(keyed: tuple[str, Work | Reject]) -> Work | Reject:
-    context_hash, item = keyed
-    return (
-        replace(item, item=Resync(context_hash)) if isinstance(item, Work) and item.item is _UNKEYED else item
-    )
+def _unkeyed(keyed: tuple[str, Work]) -> Work:
+    context_hash, work = keyed
+    return replace(work, item=Resync(context_hash)) if work.item is _UNKEYED else work
 
 
 def detect(

@@ -4,10 +4,10 @@ import json
 
 from msgspec import Struct
 
-from openworld.operators.join.routing import Stub
 from openworld.operators.state.seen import digest
 from openworld.operators.text.words import shorten
 from openworld.schemas.gap import MIN_SESSIONS
+from openworld.schemas.outcome import Outcome
 
 # Each pair is for the end of a run, and for its middle, where more input may still show that all is well.
 _MANY_CONTEXTS = 30, 1_000
@@ -30,11 +30,13 @@ class ContextsState(Struct):
 class Contexts:
     def __init__(self, state: ContextsState, limit: int) -> None:
         self.state, self._limit, self._records_before = state, limit, state.records
-        self._narrow: dict[str, Stub] = {}  # an outcome of each of this run's contexts with too few sessions
+        self._narrow: dict[
+            str, Outcome
+        ] = {}  # an outcome of each of this run's contexts with too few sessions
         self._warnings: dict[str, str] = {}  # a run gives one of each kind
         self._given = 0
 
-    def refusal(self, outcome: Stub) -> str | None:
+    def refusal(self, outcome: Outcome) -> str | None:
         """Count an outcome, or return why its context cannot be added."""
         state = self.state
         if is_new := outcome.context_hash not in state.sessions:
@@ -65,7 +67,7 @@ class Contexts:
         new, self._given = tuple(self._warnings.values())[self._given :], len(self._warnings)
         return new
 
-    def _count_session(self, outcome: Stub, sessions: _Sessions) -> None:
+    def _count_session(self, outcome: Outcome, sessions: _Sessions) -> None:
         sessions.records += 1
         if (session := digest(outcome.session_id or outcome.id)) not in sessions.digests:
             sessions.digests.append(session)
@@ -75,7 +77,7 @@ class Contexts:
             self._narrow[outcome.context_hash] = outcome
             self._review_sessions(outcome, running=True)
 
-    def _review_sessions(self, outcome: Stub, *, running: bool) -> None:
+    def _review_sessions(self, outcome: Outcome, *, running: bool) -> None:
         sessions = self.state.sessions[outcome.context_hash]
         if sessions and sessions.records >= _MANY_RECORDS[running] and "sessions" not in self._warnings:
             where = f" of the context {_quoted(outcome.context)}" if outcome.context else ""

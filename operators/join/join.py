@@ -1,6 +1,6 @@
 """The step before `admit`: spans become one outcome per trace, and scores find their outcomes.
 
-Spans, scores and the stubs of whole outcomes pass through one state, in the order that they were read.
+Spans, scores and whole outcomes pass through one state, in the order that they were read.
 A key per id would let the engine regroup each batch, and the order would then depend on the batching.
 Traces leave in the order of their last spans, whether a bound, a quiet spell or the input's end lets them go.
 """
@@ -9,25 +9,40 @@ from collections import ChainMap, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from operator import attrgetter, sub
+from typing import TypeAlias
 
 from cachetools import FIFOCache
-from msgspec import Struct, field, json
+from msgspec import Struct, field, json, to_builtins
 from msgspec.structs import replace
 
 from openworld.operators.join import sessions
 from openworld.operators.join.contexts import Contexts, ContextsState
 from openworld.operators.join.forgotten import ForgottenUsers
 from openworld.operators.join.memory import Memory, WaitingScores
-from openworld.operators.join.routing import Arrival, Joined, Ruling, Stub, ruled, run_of, said_in, stub_of
 from openworld.operators.join.trace import Trace
 from openworld.operators.signals.run import as_configured
 from openworld.operators.state import snapshots
 from openworld.operators.state.users import User
 from openworld.schemas.base import derive_id
-from openworld.schemas.commands import ForgetUser
+from openworld.schemas.commands import Command, ForgetUser
 from openworld.schemas.config import Config
-from openworld.schemas.outcome import Origin, Outcome, Reject
-from openworld.schemas.records import FilesEnd, JoinCounts, LateScore, Rescore, SampleEnd, Span
+from openworld.schemas.outcome import Origin, Outcome, Reject, refusal
+from openworld.schemas.records import (
+    FilesEnd,
+    FromFiles,
+    JoinCounts,
+    LateScore,
+    NextTurn,
+    Preview,
+    Rescore,
+    SampleEnd,
+    Span,
+)
+from openworld.schemas.update import Resync
+from openworld.schemas.work import Input
+
+Arrival: TypeAlias = FromFiles | Command | Resync
+Joined: TypeAlias = Input | Preview | Reject
 
 TICK_SECONDS = 0.5
 # Multiples of `traces.quiet_seconds`. The SDKs send logs and spans apart, each every 5 seconds.
@@ -81,13 +96,11 @@ class Join:
     def take(self, records: Iterable[Arrival]) -> Iterator[Joined]:
         for record in records:
             match record:
-                case Stub():
-                    yield from self._rule(record, [])
+                case Outcome():  # a dialogue holds its own feedback
+                    outcome = as_configured(record, self._config.failure)
+                    yield from self._pass(outcome, [], None if outcome.dialogue else outcome.text)
                 case Span():
                     yield from self._take_span(record)
-                case Outcome():
-                    outcome = as_configured(record, self._config.failure)
-                    yield from self._pass(outcome, [], said_in(outcome), run_of(outcome))
                 case LateScore():
                     is_new = self._memory.add_score(record)
                     self._scores, self._repeats = self._scores + is_new, self._repeats + (not is_new)
@@ -199,9 +212,7 @@ class Join:
             outcome, said = found
             trace.context = outcome.context
             scores = trace.scores + self._waiting.claim(outcome.id, outcome.context_hash)
-            for response_id in sorted(
-                {span.response_id for span in trace.spans.values() if span.response_id}
-            ):
+            for response_id in trace.response_ids:
                 self._memory.remember_response(response_id, outcome.id)
                 scores += self._waiting.claim(response_id)
             yield from self._take_trace(as_configured(outcome, self._config.failure), scores, said)
@@ -218,7 +229,7 @@ class Join:
         memory, session = self._memory, (outcome.context_hash, outcome.session_id)
         last, is_new = memory.last_run(*session), not memory.has(outcome.id, outcome.context_hash)
         if not (is_new and said and sessions.is_only_feedback(outcome, said, last, scored=bool(scores))):
-            yield from self._pass(outcome, scores, said, sessions.summarise(outcome, said))
+            yield from self._pass(outcome, scores, said, is_trace=True)
             return
         memory.remember(outcome.id, outcome.context_hash, judged=True)
         if last:
@@ -229,36 +240,35 @@ class Join:
                 yield from self._place(replace(score, outcome_id=last.outcome_id))
 
     def _pass(
-        self, outcome: Outcome, scores: list[LateScore], said: str | None, run: sessions.NewRun | None
+        self, outcome: Outcome, scores: list[LateScore], said: str | None, *, is_trace: bool = False
     ) -> list[Joined]:
-        """Make and apply the ruling for an outcome that the join holds whole."""
-        ruling, *rejects = self._rule(stub_of(outcome, 0, self._config.failure, run), scores)
-        return [*ruled(outcome, said, ruling), *rejects]
-
-    def _rule(self, stub: Stub, scores: list[LateScore]) -> tuple[Ruling] | tuple[Ruling, Reject]:
-        memory, id_, context_hash = self._memory, stub.id, stub.context_hash
-        ruling, scores = Ruling(stub.ticket, context_hash), scores + self._waiting.claim(id_, context_hash)
-        if self._forgotten.blocks(stub.user_id, stub.time):
-            ruling.barred = True
+        """Return the outcome with its scores' verdict, after what it says of its session's last run."""
+        memory, id_, context_hash = self._memory, outcome.id, outcome.context_hash
+        scores, turns = scores + self._waiting.claim(id_, context_hash), list[NextTurn]()
+        if self._forgotten.blocks(outcome.user_id, outcome.time):
             memory.remember(id_, context_hash, judged=True)
-            cause = "its user was forgotten after this outcome's time"
-            return ruling, _reject(Origin(stub.source, stub.position), cause)
-        ruling.refusal = self.contexts.refusal(stub)
-        if ruling.refusal:
-            return (ruling,)
-        if not stub.timed:
+            return [_reject(outcome.origin, "its user was forgotten after this outcome's time")]
+        if cause := self.contexts.refusal(outcome):
+            fields = to_builtins(outcome) | {"embedding": outcome.ready_vector.tolist() or None}
+            return [refusal(outcome.origin, id_, cause, fields)]
+        if not outcome.timed:
             self._sampled.add(context_hash)
-        reuses_id = memory.note_request(id_, context_hash, stub.request, anew=not stub.replaces)
-        if stub.run and (reuses_id or not memory.has(id_, context_hash)):
-            ruling.follows, ruling.last = True, memory.last_run(context_hash, stub.session_id)
-            memory.remember_run(context_hash, stub.session_id, stub.run.after(ruling.last))
-        if stub.replaces:
-            ruling.verdict = memory.verdict(stub.replaces, context_hash)
+        reuses_id = memory.note_request(outcome)
+        may_follow = is_trace or (outcome.session_id and outcome.signals is not None)
+        if may_follow and (reuses_id or not memory.has(id_, context_hash)):
+            last = memory.last_run(context_hash, outcome.session_id)
+            turns, outcome, last = sessions.follow(outcome, said, last)
+            memory.remember_run(context_hash, outcome.session_id, last)
+        verdict = memory.verdict(outcome.replaces, context_hash) if outcome.replaces else None
         for score in scores:
-            ruling.verdict = memory.judge(score, id_, context_hash)
-        judged = (ruling.verdict != (None, None) or stub.erred) if ruling.verdict else stub.judged
+            verdict = memory.judge(score, id_, context_hash)
+        if verdict:
+            outcome = replace(outcome, success=verdict[0], outcome=verdict[1])
+        # An assumed success is no verdict: a late span's error may overturn it.
+        assumed = outcome.success and self._config.failure.assume_success and not verdict
+        judged = (outcome.success is not None and not assumed) or bool(outcome.outcome or outcome.error)
         memory.remember(id_, context_hash, judged=judged)
-        return (ruling,)
+        return [*turns, outcome]
 
     def _place(self, score: LateScore) -> Iterator[Joined]:
         memory, waiting = self._memory, self._waiting

@@ -4,12 +4,13 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
+from zlib import crc32
 
 from msgspec import Struct, field
 
 from openworld.operators.join.sessions import LastRun
 from openworld.operators.state import seen
-from openworld.schemas.outcome import Score
+from openworld.schemas.outcome import Outcome, Score
 from openworld.schemas.records import LateScore
 
 Verdict: TypeAlias = tuple[bool | None, Score | None]
@@ -74,10 +75,11 @@ class Memory(Struct):
         key = digest(context_hash + (session_id or ""))
         return self.young.sessions.get(key) or self.old.sessions.get(key)
 
-    def note_request(self, outcome_id: str, context_hash: str, request: int, *, anew: bool) -> bool:
+    def note_request(self, outcome: Outcome) -> bool:
         """Return whether the id has passed to another outcome, which its earlier scores do not judge."""
-        last = self._request(key := digest(context_hash + outcome_id))
-        is_reused = anew and last is not None and last // 2 != request
+        request = crc32(f"{outcome.release} {outcome.text}".encode(errors="replace"))
+        last = self._request(key := digest(outcome.context_hash + outcome.id))
+        is_reused = not outcome.replaces and last is not None and last // 2 != request
         self.young.requests[key] = 2 * request + (is_reused or (last or 0) % 2)
         for generation in (self.young, self.old) if is_reused else ():
             generation.verdicts.pop(key, None)

@@ -27,34 +27,6 @@ class LastRun(Struct, array_like=True):
     questioned: bool  # its answer asks about the request
     corrected: str | None  # the earlier outcome that it is a revision of
 
-    @property
-    def first_try(self) -> str:
-        return self.corrected or self.outcome_id
-
-
-class NewRun(Struct, gc=False):
-    """All that it takes to keep track of a session, whichever run came before."""
-
-    as_last: LastRun
-    redirects: tuple[bool, bool] | None  # by whether the last answer was a question. None with no new turn
-
-    def after(self, last: LastRun | None) -> LastRun:
-        """Return the session's latest run, now that this one has come."""
-        if last is None or self.as_last.time < last.time:
-            return last or self.as_last
-        if self.redirects is None:
-            return replace(self.as_last, corrected=last.corrected)
-        return replace(self.as_last, corrected=last.first_try if self.redirects[last.questioned] else None)
-
-
-def summarise(outcome: Outcome, said: str | None) -> NewRun:
-    """`said` is the person's new turn, if the run began with one."""
-    answer, is_read = outcome.response or "", outcome.signals is not None
-    request = _request(said) if said and answer else None
-    offered, questioned = offers_human(answer), people.wants_detail(answer)
-    redirects = (_redirects(outcome, said, False), _redirects(outcome, said, True)) if said else None
-    return NewRun(LastRun(outcome.id, outcome.time, is_read, request, offered, questioned, None), redirects)
-
 
 def is_only_feedback(trace: Outcome, said: str, last: LastRun | None, *, scored: bool) -> bool:
     """Tell whether a trace only thanks or complains, and so is no request."""
@@ -75,22 +47,27 @@ def feedback(outcome: Outcome, said: str, last: LastRun) -> Iterator[NextTurn]:
         yield NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True))
 
 
-def link_turn(outcome: Outcome, said: str, last: LastRun | None) -> tuple[list[NextTurn], Outcome]:
-    """Return what the person's turn says of the run before, and the outcome with any correction."""
-    if last is None:  # if the prompt holds an earlier request, the turn is about that
-        complains = said != outcome.text and outcome.signals is not None and people.is_frustrated(said)
-        return [], frustrated(outcome) if complains else outcome
-    if outcome.time < last.time:
-        return [], outcome
-    turns = list(feedback(outcome, said, last))
-    if _redirects(outcome, said, last.questioned):
+def follow(
+    outcome: Outcome, said: str | None, last: LastRun | None
+) -> tuple[list[NextTurn], Outcome, LastRun]:
+    """Return what a new run says of earlier ones, the run with any correction, and the session's latest.
+
+    `said` is the person's new turn, if the run began with one.
+    """
+    if last and outcome.time < last.time:
+        return [], outcome, last
+    turns, is_read = list(feedback(outcome, said, last)) if said and last else [], outcome.signals is not None
+    corrected = last.corrected if last and not said else None
+    if said and last and not outcome.correction and people.redirects(said, questioned=last.questioned):
+        corrected = last.corrected or last.outcome_id
         outcome = replace(outcome, correction=Correction(said, outcome.response))
-        turns.append(NextTurn(outcome.context_hash, last.first_try, correction=outcome.correction))
-    return turns, outcome
-
-
-def _redirects(outcome: Outcome, said: str, questioned: bool) -> bool:
-    return not outcome.correction and people.redirects(said, questioned=questioned)
+        turns.append(NextTurn(outcome.context_hash, corrected, correction=outcome.correction))
+    elif said and not last and said != outcome.text and is_read and people.is_frustrated(said):
+        outcome = frustrated(outcome)  # its prompt holds an earlier request, which the turn is about
+    answer = outcome.response or ""
+    request = _request(said) if said and answer else None
+    offered, questioned = offers_human(answer), people.wants_detail(answer)
+    return turns, outcome, LastRun(outcome.id, outcome.time, is_read, request, offered, questioned, corrected)
 
 
 def _request(said: str) -> int | None:

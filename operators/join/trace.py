@@ -68,6 +68,10 @@ class Trace(Struct, omit_defaults=True):
     def users(self) -> set[str]:
         return {span.user_id for span in self.spans.values() if span.user_id}
 
+    @property
+    def response_ids(self) -> list[str]:
+        return sorted({span.response_id for span in self.spans.values() if span.response_id})
+
     def add(self, span: Span) -> None:
         """Each model call repeats the request. Only a sibling drops it: others may be under a guardrail."""
         self.spans[span.span_id] = span

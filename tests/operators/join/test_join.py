@@ -231,7 +231,7 @@ def run(records, ending, recovery=None, batch_size=1):
     flow, results = Dataflow("test"), []
     source = op.input("records", flow, MemorySource(records, batch_size))
     joined, _ = steps.join("join", source, Config(), ending, lambda _: None)
-    op.output("results", steps.admit("admit", joined, NO_PIPELINES)[0], MemorySink(results))
+    op.output("results", steps.admit("admit", joined, NO_PIPELINES), MemorySink(results))
     run_main(flow, epoch_interval=timedelta(seconds=5), recovery_config=recovery and RecoveryConfig(recovery))
     return [each.item.id for each in results]
 

@@ -29,7 +29,7 @@ class OpenFrame(Value, frozen=True, array_like=True):
     outcome_id: str | None = None  # of the outcome that it gave, which its next one replaces
 
 
-class Place(msgspec.Struct, kw_only=True, array_like=True):
+class Place(msgspec.Struct, kw_only=True, array_like=True, forbid_unknown_fields=True):
     """How far a file's frames have been read."""
 
     through: int = 0  # the position of the last whole frame
@@ -45,7 +45,7 @@ class Place(msgspec.Struct, kw_only=True, array_like=True):
         return msgspec.structs.replace(self, open_frames=dict(self.open_frames))
 
 
-class Unread(msgspec.Struct, kw_only=True, array_like=True, eq=False):
+class Unread(msgspec.Struct, kw_only=True, array_like=True, eq=False, forbid_unknown_fields=True):
     """The records from `start` to a bookmark, while a merge gives them in another order than the file's."""
 
     start: Place = msgspec.field(default_factory=Place)

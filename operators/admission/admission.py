@@ -16,7 +16,7 @@ from openworld.schemas.work import Input, Work
 LANGUAGE_PREVIEWS = 256  # the first of a sample's previews, which are a fair draw from all its requests
 
 
-class Admission(Struct):
+class Admission(Struct, forbid_unknown_fields=True):
     turns: int = 0
     has_text: bool = False
     boilerplate: Boilerplate = field(default_factory=Boilerplate)

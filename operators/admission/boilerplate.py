@@ -22,7 +22,7 @@ MAX_REQUESTS = 1_000
 HEAD, TAIL = 24_000, 6_000  # characters read of a longer text, which bounds the work per outcome
 
 
-class Boilerplate(Struct):
+class Boilerplate(Struct, forbid_unknown_fields=True):
     counts: dict[int, int] = field(default_factory=dict)  # shingle: distinct requests that held it
     requests: Seen = field(default_factory=Seen)
 

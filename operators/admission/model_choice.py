@@ -14,7 +14,7 @@ FOREIGN_REQUESTS = 5
 REMEMBERED = 2_000  # requests, after which the counts are halved. More is slower to follow a change
 
 
-class ModelChoice(Struct):
+class ModelChoice(Struct, forbid_unknown_fields=True):
     pipeline: Pipeline | None = None  # of the context's vectors
     multilingual: bool = False  # never reset, since a change of model takes time
     ready: int = 0  # outcomes that brought their own vectors

@@ -15,7 +15,7 @@ _SHARED = 3  # requests under one id, from which it counts as shared. It must fi
 _MASK = (1 << 30) - 1
 
 
-class Repeats(Struct):
+class Repeats(Struct, forbid_unknown_fields=True):
     """Two generations of digests, of which the older is dropped whole.
 
     An id's entry packs its first request (30 bits), that one's time (30 bits) and how many requests it has

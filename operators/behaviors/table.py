@@ -16,7 +16,7 @@ _CELL = struct.Struct("<If")  # the same, for writing one at a time
 NAMED = 3  # rows that must share a measure for its name to be kept. A rule needs at least as many
 
 
-class TableState(Struct):
+class TableState(Struct, forbid_unknown_fields=True):
     rows: list[bytes] = []  # of cells
     names: dict[int, Measure] = {}
 

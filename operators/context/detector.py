@@ -1,14 +1,14 @@
 """One context's detection: it takes items in turn, and reports what they changed."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import count, islice, takewhile
 
 import msgspec
 
 from openworld.operators.context import rejects
 from openworld.operators.context.commands import carry_out
 from openworld.operators.context.observer import Observer
-from openworld.operators.context.reembedding import held_texts, move_gaps, move_novelty
+from openworld.operators.context.reembedding import move_gaps, move_novelty
 from openworld.operators.context.sharing import Exchange
 from openworld.operators.context.state import DetectorState
 from openworld.operators.context.vector_changes import VectorChanges
@@ -23,7 +23,7 @@ from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.patterns.collection import Surroundings
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
-from openworld.operators.state.ordering import Turns
+from openworld.operators.state.snapshots import DamagedSnapshotError
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import NO_BLOCK, Batched, Block
 from openworld.operators.vectors.space import Space
@@ -55,7 +55,7 @@ class Detector:
         self._config = config
         self._known = known
         self._journal = Journal(state.context_hash, state.timeline)
-        self._turns = Turns(state.turn)
+        self._early: dict[int, Work] = {}  # by turn, since workers embed items out of order
         self._coarse: Batched[bytes] = Batched(coarse_rows)
         self._assemble()
 
@@ -76,7 +76,8 @@ class Detector:
     def take(self, batch: Iterable[Work]) -> Update | None:
         """Process, in turn, the items that are due, and return what they changed."""
         state, base = self._state, self._state.turn
-        due = iter(self._turns.due(batch))
+        self._early.update((work.turn, work) for work in batch)
+        due = map(self._early.pop, takewhile(self._early.__contains__, count(base + 1)))
         while works := list(islice(due, _BLOCK)):
             self._look_ahead(Block([work.vector for work in works if work.vector is not None]))
             for work in works:
@@ -86,13 +87,14 @@ class Detector:
 
     @property
     def is_waiting(self) -> bool:
-        return self._turns.is_waiting
+        return bool(self._early)
 
     def assume_store_in_step(self) -> None:
         self._update(self._state.turn)  # each part notes what it has sent, and this is not sent again
 
     def snapshot(self) -> bytes:
-        self._turns.end_epoch()
+        if self._early:  # every item has had its turn by now, unless the steps resumed from different points
+            raise DamagedSnapshotError("a snapshot of a context is missing, or older than its others")
         self._window.save()
         return snapshots.encode(self._state)
 
@@ -130,7 +132,7 @@ class Detector:
         state.pipeline = work.pipeline
         space = None
         if work.embed_again and state.vector_length:
-            space = Space(work, self._embed, held_texts(self._window, state.novelty))
+            space = Space(work, self._embed)
             move_novelty(state.novelty, space)
             state.exchange.reports = move_gaps(
                 self._gaps.ledger, state.exchange.reports, space, self._novelty.radius

@@ -33,7 +33,7 @@ class Slot:
     def wake(self, context_hash: str, build: Callable[[DetectorState], Detector]) -> Detector:
         if self.detector is None:
             saved, self._snapshot = self._snapshot, None
-            state = snapshots.decode(saved, DetectorState, own=self.rests > 0) if saved else None
+            state = snapshots.decode(saved, DetectorState) if saved else None
             self.detector = build(state or DetectorState(context_hash))
             if self.rests:
                 self.detector.assume_store_in_step()

@@ -3,8 +3,6 @@
 No outcome changes its gap or its cluster, and no status changes, so nothing is announced.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -21,14 +19,6 @@ from openworld.operators.vectors.table import VectorTable
 from openworld.operators.window.window import Mask, Rows, Window
 from openworld.schemas.knowledge import Report
 from openworld.schemas.vector import Matrix
-
-
-def held_texts(window: Window, novelty: NoveltyState) -> Iterator[str]:
-    clusters = [*novelty.clusterer.clusters.values(), *(mark.cluster for mark in novelty.marks.values())]
-    yield from (member.text for member in window.state.members)
-    yield from (member.text for member in novelty.clusterer.outliers.values())
-    yield from (member.text for cluster in clusters for member in cluster.members)
-    yield from (each.example for each in novelty.fingerprints.prints.values())
 
 
 def move_novelty(state: NoveltyState, space: Space) -> None:

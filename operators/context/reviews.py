@@ -13,7 +13,7 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Group, Membership, Revised
 
 
-class Review(Struct, array_like=True):
+class Review(Struct, array_like=True, forbid_unknown_fields=True):
     success: bool
     own: Verdict  # as the outcome's record, its scores and its run have it
 
@@ -25,7 +25,7 @@ class Review(Struct, array_like=True):
         return Verdict(True, given or (Signal.TASK_FAILED,))
 
 
-class Reviews(Struct):
+class Reviews(Struct, forbid_unknown_fields=True):
     by_number: dict[int, Review] = field(default_factory=dict)  # oldest first
 
     def without(self, member: Member) -> Member:

@@ -12,7 +12,7 @@ from openworld.schemas.knowledge import Entry, HeardReport, Knowledge, OwnPreced
 from openworld.schemas.time import Seconds
 
 
-class ExchangeState(Struct):
+class ExchangeState(Struct, forbid_unknown_fields=True):
     reports: dict[str, Report] = field(default_factory=dict)  # of the other origins
     tombstones: dict[int, Seconds] = field(default_factory=dict)
     idle_turns: int = 0  # that changed nothing in this deployment's own report

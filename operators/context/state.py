@@ -18,13 +18,13 @@ from openworld.schemas.outcome import Origin
 from openworld.schemas.pipeline import Pipeline
 
 
-class Totals(Struct):
+class Totals(Struct, forbid_unknown_fields=True):
     outcomes: int = 0
     known: int = 0
     late: int = 0
 
 
-class DetectorState(Struct):
+class DetectorState(Struct, forbid_unknown_fields=True):
     context_hash: str
     context: dict[str, str] = field(default_factory=dict)
     turn: int = 0  # of the last item taken. It is also the revision that the store rewinds to

@@ -29,14 +29,14 @@ _SUBJECT = re.compile(
 )
 
 
-class Template(Struct, array_like=True):
+class Template(Struct, array_like=True, forbid_unknown_fields=True):
     text: str
     user: int | None  # a digest of the user whose error it quotes
     uses: int = 0
     varied: list[int] = field(default_factory=list)  # offsets at which another template differed
 
 
-class ErrorTemplates(Struct):
+class ErrorTemplates(Struct, forbid_unknown_fields=True):
     """A family is the templates that share their codes, exception types and words that carry meaning."""
 
     families: dict[int, list[Template]] = field(default_factory=dict)

@@ -16,12 +16,12 @@ _MANY_RECORDS = 20, 200  # of a context with too few sessions
 _NAME_LENGTH = 80
 
 
-class _Sessions(Struct, array_like=True):
+class _Sessions(Struct, array_like=True, forbid_unknown_fields=True):
     records: int = 0
     digests: list[int] = []
 
 
-class ContextsState(Struct):
+class ContextsState(Struct, forbid_unknown_fields=True):
     records: int = 0
     sessions: dict[str, _Sessions | None] = {}  # by context. None once it has enough
     values: dict[str, set[int]] = {}  # the digests of each key's values

@@ -54,7 +54,7 @@ def users_named(record: str) -> set[str]:
     return {value for value in values if value and not _SHORT_NUMBER.fullmatch(value)}
 
 
-class ForgottenUsers(Struct):
+class ForgottenUsers(Struct, forbid_unknown_fields=True):
     until: dict[int, Seconds] = {}  # by digest of the user's id
 
     def add(self, command: ForgetUser) -> None:

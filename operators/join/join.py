@@ -50,7 +50,7 @@ _WAIT_FOR_LOGS, _WAIT_FOR_REQUEST = 4, 20
 _FINISHED_SPANS = 10_000  # with a root, and as many without. They are in every snapshot, at about 1 KB each
 
 
-class JoinState(Struct):
+class JoinState(Struct, forbid_unknown_fields=True):
     traces: dict[str, Trace] = {}  # by their last spans, oldest first
     scores: list[LateScore] = []
     memory: Memory = field(default_factory=Memory)

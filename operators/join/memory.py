@@ -18,7 +18,7 @@ _OBJECTIONS = 32  # names of failing scores kept per outcome
 digest = lru_cache(maxsize=16)(seen.digest)  # a trace's id is looked up several times in a row
 
 
-class _Generation(Struct):
+class _Generation(Struct, forbid_unknown_fields=True):
     contexts: list[str] = []
     numbers: dict[str, int] = {}  # each context's place in `contexts`
     outcomes: dict[int, int] = {}  # by id: twice its context's number, plus 1 if it has a verdict or an error
@@ -32,7 +32,7 @@ class _Generation(Struct):
     verdicts: dict[int, Verdict] = {}  # that scores gave
 
 
-class Memory(Struct):
+class Memory(Struct, forbid_unknown_fields=True):
     """Two generations, of which the older is dropped whole: no entry needs an age or a place in a queue."""
 
     young: _Generation = field(default_factory=_Generation)

@@ -16,7 +16,7 @@ from openworld.schemas.time import HOUR, Seconds
 _PAUSE = 12 * HOUR  # after which the same request is a habit, and no second try
 
 
-class LastRun(Struct, array_like=True):
+class LastRun(Struct, array_like=True, forbid_unknown_fields=True):
     """A session's latest run, with none of its text."""
 
     outcome_id: str

@@ -35,7 +35,7 @@ _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
 _IDLE_SECONDS = 120  # from one model call to the next: a person's pause, and no longer a program's
 
 
-class Trace(Struct, omit_defaults=True):
+class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
     spans: dict[str, Span] = {}
     scores: list[LateScore] = []
     asked: str | None = None  # the id of the span that the request is taken from

@@ -33,7 +33,7 @@ BLOCK = 32  # the most verdicts that are learned at once. More is quicker, and t
 _IDENTITY = np.eye(3)
 
 
-class _Lesson(Struct, array_like=True):
+class _Lesson(Struct, array_like=True, forbid_unknown_fields=True):
     vector: np.ndarray
     failed: bool | None
     instead_of: bool | None  # the verdict that was learned for this outcome before, which is taken back
@@ -44,7 +44,7 @@ class _Lesson(Struct, array_like=True):
         return (predicted if self.failed is None else self.failed) - before
 
 
-class RiskModel(Struct):
+class RiskModel(Struct, forbid_unknown_fields=True):
     count: int = 0  # of the outcomes in the centre
     centre: np.ndarray | None = None
     weights: np.ndarray | None = None  # two rows: the latest, and their average

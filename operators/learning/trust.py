@@ -14,7 +14,7 @@ from openworld.schemas.signals import RunSignal
 MIN_VERDICTS = 10  # on runs that show the signal
 
 
-class Trust(Struct):
+class Trust(Struct, forbid_unknown_fields=True):
     contradicted: tuple[RunSignal, ...] = ()  # these fail no run
 
     def learn(self, member: Member, window: Window) -> set[RunSignal]:

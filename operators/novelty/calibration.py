@@ -31,7 +31,7 @@ MAX_INTERVAL = 8_192  # vectors between fits, each of which compares its sample 
 COPY = 0.02  # nearer than this is the same request again, which says nothing about paraphrases
 
 
-class Calibration(Struct):
+class Calibration(Struct, forbid_unknown_fields=True):
     radius: float = PRIOR  # cosine distance
     prior: float = PRIOR
     fitted: bool = False

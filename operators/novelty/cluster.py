@@ -13,7 +13,7 @@ from openworld.schemas.vector import Matrix, Vector, unit
 SETBACK = 2
 
 
-class NovelCluster(Struct):
+class NovelCluster(Struct, forbid_unknown_fields=True):
     key: int  # lower is older
     id: str
     total: np.ndarray  # the sum of all its members' vectors

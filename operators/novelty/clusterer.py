@@ -28,7 +28,7 @@ from openworld.schemas.vector import Matrix, Vector
 MAX_ALIASES = 1_000  # merged ids that a queued command can still name. The store resolves them all
 
 
-class ClustererState(Struct):
+class ClustererState(Struct, forbid_unknown_fields=True):
     clusters: dict[int, NovelCluster] = field(default_factory=dict)
     outliers: dict[int, Member] = field(default_factory=dict)
     points: VectorTable = field(default_factory=VectorTable)  # outliers and kept members, by number

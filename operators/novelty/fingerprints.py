@@ -27,7 +27,7 @@ IMPORTED = -(2**48)
 INDEXED_AT = (32, 1_024)
 
 
-class _Fingerprint(Struct, array_like=True):
+class _Fingerprint(Struct, array_like=True, forbid_unknown_fields=True):
     id: str
     example: str
     user: int | None  # a digest
@@ -45,7 +45,7 @@ class _Fingerprint(Struct, array_like=True):
         return self.uses == 1 and not self.manual
 
 
-class FingerprintsState(Struct):
+class FingerprintsState(Struct, forbid_unknown_fields=True):
     prints: dict[int, _Fingerprint] = field(default_factory=dict)  # by the number of the first outcome
     vectors: VectorTable = field(default_factory=VectorTable)
     imported: int = 0

@@ -51,7 +51,7 @@ class Sighting(Value, frozen=True):
     similarity: float | None = None
 
 
-class _Mark(Struct):
+class _Mark(Struct, forbid_unknown_fields=True):
     """What it takes to undo a person's marking a cluster known."""
 
     cluster: NovelCluster
@@ -60,7 +60,7 @@ class _Mark(Struct):
     time: Seconds
 
 
-class NoveltyState(Struct):
+class NoveltyState(Struct, forbid_unknown_fields=True):
     fingerprints: FingerprintsState = field(default_factory=FingerprintsState)
     clusterer: ClustererState = field(default_factory=ClustererState)
     of_known: Calibration = field(default_factory=Calibration)

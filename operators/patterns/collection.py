@@ -32,7 +32,7 @@ OTHER_REQUESTS = 32  # that a title is set against. More tells common words bett
 RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those go first
 
 
-class CollectionState(Struct):
+class CollectionState(Struct, forbid_unknown_fields=True):
     patterns: dict[int, TrackedPattern] = field(default_factory=dict)
     centres: VectorTable = field(default_factory=VectorTable)
     founded: int = 0

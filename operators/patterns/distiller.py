@@ -17,7 +17,7 @@ from openworld.schemas.pattern import Habit, PatternType
 from openworld.schemas.vector import Vector
 
 
-class DistillerState(Struct):
+class DistillerState(Struct, forbid_unknown_fields=True):
     book: CollectionState = field(default_factory=CollectionState)
     recent: Pool = field(default_factory=Pool)
     unscored: dict[int, Note] = field(default_factory=dict)  # older ones with tools, for a late score

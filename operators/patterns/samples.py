@@ -94,7 +94,7 @@ def is_probe(member: Member) -> bool:
     return bool(_PROBE.fullmatch(member.text))
 
 
-class Note(Struct, array_like=True):
+class Note(Struct, array_like=True, forbid_unknown_fields=True):
     """A sample, and the keys of the patterns that a new verdict on it would change."""
 
     sample: Sample
@@ -103,7 +103,7 @@ class Note(Struct, array_like=True):
     correction: Correction | None = None  # from a later run of its session, until it is accepted
 
 
-class Pool(Struct):
+class Pool(Struct, forbid_unknown_fields=True):
     notes: dict[int, Note] = field(default_factory=dict)  # by number, oldest first
     by_user: dict[str, list[int]] = field(default_factory=dict)
     vectors: VectorTable = field(default_factory=VectorTable)

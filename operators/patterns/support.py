@@ -16,13 +16,13 @@ MAX_SAMPLES = 10
 MAX_VISITS = 32  # past this many sessions, one that comes back may be counted again
 
 
-class Visit(Struct, array_like=True):
+class Visit(Struct, array_like=True, forbid_unknown_fields=True):
     session: int
     user_id: str | None
     occurrences: int = 0  # none for a user whom another deployment saw
 
 
-class Support(Struct):
+class Support(Struct, forbid_unknown_fields=True):
     samples: list[Sample] = field(default_factory=list)  # the latest, from as many users as can be
     vectors: VectorTable = field(default_factory=VectorTable)  # of the samples, by number
     visits: list[Visit] = field(default_factory=list)  # likewise

@@ -20,7 +20,7 @@ UNRIVALLED = 0.2  # successes by other steps, per occurrence
 FEWEST = 3  # sessions or runs that are more than a coincidence
 
 
-class Rivals(Struct):
+class Rivals(Struct, forbid_unknown_fields=True):
     """How requests like a workflow's went, other than well by its steps."""
 
     failures: int = 0  # by the same steps
@@ -40,7 +40,7 @@ class Rivals(Struct):
                 self.detours[tool] = max(0, failures + sign * bool(sample.failed)), max(0, outcomes + sign)
 
 
-class Summary(Struct):
+class Summary(Struct, forbid_unknown_fields=True):
     """What people read of a pattern. It is refreshed each time that the evidence has doubled."""
 
     instance: Instance
@@ -52,7 +52,7 @@ class Summary(Struct):
     due: int = 0
 
 
-class TrackedPattern(Struct, kw_only=True):
+class TrackedPattern(Struct, kw_only=True, forbid_unknown_fields=True):
     key: int
     id: str
     slug: str

@@ -20,7 +20,7 @@ from openworld.schemas.vector import Matrix, Vector
 Terms: TypeAlias = frozenset[object]
 
 
-class Topic(Struct, frozen=True):
+class Topic(Struct, frozen=True, forbid_unknown_fields=True):
     """A region of meaning, made of balls. A radius is the least likeness to its centre."""
 
     centres: np.ndarray
@@ -43,7 +43,7 @@ class Topic(Struct, frozen=True):
         return np.asarray((self.centres @ points.T >= self.radii[:, None]).any(axis=0))
 
 
-class Rule(Struct, frozen=True, kw_only=True):
+class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The runs with a topic, a fact or a behaviour, from an onset on. With none, all runs: an outage."""
 
     topic: Topic | None = None

@@ -2,11 +2,11 @@
 
 Each part keeps its data in a `msgspec.Struct`, whose field names are the stored format. A new field
 with a default (at the end, if the struct is `array_like`) needs nothing more. Any other change needs
-a migration in `operators/migrations`, because a stored field that the struct lacks is an error.
+a migration in `operators/migrations`. With `forbid_unknown_fields`, a missed one is an error.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -21,6 +21,7 @@ from openworld.schemas.errors import OpenworldError
 
 VERSION = 3
 _COMPRESSED = b"\x28\xb5\x2f\xfd"  # how a zstd frame starts
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 T = TypeVar("T")
 # Takes one version's data as msgpack gives it, and returns the next version's. It may change its
@@ -41,16 +42,13 @@ def compress(snapshot: bytes) -> bytes:
     return zstd.compress(snapshot, level=1)
 
 
-def decode(snapshot: bytes, kind: type[T], *, own: bool = False) -> T:
-    """Read a snapshot of this version. One from a disk goes through `upgrade` first.
-
-    `own` says that this process encoded it, which spares the search for unknown fields.
-    """
+def decode(snapshot: bytes, kind: type[T]) -> T:
+    """Read a snapshot of this version. One from a disk goes through `upgrade` first."""
     with reading(kind):
         version, body = _unseal(snapshot)
         if version != VERSION:
             raise ValueError(f"it has format {version}, and was not migrated")
-        return _unpack(body, kind, own=own)
+        return _unpack(body, kind)
 
 
 def upgrade(snapshot: bytes, kind: type, migrations: Mapping[int, Migration]) -> bytes:
@@ -87,15 +85,7 @@ def reading(kind: type) -> Iterator[None]:
     """Report data of the wrong shape as damage. Version 1 has no checksum, so nothing else shows it."""
     try:
         yield
-    except (
-        msgspec.DecodeError,
-        zstd.ZstdError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        RecursionError,
-    ) as error:
+    except (msgspec.DecodeError, zstd.ZstdError, *_WRONG_SHAPE) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         shown = cause[:200].encode("unicode_escape").decode()  # it may quote damaged bytes
         name = (*get_args(kind), kind)[0].__name__.lstrip("_")  # a list goes by its items
@@ -131,40 +121,8 @@ def _pack(state: object) -> bytes:
     return msgspec.msgpack.encode(state, enc_hook=_to_stored)
 
 
-def _unpack(body: bytes | msgspec.Raw, kind: type[T], *, own: bool = False) -> T:
-    state = msgspec.msgpack.decode(body, type=kind, dec_hook=_from_stored)
-    if not own:
-        _refuse_unknown_fields(msgspec.msgpack.decode(body), state)
-    return state
-
-
-def _refuse_unknown_fields(plain: Any, decoded: Any) -> None:
-    """Compare stored data with what was decoded of it, since msgspec drops unknown fields silently.
-
-    Its `forbid_unknown_fields` does not serve: snapshots hold public records, which must accept new fields.
-    """
-    pairs: Iterable[tuple[Any, Any]] = ()
-    if isinstance(decoded, msgspec.Struct):
-        name, config = type(decoded).__name__, decoded.__struct_config__
-        values = dict(zip(decoded.__struct_encode_fields__, msgspec.structs.astuple(decoded), strict=True))
-        values = {config.tag_field: config.tag} | values if config.tag_field else values
-        if config.array_like:
-            if len(plain) > len(values):
-                raise ValueError(f"{name} has {len(values)} fields, and {len(plain)} are stored")
-            plain = dict(zip(values, plain, strict=False))
-        pairs = ((plain[key], values[key]) for key in plain)
-        if unknown := [key for key in plain if key not in values]:
-            raise ValueError(f"{name} has no field {unknown[0]!r}")
-    elif isinstance(decoded, dict):
-        pairs = zip(plain.values(), decoded.values(), strict=True)
-    elif isinstance(decoded, list | tuple):
-        pairs = zip(plain, decoded, strict=False)
-    elif isinstance(decoded, set | frozenset):  # no order pairs the items, so each is decoded again
-        kind = type(next(iter(decoded), None))
-        pairs = ((each, from_plain(each, kind)) for each in plain if issubclass(kind, msgspec.Struct))
-    for stored, value in pairs:
-        if isinstance(stored, dict | list):
-            _refuse_unknown_fields(stored, value)
+def _unpack(body: bytes | msgspec.Raw, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(body, type=kind, dec_hook=_from_stored)
 
 
 def _to_stored(value: object) -> object:

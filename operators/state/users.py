@@ -19,7 +19,7 @@ class User:
         return user_id is not None and digest(user_id) in self.digests
 
 
-class Users(Struct):
+class Users(Struct, forbid_unknown_fields=True):
     """Counts members by user. An entry outlasts its members, because a title or a draft may quote them."""
 
     members: dict[int, int] = field(default_factory=dict)

@@ -11,7 +11,7 @@ FAR_OFF: Seconds = DAY
 REPEATS_TO_CONFIRM = 7
 
 
-class Clock(Struct):
+class Clock(Struct, forbid_unknown_fields=True):
     now: Seconds = 0.0
     leap: Seconds | None = None  # the previous timestamp, if it was far ahead
     echoes: int = 0  # how often that has been repeated

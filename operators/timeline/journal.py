@@ -14,7 +14,7 @@ from openworld.schemas.time import Seconds, utc
 from openworld.schemas.update import Changes
 
 
-class Timeline(Struct):
+class Timeline(Struct, forbid_unknown_fields=True):
     """A context's place in its history."""
 
     clock: Clock = field(default_factory=Clock)

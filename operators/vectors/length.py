@@ -8,7 +8,7 @@ from openworld.schemas.work import Work
 SETTLED = 10  # outcomes of one length. By default fewer confirm no gap, so starting over loses none
 
 
-class LengthChoice(Struct):
+class LengthChoice(Struct, forbid_unknown_fields=True):
     counts: dict[int, int] = field(default_factory=dict)  # outcomes by length, until one is settled
     background: Vector | None = None  # of the first text, kept until its length is the context's
 

@@ -14,7 +14,7 @@ OUTLIERS = 0.05
 FEWEST_TO_FIT = 32  # requests. The model's own common direction weighs as much as this many
 
 
-class Likeness(Struct):
+class Likeness(Struct, forbid_unknown_fields=True):
     axes: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     discounts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # 1 takes an axis out
     background: np.ndarray | None = None  # the mean vector of unrelated texts, where the model is ours

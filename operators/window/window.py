@@ -37,7 +37,7 @@ _MOVED_AT_ONCE = 1 << 18  # bytes, which stay in the processor's cache
 _UNMOVED = 0.998  # the mean likeness of points to their new places, from which they may stay as they are
 
 
-class WindowState(Struct):
+class WindowState(Struct, forbid_unknown_fields=True):
     members: list[Member] = field(default_factory=list)
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     likeness: Likeness = field(default_factory=Likeness)

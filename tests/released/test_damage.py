@@ -84,14 +84,14 @@ def test_a_garbled_field_name_is_noticed_in_the_release_s_snapshots_which_have_n
     deployment = Deployment(tmp_path)
     unpack(tmp_path)
     overwrite(deployment.state, "detect", lambda saved: saved.replace(b"\xa6prints", b"\xa6prxnts"))
-    assert_refused(deployment, "has no field 'prxnts'")
+    assert_refused(deployment, "unknown field `prxnts` - at `$.novelty.fingerprints`")
 
 
 def test_damage_to_the_release_s_own_step_for_patterns_is_noticed(tmp_path):
     deployment = Deployment(tmp_path)
     unpack(tmp_path)
     overwrite(deployment.state, "distil", lambda saved: saved.replace(b"\xa7founded", b"\xa7fxunded"))
-    assert_refused(deployment, "has no field 'fxunded'")
+    assert_refused(deployment, "unknown field `fxunded` - at `$.book`")
 
 
 def test_the_release_s_patterns_are_not_lost_in_silence(tmp_path):

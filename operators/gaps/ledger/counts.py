@@ -32,7 +32,7 @@ class Counts(NamedTuple):
         return wilson(*self)
 
 
-class Thinned(Struct):
+class Thinned(Struct, forbid_unknown_fields=True):
     """The window's outcomes that a busy context has let go. They still count in the rates."""
 
     counts: dict[int, dict[Seconds, list[int]]] = field(default_factory=dict)  # by part, step and verdict

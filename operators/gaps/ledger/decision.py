@@ -15,7 +15,7 @@ JUMP = 10  # times the pace of failures at the dismissal
 PACE_FAILURES = 20  # a pace is measured over this many. Over fewer, chance alone makes a jump
 
 
-class Decision(Struct):
+class Decision(Struct, forbid_unknown_fields=True):
     snoozed_until: Seconds | None = None
     snoozed_to_count: int | None = None
     interval: Seconds | None = None  # between failures when it was dismissed. None never escalates

@@ -21,7 +21,7 @@ _SKETCH_ERROR = 0.03  # to about this share
 NOBODY = 0
 
 
-class Tally(Struct, array_like=True):
+class Tally(Struct, array_like=True, forbid_unknown_fields=True):
     count: int = 0
     first: Seconds = inf
     last: Seconds = -inf
@@ -56,7 +56,7 @@ class Tally(Struct, array_like=True):
         )
 
 
-class Expired(Struct):
+class Expired(Struct, forbid_unknown_fields=True):
     tallies: dict[tuple[int, Judged], Tally] = field(default_factory=dict)  # by user and verdict
     sketch: bytes = b""  # the registers of a HyperLogLog
 

@@ -26,7 +26,7 @@ from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group, Membership, Merge
 
 
-class GapsState(Struct):
+class GapsState(Struct, forbid_unknown_fields=True):
     gaps: list[TrackedGap] = field(default_factory=list)
     opened: int = 0
     thinned: Thinned = field(default_factory=Thinned)

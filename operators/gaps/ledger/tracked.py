@@ -15,7 +15,7 @@ from openworld.schemas.solution import Solution
 from openworld.schemas.time import Seconds
 
 
-class Absorbed(Struct):
+class Absorbed(Struct, forbid_unknown_fields=True):
     """A gap that detection found to be part of another. If it is found apart again, it gets its id back."""
 
     id: str
@@ -23,7 +23,7 @@ class Absorbed(Struct):
     failures: list[int] = field(default_factory=list)  # the numbers of its latest
 
 
-class Part(Struct, eq=False):
+class Part(Struct, eq=False, forbid_unknown_fields=True):
     """A gap as detection found it. A gap has several only while a person has merged them."""
 
     key: int  # in the window's columns. Lower is older
@@ -39,7 +39,7 @@ class Part(Struct, eq=False):
         return [self.id, *(each.id for each in self.absorbed)]
 
 
-class Application(Struct):
+class Application(Struct, forbid_unknown_fields=True):
     """A solution that a person applied. Its effect is counted from the outcomes of these parts."""
 
     solution: Solution  # with the effect that the outcomes which have left the window add up to
@@ -48,7 +48,7 @@ class Application(Struct):
     at: Seconds
 
 
-class TrackedGap(Struct, eq=False):
+class TrackedGap(Struct, eq=False, forbid_unknown_fields=True):
     parts: list[Part]  # the first gives the gap its id
     source: VerdictSource
 

@@ -13,11 +13,11 @@ from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.errors import OpenworldError
 
 
-class Leaf(Struct, frozen=True):
+class Leaf(Struct, frozen=True, forbid_unknown_fields=True):
     size: int = 0
 
 
-class Row(Struct, array_like=True):
+class Row(Struct, array_like=True, forbid_unknown_fields=True):
     leaf: Leaf
     note: str = ""
 
@@ -30,11 +30,11 @@ class Cat(Struct, tag="cat"):
     lives: int = 9
 
 
-class Dog(Struct, tag="dog"):
+class Dog(Struct, tag="dog", forbid_unknown_fields=True):
     tricks: int = 0
 
 
-class State(Struct):
+class State(Struct, forbid_unknown_fields=True):
     rows: dict[int, list[Row | None]] = {}
     pet: Cat | Dog | None = None
     leaves: frozenset[Leaf] = frozenset()
@@ -63,12 +63,12 @@ def test_every_changed_or_missing_byte_is_reported_as_damage():
 @pytest.mark.parametrize(
     ("plain", "cause"),
     [
-        ({"old": 1}, "State has no field 'old'"),
-        ({"rows": {1: [None, [{"old": 1}]]}}, "Leaf has no field 'old'"),
-        ({"rows": {1: [[{}, "note", "old"]]}}, "Row has 2 fields, and 3 are stored"),
-        ({"pet": {"type": "dog", "lives": 1}}, "Dog has no field 'lives'"),
-        ({"leaves": [{"old": 1}]}, "Leaf has no field 'old'"),
-        ({"pairs": [1, [{"old": 1}]]}, "Leaf has no field 'old'"),
+        ({"old": 1}, "unknown field `old`"),
+        ({"rows": {1: [None, [{"old": 1}]]}}, "unknown field `old`"),
+        ({"rows": {1: [[{}, "note", "old"]]}}, "at most length 2"),
+        ({"pet": {"type": "dog", "lives": 1}}, "unknown field `lives`"),
+        ({"leaves": [{"old": 1}]}, "unknown field `old`"),
+        ({"pairs": [1, [{"old": 1}]]}, "unknown field `old`"),
     ],
 )
 def test_a_stored_field_that_nothing_accounts_for_is_an_error_at_any_depth(plain, cause):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from openworld.flows.counters import Counters, add_up
 from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
-from openworld.flows.monitoring.monitor import Monitor
+from openworld.flows.monitoring import Monitor
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Call, Job, Link
 from openworld.flows.runtime.cluster.startup import share_cores, start_group

@@ -18,7 +18,7 @@ from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.step import Models, load_known_texts
 from openworld.flows.kafka.address import is_kafka
-from openworld.flows.monitoring.monitor import Monitor
+from openworld.flows.monitoring import Monitor
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime.cluster.group import ProcessGroup, StopSignal

@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.system.disk import attempt, replacing
+from openworld.flows.system.disk import attempt, replacing, stats
 from openworld.flows.system.waiting import keep_trying
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
@@ -118,6 +118,14 @@ def make_private(state: Path) -> None:
 def stored_pipeline(state: Path) -> Pipeline | None:
     manifest = read_manifest(state)
     return manifest.pipeline if manifest else None
+
+
+def last_saved(partitions: Path) -> float:
+    """Return when Bytewax last wrote to its partitions, which it does at each epoch's end even when idle.
+
+    They are not opened, because closing a SQLite file drops the locks that Bytewax holds in this process.
+    """
+    return max((stat.st_mtime for stat in stats(partitions, "*.sqlite3-wal") if stat.st_size), default=0.0)
 
 
 def is_running(state: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from openworld.schemas.errors import OpenworldError, UsageError
@@ -28,6 +28,13 @@ def private_files() -> Iterator[None]:
         yield
     finally:
         os.umask(before)
+
+
+def stats(folder: Path, pattern: str) -> Iterator[os.stat_result]:
+    """Describe the files that match, of which some may vanish meanwhile."""
+    for file in folder.glob(pattern):
+        with suppress(FileNotFoundError):
+            yield file.stat()
 
 
 def sync(path: Path) -> None:

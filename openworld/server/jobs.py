@@ -13,8 +13,7 @@ from pathlib import Path
 from threading import Event, Lock
 
 from openworld.deployment import Deployment
-from openworld.flows.monitoring.health import RecoveryFiles
-from openworld.flows.state.folder import is_running, read_manifest
+from openworld.flows.state.folder import is_running, last_saved, read_manifest
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
@@ -79,7 +78,7 @@ class Jobs:
     def stalled_since(self, last_stored: float) -> float | None:
         """An idle job still saves snapshots. One with a backlog may not, but it stores outcomes."""
         manifest = read_manifest(self._state) if is_running(self._state) else None
-        saved = RecoveryFiles(self._state / manifest.recovery).last_write() if manifest else 0
+        saved = last_saved(self._state / manifest.recovery) if manifest else 0
         patience = max(_STALL_SECONDS, 3 * self._config.recovery.snapshot_seconds)
         moved = max(saved, last_stored)
         return moved if saved and time.time() - moved > patience else None

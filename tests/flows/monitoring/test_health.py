@@ -1,10 +1,11 @@
 import os
-from contextlib import contextmanager
 from threading import Event
 
 import pytest
 
-from openworld.flows.monitoring.health import Health, Phase, RecoveryFiles
+from openworld.flows.counters import Counters
+from openworld.flows.monitoring import Monitor, Phase
+from openworld.schemas.config import ClusterConfig, Config, MetricsConfig, RecoveryConfig
 
 STALL, EPOCH = 60, 5
 
@@ -20,14 +21,20 @@ class Run:
         self.time += 1
         self.stop = Event()
 
-    @contextmanager
     def watching(self, epoch=EPOCH):
-        self.health = Health(RecoveryFiles(self.folder), self.stop, STALL, epoch, lambda: self.time)
-        yield
-        self.health.has_ended = True
+        config = Config(
+            metrics=MetricsConfig(stall_seconds=STALL),
+            recovery=RecoveryConfig(snapshot_seconds=epoch),
+            cluster=ClusterConfig(process_id=1),  # which asks no store
+        )
+        self.monitor = Monitor(config, Counters(), lambda: self.time)
+        return self.monitor.watching(None, self.folder, self.stop)
 
     def work(self):
-        self.health.worked_at = self.time
+        self.monitor.timed(lambda *_: None)("a pipeline", [])
+
+    def last_snapshot(self):
+        return self.monitor.registry.get_sample_value("openworld_last_snapshot_timestamp_seconds")
 
     def save(self, content=b"pages", name="part-0.sqlite3-wal"):
         (self.folder / name).write_bytes(content)
@@ -35,7 +42,7 @@ class Run:
 
     def phase_after(self, seconds):
         self.time += seconds
-        return self.health.phase()
+        return self.monitor.phase()
 
 
 @pytest.fixture
@@ -72,8 +79,7 @@ def test_a_flow_that_hangs_before_its_first_snapshot_is_stuck(run):
 def test_a_model_may_take_any_time_to_load(run):
     with run.watching():
         run.save()
-        run.health.is_loading = True
-        assert run.phase_after(100 * STALL) is Phase.STARTING
+        assert run.monitor.timed(lambda *_: run.phase_after(100 * STALL))("a pipeline", []) is Phase.STARTING
 
 
 def test_a_drain_is_not_ready_and_may_get_stuck_too(run):
@@ -96,10 +102,10 @@ def test_the_write_that_starts_a_run_is_no_snapshot(run):
     with run.watching():
         run.time += 1
         run.save()
-        assert run.health.last_snapshot() is None
+        assert run.last_snapshot() is None
         run.time += EPOCH
         run.save()
-        assert run.health.last_snapshot() == run.time
+        assert run.last_snapshot() == run.time
 
 
 def test_a_long_wait_between_snapshots_is_no_stall(run):

@@ -11,7 +11,7 @@ import yaml
 from prometheus_client import generate_latest
 
 from openworld.flows.counters import Counters
-from openworld.flows.monitoring.monitor import Monitor
+from openworld.flows.monitoring import Monitor
 from openworld.flows.store import open_store
 from openworld.schemas.config import ClusterConfig, Config, StoreConfig
 from openworld.schemas.errors import OpenworldError
@@ -103,7 +103,7 @@ def test_loading_the_model_is_not_counted_as_embedding(watch):
 
 
 def test_a_silent_store_costs_a_scrape_only_its_own_metrics_and_one_query(watch, monkeypatch):
-    monkeypatch.setattr("openworld.flows.monitoring.monitor._STORE_SECONDS", 0.05)
+    monkeypatch.setattr("openworld.flows.monitoring._STORE_SECONDS", 0.05)
     answer, queries = Event(), []
 
     class Silent:

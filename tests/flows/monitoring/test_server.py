@@ -1,12 +1,18 @@
 import socket
 
 import pytest
-from prometheus_client import CollectorRegistry
 
-from openworld.flows.monitoring.health import Phase
-from openworld.flows.monitoring.server import parse_address, serving
+from openworld.flows.counters import Counters
+from openworld.flows.monitoring import Monitor, Phase, parse_address
+from openworld.schemas.config import Config, MetricsConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from tests.flows.monitoring.scraping import free_ports, get
+
+
+def serving(port, phase=Phase.RUNNING):
+    monitor = Monitor(Config(metrics=MetricsConfig(address=str(port))), Counters())
+    monitor.phase = lambda: phase
+    return monitor.serving()
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,7 @@ def test_a_bad_address_is_refused_by_its_setting(text):
 )
 def test_the_probes_follow_the_phase(phase, health, readiness):
     [port] = free_ports(1)
-    with serving(*parse_address(str(port)), CollectorRegistry(), lambda: phase):
+    with serving(port, phase):
         assert get(port, "/healthz") == (health, f"{phase}\n")
         assert get(port, "/readyz?verbose", "HEAD") == (readiness, "")
         assert get(port, "/")[0] == 404
@@ -54,7 +60,7 @@ def test_a_silent_client_holds_up_no_probe_and_no_stop():
     [port] = free_ports(1)
     with (
         socket.socket() as silent,
-        serving(*parse_address(str(port)), CollectorRegistry(), lambda: Phase.RUNNING),
+        serving(port),
     ):
         silent.connect(("127.0.0.1", port))
         assert get(port, "/healthz")[0] == 200
@@ -67,6 +73,6 @@ def test_a_port_in_use_is_one_line():
             pytest.raises(
                 OpenworldError, match=rf"metrics\.address 127.0.0.1:{address[1]}: Address already in use"
             ),
-            serving(*address, CollectorRegistry(), lambda: Phase.RUNNING),
+            serving(address[1]),
         ):
             pass

@@ -1,1 +1,0 @@
-"""What a running job shows to those who operate it: metrics, health and readiness."""

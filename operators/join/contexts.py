@@ -30,9 +30,7 @@ class ContextsState(Struct, forbid_unknown_fields=True):
 class Contexts:
     def __init__(self, state: ContextsState, limit: int) -> None:
         self.state, self._limit, self._records_before = state, limit, state.records
-        self._narrow: dict[
-            str, Outcome
-        ] = {}  # an outcome of each of this run's contexts with too few sessions
+        self._narrow: dict[str, dict[str, str]] = {}  # this run's contexts with too few sessions, by hash
         self._warnings: dict[str, str] = {}  # a run gives one of each kind
         self._given = 0
 
@@ -59,8 +57,8 @@ class Contexts:
         """Call this at the end of a run."""
         if self.state.records > self._records_before:
             self._review_contexts(running=False)
-        for outcome in self._narrow.values():
-            self._review_sessions(outcome, running=False)
+        for context_hash in self._narrow:
+            self._review_sessions(context_hash, running=False)
 
     def warnings(self) -> tuple[str, ...]:
         """Return those that have come up since the last call."""
@@ -74,13 +72,13 @@ class Contexts:
         if len(sessions.digests) >= MIN_SESSIONS:
             self.state.sessions[outcome.context_hash] = None
         elif outcome.session_id and sessions.records >= min(_MANY_RECORDS):
-            self._narrow[outcome.context_hash] = outcome
-            self._review_sessions(outcome, running=True)
+            self._narrow[outcome.context_hash] = outcome.context
+            self._review_sessions(outcome.context_hash, running=True)
 
-    def _review_sessions(self, outcome: Outcome, *, running: bool) -> None:
-        sessions = self.state.sessions[outcome.context_hash]
+    def _review_sessions(self, context_hash: str, *, running: bool) -> None:
+        sessions, context = self.state.sessions[context_hash], self._narrow[context_hash]
         if sessions and sessions.records >= _MANY_RECORDS[running] and "sessions" not in self._warnings:
-            where = f" of the context {_quoted(outcome.context)}" if outcome.context else ""
+            where = f" of the context {_quoted(context)}" if context else ""
             have = "the same session_id" if len(sessions.digests) == 1 else "only two values of session_id"
             self._warnings["sessions"] = (
                 f"The last {sessions.records:,} records{where} have {have}, and a gap needs failures from "

@@ -2,13 +2,12 @@
 
 Spans, scores and whole outcomes pass through one state, in the order that they were read.
 A key per id would let the engine regroup each batch, and the order would then depend on the batching.
-Traces leave in the order of their last spans, whether a bound, a quiet spell or the input's end lets them go.
+Traces leave in the order of their last spans, and at the input's end in order of time.
 """
 
-from collections import ChainMap, OrderedDict, defaultdict, deque
+from collections import ChainMap, OrderedDict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
-from operator import attrgetter, sub
+from operator import attrgetter
 from typing import TypeAlias
 
 from cachetools import FIFOCache
@@ -133,18 +132,8 @@ class Join:
 
     def flush(self) -> Iterator[Joined]:
         """Finish every trace. Scores wait on, since their outcomes may be in the next run's input."""
-        times = {trace_id: trace.time for trace_id, trace in self._traces.items()}
-        by_time = sorted(times, key=times.__getitem__)
         # Exports often list the newest first. In that order, the oldest would come too late to count.
-        lags = map(sub, accumulate(times.values(), max), times.values())
-        if max(lags, default=0) > self._config.gaps.window_seconds:
-            return self._finish(by_time)
-        # Otherwise the traces keep their order, except that each session's come oldest first.
-        session_of = {trace_id: trace.session_id or trace_id for trace_id, trace in self._traces.items()}
-        queues = defaultdict[str, deque[str]](deque)
-        for trace_id in by_time:
-            queues[session_of[trace_id]].append(trace_id)
-        return self._finish([queues[session].popleft() for session in session_of.values()])
+        return self._finish(sorted(self._traces, key=lambda trace_id: self._traces[trace_id].time))
 
     def _patience(self, trace: Trace) -> float:
         """A span is sent when it ends, so until the root has come the agent may be at work."""

@@ -47,27 +47,25 @@ def feedback(outcome: Outcome, said: str, last: LastRun) -> Iterator[NextTurn]:
         yield NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True))
 
 
-def follow(
-    outcome: Outcome, said: str | None, last: LastRun | None
-) -> tuple[list[NextTurn], Outcome, LastRun]:
+def follow(run: Outcome, said: str | None, last: LastRun | None) -> tuple[list[NextTurn], Outcome, LastRun]:
     """Return what a new run says of earlier ones, the run with any correction, and the session's latest.
 
     `said` is the person's new turn, if the run began with one.
     """
-    if last and outcome.time < last.time:
-        return [], outcome, last
-    turns, is_read = list(feedback(outcome, said, last)) if said and last else [], outcome.signals is not None
+    if last and run.time < last.time:
+        return [], run, last
+    turns, is_read = list(feedback(run, said, last)) if said and last else [], run.signals is not None
     corrected = last.corrected if last and not said else None
-    if said and last and not outcome.correction and people.redirects(said, questioned=last.questioned):
+    if said and last and not run.correction and people.redirects(said, questioned=last.questioned):
         corrected = last.corrected or last.outcome_id
-        outcome = replace(outcome, correction=Correction(said, outcome.response))
-        turns.append(NextTurn(outcome.context_hash, corrected, correction=outcome.correction))
-    elif said and not last and said != outcome.text and is_read and people.is_frustrated(said):
-        outcome = frustrated(outcome)  # its prompt holds an earlier request, which the turn is about
-    answer = outcome.response or ""
+        run = replace(run, correction=Correction(said, run.response))
+        turns.append(NextTurn(run.context_hash, corrected, correction=run.correction))
+    elif said and not last and said != run.text and is_read and people.is_frustrated(said):
+        run = frustrated(run)  # its prompt holds an earlier request, which the turn is about
+    answer = run.response or ""
     request = _request(said) if said and answer else None
     offered, questioned = offers_human(answer), people.wants_detail(answer)
-    return turns, outcome, LastRun(outcome.id, outcome.time, is_read, request, offered, questioned, corrected)
+    return turns, run, LastRun(run.id, run.time, is_read, request, offered, questioned, corrected)
 
 
 def _request(said: str) -> int | None:

@@ -61,10 +61,6 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return any(span.timed for span in self.spans.values())
 
     @property
-    def session_id(self) -> str | None:
-        return next((span.session_id for span in self.spans.values() if span.session_id), None)
-
-    @property
     def users(self) -> set[str]:
         return {span.user_id for span in self.spans.values() if span.user_id}
 

@@ -1,15 +1,14 @@
 """Each call of a model repeats the prompt before it, so only the messages that it adds are read."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
-from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.values import Fields, list_of
 
-NUMBERED_PROMPTS = frozenset({"gen_ai.prompt", "llm.input_messages"})
 EVALUATIONS = ("evaluations", "annotations", "trace.evaluations", "trace.annotations")  # OpenInference's
 _NUMBERED = re.compile(
     rf"(gen_ai\.(?:prompt|completion)|llm\.(?:in|out)put_messages|{'|'.join(EVALUATIONS)})\.(\d+)(\..*|)"
@@ -24,8 +23,7 @@ class Prompt:
     """The last prompt of one trace: as numbered keys or as JSON, as a list of messages, and as a run."""
 
     def __init__(self) -> None:
-        self._numbered: dict[str, object] = {}
-        self._items: dict[_Item, object] = {}  # that those keys spell
+        self._items: dict[_Item, tuple[Fields, object]] = {}  # as keys, and nested
         self._json, self._decoded = "", list[object]()
         self._messages: list[object] = []  # that `run` holds
         self.run = Run()
@@ -33,22 +31,14 @@ class Prompt:
 
     def numbered_lists(self, attributes: Fields) -> dict[str, list[object]]:
         """Return the lists that are spread over numbered keys, such as `gen_ai.prompt.0.role`."""
-        extends = bool(self._numbered) and self._numbered.items() <= attributes.items()
-        added = _keys_by_item(attributes, self._numbered if extends else {})
-        if not (extends or added):
-            return {}
-        if not (extends and self._items.keys().isdisjoint(added)):
-            self._numbered, self._items = {}, {}
-            added = _keys_by_item(attributes, {})
-        items = dict(self._items)
-        for item, keys in added.items():
-            items[item] = _nested({path: attributes[key] for key, path in keys.items()})["item"]
-            if item[0] in NUMBERED_PROMPTS:
-                self._items[item] = items[item]
-                self._numbered |= {key: attributes[key] for key in keys}
-        lists: dict[str, list[object]] = {}
-        for item in sorted(items):
-            lists.setdefault(item[0], []).append(items[item])
+        items, lists = defaultdict[_Item, dict[str, object]](dict), dict[str, list[object]]()
+        for key, value in attributes.items():
+            if len(key) <= _KEY_LENGTH and (place := _place(key)):
+                items[place[0]][place[1]] = value
+        for item, flat in sorted(items.items()):
+            if item not in self._items or self._items[item][0] != flat:
+                self._items[item] = flat, _nested(flat)["item"]
+            lists.setdefault(item[0], []).append(self._items[item][1])
         return lists
 
     def decoded(self, given: object) -> object:
@@ -76,17 +66,9 @@ def prompt_of(trace_id: str | None, recent: dict[str | None, Prompt]) -> Prompt:
     return prompt
 
 
-def _keys_by_item(attributes: Fields, known: Fields) -> dict[_Item, dict[str, str]]:
-    """Return the numbered keys that are not `known`, each with its path within its item."""
-    items: dict[_Item, dict[str, str]] = {}
-    for key in filterfalse(known.__contains__, attributes):
-        if len(key) <= _KEY_LENGTH and (place := _place(key)):
-            items.setdefault(place[0], {})[key] = place[1]
-    return items
-
-
 @lru_cache(maxsize=4_096)
 def _place(key: str) -> tuple[_Item, str] | None:
+    """Return the item that a numbered key belongs to, and the key's path within it."""
     found = _NUMBERED.fullmatch(key)
     return ((found[1], int(found[2])), f"item{found[3]}") if found else None
 

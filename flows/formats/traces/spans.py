@@ -10,7 +10,7 @@ from openworld.flows.formats.runs import arguments_text, read_amount
 from openworld.flows.formats.traces import conventions, values
 from openworld.flows.formats.traces.content import WITHHELD, without_placeholders
 from openworld.flows.formats.traces.messages import read_messages
-from openworld.flows.formats.traces.prompts import EVALUATIONS, NUMBERED_PROMPTS, prompt_of
+from openworld.flows.formats.traces.prompts import EVALUATIONS, prompt_of
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, request_in
 from openworld.flows.formats.traces.results import read_result
 from openworld.flows.formats.traces.run import Run
@@ -176,7 +176,7 @@ class _SpanReader:
         sources = [(_PROMPTS, prompted), (_INPUTS, plain)]
         # The cap on attributes cuts numbered messages off, and leaves an input that is one attribute whole.
         is_capped = raw.dropped_attributes or len(raw.attributes) >= _ATTRIBUTE_CAP
-        if is_capped and not NUMBERED_PROMPTS.isdisjoint(self.lists):
+        if is_capped and not self.lists.keys().isdisjoint(_PROMPTS):
             sources.reverse()
         for keys, witness in (_TRACE_INPUT, *sources, _RETRIEVAL_QUERY):
             for given in filter(None, map(self.attributes.get, keys)):

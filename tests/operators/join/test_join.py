@@ -168,11 +168,10 @@ def test_past_the_bound_the_trace_that_was_quiet_longest_leaves():
     ]
 
 
-def test_an_export_that_lists_the_newest_first_is_turned_round_if_it_outlasts_the_window():
-    for days, order in ((1, ["new", "old"]), (8, ["old", "new"])):
-        join = Join(Config())
-        take(join, span("new", days * 86_400, text="Pay it"), span("old"))
-        assert [each.id for each in join.flush()] == order
+def test_an_export_that_lists_the_newest_first_is_turned_round():
+    join = Join(Config())
+    take(join, span("new", 86_400, text="Pay it"), span("old"))
+    assert [each.id for each in join.flush()] == ["old", "new"]
 
 
 def test_a_trace_over_the_limit_gives_one_reject_and_its_outcome():

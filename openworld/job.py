@@ -6,7 +6,6 @@
 docs/reference/cli.md lists the arguments and variables.
 """
 
-import logging
 import math
 import os
 import sys
@@ -17,12 +16,12 @@ from typing import Any, NoReturn
 from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
 
+from openworld.cli.process import configure_log, running_a_command
 from openworld.configuration import TRUTH, load_config, state_folder
 from openworld.flows.kafka.address import split_list
 from openworld.flows.state.folder import Manifest, read_manifest
-from openworld.flows.system.disk import private_files
 from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.errors import UsageError
 
 
 def flow(
@@ -31,38 +30,25 @@ def flow(
     """Hold the state until the launcher has run the flow, and return its flow."""
     if getattr(sys.modules["__main__"].__spec__, "name", None) != "bytewax.run":
         raise UsageError("openworld.job:flow starts only under `python -m bytewax.run`")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("openworld").setLevel(logging.INFO)
-    try:
-        return _start(
-            sources or tuple(split_list(os.environ.get("OPENWORLD_SOURCES", ""), os.pathsep)),
-            state_folder(state),
-            load_config(config or None),
-            _follow_variable() if follow is None else follow,
-        )
-    except OpenworldError as error:
-        _fail(error)
+    with ExitStack() as held:
+        held.enter_context(running_a_command())
+        settings, folder = load_config(config or None), state_folder(state)
+        configure_log(settings.log)
+        sources = sources or tuple(split_list(os.environ.get("OPENWORLD_SOURCES", ""), os.pathsep))
+        if not sources:
+            raise UsageError("no source: set OPENWORLD_SOURCES, or start \"openworld.job:flow('FILE')\"")
+        arguments = _parse_args()  # type: ignore[no-untyped-call]
+        if arguments.addresses or settings.cluster.processes > 1 or len(settings.cluster.peers) > 1:
+            raise UsageError("start a cluster with `openworld run`, which has its processes recover together")
+        if (partitions := arguments.recovery_directory) is None:
+            _restart_with_recovery(folder, settings)
 
+        from openworld.flows.runtime.runner import prepare_run
 
-def _start(sources: tuple[str, ...], state: Path, config: Config, follow: bool) -> Dataflow:
-    if not sources:
-        raise UsageError("no source: set OPENWORLD_SOURCES, or start \"openworld.job:flow('FILE')\"")
-    arguments = _parse_args()  # type: ignore[no-untyped-call]
-    if arguments.addresses or config.cluster.processes > 1 or len(config.cluster.peers) > 1:
-        raise UsageError("start a cluster with `openworld run`, which has its processes recover together")
-    partitions = arguments.recovery_directory
-    if partitions is None:
-        _restart_with_recovery(state, config)
-
-    from openworld.flows.runtime.runner import prepare_run
-
-    held = ExitStack()
-    held.enter_context(private_files())
-    execution = held.enter_context(
-        prepare_run(sources, state=state, config=config, follow=follow, partitions=partitions)
-    )
-    _finish_after_launch(held)
-    return execution.flow
+        follow = _follow_variable() if follow is None else follow
+        run = held.enter_context(prepare_run(sources, folder, settings, follow=follow, partitions=partitions))
+        _finish_after_launch(held.pop_all())
+    return run.flow
 
 
 def _restart_with_recovery(state: Path, config: Config) -> NoReturn:
@@ -86,18 +72,10 @@ def _finish_after_launch(held: ExitStack) -> None:
     launch = launcher["cli_main"]
 
     def launch_and_finish(**arguments: Any) -> None:
-        try:
-            with held:  # an error leaves the run unfinished
-                launch(**arguments)
-        except OpenworldError as error:
-            _fail(error)
+        with held:  # an error leaves the run unfinished
+            launch(**arguments)
 
     launcher["cli_main"] = launch_and_finish
-
-
-def _fail(error: OpenworldError) -> NoReturn:
-    print(f"openworld: {error}", file=sys.stderr)
-    raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
 
 
 def _follow_variable() -> bool:

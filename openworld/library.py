@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from html import escape
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -17,7 +18,8 @@ from openworld.flows.runtime.comparison import NoOutcomesError, compare_sources
 from openworld.flows.runtime.in_memory import run_in_memory
 from openworld.flows.sources.memory import Source, as_paths
 from openworld.flows.store import StoredOutcome, gap_name, open_memory_store
-from openworld.notebook import Rows, paragraph, table
+from openworld.operators.text.shares import percent
+from openworld.operators.text.words import shorten
 from openworld.schemas import comparison
 from openworld.schemas.arrow import schema_of, to_table
 from openworld.schemas.config import Config, StoreConfig
@@ -29,6 +31,10 @@ from openworld.schemas.outcome import Reject
 __all__ = ["Comparison", "Report", "analyze", "compare"]
 
 Settings: TypeAlias = str | os.PathLike[str] | Mapping[str, Mapping[str, object]] | None
+
+_ROWS = 20  # shown of a list. The object has them all
+_CELL_CHARACTERS = 200
+_PLAIN = 'class="tex2jax_ignore mathjax_ignore"'  # keeps MathJax from reading users' text as formulas
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -52,7 +58,7 @@ class Report:
     def _repr_html_(self) -> str:
         lists: list[Any] = [self.gaps, *filter(None, [self.clusters, self.rejects])]
         tables = (rows._repr_html_() for rows in lists)
-        return "".join([*map(paragraph, [self._counts(), *self.warnings]), *tables])
+        return "".join([*map(_paragraph, [self._counts(), *self.warnings]), *tables])
 
     def _counts(self) -> str:
         failed = self.outcomes["failed"].to_pylist().count(True)
@@ -75,8 +81,8 @@ class Comparison(comparison.Comparison, frozen=True, kw_only=True):
         return "\n".join([self.summary, *lines])
 
     def _repr_html_(self) -> str:
-        tables = (table(*section) for section in sections(self))
-        return "".join([paragraph(self.summary), *tables, *map(paragraph, self.notes)])
+        tables = (_table(*section) for section in sections(self))
+        return "".join([_paragraph(self.summary), *tables, *map(_paragraph, self.notes)])
 
 
 def analyze(
@@ -99,11 +105,11 @@ def analyze(
             with store.reading() as reader:
                 outcomes = to_table(list(reader.outcomes()), schema_of(StoredOutcome))
                 return Report(
-                    gaps=Rows("Gaps", reader.gaps(Status.CONFIRMED)),
-                    monitoring=Rows("Gaps", reader.gaps(Status.MONITORING)),
-                    clusters=Rows("Clusters of novel requests", reader.clusters()),
+                    gaps=_Rows("Gaps", reader.gaps(Status.CONFIRMED)),
+                    monitoring=_Rows("Gaps", reader.gaps(Status.MONITORING)),
+                    clusters=_Rows("Clusters of novel requests", reader.clusters()),
                     outcomes=outcomes,
-                    rejects=Rows("Rejected records", rejects),
+                    rejects=_Rows("Rejected records", rejects),
                     repeat_count=summary.repeated,
                     warnings=_warnings(outcomes, rejects, summary.repeated),
                 )
@@ -167,3 +173,49 @@ def _warnings(outcomes: pa.Table, rejects: list[Reject], repeated: int) -> list[
     if repeated:
         said.append(f"Records dropped as repeats: {repeated:,}.")
     return said
+
+
+def _paragraph(text: str) -> str:
+    return f"<p {_PLAIN}>{escape(text)}</p>"
+
+
+def _table(caption: str, rows: Sequence[Mapping[str, object]]) -> str:
+    def line(tag: str, cells: Iterable[object]) -> str:
+        texts = (escape(shorten(str(cell), _CELL_CHARACTERS)) for cell in cells)
+        return "<tr>" + "".join(f'<{tag} style="text-align: left">{text}</{tag}>' for text in texts) + "</tr>"
+
+    if not rows:
+        return _paragraph(f"{caption}: none")
+    count = f"the first {_ROWS} of {len(rows):,}" if len(rows) > _ROWS else len(rows)
+    body = "".join(line("td", row.values()) for row in rows[:_ROWS])
+    grid = f"<table {_PLAIN}><thead>{line('th', rows[0])}</thead><tbody>{body}</tbody></table>"
+    return _paragraph(f"{caption}: {count}") + grid
+
+
+class _Rows(list[Any]):
+    """A list of gaps, clusters or rejects that shows as a table."""
+
+    def __init__(self, caption: str, items: Iterable[Gap | Cluster | Reject]) -> None:
+        super().__init__(items)
+        self._caption = caption
+
+    def _repr_html_(self) -> str:
+        return _table(self._caption, list(map(_cells, self)))
+
+
+def _cells(item: Gap | Cluster | Reject) -> dict[str, object]:
+    if isinstance(item, Reject):
+        return {"Place": f"{item.source}:{item.position}", "Cause": item.cause, "Record": item.record}
+    example = next(iter(item.examples), "")
+    if isinstance(item, Cluster):
+        return {"Id": short(item.id), "Requests": f"{item.member_count:,}", "Example": example}
+    return {
+        "Id": short(item.id),
+        "Gap": gap_name(item),
+        "Severity": item.severity,
+        "Failed": f"{item.failure_count:,} of {item.outcome_count:,}",
+        "Baseline": percent(item.baseline_rate),
+        "Category": item.category,
+        "Context": " ".join(f"{key}={value}" for key, value in item.context.items()),
+        "Example": example,
+    }

@@ -35,12 +35,8 @@ class _Handler(logging.Handler):
             label = "" if level == "info" else f"{level.capitalize()}: "
             return "\n".join(map(printable, [label + message, *trace.splitlines()]))
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {
-            "time": time.replace("+00:00", "Z"),
-            "level": level,
-            "logger": record.name,
-            "message": message,
-        }
+        time = time.replace("+00:00", "Z")
+        line = {"time": time, "level": level, "logger": record.name, "message": message}
         # All ASCII, so no text can end the line or steer a terminal.
         return json.dumps(line | {"traceback": trace} if trace else line)
 
@@ -96,7 +92,7 @@ def running_a_command() -> Iterator[None]:
             if not _handler.as_json:
                 raise
             _log.exception("unexpected %s", type(error).__name__)
-            raise click.exceptions.Exit(1) from None
+            raise SystemExit(1) from None
         finally:
             gc.freeze()  # or the collector frees the job, model and all, as its threshold is put back
 
@@ -107,7 +103,7 @@ def _fail(message: str, status: int) -> NoReturn:
     except OSError:
         discard_stdout()
     _log.error("%s", message)
-    raise click.exceptions.Exit(status)
+    raise SystemExit(status)
 
 
 def discard_stdout() -> None:

@@ -28,8 +28,8 @@ def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, j
     running job, and starts one for the intake if there is none.
     """
     from openworld.flows.runtime.state_setup import check_state
+    from openworld.server.app import web_server
     from openworld.server.jobs import Job
-    from openworld.server.listener import web_server
 
     state, config = workspace.state, workspace.config
     check_options(config, format_)

@@ -1,9 +1,8 @@
 """The agent's side of the loop. It uses the standard library alone, so that it is light to import."""
 
-from openworld.client.advice import Advice, StepAdvice, StepWarning
 from openworld.client.chooser import Choice, StrategyChooser
 from openworld.client.client import Client
-from openworld.client.results import GapSummary
+from openworld.client.results import Advice, GapSummary, StepAdvice, StepWarning
 from openworld.client.sender import Delivery
 
 __all__ = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Literal, TypeAlias
 
-from openworld.client.advice import Advice
+from openworld.client.results import Advice
 
 # Outcomes that the rest of the context is worth on a new topic. More is slower to find that it differs.
 _PRIOR_WEIGHT = 8.0

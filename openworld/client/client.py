@@ -10,8 +10,15 @@ from threading import Thread
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 from uuid import uuid4
 
-from openworld.client.advice import Advice, StepAdvice, read_advice, read_step_advice
-from openworld.client.results import GapSummary, list_gaps, wait_for_analysis
+from openworld.client.results import (
+    Advice,
+    GapSummary,
+    StepAdvice,
+    list_gaps,
+    read_advice,
+    read_step_advice,
+    wait_for_analysis,
+)
 from openworld.client.sender import Delivery, Sender
 from openworld.client.transport import Answer, Backoff, Transport, encode, log
 

@@ -1,7 +1,6 @@
 """Who may call which route: by a token or, on a server with none, by the user of the machine."""
 
 import hashlib
-import hmac
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import Any
 
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
+from msgspec.structs import replace
 
 from openworld.flows.system.disk import read_secret
 from openworld.flows.system.identity import login_name
@@ -43,37 +43,29 @@ class Caller(Value, frozen=True, kw_only=True):
     rights: tuple[Right, ...]
 
 
-class _Token(Value, frozen=True):
-    digest: bytes  # all of one length, so a comparison does not tell a token's length
-    name: str | None
-    right: Right
+_STRANGER = Caller(tokens_required=True, name=None, rights=())
 
 
 class Tokens:
     """With none set, the server's own user has every right, and the machine's others that of intake."""
 
     def __init__(self, config: ServerConfig) -> None:
-        self._tokens = [token for right in Right for token in _read_tokens(config, right)]
-        self._user = login_name()
+        self._own_user = Caller(tokens_required=False, name=login_name(), rights=tuple(Right))
+        self._callers: dict[bytes, Caller] = {}  # by digest, so that a lookup's time tells nothing of a token
+        for right in Right:
+            for name, token in _read_tokens(config, right):
+                known = self._callers.get(_digest(token), _STRANGER)
+                held = {*known.rights, right, Right.READ if right is Right.TRIAGE else right}
+                rights = tuple(each for each in Right if each in held)
+                self._callers[_digest(token)] = replace(known, name=known.name or name, rights=rights)
 
     def __bool__(self) -> bool:
-        return bool(self._tokens)
-
-    def identify(self, authorization: str) -> Caller:
-        if not self:
-            return Caller(tokens_required=False, name=self._user, rights=tuple(Right))
-        scheme, _, token = authorization.strip().partition(" ")
-        digest = _digest(token.strip() if scheme.lower() == "bearer" else "")
-        matches = [each for each in self._tokens if hmac.compare_digest(each.digest, digest)]
-        rights = {each.right for each in matches}
-        if Right.TRIAGE in rights:
-            rights.add(Right.READ)
-        name = next((each.name for each in matches if each.name), None)
-        return Caller(tokens_required=True, name=name, rights=tuple(r for r in Right if r in rights))
+        return bool(self._callers)
 
     async def guard(self, connection: ASGIConnection[Any, Any, Any, Any], route: BaseRouteHandler) -> None:
-        caller = self.identify(connection.headers.get("authorization", ""))
-        connection.state.caller = caller
+        scheme, _, token = connection.headers.get("authorization", "").strip().partition(" ")
+        digest = _digest(token.strip() if scheme.lower() == "bearer" else "")
+        caller = connection.state.caller = self._callers.get(digest, _STRANGER) if self else self._own_user
         needed = rights_for(route, str(connection.scope.get("method")))
         if not self and needed and Right.INTAKE not in needed:
             client, server = connection.scope["client"], connection.scope["server"]
@@ -96,7 +88,8 @@ def rights_for(route: BaseRouteHandler, method: str) -> tuple[Right, ...]:
     return rights
 
 
-def _read_tokens(config: ServerConfig, right: Right) -> Iterator[_Token]:
+def _read_tokens(config: ServerConfig, right: Right) -> Iterator[tuple[str | None, str]]:
+    """Yield each name and token that has this right."""
     setting = f"server.{right}_token"
     given, file = getattr(config, f"{right}_token"), getattr(config, f"{right}_token_file")
     if given is not None and file is not None:
@@ -113,7 +106,7 @@ def _read_tokens(config: ServerConfig, right: Right) -> Iterator[_Token]:
                 f"{setting}: entry {place} must be TOKEN or NAME:TOKEN, where a token has at least "
                 f"{_SHORTEST} letters, digits or ._~+/=-. Make one with `openssl rand -hex 24`"
             )
-        yield _Token(_digest(found["token"]), found["name"], right)
+        yield found["name"], found["token"]
 
 
 def _digest(token: str) -> bytes:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from litestar import Request, Response
 from litestar.exceptions import HTTPException, SerializationException
@@ -12,6 +12,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from openworld.flows.store import UnknownIdError
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError, OpenworldError, RefusedError, UsageError
+
+HttpRequest: TypeAlias = Request[Any, Any, Any]
 
 RETRY = {"Retry-After": "5"}  # seconds: one snapshot at the default setting, which is what frees room
 _CAUSE_CHARACTERS = 1_000
@@ -38,13 +40,13 @@ class RefusalError(Exception):
         self.headers = dict(headers or {})
 
 
-def answer_error(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+def answer_error(request: HttpRequest, error: Exception) -> Response[Problem]:
     refusal = as_refusal(request, error)
     status, problem = refusal.status, Problem(str(refusal))
     return Response(problem, status_code=status, headers=refusal.headers, media_type="application/json")
 
 
-def as_refusal(request: Request[Any, Any, Any], error: Exception) -> RefusalError:
+def as_refusal(request: HttpRequest, error: Exception) -> RefusalError:
     match error:
         case RefusalError():
             return error

@@ -19,19 +19,7 @@ from openworld.schemas.comparison import Comparison
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap
 from openworld.server.errors import RefusalError
-from openworld.server.routing import (
-    ContextHash,
-    Feed,
-    Hours,
-    Id,
-    Part,
-    Read,
-    Served,
-    WantedGaps,
-    Words,
-    feed,
-    get,
-)
+from openworld.server.routing import ContextHash, Feed, Hours, Id, Part, Read, Served, WantedGaps, Words, get
 
 _JSON_LINES = "application/x-ndjson"
 _NAME = QueryParameter(min_length=1, max_length=1_000, description="A release's name.")
@@ -92,7 +80,7 @@ def gap_failures(reader: Read, gap_id: Id, part: Part) -> Page[StoredOutcome]:
 @get("/api/gaps/{gap_id:str}/history")
 def gap_history(reader: Read, gap_id: Id, part: Part) -> Feed[Event]:
     """List the events of a gap and of those that it absorbed, newest first."""
-    return feed(reader, reader.history_page(reader.gap(gap_id), part))
+    return Feed.of(reader, reader.history_page(reader.gap(gap_id), part))
 
 
 @get("/api/gaps/{gap_id:str}/series")

@@ -141,4 +141,4 @@ class Jobs:
 
     def _has_whole_state(self) -> bool:
         manifest = read_manifest(self._state)
-        return bool(manifest and manifest.leads and manifest.keepers == 1)
+        return bool(manifest and manifest.is_whole)

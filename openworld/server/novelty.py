@@ -1,15 +1,19 @@
-"""Routes that read clusters, emerging topics and fingerprints."""
+"""Routes about topics: clusters, emerging topics, fingerprints, search by meaning and the map."""
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Annotated
 
+from litestar.params import QueryParameter
 from msgspec.structs import asdict
 
 from openworld.flows.queries.fields import MEANINGS
+from openworld.flows.queries.topic_map import topic_map
 from openworld.flows.store import Page, Reader, StoredOutcome
+from openworld.schemas.advice import Found, TopicMap
 from openworld.schemas.base import Value
 from openworld.schemas.novelty import Cluster, EmergingTopic, Fingerprint, Response
-from openworld.server.routing import ContextHash, Id, Part, Read, Served, Words, get
+from openworld.server.routing import ContextHash, Id, Limit, Part, Read, Served, WantedGaps, Words, get
 
 
 class GrowingCluster(Value, frozen=True, kw_only=True):
@@ -59,6 +63,26 @@ def list_emerging(
 def list_fingerprints(reader: Read, context_hash: ContextHash, part: Part) -> Page[Fingerprint]:
     """List the known kinds of request, most used first."""
     return reader.fingerprint_page(context_hash, part)
+
+
+@get("/api/search")
+def search(
+    service: Served,
+    wanted: WantedGaps,
+    q: Annotated[str, QueryParameter(min_length=1, max_length=4_000, description="A request, or a topic.")],
+    limit: Limit = 10,
+) -> list[Found]:
+    """Find the gaps, clusters and emerging topics that are near a text in meaning, nearest first.
+
+    Any filter but `context` leaves only gaps.
+    """
+    return service.adviser.search(q, wanted, limit)
+
+
+@get("/api/map")
+def show_map(service: Served, context_hash: ContextHash) -> TopicMap:
+    """Place up to 300 known, novel and failing topics in a plane. The default is the busiest context."""
+    return topic_map(service.store, context_hash)
 
 
 def _with_growth(reader: Reader, clusters: Sequence[Cluster]) -> list[GrowingCluster]:

@@ -58,9 +58,7 @@ class OriginGuard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                given = list(message["headers"])
-                names = {name.lower() for name, _ in given}
-                message["headers"] = given + [each for each in _HEADERS.items() if each[0] not in names]
+                message["headers"] = [*message["headers"], *_HEADERS.items()]
             await send(message)
 
         app = self._app

@@ -1,11 +1,15 @@
-"""Routes about the whole: health, totals, contexts, settings, events and rejects."""
+"""Routes about the whole: health, totals, contexts, settings, events, rejects and downloads."""
 
 import shlex
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from tempfile import TemporaryFile
+from threading import BoundedSemaphore
+from typing import Annotated, Any, BinaryIO, Literal
 
 import litestar
-from litestar.params import QueryParameter
+from litestar.params import PathParameter, QueryParameter
+from litestar.response import Stream as Download
 from msgspec.structs import asdict
 
 from openworld.configuration import expand_home
@@ -13,6 +17,7 @@ from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store import Page, Slice
 from openworld.flows.store.read.charts import Series
+from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.flows.store.read.reader import DatedReject
 from openworld.flows.store.read.totals import Totals
 from openworld.flows.system.identity import product_version
@@ -21,7 +26,17 @@ from openworld.schemas.events import Event, Stream
 from openworld.schemas.time import utc
 from openworld.schemas.update import Context
 from openworld.server.access import Caller
-from openworld.server.routing import ContextHash, Feed, Hours, Limit, Part, Read, Served, Who, feed, get
+from openworld.server.errors import RETRY, RefusalError
+from openworld.server.routing import ContextHash, Feed, Hours, Limit, Part, Read, Served, Who, get
+
+_MEDIA_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
+_FILE = {"description": "The file.", "content": {each: {} for each in _MEDIA_TYPES.values()}}
+_CHUNK_BYTES = 1 << 18
+_TURNS = BoundedSemaphore(2)  # more exports at once would starve every other route
 
 
 class Health(Value, frozen=True):
@@ -114,10 +129,41 @@ def events(
     offset: Annotated[int, QueryParameter(ge=0, le=10_000, description="Export to go further back.")] = 0,
 ) -> Feed[Event]:
     """List the latest events, newest first."""
-    return feed(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
+    return Feed.of(reader, reader.event_page(set(stream or Stream), Slice(limit, offset)))
 
 
 @get("/api/rejects")
 def rejects(reader: Read, part: Part) -> Page[DatedReject]:
     """List the records that could not be used, newest first."""
     return reader.reject_page(part)
+
+
+@get("/api/export/{name:str}", openapi={"responses": {"200": _FILE}})
+def export(
+    service: Served,
+    name: Annotated[Literal["outcomes", "gaps", "events"], PathParameter()],
+    format: Annotated[Literal["jsonl", "csv", "parquet"], QueryParameter()] = "jsonl",
+) -> Download:
+    """Download every stored outcome, gap or event. The answer starts once the export is whole."""
+    if not _TURNS.acquire(blocking=False):
+        raise RefusalError(429, "other exports are being written", RETRY)
+    dataset = DATASETS[name]
+    try:
+        # On disk first, so that a slow client holds no transaction, and a fault cannot look like the end.
+        file = TemporaryFile()  # noqa: SIM115 - `_chunks` closes it
+        with service.store.reading() as reader:
+            WRITERS[format](dataset, dataset.read(reader), file)
+        size = file.seek(0, 2)
+    except OSError as error:
+        raise RefusalError(503, f"cannot write the export to a temporary file: {error.strerror}") from None
+    finally:
+        _TURNS.release()
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"', "Content-Length": str(size)}
+    return Download(_chunks(file), media_type=_MEDIA_TYPES[format], headers=headers)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk

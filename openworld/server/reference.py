@@ -1,67 +1,55 @@
 """The OpenAPI document, and a page that shows it without a script."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from html import escape
 from typing import Any, TypeAlias
 
 import msgspec
-from litestar import Litestar, get
+from litestar import Litestar
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.routes import HTTPRoute
 
 from openworld.flows.system.identity import product_version
 from openworld.schemas.outcome import OutcomeRecord
+from openworld.server import gaps, intake, novelty, outcomes, overview, patterns, triage
 from openworld.server.access import rights_for
+from openworld.server.errors import Problem
+from openworld.server.routing import DEPENDENCIES, get, router
 
 Json: TypeAlias = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
-_PROBLEM = {"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}}
-_STYLE = """
-:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-main { max-width: 56rem; margin: auto; padding: 1rem }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid GrayText; text-transform: capitalize }
-h3 { margin: 2rem 0 0; font: 600 1.05rem ui-monospace, monospace; overflow-wrap: anywhere }
-td, th { padding: .15rem 1.5rem .15rem 0; text-align: left; vertical-align: top; overflow-wrap: anywhere }
-th { font: 1em ui-monospace, monospace; overflow-wrap: normal }
-"""
+DESCRIBED = (overview, gaps, outcomes, novelty, patterns, triage, intake)  # modules, in the page's order
 
 
-def reference_routes(build: Callable[[OpenAPIConfig], Litestar]) -> list[HTTPRouteHandler]:
-    """`build` makes a twin of the application, since Litestar's own pages would come from a CDN."""
-
-    @cache
-    def document() -> Json:
-        settings = OpenAPIConfig(
-            title="openworld",
-            version=product_version(),
-            description="Find what your AI agent cannot do, from its outcomes as they happen.",
-            use_handler_docstrings=True,
-            operation_id_creator=lambda handler, *_: handler.handler_name,
-        )
-        return _describe(build(settings))
-
-    @get("/api/openapi.json", rights=(), sync_to_thread=True)
-    def openapi() -> Json:
-        return document()
-
-    @get("/api/docs", rights=(), sync_to_thread=True, media_type="text/html")
-    def page() -> str:
-        return "\n".join(_page(document()))
-
-    @get("/api/docs.css", rights=(), sync_to_thread=False, media_type="text/css")
-    def style() -> str:
-        return _STYLE
-
-    return [openapi, page, style]
+@get("/api/openapi.json", rights=())
+def openapi() -> Json:
+    return _document()
 
 
-def _describe(app: Litestar) -> Json:
+@get("/api/docs", rights=(), media_type="text/html")
+def page() -> str:
+    return "\n".join(_page(_document()))
+
+
+@cache
+def _document() -> Json:
+    """Describe a twin of the application, since Litestar's own pages would come from a CDN."""
+    settings = OpenAPIConfig(
+        title="openworld",
+        version=product_version(),
+        description="Find what your AI agent cannot do, from its outcomes as they happen.",
+        use_handler_docstrings=True,
+        operation_id_creator=lambda handler, *_: handler.handler_name,
+    )
+    routes = [router(*DESCRIBED)]
+    app = Litestar(routes, dependencies=DEPENDENCIES, openapi_config=settings, logging_config=None)
     document: Json = msgspec.json.decode(msgspec.json.encode(app.openapi_schema.to_schema()))
-    _, records = msgspec.json.schema_components([OutcomeRecord], ref_template=_SCHEMAS + "{name}")
-    document["components"]["schemas"] |= records | {"Problem": _PROBLEM}
+    _, records = msgspec.json.schema_components([OutcomeRecord, Problem], ref_template=_SCHEMAS + "{name}")
+    document["components"]["schemas"] |= records
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for route in app.routes:
         if isinstance(route, HTTPRoute):
@@ -78,10 +66,7 @@ def _complete(operation: Json, method: str, handler: HTTPRouteHandler) -> None:
     responses = operation["responses"]
     responses.pop("400", None)
     problem = {"application/json": {"schema": {"$ref": f"{_SCHEMAS}Problem"}}}
-    responses["4XX"] = {
-        "description": "The request is refused. After 429, see Retry-After.",
-        "content": problem,
-    }
+    responses["4XX"] = {"description": "It is refused. After 429, see Retry-After.", "content": problem}
     responses["503"] = {"description": "The store cannot be used. See Retry-After.", "content": problem}
     for status in handler.opt.get("also", ()):
         responses[str(status)] = responses[str(handler.status_code)]
@@ -91,17 +76,15 @@ def _complete(operation: Json, method: str, handler: HTTPRouteHandler) -> None:
 
 def _page(document: Json) -> Iterator[str]:
     yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>openworld API</title>'
-    yield '<meta name="viewport" content="width=device-width"><link rel="stylesheet" href="/api/docs.css">'
+    yield '<meta name="viewport" content="width=device-width"><link rel="stylesheet" href="/css/docs.css">'
     yield '<main><h1>openworld API</h1><p><a href="/api/openapi.json">OpenAPI document</a> · '
     yield '<a href="/">Dashboard</a></p>'
-    routes = [
-        (each, method, path) for path, item in document["paths"].items() for method, each in item.items()
-    ]
-    for tag in dict.fromkeys(tag for each, *_ in routes for tag in each.get("tags", ())):
-        yield f"<h2>{escape(tag)}</h2>"
-        for operation, method, path in routes:
-            if tag in operation.get("tags", ()):
-                yield from _operation(operation, method, path)
+    sections = defaultdict[str, list[str]](list)
+    for path, item in document["paths"].items():
+        for method, operation in item.items():
+            sections[operation["tags"][0]] += _operation(operation, method, path)
+    for tag, parts in sections.items():
+        yield from (f"<h2>{escape(tag)}</h2>", *parts)
     yield "<h2>Types</h2>"
     for name, schema in sorted(document["components"]["schemas"].items()):
         fields = [(field, _type(kind), "") for field, kind in schema.get("properties", {}).items()]

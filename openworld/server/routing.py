@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
-from typing import Annotated, Any, Generic, TypeAlias, TypeVar
+from types import ModuleType
+from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
 import litestar
 from litestar.di import NamedDependency, Provide
@@ -13,9 +14,9 @@ from litestar.params import PathParameter, QueryParameter, SkipValidation
 from openworld.flows.store import GapFilter, Page, Reader, Slice
 from openworld.flows.store.read.names import Names
 from openworld.schemas.base import Value
-from openworld.schemas.commands import LoggedCommand
 from openworld.schemas.gap import Category, Kind, Severity, Status
 from openworld.server.access import Caller
+from openworld.server.errors import HttpRequest
 from openworld.server.service import Service
 
 _Entry = TypeVar("_Entry")
@@ -64,6 +65,14 @@ def _route(method: Any, path: str, **details: Any) -> Callable[[Callable[..., An
 get, post = partial(_route, litestar.get), partial(_route, litestar.post)
 
 
+def router(*modules: ModuleType) -> litestar.Router:
+    """Return copies of the routes that these modules define, each tagged with its module's name."""
+    routes = [each for one in modules for each in vars(one).values() if isinstance(each, HTTPRouteHandler)]
+    for route in routes:
+        route.tags = [route.fn.__module__.rpartition(".")[2]]
+    return litestar.Router("/", route_handlers=routes)
+
+
 class Feed(Value, Generic[_Entry], frozen=True):
     """A page of events or commands, with what their ids stand for."""
 
@@ -72,23 +81,26 @@ class Feed(Value, Generic[_Entry], frozen=True):
     next_offset: int | None
     names: Names
 
-
-def feed(reader: Reader, page: Page[_Entry]) -> Feed[_Entry]:
-    entries: list[Any] = [each.command if isinstance(each, LoggedCommand) else each for each in page.items]
-    return Feed(page.items, page.total, page.next_offset, reader.names.of(entries))
+    @classmethod
+    def of(cls, reader: Reader, page: Page[_Entry]) -> Self:
+        entries: list[Any] = [getattr(each, "command", each) for each in page.items]
+        return cls(page.items, page.total, page.next_offset, reader.names.of(entries))
 
 
 def _context_hash(service: Served, context: Annotated[str, _CONTEXT] = "") -> str | None:
     return service.context_hash(context or None)
 
 
+async def _service(request: HttpRequest) -> Any:
+    return request.app.state.service
+
+
+async def _caller(request: HttpRequest) -> Any:
+    return request.state.caller
+
+
 async def _reading(service: Served) -> AbstractContextManager[Reader]:
     return service.store.reading()
-
-
-async def _caller(request: litestar.Request[Any, Any, Any]) -> Caller:
-    caller: Caller = request.state.caller
-    return caller
 
 
 async def _part(
@@ -110,6 +122,7 @@ async def _wanted_gaps(
 
 
 DEPENDENCIES = {
+    "service": Provide(_service),
     "caller": Provide(_caller),
     "reader": Provide(_reading),
     "part": Provide(_part),

@@ -22,18 +22,7 @@ from openworld.schemas.commands import MAX_INSTRUCTIONS, Command, LoggedCommand
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Gap
 from openworld.server.access import Caller
-from openworld.server.routing import (
-    Feed,
-    Id,
-    OutcomeName,
-    Part,
-    Read,
-    Served,
-    Who,
-    feed,
-    get,
-    post,
-)
+from openworld.server.routing import Feed, Id, OutcomeName, Part, Read, Served, Who, get, post
 from openworld.server.service import Service
 
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\S")]
@@ -159,13 +148,13 @@ def forget_user(service: Served, caller: Who, data: JSONBody[Forgetting]) -> Ans
 @get("/api/triage")
 def triage_log(reader: Read, part: Part) -> Feed[LoggedCommand]:
     """List people's commands with who, when and why, newest first. One with no receipt is still queued."""
-    return feed(reader, part.of(reader.triage_log()[::-1]))
+    return Feed.of(reader, part.of(reader.triage_log()[::-1]))
 
 
 @get("/api/gaps/{gap_id:str}/triage")
 def gap_triage_log(reader: Read, gap_id: Id, part: Part) -> Feed[LoggedCommand]:
     """List the commands on a gap and on those that it absorbed, newest first."""
-    return feed(reader, part.of(reader.triage_log(reader.gap(gap_id))[::-1]))
+    return Feed.of(reader, part.of(reader.triage_log(reader.gap(gap_id))[::-1]))
 
 
 def _actor(caller: Caller, decision: Decision) -> str:

@@ -211,7 +211,7 @@ EventFileSink.finish = finish
 """
 
 
-@pytest.mark.parametrize(("error", "said"), [("OpenworldError", "openworld"), ("ValueError", "ValueError")])
+@pytest.mark.parametrize(("error", "said"), [("OpenworldError", "Error"), ("ValueError", "ValueError")])
 def test_bytewaxs_launcher_finishes_before_python_shuts_down_and_fails_if_it_cannot(job, error, said):
     (job.folder / "faulty.py").write_text(FAILS_TO_FINISH.format(error=error))
     write(job.folder / "few.jsonl", LINES[:5])

@@ -123,7 +123,7 @@ def wait_until(condition, process):
 
 def _answers(client):
     with suppress(httpx2.TransportError):
-        return client.get("/api/docs.css").is_success
+        return client.get("/api/health").is_success
 
 
 def unpack(folder, store_url=None, release=RELEASES[0]):

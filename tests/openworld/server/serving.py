@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from openworld.deployment import Deployment
 from openworld.schemas.config import ServerConfig
-from openworld.server.listener import web_server
+from openworld.server.app import web_server
 from tests.flows.traffic import PROJECTION
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from openworld.schemas.config import ServerConfig
 from openworld.schemas.errors import UsageError
-from openworld.server import static
+from openworld.server import app
 from openworld.server.access import Tokens
-from openworld.server.listener import listen
+from openworld.server.app import listen
 from tests.flows.store import rows
 from tests.openworld.server.serving import serving
 
@@ -113,7 +113,7 @@ def dashboard(tmp_path, monkeypatch):
     (tmp_path / "files").mkdir()
     for name in ("files/index.html", "files/app.js", "outside.js"):
         (tmp_path / name).write_text(name)
-    monkeypatch.setattr(static, "FOLDER", tmp_path / "files")
+    monkeypatch.setattr(app, "DASHBOARD", tmp_path / "files")
 
 
 @pytest.mark.usefixtures("dashboard")

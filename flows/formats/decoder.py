@@ -9,9 +9,8 @@ from openworld.flows.formats.compression import MARK_BYTES, compression_of, unpa
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.encodings import Transcoder
 from openworld.flows.formats.eval_archives import read_samples
-from openworld.flows.formats.frames import Frame, Frames, cut_lines
+from openworld.flows.formats.frames import Frame, Frames, cut_lines, cut_messages
 from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout, text_layout
-from openworld.flows.formats.protobuf import cut_messages
 from openworld.flows.formats.sessions import SessionFramer
 from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError
 from openworld.flows.formats.tables import RowFramer

@@ -1,15 +1,22 @@
 """Fragments: small Markdown notes with a Source line and Observation, Implication and Related sections."""
 
+import time
 from datetime import date
+from pathlib import Path
 
 import regex
 from msgspec.structs import replace
 
+from openworld.flows.formats.encodings import read_text
+from openworld.flows.formats.frames import too_long
 from openworld.flows.formats.outcomes import Reading, make_outcome
+from openworld.flows.formats.rejects import reject
 from openworld.schemas.base import derive_id
+from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
-from openworld.schemas.outcome import Outcome, OutcomeRecord
+from openworld.schemas.outcome import Origin, Outcome, OutcomeRecord
 from openworld.schemas.pattern import Fragment, PatternType
+from openworld.schemas.records import Record
 
 MAX_RELATED = 4
 _NAME_LENGTH = 80
@@ -60,6 +67,23 @@ _SEQUENCE = regex.compile(r"(?i)\b(?:workflow|sequence|then|followed by|in (?:th
 _AGENT = regex.compile(r"(?i)\b(?:agent|assistant)\b")
 _OCCASION = regex.compile(r"(?i)^(?:when(?:ever)?|if|after|each time)\b[^,]*+,")
 _FAILED = regex.compile(r"(?i)\b(?:fail(?:ed|s)|crashed|timed out|could(?: not|n't))\b")
+
+
+def read_note(path: str, source: str, day: date, config: Config) -> list[Record]:
+    """Read a file as one fragment. It gets no bookmark: the same words on another day are new evidence."""
+    origin, limit, now = Origin(source, 1), config.limits.record_bytes, time.time()
+    with Path(path).open("rb") as file:
+        content = file.read(limit + 1)
+    try:
+        if len(content) > limit:
+            raise BadRecordError(too_long("fragment", limit, "record_bytes"))
+        text = read_text(content, source, config.input.encoding, "give --encoding")
+        reading = Reading(origin, now, now, config)
+        return [read_fragment(text, day, Path(source).name, reading)] if text.strip() else []
+    except UnicodeError as error:
+        return [reject(origin, f"the fragment cannot be read as text ({error}): give --encoding", content)]
+    except BadRecordError as error:
+        return [reject(origin, str(error), content)]
 
 
 def read_fragment(text: str, day: date, name: str, reading: Reading) -> Outcome:

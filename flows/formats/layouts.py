@@ -6,8 +6,8 @@ from functools import partial
 
 from openworld.flows.formats.columns import count_known, parse_map
 from openworld.flows.formats.encodings import check_encoding
+from openworld.flows.formats.frames import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import load_json
-from openworld.flows.formats.protobuf import CONTROL_BYTE, looks_like_otlp_protobuf
 from openworld.flows.formats.sessions import session_format
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
 from openworld.flows.formats.traces import READERS, SESSIONS

@@ -84,7 +84,7 @@ def with_fitting_map(config: Config, value: object) -> Config:
     found = [f"{field}={path}" for field, path in mapped.items() if path and look_up(value, path) is not None]
     # An empty path turns a column off, which is meant for the shape that the other paths describe.
     off = [f"{field}=" for field, path in mapped.items() if found and not path]
-    return with_input(config, map=(*found, *off))
+    return with_input(config, map=(*found, *off)) if mapped else config
 
 
 def _recognise(document: object, reading: Reading) -> str | None:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from copy import copy
+from functools import cached_property, partial
 from itertools import chain
 
 import msgspec
@@ -34,43 +35,38 @@ _SURVEYED_BYTES = 2 << 20  # these are read twice, if a score is a number
 
 
 class UnreadableError(Exception):
-    """The rest of the source needs an option that the user has not given."""
-
-    def __init__(self, reject: Reject) -> None:
-        self.reject = reject
+    """The rest of a file needs an option that the user has not given."""
 
 
 class Parser:
-    """Takes the frames of `decoder` in order. `reread` gives them all again, where the source can.
+    """Takes the frames of its `decoder` in order.
 
-    The intake gives `optional_map`, since its senders need not agree on a shape, and `most_records`, with
-    which a frame that is too large raises `TooLargeError` and gives no reject.
+    A file's reader gives `reread`, which returns its bytes again, and the `layout` that it had when it was
+    last read. The intake gives `most_records`. A frame that is too large then raises `TooLargeError`, and
+    `input.map` applies only where it fits, since senders need not agree on a shape.
     """
 
     def __init__(
         self,
-        decoder: Decoder,
         config: Config,
         format: str | None = None,
         *,
-        reread: Callable[[], Iterable[Frame]] | None = None,
+        layout: str | None = None,
+        reread: Callable[[], Iterable[bytes]] | None = None,
         observe: Observer | None = None,
         most_records: int | None = None,
-        optional_map: bool = False,
         unknown_scales: set[str] | None = None,
     ) -> None:
-        self._decoder = decoder
-        self._format = format
-        self._is_file, self._reread = reread is not None, reread or decoder.sample
-        self._observe = observe
-        self._most_records = most_records
-        self._optional_map = optional_map and bool(config.input.map)
-        self._takes_native = takes_native(config, format) and not observe
-        self._scales, self._prompts = Scales(self._survey, unknown_scales), dict[str, object]()
+        self.decoder = Decoder(config, layout or format)
         self.config = config  # with the order of dates, once that has been found
         # Only a time that a record gave. A log with none thus moves on with its file's time as it grows.
         self.last_time: Seconds | None = None
         self.usable = False  # some record has been more than a reject
+        self._format, self._observe = format, observe
+        self._reread, self._new_decoder = reread, partial(Decoder, config, layout or format)
+        self._most_records = most_records
+        self._takes_native = takes_native(config, format) and not observe
+        self._scales, self._prompts = Scales(self._survey, unknown_scales), dict[str, object]()
         self._rejects_in_a_row = 0
 
     def parse(
@@ -85,21 +81,21 @@ class Parser:
     ) -> list[Record]:
         """Return a frame's records. `item` tells apart the frames that share an origin.
 
-        With `reread`, raise `UnreadableError` if an option would let this frame and its like be read.
+        In a file, raise `UnreadableError` if an option would let this frame and its like be read.
         """
         time = min(source_time, now) if self.last_time is None else self.last_time
-        most, table = self._most_records or MOST_RECORDS, self._decoder.layout.kind in ("csv", "parquet")
+        most, table = self._most_records or MOST_RECORDS, self.decoder.layout.kind in ("csv", "parquet")
         reading = Reading(
             origin, time, now, self.config, most, occurrence, self._scales, self._prompts, table
         )
         self._in_hand = frame, reading
-        if self._decoder.encoding and not self.config.input.encoding:
-            report_guess(origin.source, self._decoder.encoding)
+        if self.decoder.encoding != "utf-8" and self.decoder.encoding and not self.config.input.encoding:
+            report_guess(origin.source, self.decoder.encoding)
         content = b"item %d: %s" % (item + 1, frame.content) if item else frame.content
         records = self._records(frame, content, reading)
         if records and isinstance(records[-1], Reject) and all(isinstance(each, Reject) for each in records):
             self._rejects_in_a_row += len(records)
-            self._decoder.note_rejects(self._rejects_in_a_row)
+            self.decoder.note_rejects(self._rejects_in_a_row)
         else:
             self._rejects_in_a_row = 0
         return records
@@ -107,9 +103,9 @@ class Parser:
     def _records(self, frame: Frame, content: bytes, reading: Reading) -> list[Record]:
         if frame.fault:
             return [reject(reading.origin, frame.fault, content, whole=frame.is_whole)]
-        self._scales.take_last()  # they were an earlier record's
+        reading.scales.take_last()  # they were an earlier record's
         try:
-            if self._decoder.layout.kind == "protobuf":
+            if self.decoder.layout.kind == "protobuf":
                 return self._track(traces.read_otlp_protobuf(frame.content, reading), reading)
             if self._takes_native and (outcome := read_native(frame.content, content, reading)):
                 return self._track([outcome], reading)
@@ -128,7 +124,7 @@ class Parser:
         for number, item in enumerate(items, 1):
             content = msgspec.json.encode(item)
             seen[hash(content)] += 1  # the default id must not depend on the item's number
-            self._scales.take_last()
+            reading.scales.take_last()
             try:
                 yield from self._read(item, b"%d: %s" % (seen[hash(content)], content), reading)
             except TooLargeError:
@@ -137,7 +133,7 @@ class Parser:
                 yield reject(reading.origin, f"item {number}: {error}", b"item %d: %s" % (number, content))
 
     def _for_value(self, value: object, reading: Reading) -> Reading:
-        config = with_fitting_map(self.config, value) if self._optional_map else self.config
+        config = with_fitting_map(self.config, value) if self._most_records else self.config
         time = reading.default_time if self.last_time is None else self.last_time
         return replace(reading, config=config, default_time=time)
 
@@ -146,17 +142,16 @@ class Parser:
         try:
             return self._track(read_object(value, content, reading, self._format, self._observe), reading)
         except MappingError as error:
-            if self._is_file and reading.table and not self.usable:
-                raise UnreadableError(reject(reading.origin, str(error), content)) from None
+            if self._reread and reading.table and not self.usable:
+                raise UnreadableError(error) from None
             raise
         except AmbiguousDateError as error:
             order, usual = self._dates
             if order != self.config.input.date_order:
                 self.config = with_input(self.config, date_order=order)
                 return self._read(value, content, reading)
-            if self._is_file and usual:
-                cause = f"{error}. The file is not read from here on"
-                raise UnreadableError(reject(reading.origin, cause, content)) from None
+            if self._reread and usual:
+                raise UnreadableError(error) from None
             raise
 
     def _track(self, records: list[Record], reading: Reading) -> list[Record]:
@@ -172,29 +167,33 @@ class Parser:
         except UnicodeDecodeError as error:
             hint = "If the source is not UTF-8, give --encoding, such as cp1252"
             raise BadRecordError(f"invalid UTF-8 at byte {error.start + 1}. {hint}") from None
-        if header := self._decoder.layout.header:
+        if header := self.decoder.layout.header:
             return read_row(text, header)
         # Files that were joined keep their marks, and a list that was cut into lines keeps its commas.
         return load_json(text.lstrip("\ufeff\x1e").rstrip().removesuffix(","))
 
+    def _look_ahead(self) -> Iterator[Frame]:
+        """Return all of a file's frames again, or the first ones of any other source."""
+        return self._new_decoder().read_all(self._reread()) if self._reread else self.decoder.sample()
+
     def _survey(self) -> set[str]:
         """Return the scores that go past 1 in the frame in hand, or in what can be seen of the source."""
         first, reading = self._in_hand
-        ahead, size = Parser(self._decoder, self.config, self._format, optional_map=self._optional_map), 0
-        ahead._scales, ahead._in_hand = Scales(), self._in_hand
-        reading = replace(reading, scales=ahead._scales, prompts={})
-        for frame in chain([first], self._reread()):
-            ahead._records(frame, frame.content, reading)
+        ahead, reading, size = copy(self), replace(reading, scales=Scales(), prompts={}), 0
+        ahead._observe = None
+        for frame in chain([first], self._look_ahead()):
+            with suppress(UnreadableError, TooLargeError):  # told when the frame's turn comes
+                ahead._records(frame, frame.content, reading)
             if (size := size + len(frame.content)) > _SURVEYED_BYTES:
                 break
-        return ahead._scales.unknown
+        return reading.scales.unknown
 
     @cached_property
     def _dates(self) -> tuple[DateOrder, bool]:
         return find_date_order(self._times(self._in_hand[1]))
 
     def _times(self, reading: Reading) -> Iterator[object]:
-        for frame in self._reread():
+        for frame in self._look_ahead():
             with suppress(BadRecordError):
                 value = None if frame.fault else self._value(frame)
                 for item in items_of(value, self._for_value(value, reading)) or [value]:
@@ -220,12 +219,11 @@ def parse_message(
             return [outcome]
     if len(payload) > limit:
         return [reject(origin, too_long("message", limit), payload)]
-    decoder = Decoder(config, format)
-    parser = Parser(decoder, config, format, unknown_scales=unknown_scales)
+    parser = Parser(config, format, unknown_scales=unknown_scales)
 
     def parsed() -> Iterator[Record]:
         size = 0
-        for number, frame in enumerate(decoder.read_all([payload])):
+        for number, frame in enumerate(parser.decoder.read_all([payload])):
             if (size := size + len(frame.content) + 1) > limit:
                 raise TooLargeError(too_long("message", limit))
             frame = frame if frame.content else Frame(frame.position, payload, frame.fault)
@@ -235,6 +233,6 @@ def parse_message(
         records = bounded(parsed(), MOST_RECORDS, origin)
     except TooLargeError as error:
         return [reject(origin, str(error), payload)]
-    if not records and decoder.layout.header:  # a word such as `prompt` reads as a header
+    if not records and parser.decoder.layout.header:  # a word such as `prompt` reads as a header
         return [reject(origin, "the message is not JSON, and as CSV it has no rows", payload)]
     return records

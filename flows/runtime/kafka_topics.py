@@ -11,8 +11,7 @@ from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
 from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Job
-from openworld.flows.sources.kafka.alignment import TimeAlignment
-from openworld.flows.sources.kafka.source import KafkaSource, Reading, label
+from openworld.flows.sources.kafka.source import KafkaSource, Reading, TimeAlignment, label
 from openworld.flows.sources.kafka.watcher import TopicWatcher
 
 _log = logging.getLogger("openworld")

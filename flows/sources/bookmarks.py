@@ -1,17 +1,16 @@
 """What has been read, remembered by content, so that a file is known under any name."""
 
 import os
+from collections import Counter
+from collections.abc import Container, Iterator
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from openworld.flows.state import positions
 from openworld.schemas.base import Value
 from openworld.schemas.time import Seconds
-
-if TYPE_CHECKING:
-    from hashlib import _Hash
 
 HEAD_BYTES = 1024  # files are looked up by this much of their start, then compared in full
 _BLOCK_BYTES = 1 << 20
@@ -103,7 +102,7 @@ class Bookmarks:
     def __init__(self, snapshot: bytes | None = None) -> None:
         self.is_new = snapshot is None
         self._by_digest: dict[bytes, Bookmark] = {}  # least recently met first
-        self._sizes: dict[bytes, dict[int, int]] = {}  # per head, how many bookmarks have each size
+        self._sizes: dict[bytes, Counter[int]] = {}  # per head, how many bookmarks have each size
         for bookmark in positions.decode(snapshot, list[Bookmark], _to_v3) if snapshot else ():
             self.add(bookmark)
 
@@ -120,8 +119,7 @@ class Bookmarks:
     def add(self, bookmark: Bookmark) -> None:
         self.remove(bookmark)
         self._by_digest[bookmark.digest] = bookmark
-        sizes = self._sizes.setdefault(bookmark.head, {})
-        sizes[bookmark.size] = sizes.get(bookmark.size, 0) + 1
+        self._sizes.setdefault(bookmark.head, Counter())[bookmark.size] += 1
         if len(self._by_digest) > MAX_BOOKMARKS:
             self.remove(next(iter(self._by_digest.values())))
 
@@ -135,27 +133,18 @@ class Bookmarks:
         if not sizes:
             del self._sizes[bookmark.head]
 
-    def unread_at(self, digest: bytes) -> list[Unread]:
-        return bookmark.unread if (bookmark := self._by_digest.get(digest)) else []
+    def finish(self, parts: Container[Unread]) -> None:
+        """Note that all the records of these parts have been given."""
+        for bookmark in self._by_digest.values():
+            if bookmark.unread:
+                bookmark.unread[:] = [part for part in bookmark.unread if part not in parts]
 
-    def matching(self, descriptor: int) -> "tuple[list[Bookmark], _Hash]":
-        """Return an open file's bookmarks in order, and the hash of its bytes up to the last."""
-        head = head_key(os.pread(descriptor, HEAD_BYTES, 0))
-        found: list[Bookmark] = []
-        found_hash = sha256()
-        running, position = sha256(), 0
-        for size in sorted({*self._sizes.get(b"", ()), *self._sizes.get(head, ())}):
-            while block := os.pread(descriptor, min(size - position, _BLOCK_BYTES), position):
-                running.update(block)
-                position += len(block)
-            if position < size:
-                break
-            if bookmark := self._by_digest.get(running.digest()):
-                found.append(bookmark)
-                found_hash = running.copy()
-        if found:
-            self.add(found[-1])
-        return found, found_hash
+    def get(self, digest: bytes) -> Bookmark | None:
+        return self._by_digest.get(digest)
+
+    def sizes(self, start: bytes) -> list[int]:
+        """Return the sizes at which a file that begins with `start` may have a bookmark."""
+        return sorted({*self._sizes.get(b"", ()), *self._sizes.get(head_key(start), ())})
 
 
 class Prefix:
@@ -165,9 +154,11 @@ class Prefix:
         self.descriptor = descriptor
         self.source = source
         self._bookmarks = bookmarks
-        found, self._hash = bookmarks.matching(descriptor)
-        start = found[-1] if found else None
-        self.interrupted = [bookmark for bookmark in found if bookmark.unread]
+        self._hash = sha256()
+        found = list(self._matching())
+        if start := found[-1] if found else None:
+            bookmarks.add(start)  # as the most recently met
+        self.unread = [(each.size, part) for each in found for part in each.unread]  # of interrupted runs
         self.size = start.size if start else 0
         self._marked = start.place if start else Place()
         self.place = self._marked.copy()  # its reader moves it on
@@ -176,6 +167,19 @@ class Prefix:
         self._tail = os.pread(descriptor, tail_size, self.size - tail_size)
         # The bookmark to take back on moving on. One where a file ended stays, for copies of that file.
         self._bookmark = start if start and not start.at_end and start.source == source else None
+
+    def _matching(self) -> Iterator[Bookmark]:
+        """Yield the file's bookmarks in order, and hash its bytes up to the last."""
+        running, position = sha256(), 0
+        for size in self._bookmarks.sizes(os.pread(self.descriptor, HEAD_BYTES, 0)):
+            while block := os.pread(self.descriptor, min(size - position, _BLOCK_BYTES), position):
+                running.update(block)
+                position += len(block)
+            if position < size:
+                return
+            if bookmark := self._bookmarks.get(running.digest()):
+                self._hash = running.copy()
+                yield bookmark
 
     @property
     def rejects(self) -> int:
@@ -200,10 +204,10 @@ class Prefix:
         self._head += piece[: HEAD_BYTES - len(self._head)]
         self._tail = (self._tail + piece[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
-    def mark(self, *unread: Unread) -> Bookmark | None:
+    def mark(self, *unread: Unread) -> None:
         """A file that gave only rejects has no bookmark, so that a run with other options reads it again."""
         if self.place == self._marked or not self.place.usable:
-            return None
+            return
         digest, self._marked = self._hash.digest(), self.place.copy()
         if self._bookmark and not self._bookmark.unread:
             self._bookmarks.remove(self._bookmark)
@@ -214,7 +218,6 @@ class Prefix:
             source=self.source,
             place=self._marked,
             at_end=self.at_end,
-            unread=[*self._bookmarks.unread_at(digest), *unread],
+            unread=[*(same.unread if (same := self._bookmarks.get(digest)) else ()), *unread],
         )
         self._bookmarks.add(self._bookmark)
-        return self._bookmark

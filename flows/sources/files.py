@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -15,18 +15,18 @@ from typing import TypeAlias
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.counters import Counters
+from openworld.flows.formats.parser import Parser
 from openworld.flows.sources.bookmarks import Bookmarks, Prefix, Unread
 from openworld.flows.sources.folders import Folders, open_events
-from openworld.flows.sources.fragments import fragment_day, read_note
-from openworld.flows.sources.listing import Entry, Inode, Listing, inode_of
-from openworld.flows.sources.merge import BATCH_BYTES, Merge, merging
+from openworld.flows.sources.listing import Entry, Listing, fragment_day
 from openworld.flows.sources.pacing import Allowance
 from openworld.flows.sources.readers import FileReader, PipeReader, until_idle
+from openworld.flows.sources.spool import BATCH_BYTES, Spool
 from openworld.flows.sources.spread import Spread
 from openworld.flows.system.disk import attempt
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import FilesEnd, FromFiles, Preview, Span
+from openworld.schemas.records import FilesEnd, FromFiles, Preview, Record, Span
 
 _log = logging.getLogger("openworld")
 
@@ -44,6 +44,7 @@ _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
 # A state's first pipe is checked on this many records, or on those that come within this time.
 _CHECKED_RECORDS, _CHECKED_SECONDS = 2_000, 0.5
 
+_Inode: TypeAlias = tuple[int, int]  # with its device
 _Chunks: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None says that there is nothing for now
 
 
@@ -58,7 +59,7 @@ class FileSource(FixedPartitionedSource[FromFiles, bytes]):
     stop: Event = field(default_factory=Event)  # set it to end the input early
     ended: Event = field(default_factory=Event)
     format: str | None = None  # None goes by each source's content
-    pipes: dict[str, PipeReader] = field(default_factory=dict)  # those that are open, by path
+    pipes: dict[Entry, PipeReader] = field(default_factory=dict)  # those that are open
 
     def sleep(self, seconds: float) -> None:
         """Return early if a pipe has something to read."""
@@ -147,9 +148,9 @@ class _Reading:
         self._bookmarks = bookmarks
         self._spread = spread
         self._folders = Folders(source.config, source.format)
-        self._open: dict[Inode, FileReader] = {}  # least recently grown first
-        self._seen: dict[Inode, tuple[int, int]] = {}  # size and change time at the last listing
-        self._gone_since: dict[Inode, float] = {}
+        self._open: dict[_Inode, FileReader] = {}  # least recently grown first
+        self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last listing
+        self._gone_since: dict[_Inode, float] = {}
 
     def chunks(self) -> Generator[Sequence[FromFiles] | None, None, None]:
         try:
@@ -190,7 +191,7 @@ class _Reading:
     def _follow(self) -> _Chunks:
         while True:
             entries = list(self._source.listing.entries())
-            files = {inode_of(entry.status): entry for entry in entries if entry.status}
+            files = {_inode(entry.status): entry for entry in entries if entry.status}
             yield from self._read_changed(files)
             pipes = [self._pipe(entry) for entry in entries if entry.status is None]
             for scan in range(1 + len(files) // _FILES_PER_SCAN):
@@ -203,7 +204,7 @@ class _Reading:
                         return
                     yield None
 
-    def _read_changed(self, files: dict[Inode, Entry]) -> _Chunks:
+    def _read_changed(self, files: dict[_Inode, Entry]) -> _Chunks:
         seen = {inode: (each.size, each.status.st_ctime_ns) for inode, each in files.items() if each.status}
         changed = dict.fromkeys(inode for inode in files if seen[inode] != self._seen.get(inode))
         # Open files first: one that was rotated is older than the one that took its name.
@@ -215,7 +216,7 @@ class _Reading:
             yield from self._merge(arranged)
         self._seen = seen
 
-    def _catch_up(self, listed: Container[Inode], inodes: list[Inode]) -> _Chunks:
+    def _catch_up(self, listed: Container[_Inode], inodes: list[_Inode]) -> _Chunks:
         """Read what was added to open files, as it comes. One that has lost its name ends soon after."""
         now = time.monotonic()
         self._gone_since = {i: self._gone_since.get(i, now) for i in self._open if i not in listed}
@@ -236,38 +237,56 @@ class _Reading:
                 self._close(inode)
 
     def _merge(self, entries: list[Entry]) -> _Chunks:
-        spread, self._spread, follow = self._spread, None, self._source.follow
+        follow, counters, parts = self._source.follow, self._source.counters, set[Unread]()
+        spread, self._spread = self._spread, None
         rotated_away = [FileNotFoundError] if follow else []  # since it was listed
-        with merging(self._source.counters, spread) as merge:
+        with Spool() as spool:
             for entry in entries:
                 with attempt("read", entry.source), suppress(*rotated_away):
-                    yield from self._add(entry, merge)
+                    for part, batches in self._parts(entry, parts):
+                        parts.add(part)
+                        yield from spool.add(map(spread.count, batches) if spread else batches, part)
                 self._close(*list(self._open)[: -_OPEN_FILES if follow else None])
-            yield from merge.records(whole_traces=not follow)
+            if spread:
+                spread.check()
+            for batch, share in spool.batches(whole_traces=not follow):
+                counters.bytes_read = int((counters.bytes_total or 0) * share)
+                yield batch
+        # Only now, because the order of what is left depends on the records that have been given.
+        self._bookmarks.finish(parts)
 
-    def _add(self, entry: Entry, merge: Merge) -> _Chunks:
-        source, is_folder = self._source, Path(entry.path).is_dir()
+    def _parts(self, entry: Entry, taken: set[Unread]) -> Iterator[tuple[Unread, Iterable[list[Record]]]]:
+        """Yield what interrupted runs left of a file, and then what is new in it."""
+        source, is_folder = self._source, entry.folder and Path(entry.path).is_dir()
         if day := fragment_day(entry.path):
-            yield from merge.add_part([read_note(entry, day, source.config)], Unread())
+            from openworld.flows.formats.fragments import read_note  # its patterns would slow every start
+
+            yield Unread(), [read_note(entry.path, entry.source, day, source.config)]
             return
         descriptor = open_events(entry.path) if is_folder else entry.open()
-        self._close(inode := inode_of(os.fstat(descriptor)))
+        self._close(inode := _inode(os.fstat(descriptor)))
         prefix = Prefix(descriptor, entry.source, self._bookmarks)
-        self._open[inode] = FileReader(prefix, source.config, source.format, follows=source.follow)
+        reader = self._open[inode] = FileReader(prefix, source.config, source.format, follows=source.follow)
+        left = [(size, part) for size, part in prefix.unread if part not in taken]
+        source.counters.skipped -= sum(part.left for _, part in left)
         if inode not in self._seen:
             source.counters.skipped += prefix.place.records
             source.counters.skipped_rejects += prefix.rejects
-        yield from merge.add(self._open[inode])
+        yield from ((part, until_idle(reader.read_again(part, size))) for size, part in left)
+        yield (new := Unread(start=prefix.place.copy(), followed=source.follow)), until_idle(reader)
+        prefix.mark(new)
         if is_folder:  # its copy does not grow
             self._close(inode)
 
-    def _close(self, *inodes: Inode) -> None:
+    def _close(self, *inodes: _Inode) -> None:
         for inode in self._open.keys() & inodes:
             os.close(self._open.pop(inode).prefix.descriptor)
 
     def _pipe(self, entry: Entry) -> PipeReader:
-        pipes, config, format = self._source.pipes, self._source.config, self._source.format
-        if entry.path not in pipes:
-            with attempt("read", entry.source):
-                pipes[entry.path] = PipeReader(entry.open(), entry.source, config, format)
-        return pipes[entry.path]
+        if entry not in (pipes := self._source.pipes):
+            pipes[entry] = PipeReader(entry, Parser(self._source.config, self._source.format))
+        return pipes[entry]
+
+
+def _inode(status: os.stat_result) -> _Inode:
+    return status.st_dev, status.st_ino

@@ -12,10 +12,8 @@ from tempfile import TemporaryFile
 
 from msgspec.structs import replace
 
-from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.parser import Parser
-from openworld.flows.sources.fragments import fragment_day
-from openworld.flows.sources.listing import Entry
+from openworld.flows.sources.listing import Entry, fragment_day
 from openworld.flows.sources.readers import CHUNK_BYTES
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin
@@ -74,18 +72,17 @@ class Folders:
             return False
         if self._format or _DATA.search(entry.path):
             return True
-        decoder, origin = Decoder(self._config), Origin(entry.source, 0)
-        parser = Parser(decoder, self._config)
+        parser, origin = Parser(self._config), Origin(entry.source, 0)
         try:
             with Path(entry.path).open("rb") as file:
-                frames = decoder.read_all(iter(partial(file.read, CHUNK_BYTES), b""))
+                frames = parser.decoder.read_all(iter(partial(file.read, CHUNK_BYTES), b""))
                 for frame in islice(frames, _SAMPLE_FRAMES):
                     parser.parse(frame, origin, source_time=0, now=time.time())
                     if parser.usable:
                         return True
         except OSError:  # the reader says why
             return True
-        return decoder.head.lstrip().startswith(b'{"')
+        return parser.decoder.head.lstrip().startswith(b'{"')
 
 
 def _note(others: list[Entry]) -> None:

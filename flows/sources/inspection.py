@@ -12,12 +12,13 @@ from msgspec import field
 
 from openworld.flows.formats import Reading, check_options, values
 from openworld.flows.formats.columns import leaves, parse_map
+from openworld.flows.formats.fragments import read_note
+from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rows import Row
 from openworld.flows.formats.traces import SESSIONS, read_verdict
 from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks, Prefix
-from openworld.flows.sources.fragments import fragment_day, read_note
-from openworld.flows.sources.listing import STDIN, Listing
+from openworld.flows.sources.listing import Entry, Listing, fragment_day
 from openworld.flows.sources.readers import FileReader, PipeReader
 from openworld.flows.system.disk import attempt
 from openworld.operators.facts.verdict import judge
@@ -86,37 +87,34 @@ class _Findings:
 
 def inspect_source(path: str, config: Config, format: str | None, most: int = _MOST_RECORDS) -> Inspection:
     check_options(config, format)
-    listing = Listing([path])
-    listing.check()
-    if path != STDIN and Path(path).is_dir():
+    (listing := Listing([path])).check()
+    if path != "-" and Path(path).is_dir():
         raise UsageError(f"{path} is a folder: name one of its files")
     entry, findings, records = next(listing.entries()), _Findings(), list[Record]()
     with ExitStack() as stack, attempt("read", entry.source):
         if day := fragment_day(entry.path):
-            records = read_note(entry, day, config)
-            return _describe(
-                records, findings, config, source=entry.source, format="fragment", layout="markdown"
-            )
-        stack.callback(os.close, descriptor := entry.open())
-        reader = (
-            FileReader(Prefix(descriptor, entry.source, Bookmarks()), config, format, findings.note)
-            if entry.status
-            else PipeReader(descriptor, entry.source, config, format, findings.note)
-        )
+            records = read_note(entry.path, entry.source, day, config)
+            return _describe(entry, records, findings, config, format="fragment", layout="markdown")
+        reader: FileReader | PipeReader
+        if entry.status:
+            prefix = Prefix(descriptor := entry.open(), entry.source, Bookmarks())
+            reader = FileReader(prefix, config, format, findings.note)
+        else:
+            reader = PipeReader(entry, Parser(config, format, observe=findings.note))
+            descriptor = reader.descriptor
+        stack.callback(os.close, descriptor)
         cut = False
         for batch in reader.batches:
             records += batch or ()
-            if cut := len(records) >= most or (bool(records) and reader.decoder.size > _MOST_BYTES):
+            if cut := len(records) >= most or (bool(records) and reader.parser.decoder.size > _MOST_BYTES):
                 break
             if batch is None:
                 select([descriptor], [], [])
-    return _describe(
-        records, findings, config, source=entry.source, complete=not cut, **_layout(reader, findings)
-    )
+    return _describe(entry, records, findings, config, complete=not cut, **_layout(reader.parser, findings))
 
 
-def _layout(reader: FileReader | PipeReader, findings: _Findings) -> dict[str, Any]:
-    decoder, date_order = reader.decoder, reader.parser.config.input.date_order
+def _layout(parser: Parser, findings: _Findings) -> dict[str, Any]:
+    decoder, date_order = parser.decoder, parser.config.input.date_order
     kind, header = decoder.layout.kind, decoder.layout.header
     layout = "tsv" if header and header.separator == "\t" else kind
     format = next((name for name in findings.formats if name != "score" or not findings.mapping), layout)
@@ -136,7 +134,9 @@ def _layout(reader: FileReader | PipeReader, findings: _Findings) -> dict[str, A
     }
 
 
-def _describe(records: list[Record], findings: _Findings, config: Config, **layout: Any) -> Inspection:
+def _describe(
+    entry: Entry, records: list[Record], findings: _Findings, config: Config, **layout: Any
+) -> Inspection:
     redactor = Redactor(config.privacy)
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
@@ -144,6 +144,7 @@ def _describe(records: list[Record], findings: _Findings, config: Config, **layo
     given = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(
+        source=entry.source,
         **layout,
         out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,

@@ -7,9 +7,8 @@ same rules as a file is, with its columns, its dates and its order of time.
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
-from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO, Any, Protocol, TypeAlias
 
@@ -17,16 +16,12 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.counters import Counters
 from openworld.flows.formats import check_options
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.objects import with_input
-from openworld.flows.sources.bookmarks import Bookmarks, Prefix
 from openworld.flows.sources.files import read_once
-from openworld.flows.sources.listing import Listing
-from openworld.flows.sources.merge import merging
-from openworld.flows.sources.readers import FileReader
+from openworld.flows.sources.listing import Entry, Listing
 from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -49,27 +44,24 @@ def reading(
 ) -> Iterator[Batches]:
     """Raise `TypeError` for what is no source. A bad record becomes a reject, numbered from 1."""
     check_options(config, format)
-    if paths := as_paths(source):
-        listing = Listing(paths)
-        listing.check()
-        with closing(read_once(listing, config, format, spread)) as batches:
-            yield batches
-        return
-    if format in _FILE_LAYOUTS:
-        raise UsageError(f"the format {format!r} is for files, and this source is no path")
-    with TemporaryFile() as file:
-        if (table := _as_table(source)) is not None:
-            # Uncompressed, so that the limit on how far a file may expand never applies.
-            pq.write_table(table, file, compression="none")
-            name = "table"
+    with ExitStack() as stack:
+        if paths := as_paths(source):
+            (listing := Listing(paths)).check()
+        elif format in _FILE_LAYOUTS:
+            raise UsageError(f"the format {format!r} is for files, and this source is no path")
         else:
-            _write_records(source, file)
-            name, format = "records", format or "jsonl"
-        file.flush()
-        config = with_input(config, encoding="utf-8")
-        with merging(Counters(), spread) as merge:
-            reader = FileReader(Prefix(file.fileno(), name, Bookmarks()), config, format)
-            yield chain(merge.add(reader), merge.records(whole_traces=True))
+            file = stack.enter_context(TemporaryFile())
+            if (table := _as_table(source)) is not None:
+                # Uncompressed, so that the limit on how far a file may expand never applies.
+                pq.write_table(table, file, compression="none")
+                name = "table"
+            else:
+                _write_records(source, file)
+                name, format = "records", format or "jsonl"
+            file.flush()
+            listing = Listing([Entry(name, os.fstat(file.fileno()), descriptor=file.fileno())])
+            config = with_input(config, encoding="utf-8")
+        yield stack.enter_context(closing(read_once(listing, config, format, spread)))
 
 
 def as_paths(source: object) -> list[str]:

@@ -12,13 +12,14 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.frames import Frame
 from openworld.flows.formats.objects import Observer
 from openworld.flows.formats.outcomes import NO_TIME
 from openworld.flows.formats.parser import Parser, UnreadableError
+from openworld.flows.formats.rejects import reject
 from openworld.flows.formats.traces import SESSIONS
 from openworld.flows.sources.bookmarks import Bookmarks, OpenFrame, Prefix, Unread
+from openworld.flows.sources.listing import Entry
 from openworld.flows.system.disk import attempt
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject
@@ -34,19 +35,11 @@ Batches: TypeAlias = Iterator[list[Record] | None]  # None says that there is no
 class PipeReader:
     """A pipe cannot be read twice, so it has no bookmark: only ids tell its repeats."""
 
-    def __init__(
-        self,
-        descriptor: int,
-        source: str,
-        config: Config,
-        format: str | None,
-        observe: Observer | None = None,
-    ) -> None:
-        self.descriptor = descriptor
-        self.source = source
+    def __init__(self, entry: Entry, parser: Parser) -> None:
+        self.source, self.parser = entry.source, parser
+        with attempt("read", entry.source):
+            self.descriptor = entry.open()
         self.ended = False
-        self.decoder = Decoder(config, format)
-        self.parser = Parser(self.decoder, config, format, observe=observe)
         self.batches = self._read()
 
     def wait(self, seconds: float | None) -> bool:
@@ -55,7 +48,7 @@ class PipeReader:
 
     def _read(self) -> Batches:
         with attempt("read", self.source):
-            for frames in self.decoder.batches(self._chunks()):
+            for frames in self.parser.decoder.batches(self._chunks()):
                 now = time.time()
                 parse = partial(self.parser.parse, source_time=now, now=now)
                 parsed = (parse(frame, Origin(self.source, frame.position)) for frame in frames or ())
@@ -114,9 +107,8 @@ class FileReader:
         self._config, self._format = config, format
         self._occurrences = _Occurrences()
         # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
-        self._layout = self._place.layout if self._place.layout in ("jsonl", "json", *SESSIONS) else format
-        self.decoder = Decoder(config, self._layout)
-        self.parser = Parser(self.decoder, config, format, reread=self._reread, observe=observe)
+        layout = self._place.layout if self._place.layout in ("jsonl", "json", *SESSIONS) else None
+        self.parser = Parser(config, format, layout=layout, reread=self._reread, observe=observe)
         self.parser.last_time, self.parser.usable = self._place.last_time, self._place.usable
         self.batches = self._read()
 
@@ -127,24 +119,26 @@ class FileReader:
         return FileReader(prefix, self._config, self._format, follows=part.followed, size=size)
 
     def _read(self) -> Batches:
-        place = self._place
+        place, decoder = self._place, self.parser.decoder
         while place.ended and self.prefix.at_end:
             yield None
         place.ended = False
         with attempt("read", self.prefix.source):
-            for frames in self.decoder.batches(self._chunks()):
-                whole, records, now = not (frames is None or self.decoder.at_end), list[Record](), time.time()
+            for frames in decoder.batches(self._chunks()):
+                whole, records, now = not (frames is None or decoder.at_end), list[Record](), time.time()
                 try:
-                    for frame in self.decoder.provisional() if frames is None else frames:
+                    for frame in decoder.provisional() if frames is None else frames:
                         records += self._take(frame, whole, now)
                 except UnreadableError as error:
-                    yield [*self._given(records), error.reject]
+                    cause = f"{error}. The file is not read from here on"
+                    origin = Origin(self.prefix.source, frame.position)
+                    yield [*self._given(records), reject(origin, cause, frame.content)]
                     return
                 if records or frames is not None:
                     yield self._given(records)
                 if frames is None:
                     yield None
-        place.ended = not self.decoder.fault
+        place.ended = not decoder.fault
         yield []
 
     def _chunks(self) -> Iterator[bytes]:
@@ -172,10 +166,8 @@ class FileReader:
             origin = Origin(self.prefix.source, position)
             records = self.parser.parse(frame, origin, source_time=NO_TIME, now=now, occurrence=occurrence)
             place.records += len(records) - bool(earlier)
-            rejects, outcome_id = (
-                list(map(type, records)).count(Reject),
-                earlier.outcome_id if earlier else None,
-            )
+            rejects = list(map(type, records)).count(Reject)
+            outcome_id = earlier.outcome_id if earlier else None
             if (earlier or not whole) and len(records) == 1 and isinstance(outcome := records[0], Outcome):
                 records = [replace(outcome, replaces=outcome_id)]
                 if "@" not in outcome.id:  # an address must not reach the snapshot unredacted
@@ -189,12 +181,8 @@ class FileReader:
 
     def _given(self, records: list[Record]) -> list[Record]:
         """Bring the place up to date, and let the file's time stand in where there is no other."""
-        place, parser = self._place, self.parser
-        place.last_time, place.usable, place.layout = (
-            parser.last_time,
-            parser.usable,
-            self.decoder.layout.kind,
-        )
+        self._place.last_time, self._place.usable = self.parser.last_time, self.parser.usable
+        self._place.layout = self.parser.decoder.layout.kind
         file_time = min(os.fstat(self.prefix.descriptor).st_mtime, time.time())
         return [
             replace(each, time=file_time, timed=False)
@@ -203,10 +191,9 @@ class FileReader:
             for each in records
         ]
 
-    def _reread(self) -> Iterator[Frame]:
+    def _reread(self) -> Iterator[bytes]:
         offsets = range(0, os.fstat(self.prefix.descriptor).st_size, CHUNK_BYTES)
-        chunks = (os.pread(self.prefix.descriptor, CHUNK_BYTES, offset) for offset in offsets)
-        return Decoder(self._config, self._layout).read_all(chunks)
+        return (os.pread(self.prefix.descriptor, CHUNK_BYTES, offset) for offset in offsets)
 
 
 def until_idle(reader: FileReader | PipeReader) -> Iterator[list[Record]]:

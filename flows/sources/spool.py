@@ -1,25 +1,29 @@
-"""Puts the records of several files in order of time, on disk."""
+"""Reads files as one log: all that they hold goes to disk, and comes back in order of time."""
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, Self
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from openworld.flows.sources.bookmarks import Unread
 from openworld.operators.admission.admission import LANGUAGE_PREVIEWS
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
 from openworld.operators.state.seen import digest
 from openworld.operators.text.languages import is_foreign
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.records import LateScore, Record, Span
+from openworld.schemas.records import FromFiles, LateScore, Preview, Record, Span
 from openworld.schemas.time import Seconds
+
+BATCH_BYTES = 16 << 10
 
 _KINDS = {"outcome": Outcome, "span": Span, "score": LateScore, "reject": Reject}
 _DECODERS: dict[str, msgpack.Decoder[Any]] = {name: msgpack.Decoder(kind) for name, kind in _KINDS.items()}
@@ -90,6 +94,9 @@ SELECT row, size FROM (
 
 @dataclass
 class _Part:
+    """A file's new records, or those that an interrupted run left of it."""
+
+    unread: Unread
     count: int = 0
     first_time: Seconds | None = None
     last_time: Seconds | None = None
@@ -117,31 +124,66 @@ class Spool:
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
-        self._parts: list[_Part] = []
+        self._database.create_function("nearness", 2, self._nearness, deterministic=True)
         # As SQLite does, it prefers this folder to /tmp, which is often held in memory.
         folder = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else None
-        self._bodies = SpooledTemporaryFile(_HELD_BYTES, buffering=1 << 14, dir=folder)  # noqa: SIM115 - `close` closes it
-        self.size = 0  # bytes
+        self._bodies = SpooledTemporaryFile(_HELD_BYTES, buffering=1 << 14, dir=folder)  # noqa: SIM115
+        self._size = 0  # bytes
+        self._parts: list[_Part] = []
         self._has_scores = False
         self._unknown_scales: set[str] = set()
         self._left_out: set[int] = set()
-        self._database.create_function("nearness", 2, self._nearness, deterministic=True)
 
-    def start_part(self) -> None:
-        self._parts.append(_Part())
+    def __enter__(self) -> Self:
+        return self
 
-    def add(self, records: Sequence[Record]) -> None:
-        part, rows, bodies = self._parts[-1], [], list(map(msgpack.encode, records))
-        for record, body in zip(records, bodies, strict=True):
-            rows.append((self.size, len(body), len(self._parts) - 1, part.count, *self._note(record, part)))
-            part.count += 1
-            self.size += len(body)
-        self._database.executemany(_INSERT, rows)
-        try:
-            self._bodies.write(b"".join(bodies))
-            self._bodies.flush()
-        except OSError as error:  # or it would pass for a fault of the file that is being read
-            raise sqlite3.OperationalError(error.strerror) from None
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._database.close()
+        with suppress(OSError):  # a full disk is reported below
+            self._bodies.close()
+        if isinstance(error, sqlite3.Error):
+            remedy = "Set TMPDIR to a folder with more room"
+            raise OpenworldError(
+                f"cannot sort the input in the temporary folder: {error}. {remedy}"
+            ) from None
+
+    def add(self, batches: Iterable[Sequence[Record]], unread: Unread) -> Iterator[list[Record]]:
+        """Take one part. An empty batch is yielded after each of its own, so that a run can stop."""
+        self._parts.append(part := _Part(unread))
+        for records in batches:
+            rows, bodies = [], list(map(msgpack.encode, records))
+            for record, body in zip(records, bodies, strict=True):
+                rows.append(
+                    (self._size, len(body), len(self._parts) - 1, part.count, *self._note(record, part))
+                )
+                part.count += 1
+                self._size += len(body)
+            self._database.executemany(_INSERT, rows)
+            try:
+                self._bodies.write(b"".join(bodies))
+                self._bodies.flush()
+            except OSError as error:  # or it would pass for a fault of the file that is being read
+                raise sqlite3.OperationalError(error.strerror) from None
+            yield []
+        unread.resize(part.count)
+
+    def batches(self, *, whole_traces: bool) -> Iterator[tuple[list[FromFiles], float]]:
+        """Yield the unread records in order, and the share done. `whole_traces` says that no more come."""
+        order = self._sort()
+        if all(part.unread.left == part.count for part in self._parts):  # to preview again changes nothing
+            for row, size in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS]):
+                yield [Preview(self._load(row, size, "outcome"))], 0
+        batch: list[FromFiles] = []
+        done, full = 0, BATCH_BYTES
+        for row, size, kind, index, number, last in order:
+            done += size
+            if (part := self._parts[index]).unread.take(number):
+                record = self._completed(self._load(row, size, kind), row, part)
+                batch.append(replace(record, last=True) if last and whole_traces else record)
+            if batch and done >= full:
+                yield batch, done / self._size
+                batch, full = [], done + BATCH_BYTES
+        yield batch, 1
 
     def _note(self, record: Record, part: _Part) -> tuple[Seconds | None, str, str, str, str]:
         """Learn what the record says of its part, and return its row's columns from `time` to `context`."""
@@ -157,12 +199,12 @@ class Spool:
             return time, "span", record.trace_id, record.response_id or "", ""
         if record.unknown_scale:
             self._unknown_scales.add(record.unknown_scale)
-        if not record.timed:
-            self._note_text(record)
+        if not record.timed and ((is_long := Boilerplate.may_strip(record.text)) or record.embedding is None):
+            text = self._size, digest(record.text), is_long, is_foreign(record.text)
+            self._database.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", text)
         return part.note(record.time) if record.timed else None, "outcome", record.id, "", record.context_hash
 
-    def order(self) -> Iterator[tuple[int, int, str, int, int, bool]]:
-        """Yield each record's row, size, kind, part and number in that, and whether it ends its trace."""
+    def _sort(self) -> sqlite3.Cursor:
         parts = [(n, part.first_time, -1 if part.trend < 0 else 1) for n, part in enumerate(self._parts)]
         self._database.executemany("INSERT INTO parts VALUES (?, ?, ?)", parts)
         self._database.executescript(_FIND_LEADERS + (_LEAD_SCORES if self._has_scores else ""))
@@ -175,35 +217,17 @@ class Spool:
         pairs = zip(self._parts[one].folder, self._parts[other].folder, strict=False)
         return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
-    def _note_text(self, outcome: Outcome) -> None:
-        text = outcome.text
-        if (is_long := Boilerplate.may_strip(text)) or outcome.embedding is None:
-            values = [self.size, digest(text), is_long, is_foreign(text)]
-            self._database.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", values)
-
-    def previews(self) -> Iterator[Outcome]:
-        """After `order`, yield some untimed outcomes. Their choice and order go by text alone."""
-        for row, size in self._database.execute(_PREVIEWS, [LANGUAGE_PREVIEWS, MAX_REQUESTS]):
-            self._bodies.seek(row)
-            yield _DECODERS["outcome"].decode(self._bodies.read(size))
-
-    def load(self, row: int, size: int, kind: str, part: int) -> Record:
-        """A record that came before its file's first time takes that time."""
+    def _load(self, row: int, size: int, kind: str) -> Any:
         self._bodies.seek(row)
-        record: Record = _DECODERS[kind].decode(self._bodies.read(size))
-        first_time = self._parts[part].first_time
-        if first_time is not None and isinstance(record, (Outcome, Span)) and not record.timed:
-            record = replace(record, time=first_time, timed=True)
-        return self._judged(record, row) if isinstance(record, Outcome) else record
+        return _DECODERS[kind].decode(self._bodies.read(size))
 
-    def _judged(self, outcome: Outcome, row: int) -> Outcome:
-        """Apply what the other files say of its verdict."""
-        if outcome.assumed_scale in self._unknown_scales:
-            return replace(outcome, success=None, assumed_scale=None, unknown_scale=outcome.assumed_scale)
-        unscored = outcome.success is None and outcome.outcome is None
-        return replace(outcome, success=False) if unscored and row in self._left_out else outcome
-
-    def close(self) -> None:
-        self._database.close()
-        with suppress(OSError):  # a full disk has been reported
-            self._bodies.close()
+    def _completed(self, record: Record, row: int, part: _Part) -> Record:
+        """Add what only the whole input tells: its file's first time, and what others say of its verdict."""
+        if part.first_time is not None and isinstance(record, (Outcome, Span)) and not record.timed:
+            record = replace(record, time=part.first_time, timed=True)
+        if not isinstance(record, Outcome):
+            return record
+        if record.assumed_scale in self._unknown_scales:
+            return replace(record, success=None, assumed_scale=None, unknown_scale=record.assumed_scale)
+        unscored = record.success is None and record.outcome is None
+        return replace(record, success=False) if unscored and row in self._left_out else record

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from openworld.flows.formats.columns import parse_map
@@ -13,7 +12,7 @@ from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import MIN_SESSIONS
 from openworld.schemas.outcome import Outcome
-from openworld.schemas.records import FromFiles, LateScore
+from openworld.schemas.records import LateScore, Record
 
 _COUNTED = 50_000  # outcomes, which bounds the memory
 _SMALL = 100  # outcomes. A context with fewer seldom shows a gap, and one conversation seldom has more
@@ -53,12 +52,14 @@ class Spread:
         self._failed: set[str] = set()  # the ids that scores fail
         self._counted = 0
 
-    def count(self, records: Iterable[FromFiles]) -> None:
+    def count(self, records: list[Record]) -> list[Record]:
+        """Return the records, so that a stream can pass through."""
         for record in records:
             if isinstance(record, Outcome) and self._counted < _COUNTED:
                 self._count_outcome(record)
             elif isinstance(record, LateScore) and record.success is False and len(self._failed) < _COUNTED:
                 self._failed.add(record.outcome_id)
+        return records
 
     def _count_outcome(self, outcome: Outcome) -> None:
         self._counted += 1

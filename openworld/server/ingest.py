@@ -12,10 +12,9 @@ from msgspec.structs import replace
 
 from openworld.flows.formats import Reading, traces
 from openworld.flows.formats.compression import compression_of, unpacked
-from openworld.flows.formats.decoder import Decoder
+from openworld.flows.formats.frames import looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import check_values, load_json
 from openworld.flows.formats.parser import Parser
-from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.sizes import TooLargeError, check_count
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
@@ -134,17 +133,9 @@ class Ingester:
         return Reading(Origin(source, 1), now, now, self._config, MOST_RECORDS, scales=scales)
 
     def _records(self, body: bytes, source: str, now: Seconds, format: str | None) -> Iterator[Record]:
-        decoder = Decoder(self._config, format)
-        parser = Parser(
-            decoder,
-            self._config,
-            format,
-            most_records=MOST_RECORDS,
-            optional_map=True,
-            unknown_scales=self._unknown_scales,
-        )
+        parser = Parser(self._config, format, most_records=MOST_RECORDS, unknown_scales=self._unknown_scales)
         taken = 0
-        for count, frame in enumerate(decoder.read_all([body]), 1):
+        for count, frame in enumerate(parser.decoder.read_all([body]), 1):
             parser.last_time = None  # a record with no time takes the request's, not its neighbour's
             records = parser.parse(frame, Origin(source, frame.position), source_time=now, now=now)
             check_count(max(count, taken := taken + len(records)), MOST_RECORDS)

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from threading import Thread
+from concurrent.futures import wait
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from openworld.flows.kafka.clients import Clients
+from openworld.flows.kafka.clients import Clients, persist
 from openworld.flows.sources.kafka.values import ValueParser
 from openworld.flows.sources.kafka.watcher import Outage
+from openworld.flows.system.waiting import in_background
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError
@@ -19,7 +21,6 @@ from openworld.schemas.time import Seconds
 _log = logging.getLogger("openworld")
 
 _LAST_COMMIT_SECONDS = 5
-_RETRY_SECONDS = 0.25
 _POLL_SECONDS = 0.01
 
 # librdkafka gets over these by itself, and the watcher ends an outage that lasts.
@@ -137,16 +138,11 @@ class PartitionReader:
         return Parsed(offset + 1, sent if self._last_time is None else self._last_time, len(message), records)
 
     def _watermarks(self) -> tuple[int, int]:
-        outage = Outage(self._config.kafka)
-        while True:
-            began = time.monotonic()
-            try:
-                return self._consumer.get_watermark_offsets(
-                    self._place(-1), self._config.kafka.timeout_seconds
-                )
-            except KafkaException as error:
-                outage.bear(self._clients.fault(f"reach partition {self._index} of", error.args[0]), began)
-            time.sleep(_RETRY_SECONDS)
+        request = partial(self._consumer.get_watermark_offsets, self._place(-1))
+        try:
+            return persist(request, self._config.kafka.timeout_seconds)
+        except KafkaException as error:
+            raise self._clients.fault(f"reach partition {self._index} of", error.args[0]) from None
 
     def _place(self, offset: int) -> TopicPartition:
         return TopicPartition(self._clients.address.topic, self._index, offset)
@@ -164,11 +160,6 @@ def report_lost_offset(place: str, cause: str, config: Config) -> None:
 
 def close_all(readers: list[PartitionReader]) -> None:
     """Closing waits for commits, and so for a broker that may be gone. Hence threads to give up on."""
-    deadline = time.monotonic() + _LAST_COMMIT_SECONDS
-    threads = {reader: Thread(target=reader.close, name="kafka-close", daemon=True) for reader in readers}
-    for closing in threads.values():
-        closing.start()
-    for reader, closing in threads.items():
-        closing.join(max(deadline - time.monotonic(), 0))
-        if closing.is_alive():
-            reader.give_up_commit()
+    closing = {in_background(reader.close): reader for reader in readers}
+    for late in wait(closing, _LAST_COMMIT_SECONDS).not_done:
+        closing[late].give_up_commit()

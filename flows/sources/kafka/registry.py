@@ -14,8 +14,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from openworld.flows.formats.frames import too_long
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.sources.kafka.avro import AvroDecoder
-from openworld.flows.sources.kafka.protobuf import ProtobufDecoder
+from openworld.flows.sources.kafka.decoders import AvroDecoder, ProtobufDecoder
 from openworld.flows.sources.kafka.watcher import Outage
 from openworld.schemas.errors import BadRecordError, OpenworldError, UsageError
 

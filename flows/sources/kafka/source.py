@@ -1,6 +1,7 @@
 """A Kafka topic as a source, with one Bytewax partition for each of its own. Offsets live in the snapshot."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from threading import Event
@@ -8,7 +9,6 @@ from threading import Event
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from openworld.flows.counters import Counters
-from openworld.flows.sources.kafka.alignment import CAUGHT_UP, TimeAlignment
 from openworld.flows.sources.kafka.reader import Parsed, PartitionReader, close_all, report_lost_offset
 from openworld.flows.sources.kafka.values import ValueParser
 from openworld.flows.sources.kafka.watcher import TopicWatcher
@@ -17,18 +17,50 @@ from openworld.flows.state import positions
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.records import Record
+from openworld.schemas.time import Seconds
 
 # Parsed ahead, per partition. More embeds and stores faster. Less stops sooner.
 _BATCH_MESSAGES = 256
 _BATCH_BYTES = 4 << 20
 _IDLE = timedelta(milliseconds=100)  # how long a record may wait to be noticed, against idle CPU
 _HELD = timedelta(milliseconds=2)  # while ahead of another partition, or waiting for a fetch
+UNKNOWN = -math.inf  # the event time of a partition that has a backlog, and has not yet seen any of it
+CAUGHT_UP = math.inf
 
 
 class _Position(Value, frozen=True):
     cluster_id: str
     offset: int
     records: int  # read so far. Offsets have holes, and a message may hold many
+
+
+class TimeAlignment:
+    """Keeps all processes' partitions level in event time, so that no outcome of a backlog comes too late."""
+
+    def __init__(
+        self, partitions: Iterable[str], lead: Seconds, tell: Callable[[str, Seconds], None]
+    ) -> None:
+        self._times = dict.fromkeys(partitions, UNKNOWN)
+        self._lead = lead
+        self._tell = tell
+
+    def hear(self, partition: str, time: Seconds) -> None:
+        if partition in self._times:
+            self._times[partition] = time
+
+    def reach(self, partition: str, time: Seconds) -> None:
+        if self._times[partition] != time:
+            self._times[partition] = time
+            self._tell(partition, time)
+
+    def due(self, partition: str, times: Sequence[Seconds]) -> int:
+        """Return how many of the partition's next messages, which have these times, may go on now.
+
+        It counts up to the last one that is early enough, so one wild timestamp holds nothing up.
+        """
+        others = (time for name, time in self._times.items() if name != partition)
+        limit = min(others, default=CAUGHT_UP) + self._lead
+        return max((number for number, time in enumerate(times, 1) if time <= limit), default=0)
 
 
 @dataclass(frozen=True)

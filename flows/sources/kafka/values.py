@@ -40,23 +40,19 @@ class ValueParser:
             return parse(value) if value.strip() else [reject(origin, "the message is empty", value)]
         if _is_json(body):
             return parse(body)
+        # Neither redaction nor `forget` could search undecoded bytes, so a reject keeps none of them.
         if self._registry:
             try:
                 return parse(self._registry.as_json(schema_id, body))
             except BadRecordError as error:
-                return [_undecoded(origin, str(error))]
+                return [reject(origin, str(error), b"")]
         records = parse(value)  # OTLP after its length, and UTF-16, may start with a zero too
         usable = any(not isinstance(record, Reject) for record in records)
-        return records if usable else [_undecoded(origin, _NEEDS_REGISTRY)]
+        return records if usable else [reject(origin, _NEEDS_REGISTRY, b"")]
 
     def close(self) -> None:
         if self._registry:
             self._registry.close()
-
-
-def _undecoded(origin: Origin, cause: str) -> Reject:
-    """Binary fields run into each other, so neither redaction nor `forget` could search the bytes."""
-    return reject(origin, cause, b"")
 
 
 def _unframed(message: Message, value: bytes) -> tuple[int | UUID | None, bytes]:

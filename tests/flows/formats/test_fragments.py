@@ -4,7 +4,7 @@ import pytest
 
 from openworld.flows.formats import Reading
 from openworld.flows.formats.fragments import read_fragment
-from openworld.flows.sources.fragments import fragment_day
+from openworld.flows.sources.listing import fragment_day
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin
 from openworld.schemas.pattern import Fragment, PatternType

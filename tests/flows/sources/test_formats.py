@@ -114,6 +114,7 @@ def test_a_file_that_needs_an_option_says_so_once_and_is_read_when_it_is_given(
     path.write_text(content)
     *early, refusal = runs.read(path)
     assert named in refusal.cause
+    assert ("not read from here on" in refusal.cause) is (content.count("\n") > 1)
     runs.config = Config(input=InputConfig(**options))
     assert len({outcome.text for outcome in early + runs.read(path)}) == max(1, content.count("\n") - 1)
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from openworld.flows.sources import files, merge, spool
+from openworld.flows.sources import files, spool
 from openworld.operators.join.join import Join
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.errors import OpenworldError
@@ -106,7 +106,7 @@ def test_a_copy_and_a_longer_copy_in_one_run_are_read_once(runs, tmp_path):
     st.lists(st.tuples(st.integers(1, 12), st.booleans()), max_size=5),
 )
 def test_stopping_anywhere_changes_nothing(runs, tmp_path_factory, monkeypatch, contents, stops):
-    monkeypatch.setattr(merge, "BATCH_BYTES", 1)
+    monkeypatch.setattr(spool, "BATCH_BYTES", 1)
     monkeypatch.setattr(files, "_BATCH_CHUNKS", 1)
     folder = tmp_path_factory.mktemp("logs")
     for name, rows in enumerate(contents):

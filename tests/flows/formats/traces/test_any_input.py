@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from openworld.flows.formats import Reading
+from openworld.flows.formats.frames import looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import load_json
-from openworld.flows.formats.protobuf import looks_like_otlp_protobuf
 from openworld.flows.formats.traces import (
     READERS,
     read_document,

@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.flows.sources.kafka.alignment import CAUGHT_UP, UNKNOWN, TimeAlignment
+from openworld.flows.sources.kafka.source import CAUGHT_UP, UNKNOWN, TimeAlignment
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from msgspec import Meta, field
 
 from openworld.schemas.base import Value, derive_id
 from openworld.schemas.gap import Category
+from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.pattern import Learned
 from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.solution import Action
@@ -122,6 +123,21 @@ class Provenance(_Entry, frozen=True, tag="provenance"):
     first_seen: float
     value: float
     uses_elsewhere: dict[str, int]
+
+    def share(self, fingerprint: Fingerprint, vector: bytes, origin: str) -> SharedFingerprint:
+        """`origin` is this deployment's, and is credited with the uses that no other saw."""
+        own = fingerprint.use_count - sum(self.uses_elsewhere.values())
+        return SharedFingerprint(
+            vector=vector,
+            user=self.user,
+            first_seen=self.first_seen,
+            example=fingerprint.example,
+            learning_category=fingerprint.learning_category or None,
+            last_seen=fingerprint.last_seen.timestamp(),
+            value=self.value,
+            manual=fingerprint.manual,
+            uses=self.uses_elsewhere | ({origin: own} if own else {}),
+        )
 
 
 class Standing(_Entry, frozen=True, tag="standing"):

@@ -9,7 +9,6 @@ from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.state.folder import read_manifest
 from openworld.flows.store import Reader, Store
 from openworld.operators.knowledge.merge import merge
-from openworld.operators.knowledge.provenance import share
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import (
     ContextKnowledge,
@@ -60,7 +59,7 @@ def _gather_context(
     (standing,) = (each for each in entries.values() if isinstance(each, Standing))
     provenances = {id_: each for id_, each in entries.items() if isinstance(each, Provenance)}
     vectors = {point.id: point.vector for point in reader.vectors.points(context_hash)}
-    shared = (share(each, provenances[each.id], vectors[each.id], origin) for each in fingerprints)
+    shared = (provenances[each.id].share(each, vectors[each.id], origin) for each in fingerprints)
 
     reports = {each.origin: each.report for each in entries.values() if isinstance(each, HeardReport)}
     if edition := revision - standing.idle_turns:

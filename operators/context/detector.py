@@ -20,7 +20,6 @@ from openworld.operators.gaps.unscored import ClusterGaps
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
-from openworld.operators.patterns.collection import Surroundings
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.snapshots import DamagedSnapshotError
@@ -66,9 +65,8 @@ class Detector:
         self._window = Window(state.window)
         self._gaps = Gaps(state.gaps, self._window, state.context, config, self._journal)
         self._novelty = Novelty(state.novelty, config, self._journal, known, ClusterGaps(self._gaps))
-        by_words = state.pipeline is not None and state.pipeline.backend == "projection"
-        shared = Surroundings(config, self._journal, state.window.likeness, by_words, state.gaps.hints)
-        self._patterns = Distiller(state.patterns, shared)
+        self._patterns = Distiller(state.patterns, config, self._journal, state.gaps.hints)
+        self._patterns.collection.set_model(self._window.likeness, state.pipeline)
         self._observer = Observer(state, self._novelty, self._gaps, self._patterns)
         self._exchange = Exchange(state.exchange, self._novelty, self._gaps)
         self._store_in_step = False  # unknown after a resume, until a full update has been sent
@@ -172,6 +170,7 @@ class Detector:
             self._window.likeness.background = background
             self._window.refit_likeness()
             self._novelty.set_background(background)
+            self._patterns.collection.set_model(self._window.likeness, state.pipeline)
 
     def _accept(self, outcome: Outcome, work: Work) -> None:
         state, changes, gist, vector = self._state, self._journal.changes, work.gist, work.vector

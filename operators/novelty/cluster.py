@@ -1,5 +1,7 @@
 """One cluster of novel requests."""
 
+from math import sqrt
+
 import numpy as np
 from msgspec import Struct, field
 
@@ -33,7 +35,7 @@ class NovelCluster(Struct, forbid_unknown_fields=True):
     @property
     def density(self) -> float:
         """The members' mean cosine similarity to the centroid."""
-        return round(min(1.0, float(np.sqrt((self.total * self.total).sum())) / self.size), 4)
+        return round(min(1.0, sqrt(self.total @ self.total) / self.size), 4)
 
     def distance(self, vector: Vector) -> float:
         return max(0.0, 1.0 - float(self.centroid @ vector))

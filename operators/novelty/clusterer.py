@@ -90,14 +90,13 @@ class Clusterer:
         state = self.state
         if abs(self._journal.now - state.reclustered_at) < self._config.novelty.recluster_interval:
             return []
-        moved, state.reclustered_at = list(state.moved), self._journal.now
-        for key in moved:
-            cluster = state.clusters[key]
-            near = self.state.points.within(state.centroids[key], eps, NEIGHBOURS + len(cluster.members))
-            if covered := sorted(state.outliers.keys() & near):
+        moved, state.reclustered_at = [state.clusters[key] for key in state.moved], self._journal.now
+        waiting = VectorTable(state.outliers, state.points.take(state.outliers)) if moved else VectorTable()
+        for cluster in moved:
+            if covered := sorted(state.outliers.keys() & waiting.within(state.centroids[cluster.key], eps)):
                 self._grow(cluster, covered)
         state.moved = []
-        return [state.clusters[key] for key in moved]
+        return moved
 
     def take_changed(self) -> set[int]:
         changed, self._changed = self._changed, set()

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from openworld.operators.facts.member import Member
-from openworld.operators.knowledge.provenance import share
 from openworld.operators.novelty.index import FingerprintIndex
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.seen import digest
@@ -176,7 +175,7 @@ class Fingerprints:
 
     def _shared(self, key: int, origin: str) -> SharedFingerprint:
         fingerprint, vector = self._prints[key], pack(self.vectors[key])
-        return share(self._view(fingerprint), _provenance(fingerprint), vector, origin)
+        return _provenance(fingerprint).share(self._view(fingerprint), vector, origin)
 
     def _add(self, key: int, fingerprint: _Fingerprint, vector: Vector) -> None:
         self._prints[key] = fingerprint
@@ -215,12 +214,9 @@ class Fingerprints:
             self._amended.add(key)
 
     def _evict(self) -> None:
-        saliences = {
-            key: salience(fingerprint.uses, min(fingerprint.last_seen, self._journal.now), fingerprint.value)
-            for key, fingerprint in self._prints.items()
-            if not fingerprint.manual
-        }
-        self._remove(least_salient(saliences, len(self), self._cap))
+        now, prints = self._journal.now, self._prints.items()
+        ranks = {key: salience(p.uses, min(p.last_seen, now), p.value) for key, p in prints if not p.manual}
+        self._remove(least_salient(ranks, len(self), self._cap))
 
     def _remove(self, keys: list[int]) -> None:
         for key in keys:

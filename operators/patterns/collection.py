@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -10,6 +9,7 @@ from openworld.operators.patterns import reporter
 from openworld.operators.patterns.samples import Note, Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
 from openworld.operators.patterns.tracked import Summary, TrackedPattern
+from openworld.operators.solutions.hints import Hints
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal
@@ -19,6 +19,7 @@ from openworld.operators.vectors.space import Space
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.config import Config
 from openworld.schemas.pattern import Habit, Learned, PatternChanges, PatternType, Stance
+from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.time import DAY, Seconds
 from openworld.schemas.vector import Vector
 
@@ -38,27 +39,19 @@ class CollectionState(Struct, forbid_unknown_fields=True):
     founded: int = 0
 
 
-class Surroundings(NamedTuple):
-    """What patterns share with the rest of their context."""
-
-    config: Config
-    journal: Journal
-    likeness: Likeness
-    by_words: bool  # the model matches spelling, and not meaning
-    cited: dict[str, Learned]  # by id: the patterns that solutions may cite, which the collection keeps
-
-
 class PatternCollection:
     """Its thresholds are plain cosines, which is what a person sets and what knowledge files hold."""
 
-    def __init__(self, state: CollectionState, recent: Pool, surroundings: Surroundings) -> None:
-        config, self._journal, self._likeness, self._by_words, self._cited = surroundings
+    def __init__(
+        self, state: CollectionState, recent: Pool, config: Config, journal: Journal, cited: Hints
+    ) -> None:
+        """It keeps `cited` up to date. Call `set_model` before use."""
+        self._journal, self._cited = journal, cited
         self._state, self.recent = state, recent
         self._cap = config.limits.patterns
         self.config = config.patterns
         self.patience: Seconds = config.patterns.unratified_days * DAY
         self._habits: dict[str | None, list[TrackedPattern]] | None = None  # until a pattern comes or goes
-        self._reaches: dict[int, float] = {}  # by key, until its samples change
         self._next_expiry = -inf  # no hypothesis is due before this
         self._touched: dict[str, TrackedPattern | None] = {}  # by the item in hand. None if it was dropped
         self._changed: dict[str, TrackedPattern | None] = {}  # since the last report
@@ -66,20 +59,14 @@ class PatternCollection:
     def __iter__(self) -> Iterator[TrackedPattern]:
         return iter(list(self._state.patterns.values()))
 
-    @property
-    def alike(self) -> float:
-        if self.config.similarity != "auto":
-            return self.config.similarity
-        return round(self._likeness.cosine(ALIKE_BY_WORDS if self._by_words else ALIKE), 3)
-
-    @property
-    def akin(self) -> float:
-        unrelated = self._likeness.cosine(0)
-        return min(self.alike, unrelated + (self.alike - unrelated) * AKIN)
-
-    @property
-    def same(self) -> float:
-        return SAME + (1 - SAME) * self.alike
+    def set_model(self, likeness: Likeness, pipeline: Pipeline | None) -> None:
+        """Scale the thresholds to the range of the model's similarities."""
+        by_words = pipeline is not None and pipeline.backend == "projection"
+        given, unrelated = self.config.similarity, likeness.cosine(0)
+        usual = round(likeness.cosine(ALIKE_BY_WORDS if by_words else ALIKE), 3)
+        self.alike = usual if given == "auto" else given
+        self.akin = min(self.alike, unrelated + (self.alike - unrelated) * AKIN)
+        self.same = SAME + (1 - SAME) * self.alike
 
     def expect(self, block: Block) -> None:
         self._state.centres.expect(block)
@@ -95,17 +82,6 @@ class PatternCollection:
 
     def fit(self, pattern: TrackedPattern, vector: Vector) -> float:
         return float(self._state.centres[pattern.key] @ vector)
-
-    def reach(self, pattern: TrackedPattern) -> float:
-        """Return the fit from which a request is the pattern's own kind.
-
-        A workflow reaches twice as far as its own requests lie apart. Steps that have served only
-        "delete the largest file" say nothing of "show the files", however alike the two are.
-        """
-        if pattern.key not in self._reaches:
-            apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
-            self._reaches[pattern.key] = round(1 - max(2 * apart, REWORDED), 3)
-        return max(self.alike, self._reaches[pattern.key])
 
     def habits_of(self, user_id: str | None) -> Sequence[TrackedPattern]:
         if self._habits is None:
@@ -140,6 +116,7 @@ class PatternCollection:
         self.add(pattern)
         for sample, vector in evidence:
             self.agree(pattern, sample, vector)
+        pattern.summary.near = self._reach(pattern)
         return pattern
 
     def propose(
@@ -190,14 +167,12 @@ class PatternCollection:
     def drop(self, pattern: TrackedPattern) -> None:
         del self._state.patterns[pattern.key]
         self._state.centres.remove(pattern.key)
-        self._reaches.pop(pattern.key, None)
         self._touched[pattern.id] = None
         self._cited.pop(pattern.id, None)
         self._habits = None if pattern.habit else self._habits
 
     def recentre(self, pattern: TrackedPattern) -> None:
         self._state.centres.put(pattern.key, pattern.support.centre)
-        self._reaches.pop(pattern.key, None)
         self.touch(pattern)
 
     def move(self, space: Space) -> None:
@@ -205,8 +180,9 @@ class PatternCollection:
         self.recent.vectors = space.table({n: note.sample.request for n, note in self.recent.notes.items()})
         self._state.centres = VectorTable()
         for pattern in self:
-            support, pattern.summary.near = pattern.support, self.alike
+            support = pattern.support
             support.vectors = space.table({each.number: each.request for each in support.samples})
+            pattern.summary.near = self._reach(pattern)
             self.recentre(pattern)
             if pattern.id in self._cited:
                 self._cited[pattern.id] = self._view(pattern)
@@ -251,7 +227,7 @@ class PatternCollection:
         """Return whether solutions need refreshing: when its summary or its standing has changed."""
         is_listed, summary = pattern.is_listed, pattern.summary
         if is_due := pattern.support.occurrences >= summary.due or (is_listed and not summary.topic):
-            reporter.refresh(pattern, self.reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
+            reporter.refresh(pattern, self._reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
         self._next_expiry = min(self._next_expiry, self._end(pattern))
         if pattern.habit or not is_listed or (stance := pattern.stance(self.config)) is Stance.CONTRADICTED:
             return self._cited.pop(pattern.id, None) is not None
@@ -261,6 +237,15 @@ class PatternCollection:
         if is_news := is_due or before != (stance, pattern.is_general(self.config), detour and detour.tool):
             self._cited[pattern.id] = self._view(pattern)
         return is_news
+
+    def _reach(self, pattern: TrackedPattern) -> float:
+        """Return the fit from which a request is the pattern's own kind.
+
+        A workflow reaches twice as far as its own requests lie apart. Steps that have served only
+        "delete the largest file" say nothing of "show the files", however alike the two are.
+        """
+        apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
+        return max(self.alike, round(1 - max(2 * apart, REWORDED), 3))
 
     def _end(self, pattern: TrackedPattern) -> Seconds:
         unratified = not pattern.is_listed or pattern.stance(self.config) is Stance.HYPOTHESIS

@@ -1,20 +1,27 @@
 """One context's search for patterns. It is told of each outcome, and of whatever changes one."""
 
+import re
 from itertools import islice
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from openworld.operators.behaviors.measures import calls_of
 from openworld.operators.facts.member import Member
 from openworld.operators.patterns import corrections, habits, workflows
 from openworld.operators.patterns.claims import Relation
-from openworld.operators.patterns.collection import CollectionState, PatternCollection, Surroundings
-from openworld.operators.patterns.samples import Note, Pool, Sample, cut, is_probe
+from openworld.operators.patterns.collection import CollectionState, PatternCollection
+from openworld.operators.patterns.samples import Note, Pool, Sample, cut
 from openworld.operators.patterns.tracked import TrackedPattern
+from openworld.operators.solutions.hints import Hints
 from openworld.operators.state.users import User
+from openworld.operators.timeline.journal import Journal
+from openworld.schemas.config import Config
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.pattern import Habit, PatternType
 from openworld.schemas.vector import Vector
+
+_PROBE = re.compile(r"(?i)\W*(?:\w+\W+){0,2}(?:heartbeat|health\W?check|keep\W?alive)\b.{0,40}|\W*ping\W*")
 
 
 class DistillerState(Struct, forbid_unknown_fields=True):
@@ -24,32 +31,30 @@ class DistillerState(Struct, forbid_unknown_fields=True):
 
 
 class Distiller:
-    def __init__(self, state: DistillerState, surroundings: Surroundings) -> None:
-        self.collection = PatternCollection(state.book, state.recent, surroundings)
+    def __init__(self, state: DistillerState, config: Config, journal: Journal, cited: Hints) -> None:
+        self.collection = PatternCollection(state.book, state.recent, config, journal, cited)
         self._recent, self._unscored = state.recent, state.unscored
-        self._config = surroundings.config
+        self._config = config
 
     def observe(self, outcome: Outcome, member: Member, vector: Vector) -> None:
-        if not self._config.patterns.enabled:
+        collection, config, correction = self.collection, self._config.patterns, outcome.correction
+        if not config.enabled:
             return
-        collection = self.collection
         collection.expire()
-        corrections.weigh(outcome.correction.text if outcome.correction else None, vector, collection)
-        tells = outcome.tools or outcome.user_id or outcome.correction or outcome.fragment
-        if not tells or is_probe(member) or outcome.context.get("type") in collection.config.internal_types:
+        corrections.weigh(correction.text if correction else None, vector, collection)
+        is_evidence = outcome.tools or outcome.user_id or correction or outcome.fragment
+        is_internal = outcome.context.get("type") in config.internal_types
+        if not is_evidence or is_internal or _PROBE.fullmatch(member.text):
             return
-        sample = Sample.of(member).with_run(outcome, collection.config)
-        if sample.fragment is None:
-            workflows.observe(note := Note(sample), vector, collection)
+        tools = tuple(tool for tool in calls_of(outcome) if tool.casefold() not in config.internal_tools)
+        sample = Sample.of(member, tools)
+        if fragment := outcome.fragment:
+            sample = replace(sample, fragment=replace(fragment, implication=None))
+            self._observe_fragment(sample.corrected(Correction(fragment.implication)), vector, fragment.type)
+        else:
+            note = Note(sample.corrected(correction) if correction and correction.accepted else sample)
+            workflows.observe(note, vector, collection)
             self._observe_person(note, vector)
-        elif sample.fragment.type is PatternType.CORRECTION:
-            corrections.observe(sample, vector, collection)
-        elif type_ := sample.fragment.type:  # someone wrote it down, so one is enough to propose a pattern
-            if known := [each for each in collection.near(vector, type_) if _tells_of(sample, each)]:
-                collection.agree(known[0], sample, vector)
-            else:
-                habit = Habit.PREFERENCE if type_ is PatternType.PERSON else None
-                collection.found(type_, [(sample, vector)], habit)
 
     def withdraw(self, member: Member) -> None:
         if note := self._take(member):
@@ -70,11 +75,11 @@ class Distiller:
 
     def hear(self, correction: Correction, member: Member, vector: Vector) -> None:
         """An arc over several runs belongs to the first, which has the request."""
-        if not self._config.patterns.enabled or is_probe(member):
+        if not self._config.patterns.enabled or _PROBE.fullmatch(member.text):
             return
         note = self._take(member) or Note(Sample.of(member))
         if not correction.text and (arc := note.correction):  # which is now accepted
-            note.sample, note.correction = replace(note.sample, claim=arc.text, response=arc.response), None
+            note.sample, note.correction = note.sample.corrected(arc), None
             self._observe_person(note, vector)
         else:
             note.correction = cut(correction) if correction.text else None
@@ -85,6 +90,17 @@ class Distiller:
         self._recent.forget(user)
         for number in [n for n, note in self._unscored.items() if user.is_(note.sample.user_id)]:
             del self._unscored[number]
+
+    def _observe_fragment(self, sample: Sample, vector: Vector, type_: PatternType | None) -> None:
+        """Someone wrote it down, so one is enough to propose a pattern."""
+        collection = self.collection
+        if type_ is PatternType.CORRECTION:
+            corrections.observe(sample, vector, collection)
+        elif type_ and (known := [p for p in collection.near(vector, type_) if _tells_of(sample, p)]):
+            collection.agree(known[0], sample, vector)
+        elif type_:
+            habit = Habit.PREFERENCE if type_ is PatternType.PERSON else None
+            collection.found(type_, [(sample, vector)], habit)
 
     def _observe_person(self, note: Note, vector: Vector) -> None:
         if note.sample.claim:

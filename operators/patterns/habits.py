@@ -121,10 +121,13 @@ def _spaced(text: str) -> str:
 def _shared_phrase(request: str, heard: str) -> str | None:
     """Return a part of a request that could be a turn of phrase and is in `heard`. A whole clause is best."""
     words = _spaced(request).split()
+    rare = {w for w in words if w not in COMMON_WORDS and f" {w} " in heard and not has_digit(w)}
+    if not rare:
+        return None
     clauses = [(clause, 1) for clause in map(words_of, _PUNCTUATION.split(request))]
     edges = [(edge, 2) for size in EDGE_WORDS for edge in (words[:size], words[-size:])]
     for part, min_rare in (*clauses, *edges):
         is_shared = len(part) in PHRASE_WORDS and len(part) < len(words) and f" {' '.join(part)} " in heard
-        if is_shared and sum(not (word in COMMON_WORDS or has_digit(word)) for word in part) >= min_rare:
+        if is_shared and sum(word in rare for word in part) >= min_rare:
             return " ".join(part)
     return None

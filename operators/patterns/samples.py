@@ -1,21 +1,18 @@
 """Outcomes as evidence for patterns, and the latest of them, among which repeats are looked for."""
 
-import re
 from functools import lru_cache
 from itertools import groupby, islice
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from openworld.operators.behaviors.measures import calls_of
 from openworld.operators.facts.member import Member
 from openworld.operators.patterns.claims import is_refinement
 from openworld.operators.state.users import User
 from openworld.operators.text.words import shorten
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.base import Value
-from openworld.schemas.config import PatternsConfig
-from openworld.schemas.outcome import Correction, Outcome
+from openworld.schemas.outcome import Correction
 from openworld.schemas.pattern import Fragment, Instance
 from openworld.schemas.time import Seconds
 from openworld.schemas.vector import Vector
@@ -24,8 +21,6 @@ from openworld.schemas.vector import Vector
 TEXT_LENGTH = 240
 MAX_CALLS = 64
 PER_USER = 8  # of a user's latest requests, that a new one is compared with
-
-_PROBE = re.compile(r"(?i)\W*(?:\w+\W+){0,2}(?:heartbeat|health\W?check|keep\W?alive)\b.{0,40}|\W*ping\W*")
 
 
 class Sample(Value, frozen=True, array_like=True):
@@ -44,19 +39,15 @@ class Sample(Value, frozen=True, array_like=True):
     fragment: Fragment | None = None
 
     @classmethod
-    def of(cls, member: Member) -> "Sample":
+    def of(cls, member: Member, tools: tuple[str, ...] = ()) -> "Sample":
         known = member.number, member.outcome_id, member.time, member.session, member.user_id
-        return cls(*known, shorten(member.text, TEXT_LENGTH), failed=member.given)
-
-    def with_run(self, outcome: Outcome, config: PatternsConfig) -> "Sample":
-        correction, fragment = outcome.correction, outcome.fragment
-        if fragment:
-            correction, fragment = Correction(fragment.implication), replace(fragment, implication=None)
-        arc = cut(correction) if correction and (correction.accepted or fragment) else Correction()
-        tools = tuple(tool for tool in calls_of(outcome) if tool.casefold() not in config.internal_tools)
         # A longer run is no workflow, and its first calls alone would pass for one.
         tools = tools if len(tools) <= MAX_CALLS else ()
-        return replace(self, tools=tools, claim=arc.text, response=arc.response, fragment=fragment)
+        return cls(*known, shorten(member.text, TEXT_LENGTH), tools, failed=member.given)
+
+    def corrected(self, correction: Correction) -> "Sample":
+        arc = cut(correction)
+        return replace(self, claim=arc.text, response=arc.response)
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -88,10 +79,6 @@ def _steps(tools: tuple[str, ...]) -> tuple[str, ...]:
 def cut(correction: Correction) -> Correction:
     text, response = correction.text, correction.response
     return Correction(text and shorten(text, TEXT_LENGTH), response and shorten(response, TEXT_LENGTH))
-
-
-def is_probe(member: Member) -> bool:
-    return bool(_PROBE.fullmatch(member.text))
 
 
 class Note(Struct, array_like=True, forbid_unknown_fields=True):

@@ -52,7 +52,7 @@ def _propose(note: Note, vector: Vector, collection: PatternCollection) -> None:
 def _weigh(pattern: TrackedPattern, note: Note, vector: Vector, collection: PatternCollection) -> None:
     """A fragment may tell of a workflow without naming its steps."""
     is_followed = pattern.steps == note.sample.steps
-    if pattern.steps and (is_followed or collection.fit(pattern, vector) >= collection.reach(pattern)):
+    if pattern.steps and (is_followed or collection.fit(pattern, vector) >= pattern.summary.near):
         if pattern.is_listed:  # a rival cannot bring one onto the list
             collection.touch(pattern)
         pattern.rivals.weigh(note.sample, pattern.steps)

@@ -21,11 +21,6 @@ def rounded(share: float) -> float:
     >>> rounded(2 / 3), rounded(0.12468)
     (0.667, 0.1247)
     """
-    return round(round(float(share), 9), places(share))
-
-
-def places(share: float) -> int:
-    """Return how many decimals `rounded` keeps."""
-    share = round(share, 9)  # or the arithmetic's own error would keep a bound from being 0 or 1
+    share = round(float(share), 9)  # or the arithmetic's own error would keep a bound from being 0 or 1
     shown = percent(share)
-    return next((count for count in range(3, 9) if percent(round(share, count)) == shown), 9)
+    return next((round(share, n) for n in range(3, 9) if percent(round(share, n)) == shown), share)

@@ -62,8 +62,9 @@ class _Clause(NamedTuple):
     fit: float  # 1 for a whole sentence that asks something, and less for any other
 
 
-def word_set(text: str) -> set[str]:
-    return set(words_of(text))
+@lru_cache(maxsize=1_024)  # one title after another is set against the same requests
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(words_of(text))
 
 
 def make_title(texts: Sequence[str], others: Sequence[str]) -> str:

@@ -17,6 +17,25 @@ _KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
 _TABLE_STEPS = 127
 
 
+class Graph:
+    """Each method adds to an ONNX graph, and returns the name of its result."""
+
+    def __init__(self, prefix: str) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._prefix = prefix
+
+    def constant(self, values: ArrayLike) -> str:
+        name = f"{self._prefix}/constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+    def node(self, operation: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        output = output or f"{self._prefix}/{operation}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operation, inputs, [output], **attributes))
+        return output
+
+
 def build(weights: Path, *, small_table: bool) -> ModelProto:
     """Return a model from token ids to a vector per token. It has no mask, since no batch is padded.
 
@@ -51,12 +70,9 @@ def _check(config: dict[str, Any], folder: Path) -> None:
         )
 
 
-class _Bert:
-    """Each method adds nodes to the graph, and returns the name of their result."""
-
+class _Bert(Graph):
     def __init__(self, tensors: Any, config: dict[str, Any]) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
+        super().__init__("bert")
         self._tensors = tensors
         self._heads = config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
@@ -67,43 +83,33 @@ class _Bert:
             largest = np.maximum(table.max(axis=1), -table.min(axis=1))[:, None]
             scales = np.maximum(largest / _TABLE_STEPS, np.finfo(np.float32).tiny)
             table /= scales
-            steps = self._node("Gather", self._constant(np.rint(table, out=table).astype(np.int8)), ids)
-            steps = self._node("Cast", steps, to=TensorProto.FLOAT)
-            words = self._node("Mul", steps, self._node("Gather", self._constant(scales), ids))
+            steps = self.node("Gather", self.constant(np.rint(table, out=table).astype(np.int8)), ids)
+            steps = self.node("Cast", steps, to=TensorProto.FLOAT)
+            words = self.node("Mul", steps, self.node("Gather", self.constant(scales), ids))
         else:
-            words = self._node("Gather", self._constant(table), ids)
+            words = self.node("Gather", self.constant(table), ids)
         places = self._read("embeddings.position_embeddings.weight")
         places += self._read("embeddings.token_type_embeddings.weight")[0]
-        count = self._node("Shape", ids, start=1)
-        used = self._node("Slice", self._constant(places), self._constant([0]), count)
-        return self._norm(self._node("Add", words, used), "embeddings.LayerNorm")
+        count = self.node("Shape", ids, start=1)
+        used = self.node("Slice", self.constant(places), self.constant([0]), count)
+        return self._norm(self.node("Add", words, used), "embeddings.LayerNorm")
 
     def layer(self, tokens: str, name: str) -> str:
         parts = [self._dense(tokens, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        heads = self._node("MultiHeadAttention", *parts, num_heads=self._heads, domain=RUNTIME_DOMAIN)
+        heads = self.node("MultiHeadAttention", *parts, num_heads=self._heads, domain=RUNTIME_DOMAIN)
         attended = self._dense(heads, f"{name}.attention.output.dense")
-        tokens = self._norm(self._node("Add", attended, tokens), f"{name}.attention.output.LayerNorm")
-        wide = self._node("Gelu", self._dense(tokens, f"{name}.intermediate.dense"))
+        tokens = self._norm(self.node("Add", attended, tokens), f"{name}.attention.output.LayerNorm")
+        wide = self.node("Gelu", self._dense(tokens, f"{name}.intermediate.dense"))
         narrow = self._dense(wide, f"{name}.output.dense")
-        return self._norm(self._node("Add", narrow, tokens), f"{name}.output.LayerNorm")
+        return self._norm(self.node("Add", narrow, tokens), f"{name}.output.LayerNorm")
 
     def _dense(self, tokens: str, name: str) -> str:
-        product = self._node("MatMul", tokens, self._constant(self._read(f"{name}.weight").T))
-        return self._node("Add", product, self._constant(self._read(f"{name}.bias")))
+        product = self.node("MatMul", tokens, self.constant(self._read(f"{name}.weight").T))
+        return self.node("Add", product, self.constant(self._read(f"{name}.bias")))
 
     def _norm(self, tokens: str, name: str) -> str:
-        scale, bias = (self._constant(self._read(f"{name}.{part}")) for part in ("weight", "bias"))
-        return self._node("LayerNormalization", tokens, scale, bias, epsilon=self._epsilon)
+        scale, bias = (self.constant(self._read(f"{name}.{part}")) for part in ("weight", "bias"))
+        return self.node("LayerNormalization", tokens, scale, bias, epsilon=self._epsilon)
 
     def _read(self, name: str) -> np.ndarray:
         return np.asarray(self._tensors.get_tensor(name), np.float32)
-
-    def _constant(self, values: ArrayLike) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
-
-    def _node(self, operation: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operation}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operation, inputs, [name], **attributes))
-        return name

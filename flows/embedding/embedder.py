@@ -1,6 +1,6 @@
 """What every backend shares: clipping, masking, the cache, batches and the grid."""
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -10,6 +10,7 @@ from threading import Lock
 from typing import Protocol, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from openworld.flows.embedding.files import folder_digest
 from openworld.flows.embedding.masking import mask
@@ -40,11 +41,10 @@ class Embedder:
     """Turns texts into unit vectors on the grid. It loads its encoder on first use, and is thread-safe."""
 
     def __init__(self, load: Callable[[], Encoder], *, masked: bool, prefix: str = "") -> None:
-        self._load = load
-        self._encoder: Encoder | None = None
+        self._load = cache(load)
         self._masked = masked
         self._prefix = prefix
-        self._cache: OrderedDict[str, Vector] = OrderedDict()
+        self._cache: LRUCache[str, Vector] = LRUCache(_CACHED_TEXTS)
         self._lock = Lock()
 
     def embed(self, texts: Sequence[str]) -> Matrix:
@@ -54,23 +54,17 @@ class Embedder:
         clipped = (_clip(text.replace(CUT, " ")) for text in texts)
         prepared = [mask(text) if self._masked else text for text in clipped]
         with self._lock:
-            self._encode([text for text in dict.fromkeys(prepared) if text not in self._cache])
-            vectors = np.stack([self._cache[text] for text in prepared])
-            for text in prepared:
-                self._cache.move_to_end(text)
-            while len(self._cache) > _CACHED_TEXTS:
-                self._cache.popitem(last=False)
-        return vectors
+            vectors = {text: self._cache[text] for text in prepared if text in self._cache}
+            if new := [text for text in dict.fromkeys(prepared) if text not in vectors]:
+                for text, vector in zip(new, self._encode(new), strict=True):
+                    vectors[text] = self._cache[text] = vector.copy()  # a view would keep its batch alive
+        return np.stack([vectors[text] for text in prepared])
 
-    def _encode(self, texts: list[str]) -> None:
-        if not texts:
-            return
-        self._encoder = self._encoder or self._load()
-        encoded = self._encoder.encode([self._prefix + text for text in texts])
+    def _encode(self, texts: list[str]) -> Matrix:
+        encoded = self._load().encode([self._prefix + text for text in texts])
         vectors = unit(np.nan_to_num(encoded, nan=0, posinf=0, neginf=0))
         vectors[~vectors.any(axis=1), 0] = 1  # texts that mean nothing to the encoder share one direction
-        # Copies, so that one cached row does not keep its whole batch alive.
-        self._cache.update((text, vector.copy()) for text, vector in zip(texts, vectors, strict=True))
+        return vectors
 
 
 def load_embedder(pipeline: Pipeline, settings: EmbeddingConfig) -> Embedder:

@@ -1,7 +1,6 @@
 """Models from the Hugging Face hub: fetched once, then read from its cache with no network."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,8 +18,6 @@ REVISIONS = {
     ENGLISH_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9",
     MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
-
-_log = logging.getLogger(__name__)
 
 
 def settings_folder(model: str) -> Path:
@@ -55,59 +52,48 @@ def _download(model: str) -> Path:
 @contextmanager
 def downloading(model: str) -> Iterator[None]:
     """Fail at once if the hub cannot be reached. Its client would retry each file for half a minute."""
-    from huggingface_hub.errors import HfHubHTTPError  # this module loads an HTTP client
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError  # it loads an HTTP client
 
     try:
         with quietly():
             with suppress(HfHubHTTPError):  # any answer will do
                 hf.get_hf_file_metadata(hf.hf_hub_url(model, files.TOKENIZER), timeout=_REACH_SECONDS)
-            _log.info("Downloading %s, once", model)
+            logging.getLogger(__name__).info("Downloading %s, once", model)
             yield
+    except LocalEntryNotFoundError as error:
+        raise _download_failed(model, "the hub cannot be reached, or does not serve it") from error
     except Exception as error:  # the hub client's errors change with its HTTP library
-        raise _download_failed(model, error) from error
+        raise _download_failed(model, first_line(error)) from error
 
 
-def _download_failed(model: str, error: Exception) -> OpenworldError:
+def _download_failed(model: str, cause: str) -> OpenworldError:
     if model == MULTILINGUAL_MODEL:
         names = files.TOKENIZER, files.POOLING, files.SENTENCE_SETTINGS, files.ARCHITECTURE, files.SAFETENSORS
         options = f"--revision {REVISIONS[model]} --local-dir multilingual"
         return OpenworldError(
-            f"cannot download {model}, the model for requests that are not in English ({first_line(error)}). "
+            f"cannot download {model}, the model for requests that are not in English ({cause}). "
             f"Where there is a network, run `hf download {model} {' '.join(names)} {options}`, and set "
             "OPENWORLD_EMBEDDING_MODEL to a copy of that folder. To go on with the English model, which "
             f"groups them poorly, set it to {ENGLISH_MODEL}"
         )
     return OpenworldError(
-        f"cannot download the model {model} ({first_line(error)}). Check the name and the network, set "
+        f"cannot download the model {model} ({cause}). Check the name and the network, set "
         "OPENWORLD_EMBEDDING_MODEL to a local folder that holds the model, or set "
         "OPENWORLD_EMBEDDING_BACKEND=projection, which needs no download"
     )
 
 
 def first_line(error: BaseException) -> str:
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    if isinstance(error, LocalEntryNotFoundError):
-        return "the hub cannot be reached, or does not serve it"
     return str(error).strip().partition("\n")[0][:160] or type(error).__name__
 
 
 @contextmanager
 def quietly(*libraries: str) -> Iterator[None]:
     """Hide the hub's and these libraries' warnings for a block only: the process may be a notebook's."""
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
-
     with ExitStack() as undo:
         for log in map(logging.getLogger, ("huggingface_hub", *libraries)):
             undo.callback(log.setLevel, log.level)
             log.setLevel(logging.ERROR)
-        if not (sys.stderr.isatty() or are_progress_bars_disabled()):
-            disable_progress_bars()
-            undo.callback(enable_progress_bars)
         yield
 
 

@@ -115,9 +115,7 @@ def _mask_path(path: str) -> str:
     stem = path.rstrip(".")
     rooted = stem.startswith(("/", "\\", "~", ".")) or stem[1:2] == ":"
     separators = stem.count("/") + stem.count("\\")
-    if _EXTENSION.search(stem) or (rooted and separators > 1) or separators > 2:
-        return "path" + path[len(stem) :]
-    if separators > 1 and _DIGIT_RUNS.search(stem):
+    if _EXTENSION.search(stem) or separators > 2 or (separators > 1 and (rooted or _DIGIT_RUNS.search(stem))):
         return "path" + path[len(stem) :]
     return "/".join(map(_mask_token, stem.split("/"))) + path[len(stem) :]  # and/or, CI/CD, 3/4
 

@@ -21,7 +21,7 @@ from openworld.schemas.pipeline import Pipeline
 from openworld.schemas.vector import Matrix
 
 _WINDOW = 256  # tokens, unless the model asks for fewer. Attention costs the square of it
-_FORMAT = 3  # of the 8-bit graphs in the cache. Raise it with any change to `bert` or `quantize`
+_FORMAT = 3  # of the 8-bit graphs in the cache. Raise it when `bert` or `quantize` changes what they compute
 
 # The ways from a vector per token to one per text. No batch is padded, so every token counts.
 _POOLINGS: dict[str, Callable[[Matrix], Matrix]] = {

@@ -20,6 +20,8 @@ SAME_RUNS = 0.5  # of their union that two groups share, from which one is anoth
 WIDEST_BY_OUTCOME = 0.15
 WIDEST = 0.4
 _RULE_OF_THREE = 3  # if none of n cases got worse, then with 95% confidence fewer than 3 in n would
+# To a behaviour that causes their failures. A model or another attribute does not: it says where to look.
+_GIVE_WAY = (ChangeKind.TOPIC, ChangeKind.TOOL)
 
 
 class Findings:
@@ -61,21 +63,20 @@ class Findings:
         named: list[Group] = []
         faults: dict[str, Rows] = {}  # the failures of each change that is no other's second name
         clear: list[int] = np.flatnonzero((z > scores.threshold) & (scores.scale > 0)).tolist()
-        for number in sorted(clear, key=lambda each: -z[each]):
-            group, threshold, shown = scores.groups[number], scores.threshold[number], None
-            if group.kind is ChangeKind.OVERALL:
-                continue
+        for number in sorted(filter(None, clear), key=lambda each: -z[each]):  # 0 is the overall change
+            group, shown = scores.groups[number], None
             if group.counted is None:  # an error says how runs fail, and not which do
-                is_mostly_new = unexplained[group.rows].mean() > SAME_RUNS
-                if is_mostly_new and scores.z_among(sign, number, unexplained) > threshold:
+                if unexplained[group.rows].mean() > SAME_RUNS and scores.is_clear(number, sign, unexplained):
                     shown = unexplained.copy()
                 elif not _renames(group, named):
                     continue
                 named.append(group)
                 unexplained[group.rows] = False
-            if self._is_due_to(caused, group, sign, threshold):
+            failures = self._failures(group, sign)
+            is_caused = caused[failures].sum() > SAME_RUNS * len(failures)
+            if is_caused and group.kind in _GIVE_WAY and not scores.is_clear(number, sign, ~caused):
                 continue
-            change, failures = self.change(number, shown), self._failures(group, sign)
+            change = self.change(number, shown)
             same = (name for name, held in faults.items() if np.isin(failures, held).mean() > SAME_RUNS)
             if (same_as := next(same, None) if len(failures) else None) is None:
                 faults[change.title] = failures
@@ -106,18 +107,10 @@ class Findings:
         failed = self.sample.failed if group.counted is None else group.counted
         return group.rows.compress((failed & (self.sample.after == (sign > 0)))[group.rows])
 
-    def _is_due_to(self, caused: np.ndarray, group: Group, sign: int, threshold: float) -> bool:
-        """A model or another attribute is always named, since it says where to look."""
-        failures, may_be_left_out = self._failures(group, sign), (ChangeKind.TOPIC, ChangeKind.TOOL)
-        if group.kind not in may_be_left_out or caused[failures].sum() <= SAME_RUNS * len(failures):
-            return False
-        rest = group._replace(rows=group.rows[~caused[group.rows]], counted=self.sample.failed, among=~caused)
-        return bool(Scores(self.matching, [rest]).z(sign)[0] <= threshold)
-
     def _typical_first(self, failures: Rows) -> Rows:
         """Order failures by how well they tell their group from the rest. Unchanged pairs come last."""
         points = self.sample.points[failures]
-        apart = points.sum(axis=0, dtype=np.float64) - len(points) * self.sample.points.mean(axis=0)
+        apart = points.sum(axis=0, dtype=np.float64) - len(points) * self.sample.centre
         unchanged = self.matching.paired & (self.matching.residual(self.sample.failed) == 0)
         return failures[np.lexsort((-(points @ apart), unchanged[failures]))]
 

@@ -65,12 +65,14 @@ class Scores:
         """Return each group's rise (1) or fall (-1) in standard errors, less its bias."""
         return np.asarray((sign * self.excess - self.bias) / self.error)
 
-    def z_among(self, sign: int, group: int, rows: np.ndarray) -> float:
-        """The same for one group, from only the outcomes that `rows` marks."""
+    def is_clear(self, group: int, sign: int, among: np.ndarray) -> bool:
+        """Whether a group still passes its threshold with only the outcomes that `among` marks."""
         weights = self._weights[[group]]
-        weights.data *= rows[weights.indices]
+        weights.data *= among[weights.indices]
+        weights.eliminate_zeros()
+        weights = _centred(weights, weights.data)
         [excess], [error], [bias] = self._score(weights, weights @ self._units)
-        return float((sign * excess - bias) / error)
+        return bool((sign * excess - bias) / error > self.threshold[group])
 
     def margin(self, group: int) -> float:
         return float(self.threshold[group] * self.error[group] + self.bias[group])

@@ -48,6 +48,7 @@ class Sample:
         likeness.fit(self.points)
         for block in np.array_split(self.points, 1 + len(outcomes) // _BLOCK):
             block[:] = likeness.project(block)  # the product of two is now their requests' likeness
+        self.centre = self.points.mean(axis=0)
 
         # Contexts that only one side has are taken as one: they may name the version or the environment.
         self.context = on_both_sides(codes(each.context_hash for each in outcomes), self.after)

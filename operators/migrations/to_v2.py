@@ -15,10 +15,9 @@ def detector(state: _Plain) -> _Plain:
     state["unscored"] = state.pop("shelf")
     for part in ("gaps", "novelty", "unscored"):
         state[part] = with_templates(state[part])
-    gaps, topics = state["gaps"]["gaps"].values(), state["gaps"].pop("topics")
-    for gap in gaps:
+    topics = state["gaps"].pop("topics")
+    for gap in state["gaps"]["gaps"].values():
         gap["group"] = gap.pop("topic")
-        gap["story"]["kind"] = "outage" if gap["story"].pop("everywhere") else "topic"
     state["gaps"]["groups"] = {"history": _history(topics), "coverage": {"scopes": _scopes(topics)}}
     return state
 
@@ -28,26 +27,15 @@ def likeness(metric: _Plain) -> _Plain:
 
 
 def with_templates(plain: Any) -> Any:
-    """Mask the error traits as today, both in members and where they key a count or a share."""
-    if isinstance(plain, list):
-        return [["error", error_template(e[1])] if _is_error(e) else with_templates(e) for e in plain]
-    if not isinstance(plain, dict):
-        return plain
-    result: dict[Any, Any] = {}
-    for key, value in plain.items():
-        if _is_error(key):
-            trait = "error", error_template(key[1])
-            result[trait] = result.get(trait, 0) + value
-        else:
-            result[key] = with_templates(value)
-    return result
-
-
-def _is_error(plain: Any) -> bool:
+    """Mask the members' errors as today."""
     match plain:
-        case ["error", str()]:
-            return True
-    return False
+        case ["error", str(error)]:
+            return ["error", error_template(error)]
+        case list():
+            return list(map(with_templates, plain))
+        case dict():
+            return {key: with_templates(value) for key, value in plain.items()}
+    return plain
 
 
 def _history(topics: _Plain) -> _Plain:

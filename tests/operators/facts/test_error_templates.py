@@ -198,10 +198,8 @@ def test_a_forgotten_users_words_are_not_kept():
 
 
 def test_stored_errors_of_version_1_become_todays_templates():
-    counts = {("error", "no column 'a' in #"): 2, ("error", "no column 'b' in #"): 3, ("tool", "v2"): 5}
-    stored = {"traits": counts, "members": [[1, "error", [["error", "no column 'a' in #"], ["tool", "v2"]]]]}
+    stored = {"members": [[1, "error", [["error", "no column 'a' in #"], ["tool", "v2"]]]]}
     today = error_template("no column 'c' in 4f2a")
     assert to_v2.with_templates(stored) == {
-        "traits": {("error", today): 5, ("tool", "v2"): 5},
         "members": [[1, "error", [["error", today], ["tool", "v2"]]]],
     }

@@ -11,7 +11,6 @@ from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
 from openworld.flows.knowledge.bundle import Bundle
 from openworld.flows.knowledge.exporting import gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
-from openworld.flows.knowledge.screening import redacted
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
 from openworld.flows.privacy.stored_text import salts_of
@@ -56,7 +55,7 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     names = ", ".join(path.name for path in paths).encode(errors="replace").decode()
     commands = []
     for hash_, content in offered.contexts.items():
-        content = redacted(content, redactor)
+        content = redactor.knowledge(content)
         delivery = Delivery(origin, replace(content, knowledge=merge(content.knowledge, forgotten)))
         commands.append(
             ImportKnowledge(context_hash=hash_, files=names, payload=msgspec.msgpack.encode(delivery))

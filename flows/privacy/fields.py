@@ -1,4 +1,4 @@
-"""How each field of a record is redacted, and how much of it is kept.
+"""How each field of a record or of imported knowledge is redacted, and how much of it is kept.
 
 Text is cut after it is redacted, because half of a secret no longer looks like one.
 """
@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from openworld.operators.text.words import shorten
 from openworld.schemas import outcome
 from openworld.schemas.base import Value, derive_id
+from openworld.schemas.knowledge import ContextKnowledge, Knowledge, Report, SharedFingerprint
 from openworld.schemas.outcome import Correction, Learning, Outcome, Reject, Step, Turn
-from openworld.schemas.pattern import Fragment
+from openworld.schemas.pattern import Contradiction, Detour, Fragment, Instance, Learned, Pattern
 from openworld.schemas.records import LateScore, Record, Span
 
 Redact: TypeAlias = Callable[[str], str]
@@ -50,7 +51,7 @@ class Fields:
             turns = outcome.bounded_turns(record.turns, len(record.steps or ()))
             is_kept = self.keep_content or isinstance(record, Span)  # which keeps who spoke, but no words
             record = replace(record, turns=turns if is_kept else None)
-        new = self._part(record)
+        new = self.part(record)
         # A trace's context is hashed after redaction, so an outcome's and a score's must be too.
         if isinstance(new, _HASHED) and isinstance(record, _HASHED) and new.context != record.context:
             return replace(new, context_hash=derive_id(new.context))
@@ -58,7 +59,8 @@ class Fields:
 
     @cached_property
     def _by_type(self) -> dict[type, dict[str, Callable[[Any], Any]]]:
-        text, name, id_, part, label = self.text, self.name, self.id, self._part, self._label
+        text, name, id_, part, label = self.text, self.name, self.id, self.part, self._label
+        texts, names, parts = _each(text), _each(name), _each(part)
         of_a_run: dict[str, Callable[[Any], Any]] = {
             **dict.fromkeys(("text", "error", "url"), text),
             **dict.fromkeys(("user_id", "session_id"), name),
@@ -67,11 +69,12 @@ class Fields:
             "correction": part,
             "response": partial(self._content, RESPONSE_LENGTH),
             "steps": self._steps,
-            "turns": _each(part),
+            "turns": parts,
             "attributes": self._attributes,
         }
-        of_an_outcome = {"id": id_, "replaces": id_, "tools": _each(name), "strategy": name}
-        of_a_span = {"trace_id": id_, "said": text, "tool": name, "tool_calls": _each(name), "agent": label}
+        of_an_outcome = {"id": id_, "replaces": id_, "tools": names, "strategy": name}
+        of_a_span = {"trace_id": id_, "said": text, "tool": name, "tool_calls": names, "agent": label}
+        a_claim = {"claim": text, "user_id": name}
         return {
             Outcome: {**of_a_run, **of_an_outcome, "learning": part, "fragment": part},
             Span: {**of_a_run, **of_a_span, "results": self._steps},
@@ -80,7 +83,7 @@ class Fields:
             Reject: {"cause": text, "record": self.rejected if self.keep_content else lambda _: _NOT_KEPT},
             Correction: {"text": text, "response": text if self.keep_content else lambda _: None},
             Learning: {"id": name, "category": name},
-            Fragment: {"implication": text, "related": _each(text)},
+            Fragment: {"implication": text, "related": texts},
             Turn: {"text": lambda said: self._content(outcome.TURN_LENGTH, said) or ""},
             Step: {
                 **dict.fromkeys(("tool", "agent"), label),
@@ -88,17 +91,35 @@ class Fields:
                 "result": partial(self._content, RESULT_LENGTH),
                 "error": lambda error: _both_ends(text(error), STEP_ERROR_LENGTH),
             },
+            ContextKnowledge: {"context": self.context, "knowledge": part},
+            Knowledge: dict.fromkeys(("fingerprints", "reports"), self._values),
+            SharedFingerprint: {"example": text, "learning_category": name},
+            Report: {"patterns": parts},
+            Learned: {"pattern": part},
+            Pattern: {
+                **dict.fromkeys(("title", "topic", "phrase"), text),
+                **dict.fromkeys(("users", "exceptions", "tools", "repeated_tools"), names),
+                **dict.fromkeys(("instance", "detour"), part),
+                "contradictions": parts,
+                "examples": lambda _: (),
+            },
+            Instance: {**a_claim, "request": text, "response": text, "tools": names, "related": texts},
+            Contradiction: a_claim,
+            Detour: {"tool": name},
         }
 
-    def _part(self, part: _Part) -> _Part:
+    def part(self, part: _Part) -> _Part:
         changes = {}
         for name, change in self._by_type[type(part)].items():
             if (old := getattr(part, name)) is not None and (new := change(old)) is not old:
                 changes[name] = new
         return replace(part, **changes) if changes else part
 
+    def _values(self, parts: dict[str, _Part]) -> dict[str, _Part]:
+        return {key: self.part(each) for key, each in parts.items()}
+
     def _steps(self, steps: tuple[Step, ...]) -> tuple[Step, ...]:
-        return steps and tuple(map(self._part, outcome.bounded_steps(steps)))
+        return steps and tuple(map(self.part, outcome.bounded_steps(steps)))
 
     def _label(self, name: str, length: int = NAME_LENGTH) -> str:
         return shorten(self.attribute(name), length)
@@ -122,7 +143,7 @@ class Fields:
 
 
 def _each(change: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda values: values and tuple(map(change, values))
+    return lambda values: values and type(values)(map(change, values))
 
 
 def named_value(redact: Redact, key: str, value: str) -> str:

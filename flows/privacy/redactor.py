@@ -48,11 +48,12 @@ class Redactor:
             attribute=_cached(partial(self._redact, IN_TEXT, self._pseudonym), *_NAMES),
             id=self._id,
             rejected=partial(self._redact, IN_TEXT, self._pseudonym_of_people),
-            context=lambda context: {key: self.context_value(key, each) for key, each in context.items()},
+            context=lambda context: {key: self._in_context(key, each) for key, each in context.items()},
         )
+        self.knowledge = fields.part  # the exporter's redaction may be laxer
         self.record = (fields if config.redact else Fields(config.keep_content)).record
 
-    def context_value(self, key: str, value: str) -> str:
+    def _in_context(self, key: str, value: str) -> str:
         """A value that was stored before salts existed stays as it is, so that its context keeps its hash."""
         if self._unsalted and digest(value) in self._unsalted:
             return value

@@ -2,7 +2,10 @@ import pytest
 
 from openworld.flows.privacy import Redactor
 from openworld.schemas.config import PrivacyConfig
+from openworld.schemas.knowledge import ContextKnowledge, Knowledge, Report
 from openworld.schemas.outcome import Step
+from openworld.schemas.pattern import Contradiction, Detour, Instance, Learned, Pattern, PatternType, Stance
+from openworld.schemas.time import utc
 from tests.operators.world import outcome
 
 
@@ -36,3 +39,26 @@ def test_a_long_run_is_cut_to_the_stated_bounds(redact):
     assert (len(run.steps[0].arguments), len(run.steps[0].error)) == (500, 1_000)
     assert run.steps[0].error.endswith("KeyError: total")
     assert (len(run.attributes), run.attributes["model"], len(run.attributes["key0"])) == (16, "small", 120)
+
+
+def test_no_field_of_an_imported_pattern_keeps_an_address():
+    mail, now = "ann@example.com", utc(0)
+    said = {"claim": mail, "user_id": mail}
+    pattern = Pattern(
+        **dict.fromkeys(("id", "slug", "context_hash"), "p"),
+        **dict.fromkeys(("title", "topic", "phrase"), mail),
+        **dict.fromkeys(("users", "exceptions", "examples", "tools", "repeated_tools"), (mail,)),
+        type=PatternType.CORRECTION,
+        status=Stance.OBSERVED,
+        occurrences=1,
+        session_count=1,
+        general=False,
+        last_seen=now,
+        instance=Instance(**said, request=mail, response=mail, tools=(mail,), related=(mail,)),
+        contradictions=(Contradiction(**said, time=now, pattern_id="q"),),
+        detour=Detour(mail, 1, 1),
+    )
+    known = Knowledge(reports={"eu": Report(1, patterns=frozenset([Learned(pattern, b"")]))})
+    imported = Redactor(PrivacyConfig()).knowledge(ContextKnowledge({"owner": mail}, 2, known))
+    assert "example.com" not in repr(imported)
+    assert "title='[email]'" in repr(imported)

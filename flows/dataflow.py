@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeAlias, cast
+from typing import Self, TypeAlias, TypeVar, cast
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import Source
-from bytewax.outputs import Sink
+from bytewax.outputs import DynamicSink, Sink, StatelessSinkPartition
 
-from openworld.flows.embedding.step import Models, embed_batch
+from openworld.flows.embedding.step import Models, embed_batch, load_known_texts
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import PASSING_SALTS
-from openworld.operators.novelty.known_texts import KnownTexts
+from openworld.operators.context.detector import Detector
 from openworld.operators.steps import Ending, Timers, admit, detect, join
 from openworld.schemas.base import derive_id
 from openworld.schemas.commands import Command
@@ -28,6 +28,7 @@ from openworld.schemas.work import Work
 # Adds the steps that call a function on each batch.
 Embedding: TypeAlias = Callable[[Stream[Work], Callable[[list[Work]], list[Work]]], Stream[Work]]
 _IN_PLACE: Embedding = partial(op.flat_map_batch, "embed")
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,23 @@ class Sinks:
     events: Sink[tuple[str, Event]]  # keyed by context hash
     counts: Callable[[JoinCounts], None] = field(default=lambda _: None)
     kafka: Sink[tuple[str, Event | Reject]] | None = None
+
+
+class FunctionSink(DynamicSink[_Item], StatelessSinkPartition[_Item]):
+    """Calls some functions with each batch. An epoch cannot end until they have returned."""
+
+    def __init__(
+        self, *functions: Callable[[list[_Item]], object], on_start: Callable[[], object] = lambda: None
+    ) -> None:
+        self._functions, self._on_start = functions, on_start
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> Self:
+        self._on_start()  # in each worker's thread
+        return self
+
+    def write_batch(self, items: list[_Item]) -> None:
+        for function in self._functions:
+            function(items)
 
 
 def _redacted(redactor: Redactor, item: FromFiles) -> FromFiles:
@@ -85,14 +103,15 @@ def build_flow(
     sinks: Sinks,
     models: Models,
     config: Config,
-    known: KnownTexts | None = None,
     timers: Timers | None = None,
     embedding: Embedding = _IN_PLACE,
 ) -> Dataflow:
-    flow = Dataflow("openworld")
+    flow, path = Dataflow("openworld"), config.novelty.known_texts
+    known = load_known_texts(path, models.embed_as_usual) if path and models.pipelines.usual else None
 
     embedded, unused = read_and_embed(flow, sources, models, config, sinks.counts, embedding)
-    updates = detect("detect", embedded, config, known, models.embed_again, timers or Timers())
+    detector = partial(Detector, config=config, known=known, embed=models.embed_again)
+    updates = detect("detect", embedded, detector, timers or Timers())
 
     refused = op.flat_map("refused", updates, lambda update: update.rejects)
     rejects = op.merge("rejects", unused, refused)

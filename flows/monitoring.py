@@ -56,10 +56,9 @@ _GOOD_PHASES = {"/healthz": set(Phase) - {Phase.STUCK}, "/readyz": {Phase.RUNNIN
 class Monitor:
     """Always measures, which costs microseconds a batch. The flow's threads write, and the server's read."""
 
-    def __init__(self, config: Config, counters: Counters, now: Callable[[], float] = time.time) -> None:
-        self._config, self.counters, self._now = config, counters, now
-        # The processes of --processes share one machine and one state folder.
-        self._sibling = (config.cluster.process_id or 0) if config.cluster.processes > 1 else 0
+    def __init__(self, config: Config, counters: Counters, child: int = 0) -> None:
+        """`child` is this process's number among those of --processes, which share a machine and a folder."""
+        self._config, self.counters, self._child = config, counters, child
         self._flow: tuple[Store, Path, Event] | None = None  # the arguments of `watching`
         self._phase = Phase.STARTING  # as last reported
         self._started_at = self._worked_at = 0.0
@@ -83,7 +82,7 @@ class Monitor:
         if (address := self._config.metrics.address) is None:
             yield
             return
-        with _Server(self, *parse_address(str(address), self._sibling)) as server:
+        with _Server(self, *parse_address(str(address), self._child)) as server:
             Thread(target=server.serve_forever, args=[_POLL_SECONDS], name="metrics", daemon=True).start()
             try:
                 yield
@@ -93,7 +92,7 @@ class Monitor:
     @contextmanager
     def watching(self, store: Store, partitions: Path, stop: Event) -> Iterator[None]:
         """Expect the flow to move inside this block. What comes before it has time limits of its own."""
-        self._started_at = self._worked_at = self._now()
+        self._started_at = self._worked_at = time.time()
         self._flow = store, partitions, stop
         # A person sees a progress bar and a summary. A collector has only the log.
         level = logging.INFO if self._config.log.format == "json" else logging.DEBUG
@@ -114,7 +113,7 @@ class Monitor:
                 vectors = embed(pipeline, texts)
             loaded.add(pipeline)
             self.counters.embedded += len(texts)
-            self._worked_at, self._is_loading = self._now(), False
+            self._worked_at, self._is_loading = time.time(), False
             return vectors
 
         return timed_embed
@@ -141,9 +140,9 @@ class Monitor:
             return Phase.STARTING
         (_, partitions, stop), config = flow, self._config
         # A process may hold no partition, as in a scale-down. Those that do notice a stall, and end it too.
-        saved = last_saved(partitions) if any(partitions.glob("*.sqlite3")) else self._now()
+        saved = last_saved(partitions) if any(partitions.glob("*.sqlite3")) else time.time()
         limit = max(config.metrics.stall_seconds, _MISSED_SNAPSHOTS * config.recovery.snapshot_seconds)
-        if self._now() - max(self._worked_at, saved) > limit:  # on a backlog, one epoch may take many batches
+        if time.time() - max(self._worked_at, saved) > limit:  # on a backlog, one epoch may take many batches
             return Phase.STUCK
         if stop.is_set():
             return Phase.STOPPING
@@ -161,13 +160,13 @@ class Monitor:
         if not (flow := self._flow):
             return
         store, partitions, _ = flow
-        if not self._sibling:
+        if not self._child:
             size = sum(stat.st_size for stat in stats(partitions, "*.sqlite3*"))
             yield _gauge("state_bytes", "Size of the recovery files.", size)
         # Bytewax also writes as it starts, which is no snapshot.
         if (saved := last_saved(partitions)) >= self._started_at + self._config.recovery.snapshot_seconds:
             yield _gauge("last_snapshot_timestamp_seconds", "When this run last saved a snapshot.", saved)
-            if not self._config.cluster.process_id:  # after a crash, the store has been rewound by now
+            if not (self._child or self._config.cluster.process_id):  # by now any rewind is stored
                 found = self._ask(store)
                 yield _gauge("store_up", "1 if the store answered this scrape.", bool(found))
                 yield from found
@@ -230,9 +229,7 @@ class _Server(ThreadingTCPServer):
         try:
             super().__init__((host.strip("[]"), port), _Handler.factory(monitor.registry))
         except OSError as error:
-            raise OpenworldError(
-                f"cannot listen on metrics.address {host}:{port}: {error.strerror}"
-            ) from None
+            raise OpenworldError(f"cannot listen on metrics.address {address}: {error.strerror}") from None
         _log.info("Metrics and health are at http://%s", address)
 
     def handle_error(self, request: object, client_address: object) -> None:

@@ -14,8 +14,7 @@ from msgspec.structs import asdict
 from openworld.configuration import load_config
 from openworld.flows.queries.formatting import short
 from openworld.flows.queries.report import kind, rate, sections
-from openworld.flows.runtime.comparison import NoOutcomesError, compare_sources
-from openworld.flows.runtime.in_memory import run_in_memory
+from openworld.flows.runtime.in_memory import NoOutcomesError, compare_sources, run_in_memory
 from openworld.flows.sources.memory import Source, as_paths
 from openworld.flows.store import StoredOutcome, gap_name, open_memory_store
 from openworld.operators.text.shares import percent

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
 from operator import call
-from typing import TypeAlias, cast
+from typing import NoReturn, TypeAlias, cast
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
@@ -23,7 +23,6 @@ from openworld.operators.context.idle import Awake, Slot
 from openworld.operators.context.state import DetectorState
 from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
 from openworld.operators.migrations import upgrade
-from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.state import snapshots
 from openworld.schemas.config import Config
@@ -31,7 +30,7 @@ from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipelines
 from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
-from openworld.schemas.work import Embed, Input, Work
+from openworld.schemas.work import Input, Work
 
 ForContext: TypeAlias = tuple[str, list[Input | Preview]]  # a list crosses processes faster than its items
 _UNKEYED = Resync("")  # a step's logic is not told its key
@@ -131,28 +130,36 @@ class _OldPatternsLogic(op.StatefulBatchLogic[Work, Work | DistillerState, bytes
         old = [snapshots.decode(self._snapshot, DistillerState)] if self._snapshot else []
         return [*old, *values], self.DISCARD
 
-    def snapshot(self) -> bytes:
-        assert self._snapshot
-        return self._snapshot
+    def on_eof(self) -> tuple[Iterable[Work | DistillerState], bool]:
+        return self.on_batch([])
+
+    def snapshot(self) -> NoReturn:
+        raise AssertionError("it is discarded whenever it is called")
 
 
 class _DetectLogic(op.StatefulBatchLogic[Work | DistillerState, Update, bytes]):
     def __init__(
-        self, build: Callable[..., Detector], timers: Timers, awake: Awake, saved: bytes | None
+        self, build: Callable[[DetectorState], Detector], timers: Timers, awake: Awake, saved: bytes | None
     ) -> None:
         self._build, self._timers, self._awake = build, timers, awake
-        self._slot = Slot(_checked(saved, DetectorState))
+        self._slot = Slot(checked := _checked(saved, DetectorState))
+        self._resumed, self._lacks_patterns = saved is not None, checked is not saved
 
     def on_batch(self, values: list[Work | DistillerState]) -> tuple[Iterable[Update], bool]:
-        works, first = [each for each in values if isinstance(each, Work)], values[0]
-
-        def build(state: DetectorState) -> Detector:
-            return self._build(replace(state, patterns=first) if isinstance(first, DistillerState) else state)
-
-        with self._timers.detection():
-            update = self._slot.wake(works[0].item.context_hash, build).take(works)
-        self._awake.used(self._slot, datetime.now(UTC).timestamp())
+        works, update = [each for each in values if isinstance(each, Work)], None
+        if self._resumed and len(works) < len(values):
+            state = replace(snapshots.decode(self._slot.snapshot(), DetectorState), patterns=values[0])
+            self._slot, self._lacks_patterns = Slot(snapshots.encode(state)), False
+        elif self._lacks_patterns or len(works) < len(values):
+            raise snapshots.DamagedSnapshotError("a snapshot of a context or of its patterns is missing")
+        if works:
+            with self._timers.detection():
+                update = self._slot.wake(works[0].item.context_hash, self._build).take(works)
+            self._awake.used(self._slot, datetime.now(UTC).timestamp())
         return [] if update is None else [update], self.RETAIN
+
+    def on_eof(self) -> tuple[Iterable[Update], bool]:
+        return self.on_batch([])
 
     def snapshot(self) -> bytes:
         return self._timers.snapshot(self._slot.snapshot) if self._slot.detector else self._slot.snapshot()
@@ -196,16 +203,10 @@ def _unkeyed(keyed: tuple[str, Work]) -> Work:
 
 
 def detect(
-    step_id: str,
-    up: Stream[Work],
-    config: Config,
-    known: KnownTexts | None,
-    embed: Embed,
-    timers: Timers,
+    step_id: str, up: Stream[Work], build: Callable[[DetectorState], Detector], timers: Timers
 ) -> Stream[Update]:
     """Run one `Detector` per context, and emit what each batch changed."""
     keyed = op.key_on(f"{step_id}_key", up, lambda work: work.item.context_hash)
     items = op.stateful_batch("distil", keyed, _OldPatternsLogic)
-    build = partial(Detector, config=config, known=known, embed=embed)
     updates = op.stateful_batch(step_id, items, partial(_DetectLogic, build, timers, Awake()))
     return op.key_rm(f"{step_id}_unkey", updates)

@@ -2,20 +2,12 @@
 
 import os
 import sys
-from threading import Thread
 
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
+from openworld.flows.system.tuning import tuned_process
 
 if __name__ == "__main__":
-    Thread(target=_end_with_parent, daemon=True).start()
-    from openworld.flows.system.tuning import tuned_process
-
     with tuned_process():
-        from openworld.flows.runtime.runner import assist  # slow, so it comes after the watch has begun
+        from openworld.flows.runtime.runner import assist  # imports are faster once tuned
 
         # The parent is waiting, and Python would take a while to free the model and the contexts.
         os._exit(assist(int(sys.argv[1])))

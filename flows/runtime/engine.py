@@ -56,16 +56,10 @@ def execute(flow: Dataflow, group: "ProcessGroup", state: Path, partitions: Path
         options = {"epoch_interval": epoch, "recovery_config": RecoveryConfig(partitions)}  # type: ignore[no-untyped-call]
         if group.addresses:
             _log.info("Process %d of %d is running.", group.process_id, len(group.addresses))
-            _run_in_cluster(
-                partial(cluster_main, flow, group.addresses, group.process_id, **options), group, state
-            )
-            return
-        # Once a process has run a cluster, Bytewax prints each step's exception there before it raises it.
-        before, sys.excepthook = sys.excepthook, lambda *_: None
-        try:
+            work = partial(cluster_main, flow, group.addresses, group.process_id, **options)
+            _run_in_cluster(work, group, state)
+        else:
             run_main(flow, **options)  # type: ignore[no-untyped-call]
-        finally:
-            sys.excepthook = before
 
 
 def _run_in_cluster(work: Callable[[], None], group: "ProcessGroup", state: Path) -> None:

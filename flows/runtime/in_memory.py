@@ -6,7 +6,6 @@ It changes nothing of that process: no signal handler, no descriptor, no limit o
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from itertools import takewhile
@@ -16,16 +15,18 @@ from bytewax.dataflow import Dataflow, Stream
 from bytewax.testing import TestingSource, run_main
 
 from openworld.flows.counters import Counters
-from openworld.flows.dataflow import Sinks, Sources, build_flow, read_and_embed
+from openworld.flows.dataflow import FunctionSink, Sinks, Sources, build_flow, read_and_embed
 from openworld.flows.embedding import choose_pipelines, load_models
-from openworld.flows.embedding.step import Models, load_known_texts
-from openworld.flows.sinks.store import FunctionSink
-from openworld.flows.sources.memory import Batches, Source, reading
+from openworld.flows.embedding.step import Models
+from openworld.flows.queries.comparison import compare_outcomes
+from openworld.flows.sources.listing import Listing
+from openworld.flows.sources.memory import Batches, Source, as_paths, reading
 from openworld.flows.sources.spread import Spread
 from openworld.operators.comparison.judging import Judge
 from openworld.operators.steps import Ending
-from openworld.schemas.comparison import Recorded
+from openworld.schemas.comparison import Comparison, Outcomes
 from openworld.schemas.config import Config
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Reject
 from openworld.schemas.records import FilesEnd, FromFiles
 from openworld.schemas.summary import Summary
@@ -38,28 +39,40 @@ _EPOCH = timedelta(days=365)  # the end of an epoch costs a snapshot, which noth
 _models = lru_cache(maxsize=1)(load_models)  # so that the next call finds the model loaded
 
 
-@dataclass(frozen=True)
-class Read:
-    """`from_coarse` makes a matrix of the outcomes' `direction`s, as it does of those in a store."""
-
-    outcomes: list[Recorded]
-    rejects: list[Reject]
-    summary: Summary
+class NoOutcomesError(OpenworldError):
+    """A side with nothing in it must never pass for "no change"."""
 
 
-def read_outcomes(source: Source, config: Config, format: str | None = None) -> Read:
-    """Return what a run on new state would accept and reject of `source`, with no detection."""
-    counters, judge, flow, run = Counters(), Judge(config.failure), Dataflow("read"), _Run(config)
+def compare_sources(
+    before: Source, after: Source, config: Config, format: str | None = None, *, allow_missing: bool = False
+) -> Comparison:
+    """Each side is read on its own, so they may share ids."""
+    Listing(as_paths(after)).check()  # before the work on the other side
+    sides, notes = [], []
+    for role, source in (("before", before), ("after", after)):
+        name, counters = ", ".join(as_paths(source)) or role, Counters()
+        judge = judge_outcomes(source, config, format, counters)
+        if not (outcomes := judge.outcomes()):
+            first = "".join(f": {each.source}:{each.position}: {each.cause}" for each in judge.rejects[:1])
+            raise NoOutcomesError(f"no usable record in {name}{first}")
+        if repeated := counters.repeated + judge.repeat_count:
+            notes.append(f"Records dropped from the {role} side for a repeated id: {repeated:,}.")
+        if waiting := counters.waiting_scores:
+            notes.append(f"Scores on the {role} side whose outcome is not there: {waiting:,}.")
+        sides.append(Outcomes(name, outcomes, len(judge.rejects), repeated))
+    return compare_outcomes(sides[0], sides[1], notes, allow_missing=allow_missing)
+
+
+def judge_outcomes(source: Source, config: Config, format: str | None, counters: Counters) -> Judge:
+    """Find what a run on new state would accept and reject of `source`, with no detection."""
+    judge, flow, run = Judge(config.failure), Dataflow("read"), _Run(config)
     with reading(source, config, format) as batches:
         sources = run.sources(batches)
         embedded, unused = read_and_embed(flow, sources, run.models, config, counters.count_joined, run.embed)
         op.output("judge", embedded, FunctionSink(judge.take))
         op.output("rejects", unused, FunctionSink(judge.rejects.extend))
         run.execute(flow)
-    outcomes = judge.outcomes()
-    counters.accepted, counters.repeated = len(outcomes), counters.repeated + judge.repeat_count
-    counters.count_rejects(judge.rejects)
-    return Read(outcomes, judge.rejects, counters.summary(stopped=False))
+    return judge
 
 
 def run_in_memory(
@@ -67,18 +80,10 @@ def run_in_memory(
 ) -> tuple[list[Reject], Summary]:
     """Hand the updates to `take`, on another thread, and return the rejects and the counts."""
     counters, rejects, run = Counters(), list[Reject](), _Run(config)
-
-    def take_updates(updates: list[Update]) -> None:
-        counters.count_updates(updates)
-        take(updates)
-
-    sinks = Sinks(
-        FunctionSink(take_updates), FunctionSink(rejects.extend), FunctionSink(len), counters.count_joined
-    )
+    updates = FunctionSink(counters.count_updates, take)
+    sinks = Sinks(updates, FunctionSink(rejects.extend), FunctionSink(), counters.count_joined)
     with reading(source, config, format, Spread(config)) as batches:
-        path = config.novelty.known_texts
-        known = load_known_texts(path, run.models.embed_as_usual) if path else None
-        run.execute(build_flow(run.sources(batches), sinks, run.models, config, known, embedding=run.embed))
+        run.execute(build_flow(run.sources(batches), sinks, run.models, config, embedding=run.embed))
     counters.count_rejects(rejects)
     return rejects, counters.summary(stopped=False)
 

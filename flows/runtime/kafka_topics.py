@@ -1,18 +1,19 @@
 """A run's topics as sources: kept level with each other across processes, and watched to their end."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace
 
 from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Job
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup
 from openworld.flows.sources.kafka.source import KafkaSource, Reading, TimeAlignment, label
 from openworld.flows.sources.kafka.watcher import TopicWatcher
+from openworld.flows.state.folder import Manifest, write_manifest
 
 _log = logging.getLogger("openworld")
 
@@ -21,18 +22,14 @@ _log = logging.getLogger("openworld")
 _LEAD = 1 / 28
 
 
-@dataclass(frozen=True)
-class Topics:
-    sources: dict[str, KafkaSource]  # by topic
-    partition_counts: dict[str, int]
-    unfinished: set[str]  # partitions that are still read, in whichever process
-
-
 @contextmanager
 def open_topics(
-    job: Job, known_counts: Mapping[str, int], group: ProcessGroup, counters: Counters
-) -> Iterator[Topics]:
-    """Leave the block without an error only once the last snapshot is saved: it mirrors the offsets."""
+    job: Job, manifest: Manifest, group: ProcessGroup, counters: Counters
+) -> Iterator[tuple[dict[str, KafkaSource], Manifest, set[str]]]:
+    """Yield each topic's source, the manifest with their sizes, and the partitions that have not ended.
+
+    Leave the block without an error only once the last snapshot is saved: it mirrors the offsets.
+    """
     config = job.config
 
     def restart(address: Address) -> None:
@@ -50,9 +47,11 @@ def open_topics(
             watcher = TopicWatcher(Clients(address, config.kafka), partial(restart, address))
             watchers[address.topic] = stack.enter_context(closing(watcher))
         counts = {
-            name: max(watcher.topic.partition_count, known_counts.get(name, 0))
+            name: max(watcher.topic.partition_count, manifest.topics.get(name, 0))
             for name, watcher in watchers.items()
         }
+        if group.leads and not counts.items() <= manifest.topics.items():
+            write_manifest(job.state, manifest := replace(manifest, topics=manifest.topics | counts))
         unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
         lead = config.gaps.window_seconds * _LEAD
         alignment = TimeAlignment(unfinished, lead, lambda partition, time: tell_others(partition, time))
@@ -62,6 +61,6 @@ def open_topics(
         sources = {name: KafkaSource(watcher, counts[name], reading) for name, watcher in watchers.items()}
         for source in sources.values():
             stack.callback(source.close)
-        yield Topics(sources, counts, unfinished)
+        yield sources, manifest, unfinished
         for source in sources.values():
             source.mirror()

@@ -69,12 +69,9 @@ class Partitions:
             draft.replace(self.folder)
             sync(self.folder.parent)
 
-    def saved_keys(self) -> set[tuple[str, str]]:
-        """Return the step and the key of every snapshot."""
+    def has_snapshots(self) -> bool:
         with self._opened() as partitions:
-            return {
-                row for each in partitions for row in each.execute("SELECT step_id, state_key FROM snaps")
-            }
+            return any(each.execute("SELECT 1 FROM snaps").fetchone() for each in partitions)
 
     def survey(self) -> list[Survey]:
         with self._opened() as partitions:
@@ -89,18 +86,15 @@ class Partitions:
                 for index, count in each.execute("SELECT part_index, part_count FROM parts").fetchall()
             ]
 
-    def drop_unfinished_epoch(self) -> None:
-        """Make a folder that holds all the partitions safe to resume from."""
-        if not is_whole(surveys := self.survey()):
-            raise damaged(self.state, f"recovery partitions are missing from {self.folder}")
-        self.rewind(*resume_point(surveys))
-
-    def rewind(self, execution: int, epoch: int) -> None:
-        """Delete what a crash wrote of an epoch that it never finished.
+    def rewind(self, surveys: Sequence[Survey]) -> None:
+        """Delete what a crash wrote of an epoch that it never finished. `surveys` are of all partitions.
 
         Bytewax skips such rows on the next start but keeps them. Once a later run passes that epoch
         without touching their keys, they look like finished snapshots, and outcomes count twice.
         """
+        if not is_whole(surveys):
+            raise damaged(self.state, f"recovery partitions are missing from {self.folder}")
+        execution, epoch = resume_point(surveys)
         self._change(
             f"BEGIN; DELETE FROM snaps WHERE snap_epoch >= {epoch:d};"
             f" DELETE FROM fronts WHERE ex_num > {execution:d}; COMMIT"

@@ -1,7 +1,7 @@
 """What the command line asks of the engine: read some sources, apply the queued commands, or rescale."""
 
 import logging
-import os
+import pickle
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +15,8 @@ from openworld.flows.counters import Counters, add_up
 from openworld.flows.formats import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
-from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Call, Job, Link
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup
+from openworld.flows.runtime.cluster.link import Call, Link
 from openworld.flows.runtime.cluster.startup import share_cores, start_group
 from openworld.flows.runtime.recovery import Partitions
 from openworld.flows.runtime.state_setup import create_anew, erase_if_due, upgrade_folder
@@ -43,7 +43,7 @@ def run(
     total = None
     while True:
         with prepare_run(sources, state, config, format, follow, on_progress) as execution:
-            summary = execution.run()
+            summary = execution.execute()
         # A restart skips what this run has read, and finds the same scores waiting.
         anew = replace(summary, skipped=0, skipped_rejects=0)
         total = add_up([replace(total, waiting_scores=0), anew]) if total else summary
@@ -64,11 +64,10 @@ def prepare_run(
 ) -> Iterator[Execution]:
     """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
     check_options(config, format)
-    job = Job(source_addresses(sources), os.fsencode(state), share_cores(config), format, follow)
+    job = Job(state, share_cores(config), source_addresses(sources), format, follow)
     own = [state, *event_files(config.sinks), *dossier_folders(config), *filter(None, [partitions])]
-    listing = Listing(
-        [] if config.cluster.process_id else list(filterfalse(is_kafka, sources)), leave_out=own
-    )
+    paths = [] if config.cluster.process_id else list(filterfalse(is_kafka, sources))
+    listing = Listing(paths, leave_out=own)
     listing.check()
     asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
     monitor, create = Monitor(config, Counters(on_progress)), partial(create_anew, state, config, partitions)
@@ -88,20 +87,13 @@ def assist(descriptor: int) -> int:
 
     parent = Link(socket.socket(fileno=descriptor), "process 0", None)  # it may be upgrading the state
     try:
-        job = parent.expect(Job)
-        cluster, manifest = job.config.cluster, read_manifest(job.folder)
-        assert manifest, "the parent has written it"
-        parent.set_timeout(cluster.wait_seconds)
-        logging.getLogger("openworld").setLevel(job.log_level)
+        index, addresses, job, manifest, log_level = pickle.loads(parent.expect(bytes))
+        logging.getLogger("openworld").setLevel(log_level)
         logging.getLogger("openworld").addHandler(ToParent())
-        group = ProcessGroup(cluster.process_id or 0, job.addresses, cluster.wait_seconds)
-        group.links, monitor = [parent], Monitor(job.config, Counters())
-        with (
-            group.together(),
-            monitor.serving(),
-            prepare(job, group, manifest, monitor, Listing(())) as execution,
-        ):
-            execution.run()
+        group = ProcessGroup(index, addresses, job.config.cluster.wait_seconds)
+        group.links, monitor = [parent], Monitor(job.config, Counters(), index)
+        with group.together(), monitor.serving(), prepare(job, group, manifest, monitor, Listing(())) as run:
+            run.execute()
     except OpenworldError:  # the parent has been told, and says it once
         return 1
     return 0
@@ -116,10 +108,11 @@ def apply_commands(state: Path, config: Config) -> bool:
         if not (held and manifest and manifest.is_whole):
             return False
         upgrade_folder(state, config)
-        Partitions(state, manifest).drop_unfinished_epoch()
-        job, monitor = Job([], os.fsencode(state), config), Monitor(config, Counters())
+        partitions = Partitions(state, manifest)
+        partitions.rewind(partitions.survey())
+        job, monitor = Job(state, config), Monitor(config, Counters())
         with prepare(job, ProcessGroup(), manifest, monitor, None) as execution:
-            execution.run()
+            execution.execute()
     erase_if_due(state, config)
     return True
 
@@ -127,6 +120,6 @@ def apply_commands(state: Path, config: Config) -> bool:
 def rescale(state: Path, config: Config, count: int) -> None:
     """With all of this cluster's processes, move the recovery partitions to the first `count` of them."""
     cluster = replace(config.cluster, keepers=count, processes=1)
-    job = Job([], os.fsencode(state), replace(config, cluster=cluster))
+    job = Job(state, replace(config, cluster=cluster))
     with start_group(job, {"the count to rescale to": count}, create=None):
         pass  # starting the group moves them

@@ -39,7 +39,7 @@ def create_anew(state: Path, config: Config, recovery: Path | None = None) -> Ma
     manifest = Manifest(id=uuid4().hex, context_keys=_context_keys(config.context))
     if recovery and recovery.resolve() != (state / manifest.recovery).resolve():
         manifest = replace(manifest, recovery=str(recovery.resolve()))
-    if (partitions := Partitions(state, manifest)).saved_keys():
+    if (partitions := Partitions(state, manifest)).has_snapshots():
         raise damaged(state, f"{partitions.folder} holds snapshots, but there is no manifest")
     with closing(open_store(config.store, state, create=True)) as store:
         if store.owner():  # refused now, while the folder is still empty
@@ -68,13 +68,6 @@ def upgrade_folder(state: Path, config: Config) -> None:
     if manifest is None or manifest.version == folder.VERSION:
         return
     partitions, stored = Partitions(state, manifest), StoredText(config.privacy)
-    if (
-        manifest.is_whole
-    ):  # the releases kept patterns in a step of their own, whose loss would not show later
-        partitions.drop_unfinished_epoch()
-        saved = partitions.saved_keys()
-        if any(step == "openworld.detect" and ("openworld.distil", key) not in saved for step, key in saved):
-            raise damaged(state, "a snapshot of a context's patterns is missing")
 
     def redacted(snapshot: bytes) -> bytes:
         with suppress(snapshots.DamagedSnapshotError):  # the flow reports it, and names its kind

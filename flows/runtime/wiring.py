@@ -5,29 +5,29 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
+from itertools import chain
 from threading import Lock
 from typing import Any, NoReturn
 
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import FixedPartitionedSource
 from bytewax.outputs import FixedPartitionedSink
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from openworld.flows.balance import Balance
-from openworld.flows.dataflow import Sinks, Sources, build_flow
+from openworld.flows.dataflow import FunctionSink, Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
-from openworld.flows.embedding.step import Models, load_known_texts
+from openworld.flows.embedding.step import Models
 from openworld.flows.kafka.address import is_kafka
 from openworld.flows.monitoring import Monitor
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.cluster.group import ProcessGroup, StopSignal
-from openworld.flows.runtime.cluster.link import Job
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup, StopSignal
 from openworld.flows.runtime.engine import execute, stopping_on_signals
 from openworld.flows.runtime.state_setup import ahead_of_snapshot
 from openworld.flows.sinks.dossiers.updater import updating_dossiers
 from openworld.flows.sinks.events import EventFileSink
-from openworld.flows.sinks.store import FunctionSink, StoreWriter
 from openworld.flows.sinks.webhooks.delivery import Delivery
 from openworld.flows.sinks.webhooks.endpoints import load_endpoints
 from openworld.flows.sources.files import FileSource
@@ -39,21 +39,23 @@ from openworld.flows.store import Store, open_store
 from openworld.flows.system.tuning import keep_thread_state, tuned_process
 from openworld.operators.steps import Ending, Timers
 from openworld.schemas.errors import UsageError
-from openworld.schemas.events import Stream
 from openworld.schemas.pipeline import Pipeline, Pipelines, difference
+from openworld.schemas.records import JoinCounts
 from openworld.schemas.summary import Summary
 from openworld.schemas.vector import Matrix
 
 _POLL_SLACK = timedelta(milliseconds=200)  # the store's queues are not queried more often than this
 
+_log = logging.getLogger("openworld")
+
 
 @dataclass(frozen=True)
 class Execution:
-    """Call `run`, or have a launcher run `flow`, inside the block that yielded it."""
+    """Call `execute`, or have a launcher run `flow`, inside the block that yielded it."""
 
     flow: Dataflow
     stop: StopSignal
-    run: Callable[[], Summary]  # returns the whole group's
+    execute: Callable[[], Summary]  # returns the whole group's
 
 
 class _Elsewhere(FixedPartitionedSource[Any, Any], FixedPartitionedSink[Any, Any]):
@@ -74,7 +76,7 @@ def prepare(
 
     The caller holds the state.
     """
-    state, config, counters, reads = job.folder, job.config, monitor.counters, listing is not None
+    state, config, counters, reads = job.state, job.config, monitor.counters, listing is not None
     files = FileSource(listing or Listing(()), config, job.follow, counters, group.stop, format=job.format)
     pace = Pace(timedelta(seconds=config.recovery.snapshot_seconds))
     # Triage reads no records, and a signal only pauses them: neither may finish a waiting trace.
@@ -85,25 +87,13 @@ def prepare(
         if job.topics:
             from openworld.flows.runtime.kafka_topics import open_topics  # Kafka's client is slow to import
 
-            opened = stack.enter_context(open_topics(job, manifest.topics, group, counters))
-            topics, unfinished = (
-                {name: Paced(s, pace) for name, s in opened.sources.items()},
-                opened.unfinished,
-            )
-            if group.leads and (counts := manifest.topics | opened.partition_counts) != manifest.topics:
-                write_manifest(state, manifest := replace(manifest, topics=counts))
+            opened, manifest, unfinished = stack.enter_context(open_topics(job, manifest, group, counters))
+            topics = {name: Paced(source, pace) for name, source in opened.items()}
         store = stack.enter_context(closing(open_store(config.store, state, create=False)))
-        models, known = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model), None
+        models = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model)
         if reads:
             models = _recording_models(job, group, manifest, monitor, store)
-            known = (
-                load_known_texts(path, models.embed_as_usual)
-                if (path := config.novelty.known_texts)
-                else None
-            )
-        if config.sinks.rejects or any(
-            is_kafka(name) for each in Stream for name in getattr(config.sinks, each)
-        ):
+        if config.sinks.rejects or any(map(is_kafka, chain(*astuple(config.sinks)))):
             from openworld.flows.sinks.kafka import KafkaSink
 
             kafka = KafkaSink(config)
@@ -135,25 +125,28 @@ def prepare(
             group.is_connected = True
             keep_thread_state()
 
-        writer = StoreWriter(store, counters, tuple(each.name for each in endpoints))
+        def count_joined(counts: JoinCounts) -> None:
+            counters.count_joined(counts)
+            write_if_changed(counts.waiting_traces, counts.waiting_scores)
+
+        write_if_changed = lru_cache(maxsize=1)(store.write_waiting)
         balance = Balance(group.process_id, len(group.addresses) or 1)
         balance.report = group.in_others("load", balance.hear)
+        write = balance.timing()(lambda updates: store.write(updates, [each.name for each in endpoints]))
         sinks = Sinks(
-            FunctionSink(balance.timing()(writer.write_updates), on_worker_start),
-            FunctionSink(writer.write_rejects),
+            FunctionSink(write, counters.count_updates, on_start=on_worker_start),
+            FunctionSink(store.write_rejects, counters.count_rejects),
             events if group.leads else elsewhere,
-            writer.write_join_counts,
+            count_joined,
             kafka,
         )
         timers = Timers(balance.timing, monitor.measure_snapshot)
-        flow = build_flow(sources, sinks, models, config, known, timers, balance.embed)
+        flow = build_flow(sources, sinks, models, config, timers, balance.embed)
 
         def run() -> Summary:
             execute(flow, group, state, state / manifest.recovery, pace.epoch)
             if group.addresses:
-                logging.getLogger("openworld").info(
-                    "Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}"
-                )
+                _log.info("Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}")
             return group.meet(counters.summary(stopped=group.stop.final))
 
         with stopping_on_signals(group.stop), webhooks.sending():
@@ -180,7 +173,7 @@ def _recording_models(
                 manifest = replace(manifest, pipeline=pipeline, first_pipeline=first)
                 if group.leads:
                     store.record_pipeline(pipeline)
-                    write_manifest(job.folder, manifest)
+                    write_manifest(job.state, manifest)
                 else:
                     record_in_others()
 

@@ -50,7 +50,7 @@ def compare(
     if releases:
         found = compare_releases(workspace.reader, before, after, allow_missing=allow_missing)
     else:
-        from openworld.flows.runtime.comparison import compare_sources
+        from openworld.flows.runtime.in_memory import compare_sources
 
         if not any(map(os.path.lexists, (before, after))):
             note("Neither is a file or a folder. If they are release names, add --releases.")

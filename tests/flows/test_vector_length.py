@@ -5,9 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from openworld.flows.counters import Counters
 from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.runtime import runner
-from openworld.flows.runtime.in_memory import read_outcomes
+from openworld.flows.runtime.in_memory import judge_outcomes
 from openworld.flows.store import open_store
 from tests.flows.traffic import PROJECTION, START, stored, traffic, write
 
@@ -55,7 +56,7 @@ def test_a_stray_record_costs_no_others_and_a_reject_names_the_remedy(tmp_path, 
     summary = run(tmp_path / "state", lines)
     assert [each.position for each in summary.first_rejects] == rejected
     assert all("another `context`, or use another --state" in each.cause for each in summary.first_rejects)
-    assert len(read_outcomes(tmp_path / "log.jsonl", PROJECTION).rejects) == len(rejected)
+    assert len(judge_outcomes(tmp_path / "log.jsonl", PROJECTION, None, Counters()).rejects) == len(rejected)
 
 
 def test_stored_trial_vectors_are_left_out_of_what_compares_vectors(tmp_path):

@@ -6,11 +6,6 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from bytewax import operators
-from bytewax.dataflow import Dataflow
-from bytewax.testing import TestingSink as ListSink
-from bytewax.testing import TestingSource as ListSource
-from bytewax.testing import cluster_main
 
 from tests.released.deployment import Deployment, unpack
 from tests.released.scenario import START, SUPPORT, Traffic, lines
@@ -59,16 +54,6 @@ def test_one_changed_bit_in_any_snapshot_is_noticed_even_in_an_idle_context(upgr
     assert_refused(deployment, "")
 
 
-def test_the_error_is_one_line_in_a_process_that_has_run_a_cluster(upgraded, tmp_path):
-    flow = Dataflow("earlier")
-    operators.output("out", operators.input("in", flow, ListSource([])), ListSink([]))
-    cluster_main(flow, [], 0)
-    deployment = Deployment(tmp_path)
-    shutil.copytree(upgraded.folder, tmp_path, dirs_exist_ok=True)
-    overwrite(deployment.state, "join", lambda saved: saved[:-1])
-    assert_refused(deployment, "")
-
-
 def test_512_bytes_overwritten_in_a_context_are_noticed(upgraded, tmp_path):
     def fill(saved):
         middle = len(saved) // 2
@@ -94,12 +79,13 @@ def test_damage_to_the_release_s_own_step_for_patterns_is_noticed(tmp_path):
     assert_refused(deployment, "unknown field `fxunded` - at `$.book`")
 
 
-def test_the_release_s_patterns_are_not_lost_in_silence(tmp_path):
+@pytest.mark.parametrize("step", ["distil", "detect"])
+def test_the_release_s_patterns_are_not_lost_in_silence(tmp_path, step):
     deployment = Deployment(tmp_path)
     unpack(tmp_path)
     for file in (deployment.state / "recovery").glob("*.sqlite3"):
         with closing(sqlite3.connect(file)) as partition, partition:
-            partition.execute("DELETE FROM snaps WHERE step_id = 'openworld.distil'")
+            partition.execute("DELETE FROM snaps WHERE step_id = ?", [f"openworld.{step}"])
     assert_refused(deployment, "patterns is missing")
 
 

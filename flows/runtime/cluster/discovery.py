@@ -1,17 +1,25 @@
-"""Processes on different machines finding each other, on the ports that Bytewax takes over afterwards."""
+"""Peers find each other, on the ports that Bytewax takes over afterwards, and check that they agree."""
 
 import errno
 import logging
 import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
+import msgspec
+
+from openworld.flows.embedding import choose_pipeline
+from openworld.flows.runtime.cluster.group import ProcessGroup
 from openworld.flows.runtime.cluster.link import Failed, Hello, Link
+from openworld.flows.system.disk import attempt
+from openworld.flows.system.identity import product_version
 from openworld.flows.system.waiting import keep_trying
-from openworld.schemas.config import ClusterConfig
+from openworld.schemas.base import derive_id
+from openworld.schemas.config import ClusterConfig, Config
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _log = logging.getLogger("openworld")
@@ -20,6 +28,8 @@ _PAUSE = 0.1  # seconds between attempts
 _HELLO_SECONDS = 5  # for a caller to connect, and to say who it is
 _MAX_PORT = 65_535
 _NUMERIC_HOST = re.compile(r"[\d.]+|.*:.*")
+# These hold secrets, or may differ between machines. Any other section must agree, including a new one.
+_LOCAL_SECTIONS = ("cluster", "embedding", "kafka", "log", "metrics", "server", "store", "webhooks")
 
 
 def check_settings(cluster: ClusterConfig) -> None:
@@ -36,7 +46,55 @@ def check_settings(cluster: ClusterConfig) -> None:
         raise UsageError("--peers names one address twice")
 
 
-def receive_peers(cluster: ClusterConfig, objection: Callable[[Hello], str | None]) -> dict[Link, Hello]:
+def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, str]:
+    """Return a digest of each value that could change a result, by name. `asked` adds the command's."""
+    embedding, hooks = config.embedding, config.webhooks
+    pipeline = choose_pipeline(embedding, None)
+    # An unset one follows the state or the traffic, so it differs from one that names the default.
+    unset = [getattr(embedding, name) is None for name in ("backend", "model", "mask", "precision", "prefix")]
+    model = pipeline.digest or str(pipeline)
+    values: dict[str, object] = {
+        "version of openworld": product_version(),
+        **asked,
+        "number of peers": len(config.cluster.peers),
+        "embedding pipeline": (model, pipeline.masking, pipeline.precision, pipeline.prefix, unset),
+        "kafka.group": config.kafka.group,
+        "store.retention_days": config.store.retention_days,
+        # Process 0 sends them, but every process fills the outbox.
+        "webhooks": (bool(hooks.url or hooks.url_file), bool(hooks.slack_url or hooks.slack_url_file)),
+    }
+    for section, settings in msgspec.to_builtins(config).items():
+        if section not in _LOCAL_SECTIONS:
+            values |= {f"{section}.{key}": value for key, value in settings.items()}
+    if path := config.novelty.known_texts:
+        with attempt("read novelty.known_texts", path):
+            values["novelty.known_texts"] = Path(path).expanduser().read_bytes()
+    # A default of 5 and a setting of 5.0 agree.
+    return {name: derive_id(float(value) if type(value) is int else value) for name, value in values.items()}
+
+
+def objection(ours: Hello, theirs: Hello) -> str | None:
+    """Say why process 0 cannot work with a caller."""
+    if theirs.manifest.id != ours.manifest.id if theirs.manifest and ours.manifest else theirs.partitions:
+        return "its state folder belongs to another job"
+    own, other = ours.shared_settings, theirs.shared_settings
+    names = [name for name in own | other if own.get(name) != other.get(name)]
+    return f"it differs from process 0 in: {', '.join(names)}" if names else None
+
+
+def meet_peers(group: ProcessGroup, cluster: ClusterConfig, own: Hello) -> list[Hello]:
+    """Give the group its links, and return every process's hello, in the order of their ids."""
+    if group.leads:
+        others = _receive_peers(cluster, own)
+        group.links = list(others)
+        group.tell(hellos := [own, *others.values()])
+        return hellos
+    group.links = [_call_leader(cluster)]
+    group.tell(own)
+    return group.links[0].expect(list)
+
+
+def _receive_peers(cluster: ClusterConfig, own: Hello) -> dict[Link, Hello]:
     """As process 0, wait for all the others. One that is turned away may be put right and come again."""
     deadline, refusal = time.monotonic() + cluster.wait_seconds, ""
     names = {index: f"process {index} ({peer})" for index, peer in enumerate(cluster.peers) if index}
@@ -55,7 +113,7 @@ def receive_peers(cluster: ClusterConfig, objection: Callable[[Hello], str | Non
                 continue
             link, hello = caller
             on_failure.callback(link.close)
-            if cause := objection(hello) or ("" if hello.process_id in absent else "its id is taken"):
+            if cause := objection(own, hello) or ("" if hello.process_id in absent else "its id is taken"):
                 cause = f"process {hello.process_id} was refused: {cause}"
                 _log.warning("%s", cause)
                 link.send(Failed(cause, usage=True))
@@ -68,7 +126,7 @@ def receive_peers(cluster: ClusterConfig, objection: Callable[[Hello], str | Non
     return dict(arrived[index] for index in names)
 
 
-def call_leader(cluster: ClusterConfig) -> Link:
+def _call_leader(cluster: ClusterConfig) -> Link:
     seconds, leader = cluster.wait_seconds, f"process 0 ({cluster.peers[0]})"
     _listen(cluster.peers[cluster.process_id or 0], seconds).close()  # Bytewax would only panic
     _log.info("Waiting up to %g s for %s.", seconds, leader)

@@ -5,13 +5,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, as_completed, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from threading import Event
 from typing import TypeVarTuple
 
 from openworld.flows.counters import add_up
+from openworld.flows.kafka.address import Address
 from openworld.flows.runtime.cluster.link import Call, Done, Failed, Link, Message
 from openworld.flows.system.waiting import in_background
+from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.summary import Summary
 
@@ -20,6 +24,17 @@ _HEARTBEATS = 4  # in the time after which silence is a failure
 _STAGGER_SECONDS = 0.05
 _NOTHING = Summary()
 _Arguments = TypeVarTuple("_Arguments")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every process of a run is to do."""
+
+    state: Path
+    config: Config
+    topics: Sequence[Address] = ()
+    format: str | None = None
+    follow: bool = False
 
 
 class StopSignal(Event):

@@ -1,42 +1,21 @@
 """The connection between process 0 and one other, and the messages on it. Data travels on Bytewax's own."""
 
-import logging
-import os
 import select
 import socket
 from contextlib import closing, suppress
-from pathlib import Path
 from threading import RLock
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
-from openworld.flows.kafka.address import Address
 from openworld.flows.runtime.recovery import Survey
 from openworld.flows.state.folder import Manifest
 from openworld.schemas.base import Value
-from openworld.schemas.config import Config
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.summary import Summary
 
 _LENGTH_BYTES = 4  # come before each message
 _MAX_BYTES = 16 << 20  # above any message, so that another protocol's first bytes are refused unread
-
-
-class Job(Value, frozen=True, tag=True):
-    """What every process of a run is to do. A child gets it from its parent."""
-
-    topics: list[Address]
-    state: bytes  # a path need not be text
-    config: Config
-    format: str | None = None
-    follow: bool = False
-    addresses: tuple[str, ...] = ()  # of a parent and its children
-    log_level: int = logging.INFO
-
-    @property
-    def folder(self) -> Path:
-        return Path(os.fsdecode(self.state))
 
 
 class Hello(Value, frozen=True, tag=True):
@@ -46,20 +25,12 @@ class Hello(Value, frozen=True, tag=True):
     shared_settings: dict[str, str] = msgspec.field(name="terms")
     manifest: Manifest | None
     partitions: list[Survey]
+    keepers: int | None = None  # as its settings ask. Process 0's count
 
 
 class Failed(Value, frozen=True, tag=True):
     cause: str
     usage: bool = False
-
-
-class Plan(Value, frozen=True, tag=True):
-    """What the processes do with their recovery partitions before they run."""
-
-    manifest: Manifest  # process 0's
-    keepers: int
-    holders: dict[int, int]  # by partition, the process whose copy is the current one
-    resume_point: tuple[int, int]
 
 
 class Call(Value, frozen=True, tag=True):
@@ -71,7 +42,7 @@ class Done(Value, frozen=True, tag=True):
     summary: Summary
 
 
-Message: TypeAlias = Job | Hello | Failed | Plan | Call | Done | bytes  # bytes are a piece of a file
+Message: TypeAlias = Hello | list[Hello] | Failed | Call | Done | bytes  # a piece of a file, or a child's job
 _Kind = TypeVar("_Kind", bound=Message)
 _DECODER: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 

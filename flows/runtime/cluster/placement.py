@@ -13,18 +13,52 @@ from itertools import chain
 from msgspec.structs import replace
 
 from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Hello, Plan
-from openworld.flows.runtime.recovery import Partitions, is_whole, resume_point
+from openworld.flows.runtime.cluster.link import Hello
+from openworld.flows.runtime.recovery import Partitions, Survey, is_whole
 from openworld.flows.state.folder import Manifest, write_manifest
 from openworld.schemas.errors import OpenworldError
 
-_OLDER = (
-    "the state folder of process {} is older than that of process {}: restore all folders from one backup"
-)
+_OLDER = "the state folder of process {} is older than that of process {}: restore all from one backup"
+
+_log = logging.getLogger("openworld")
 
 
-def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan:
-    """As process 0, choose one copy of each partition, from what all the processes say that they hold."""
+def place_partitions(hellos: Sequence[Hello], own: Partitions, group: ProcessGroup) -> Manifest:
+    """With the others, leave one copy of each partition, ready to resume, in the keepers' folders."""
+    manifest, keepers = hellos[0].manifest, min(hellos[0].keepers or len(hellos), len(hellos))
+    assert manifest, "process 0 has one"
+    holders, surveys = _current_copies(hellos, manifest)
+    for index, holder in holders.items():
+        if holder != group.process_id:
+            own.drop(index)
+
+    manifest = replace(manifest, keepers=max(manifest.keepers, keepers))
+    if not group.leads:
+        manifest = replace(manifest, leads=False, recovery=Manifest().recovery)
+    # Process 0 goes last, so an interruption leaves the others one generation ahead. Each start adds two,
+    # so that this differs from process 0's folder having been restored alone.
+    for _ in range(2):
+        manifest = replace(manifest, generation=manifest.generation + 1)
+        for leaders_turn in (False, True):
+            if group.leads == leaders_turn:
+                write_manifest(own.state, manifest)
+            group.meet()
+    own.rewind(surveys)
+
+    moves = plan_moves(holders, keepers)
+    for index, target in moves.items():
+        _move(index, holders[index], target, own, group)
+    group.meet()
+    if group.leads:
+        if moves:
+            _log.info("Moved %d of %d recovery partitions.", len(moves), len(holders))
+        write_manifest(own.state, manifest := replace(manifest, keepers=keepers))
+    group.meet()
+    return manifest
+
+
+def _current_copies(hellos: Sequence[Hello], manifest: Manifest) -> tuple[dict[int, int], list[Survey]]:
+    """Choose one copy of each partition. Return its holder by its index, and the surveys of those copies."""
     holders: dict[int, int] = {}
     surveys, stale = [], []
     for hello in hellos:
@@ -37,7 +71,7 @@ def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan
             elif holders.setdefault(survey.index, hello.process_id) == hello.process_id:
                 surveys.append(survey)
     if is_whole(surveys):
-        return Plan(manifest, keepers, holders, resume_point(surveys))
+        return holders, surveys
     if stale:
         raise OpenworldError(_OLDER.format(stale[0], 0))
     raise OpenworldError(
@@ -45,39 +79,6 @@ def make_plan(hellos: Sequence[Hello], manifest: Manifest, keepers: int) -> Plan
         f"spread over {manifest.keepers}: start each with its own state folder, and run `openworld rescale` "
         "before leaving one out"
     )
-
-
-def follow_plan(plan: Plan, own: Partitions, group: ProcessGroup) -> Manifest:
-    """With the others, leave one copy of each partition, ready to resume, in the keepers' folders."""
-    for index, holder in plan.holders.items():
-        if holder != group.process_id:
-            own.drop(index)
-
-    manifest = replace(plan.manifest, keepers=max(plan.manifest.keepers, plan.keepers))
-    if not group.leads:
-        manifest = replace(manifest, leads=False, recovery=Manifest().recovery)
-    # Process 0 goes last, so an interruption leaves the others one generation ahead. Each start adds two,
-    # so that this differs from process 0's folder having been restored alone.
-    for _ in range(2):
-        manifest = replace(manifest, generation=manifest.generation + 1)
-        for leaders_turn in (False, True):
-            if group.leads == leaders_turn:
-                write_manifest(own.state, manifest)
-            group.meet()
-    own.rewind(*plan.resume_point)
-
-    moves = plan_moves(plan.holders, plan.keepers)
-    for index, target in moves.items():
-        _move(index, plan.holders[index], target, own, group)
-    group.meet()
-    if group.leads:
-        if moves:
-            logging.getLogger("openworld").info(
-                "Moved %d of %d recovery partitions.", len(moves), len(plan.holders)
-            )
-        write_manifest(own.state, manifest := replace(manifest, keepers=plan.keepers))
-    group.meet()
-    return manifest
 
 
 def plan_moves(holders: Mapping[int, int], keepers: int) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """Starting the group of processes that the settings ask for, with its recovery partitions ready to resume."""
 
 import logging
+import pickle
 import signal
 import socket
 import subprocess
@@ -12,10 +13,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.embedding import choose_pipeline
-from openworld.flows.runtime.cluster import discovery, placement
-from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Hello, Job, Link, Plan
-from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
+from openworld.flows.runtime.cluster.discovery import check_settings, meet_peers, shared_settings
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup
+from openworld.flows.runtime.cluster.link import Hello, Link
+from openworld.flows.runtime.cluster.placement import place_partitions
 from openworld.flows.runtime.recovery import Partitions
 from openworld.flows.runtime.state_setup import check_state, upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
@@ -33,8 +34,8 @@ def start_group(
     job: Job, asked: Mapping[str, object], create: Callable[[], Manifest] | None
 ) -> Iterator[tuple[ProcessGroup, Manifest]]:
     """Hold the state folder and join the others. `asked` is what they must have been asked too."""
-    state, config, cluster = job.folder, job.config, job.config.cluster
-    discovery.check_settings(cluster)
+    state, config, cluster = job.state, job.config, job.config.cluster
+    check_settings(cluster)
     peers = cluster.peers if len(cluster.peers) > 1 else ()
     if peers and not config.store.url:
         raise UsageError("processes with their own state folders need one store: set store.url to PostgreSQL")
@@ -45,12 +46,21 @@ def start_group(
         upgrade_folder(state, config)
         # A container's first process ignores a signal that it has no handler for.
         with handling_signals(signal.default_int_handler, signal.SIGTERM):
-            if not group.leads:
-                manifest = _join(group, state, config, asked)
-            elif peers:
-                manifest = _lead(group, state, config, asked, _leaders_manifest(state, config, create))
+            found = _leaders_manifest(state, config, create) if group.leads else _followers_manifest(state)
+            own = Partitions(state, manifest := found or Manifest())
+            if peers:
+                settings = shared_settings(config, asked)
+                hello = Hello(group.process_id, settings, found, own.survey(), cluster.keepers)
+                manifest = place_partitions(meet_peers(group, cluster, hello), own, group)
+            elif manifest.is_whole:
+                own.rewind(own.survey())
             else:
-                _lead_children(group, job, manifest := _leaders_manifest(state, config, create))
+                raise UsageError(
+                    f"the state in {state} is spread over {manifest.keepers} processes: "
+                    "start them all with --peers, or first run `openworld rescale 1` on each"
+                )
+            if cluster.processes > 1:
+                _brief_children(group, job, manifest)
         yield group, manifest
 
 
@@ -75,61 +85,26 @@ def _leaders_manifest(state: Path, config: Config, create: Callable[[], Manifest
     return manifest
 
 
-def _lead(
-    group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object], manifest: Manifest
-) -> Manifest:
-    ours = shared_settings(config, asked)
-
-    def objection(hello: Hello) -> str | None:
-        if hello.manifest.id != manifest.id if hello.manifest else hello.partitions:
-            return "its state folder belongs to another job"
-        return disagreement(ours, hello.shared_settings)
-
-    hellos = discovery.receive_peers(config.cluster, objection)
-    group.links, partitions = list(hellos), Partitions(state, manifest)
-    keepers = min(config.cluster.keepers or len(group.addresses), len(group.addresses))
-    own = Hello(0, ours, manifest, partitions.survey())
-    group.tell(plan := placement.make_plan([own, *hellos.values()], manifest, keepers))
-    return placement.follow_plan(plan, partitions, group)
-
-
-def _join(group: ProcessGroup, state: Path, config: Config, asked: Mapping[str, object]) -> Manifest:
-    manifest = read_manifest(state)
-    if manifest and manifest.leads:
-        raise UsageError(
-            f"{state} is the state folder of a process 0: give process {group.process_id} its own"
-        )
-    partitions = Partitions(state, Manifest())
-    with attempt("create", partitions.folder):
-        partitions.folder.mkdir(exist_ok=True)
+def _followers_manifest(state: Path) -> Manifest | None:
+    if (manifest := read_manifest(state)) and manifest.leads:
+        raise UsageError(f"{state} is the state folder of a process 0: give this process its own")
+    with attempt("create", folder := state / Manifest().recovery):
+        folder.mkdir(exist_ok=True)
     if manifest is None:
         make_private(state)
-    hello = Hello(group.process_id, shared_settings(config, asked), manifest, partitions.survey())
-    group.links = [leader := discovery.call_leader(config.cluster)]
-    leader.send(hello)
-    return placement.follow_plan(leader.expect(Plan), partitions, group)
+    return manifest
 
 
-def _lead_children(group: ProcessGroup, job: Job, manifest: Manifest) -> None:
-    if manifest.keepers > 1:
-        raise UsageError(
-            f"the state in {job.folder} is spread over {manifest.keepers} processes: "
-            "start them all with --peers, or first run `openworld rescale 1` on each"
-        )
-    Partitions(job.folder, manifest).drop_unfinished_epoch()
-    if (count := job.config.cluster.processes) == 1:
-        return
+def _brief_children(group: ProcessGroup, job: Job, manifest: Manifest) -> None:
+    """Send each child what `runner.assist` reads."""
     choose_pipeline(job.config.embedding, manifest.pipeline)  # refuse here, and not in each child
     with ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server((_LOOPBACK, 0))) for _ in range(count)]
-        group.addresses = [f"{_LOOPBACK}:{server.getsockname()[1]}" for server in servers]
-    job = replace(
-        job, addresses=tuple(group.addresses), log_level=logging.getLogger("openworld").getEffectiveLevel()
-    )
+        for _ in range(job.config.cluster.processes):
+            port = stack.enter_context(socket.create_server((_LOOPBACK, 0))).getsockname()[1]
+            group.addresses.append(f"{_LOOPBACK}:{port}")
+    log_level = logging.getLogger("openworld").getEffectiveLevel()
     for index, link in enumerate(group.links, 1):
-        link.send(
-            replace(job, config=replace(job.config, cluster=replace(job.config.cluster, process_id=index)))
-        )
+        link.send(pickle.dumps((index, group.addresses, job, manifest, log_level)))
 
 
 def _start_child(index: int, cluster: ClusterConfig, lock: int, stack: ExitStack) -> Link:
@@ -138,7 +113,7 @@ def _start_child(index: int, cluster: ClusterConfig, lock: int, stack: ExitStack
     with theirs:
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "openworld.flows.runtime.child_process", str(theirs.fileno())],
-            stdin=subprocess.PIPE,  # the child ends when this closes, however its parent does
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=(theirs.fileno(), lock),
             process_group=0,  # Ctrl-C reaches the parent alone, which tells the rest

@@ -1,5 +1,6 @@
 import os
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -27,7 +28,7 @@ class Run:
             recovery=RecoveryConfig(snapshot_seconds=epoch),
             cluster=ClusterConfig(process_id=1),  # which asks no store
         )
-        self.monitor = Monitor(config, Counters(), lambda: self.time)
+        self.monitor = Monitor(config, Counters())
         return self.monitor.watching(None, self.folder, self.stop)
 
     def work(self):
@@ -46,8 +47,10 @@ class Run:
 
 
 @pytest.fixture
-def run(tmp_path):
-    return Run(tmp_path)
+def run(tmp_path, monkeypatch):
+    run = Run(tmp_path)
+    monkeypatch.setattr("openworld.flows.monitoring.time", SimpleNamespace(time=lambda: run.time))
+    return run
 
 
 def test_only_a_write_of_this_run_makes_it_ready(run):

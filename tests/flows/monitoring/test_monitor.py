@@ -34,12 +34,12 @@ def watch(store, tmp_path_factory):
     """Starts watching one process's flow, which has saved a snapshot unless told otherwise."""
     with ExitStack() as stack:
 
-        def start(saved=True, store=store, **cluster):
+        def start(saved=True, store=store, child=0, process_id=None):
             folder = tmp_path_factory.mktemp("recovery")
             (folder / "part-0.sqlite3").touch()
             counters = Counters(accepted=5)
-            counters.lag["outcomes", cluster.get("process_id", 0)] = 7
-            monitor = Monitor(Config(cluster=ClusterConfig(**cluster)), counters)
+            counters.lag["outcomes", process_id or child] = 7
+            monitor = Monitor(Config(cluster=ClusterConfig(process_id=process_id)), counters, child)
             stack.enter_context(monitor.watching(store, folder, Event()))
             if saved:
                 (folder / "part-0.sqlite3-wal").write_bytes(bytes(100))
@@ -53,11 +53,9 @@ def read(monitor):
     return samples(generate_latest(monitor.registry).decode())
 
 
-@pytest.mark.parametrize(
-    ("cluster", "folders"), [({"processes": 3}, 1), ({"peers": ("a:1", "b:1", "c:1")}, 3)]
-)
-def test_what_processes_share_is_reported_once(watch, cluster, folders):
-    scrapes = [read(watch(process_id=index, **cluster)) for index in range(3)]
+@pytest.mark.parametrize(("number", "folders"), [("child", 1), ("process_id", 3)])
+def test_what_processes_share_is_reported_once(watch, number, folders):
+    scrapes = [read(watch(**{number: index})) for index in range(3)]
 
     def total(*key):
         return sum(scrape.get(key, 0) for scrape in scrapes)

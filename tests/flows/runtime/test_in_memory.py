@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 
-from openworld.flows.runtime.in_memory import read_outcomes
+from openworld.flows.counters import Counters
+from openworld.flows.runtime.in_memory import judge_outcomes
 from openworld.schemas.config import EmbeddingConfig
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.vector import from_coarse
@@ -32,28 +33,34 @@ KINDS = {
 }
 
 
+def read_outcomes(source, config):
+    return judge_outcomes(source, config, None, Counters())
+
+
 @pytest.mark.parametrize("kind", [*KINDS, "path"])
 def test_every_kind_of_source_gives_the_same_outcomes(kind, tmp_path):
     path = write(tmp_path / "run.jsonl", [json.dumps(record) + "\n" for record in RECORDS])
 
     read = read_outcomes(KINDS[kind](RECORDS) if kind in KINDS else path, PROJECTION)
 
-    found = [(each.outcome.id, each.outcome.time, each.failed, each.outcome.tools) for each in read.outcomes]
+    found = [
+        (each.outcome.id, each.outcome.time, each.failed, each.outcome.tools) for each in read.outcomes()
+    ]
     assert found == [
         ("a", START, False, ("track",)),
         ("c", START + 2, True, None),
         ("d", START + 3, None, None),
     ]
     assert [reject.position for reject in read.rejects] == [2]
-    assert read.summary.repeated == 1
-    parcel, parcel_now, bread = from_coarse([each.direction for each in read.outcomes])
+    assert read.repeat_count == 1
+    parcel, parcel_now, bread = from_coarse([each.direction for each in read.outcomes()])
     assert parcel @ parcel_now > 0.5 > parcel @ bread
 
 
 def test_a_later_score_decides_the_verdict():
     read = read_outcomes([{"id": "a", "text": "hello"}, {"outcome_id": "a", "success": False}], PROJECTION)
 
-    assert [each.failed for each in read.outcomes] == [True]
+    assert [each.failed for each in read.outcomes()] == [True]
 
 
 def test_a_vector_of_another_length_is_rejected_as_in_a_run():
@@ -69,7 +76,7 @@ def test_a_value_of_the_wrong_type_spoils_only_its_record():
 
     for source, bad in [(pd.DataFrame(records, dtype=object), [2]), ([*records, None, cycle], [2, 4, 5])]:
         read = read_outcomes(source, PROJECTION)
-        assert (len(read.outcomes), [reject.position for reject in read.rejects]) == (2, bad)
+        assert (len(read.outcomes()), [reject.position for reject in read.rejects]) == (2, bad)
 
 
 def test_a_column_that_parquet_cannot_hold_is_read_as_text():
@@ -80,7 +87,7 @@ def test_a_column_that_parquet_cannot_hold_is_read_as_text():
         pl.DataFrame(rows, schema_overrides={"id": pl.Int128}),
     ]
     for table in tables:
-        assert [each.outcome.id for each in read_outcomes(table, PROJECTION).outcomes] == ["7", "8"]
+        assert [each.outcome.id for each in read_outcomes(table, PROJECTION).outcomes()] == ["7", "8"]
 
 
 def test_a_model_that_cannot_load_raises_and_prints_nothing(tmp_path, capfd):

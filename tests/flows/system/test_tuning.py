@@ -96,11 +96,12 @@ def test_a_worker_of_a_cluster_keeps_its_thread_locals_between_batches():
         import bytewax.operators as op
         from bytewax.dataflow import Dataflow
         from bytewax.testing import TestingSource, cluster_main
-        from openworld.flows.sinks.store import FunctionSink
+        from openworld.flows.dataflow import FunctionSink
         from openworld.flows.system.tuning import keep_thread_state
 
         flow, own = Dataflow("locals"), threading.local()
-        sink = FunctionSink(lambda batch: show(vars(own).setdefault("first", batch[0])), keep_thread_state)
+        first = lambda batch: show(vars(own).setdefault("first", batch[0]))
+        sink = FunctionSink(first, on_start=keep_thread_state)
         op.output("out", op.input("in", flow, TestingSource([1, 2, 3])), sink)
         cluster_main(flow, [], 0)
     """

@@ -1,14 +1,17 @@
 import pytest
 
 from openworld.configuration import load_config
-from openworld.flows.runtime.cluster.shared_settings import disagreement, shared_settings
+from openworld.flows.runtime.cluster import discovery
+from openworld.flows.runtime.cluster.link import Hello
+
+
+def hello(**settings):
+    variables = {f"OPENWORLD_{name.upper()}": value for name, value in settings.items()}
+    return Hello(0, discovery.shared_settings(load_config(None, variables), {}), None, [])
 
 
 def objection(**theirs):
-    variables = {f"OPENWORLD_{name.upper()}": value for name, value in theirs.items()}
-    return disagreement(
-        shared_settings(load_config(None, {}), {}), shared_settings(load_config(None, variables), {})
-    )
+    return discovery.objection(hello(), hello(**theirs))
 
 
 @pytest.mark.parametrize(
@@ -27,3 +30,4 @@ def test_a_setting_that_changes_results_must_agree(setting, value, named):
 
 def test_machines_may_differ_and_a_default_may_be_spelt_out():
     assert objection(embedding_threads="3", metrics_address="9000", gaps_window_hours="auto") is None
+    assert objection(recovery_snapshot_seconds="5.0", store_retention_days="90") is None

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from openworld.flows.counters import Counters
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.runtime.cluster.group import ProcessGroup
-from openworld.flows.runtime.cluster.link import Job
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup
 from openworld.flows.runtime.kafka_topics import open_topics
 from openworld.flows.runtime.runner import apply_commands, run
+from openworld.flows.state.folder import Manifest
 from openworld.flows.store import Store
 from openworld.schemas.config import KafkaConfig, LimitsConfig, RecoveryConfig
 from openworld.schemas.errors import OpenworldError
@@ -103,14 +103,13 @@ def test_a_backlogs_partitions_stay_level_in_event_time(broker, state):
     assert (context["outcome_count"], context["late_count"]) == (880, 0)
 
 
-def test_reading_pauses_until_a_slow_epoch_ends(broker, monkeypatch):
+def test_reading_pauses_until_a_slow_epoch_ends(broker, monkeypatch, tmp_path):
     monkeypatch.setattr("openworld.flows.sources.pacing._EPOCH_RECORDS", 300)
     topic, counters = broker.topic(1), Counters()
     broker.send(topic, outcomes(range(2000)))
-    with open_topics(
-        Job([Address(broker.brokers, topic)], b"", PROJECTION), {}, ProcessGroup(), counters
-    ) as topics:
-        partition = topics.sources[topic].build_part("step", "0", None)
+    job = Job(tmp_path, PROJECTION, [Address(broker.brokers, topic)])
+    with open_topics(job, Manifest(), ProcessGroup(), counters) as (sources, _, _):
+        partition = sources[topic].build_part("step", "0", None)
         for _ in range(2):
             before, deadline = counters.records, time.monotonic() + 60
             while counters.records < before + 300:

@@ -14,7 +14,7 @@ import msgspec
 from benchmarks.quality.product import confirmed_gaps
 from benchmarks.quality.streams import Corpus
 from benchmarks.referee import planted
-from openworld.flows.knowledge.exporting import gather
+from openworld.flows.knowledge.bundle import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
 from openworld.flows.system.tuning import tuned_process

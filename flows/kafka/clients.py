@@ -1,17 +1,19 @@
 """Kafka clients made from the settings, and their faults as one line without secrets."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from threading import Lock
+from pkgutil import resolve_name
+from threading import Condition, Lock
 from typing import Any, TypeVar
 
+from cachetools import TLRUCache, cached
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from openworld.flows.kafka.address import Address
-from openworld.flows.kafka.tokens import TokenProvider
 from openworld.flows.system.disk import read_secret
 from openworld.flows.system.waiting import keep_trying
 from openworld.schemas.base import Value
@@ -24,6 +26,7 @@ _native_log.addHandler(logging.NullHandler())
 
 _FIRST_CONTACT_SECONDS = 10  # a mistyped address should fail sooner than an outage
 _RETRY_SECONDS = 0.25
+_MILLISECONDS_FROM = 1e11  # as seconds it is the year 5138, and as milliseconds 1973
 # Exact counts rest on these, so the settings may not change them.
 _CONSUMER_RULES = {
     "auto.offset.reset": "error",
@@ -97,7 +100,7 @@ class Clients:
             if name.startswith(_REGISTRY_PREFIXES)
         }
         self._choose_registry_login()
-        self._tokens = self._token_provider(config.token_provider) if config.token_provider else None
+        self._token = self._token_provider(config.token_provider) if config.token_provider else None
         self._last_trouble = ""
         self._uncommitted: set[int] = set()  # partitions whose last commit failed
         self.unanswered: set[int] = set()  # partitions whose last commit is under way
@@ -166,7 +169,8 @@ class Clients:
         elif source not in ("USER_INFO", "URL"):
             raise UsageError("kafka.properties: basic.auth.credentials.source is USER_INFO or SASL_INHERIT")
 
-    def _token_provider(self, name: str) -> TokenProvider:
+    def _token_provider(self, name: str) -> Callable[[], tuple[str, float]]:
+        """Each partition has its own client, and they share a token for the first half of its life."""
         properties = self._properties
         protocol = properties.setdefault("security.protocol", "sasl_ssl")
         mechanism = properties.setdefault("sasl.mechanism", properties.pop("sasl.mechanisms", "OAUTHBEARER"))
@@ -175,26 +179,47 @@ class Clients:
                 "kafka.token_provider needs SASL with OAUTHBEARER: "
                 "remove security.protocol and sasl.mechanism from [kafka.properties]"
             )
-        return TokenProvider(name, properties.get("sasl.oauthbearer.config"))
+        try:
+            function = resolve_name(name)
+        except Exception as error:  # importing runs the user's code
+            raise UsageError(
+                f"kafka.token_provider: cannot import {name} as MODULE:FUNCTION: {error}"
+            ) from None
+        ask = partial(function, *filter(None, [properties.get("sasl.oauthbearer.config")]))
+        half_life = TLRUCache[Any, Any](1, lambda _, token, now: (now + token[1]) / 2, time.time)
+        return cached(half_life, condition=Condition())(partial(self._new_token, ask))
+
+    def _new_token(self, ask: Callable[[], object]) -> tuple[str, float]:
+        """Return a token, and when it expires in epoch seconds."""
+        try:
+            answer = ask()
+        except Exception as error:
+            cause = self.without_secrets(f"{type(error).__name__}: {error}")
+            raise OpenworldError(f"kafka.token_provider failed: {cause}") from None
+        match answer:
+            case [str(token), int(expiry) | float(expiry)] if token and math.isfinite(expiry):
+                if (seconds := expiry / (1000 if expiry > _MILLISECONDS_FROM else 1)) > time.time():
+                    return token, seconds
+        raise OpenworldError(
+            "kafka.token_provider must return a token and the future time when it expires, "
+            "in epoch seconds or milliseconds"
+        )
 
     def _renew_token(self, _argument: str | None) -> tuple[str, float]:
         """librdkafka calls it on a thread of its own, and again 10 seconds after a failure."""
-        assert self._tokens
+        assert self._token
         try:
-            return self._tokens.token()
+            return self._token()
         except OpenworldError as error:
-            _log.warning("%s. Trying again.", self.without_secrets(str(error)))
+            _log.warning("%s. Trying again.", error)
             raise
 
     def _make(
         self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, str], rules: Mapping[str, Any]
     ) -> _Client:
         own = {"bootstrap.servers": self.address.brokers, "error_cb": self._note, "logger": _native_log}
-        if self._tokens:
-            try:
-                self._tokens.token()  # or the client would wait 10 seconds, and not say why it failed
-            except OpenworldError as error:
-                raise OpenworldError(self.without_secrets(str(error))) from None
+        if self._token:
+            self._token()  # or the client would wait 10 seconds, and not say why it failed
             own["oauth_cb"] = self._renew_token
         try:
             return kind({"client.id": "openworld", **defaults, **self._properties, **rules, **own})

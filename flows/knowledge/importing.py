@@ -8,8 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
-from openworld.flows.knowledge.bundle import Bundle
-from openworld.flows.knowledge.exporting import gather, origin_of
+from openworld.flows.knowledge.bundle import Bundle, gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern

@@ -1,16 +1,16 @@
 """`openworld knowledge`: carry what one deployment knows to another."""
 
 import sys
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from openworld.cli.export import destination
 from openworld.cli.output import note, say
 from openworld.cli.workspace import Command, Triage, Workspace, group
-from openworld.flows.knowledge.bundle import Inventory, inventory
-from openworld.flows.knowledge.exporting import gather, origin_of
+from openworld.flows.knowledge.bundle import KINDS, Item, gather, inventory, origin_of
 from openworld.flows.knowledge.file import write_bundle
 from openworld.flows.knowledge.importing import Importing, start_importing
 from openworld.flows.queries.formatting import context_label, counted
@@ -57,22 +57,17 @@ def import_knowledge(workspace: Workspace, files: tuple[Path, ...]) -> None:
 
 def _report(workspace: Workspace, started: Importing) -> str:
     after = gather(workspace.store, started.origin, started.offered.contexts)
-    if added := _in_words(inventory(after, beyond=started.before, within=started.offered)):
+    held, offered = inventory(after), inventory(started.offered)
+    if added := _in_words((held & offered) - inventory(started.before)):
         report = f"Added {added} to {counted(len(after.contexts), 'context')}."
     else:
         report = "Nothing new." if after.contexts == started.before.contexts else "Only counts changed."
-    if left_out := _in_words(replace(inventory(started.offered, beyond=after), decisions=0, results=0)):
+    if left_out := _in_words(offered - held, ["fingerprint", "pattern", "tombstone"]):
         report += f" Left out {left_out}: of forgotten users, dropped since, or over a limit."
     return report
 
 
-def _in_words(held: Inventory) -> str:
-    counts = {
-        "fingerprint": held.fingerprints,
-        "pattern": held.patterns,
-        "decision": held.decisions,
-        "solution result": held.results,
-        "tombstone": held.tombstones,
-    }
-    parts = [counted(count, noun) for noun, count in counts.items() if count]
+def _in_words(items: Iterable[Item], kinds: Iterable[str] = KINDS) -> str:
+    counts = Counter(kind for kind, _ in items)
+    parts = [counted(counts[kind], kind) for kind in kinds if counts[kind]]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from openworld.flows.sinks.dossiers import prose
-from openworld.flows.sinks.dossiers.prose import listing
-from openworld.flows.sinks.dossiers.quoting import code, inert, person, quoted
+from openworld.flows.sinks.dossiers.prose import code, inert, listing, person, quoted
 from openworld.flows.store import Reader
 from openworld.operators.patterns.reporter import slugify
 from openworld.schemas.base import Value, derive_id

@@ -1,7 +1,7 @@
 """The Slack message. A record's text goes in `plain_text`, which has no markup and no mentions."""
 
 import html
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -10,22 +10,17 @@ import msgspec
 
 from openworld.flows.store import gap_name, ranking_rate
 from openworld.operators.text.shares import percent
-from openworld.schemas.events import Alert, AlertType
+from openworld.schemas.events import Alert
 from openworld.schemas.signals import VerdictSource
 
 _Block = dict[str, object]
 
-_VERBS = {
-    AlertType.CONFIRMED: "confirmed",
-    AlertType.ESCALATED: "escalated",
-    AlertType.REGRESSED: "regressed",
-}
 # Slack refuses a whole message for a longer text, or for over 50 blocks.
 _HEADER_CHARACTERS, _SECTION_CHARACTERS = 150, 3000
 _DIGEST_GAPS = 15  # two blocks each
 _LINE_CHARACTERS = 490  # a section has up to six
 _LISTED = 3  # examples, and causes
-_DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_UNSEEN = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")  # controls, direction marks
 
 
 def render(message_id: str, alerts: Sequence[Alert], *, dashboard: str | None) -> bytes:
@@ -67,7 +62,7 @@ def _digest(alerts: Sequence[Alert], dashboard: str | None) -> tuple[str, list[_
         blocks += [_section(lines), _links(alert, dashboard)]
     if len(worst_first) > _DIGEST_GAPS:
         blocks.append(_section([f"And {len(worst_first) - _DIGEST_GAPS} more: openworld gaps list"]))
-    counts = Counter(_VERBS[alert.type] for alert in alerts)
+    counts = Counter(alert.type.name.lower() for alert in alerts)
     return f"Gaps: {', '.join(f'{count} {verb}' for verb, count in counts.items())}", blocks
 
 
@@ -77,7 +72,7 @@ def _rank(alert: Alert) -> tuple[float, int, int]:
 
 def _headline(alert: Alert) -> str:
     inferred = ", inferred" if alert.gap.verdict_source is VerdictSource.INFERRED else ""
-    return f"Gap {_VERBS[alert.type]} ({alert.severity}{inferred}): {gap_name(alert.gap)}"
+    return f"Gap {alert.type.name.lower()} ({alert.severity}{inferred}): {gap_name(alert.gap)}"
 
 
 def _context(alert: Alert) -> str:
@@ -102,10 +97,8 @@ def _link(url: str, label: str) -> str:
 
 
 def _section(lines: Sequence[str]) -> _Block:
-    return {
-        "type": "section",
-        "text": _plain("\n".join(_inert(line, _LINE_CHARACTERS) for line in lines if line)),
-    }
+    text = "\n".join(_inert(line, _LINE_CHARACTERS) for line in lines if line)
+    return {"type": "section", "text": _plain(text)}
 
 
 def _plain(text: str) -> _Block:
@@ -114,13 +107,6 @@ def _plain(text: str) -> _Block:
 
 def _inert(text: str, limit: int) -> str:
     """Return one line of at most `limit` characters, escaped, and never cut inside an escape."""
-    kept = ""
-    for character in " ".join(text.split()):
-        if unicodedata.category(character) in ("Cc", "Cs") or character in _DIRECTION_MARKS:
-            continue
-        # Other chat servers take this format too, and ping for a bare @name.
-        spelt = "@\u200b" if character == "@" else html.escape(character, quote=False)
-        if len(kept) + len(spelt) >= limit:
-            return f"{kept}…"
-        kept += spelt
-    return kept
+    # Other chat servers take this format too, and ping for a bare @name.
+    line = html.escape(_UNSEEN.sub("", " ".join(text.split())), quote=False).replace("@", "@\u200b")
+    return line if len(line) < limit else re.sub(r"(&\w*|@)$", "", line[: limit - 1]) + "…"

@@ -4,7 +4,6 @@ import pytest
 
 from openworld.flows.kafka.address import Address
 from openworld.flows.kafka.clients import Clients
-from openworld.flows.kafka.tokens import TokenProvider
 from openworld.schemas.config import KafkaConfig
 from openworld.schemas.errors import OpenworldError
 
@@ -23,10 +22,12 @@ def broken():
 
 
 def test_a_token_is_shared_for_half_its_life(monkeypatch):
-    provider, seen = TokenProvider(f"{__name__}:sign", "north"), []
-    for now in (2_000_000_000, 2_000_000_400, 2_000_000_500):
-        monkeypatch.setattr(time, "time", lambda now=now: now)
-        seen.append(provider.token())
+    clock, seen = [0], []
+    monkeypatch.setattr(time, "time", lambda: clock[0])
+    config = KafkaConfig(token_provider=f"{__name__}:sign", properties={"sasl.oauthbearer.config": "north"})
+    clients = Clients(Address("broker", "topic"), config)
+    for clock[0] in (2_000_000_000, 2_000_000_400, 2_000_000_500):
+        seen.append(clients._renew_token(None))
     assert seen == [*[("north-2000000000", 2_000_000_900)] * 2, ("north-2000000500", 2_000_001_400)]
 
 

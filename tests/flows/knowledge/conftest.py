@@ -6,7 +6,7 @@ from io import BytesIO
 import msgspec
 import pytest
 
-from openworld.flows.knowledge.exporting import gather
+from openworld.flows.knowledge.bundle import gather
 from openworld.flows.knowledge.file import read_bundle, write_bundle
 from openworld.flows.store import open_store
 from openworld.schemas.commands import ImportKnowledge

@@ -14,7 +14,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
 from bytewax.testing import cluster_main
 
-from openworld.flows.sources import commands
+from openworld.flows.sources import queues
 from openworld.flows.sources.queues import CommandSource
 from openworld.schemas.commands import ResetNovelty
 from tests.several_workers import in_new_process
@@ -26,7 +26,7 @@ def test_a_release_comes_after_every_worker_has_saved_the_epoch(tmp_path, worker
 
 
 def check_releases(tmp_path, workers):
-    commands._POLL_SECONDS, commands._IDLE = 0, timedelta(0)  # so that every epoch has work
+    queues._POLL_SECONDS, queues._IDLE = 0, timedelta(0)  # so that every epoch has work
     recovery = tmp_path / "recovery"
     recovery.mkdir()
     init_db_dir(recovery, 3)

@@ -11,8 +11,7 @@ from bytewax.inputs import Source
 from bytewax.outputs import DynamicSink, Sink, StatelessSinkPartition
 
 from openworld.flows.embedding.step import Models, embed_batch, load_known_texts
-from openworld.flows.privacy import Redactor
-from openworld.flows.privacy.pseudonyms import PASSING_SALTS
+from openworld.flows.privacy.redactor import PASSING_SALTS, Redactor
 from openworld.operators.context.detector import Detector
 from openworld.operators.steps import Ending, Timers, admit, detect, join
 from openworld.schemas.base import derive_id

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from openworld.flows.embedding.pipeline import choose_pipeline, is_newer
 from openworld.flows.knowledge.bundle import Bundle, gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
-from openworld.flows.privacy import Redactor
-from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
+from openworld.flows.privacy.redactor import Redactor, new_salt, pseudonym_pattern
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.runtime.state_setup import create_anew, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest

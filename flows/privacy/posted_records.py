@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.privacy import Redactor
-from openworld.flows.privacy.pseudonyms import PASSING_SALTS
+from openworld.flows.privacy.redactor import PASSING_SALTS, Redactor
 from openworld.operators.join.forgotten import may_have_lost_user, users_named
 from openworld.operators.solutions.scrubbing import FORGOTTEN
 from openworld.schemas.base import Value, derive_id

@@ -1,14 +1,16 @@
-"""Which rules apply to each kind of value, and what is put in the place of a hit."""
+"""Which rules apply to each kind of value, and what replaces a hit: a placeholder or a pseudonym."""
 
+import re
 from functools import lru_cache, partial
+from secrets import token_hex
 
 import regex
 
 from openworld.flows.privacy.fields import Fields, Redact, named_value
 from openworld.flows.privacy.matching import Finder, Hit, Spelling, Unescaped, hide
-from openworld.flows.privacy.pseudonyms import PASSING_SALTS, pseudonym
 from openworld.flows.privacy.rules import IN_IDS, IN_TEXT, ONLY_EMAILS, ONLY_SECRETS, ONLY_URL_PASSWORDS
 from openworld.operators.state.seen import digest
+from openworld.schemas.base import derive_id
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.knowledge import Salts
 
@@ -19,6 +21,28 @@ _NEVER_AN_ID = ("secret", "card", "iban", "ssn")
 # How many values are cached, and the length of the longest, which bounds that memory.
 _NAMES = 4_096, 200  # users, contexts and tools recur
 _TEXTS = 256, 3_000  # a trace's spans repeat one another
+
+
+def new_salt() -> str:
+    return token_hex(16)
+
+
+# For work that keeps no state, such as a comparison. Its pseudonyms hold for as long as the process does.
+PASSING_SALTS = Salts(new_salt())
+
+
+def pseudonym(salts: Salts, kind: str, value: str) -> str:
+    """An address or a phone number has one pseudonym, however it is spelt. An empty salt is none."""
+    plain = value.casefold() if kind == "email" else re.sub(r"\D", "", value) if kind == "phone" else value
+    unsalted = f"{kind}-{derive_id('pseudonym', plain.encode(errors='replace').hex())}"
+    if not salts.own or digest(unsalted) in salts.unsalted:
+        return unsalted
+    return f"{kind}-{derive_id(salts.own, unsalted)}"
+
+
+def pseudonym_pattern(privacy: PrivacyConfig) -> re.Pattern[str]:
+    own_kinds = [name for each in privacy.patterns for name in regex.compile(each).groupindex]
+    return re.compile(f"(?:{'|'.join(['email', 'phone', 'secret', 'redacted', *own_kinds])})-[0-9a-f]{{16}}")
 
 
 def _placeholder(kind: str, _: str) -> str:

@@ -4,8 +4,7 @@ import re
 from itertools import filterfalse
 from typing import Any
 
-from openworld.flows.privacy.pseudonyms import new_salt, pseudonym_pattern
-from openworld.flows.privacy.redactor import Redactor
+from openworld.flows.privacy.redactor import Redactor, new_salt, pseudonym_pattern
 from openworld.flows.store import Store
 from openworld.operators.state.seen import digest
 from openworld.schemas.commands import ForgetUser

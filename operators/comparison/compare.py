@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from openworld.operators.comparison.behaviors import changed_behaviors
+from openworld.operators.comparison.behaviors import Effect, changed_behaviors, effect_of
 from openworld.operators.comparison.coverage import Coverage
-from openworld.operators.comparison.effects import Effect, effect_of
 from openworld.operators.comparison.findings import Findings
 from openworld.operators.comparison.matching import Matching
 from openworld.operators.comparison.permutation import calibrate
@@ -42,13 +41,13 @@ def compare(before: Outcomes, after: Outcomes, *, allow_missing: bool = False) -
     # A case whose record was rejected has not been removed.
     excused = allow_missing and after.rejected_count <= before.rejected_count
     lost = _lost_cases(0 if excused else len(coverage.vanished), len(coverage.lost_verdict))
-    telling = [part for part in parts if part.can_tell()]
+    decisive = [part for part in parts if part.can_tell()]
     doubt = (
         _unknown_scale(before)
         or _unknown_scale(after)
         or lost
-        or _too_little(telling, overall)
-        or _fewer_compared(telling, before, after)
+        or _too_little(decisive, overall)
+        or _fewer_compared(decisive, before, after)
     )
     summary = _NEW_WAYS if verdict is Verdict.SAME and effects else summary
     if doubt and Verdict.WORSE not in seen:
@@ -69,7 +68,7 @@ def compare(before: Outcomes, after: Outcomes, *, allow_missing: bool = False) -
         newly_passing=tuple(flip for part in parts for flip in part.flips(-1)),
         vanished=tuple(map(sample.example, coverage.vanished)),
         lost_verdict=tuple(map(sample.example, coverage.lost_verdict)),
-        notes=(*_notes(old, new, overall), *_shift_notes(parts)),
+        notes=tuple(_notes(old, new, parts)),
     )
 
 
@@ -110,9 +109,9 @@ def _lost_cases(vanished: int, lost_verdict: int) -> str:
     return " and ".join(words for words, count in losses.items() if count)
 
 
-def _too_little(telling: Sequence[Findings], overall: Sequence[Change]) -> str:
-    if telling:
-        if any(part.sample.is_suite or not part.sample.failed[part.matching.rows].all() for part in telling):
+def _too_little(decisive: Sequence[Findings], overall: Sequence[Change]) -> str:
+    if decisive:
+        if any(part.sample.is_suite or not part.sample.failed[part.matching.rows].all() for part in decisive):
             return ""
         return "every outcome that was compared failed, so there is no rate. Log the other runs too"
     if not overall:
@@ -124,9 +123,9 @@ def _too_little(telling: Sequence[Findings], overall: Sequence[Change]) -> str:
     return "with so few comparable cases or sessions, a large change could have gone unseen"
 
 
-def _fewer_compared(telling: Sequence[Findings], before: Outcomes, after: Outcomes) -> str:
+def _fewer_compared(decisive: Sequence[Findings], before: Outcomes, after: Outcomes) -> str:
     """Unpaired outcomes cannot be named one by one, but their verdicts can go missing all the same."""
-    counts = sum(np.bincount(part.sample.after[part.matching.rows], minlength=2) for part in telling)
+    counts = sum(np.bincount(part.sample.after[part.matching.rows], minlength=2) for part in decisive)
     records = np.array([len(run.outcomes) + run.rejected_count + run.repeat_count for run in (before, after)])
     (was, now), usual = counts / records, np.sum(counts) / records.sum()
     if now < STILL_COMPARED * was and was - now > 3 * np.sqrt(usual * (1 - usual) * (1 / records).sum()):
@@ -134,7 +133,7 @@ def _fewer_compared(telling: Sequence[Findings], before: Outcomes, after: Outcom
     return ""
 
 
-def _notes(before: Side, after: Side, overall: Sequence[Change]) -> Iterator[str]:
+def _notes(before: Side, after: Side, parts: Sequence[Findings]) -> Iterator[str]:
     scored = sum(side.outcome_count - side.unscored_count for side in (before, after))
     paired = before.paired_count + after.paired_count
     if paired:
@@ -144,17 +143,13 @@ def _notes(before: Side, after: Side, overall: Sequence[Change]) -> Iterator[str
             f"{'The others' if paired else 'No outcome is paired by id or text. Outcomes'} are compared with "
             "similar requests, so a change in the mix of traffic moves the rates but is no regression."
         )
-    if any(change.verdict_source is VerdictSource.INFERRED for change in overall):
+    if any(part.source is VerdictSource.INFERRED for part in parts):
         yield "Inferred rates are of runs that nobody judged. An error or a signal makes them fail."
     for name, side in (("before", before), ("after", after)):
         counts = {"with no verdict": side.unscored_count, "rejected": side.rejected_count}
         if left_out := [f"{count:,} {why}" for why, count in counts.items() if count]:
             yield f"Records left out of the {name} side: {' and '.join(left_out)}."
-
-
-def _shift_notes(parts: Sequence[Findings]) -> Iterator[str]:
-    """Only the keys are named, since the values may be users' words."""
-    keys = {value.partition("=")[0] for part in parts for value in part.matching.shifted}
-    if keys:
+    # Only the keys are named, since the values may be users' words.
+    if keys := {value.partition("=")[0] for part in parts for value in part.matching.shifted}:
         names = ", ".join(sorted(key for key in keys if key.isidentifier())[:5]) or "some attributes"
         yield f"The mix of {names} differs, so outcomes are compared with others that have the same values."

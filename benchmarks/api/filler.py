@@ -26,7 +26,7 @@ class Filler:
         }
         database.execute("PRAGMA synchronous = OFF")
         database.execute("PRAGMA cache_size = -200000")
-        tables = ("contexts", "gaps", "solutions", "clusters", "fingerprints", "outcomes", "events")
+        tables = ("contexts", "gaps", "clusters", "fingerprints", "outcomes", "events")
         self._real = {table: database.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
         self._clock = max(row["time"] for row in self._real["outcomes"])
 
@@ -65,15 +65,6 @@ class Filler:
                     failure_count=10**6 // (n + 1),
                 )
                 for n, id_ in enumerate(ids)
-            ),
-        )
-        real = self._real["solutions"]
-        self._insert(
-            "solutions",
-            (
-                real[n % len(real)] | {"context_hash": context, "gap_id": i, "place": n}
-                for i in ids
-                for n in range(3)
             ),
         )
         starts = [(self._clock // 3600 - hour) * 3600 for hour in reversed(range(HOURS))]

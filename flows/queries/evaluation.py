@@ -50,7 +50,7 @@ def _nearby_successes(reader: Reader, gap: Gap) -> list[tuple[StoredOutcome, flo
     similarities = stack([point.vector for point in points], len(centre) // 2) @ unpack(centre)
     numbers = [point.outcome_number for point in points]
     near = nearest(numbers, similarities, stored[0].similarity_threshold, _CANDIDATES)
-    found = reader.numbered(gap.context_hash, list(near))
+    found = reader.finder.numbered(gap.context_hash, list(near))
     return [(found[n], near[n]) for n in near if n in found and found[n].failed is False]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from openworld.flows.queries.attempts import Attempt, attempts
-from openworld.flows.store import Key, Reader, Slice, StoredOutcome
+from openworld.flows.store import Reader, Slice, StoredOutcome
 from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
 from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH
@@ -48,7 +48,7 @@ class GapWithRuns(Gap, frozen=True, kw_only=True):
 def with_example_runs(reader: Reader, gap: Gap) -> GapWithRuns:
     chosen = _choose(gap, reader.member_page(gap, Slice(_CANDIDATES)).items)
     near = _nearest_successes(reader, gap, [each.number for each in chosen])
-    successes = reader.numbered(gap.context_hash, [number for number, _ in near.values()])
+    successes = reader.finder.numbered(gap.context_hash, [number for number, _ in near.values()])
     mistake, runs = gap.behavior.conditions[-1] if gap.behavior else None, []
     for failure in chosen:
         number, similarity = near.get(failure.number, (0, None))
@@ -65,7 +65,8 @@ def _nearest_successes(reader: Reader, gap: Gap, failures: list[int]) -> dict[in
     Fingerprints would not do, because a topic that starts to fail loses its own.
     """
     stored = reader.vectors.edition(gap.context_hash)
-    failed = reader.vectors.directions(gap.context_hash, failures)
+    records = reader.finder.records(gap.context_hash, failures)
+    failed = {number: each.direction for number, each in records.items() if each.direction}
     if not (stored and failed):
         return {}
     size = len(failed[max(failed)])  # a context's first few outcomes may have had another length
@@ -95,7 +96,8 @@ def _without_the_mistake(reader: Reader, gap: Gap, near: list[int]) -> int | Non
     *occasion, mistake = behavior.conditions
     if mistake.tool and not mistake.negated and mistake.trait is not Trait.CALLS:
         occasion.append(Condition(Trait.CALLS, mistake.tool))
-    measures = {each: measures_of(reader.finder.record(Key(gap.context_hash, each)).outcome) for each in near}
+    records = reader.finder.records(gap.context_hash, near)
+    measures = {number: measures_of(each.outcome) for number, each in records.items()}
     # Where the fault lies with a model or a release, a run that did the same is the one to compare with.
     free = [each for each in near if not meets(measures[each], behavior.conditions)]
     free = near if behavior.facts and not free else free

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from openworld.flows.queries.emerging import Emerged
 from openworld.flows.store import GapFilter, GapOrder, Reader, Slice
+from openworld.flows.store.read.gaps import learnings
 from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
 from openworld.schemas.gap import CauseKind, Kind
@@ -73,11 +74,11 @@ def near_in_meaning(
 def _wordings(reader: Reader, wanted: GapFilter) -> Iterator[tuple[str, str, Region]]:
     """Yield what gaps are about besides their requests, each with its context and its region."""
     gaps = reader.gap_page(replace(wanted, words=""), GapOrder.WORST, Slice(_WORDED)).items
-    contexts, learned = {gap.context_hash for gap in gaps}, reader.learnings()
+    contexts = {gap.context_hash for gap in gaps}
     regions = {each.id: each for context in contexts for each in reader.vectors.regions(context)}
     for gap in gaps:
         errors = [cause.value for cause in gap.causes if cause.kind is CauseKind.ERROR]
-        texts = [gap.subject, *errors[:1], *learned.get(gap.id, ())] if gap.id in regions else []
+        texts = [gap.subject, *errors[:1], *learnings(gap)] if gap.id in regions else []
         yield from ((text, gap.context_hash, regions[gap.id]) for text in dict.fromkeys(texts) if text)
 
 

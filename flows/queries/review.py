@@ -95,7 +95,7 @@ def _described(reader: Reader, runs: Sequence[BriefRun]) -> Iterator[Run]:
     for context_hash, here in groupby(runs, lambda run: run.key.context_hash):
         by_number = {run.key.number: run for run in here}
         gaps = {gap.id: gap for gap in reader.gaps(context_hash=context_hash)}
-        for number, record in reader.probabilities.runs(context_hash, by_number).items():
+        for number, record in reader.finder.records(context_hash, by_number).items():
             run = by_number[number]
             model = reader.probabilities.model(context_hash) if run.failed is None else None
             probability = model.probability(record.outcome) if model else None

@@ -1,21 +1,41 @@
 """Creates the store's tables, or brings an earlier release's up to date.
 
-Versions have only added tables, columns and indexes. So an upgrade adds whatever `tables` has and the
-database lacks, and then fills in what the earlier version did not record.
+An upgrade adds whatever tables, columns and indexes `tables` has and the database lacks. Then it fills in
+what the earlier version did not record, and drops the tables that are no longer used.
 """
 
 import time
 
 import msgspec
-from sqlalchemy import Column, Connection, MetaData, String, Table, Text, func, inspect, select, type_coerce
+from msgspec.structs import replace
+from sqlalchemy import (
+    Column,
+    Connection,
+    MetaData,
+    String,
+    Table,
+    Text,
+    func,
+    inspect,
+    select,
+    text,
+    type_coerce,
+)
 
 from openworld.flows.store import tables
+from openworld.flows.store.columns import Json
 from openworld.flows.store.database import Database
+from openworld.flows.store.read.gaps import was_tried
 from openworld.flows.store.write import indexing
 from openworld.operators.join.forgotten import cut_note
 from openworld.schemas.errors import OpenworldError
+from openworld.schemas.solution import Solution
 
 VERSION = 3
+_DROPPED = (
+    *("solutions", "group_numbers", "member_words", "failure_words"),
+    *("member_words_fts", "failure_words_fts"),  # last: on PostgreSQL they are indexes of the two above
+)
 _PERHAPS_CUT_BYTES = 32_768  # version 1 cut a reject at twice this and then redacted it, with no note
 
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
@@ -61,13 +81,15 @@ def _upgrade(connection: Connection) -> None:
     present = inspect(connection).get_table_names() if version else []
     new = [table for table in tables.metadata.sorted_tables if table.name not in present]
     tables.metadata.create_all(connection, new, checkfirst=False)
-    for table in filter(new.__contains__, tables.WORDS):
-        indexing.create_index(connection, table)
+    indexing.create_index(connection)
     if version:
         _extend(connection, [table for table in tables.metadata.sorted_tables if table not in new])
         _fill_outcomes(connection, version)
         _fill_rejects(connection)
         _rename_fields(connection)
+        _move_solutions(connection)
+        for name in _DROPPED:
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
     _version.create(connection, checkfirst=True)
     connection.execute(_version.delete())
     connection.execute(_version.insert().values(version_num=str(VERSION)))
@@ -110,6 +132,17 @@ def _fill_rejects(connection: Connection) -> None:
     connection.execute(rejects.update().where(undated).values(rejected_at=time.time()))
 
 
+def _move_solutions(connection: Connection) -> None:
+    """Earlier versions kept a gap's solutions in a table of their own."""
+    query = text("SELECT body FROM solutions WHERE context_hash = :context AND gap_id = :id ORDER BY place")
+    solutions = query.columns(body=Json(Solution))
+    for gap in connection.scalars(tables.bodies(tables.gaps)).all():
+        its = connection.scalars(solutions, {"context": gap.context_hash, "id": gap.id})
+        whole = replace(gap, solutions=tuple(its))
+        row = tables.gaps.update().filter_by(context_hash=gap.context_hash, id=gap.id)
+        connection.execute(row.values(body=whole, was_tried=was_tried(whole)))
+
+
 def _rename_fields(connection: Connection) -> None:
     """Earlier versions wrote an event's missing kind as null, and a span's results as `failed_steps`."""
     events, inbox = tables.events, tables.inbox
@@ -117,8 +150,8 @@ def _rename_fields(connection: Connection) -> None:
     without_kind = func.replace(body, no_kind, "")
     connection.execute(events.update().where(body.contains(no_kind)).values(body=without_kind))
     query = select(inbox.c.number, inbox.c.body).where(inbox.c.body.contains("failed_steps"))
-    for number, text in connection.execute(query).all():
-        batch = msgspec.json.decode(text)
+    for number, posted in connection.execute(query).all():
+        batch = msgspec.json.decode(posted)
         for span in (item["span"] for item in batch["items"] if "failed_steps" in item.get("span", ())):
             span["results"] = span.pop("failed_steps")
         renamed = msgspec.json.encode(batch).decode()

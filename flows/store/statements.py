@@ -53,12 +53,11 @@ def execute(connection: Connection, statement: UpdateBase, /, **columns: object)
     return int(running.rowcount)
 
 
-def look_up(connection: Connection, key: Column[Any], keys: Iterable[str], *names: str) -> Iterator[Any]:
-    """Yield `key` and the named columns of the rows that have these keys. Each must hold ids or numbers."""
-    wanted, mark = ", ".join([key.name, *names]), "?" if connection.dialect.name == "sqlite" else "%s"
-    for part in parts(keys):
-        sql = f"SELECT {wanted} FROM {key.table.name} WHERE {key.name} IN ({', '.join([mark] * len(part))})"
-        yield from cursor(connection).execute(sql, part).fetchall()
+def look_up(connection: Connection, column: Column[Any], contexts: list[str]) -> dict[str, Any]:
+    """Return the ids or numbers in a column, by context. There may be up to `NAMED` contexts."""
+    marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(contexts))
+    sql = f"SELECT context_hash, {column.name} FROM {column.table.name} WHERE context_hash IN ({marks})"
+    return dict(cursor(connection).execute(sql, contexts).fetchall()) if contexts else {}
 
 
 def cursor(connection: Connection) -> Any:

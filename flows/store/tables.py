@@ -33,7 +33,6 @@ from openworld.schemas.knowledge import Entry, Salts
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.signals import RunSignal
-from openworld.schemas.solution import Solution
 from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace
 from openworld.schemas.update import Context, Group
 
@@ -63,19 +62,6 @@ def _memberships(name: str) -> Table:
         Column("cited", Boolean, nullable=False, server_default=true()),  # see `Membership`
         Index(f"{name}_by_group", "group_id", "outcome_number"),
         Index(f"{name}_by_time", "group_id", "cited", "time", "outcome_number"),
-    )
-
-
-def _request_words(name: str) -> Table:
-    """See `indexing`, which also adds the index of `words`."""
-    return Table(
-        name,
-        metadata,
-        _key("key", BigInteger().with_variant(Integer, "sqlite")),
-        _required("context_hash", OrderedText),
-        _required("outcome_number", BigInteger),
-        _required("words", Words()),
-        Index(f"{name}_by_outcome", "context_hash", "outcome_number"),
     )
 
 
@@ -118,10 +104,11 @@ gaps = _by_context(
     _required("category", Text),
     _required("severity_rank", Integer),
     _required("failure_count", BigInteger),
-    _required("body", Json(Gap)),  # without its solutions
+    _required("body", Json(Gap)),
     Column("kind", Text, nullable=False, server_default="topic"),
     Column("ranking_rate", Double),  # see `read.gaps`
     Column("avoidable_failures", BigInteger),
+    Column("was_tried", Boolean),  # one of its solutions is applied, or has been withdrawn
 )
 
 patterns = _by_context(
@@ -131,14 +118,6 @@ patterns = _by_context(
     _required("near", Double),
     _required("body", Json(Pattern)),
     Column("evidence", Json(dict[int, str])),  # see `PatternChanges`
-)
-
-solutions = _by_context(
-    "solutions",
-    _key("gap_id"),
-    _key("place", Integer),
-    Column("applied_at", Double),  # or when it was withdrawn
-    _required("body", Json(Solution)),
 )
 
 points = _by_context(
@@ -238,17 +217,15 @@ questions = _by_context(  # the runs that a review has asked about. No rewind un
 
 members = _memberships("members")  # of clusters
 failures = _memberships("failures")  # of gaps
-member_words = _request_words("member_words")
-failure_words = _request_words("failure_words")
-outcome_words = _request_words("outcome_words")
 
-group_numbers = Table(  # short names of gaps, clusters and contexts, for the keys of the tables above
-    "group_numbers",
+outcome_words = Table(  # see `indexing`, which also adds the index of `words`
+    "outcome_words",
     metadata,
     _serial(),
-    _required("context_hash", Text),
-    _required("group_id", Text),
-    Index("group_numbers_by_id", "group_id"),
+    _required("context_hash", OrderedText),
+    _required("outcome_number", BigInteger),
+    _required("words", Words()),
+    Index("outcome_words_by_outcome", "context_hash", "outcome_number"),
 )
 
 buckets = _by_context(  # hourly counts at the default window, kept for the charts after they leave it
@@ -372,11 +349,7 @@ stopped_webhooks = Table(  # endpoints that have said that they will take no mes
 
 GROUPS = {Group.CLUSTER: clusters, Group.GAP: gaps}
 MEMBERSHIPS = {Group.CLUSTER: members, Group.GAP: failures}
-REQUEST_WORDS = {Group.CLUSTER: member_words, Group.GAP: failure_words}
-WORDS = (member_words, failure_words, outcome_words)
-ABOUT_OUTCOMES = (verdicts, questions, members, *WORDS)  # and `failures`, which retention treats apart
-
-OF_GAP = (solutions.c.context_hash == gaps.c.context_hash) & (solutions.c.gap_id == gaps.c.id)
+ABOUT_OUTCOMES = (verdicts, questions, members, outcome_words)  # and `failures`, which retention treats apart
 
 
 def of_outcome(rows: FromClause, outcome: FromClause = outcomes) -> ColumnElement[bool]:

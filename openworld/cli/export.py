@@ -13,7 +13,7 @@ import click
 from openworld.cli.output import note, printable
 from openworld.cli.workspace import Command, Workspace, output_option
 from openworld.flows.queries.formatting import counted
-from openworld.flows.store.read.export import DATASETS, WRITERS
+from openworld.flows.store.read.export import DATASETS, WRITERS, write_export
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _STDOUT = ("-", "/dev/stdout")  # that path may lead to a file that the shell appends to: never replace it
@@ -31,9 +31,9 @@ def export(workspace: Workspace, name: str, format_: str | None, as_json: bool, 
     format_ = format_ or ("json" if as_json else ending if ending in WRITERS else "jsonl")
     if format_ == "parquet" and path in _STDOUT and sys.stdout.isatty():
         raise UsageError("Parquet is binary: give --output FILE, or redirect stdout")
-    dataset, reader = DATASETS[name], workspace.reader
+    reader = workspace.reader
     with destination(path) as file:
-        count = WRITERS[format_](dataset, dataset.read(reader), file)
+        count = write_export(reader, name, format_, file)
     if path not in _STDOUT:
         note(f"Wrote {counted(count, name.removesuffix('s'))} to {path}")
 

@@ -17,7 +17,7 @@ from openworld.flows.runtime.public_settings import public_settings
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store import Page, Slice
 from openworld.flows.store.read.charts import Series
-from openworld.flows.store.read.export import DATASETS, WRITERS
+from openworld.flows.store.read.export import write_export
 from openworld.flows.store.read.reader import DatedReject
 from openworld.flows.store.read.totals import Totals
 from openworld.flows.system.identity import product_version
@@ -147,12 +147,11 @@ def export(
     """Download every stored outcome, gap or event. The answer starts once the export is whole."""
     if not _TURNS.acquire(blocking=False):
         raise RefusalError(429, "other exports are being written", RETRY)
-    dataset = DATASETS[name]
     try:
         # On disk first, so that a slow client holds no transaction, and a fault cannot look like the end.
         file = TemporaryFile()  # noqa: SIM115 - `_chunks` closes it
         with service.store.reading() as reader:
-            WRITERS[format](dataset, dataset.read(reader), file)
+            write_export(reader, name, format, file)
         size = file.seek(0, 2)
     except OSError as error:
         raise RefusalError(503, f"cannot write the export to a temporary file: {error.strerror}") from None

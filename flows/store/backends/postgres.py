@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +12,11 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event, text
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from openworld.flows.store.backends.postgres_timeout import TimeoutConnection
 from openworld.flows.store.database import Database
 from openworld.flows.system.disk import read_secret
 from openworld.schemas.config import StoreConfig
@@ -46,21 +47,14 @@ _BEGIN_WRITING = text("""
 """)
 _JOB_LOCK = _LOCK_COUNT
 _HEARTBEAT_SECONDS = 0.4  # a pooler's timeouts close a connection that is silent, and none is under a second
-_NO_TIMEOUTS = """
-    SELECT set_config(name, '0', {local}) FROM pg_settings
-    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')
-"""
-_HOLD = f"""
-    {_NO_TIMEOUTS.format(local="false")};
-    -- The server frees the lock of a job whose machine has gone.
-    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-    SET lock_timeout = '2s';  -- it may not have noticed yet that the last job was killed
-    SELECT pg_advisory_lock({_LOCK_SPACE}, {_JOB_LOCK})
-"""
 # A pooler may lend a session, with its locks, to the next client. Only a transaction stays ours.
-_HOLD_POOLED = f"""
-    {_NO_TIMEOUTS.format(local="true")};
-    SET LOCAL lock_timeout = '2s';
+_HOLD = f"""
+    SELECT set_config(name, '0', true) FROM pg_settings
+    WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout');
+    -- The server frees the lock of a job whose machine has gone.
+    SET LOCAL tcp_keepalives_idle = 10; SET LOCAL tcp_keepalives_interval = 5;
+    SET LOCAL tcp_keepalives_count = 3;
+    SET LOCAL lock_timeout = '2s';  -- it may not have noticed yet that the last job was killed
     SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {_JOB_LOCK})
 """
 _IS_HELD = text(f"""
@@ -84,12 +78,41 @@ class _OutageError(OpenworldError):
     """A transient fault, which is worth retrying."""
 
 
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a server or a pooler that hangs while its host still answers, which TCP does not notice."""
+
+    timeout_seconds = float("inf")
+
+    def wait(self, gen: PQGen[_Result], *arguments: Any, **options: Any) -> _Result:
+        try:
+            return super().wait(self._watched(gen), *arguments, **options)
+        except TimeoutError:
+            self.close()  # a late answer would be taken for the next query's
+            cause = f"no answer in {self.timeout_seconds:g} s (store.timeout_seconds)"
+            raise psycopg.OperationalError(cause) from None
+
+    def _watched(self, exchange: PQGen[_Result]) -> PQGen[_Result]:
+        """The driver resumes an exchange when its socket is ready, and with nothing ten times a second."""
+        heard_at = time.monotonic()
+        try:
+            wanted = next(exchange)
+            while True:
+                if ready := (yield wanted):
+                    heard_at = time.monotonic()
+                elif time.monotonic() - heard_at > self.timeout_seconds:
+                    raise TimeoutError
+                wanted = exchange.send(ready)
+        except StopIteration as end:
+            result: _Result = end.value
+            return result
+
+
 class Postgres(Database):
     def __init__(self, url: str, config: StoreConfig) -> None:
         self._settings = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
         self._settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
         self._config = config
-        self._holder: TimeoutConnection | None = None
+        self._holder: _Connection | None = None
         self._among_threads = Lock()
         self._closed = Event()
         engine = create_engine(
@@ -153,7 +176,7 @@ class Postgres(Database):
     def _take_lock(self) -> bool:
         connection = self._connect()
         try:
-            _as_holder(connection, _HOLD_POOLED if connection.pooled else _HOLD)
+            connection.execute(_HOLD)
         except psycopg.Error as error:
             connection.close()
             if isinstance(error, psycopg.errors.LockNotAvailable):
@@ -168,7 +191,7 @@ class Postgres(Database):
             if self._holder is None:
                 return
             try:
-                _as_holder(self._holder, "SELECT 1")
+                self._holder.execute("SELECT 1")
             except psycopg.Error:
                 self._holder.close()
                 if not self._take_lock():
@@ -180,26 +203,23 @@ class Postgres(Database):
             with suppress(psycopg.Error, OpenworldError):  # the job's next transaction reports it
                 self._keep_lock()
 
-    def _connect(self) -> TimeoutConnection:
+    def _connect(self) -> _Connection:
         settings: dict[str, Any] = dict(self._settings)
         if file := self._config.password_file:  # read each time, so that it can change under a running job
             settings["password"] = read_secret(Path(file), "store.password_file")
-        connection = TimeoutConnection.connect(**settings)
+        connection = _Connection.connect(**settings)
         connection.timeout_seconds = self._config.timeout_seconds
         try:
             if (encoding := connection.info.parameter_status("server_encoding")) not in _ENCODINGS:
                 raise UsageError(f"the store {self.name} has the encoding {encoding}: create it with UTF8")
-            connection.notice_pooler()
+            # A pooler makes up the process id in its greeting, and its sessions share no prepared statements.
+            if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+                connection.prepare_threshold = None
+            connection.commit()
         except BaseException:
             connection.close()
             raise
         return connection
-
-
-def _as_holder(connection: TimeoutConnection, statement: str) -> None:
-    connection.execute(statement)
-    if not connection.pooled:
-        connection.commit()
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from openworld.flows.store.database import Database
-from openworld.flows.store.ids import current_ids
+from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.statements import execute, upsert
 from openworld.flows.store.tables import gaps, outbox, stopped_webhooks
 from openworld.schemas.events import Alert
@@ -61,7 +61,7 @@ class Outbox:
 
         def work(connection: Connection) -> list[Entry]:
             ids = set(connection.scalars(select(gaps.c.id).where(gaps.c.status == Status.DISMISSED.value)))
-            current = current_ids(connection, Group.GAP) if ids else {}
+            current = Queries(connection).current_ids(Group.GAP) if ids else {}
             return [entry for entry in entries if current.get(entry.alert.gap.id) in ids]
 
         return self._database.run(work) if entries else []

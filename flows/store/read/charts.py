@@ -7,11 +7,12 @@ from datetime import datetime
 from itertools import pairwise
 from typing import TypeAlias
 
+from msgspec.structs import astuple
 from sqlalchemy import BigInteger, cast, column, func, select, true
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.read.releases import Releases
 from openworld.schemas.base import Value
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster
@@ -70,13 +71,13 @@ class Charts(Queries):
         by_source = {source: counts[id_] for source, id_ in CONTEXT_BUCKETS.items()}
         # The two are never added up, so the chart shows the one that covers more runs.
         source = max(by_source, key=lambda each: sum(total for _, total in by_source[each].values()))
-        return self._series(list(clocks), steps, source, by_source[source], {})
+        return self._series(context_hash, steps, source, by_source[source], {})
 
     def of_gap(self, gap: Gap, hours: float) -> Series:
         contexts, whole = [gap.context_hash], CONTEXT_BUCKETS[gap.verdict_source]
         steps = _Steps.until(self._clocks(contexts)[gap.context_hash], hours, _POINTS)
         counts = self._counts(contexts, [whole, gap.id], steps)
-        return self._series(contexts, steps, gap.verdict_source, counts[gap.id], counts[whole])
+        return self._series(gap.context_hash, steps, gap.verdict_source, counts[gap.id], counts[whole])
 
     def sparklines(self, gaps: Sequence[Gap], hours: float) -> dict[str, list[int]]:
         """Each gap's failures in equal steps, over the `hours` up to its context's clock."""
@@ -91,7 +92,7 @@ class Charts(Queries):
         """How many members each gained on each of the last days, with the clusters that it absorbed."""
         members, growth = tables.members, {each.id: [0] * _GROWTH_DAYS for each in clusters}
         for context_hash, clock, ids in self._by_context(clusters):
-            current = current_ids(self._connection, Group.CLUSTER, context_hash)
+            current = self.current_ids(Group.CLUSTER, context_hash)
             aliases = [old for old, now in current.items() if now in ids]
             days = [members.c.time >= clock - ago * DAY for ago in range(_GROWTH_DAYS, 0, -1)]
             query = select(members.c.group_id, *(func.count().filter(since) for since in days))
@@ -114,7 +115,7 @@ class Charts(Queries):
         return counts
 
     def _series(
-        self, contexts: list[str], steps: _Steps, source: VerdictSource, own: _Counts, whole: _Counts
+        self, context_hash: str | None, steps: _Steps, source: VerdictSource, own: _Counts, whole: _Counts
     ) -> Series:
         """The baseline is what `whole` has beyond `own`."""
         points, first_slot = [], min([*own, *whole], default=steps.slots.stop)
@@ -124,11 +125,8 @@ class Charts(Queries):
             others = max(all_outcomes - outcomes, 0)
             others_failed = min(max(all_failures - failures, 0), others)
             points.append(Point(utc(slot * steps.seconds), failures, outcomes, others_failed, others))
-        table, first = tables.releases, func.min(tables.releases.c.first_seen)
-        query = select(table.c.release, first).where(table.c.context_hash.in_(contexts))
-        query = query.group_by(table.c.release).having(first >= first_slot * steps.seconds)
-        found = self._rows(query.order_by(first.desc(), table.c.release).limit(_RELEASES)) if points else ()
-        releases = [Release(name, utc(time)) for name, time in reversed(found)]
+        latest = Releases(self._connection).listed(context_hash)[:_RELEASES] if points else []
+        releases = [Release(*astuple(each)) for each in latest[::-1] if each.first_seen >= points[0].start]
         return Series(step_seconds=steps.seconds, points=points, releases=releases, verdict_source=source)
 
     def _by_context(self, listed: Sequence[Gap | Cluster]) -> Iterator[tuple[str, Seconds, list[str]]]:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import BinaryIO, NamedTuple, get_args
 
 import msgspec
@@ -26,50 +27,42 @@ class Dataset(NamedTuple):
     read: Callable[[Reader], Iterable[Value]]
 
 
-def write_jsonl(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
-    count = 0
-    for row in rows:
-        file.write(_json(row) + b"\n")
-        count += 1
-    return count
+def write_export(reader: Reader, name: str, format: str, file: BinaryIO) -> int:
+    """Write one of `DATASETS` with one of `WRITERS`, and count its rows."""
+    dataset, counter = DATASETS[name], count()
+    WRITERS[format](dataset, (row for row, _ in zip(dataset.read(reader), counter, strict=False)), file)
+    return next(counter)
 
 
-def write_json(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
-    count = 0
+def _write_jsonl(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> None:
+    file.writelines(_json(row) + b"\n" for row in rows)
+
+
+def _write_json(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> None:
     file.write(b"[")
-    for row in rows:
-        file.write((b",\n" if count else b"") + _json(row))
-        count += 1
+    file.writelines((b",\n" if place else b"") + _json(row) for place, row in enumerate(rows))
     file.write(b"]\n")
-    return count
 
 
-def write_csv(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
+def _write_csv(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> None:
     """Null is an empty cell, and a list or a map is JSON."""
     writer = csv.writer(codecs.getwriter("utf-8")(file))
     names = [name for kind in dataset.kinds for name in kind.__struct_fields__]
     columns = dict.fromkeys(["type", *names] if len(dataset.kinds) > 1 else names)
     writer.writerow(columns)
-    count = 0
-    for row in rows:
-        fields = msgspec.to_builtins(row)
-        writer.writerow([_cell(fields.get(name)) for name in columns])
-        count += 1
-    return count
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in map(msgspec.to_builtins, rows))
 
 
-def write_parquet(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> int:
+def _write_parquet(dataset: Dataset, rows: Iterable[Value], file: BinaryIO) -> None:
     """Events have the same columns here as in their sinks."""
     from pyarrow.parquet import ParquetWriter  # slow to import
 
     from openworld.schemas.arrow import EVENT_SCHEMA, schema_of, to_table
 
-    schema, count = EVENT_SCHEMA if len(dataset.kinds) > 1 else schema_of(*dataset.kinds), 0
+    schema = EVENT_SCHEMA if len(dataset.kinds) > 1 else schema_of(*dataset.kinds)
     with ParquetWriter(file, schema, compression="zstd") as writer:
         for group in parts(rows, _GROUP_ROWS):
             writer.write_table(to_table(group, schema))
-            count += len(group)
-    return count
 
 
 def _json(row: Value) -> bytes:
@@ -89,4 +82,4 @@ DATASETS = {
     "gaps": Dataset((Gap,), Reader.gaps),
     "events": Dataset(get_args(Event), Reader.events),
 }
-WRITERS = {"jsonl": write_jsonl, "json": write_json, "csv": write_csv, "parquet": write_parquet}
+WRITERS = {"jsonl": _write_jsonl, "json": _write_json, "csv": _write_csv, "parquet": _write_parquet}

@@ -7,7 +7,6 @@ Otherwise matches are common, and a walk back from the latest outcome soon fills
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, false, func, select, true
@@ -16,16 +15,12 @@ from openworld.flows.store import tables
 from openworld.flows.store.ids import (
     CANDIDATES_NAMED,
     UnknownIdError,
-    aliases_of,
-    current_ids,
-    expand_group_id,
     some,
 )
-from openworld.flows.store.read.outcomes import Key, StoredOutcome, latest_group, numbered, records
-from openworld.flows.store.read.pages import Page, Queries, Slice
+from openworld.flows.store.read.outcomes import Key, OutcomeReader, StoredOutcome, latest_group
+from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.search import WordMatch, error_terms, term, words_of
 from openworld.schemas.base import Value
-from openworld.schemas.comparison import Recorded
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.update import Group
 
@@ -69,7 +64,7 @@ class _Part(NamedTuple):
     counted: Select[Any] | None = None  # if all of those pass: a row for each, and quicker to count
 
 
-class Finder(Queries):
+class Finder(OutcomeReader):
     def page(self, wanted: OutcomeFilter, part: Slice) -> Page[StoredOutcome]:
         keys = self.keys(wanted, part)
         return keys.holding(self.at(keys.items))
@@ -83,15 +78,6 @@ class Finder(Queries):
         tests += [each.test for each in parts if not (each is shortest and each.counted is not None)]
         return self._among(shortest, tests, part)
 
-    def at(self, keys: Sequence[Key]) -> list[StoredOutcome]:
-        """Return those that are still stored, in the same order."""
-        found = {
-            each.key: each
-            for context_hash, its in groupby(sorted(keys), lambda key: key.context_hash)
-            for each in numbered(self._connection, context_hash, [key.number for key in its]).values()
-        }
-        return [found[key] for key in keys if key in found]
-
     def one(self, name: str) -> StoredOutcome:
         """Find an outcome by its key, by its id, or by the start of its id."""
         if (key := Key.parse(name)) and (found := self.at([key])):
@@ -104,10 +90,6 @@ class Finder(Queries):
             if keys := [_described(each) for each in found]:
                 raise UnknownIdError(f"{name!r} matches several outcomes. Give a key: {some(keys)}")
         raise UnknownIdError(f"no stored outcome has an id that starts with {name!r}")
-
-    def record(self, key: Key) -> Recorded:
-        """Return an outcome with every field of its record."""
-        return records(self._connection, key.context_hash, [key.number])[key.number]
 
     def latest_arrival(self) -> tuple[float, bool]:
         """Return when the latest outcome was stored, and whether its log has times."""
@@ -151,22 +133,19 @@ class Finder(Queries):
                 yield self._in_group(group, prefix)
         if wanted.words.strip() and not words_of(wanted.words):
             yield _Part(false(), _where(false()))
-        if match := WordMatch(self._connection, tables.outcome_words, words_of(wanted.words), _terms(wanted)):
-            indexed = tables.outcome_words.c
-            its = indexed.context_hash == columns.context_hash, indexed.outcome_number == columns.number
-            test = select(match.test()).where(*its).scalar_subquery()
-            rows = select(indexed.context_hash, indexed.outcome_number).select_from(match.rows())
-            yield _Part(test, rows, match.keys())
+        if match := WordMatch(self._connection, words_of(wanted.words), *_terms(wanted)):
+            test = select(match.test()).where(tables.of_outcome(tables.outcome_words)).scalar_subquery()
+            yield _Part(test, match.outcomes(), match.keys())
 
     def _in_group(self, group: Group, prefix: str) -> _Part:
         joined = tables.MEMBERSHIPS[group]
-        aliases = aliases_of(self._connection, group, expand_group_id(self._connection, group, prefix))
+        aliases = self._aliases_of(group, self._expand_id(group, prefix))
         ever = select(joined.c.context_hash, joined.c.outcome_number).where(joined.c.group_id.in_(aliases))
         return _Part(latest_group(joined.alias()).in_(aliases), ever)
 
     def _is_explained(self) -> ColumnElement[bool]:
         confirmed = {gap.id for gap in self._all(tables.bodies(tables.gaps)) if gap.confirmed_at}
-        ids = [id_ for id_, now in current_ids(self._connection, Group.GAP).items() if now in confirmed]
+        ids = [id_ for id_, now in self.current_ids(Group.GAP).items() if now in confirmed]
         return func.coalesce(latest_group(tables.failures), "").in_(ids)
 
 

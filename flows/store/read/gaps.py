@@ -1,20 +1,17 @@
 """The stored gaps and their solutions: filters, orders and counts."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
-from msgspec.structs import replace
 from sqlalchemy import Select, case, func, select
 
-from openworld.flows.store.ids import expand_group_id
+from openworld.flows.store.read.outcomes import OutcomeReader
 from openworld.flows.store.read.pages import Page, Queries, Slice
-from openworld.flows.store.read.releases import Releases
-from openworld.flows.store.read.search import Query, Search
-from openworld.flows.store.statements import parts
-from openworld.flows.store.tables import OF_GAP, bodies, gaps, in_context, solutions
+from openworld.flows.store.read.search import Search
+from openworld.flows.store.tables import bodies, gaps, in_context, outcomes
 from openworld.schemas.base import Value
 from openworld.schemas.gap import BaselineSource, Category, Gap, Kind, Severity, Status, is_quiet
 from openworld.schemas.solution import CreateManualLearning, Solution
@@ -30,7 +27,6 @@ class GapOrder(StrEnum):
 
 _FIELD_ORDERS = {GapOrder.RATE: attrgetter("failure_rate"), GapOrder.LATEST: attrgetter("last_seen")}
 _CONFIRMED = gaps.c.status == Status.CONFIRMED.value
-_APPLIED = solutions.c.applied_at.is_not(None)  # now or earlier
 _WORST_FIRST = (
     case((_CONFIRMED, gaps.c.ranking_rate)).desc().nulls_last(),
     gaps.c.severity_rank.desc(),
@@ -45,6 +41,10 @@ def ranking_rate(gap: Gap) -> float | None:
         return None
     # Rates say nothing where next to everything fails. These gaps tie, and their counts decide.
     return 1.0 if gap.baseline_source is BaselineSource.STAND_IN else gap.expected_rate
+
+
+def was_tried(gap: Gap) -> bool:
+    return any(map(_decided_at, gap.solutions))
 
 
 class GapFilter(Value, frozen=True):
@@ -80,26 +80,25 @@ class GapReader(Queries):
     def gaps(self, status: Status | None = None, context_hash: str | None = None) -> list[Gap]:
         """Worst first."""
         query = self._filtered(GapFilter([status] if status else [], context_hash=context_hash))
-        return self._with_solutions(self._all(query.order_by(*_WORST_FIRST)))
+        return self._all(query.order_by(*_WORST_FIRST))
 
     def gap(self, prefix: str) -> Gap:
         """Find a gap by the start of its id, or of one that merged into it."""
-        return self.gap_in(None, expand_group_id(self._connection, Group.GAP, prefix))
+        return self.gap_in(None, self._expand_id(Group.GAP, prefix))
 
     def gap_in(self, context_hash: str | None, id_: str) -> Gap:
-        return self._with_solutions(self._all(bodies(gaps, context_hash, id=id_)))[0]
+        found: Gap = self._one(bodies(gaps, context_hash, id=id_))
+        return found
 
     def gap_page(self, wanted: GapFilter, order: GapOrder, part: Slice) -> Page[Gap]:
         first = [gaps.c.avoidable_failures.desc().nulls_last()] if order == GapOrder.AVOIDABLE else []
         query = self._filtered(wanted).order_by(*first, *_WORST_FIRST)
         if order not in _FIELD_ORDERS and not wanted.words:
-            page = self._page(query, part, counted=True)
-        else:  # here, because SQLite folds the case of ASCII alone
-            found = self._matching(self._all(query), Query(wanted.words))
-            if order in _FIELD_ORDERS:
-                found.sort(key=_FIELD_ORDERS[order], reverse=True)
-            page = part.of(found)
-        return page.holding(self._with_solutions(page.items))
+            return self._page(query, part, counted=True)
+        found = Search(self._connection).among(Group.GAP, self._all(query), wanted.words, _texts)
+        if order in _FIELD_ORDERS:
+            found.sort(key=_FIELD_ORDERS[order], reverse=True)
+        return part.of(found)
 
     def gap_ids(self, wanted: GapFilter) -> set[str]:
         """The gaps that pass a filter, whatever its words."""
@@ -122,28 +121,21 @@ class GapReader(Queries):
             confirmed_by_kind={each: kinds[each] for each in Kind},
         )
 
-    def learnings(self) -> dict[str, list[str]]:
-        """What people wrote for the agent, by the id of the gap that it was applied to."""
-        found = defaultdict(list)
-        for gap_id, solution in self._rows(select(solutions.c.gap_id, solutions.c.body).where(_APPLIED)):
-            if isinstance(action := solution.action, CreateManualLearning):
-                found[gap_id].append(action.instructions or action.draft)
-        return found
-
     def solution_page(self, applied: bool | None, context_hash: str | None, part: Slice) -> Page[Suggestion]:
-        offered = ~_APPLIED & _CONFIRMED
-        wanted = {True: _APPLIED, False: offered, None: _APPLIED | offered}[applied]
-        query = select(gaps.c.body, solutions.c.body).join(solutions, OF_GAP)
-        query = query.where(wanted, *in_context(gaps, context_hash))
-        query = query.order_by(solutions.c.applied_at.desc().nulls_last(), *_WORST_FIRST, solutions.c.place)
-        rows = self._rows(query.offset(part.offset).limit(part.limit + 1))
-        return part.page([_suggestion(*row) for row in rows], self._count(query))
+        """Those that were applied, latest first, and then those that are suggested for confirmed gaps."""
+        wanted = gaps.c.was_tried if applied else gaps.c.was_tried | _CONFIRMED
+        listed = self._all(bodies(gaps, context_hash).where(wanted).order_by(*_WORST_FIRST))
+        found = [(_decided_at(each), gap, each) for gap in listed for each in gap.solutions]
+        tried = sorted(filter(itemgetter(0), found), key=itemgetter(0), reverse=True)
+        offered = [each for each in found if not each[0] and each[1].status is Status.CONFIRMED]
+        page = part.of({True: tried, False: offered, None: tried + offered}[applied])
+        return page.holding([_suggestion(gap, solution) for _, gap, solution in page.items])
 
     def topicless_solutions(self, context_hash: str) -> list[Solution]:
         """The solutions that are applied to a context's gaps that are no topic."""
-        query = bodies(solutions, context_hash).join(gaps, OF_GAP).order_by(gaps.c.id, solutions.c.place)
-        found = self._all(query.where(_APPLIED, gaps.c.kind != Kind.TOPIC.value))
-        return [solution for solution in found if solution.applied_at]
+        query = bodies(gaps, context_hash, was_tried=True).where(gaps.c.kind != Kind.TOPIC.value)
+        found = self._all(query.order_by(gaps.c.id))
+        return [each for gap in found for each in gap.solutions if each.applied_at]
 
     def _filtered(self, wanted: GapFilter) -> Select[Any]:
         any_of: dict[str, Sequence[object]] = {
@@ -154,33 +146,29 @@ class GapReader(Queries):
         }
         conditions = [gaps.c[name].in_(values) for name, values in any_of.items() if values]
         if wanted.release:
-            conditions.append(gaps.c.id.in_(Releases(self._connection).gap_ids(wanted.release)))
+            its = select(*outcomes.c["context_hash", "number"]).filter_by(release=wanted.release)
+            conditions.append(gaps.c.id.in_(OutcomeReader(self._connection).groups_citing(Group.GAP, its)))
         return bodies(gaps, wanted.context_hash).where(*conditions)
-
-    def _matching(self, found: list[Gap], words: Query) -> list[Gap]:
-        if not words:
-            return found
-        search, learned = Search(self._connection, Group.GAP, words), self.learnings()
-
-        def texts(gap: Gap) -> Iterable[str]:
-            causes = (cause.value for cause in gap.causes)
-            return [gap.title, gap.subject or "", *gap.examples, *causes, *learned.get(gap.id, ())]
-
-        return [gap for gap in found if search.finds(gap.id, gap.context_hash, texts(gap))]
-
-    def _with_solutions(self, found: list[Gap]) -> list[Gap]:
-        suggested = defaultdict(list)
-        query = select(solutions.c.gap_id, solutions.c.body).order_by(solutions.c.place)
-        for part in parts(found):
-            contexts, ids = {gap.context_hash for gap in part}, [gap.id for gap in part]
-            its = query.where(solutions.c.context_hash.in_(contexts), solutions.c.gap_id.in_(ids))
-            for id_, each in self._rows(its):
-                suggested[id_].append(each)
-        return [replace(gap, solutions=tuple(suggested[gap.id])) for gap in found]
 
     def _counts_by(self, name: str, context_hash: str | None, *conditions: Any) -> Counter[Any]:
         query = select(gaps.c[name], func.count()).where(*in_context(gaps, context_hash), *conditions)
         return Counter(dict(self._rows(query.group_by(gaps.c[name]))))
+
+
+def learnings(gap: Gap) -> list[str]:
+    """Return what people wrote for the agent."""
+    actions = (each.action for each in gap.solutions if _decided_at(each))
+    return [each.instructions or each.draft for each in actions if isinstance(each, CreateManualLearning)]
+
+
+def _texts(gap: Gap) -> list[str]:
+    return [gap.title, gap.subject or "", *gap.examples, *(c.value for c in gap.causes), *learnings(gap)]
+
+
+def _decided_at(solution: Solution) -> float:
+    """Return when it was applied or withdrawn, or 0."""
+    time = solution.applied_at or solution.withdrawn_at
+    return time.timestamp() if time else 0
 
 
 def _suggestion(gap: Gap, solution: Solution) -> Suggestion:

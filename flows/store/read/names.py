@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.tables import bodies, commands, events, members, outcomes
 from openworld.schemas.base import Value
@@ -97,7 +96,7 @@ class NameReader(Queries):
     def _names(
         self, group: Group, ids: dict[str, str], text: Callable[[str, str], str | None]
     ) -> dict[str, Name]:
-        now = current_ids(self._connection, group) if ids else {}
+        now = self.current_ids(group) if ids else {}
         return {id_: Name(text(context_hash, id_), now.get(id_)) for id_, context_hash in ids.items()}
 
     def _events(self, gap_id: str, kind: type[Event]) -> list[Any]:
@@ -117,7 +116,8 @@ class NameReader(Queries):
         found: dict[str, str] = {}
         named = ((e.context_hash, e.gap_id, e.solution_id) for e in entries if hasattr(e, "solution_id"))
         for context_hash, gap_id, id_ in dict.fromkeys(named):
-            known = self._all(bodies(tables.solutions, context_hash, gap_id=gap_id))
+            gap = self._one(bodies(tables.gaps, context_hash, id=gap_id))
+            known = list(gap.solutions) if gap else []
             known += [event.solution for event in self._events(gap_id, SolutionApplied)]
             found |= {each.id: each.description for each in known if each.id == id_}
         return found

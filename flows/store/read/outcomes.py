@@ -1,15 +1,15 @@
 """Stored outcomes, each with its verdict, cluster and gap as they stand now."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Boolean, ColumnElement, Connection, FromClause, Row, Select, case, select, type_coerce
+from sqlalchemy import Boolean, ColumnElement, FromClause, Row, Select, case, select, type_coerce
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
-from openworld.flows.store.read.pages import FETCH_ROWS
+from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.statements import parts
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
@@ -114,36 +114,58 @@ def recorded(row: Row[*tuple[Any, ...]]) -> Recorded:
     return Recorded(outcome, fields["failed"], bool(fields["inferred"]), fields["direction"])
 
 
-def records(connection: Connection, context_hash: str, numbers: Iterable[int]) -> dict[int, Recorded]:
-    """Return those of these outcomes that are still stored, in order."""
-    number = tables.outcomes.c.number
-    query = RECORDED.where(tables.outcomes.c.context_hash == context_hash).order_by(number)
-    found = (connection.execute(query.where(number.in_(part))) for part in parts(sorted(numbers)))
-    return {row.number: recorded(row) for rows in found for row in rows}
+class OutcomeReader(Queries):
+    """Where outcomes are asked for by number, those that are no longer stored are left out."""
+
+    def records(self, context_hash: str, numbers: Iterable[int]) -> dict[int, Recorded]:
+        """Return outcomes with every field of their records, in order."""
+        number = tables.outcomes.c.number
+        query = RECORDED.where(tables.outcomes.c.context_hash == context_hash).order_by(number)
+        found = (self._rows(query.where(number.in_(part))) for part in parts(sorted(numbers)))
+        return {row.number: recorded(row) for rows in found for row in rows}
+
+    def record(self, key: Key) -> Recorded:
+        return self.records(key.context_hash, [key.number])[key.number]
+
+    def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:
+        """Latest first."""
+        found = self.of_context(context_hash, tables.outcomes.c.number.in_(numbers))
+        return {each.number: each for each in sorted(found, key=lambda each: (each.time, each.number))[::-1]}
+
+    def at(self, keys: Sequence[Key]) -> list[StoredOutcome]:
+        """In the order of `keys`."""
+        found = {c: self.numbered(c, numbers) for c, numbers in by_context(keys).items()}
+        return [run for context_hash, number in keys if (run := found[context_hash].get(number))]
+
+    def of_context(self, context_hash: str, *only: ColumnElement[bool]) -> Iterator[StoredOutcome]:
+        """In the order of their arrival."""
+        outcomes = tables.outcomes
+        clusters, gaps = (self.current_ids(group, context_hash) for group in (Group.CLUSTER, Group.GAP))
+        query = _WITH_GROUPS.where(outcomes.c.context_hash == context_hash, *only).order_by(outcomes.c.number)
+        for row in self._stream(query):
+            fields = _fields(row)
+            source, url = VerdictSource.INFERRED if fields["inferred"] else VerdictSource.GIVEN, fields["url"]
+            fields |= {
+                "time": utc(fields["time"]),
+                "verdict_source": None if fields["failed"] is None else source,
+                "signals": fields["signals"] or (),
+                "url": url if url and url.lower().startswith(("http://", "https://")) else None,
+                "cluster_id": clusters.get(row[-2]),
+                "gap_id": gaps.get(row[-1]),
+            }
+            yield msgspec.convert(fields, StoredOutcome)
+
+    def groups_citing(self, group: Group, candidates: Select[Any]) -> set[str]:
+        """Return the groups that cite any of these outcomes, each given as its context and its `number`."""
+        joined, runs = tables.MEMBERSHIPS[group], candidates.subquery()
+        citing = select(case((joined.c.cited, joined.c.group_id))).where(tables.of_outcome(joined, runs))
+        latest = citing.order_by(joined.c.revision.desc()).limit(1).scalar_subquery()
+        current, ids = self.current_ids(group), self._all(select(latest).select_from(runs).distinct())
+        return {current[id_] for id_ in ids if id_ in current}
 
 
-def of_context(
-    connection: Connection, context_hash: str, *only: ColumnElement[bool]
-) -> Iterator[StoredOutcome]:
-    """Yield a context's outcomes in the order of their arrival."""
-    outcomes = tables.outcomes
-    clusters, gaps = (current_ids(connection, group, context_hash) for group in (Group.CLUSTER, Group.GAP))
-    query = _WITH_GROUPS.where(outcomes.c.context_hash == context_hash, *only).order_by(outcomes.c.number)
-    for row in connection.execute(query.execution_options(yield_per=FETCH_ROWS)):
-        fields = _fields(row)
-        source, url = VerdictSource.INFERRED if fields["inferred"] else VerdictSource.GIVEN, fields["url"]
-        fields |= {
-            "time": utc(fields["time"]),
-            "verdict_source": None if fields["failed"] is None else source,
-            "signals": fields["signals"] or (),
-            "url": url if url and url.lower().startswith(("http://", "https://")) else None,
-            "cluster_id": clusters.get(row[-2]),
-            "gap_id": gaps.get(row[-1]),
-        }
-        yield msgspec.convert(fields, StoredOutcome)
-
-
-def numbered(connection: Connection, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:
-    """Return those of these outcomes that are still stored, latest first."""
-    found = of_context(connection, context_hash, tables.outcomes.c.number.in_(numbers))
-    return {each.number: each for each in sorted(found, key=lambda each: (each.time, each.number))[::-1]}
+def by_context(keys: Iterable[Key]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for context_hash, number in keys:
+        numbers[context_hash].append(number)
+    return numbers

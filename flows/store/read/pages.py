@@ -1,11 +1,15 @@
-"""Runs a query for one value, all of its rows, or one page of them."""
+"""What every reader does: it runs a query for a value, all rows or a page, and follows merged ids."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, Executable, Select, func, select
 
+from openworld.flows.store import tables
+from openworld.flows.store.ids import expand_id
+from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
+from openworld.schemas.update import Group
 
 FETCH_ROWS = 1_000  # held at once by a query that streams
 
@@ -60,3 +64,29 @@ class Queries:
     def _page(self, query: Select[Any], part: Slice, *, counted: bool = False) -> Page[Any]:
         rest = self._all(query.offset(part.offset).limit(part.limit + 1))
         return part.page(rest, self._count(query) if counted else None)
+
+    def current_ids(self, group: Group, context_hash: str | None = None) -> dict[str, str]:
+        """Map each id of a listed group, present or absorbed in a merge, to its present id."""
+        listed, merges = tables.GROUPS[group], tables.merges
+        merged = select(merges.c.old_id, merges.c.new_id).filter_by(kind=group.value)
+        absorbed: dict[str, list[str]] = {}
+        for old_id, new_id in self._rows(merged.where(*in_context(merges, context_hash))):
+            absorbed.setdefault(new_id, []).append(old_id)
+
+        waiting = self._all(select(listed.c.id).where(*in_context(listed, context_hash)))
+        current = {id_: id_ for id_ in waiting}
+        while waiting:
+            id_ = waiting.pop()
+            for old_id in absorbed.pop(id_, ()):
+                current.setdefault(old_id, current[id_])
+                waiting.append(old_id)
+        return current
+
+    def _aliases_of(self, group: Group, id_: str, context_hash: str | None = None) -> list[str]:
+        """Return a group's id, and the ids of those that it absorbed."""
+        return [each for each, now in self.current_ids(group, context_hash).items() if now == id_]
+
+    def _expand_id(self, group: Group, prefix: str) -> str:
+        """Return the present id of the one group that has, or had, an id that starts with `prefix`."""
+        current = self.current_ids(group)
+        return expand_id(group.value, prefix, current, lambda id_: current[id_])

@@ -4,9 +4,8 @@ It is learned from the stored verdicts when somebody asks. So it is never out of
 nothing, and it keeps nothing of a run that `forget` or retention has removed.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
 from threading import Condition
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +15,9 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.read.outcomes import GIVEN_VERDICT, Key, StoredOutcome, records
-from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.read.outcomes import GIVEN_VERDICT, Key, OutcomeReader, StoredOutcome, by_context
 from openworld.flows.store.statements import parts
 from openworld.schemas.advice import Explanation
-from openworld.schemas.comparison import Recorded
 from openworld.schemas.signals import VerdictSource
 
 if TYPE_CHECKING:
@@ -29,7 +26,7 @@ if TYPE_CHECKING:
 _KEPT_MODELS = 4  # for a server's next request
 
 
-class Probabilities(Queries):
+class Probabilities(OutcomeReader):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.model = lru_cache(maxsize=1)(self._model)
@@ -37,12 +34,12 @@ class Probabilities(Queries):
     def added_to(self, runs: Iterable[StoredOutcome]) -> Iterator[StoredOutcome]:
         """Give each run with no given verdict its `failure_probability`, if its context has a model."""
         for some in parts(runs):
-            unjudged = sorted(run.key for run in some if run.verdict_source is not VerdictSource.GIVEN)
+            unjudged = (run.key for run in some if run.verdict_source is not VerdictSource.GIVEN)
             found = {
                 Key(context_hash, number): model.probability(record.outcome)
-                for context_hash, keys in groupby(unjudged, lambda key: key.context_hash)
+                for context_hash, numbers in by_context(unjudged).items()
                 if (model := self.model(context_hash))
-                for number, record in self.runs(context_hash, [key.number for key in keys]).items()
+                for number, record in self.records(context_hash, numbers).items()
             }
             for run in some:
                 yield replace(run, failure_probability=found[run.key]) if run.key in found else run
@@ -50,12 +47,9 @@ class Probabilities(Queries):
     def explain(self, run: StoredOutcome) -> Explanation | None:
         if run.verdict_source is VerdictSource.GIVEN or not (model := self.model(run.context_hash)):
             return None
-        outcome = self.runs(run.context_hash, [run.number])[run.number].outcome
+        outcome = self.record(run.key).outcome
         reasons = tuple(model.reasons(outcome))
         return Explanation(model.probability(outcome), model.verdict_count, model.beats_overall_rate, reasons)
-
-    def runs(self, context_hash: str, numbers: Collection[int]) -> dict[int, Recorded]:
-        return records(self._connection, context_hash, numbers)
 
     def _model(self, context_hash: str) -> "FailureModel | None":
         from openworld.operators.learning.failures import MAX_VERDICTS, can_learn
@@ -73,5 +67,5 @@ class Probabilities(Queries):
     def _learned(self, context_hash: str, verdicts: tuple[tuple[Any, ...], ...]) -> "FailureModel | None":
         from openworld.operators.learning.failures import FailureModel
 
-        runs = self.runs(context_hash, [number for number, *_ in verdicts]).values()
+        runs = self.records(context_hash, [number for number, *_ in verdicts]).values()
         return FailureModel.learn((run.outcome, bool(run.failed)) for run in runs)

@@ -8,18 +8,18 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Select, Text, desc, func, select, true, type_coerce
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import aliases_of, expand_group_id, expand_id
+from openworld.flows.store.ids import expand_id
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.gaps import GapReader
 from openworld.flows.store.read.names import NameReader
-from openworld.flows.store.read.outcomes import Key, StoredOutcome, numbered, of_context
+from openworld.flows.store.read.outcomes import Key, StoredOutcome
 from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.patterns import PatternReader
 from openworld.flows.store.read.probabilities import Probabilities
 from openworld.flows.store.read.releases import Releases
 from openworld.flows.store.read.samples import Samples
-from openworld.flows.store.read.search import Query, Search
+from openworld.flows.store.read.search import Search
 from openworld.flows.store.read.vectors import Vectors
 from openworld.flows.store.statements import parts
 from openworld.flows.store.tables import bodies, clusters, commands, events, fingerprints, outcomes, rejects
@@ -70,14 +70,15 @@ class Reader(GapReader):
         return self._all(bodies(clusters, context_hash).order_by(*_LARGEST))
 
     def cluster_page(self, context_hash: str | None, words: str, part: Slice) -> Page[Cluster]:
-        if not (wanted := Query(words)):
-            return self._page(bodies(clusters, context_hash).order_by(*_LARGEST), part, counted=True)
-        search, listed = Search(self._connection, Group.CLUSTER, wanted), self.clusters(context_hash)
-        return part.of([each for each in listed if search.finds(each.id, each.context_hash, each.examples)])
+        query = bodies(clusters, context_hash).order_by(*_LARGEST)
+        if not words:
+            return self._page(query, part, counted=True)
+        search = Search(self._connection)
+        return part.of(search.among(Group.CLUSTER, self._all(query), words, lambda each: each.examples))
 
     def cluster(self, prefix: str) -> Cluster:
         """Find a cluster by the start of its id, or of one that merged into it."""
-        return self.cluster_in(None, expand_group_id(self._connection, Group.CLUSTER, prefix))
+        return self.cluster_in(None, self._expand_id(Group.CLUSTER, prefix))
 
     def cluster_in(self, context_hash: str | None, id_: str) -> Cluster:
         found: Cluster = self._one(bodies(clusters, context_hash, id=id_))
@@ -86,11 +87,7 @@ class Reader(GapReader):
     def outcomes(self) -> Iterator[StoredOutcome]:
         """Context by context, in the order of their arrival."""
         for context in self.contexts():
-            yield from self.probabilities.added_to(of_context(self._connection, context.context_hash))
-
-    def numbered(self, context_hash: str, numbers: Collection[int]) -> dict[int, StoredOutcome]:
-        """Return those of these outcomes that are still stored, latest first."""
-        return numbered(self._connection, context_hash, numbers)
+            yield from self.probabilities.added_to(self.finder.of_context(context.context_hash))
 
     def latest_texts(self, context_hash: str, limit: int) -> list[str]:
         query = select(outcomes.c.text).filter_by(context_hash=context_hash)
@@ -100,12 +97,12 @@ class Reader(GapReader):
         """A cluster's members, or the outcomes that a gap cites, latest first."""
         cited = self._cited(Group.GAP if isinstance(group, Gap) else Group.CLUSTER, group)
         numbers = self._page(cited.order_by(desc("time"), desc("outcome_number")), part)
-        return numbers.holding(list(self.numbered(group.context_hash, numbers.items).values()))
+        return numbers.holding(list(self.finder.numbered(group.context_hash, numbers.items).values()))
 
     def pattern_members(self, pattern: Pattern) -> list[StoredOutcome]:
         """A few of the outcomes that a pattern rests on. Numbers differ where patterns were once off."""
         ids = self.patterns.evidence(pattern)
-        found = self.numbered(pattern.context_hash, list(ids)).values()
+        found = self.finder.numbered(pattern.context_hash, list(ids)).values()
         return [each for each in found if each.id == ids[each.number]]
 
     def traces(self, gap: Gap, limit: int) -> list[str]:
@@ -175,7 +172,7 @@ class Reader(GapReader):
         """People's commands in order. A gap's include the split that made it, and those on its parts."""
         if gap is None:
             return list(self._log())
-        aliases = aliases_of(self._connection, Group.GAP, gap.id, gap.context_hash)
+        aliases = self._aliases_of(Group.GAP, gap.id, gap.context_hash)
         return [
             entry
             for entry in self._log(commands.c.context_hash == gap.context_hash)
@@ -195,13 +192,13 @@ class Reader(GapReader):
 
     def _cited(self, kind: Group, group: Gap | Cluster) -> Select[Any]:
         joined = tables.MEMBERSHIPS[kind]
-        ids = aliases_of(self._connection, kind, group.id, group.context_hash)
+        ids = self._aliases_of(kind, group.id, group.context_hash)
         # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
         query = select(joined.c.outcome_number).where(joined.c.group_id.in_(ids), joined.c.cited == true())
         return query.where(tables.is_latest(joined, joined))
 
     def _history(self, gap: Gap) -> Select[Any]:
-        aliases = aliases_of(self._connection, Group.GAP, gap.id, gap.context_hash)
+        aliases = self._aliases_of(Group.GAP, gap.id, gap.context_hash)
         return bodies(events).where(events.c.gap_id.in_(aliases))
 
     def _log(self, *conditions: ColumnElement[bool]) -> Iterator[LoggedCommand]:

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from sqlalchemy import exists, func, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import UnknownIdError, current_ids
-from openworld.flows.store.read.outcomes import RECORDED, latest_group, recorded
+from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.read.outcomes import RECORDED, recorded
 from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.time import utc
-from openworld.schemas.update import Group
 
 _NAMED = 10  # releases in an error
 
@@ -87,12 +86,3 @@ class Releases(Queries):
             query = query.where(number <= first_plain)
         stored = set(self._all(query))
         return int(max(each for each in stored if each - 1 not in stored))
-
-    def gap_ids(self, release: str) -> set[str]:
-        """The gaps that hold an outcome of this release."""
-        outcomes, failures = tables.outcomes, tables.failures
-        joined = failures.join(outcomes, tables.of_outcome(failures))
-        query = select(latest_group(failures.alias())).select_from(joined)
-        found = self._all(query.where(outcomes.c.release == release, failures.c.cited).distinct())
-        ids = current_ids(self._connection, Group.GAP)
-        return {ids[id_] for id_ in found if id_ in ids}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select
 
-from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.outcomes import GIVEN_VERDICT, Key, latest_group
 from openworld.flows.store.read.pages import Queries
 from openworld.flows.store.tables import failures, of_outcome, outcomes, questions
@@ -85,7 +84,7 @@ class Samples(Queries):
         query = select(*columns, *questions.c[Question._fields]).order_by(outcomes.c.number)
         query = query.select_from(outcomes.outerjoin(questions, of_outcome(questions)))
         rows = self._rows(query.where(outcomes.c.context_hash == context_hash, *conditions))
-        gaps, found = current_ids(self._connection, Group.GAP, context_hash), []
+        gaps, found = self.current_ids(Group.GAP, context_hash), []
         for number, text, arrival, failed, gap_id, *asked in rows:
             question = None if asked[0] is None else Question(*asked)
             found.append(

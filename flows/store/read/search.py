@@ -3,26 +3,31 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import regex
 import sqlalchemy as sql
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, Table, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
+from openworld.flows.store.read.outcomes import OutcomeReader
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.words import COMMON_WORDS, UNSPACED
 from openworld.schemas.base import derive_id
-from openworld.schemas.update import Group
+from openworld.schemas.gap import Gap
+from openworld.schemas.novelty import Cluster
+from openworld.schemas.update import Context, Group
 
-OUTCOME_BITS = 36  # of a key in the tables of words. The other 27 number the groups
 _WORD_LENGTH = 40  # characters of a word are indexed, and
 _MOST_WORDS = 4_000  # this many different words of a request. PostgreSQL limits both
 _PREFIX_BYTES = 3  # a shorter word of a query stands only for itself, since it would begin too many
 _ID_DIGITS = 4  # fewer would begin an old id by chance
+
+_Listed = TypeVar("_Listed", Gap, Cluster)
+_INDEXED = tables.outcome_words.c
+_FTS = sql.table("outcome_words_fts", sql.column("rowid"), sql.column("outcome_words_fts")).c  # on SQLite
 
 _ASCII_WORD = re.compile(rf"([a-z0-9]{{1,{_WORD_LENGTH}}})[a-z0-9]*")
 # In a script without spaces, each character and the next stand for a word.
@@ -76,70 +81,62 @@ class Query:
         return tuple(word for word in self._words if word not in named)
 
 
-class Search:
-    """One query among the gaps, or among the clusters."""
+class Search(OutcomeReader):
+    def among(
+        self, group: Group, listed: list[_Listed], words: str, texts_of: Callable[[_Listed], Iterable[str]]
+    ) -> list[_Listed]:
+        """Return the gaps or clusters that have the words in their own texts, or in one of their requests."""
+        if not (query := Query(words)):
+            return listed
+        stored: list[Context] = self._all(tables.bodies(tables.contexts))
+        contexts = {each.context_hash: each.context for each in stored}
+        aliases: dict[str, list[str]] = defaultdict(list)
+        for id_, current in self.current_ids(group).items():
+            aliases[current].append(id_)
 
-    def __init__(self, connection: Connection, group: Group, query: Query) -> None:
-        self._connection, self._table, self._query = connection, tables.REQUEST_WORDS[group], query
-        contexts = connection.scalars(tables.bodies(tables.contexts))
-        self._contexts = {each.context_hash: each.context for each in contexts}
-        self._current = current_ids(connection, group)
-        self._ids: dict[str, list[str]] = defaultdict(list)
-        for id_, current in self._current.items():
-            self._ids[current].append(id_)
-        self._words = {key: query.beyond(context) for key, context in self._contexts.items()}
-        self._holders = cache(self._holding)
+        @cache
+        def holding(wanted: tuple[str, ...]) -> set[str]:
+            match = WordMatch(self._connection, wanted)
+            return self.groups_citing(group, match.outcomes()) if match else set()
 
-    def finds(self, id_: str, context_hash: str, texts: Iterable[str]) -> bool:
-        context = context_words(self._contexts.get(context_hash, {}))
-        if self._query.is_in([id_, *texts, *context], [context_hash, *self._ids[id_]]):
-            return True
-        return bool(words := self._words.get(context_hash)) and id_ in self._holders(words)
+        def matches(each: _Listed) -> bool:
+            context: Mapping[str, str] = contexts.get(each.context_hash, {})
+            texts = [each.id, *texts_of(each), *context_words(context)]
+            is_in_own = query.is_in(texts, [each.context_hash, *aliases[each.id]])
+            return is_in_own or each.id in holding(query.beyond(context))
 
-    def _holding(self, words: tuple[str, ...]) -> set[str | None]:
-        """Return the groups in which one request has all these words."""
-        match, numbers = WordMatch(self._connection, self._table, words), tables.group_numbers
-        held = select(match.keys().subquery().c.key.bitwise_rshift(sql.literal(OUTCOME_BITS, sql.Integer)))
-        ids = self._connection.scalars(
-            select(numbers.c.group_id).where(numbers.c.number.in_(held.distinct()))
-        )
-        return set(map(self._current.get, ids))
+        return list(filter(matches, listed))
 
 
 class WordMatch:
-    """The rows of a table of words that have all of `words`, and one term of each list in `terms`."""
+    """The outcomes that have all of `words`, and one term of each list in `terms`."""
 
-    def __init__(
-        self, connection: Connection, table: Table, words: Iterable[str], terms: Iterable[Sequence[str]] = ()
-    ) -> None:
-        self._is_sqlite, self._table = connection.dialect.name == "sqlite", table
+    def __init__(self, connection: Connection, words: Iterable[str], *terms: Sequence[str]) -> None:
+        self._is_sqlite = connection.dialect.name == "sqlite"
         self._wanted = [*([word] for word in words), *terms]
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
 
     def keys(self) -> Select[Any]:
-        """Select them through the index."""
+        """Select the numbers of their rows of words, from the index alone."""
         if not self._is_sqlite:
-            return select(self._table.c.key).where(self.test())
-        name = f"{self._table.name}_fts"
-        index = sql.table(name, sql.column("rowid"), sql.column(name))
+            return select(_INDEXED.number).where(self.test())
         query = self._spelt('"{}"', "*", " OR ", " AND ")
-        return select(index.c.rowid.label("key")).where(index.c[name].match(query))
+        return select(_FTS.rowid).where(_FTS.outcome_words_fts.match(query))
 
-    def rows(self) -> FromClause:
-        keys = self.keys().subquery()
-        return keys.join(self._table, self._table.c.key == keys.c.key)
+    def outcomes(self) -> Select[Any]:
+        query = select(_INDEXED.context_hash, _INDEXED.outcome_number.label("number"))
+        return query.where(_INDEXED.number.in_(self.keys()) if self._is_sqlite else self.test())
 
     def test(self) -> ColumnElement[bool]:
-        """Test one row."""
-        words = self._table.c.words
+        """Test one row of words."""
         if not self._is_sqlite:
             from sqlalchemy.dialects.postgresql import TSQUERY  # which would slow every command on SQLite
 
             query = self._spelt("'{}'", ":*", " | ", " & ")
-            return words.bool_op("@@")(sql.cast(sql.literal(query), TSQUERY))
-        spaced = " " + sql.type_coerce(words, sql.Text) + " "
+            return _INDEXED.words.bool_op("@@")(sql.cast(sql.literal(query), TSQUERY))
+        spaced = " " + sql.type_coerce(_INDEXED.words, sql.Text) + " "
         found = ([sql.func.instr(spaced, _spaced(word)) > 0 for word in any_of] for any_of in self._wanted)
         return sql.and_(*(sql.or_(*any_of) for any_of in found))
 

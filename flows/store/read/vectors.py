@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, func, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.read.outcomes import FAILED
@@ -75,29 +75,17 @@ class Vectors(Queries):
             self._rows(select(*tables.knowledge.c["id", "body"]).filter_by(context_hash=context_hash))
         )
 
-    def directions(self, context_hash: str, numbers: Collection[int]) -> dict[int, bytes]:
-        """An outcome that version 1 of the store took has none."""
-        return self._directions(context_hash, tables.outcomes.c.number.in_(numbers))
-
     def success_directions(self, gap: Gap, span: int) -> dict[int, bytes]:
         """Look among the context's latest `span` outcomes, and as many before the gap's first failure."""
-        number, failures = tables.outcomes.c.number, tables.failures
-        ends = (
-            select(func.max(number)).where(tables.outcomes.c.context_hash == gap.context_hash),
-            select(func.min(failures.c.outcome_number)).where(
-                failures.c.group_id == gap.id, failures.c.cited
-            ),
-        )
+        outcomes, failures = tables.outcomes.c, tables.failures.c
+        here = outcomes.context_hash == gap.context_hash
+        last = select(func.max(outcomes.number)).where(here)
+        first = select(func.min(failures.outcome_number)).where(failures.group_id == gap.id, failures.cited)
+        query = select(outcomes.number, outcomes.direction).where(here, outcomes.direction.is_not(None))
         found: dict[int, bytes] = {}
-        for end in filter(None, map(self._one, ends)):
-            wanted = number.between(end - span + 1, end), FAILED.is_(False)
-            found |= self._directions(gap.context_hash, *wanted)
+        for end in filter(None, map(self._one, (last, first))):
+            found |= self._rows(query.where(outcomes.number.between(end - span + 1, end), FAILED.is_(False)))
         return found
-
-    def _directions(self, context_hash: str, *conditions: ColumnElement[bool]) -> dict[int, bytes]:
-        outcomes = tables.outcomes
-        query = select(outcomes.c.number, outcomes.c.direction).filter_by(context_hash=context_hash)
-        return dict(self._rows(query.where(outcomes.c.direction.is_not(None), *conditions)))
 
     def _gone(
         self, table: Table, context_hash: str, held: Collection[str], new: Sequence[Point | Region]

@@ -18,7 +18,7 @@ _log = logging.getLogger("openworld")
 
 def check_updates(connection: Connection, updates: Sequence[Update], config: StoreConfig) -> dict[str, int]:
     """Return the stored revisions. Each update must follow its context's. No context may come twice."""
-    stored = dict(look_up(connection, contexts.c.context_hash, (u.context_hash for u in updates), "revision"))
+    stored = look_up(connection, contexts.c.revision, [update.context_hash for update in updates])
     for update in updates:
         if _is_ahead(update, stored.get(update.context_hash)):
             cause = f"it lacks the latest history of context {update.context_hash}"

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import current_ids
 from openworld.flows.store.read.pages import FETCH_ROWS
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.statements import delete, execute
@@ -21,11 +20,9 @@ from openworld.operators.state.users import User
 from openworld.schemas.events import Event, GapStatusChanged, NoveltyDetected, SolutionsGenerated
 from openworld.schemas.gap import Gap
 from openworld.schemas.solution import FollowPattern, Solution
-from openworld.schemas.time import Seconds
 from openworld.schemas.update import Forgotten, Group
 
 _NAMING_FIELDS = ("tool", "release", "attribute", "strategy", "learning_id")  # of actions
-_ROUNDING: Seconds = 0.001  # an event's time is its outcome's, to the microsecond
 
 
 def remove_rejects(connection: Connection, user: User) -> int:
@@ -80,13 +77,12 @@ def _drop_releases(connection: Connection, context_hash: str, theirs: set[str | 
 def _unlink_novelty_events(connection: Connection, context_hash: str, theirs: ColumnElement[bool]) -> None:
     """An outcome's id leads back to its trace. The event stays, because a sequence has no holes."""
     outcomes, events = tables.outcomes, tables.events
-    times = dict(connection.execute(select(outcomes.c.id, outcomes.c.time).where(theirs)).all())
-    if not times:
-        return
-    period = events.c.time.between(min(times.values()) - _ROUNDING, max(times.values()) + _ROUNDING)
-    query = tables.bodies(events, context_hash, stream=NoveltyDetected.stream.value).where(period)
+    ids = set(connection.scalars(select(outcomes.c.id).where(theirs)))
+    number = events.c.outcome_number  # which version 1 of the store did not record
+    query = tables.bodies(events, context_hash, stream=NoveltyDetected.stream.value)
+    query = query.where(number.is_(None) | number.in_(select(outcomes.c.number).where(theirs)))
     found = connection.scalars(query.execution_options(yield_per=FETCH_ROWS))
-    for event in [each for each in found if isinstance(each, NoveltyDetected) and each.outcome_id in times]:
+    for event in [each for each in found if isinstance(each, NoveltyDetected) and each.outcome_id in ids]:
         _overwrite(connection, replace(event, outcome_id=FORGOTTEN))
 
 
@@ -111,7 +107,7 @@ class _Scrubber:
         self._connection = connection
         self._context_hash = context_hash
         self._reader = Reader(connection)
-        self._current = current_ids(connection, Group.GAP, context_hash)
+        self._current = self._reader.current_ids(Group.GAP, context_hash)
         self._affected = set(map(self._current.get, gap_ids))
         self._gaps = {gap.id: gap for gap in self._reader.gaps(context_hash=context_hash)}
 

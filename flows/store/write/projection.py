@@ -6,18 +6,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import repeat
 from operator import attrgetter, is_not, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
-from msgspec.structs import replace
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, Text, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+    union,
+)
 
 from openworld.flows.store import tables
-from openworld.flows.store.read.gaps import ranking_rate
+from openworld.flows.store.read.gaps import ranking_rate, was_tried
 from openworld.flows.store.statements import NAMED, delete, execute, insert_new, look_up, upsert, upserting
 from openworld.flows.store.write import indexing
 from openworld.schemas.outcome import Outcome, Reject
-from openworld.schemas.solution import Solution
 from openworld.schemas.update import Accepted, Group, Membership, Replacement, Update
 
 _HISTORY = (
@@ -33,7 +42,7 @@ _HISTORY = (
 )
 _LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
 _VECTORS = (tables.points, tables.regions, tables.lenses, tables.risks)
-_PRESENT = (tables.contexts, tables.solutions, tables.knowledge, *_LISTED, *_VECTORS)
+_PRESENT = (tables.contexts, tables.knowledge, *_LISTED, *_VECTORS)
 _COLUMNS = [name for name in Outcome.__struct_fields__ if name in tables.outcomes.c.keys()[1:]]  # no hash
 _NOT_DETAILS = {*_COLUMNS, "context_hash", "origin", "embedding", "dialogue", "error_is_of_step", "replaces"}
 _DETAILS = [name for name in Outcome.__struct_fields__ if name not in _NOT_DETAILS]
@@ -138,15 +147,14 @@ def _rewind(connection: Connection, context_hash: str, base: int) -> None:
     def later(table: Table) -> ColumnElement[bool]:
         return (table.c.context_hash == context_hash) & (table.c.revision > base)
 
-    def numbers(table: Table, column: str = "outcome_number") -> set[int]:
-        return set(connection.scalars(select(table.c[column]).where(later(table))))
-
-    stale: dict[Group | None, set[int]] = {group: numbers(tables.MEMBERSHIPS[group]) for group in Group}
-    stale[None] = numbers(tables.outcomes, "number") | numbers(tables.verdicts)
+    stale = union(
+        select(tables.outcomes.c.number).where(later(tables.outcomes)),
+        select(tables.verdicts.c.outcome_number).where(later(tables.verdicts)),
+    )
+    numbers = connection.scalars(stale).all()
     for table in _HISTORY:
         connection.execute(table.delete().where(later(table)))
-    for group, its in stale.items():
-        indexing.index_again(connection, group, context_hash, its)
+    indexing.index_again(connection, context_hash, numbers)
     commands = tables.commands
     connection.execute(commands.update().where(later(commands)).values(revision=None, error=None))
 
@@ -207,8 +215,8 @@ def _set_vectors(rows: _Round) -> None:
     rows.save(tables.points, lambda u: u.vectors.points)
     rows.save(tables.regions, lambda u: u.vectors.regions)
     rows.save(tables.risks, lambda u: filter(None, [u.vectors.risk]))
-    spaced = (update.context_hash for update in rows.updates if update.vectors.space)
-    generations = dict(look_up(rows.connection, tables.lenses.c.context_hash, spaced, "generation"))
+    spaced = [update.context_hash for update in rows.updates if update.vectors.space]
+    generations = look_up(rows.connection, tables.lenses.c.generation, spaced)
     rows.save(
         tables.lenses,
         lambda u: [u] if u.vectors.space else [],
@@ -218,7 +226,6 @@ def _set_vectors(rows: _Round) -> None:
 
 
 def _set_present(rows: _Round) -> None:
-    rows.drop(lambda u: [gap.id for gap in u.gaps], tables.solutions.c.gap_id)
     rows.drop(lambda u: u.removed, tables.knowledge.c.id)
     rows.save(tables.contexts, lambda u: filter(None, [u.context]))
     rows.save(tables.fingerprints, lambda u: u.fingerprints)
@@ -230,25 +237,9 @@ def _set_present(rows: _Round) -> None:
         lambda u: u.gaps,
         severity_rank="severity.rank",
         ranking_rate=ranking_rate,
-        body=lambda gap: replace(gap, solutions=()),
+        was_tried=was_tried,
     )
-    rows.save(tables.solutions, _solutions)
-    of_gaps = tables.solutions.c.gap_id, tables.buckets.c.gap_id
-    rows.drop(lambda u: u.removed, *of_gaps, *(table.c.id for table in _LISTED))
-
-
-class _SolutionRow(NamedTuple):
-    gap_id: str
-    place: int
-    applied_at: float | None
-    body: Solution
-
-
-def _solutions(update: Update) -> Iterator[_SolutionRow]:
-    for gap in update.gaps:
-        for place, solution in enumerate(gap.solutions):
-            decided = solution.applied_at or solution.withdrawn_at
-            yield _SolutionRow(gap.id, place, decided.timestamp() if decided else None, solution)
+    rows.drop(lambda u: u.removed, tables.buckets.c.gap_id, *(table.c.id for table in _LISTED))
 
 
 def _set_patterns(connection: Connection, update: Update) -> None:

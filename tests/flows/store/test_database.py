@@ -8,7 +8,7 @@ from sqlalchemy import inspect
 
 from openworld.flows.store import NoStoreError, Store, migrations, open_store
 from openworld.flows.store.backends import FILE_NAME, open_database
-from openworld.flows.store.tables import failure_words, metadata
+from openworld.flows.store.tables import metadata, outcome_words
 from openworld.flows.store.write.indexing import index_all
 from openworld.operators.state.seen import digest
 from openworld.schemas.config import StoreConfig
@@ -42,7 +42,7 @@ def test_migrations_and_tables_agree(database):
 def test_a_forgotten_request_leaves_no_word_in_the_index(database):
     def index():
         with database.transaction() as connection:
-            return b"".join(connection.exec_driver_sql("SELECT block FROM failure_words_fts_data").scalars())
+            return b"".join(connection.exec_driver_sql("SELECT block FROM outcome_words_fts_data").scalars())
 
     store = Store(database, StoreConfig())
     store.write([asked(1, 1, "Priya", user_id="ann"), asked(2, 2, "Lena")])
@@ -109,7 +109,7 @@ def test_stored_requests_can_be_indexed_afterwards_as_an_upgrade_does(tmp_path):
         store.write([asked(1, 1, "Priya")])
     with closing(open_database(StoreConfig(), tmp_path, create=False)) as database:
         store = Store(database, StoreConfig())
-        database.change("words", failure_words.delete())
+        database.change("words", outcome_words.delete())
         assert found(store, "priya") == []
         database.run(index_all, ["words"])
         assert found(store, "priya") == ["aa11"]

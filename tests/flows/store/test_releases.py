@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from openworld.flows.queries.comparison import Comparer, compare_releases
+from openworld.flows.store import GapFilter
 from openworld.flows.store.ids import UnknownIdError
 from openworld.schemas.update import Group, Membership, Merge, Revised
 from openworld.schemas.vector import coarse
@@ -78,7 +79,7 @@ def test_a_release_s_gaps_follow_a_merge(store):
     merge = Merge(Group.GAP, "aa11", "bb22")
     store.write([update(3, gaps=[gap("bb22")], merges=[merge], removed=["aa11"])])
     with store.reading() as reader:
-        assert [reader.releases.gap_ids(name) for name in "12"] == [set(), {"bb22"}]
+        assert [reader.gap_ids(GapFilter(release=name)) for name in "12"] == [set(), {"bb22"}]
 
 
 @pytest.mark.usefixtures("arrived_long_ago")

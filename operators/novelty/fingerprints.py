@@ -185,7 +185,7 @@ class Fingerprints:
         if len(self) in INDEXED_AT:
             self._build_index()
         elif self._index:
-            self._index.added(key, vector)
+            self._index.added(vector)
 
     def _build_index(self, centre: Vector | None = None) -> None:
         if centre is None and len(self) >= INDEXED_AT[0]:
@@ -221,11 +221,11 @@ class Fingerprints:
     def _remove(self, keys: list[int]) -> None:
         for key in keys:
             self._journal.changes.removed.append(self._prints.pop(key).id)
-            self.vectors.remove(key)
+            row = self.vectors.remove(key)
+            if self._index:
+                self._index.removed(row)
         self._changed.difference_update(keys)
         self._amended.difference_update(keys)
-        if self._index:
-            self._index.removed(keys)
 
     def _view(self, fingerprint: _Fingerprint) -> Fingerprint:
         return Fingerprint(

@@ -2,15 +2,14 @@
 
 Each bit of a code says on which side of a random plane the vector lies (Charikar, 2002).
 FAISS finds the few nearest codes, and their vectors are compared exactly. That gives the nearest fingerprint
-nearly always, and otherwise one that is almost as near. The result depends only on which fingerprints there
-are, and not on their order or on how the requests were batched.
+nearly always, and otherwise one that is almost as near. The result does not depend on how the requests
+were batched.
 """
 
 from bisect import bisect
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from openworld.schemas.vector import Matrix, Vector, unit
 BITS = 512  # FAISS has its fastest code for this size
 CANDIDATES = 10  # more miss the nearest less often, and take longer
 
-_Candidates = tuple[list[int], list[int]]  # the bits in which each differs, fewest first, and their keys
+_Candidates = tuple[list[int], list[int]]  # the bits in which each differs, fewest first, and their rows
 
 
 def load_faiss() -> ModuleType:
@@ -33,7 +32,7 @@ def load_faiss() -> ModuleType:
 
 
 class FingerprintIndex:
-    """It must be told of each change to the table.
+    """It has a code for each row of the table, and must be told of each change to that.
 
     The planes pass through `centre`, since some models put all requests on one side of most planes.
     """
@@ -41,64 +40,63 @@ class FingerprintIndex:
     def __init__(self, table: VectorTable, centre: Vector) -> None:
         self._table, self._planes = table, _planes(len(centre))
         self._offsets = centre @ self._planes
-        faiss = load_faiss()
-        self._index = faiss.IndexBinaryIDMap(faiss.IndexBinaryFlat(BITS))
-        self._index.add_with_ids(self._encode(table.matrix).view(np.uint8), np.array(table.keys))
-        self._unindexed: dict[int, np.ndarray] = {}  # codes by key, which FAISS takes quicker all at once
+        self._codes = list(map(bytes, self._encode(table.matrix)))
+        self._index = load_faiss().IndexBinaryFlat(BITS)  # it catches up with the codes before a search
         self.expect(NO_BLOCK)
 
     def expect(self, block: Block) -> None:
         """Look up at once the vectors that `nearest` will be asked about."""
-        self._rows = block.rows if block.matrix.shape[1:] == self._planes.shape[:1] else {}
-        self._removed: set[int] = set()
-        self._waiting: dict[int, _Candidates] = {}  # by row of the block
-        if self._rows:
-            self._codes = np.asfortranarray(self._encode(block.matrix))  # `added` sums along its rows
-            self._waiting = dict(enumerate(self._search(self._codes)))
+        self._places = block.rows if block.matrix.shape[1:] == self._planes.shape[:1] else {}
+        self._stale: set[int] = set()  # rows of the table that have lost their vector since
+        self._waiting: dict[int, _Candidates] = {}  # by place in the block
+        if self._places:
+            codes = self._encode(block.matrix)
+            self._waiting = dict(enumerate(self._search(codes)))
             self._farthest = np.array([distances[-1] for distances, _ in self._waiting.values()])
+            self._expected = np.asfortranarray(codes)  # `added` sums along its rows
 
-    def added(self, key: int, vector: Vector) -> None:
-        """It becomes a candidate for the block's vectors to which it is nearer than their last."""
-        own = self._rows.get(id(vector))
-        code = self._unindexed[key] = self._encode(vector) if own is None else self._codes[own]
+    def added(self, vector: Vector) -> None:
+        """The table's new last row becomes a candidate wherever it is nearer than the last candidate."""
+        own = self._places.get(id(vector))
+        code = self._encode(vector) if own is None else self._expected[own]
+        self._codes.append(code.tobytes())
         if not self._waiting:
             return
-        apart = np.bitwise_count(self._codes ^ code).sum(axis=1, dtype=np.uint16)
-        for row in self._waiting.keys() & (apart < self._farthest).nonzero()[0].tolist():
-            distances, keys = self._waiting[row]
-            place = bisect(distances, distance := apart.item(row))
-            distances.insert(place, distance)
-            keys.insert(place, key)
-            del distances[-1], keys[-1]
+        apart = np.bitwise_count(self._expected ^ code).sum(axis=1, dtype=np.uint16)
+        for place in self._waiting.keys() & (apart < self._farthest).nonzero()[0].tolist():
+            distances, rows = self._waiting[place]
+            rank = bisect(distances, distance := apart.item(place))
+            distances.insert(rank, distance)
+            rows.insert(rank, len(self._codes) - 1)
+            del distances[-1], rows[-1]
 
-    def removed(self, keys: list[int]) -> None:
-        self._removed.update(keys)
-        self._updated().remove_ids(np.array(keys, np.int64))
+    def removed(self, row: int) -> None:
+        """The table has moved its last row into this one."""
+        self._codes[row] = self._codes[-1]
+        self._codes.pop()
+        self._stale.update((row, len(self._codes)))
+        self._index.reset()
 
     def nearest(self, vector: Vector) -> Match | None:
-        candidates = self._waiting.pop(self._rows.get(id(vector), -1), None)
-        if not (candidates and self._removed.isdisjoint(candidates[1])):
+        candidates = self._waiting.pop(self._places.get(id(vector), -1), None)
+        if not (candidates and self._stale.isdisjoint(candidates[1])):
             [candidates] = self._search(self._encode(vector[None]))
-        distances, keys = candidates
+        distances, rows = candidates
         # Any that tie with the last are left out, since FAISS picks among those by their order.
-        if not (keys := sorted(keys[: distances.index(distances[-1])])):
+        if not (rows := sorted(rows[: distances.index(distances[-1])])):
             return self._table.nearest(vector)
-        similarities = self._table.take(keys).dot(vector)
+        similarities = self._table.matrix.take(rows, axis=0).dot(vector)
         best = similarities.argmax()
-        return Match(keys[best], min(similarities.item(best), 1.0))
+        return Match(self._table.keys[rows[best]], min(similarities.item(best), 1.0))
 
     def _encode(self, vectors: Vector | Matrix) -> np.ndarray:
         return np.packbits(vectors @ self._planes > self._offsets, axis=-1).view(np.uint64)
 
     def _search(self, codes: np.ndarray) -> list[_Candidates]:
-        distances, keys = self._updated().search(np.ascontiguousarray(codes).view(np.uint8), CANDIDATES)
-        return list(zip(distances.tolist(), keys.tolist(), strict=True))
-
-    def _updated(self) -> Any:
-        if new := self._unindexed:
-            self._index.add_with_ids(np.array(list(new.values())).view(np.uint8), np.array(list(new)))
-            self._unindexed = {}
-        return self._index
+        if new := b"".join(self._codes[self._index.ntotal :]):
+            self._index.add(np.frombuffer(new, np.uint8).reshape(-1, BITS // 8))
+        distances, rows = self._index.search(codes.view(np.uint8), CANDIDATES)
+        return list(zip(distances.tolist(), rows.tolist(), strict=True))
 
 
 @cache

@@ -65,7 +65,8 @@ class VectorTable:
         if self._products is not None:
             self._products[:, self._rows[key]] = self._block.similarities(vector)
 
-    def remove(self, key: int) -> None:
+    def remove(self, key: int) -> int:
+        """Return the row that it had, into which the last row moves."""
         row, last = self._rows.pop(key), self.keys.pop()
         if self._turnover is not None:
             self._turnover.add(key)
@@ -74,6 +75,7 @@ class VectorTable:
             self._buffer[row] = self._buffer[len(self.keys)]
             if self._products is not None:
                 self._products[:, row] = self._products[:, len(self.keys)]
+        return row
 
     def expect(self, block: Block) -> None:
         """Name the vectors that will be looked up next. This changes no result."""

@@ -29,10 +29,9 @@ def test_its_answers_depend_on_no_block_and_no_order_through_changes_and_ties(st
     for key, (step, at) in enumerate(steps, 50):
         if step.startswith("add"):
             table.put(key, vector := QUERIES[at] if step == "add" else VECTORS[2 * at].copy())
-            index.added(key, vector)
+            index.added(vector)
         elif step == "remove":
-            table.remove(gone := table.keys[2 * at % len(table)])
-            index.removed([gone])
+            index.removed(table.remove(table.keys[2 * at % len(table)]))
         elif step == "block":
             index.expect(Block(QUERIES[at:]))
         else:
@@ -58,8 +57,7 @@ def test_it_nearly_always_finds_the_nearest_and_needs_no_scan(length, shared, mo
 def test_an_index_that_has_been_emptied_finds_nothing():
     table = VectorTable([1], VECTORS[0][None].copy())
     index = FingerprintIndex(table, CENTRE)
-    table.remove(1)
-    index.removed([1])
+    index.removed(table.remove(1))
     assert index.nearest(VECTORS[0]) is None
 
 

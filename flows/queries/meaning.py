@@ -12,7 +12,7 @@ from openworld.operators.advice.placing import ContextVectors
 from openworld.schemas.advice import Found
 from openworld.schemas.gap import CauseKind, Kind
 from openworld.schemas.novelty import EmergingTopic
-from openworld.schemas.stored_vectors import Region
+from openworld.schemas.update import Region
 from openworld.schemas.vector import Vector, unpack
 
 NEAR = 0.25  # the likeness to a centre from which a text is about it. Higher hides what one word should find

@@ -33,8 +33,7 @@ from openworld.schemas.knowledge import Entry, Salts
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.pattern import Pattern
 from openworld.schemas.signals import RunSignal
-from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace
-from openworld.schemas.update import Context, Group
+from openworld.schemas.update import Context, Group, Region, RiskWeights, VectorSpace
 
 metadata = MetaData()
 

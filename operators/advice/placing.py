@@ -21,8 +21,7 @@ from openworld.schemas.errors import OpenworldError
 from openworld.schemas.gap import Gap, Kind, Status
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Action, AdjustStrategy, DisableLearning, MarkOutOfScope, Solution
-from openworld.schemas.stored_vectors import Region, RiskWeights, VectorSpace, VectorUpdate
-from openworld.schemas.update import Context
+from openworld.schemas.update import Context, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.vector import Vector, stack, unpack
 
 

@@ -11,8 +11,8 @@ from openworld.operators.search.rule import Topic
 from openworld.operators.state import snapshots
 from openworld.schemas.novelty import Cluster
 from openworld.schemas.signals import VerdictSource
-from openworld.schemas.stored_vectors import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.time import HOUR
+from openworld.schemas.update import Ball, Point, Region, RiskWeights, VectorSpace, VectorUpdate
 from openworld.schemas.vector import pack
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.lib.stride_tricks import sliding_window_view
 
-from openworld.schemas.stored_vectors import RiskWeights
+from openworld.schemas.update import RiskWeights
 from openworld.schemas.vector import Matrix, Vector
 
 # Scored outcomes before there is a risk. Until then only the centre and the overall rate are learned,

@@ -13,8 +13,7 @@ from openworld.flows.store.tables import bodies
 from openworld.schemas.gap import Gap
 from openworld.schemas.knowledge import Entry
 from openworld.schemas.pipeline import Pipeline, difference
-from openworld.schemas.stored_vectors import Point, Region, VectorSpace, VectorUpdate
-from openworld.schemas.update import Context
+from openworld.schemas.update import Context, Point, Region, VectorSpace, VectorUpdate
 
 
 class Edition(NamedTuple):

@@ -47,9 +47,9 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, draft_name: str = "") -> Iterator[Path]:
     """Yield a draft to write, which then takes the place of `path` in one step."""
-    draft = path.with_name(f".{path.name}.draft")
+    draft = path.with_name(draft_name or f".{path.name}.draft")
     try:
         yield draft
         sync(draft)

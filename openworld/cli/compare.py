@@ -1,15 +1,14 @@
 """`openworld compare`: did a change make anything worse?"""
 
 import os
-from functools import partial
 
 import click
 
+from openworld.cli import options
 from openworld.cli.output import heading, note, print_json, say, write
 from openworld.cli.process import discard_stdout
-from openworld.cli.run import input_options
 from openworld.cli.tables import show_fields
-from openworld.cli.workspace import Command, Workspace, json_option, markdown_option
+from openworld.cli.workspace import Command, Workspace
 from openworld.flows.formats import check_options
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.formatting import clip
@@ -27,9 +26,9 @@ _SHOWN = 10  # of each list. JSON has them whole
 @click.option("--releases", is_flag=True, help="BEFORE and AFTER are release names in the store.")
 @click.option("--check", is_flag=True, help="Exit with 3 if anything got clearly worse, or it cannot tell.")
 @click.option("--allow-missing", is_flag=True, help="Test cases that AFTER lacks were removed on purpose.")
-@markdown_option("Markdown suits a pull request's comment.")
-@json_option
-@partial(input_options, format_flag="--input-format")
+@options.markdown("Markdown suits a pull request's comment.")
+@options.json
+@options.reading("--input-format")
 def compare(
     workspace: Workspace,
     before: str,

@@ -10,10 +10,12 @@ from typing import BinaryIO
 
 import click
 
+from openworld.cli import options
 from openworld.cli.output import note, printable
-from openworld.cli.workspace import Command, Workspace, output_option
+from openworld.cli.workspace import Command, Workspace
 from openworld.flows.queries.formatting import counted
 from openworld.flows.store.read.export import DATASETS, WRITERS, write_export
+from openworld.flows.system.disk import replacing
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _STDOUT = ("-", "/dev/stdout")  # that path may lead to a file that the shell appends to: never replace it
@@ -24,7 +26,7 @@ _FORMATS = click.Choice(list(WRITERS), case_sensitive=False)
 @click.argument("name", type=click.Choice(list(DATASETS)))
 @click.option("--format", "format_", type=_FORMATS, help="[default: by the file's ending, else jsonl]")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json: one array.")
-@output_option
+@options.output
 def export(workspace: Workspace, name: str, format_: str | None, as_json: bool, path: str) -> None:
     """Write every stored outcome, gap or event. A file appears only when it is whole."""
     ending = Path(path).suffix.lower().removeprefix(".")
@@ -59,17 +61,10 @@ def destination(name: str) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
-        draft = target.with_name(f".openworld-{os.getpid()}.partial")
-        try:
-            with draft.open("wb") as file:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(target, f".openworld-{os.getpid()}.partial") as draft, draft.open("wb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -6,22 +6,11 @@ from typing import Any
 import click
 import msgspec
 
-from openworld.cli import summary
+from openworld.cli import options, summary
 from openworld.cli.output import heading, note, note_if_cut, say, write
 from openworld.cli.tables import Cell, show_fields, show_table, stacked, text
-from openworld.cli.triage import GAP_COMMANDS
-from openworld.cli.workspace import (
-    Command,
-    Query,
-    Result,
-    Workspace,
-    count_option,
-    group,
-    limit_option,
-    markdown_option,
-    output_option,
-    search_option,
-)
+from openworld.cli.triage import gaps
+from openworld.cli.workspace import Command, Query, Result, Workspace
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import context_label, counted, short
 from openworld.flows.store import GapFilter, GapOrder, Slice, gap_name
@@ -33,10 +22,6 @@ from openworld.schemas.signals import VerdictSource
 _VERDICTS = {"failure": "failed", "success": "succeeded", "unscored": "unscored"}
 _KINDS, _ORDERS = click.Choice(Kind, case_sensitive=False), click.Choice(GapOrder, case_sensitive=False)
 _ABOUT_SORT = "By expected rate (the default), failures that a fix would save, last failure, or rate so far."
-
-gaps = group("gaps", "Look at what keeps failing, and triage it.")
-for command in GAP_COMMANDS:
-    gaps.add_command(command)
 
 
 @gaps.command(cls=Query)
@@ -54,15 +39,15 @@ def status(workspace: Workspace) -> Result:
 @click.option("--all", "every_status", is_flag=True, help="Add monitoring, dismissed and resolved gaps.")
 @click.option("--kind", "kinds", type=_KINDS, multiple=True, help="Only gaps of this kind. May be repeated.")
 @click.option("--release", metavar="NAME", help="Only gaps that hold an outcome of this release.")
-@search_option
+@options.search
 @click.option("--sort", type=_ORDERS, default=GapOrder.WORST, help=_ABOUT_SORT)
-@limit_option(100)
-def list_(workspace: Workspace, every_status: bool, sort: GapOrder, limit: int | None, **only: Any) -> Result:
+@options.limit(100)
+def list_(workspace: Workspace, every_status: bool, sort: GapOrder, limit: int, **only: Any) -> Result:
     """List the confirmed gaps, worst first."""
     reader, wanted = workspace.reader, GapFilter([] if every_status else [Status.CONFIRMED], **only)
     if wanted.release:
         reader.releases.check(wanted.release)
-    page = reader.gap_page(wanted, sort, Slice(limit or 10**9))
+    page = reader.gap_page(wanted, sort, Slice(limit))
     yield page.items
     if page.items:
         with_context = len(reader.contexts()) > 1
@@ -124,7 +109,7 @@ def _sorted_by(gap: Gap, sort: GapOrder) -> tuple[str, Cell | None]:
 
 @gaps.command(cls=Query)
 @click.argument("gap_id", metavar="ID")
-@markdown_option("Markdown is a brief for a ticket.")
+@options.markdown("Markdown is a brief for a ticket.")
 def show(workspace: Workspace, gap_id: str, as_markdown: bool) -> Result:
     """Explain a gap: its evidence and its solutions."""
     from openworld.cli.gap_views import show_gap
@@ -143,9 +128,9 @@ def show(workspace: Workspace, gap_id: str, as_markdown: bool) -> Result:
 
 @gaps.command("export", Command, short_help="Write a gap's requests as cases for an evaluation suite.")
 @click.argument("gap_id", metavar="ID")
-@count_option(50, "At most N failures.", most=500)
+@options.count(50, "At most N failures.", most=500)
 @click.option("--json", "as_json", is_flag=True, help="Write one array.")
-@output_option
+@options.output
 def export_gap(workspace: Workspace, gap_id: str, limit: int, as_json: bool, path: str) -> None:
     """Write varied failing requests, and up to half as many nearby successes, as labelled JSON Lines."""
     from openworld.cli.export import destination

@@ -6,9 +6,10 @@ from typing import Any
 import click
 import msgspec
 
+from openworld.cli import options
 from openworld.cli.output import heading, note_if_cut, say
 from openworld.cli.tables import show_fields, show_table
-from openworld.cli.workspace import Query, Result, Workspace, limit_option
+from openworld.cli.workspace import Query, Result, Workspace
 from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.store import Key, Reader, gap_name
 from openworld.flows.store.read.names import Names
@@ -27,13 +28,13 @@ _LOGGED_APART = {*GapCommand.__struct_fields__, "other_last_command"} - {"gap_id
 @click.command(cls=Query)
 @click.option("--gap", "gap_id", metavar="ID", help="Only this gap's events.")
 @click.option("--triage", is_flag=True, help="List people's commands instead: who, when and why.")
-@limit_option(50)
-def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int | None) -> Result:
+@options.limit(50)
+def history(workspace: Workspace, gap_id: str | None, triage: bool, limit: int) -> Result:
     """List the latest gap and feedback events, oldest first."""
     reader = workspace.reader
     gap = None if gap_id is None else reader.gap(gap_id)
     if triage:
-        log = reader.triage_log(gap)[-(limit or 0) :]
+        log = reader.triage_log(gap)[-limit:]
         yield log
         _show_log(reader, log)
         return

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import click
 from msgspec.structs import asdict, replace
 
+from openworld.cli import options
 from openworld.cli.output import heading, print_json, say
-from openworld.cli.run import input_options
-from openworld.cli.summary import say_likely_verdicts
+from openworld.cli.summary import NO_VERDICT, say_likely_verdicts
 from openworld.cli.tables import show_fields, show_table
-from openworld.cli.workspace import Command, Workspace, count_option, json_option
+from openworld.cli.workspace import Command, Workspace
 from openworld.flows.queries.formatting import clip, counted, moment
 from openworld.flows.sources.inspection import Inspection, inspect_source
 from openworld.operators.facts.verdict import judge
@@ -24,9 +24,9 @@ _NO_PATTERN = "none: it reads as a failure, as plumbing, or as about no one. A T
 
 @click.command(cls=Command)
 @click.argument("source", metavar="FILE")
-@count_option(5, "Show N outcomes.")
-@json_option
-@input_options
+@options.count(5, "Show N outcomes.")
+@options.json
+@options.reading()
 def inspect(workspace: Workspace, source: str, format_: str | None, limit: int, as_json: bool) -> None:
     """Show a file's format, where each field comes from, and its first outcomes.
 
@@ -74,10 +74,7 @@ def _show(found: Inspection, failing: frozenset[RunSignal]) -> None:
     unscored = found.outcome_count and not (found.failure_count or found.success_count)
     if unscored and found.format != "fragment" and all(each.signals is None for each in found.outcomes):
         say()
-        say(
-            "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, "
-            'or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
-        )
+        say(NO_VERDICT)
     say_likely_verdicts(found.likely_verdicts)
 
 

@@ -5,21 +5,11 @@ import struct
 import click
 from msgspec.structs import asdict
 
+from openworld.cli import options
 from openworld.cli.outcomes import outcome_row
 from openworld.cli.output import heading, note, note_if_cut, say
 from openworld.cli.tables import Cell, show, show_fields, show_table, text
-from openworld.cli.workspace import (
-    Query,
-    Result,
-    Triage,
-    Workspace,
-    as_utf8,
-    context_option,
-    count_option,
-    group,
-    limit_option,
-    search_option,
-)
+from openworld.cli.workspace import Query, Result, Triage, Workspace, group
 from openworld.flows.queries.fields import MEANINGS
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.store import GapFilter, Slice
@@ -55,11 +45,11 @@ def status(workspace: Workspace) -> Result:
 
 
 @novelty.command(cls=Query)
-@search_option
-@limit_option(30)
-def clusters(workspace: Workspace, words: str, limit: int | None) -> Result:
+@options.search
+@options.limit(30)
+def clusters(workspace: Workspace, words: str, limit: int) -> Result:
     """List the clusters of novel requests, largest first."""
-    page = workspace.reader.cluster_page(None, words, Slice(limit or 10**9))
+    page = workspace.reader.cluster_page(None, words, Slice(limit))
     yield [_as_json(each) for each in page.items]
     if page.items:
         labels = _context_labels(workspace)
@@ -84,12 +74,12 @@ def _cluster_row(cluster: Cluster, labels: dict[str, str]) -> dict[str, Cell]:
 
 @novelty.command(cls=Query)
 @click.argument("cluster_id", metavar="ID")
-@limit_option(10)
-def cluster(workspace: Workspace, cluster_id: str, limit: int | None) -> Result:
+@options.limit(10)
+def cluster(workspace: Workspace, cluster_id: str, limit: int) -> Result:
     """Show a cluster and its latest members."""
     reader = workspace.reader
     found = reader.cluster(cluster_id)
-    members = reader.finder.page(OutcomeFilter(cluster=found.id), Slice(limit or found.member_count)).items
+    members = reader.finder.page(OutcomeFilter(cluster=found.id), Slice(limit)).items
     yield _as_json(found) | {"members": members}
     title = found.gap_id and reader.names.gap(found.context_hash, found.gap_id)
     seen = f"{moment(found.first_seen)} to {moment(found.last_seen)}"
@@ -113,10 +103,10 @@ def cluster(workspace: Workspace, cluster_id: str, limit: int | None) -> Result:
 
 
 @novelty.command(cls=Query)
-@context_option
-@search_option
-@limit_option(10)
-def emerging(workspace: Workspace, context: str | None, words: str, limit: int | None) -> Result:
+@options.context
+@options.search
+@options.limit(10)
+def emerging(workspace: Workspace, context: str | None, words: str, limit: int) -> Result:
     """List the topics that users began to ask about, most notable first."""
     from openworld.flows.queries.emerging import MOST_CONTEXTS, EmergingTopics
 
@@ -149,10 +139,10 @@ def _show_emerging(topic: EmergingTopic, *, with_context: bool) -> None:
 
 
 @novelty.command(cls=Query)
-@limit_option(30)
-def fingerprints(workspace: Workspace, limit: int | None) -> Result:
+@options.limit(30)
+def fingerprints(workspace: Workspace, limit: int) -> Result:
     """List the known kinds of request, most used first."""
-    page = workspace.reader.fingerprint_page(None, Slice(limit or 10**9))
+    page = workspace.reader.fingerprint_page(None, Slice(limit))
     yield page.items
     if not page.items:
         say('No fingerprints yet. They come from outcomes with "success": true.')
@@ -180,7 +170,7 @@ def mark_known(workspace: Workspace, cluster_id: str, undo: bool) -> None:
 
 
 @novelty.command(cls=Triage)
-@context_option
+@options.context
 def reset(workspace: Workspace, context: str | None) -> None:
     """Clear the clusters, and keep the fingerprints."""
     cleared = counted(len(workspace.reader.clusters(workspace.context_hash(context))), "cluster")
@@ -189,9 +179,9 @@ def reset(workspace: Workspace, context: str | None) -> None:
 
 
 @click.command(cls=Query)
-@click.argument("words", metavar="TEXT", type=as_utf8, nargs=-1, required=True)
-@context_option
-@count_option(10, "Print at most N.")
+@click.argument("words", metavar="TEXT", type=options.as_utf8, nargs=-1, required=True)
+@options.context
+@options.count(10, "Print at most N.")
 def search(workspace: Workspace, words: tuple[str, ...], context: str | None, limit: int) -> Result:
     """Find gaps, clusters and emerging topics by meaning."""
     from openworld.flows.queries.advice import Adviser

@@ -7,20 +7,11 @@ from typing import Any
 
 import click
 
+from openworld.cli import options
 from openworld.cli.output import heading, note, note_if_cut, print_json, say
 from openworld.cli.summary import estimate_line, gap_counts_line
 from openworld.cli.tables import Cell, show_fields, show_table, stacked, text, whole
-from openworld.cli.workspace import (
-    Command,
-    Query,
-    Result,
-    Triage,
-    Workspace,
-    context_option,
-    group,
-    json_option,
-    limit_option,
-)
+from openworld.cli.workspace import Command, Query, Result, Triage, Workspace, group
 from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
 from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.queries.outcomes import FILTERS, WholeRun, find_outcomes, scoring, whole_run
@@ -28,7 +19,6 @@ from openworld.flows.store import Key, Slice, StoredOutcome
 from openworld.schemas.errors import UsageError
 from openworld.schemas.gap import Status
 
-_ALL = 2**62
 _LISTED = 20  # of the review's queue with no --limit, also as JSON: a run that is listed joins the queue
 _VERDICTS = {"y": True, "n": False, "s": None}
 
@@ -56,23 +46,23 @@ def _filter_options(function: Callable[..., None]) -> Callable[..., None]:
 
 @outcomes.command("list", Command)
 @_filter_options
-@context_option
+@options.context
 @click.option("--id", "ids", metavar="ID", multiple=True, help="With this id. May be repeated.")
 @click.option("--search", "words", metavar="WORDS", help="With these words in a request or error.")
 @click.option("--to-review", is_flag=True, help="The next runs to judge, in order. Takes no filter.")
-@limit_option(20)
-@json_option
-def list_(workspace: Workspace, to_review: bool, limit: int | None, as_json: bool, **filters: Any) -> None:
+@options.limit(20)
+@options.json
+def list_(workspace: Workspace, to_review: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """List outcomes, latest first. Every filter that you give must hold."""
     if to_review:
         if any(filters.values()):
             raise UsageError("--to-review takes no filter, since it must draw from all runs")
-        _list_queue(workspace, limit or _LISTED, as_json)
+        _list_queue(workspace, _LISTED if limit == options.ALL else limit, as_json)
         return
     filters["context_hash"] = workspace.context_hash(filters.pop("context") or None)
     if filters["release"]:
         workspace.reader.releases.check(filters["release"])
-    part = Slice(limit or _ALL)
+    part = Slice(limit)
     page = find_outcomes(workspace.store, workspace.config, part, with_probability=as_json, **filters)
     if as_json:
         print_json(page.items)
@@ -141,7 +131,7 @@ def score(workspace: Workspace, name: str, success: bool, failure: bool, undo: b
 
 
 @click.command(cls=Triage)
-@click.option("--limit", metavar="N", type=click.IntRange(1), default=10**9, help="Stop after N runs.")
+@click.option("--limit", metavar="N", type=click.IntRange(1), default=options.ALL, help="Stop after N runs.")
 def review(workspace: Workspace, limit: int) -> None:
     """Judge a few runs, to confirm gaps and get a failure rate."""
     from openworld.flows.queries.review import BATCH, to_review

@@ -3,10 +3,10 @@
 import click
 from msgspec.structs import asdict
 
-from openworld.cli import output
+from openworld.cli import options, output
 from openworld.cli.output import note, note_if_cut, say
 from openworld.cli.tables import Cell, show_table
-from openworld.cli.workspace import Query, Result, Workspace, group, limit_option
+from openworld.cli.workspace import Query, Result, Workspace, group
 from openworld.configuration import expand_home
 from openworld.flows.queries.formatting import clip, moment, short
 from openworld.flows.sinks.dossiers.pages import read_dossier
@@ -20,8 +20,8 @@ patterns = group("patterns", "Read the workflows, corrections and habits that re
 
 @patterns.command("list", Query)
 @click.option("--type", "type_", type=click.Choice(list(map(str, PatternType))), help="Only this type.")
-@limit_option(50)
-def list_(workspace: Workspace, type_: str | None, limit: int | None) -> Result:
+@options.limit(50)
+def list_(workspace: Workspace, type_: str | None, limit: int) -> Result:
     """List the patterns, best established first."""
     found = [each for each in workspace.reader.patterns.listed() if type_ in (None, each.type)]
     yield found[:limit]

@@ -49,20 +49,6 @@ class _Handler(logging.Handler):
 _log, _handler = logging.getLogger("openworld"), _Handler()
 
 
-@contextmanager
-def logging_to_stderr(settings: LogConfig) -> Iterator[None]:
-    root, level = logging.getLogger(), _log.level
-    configure_log(settings)
-    root.addHandler(_handler)  # libraries' warnings take the same form as ours
-    logging.captureWarnings(True)
-    try:
-        yield
-    finally:
-        logging.captureWarnings(False)
-        root.removeHandler(_handler)
-        _log.setLevel(level)
-
-
 def configure_log(settings: LogConfig) -> None:
     _log.setLevel(settings.level.upper())  # ours alone: a library's debugging may show secrets
     _handler.setLevel(settings.level.upper())
@@ -72,8 +58,11 @@ def configure_log(settings: LogConfig) -> None:
 @contextmanager
 def running_a_command() -> Iterator[None]:
     atexit.register(gc.freeze)  # or Python spends a tenth of a second freeing modules as it exits
-    # The log has its defaults at first, since reading the settings may fail or warn.
-    with tuned_process(), private_files(), logging_to_stderr(LogConfig()):
+    level = _log.level
+    configure_log(LogConfig())  # for now, since reading the settings may fail or warn
+    logging.root.addHandler(_handler)  # libraries' warnings take the same form as ours
+    logging.captureWarnings(True)
+    with tuned_process(), private_files():
         try:
             yield
             sys.stdout.flush()
@@ -94,6 +83,9 @@ def running_a_command() -> Iterator[None]:
             _log.exception("unexpected %s", type(error).__name__)
             raise SystemExit(1) from None
         finally:
+            logging.captureWarnings(False)
+            logging.root.removeHandler(_handler)
+            _log.setLevel(level)
             gc.freeze()  # or the collector frees the job, model and all, as its threshold is put back
 
 

@@ -1,4 +1,4 @@
-"""`openworld run`: the job, its progress bar and its closing summary. `rescale` moves its state."""
+"""The commands that start a job or a server: `run` with its closing summary, `rescale`, `serve` and `mcp`."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -8,11 +8,12 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from openworld.cli import summary, workspace_option
+from openworld.cli import options, summary
 from openworld.cli.output import print_json, say
-from openworld.cli.workspace import Command, Workspace, json_option
-from openworld.flows.formats import FORMATS
+from openworld.cli.workspace import Command, Workspace
+from openworld.flows.formats import check_options
 from openworld.flows.queries.formatting import clip, counted
+from openworld.flows.state.folder import read_manifest
 from openworld.flows.store.read.totals import Totals
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Status
@@ -20,40 +21,26 @@ from openworld.schemas.summary import Progress, Summary
 
 _SUGGESTING_RECORDS = 200
 _REJECTS_SHOWN = 3
+_ABOUT_HOST = "Any but loopback requires a token.  [default: 127.0.0.1]"
+_ABOUT_PORT = "0 takes a free one.  [default: 8765]"
+_ABOUT_JOB = "Keep the job running, or never start one.  [default: start one while the intake has records]"
 
 
-def input_options(function: Callable[..., None], format_flag: str = "--format") -> Callable[..., None]:
-    """The options that say how to read a source. The function gets `format_`, and the settings the rest."""
-    formats, orders = click.Choice(FORMATS, case_sensitive=False), click.Choice(["day-first", "month-first"])
-    about_format = "The format of every source.  [default: by its content]"
-    about_map = "Take a field from a column or a dotted path, such as text=question. May be repeated."
-    about_order = "How to read a date such as 01/02/2024.  [default: by the file's other dates]"
-    about_encoding = "Such as cp1251.  [default: UTF-8, or a guess]"
-    for option in (
-        workspace_option("--encoding", "input.encoding", metavar="NAME", help=about_encoding),
-        workspace_option("--date-order", "input.date_order", type=orders, help=about_order),
-        workspace_option("--map", "input.map", metavar="FIELD=PATH", multiple=True, help=about_map),
-        click.option(format_flag, "format_", type=formats, help=about_format),
-    ):
-        function = option(function)
-    return function
-
-
-_processes_option = workspace_option(
+_processes_option = options.kept(
     "--processes",
     "cluster.processes",
     metavar="N",
     type=click.IntRange(1, 64),
     help="Use N processes on this machine.",
 )
-_process_option = workspace_option(
+_process_option = options.kept(
     "--process-id",
     "cluster.process_id",
     metavar="I",
     type=click.IntRange(0),
     help="This process's place in --peers, from 0.",
 )
-_peers_option = workspace_option(
+_peers_option = options.kept(
     "--peers",
     "cluster.peers",
     metavar="HOST:PORT,...",
@@ -69,8 +56,8 @@ _peers_option = workspace_option(
 @_processes_option
 @_process_option
 @_peers_option
-@json_option
-@input_options
+@options.json
+@options.reading()
 def run(
     workspace: Workspace, sources: list[str], format_: str | None, follow: bool, strict: bool, as_json: bool
 ) -> None:
@@ -131,10 +118,7 @@ def _show_reading(workspace: Workspace, read: Summary) -> None:
 def _show_findings(workspace: Workspace, totals: Totals) -> None:
     judged = totals.success_count + totals.failure_count + totals.inferred_outcome_count
     if totals.outcome_count and not judged:
-        say(
-            "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, send "
-            'scores by id, or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
-        )
+        say(summary.NO_VERDICT)
         say("Try a definition with `openworld inspect FILE`, then read the file again into a new --state.")
     if totals.late_count:
         say(
@@ -201,3 +185,46 @@ def rescale(workspace: Workspace, count: int) -> None:
         say(f"The state is ready for {count} {'process' if count == 1 else 'processes'}.")
     else:
         say(f"{workspace.state} holds no state now, and may be deleted.")
+
+
+@click.command(cls=Command)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@options.kept("--host", "server.host", metavar="ADDRESS", help=_ABOUT_HOST)
+@options.kept("--port", "server.port", metavar="N", type=click.IntRange(0, 65_535), help=_ABOUT_PORT)
+@click.option("--job/--no-job", default=None, help=_ABOUT_JOB)
+@options.reading()
+def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, job: bool | None) -> None:
+    """Serve the dashboard, the HTTP API and the intake, until Ctrl-C.
+
+    With a SOURCE, it also runs the job and follows that source. Without one, it works beside a
+    running job, and starts one for the intake if there is none.
+    """
+    from openworld.flows.runtime.state_setup import check_state
+    from openworld.server.app import web_server
+    from openworld.server.jobs import Job
+
+    state, config = workspace.state, workspace.config
+    check_options(config, format_)
+    if sources and job is False:
+        raise UsageError("--no-job reads no SOURCE: leave one of them out")
+    if manifest := read_manifest(state):  # which refuses a damaged or newer folder
+        check_state(state, manifest, config)
+    server = workspace.enter_context(web_server(workspace, starts_jobs=job is not False))
+    first = Job(state, config, sources, format_) if sources or job else None
+    with server.service.jobs.supervising(first, on_failure=server.stop), server.service.warmed_up():
+        say(f"Dashboard: {server.url}", "bold")
+        say(f"API: {server.url}/api/docs")
+        say(f"Intake: {server.url}/api/outcomes, and OTLP at {server.url}/v1/traces")
+        server.run([server.socket])
+
+
+@click.command(cls=Command)
+@click.option("--allow-triage", is_flag=True, help="Also let it triage gaps and judge runs.")
+def mcp(workspace: Workspace, allow_triage: bool) -> None:
+    """Serve the Model Context Protocol on stdin and stdout, for a coding agent to start.
+
+    Its tools list and search gaps, get a gap's evidence and test cases, read runs, and compare releases.
+    """
+    from openworld.cli.mcp_tools import make_server
+
+    make_server(workspace, allow_triage=allow_triage).run("stdio")

@@ -6,12 +6,13 @@ import sys
 from multiprocessing.connection import Connection
 from threading import Thread
 
-from openworld.cli.process import logging_to_stderr
+from openworld.cli.process import configure_log, running_a_command
 from openworld.flows.runtime import runner
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.server.jobs import Job
 
 
+@running_a_command()
 def main(server: Connection) -> None:
     def stop_with_server() -> None:
         server.poll(None)  # nothing more is sent, so this returns when the server is gone
@@ -19,13 +20,13 @@ def main(server: Connection) -> None:
 
     job: Job = server.recv()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the run sets its own
+    configure_log(job.config.log)
     try:
-        with logging_to_stderr(job.config.log):
-            if job.triage:
-                runner.apply_commands(job.state, job.config)
-            else:
-                Thread(target=stop_with_server, daemon=True).start()
-                runner.run(job.sources, state=job.state, config=job.config, format=job.format, follow=True)
+        if job.triage:
+            runner.apply_commands(job.state, job.config)
+        else:
+            Thread(target=stop_with_server, daemon=True).start()
+            runner.run(job.sources, state=job.state, config=job.config, format=job.format, follow=True)
     except KeyboardInterrupt:
         pass  # stopped before it had read anything
     except (OpenworldError, OSError) as error:

@@ -5,10 +5,10 @@ import json
 import click
 from msgspec.structs import asdict
 
-from openworld.cli import summary
+from openworld.cli import options, summary
 from openworld.cli.output import note_if_cut, say, write
 from openworld.cli.tables import Cell, show_excerpt, show_fields, show_table
-from openworld.cli.workspace import Query, Result, Workspace, limit_option
+from openworld.cli.workspace import Query, Result, Workspace
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store.read.totals import Totals
@@ -86,8 +86,8 @@ def _waiting(totals: Totals, posted: int) -> str:
 
 
 @click.command(cls=Query)
-@limit_option(50)
-def rejects(workspace: Workspace, limit: int | None) -> Result:
+@options.limit(50)
+def rejects(workspace: Workspace, limit: int) -> Result:
     """List the records that could not be used, and why."""
     found = list(workspace.reader.rejects(limit))
     yield found

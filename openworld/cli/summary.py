@@ -15,6 +15,11 @@ from openworld.schemas.gap import Status
 _TROUBLES_SHOWN = 3
 _LIKELY_SHOWN = 5
 
+NO_VERDICT = (
+    "No outcome has a verdict, so no failure can be found. Name one with --map success=NAME, send "
+    'scores by id, or define failure in the configuration: [failure] score = "NAME", threshold = 0.5.'
+)
+
 
 def gap_counts_line(counts: dict[Status, int]) -> str:
     others = [f"{count:,} {name}" for name, count in counts.items() if count and name != Status.CONFIRMED]

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from openworld.cli import not_blank
+from openworld.cli import options
 from openworld.cli.output import note, say
-from openworld.cli.workspace import Triage, Workspace
+from openworld.cli.workspace import Triage, Workspace, group
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import clip, counted, short
 from openworld.flows.queries.triage import gap_command
@@ -24,12 +24,12 @@ _DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?) ?([mhdw])", re.IGNORECASE)
 _UNITS = {"m": 60.0, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
-GAP_COMMANDS: list[click.Command] = []
+gaps = group("gaps", "Look at what keeps failing, and triage it.")  # the module `gaps` adds those that read
 
 
 def _about_a_gap(function: Callable[..., None]) -> None:
     """Make a command of `openworld gaps`, whose first argument is the gap."""
-    GAP_COMMANDS.append(click.command(cls=Triage)(click.argument("gap_id", metavar="ID")(function)))
+    gaps.command(cls=Triage)(click.argument("gap_id", metavar="ID")(function))
 
 
 def _decide(workspace: Workspace, kind: Any, gap_id: str, done: str, **fields: Any) -> Solution | None:
@@ -94,7 +94,7 @@ def reopen(workspace: Workspace, gap_id: str) -> None:
 
 
 @_about_a_gap
-@click.argument("title", type=not_blank)
+@click.argument("title", type=options.not_blank)
 def rename(workspace: Workspace, gap_id: str, title: str) -> None:
     """Give a gap a title of your own."""
     _decide(workspace, commands.RenameGap, gap_id, "Renamed", title=title)
@@ -154,7 +154,7 @@ def withdraw(workspace: Workspace, gap_id: str, solution_id: str) -> None:
 
 @click.command(cls=Triage)
 @click.option(
-    "--user", metavar="ID", type=not_blank, required=True, multiple=True, help="The records' user_id."
+    "--user", metavar="ID", type=options.not_blank, required=True, multiple=True, help="The records' user_id."
 )
 def forget(workspace: Workspace, user: tuple[str, ...]) -> None:
     """Remove a user's text and vectors from the store and the state, in every context.

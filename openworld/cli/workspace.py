@@ -1,13 +1,13 @@
-"""The three kinds of command, the workspace that each is given, and the options that several share."""
+"""The three kinds of command, and the workspace that each is given."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import click
 
-from openworld.cli import KEPT, state_options, workspace_option
+from openworld.cli import options
 from openworld.cli.output import note, print_json
 from openworld.cli.process import configure_log
 from openworld.configuration import load_config, state_folder
@@ -18,8 +18,6 @@ from openworld.schemas import commands
 from openworld.schemas.errors import UsageError
 
 Result: TypeAlias = Iterator[object]  # of a `Query`
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Workspace(Deployment):
@@ -56,15 +54,15 @@ class Workspace(Deployment):
 class Command(click.Command):
     """Takes --state and --config. Its function gets the `Workspace` as its first argument."""
 
-    options: Sequence[Callable[[Any], Any]] = ()
+    own_options: Sequence[options.Decorator] = ()
 
     def __init__(self, *arguments: Any, **details: Any) -> None:
         super().__init__(*arguments, **details)
-        for option in (*self.options, state_options):
+        for option in (*self.own_options, options.state):
             option(self)
 
     def invoke(self, ctx: click.Context) -> None:
-        kept: dict[str, Any] = ctx.meta.get(KEPT, {})
+        kept: dict[str, Any] = ctx.meta.get(options.KEPT, {})
         if (state := state_folder(kept.get("--state"))).is_file():
             raise UsageError(f"--state must name a folder, and {state} is a file")
         config = load_config(kept.get("--config"), flags={key: kept[key] for key in kept if "." in key})
@@ -74,21 +72,18 @@ class Command(click.Command):
             workspace.actor, workspace.reason = kept.get("--by"), kept.get("--reason")
             self.run(workspace, **ctx.params)
 
-    def run(self, workspace: Workspace, **options: Any) -> Any:
+    def run(self, workspace: Workspace, **given: Any) -> Any:
         assert self.callback
-        return self.callback(workspace, **options)
-
-
-json_option = click.option("--json", "as_json", is_flag=True, is_eager=True, help="Print JSON.")
+        return self.callback(workspace, **given)
 
 
 class Query(Command):
     """Its function yields the result, which --json prints. Otherwise it goes on, to show it as text."""
 
-    options = (json_option,)
+    own_options = (options.json,)
 
-    def run(self, workspace: Workspace, *, as_json: bool = False, **options: Any) -> None:
-        steps = super().run(workspace, **options)
+    def run(self, workspace: Workspace, *, as_json: bool = False, **given: Any) -> None:
+        steps = super().run(workspace, **given)
         result = next(steps)
         if as_json:
             workspace.stop_reading()  # so that a slow pipe holds no transaction
@@ -100,54 +95,11 @@ class Query(Command):
 class Triage(Command):
     """Changes the state, and takes --reason and --by, which `Workspace.submit` records."""
 
-    options = (
-        workspace_option("--reason", metavar="TEXT", help="Why, for the log."),
-        workspace_option("--by", metavar="NAME", help="Who, for the log.  [default: your login]"),
+    own_options = (
+        options.kept("--reason", metavar="TEXT", help="Why, for the log."),
+        options.kept("--by", metavar="NAME", help="Who, for the log.  [default: your login]"),
     )
 
 
 def group(name: str, help: str) -> click.Group:
-    return state_options(click.Group(name, help=help))
-
-
-def as_utf8(text: str) -> str:
-    """A terminal may send bytes that are no text."""
-    return text.encode(errors="replace").decode().strip()
-
-
-context_option = click.option("--context", metavar="HASH", help="Only this context: its hash, or a prefix.")
-output_option = click.option("--output", "-o", "path", metavar="FILE", default="-", help="[default: stdout]")
-search_option = click.option(
-    "--search",
-    "words",
-    metavar="WORDS",
-    default="",
-    type=as_utf8,
-    help="Only those with these words, in a title, a context or any stored request.",
-)
-
-
-def count_option(default: int, help: str, most: int = 10**9) -> Callable[[_Function], _Function]:
-    """A --limit with the same default for text and for JSON."""
-    kind, help = click.IntRange(1, most), f"{help}  [default: {default}]"
-    return click.option("--limit", metavar="N", type=kind, default=default, help=help)
-
-
-def limit_option(rows: int) -> Callable[[_Function], _Function]:
-    """A table stops at `rows` by default. JSON is for programs, so it is whole by default."""
-
-    def default(ctx: click.Context, _: click.Parameter, limit: int | None) -> int | None:
-        return limit or (None if ctx.params["as_json"] is True else rows)
-
-    help = f"Print at most N.  [default: {rows}, or all with --json]"
-    return click.option("--limit", metavar="N", type=click.IntRange(1, 10**9), callback=default, help=help)
-
-
-def markdown_option(help: str) -> Callable[[_Function], _Function]:
-    def is_markdown(ctx: click.Context, _: click.Parameter, style: str) -> bool:
-        if style == "markdown" and ctx.params["as_json"] is True:
-            raise UsageError("choose --json or --format markdown, not both")
-        return style == "markdown"
-
-    styles, help = click.Choice(["text", "markdown"], case_sensitive=False), f"{help}  [default: text]"
-    return click.option("--format", "as_markdown", type=styles, callback=is_markdown, help=help)
+    return options.state(click.Group(name, help=help))

@@ -14,7 +14,7 @@ from openworld.flows.formats.layouts import PARQUET_MARK, Layout, binary_layout,
 from openworld.flows.formats.sessions import SessionFramer
 from openworld.flows.formats.sizes import MOST_REJECTS, TooLargeError
 from openworld.flows.formats.tables import RowFramer
-from openworld.flows.formats.traces import SESSIONS
+from openworld.flows.formats.traces.documents import SESSIONS
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
 

@@ -10,7 +10,7 @@ from openworld.flows.formats.frames import CONTROL_BYTE, looks_like_otlp_protobu
 from openworld.flows.formats.jsonl import load_json
 from openworld.flows.formats.sessions import session_format
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
-from openworld.flows.formats.traces import READERS, SESSIONS
+from openworld.flows.formats.traces.documents import READERS, SESSIONS
 from openworld.schemas.base import Value
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError, UsageError

@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from openworld.flows.formats import traces, values
+from openworld.flows.formats import values
 from openworld.flows.formats.columns import look_up, parse_map, plain_name
 from openworld.flows.formats.frames import too_long
 from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.rows import Row
+from openworld.flows.formats.traces.documents import READERS, SESSIONS, read_document, recognise
 from openworld.flows.formats.traces.values import fields_of
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -54,9 +55,9 @@ def read_object(
         raise BadRecordError("the row holds totals, not an outcome")
     if reading.table and "text" not in value:
         document = {name: None if cell == "" else values.to_structure(cell) for name, cell in value.items()}
-    is_request = format in traces.SESSIONS and "question" in fields_of(document)  # as a session is framed
-    name = format if format in traces.READERS and not is_request else _recognise(document, reading)
-    if name == "score" and format not in traces.READERS and Row(value, reading).has_text:
+    is_request = format in SESSIONS and "question" in fields_of(document)  # as a session is framed
+    name = format if format in READERS and not is_request else _recognise(document, reading)
+    if name == "score" and format not in READERS and Row(value, reading).has_text:
         name = None
     if observe:
         observe(document, name, reading)
@@ -65,7 +66,7 @@ def read_object(
             document = document | (_beside_a_transcript(value, reading) if name == "chat" else {})
             mapped = parse_map(reading.config.input.map)
             document |= {field: look_up(value, path) for field, path in mapped.items()}
-        return traces.read_document(name, document, reading)
+        return read_document(name, document, reading)
     if not isinstance(value, dict):
         ids = ', or {"resolved": [...]} for the ids of runs that succeeded' * isinstance(value, list)
         raise BadRecordError('the record must be a JSON object, such as {"text": "..."}' + ids)
@@ -88,7 +89,7 @@ def with_fitting_map(config: Config, value: object) -> Config:
 
 
 def _recognise(document: object, reading: Reading) -> str | None:
-    name = None if "text" in parse_map(reading.config.input.map) else traces.recognise(document)
+    name = None if "text" in parse_map(reading.config.input.map) else recognise(document)
     return None if name == "score" and isinstance(document, dict) and _is_an_outcome(document) else name
 
 

@@ -10,7 +10,6 @@ from itertools import chain
 import msgspec
 from msgspec.structs import replace
 
-from openworld.flows.formats import traces
 from openworld.flows.formats.columns import MappingError
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.encodings import report_guess
@@ -24,6 +23,7 @@ from openworld.flows.formats.rows import Row
 from openworld.flows.formats.sizes import MOST_RECORDS, TooLargeError, bounded, check_count
 from openworld.flows.formats.tables import read_row
 from openworld.flows.formats.times import AmbiguousDateError, DateOrder, find_date_order
+from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.operators.signals.scores import Scales
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -106,7 +106,7 @@ class Parser:
         reading.scales.take_last()  # they were an earlier record's
         try:
             if self.decoder.layout.kind == "protobuf":
-                return self._track(traces.read_otlp_protobuf(frame.content, reading), reading)
+                return self._track(read_otlp_protobuf(frame.content, reading), reading)
             if self._takes_native and (outcome := read_native(frame.content, content, reading)):
                 return self._track([outcome], reading)
             value = self._value(frame)

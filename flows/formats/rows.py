@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from openworld.flows.formats import traces, values
+from openworld.flows.formats import values
 from openworld.flows.formats.columns import (
     FINISH_REASONS,
     choose_columns,
@@ -20,6 +20,8 @@ from openworld.flows.formats.columns import (
 from openworld.flows.formats.jsonl import to_record
 from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.runs import read_signals
+from openworld.flows.formats.traces.requests import answer_in, unwrapped
+from openworld.flows.formats.traces.scores import check_scores, read_verdict
 from openworld.operators.signals.answers import finished_badly, stop_signals
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import OutcomeRecord, Step
@@ -66,7 +68,7 @@ class Row:
         value = self.time if name == "time" else look_up(self._cells, self.columns[name])
         if self._table and isinstance(value, str):
             value = self._from_cell(name, value)
-        return traces.unwrapped(value) if name == "text" and self.columns[name] != "text" else value
+        return unwrapped(value) if name == "text" and self.columns[name] != "text" else value
 
     def scores(self) -> dict[str, object]:
         """Return the fields that may hold a score, a rating or a status: none, beside a verdict."""
@@ -85,8 +87,8 @@ class Row:
         record = to_record(_with_verdict({name: _read(name, value) for name, value in fields.items()}))
         record = _with_failed_step(record, fields.get("error_tool"))
         if scores := self.scores():
-            if (verdict := traces.read_verdict(scores, rules, self._reading.scales)) is None:
-                traces.check_scores(scores, rules)
+            if (verdict := read_verdict(scores, rules, self._reading.scales)) is None:
+                check_scores(scores, rules)
             else:
                 record = replace(record, success=verdict)
         reasons = [cell for name, cell in self._cells.items() if plain_name(name) in FINISH_REASONS]
@@ -129,7 +131,7 @@ class Row:
         if self._table and isinstance(fields["text"], str):
             fields["text"] = unicodedata.normalize("NFC", fields["text"])
         if columns.get("response") != "response" and "response" in fields:
-            fields["response"] = traces.answer_in(fields["response"]) or fields["response"]
+            fields["response"] = answer_in(fields["response"]) or fields["response"]
         return fields
 
 

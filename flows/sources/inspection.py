@@ -15,7 +15,8 @@ from openworld.flows.formats.columns import leaves, parse_map
 from openworld.flows.formats.fragments import read_note
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rows import Row
-from openworld.flows.formats.traces import SESSIONS, read_verdict
+from openworld.flows.formats.traces.documents import SESSIONS
+from openworld.flows.formats.traces.scores import read_verdict
 from openworld.flows.privacy import Redactor
 from openworld.flows.sources.bookmarks import Bookmarks, Prefix
 from openworld.flows.sources.listing import Entry, Listing, fragment_day

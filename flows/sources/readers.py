@@ -17,7 +17,7 @@ from openworld.flows.formats.objects import Observer
 from openworld.flows.formats.outcomes import NO_TIME
 from openworld.flows.formats.parser import Parser, UnreadableError
 from openworld.flows.formats.rejects import reject
-from openworld.flows.formats.traces import SESSIONS
+from openworld.flows.formats.traces.documents import SESSIONS
 from openworld.flows.sources.bookmarks import Bookmarks, OpenFrame, Prefix, Unread
 from openworld.flows.sources.listing import Entry
 from openworld.flows.system.disk import attempt

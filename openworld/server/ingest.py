@@ -10,12 +10,14 @@ import anyio
 from litestar.exceptions import InternalServerException
 from msgspec.structs import replace
 
-from openworld.flows.formats import Reading, traces
+from openworld.flows.formats import Reading
 from openworld.flows.formats.compression import compression_of, unpacked
 from openworld.flows.formats.frames import looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import check_values, load_json
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.sizes import TooLargeError, check_count
+from openworld.flows.formats.traces.documents import read_document, recognise
+from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.flows.privacy.posted_records import BatchCodec
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.store import Store
@@ -79,17 +81,17 @@ class Ingester:
     def parse_otlp_protobuf(self, body: bytes, source: str, now: Seconds) -> list[Record]:
         if looks_like_otlp_protobuf(body) and not body.startswith(b"\n"):  # the Collector's file of messages
             return list(self._records(body, source, now, "protobuf"))
-        return traces.read_otlp_protobuf(body, self._reading(source, now))
+        return read_otlp_protobuf(body, self._reading(source, now))
 
     def parse_otlp_json(self, body: bytes, source: str, now: Seconds) -> list[Record]:
         document = load_json(body.decode("utf-8-sig", errors="replace"))
         if document == {}:  # how protobuf's JSON spells a request with no spans
             return []
-        if traces.recognise(document) != "otlp":
+        if recognise(document) != "otlp":
             raise RefusalError(
                 400, 'the body is not an OTLP export request, such as {"resourceSpans": [...]}'
             )
-        return traces.read_document("otlp", document, self._reading(source, now))
+        return read_document("otlp", document, self._reading(source, now))
 
     async def _receive(self, request: HttpRequest) -> bytes:
         body, self._in_flight[request] = bytearray(), 0

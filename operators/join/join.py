@@ -97,13 +97,13 @@ class Join:
             match record:
                 case Outcome():  # a dialogue holds its own feedback
                     outcome = as_configured(record, self._config.failure)
-                    yield from self._pass(outcome, [], None if outcome.dialogue else outcome.text)
+                    yield from self._take_outcome(outcome, [], None if outcome.dialogue else outcome.text)
                 case Span():
                     yield from self._take_span(record)
                 case LateScore():
                     is_new = self._memory.add_score(record)
                     self._scores, self._repeats = self._scores + is_new, self._repeats + (not is_new)
-                    yield from self._place(record) if is_new else ()
+                    yield from self._take_score(record) if is_new else ()
                 case FilesEnd():
                     yield from self._finish([key for key, trace in self._traces.items() if not trace.timed])
                     yield from map(SampleEnd, sorted(self._sampled))
@@ -126,7 +126,7 @@ class Join:
         for trace_id, trace in self._traces.items():
             if (quiet := (self._ticks - trace.last_tick) * TICK_SECONDS) <= self._limits.quiet_seconds:
                 break
-            if quiet > self._patience(trace):
+            if quiet > self._seconds_to_wait(trace):
                 due.append(trace_id)
         return self._finish(due)
 
@@ -135,7 +135,7 @@ class Join:
         # Exports often list the newest first. In that order, the oldest would come too late to count.
         return self._finish(sorted(self._traces, key=lambda trace_id: self._traces[trace_id].time))
 
-    def _patience(self, trace: Trace) -> float:
+    def _seconds_to_wait(self, trace: Trace) -> float:
         """A span is sent when it ends, so until the root has come the agent may be at work."""
         if not trace.rooted and (trace.asked or not trace.scores):  # scores alone are an evaluator's
             return self._limits.running_seconds
@@ -189,14 +189,14 @@ class Join:
             trace = self._traces.pop(trace_id)
             self._held -= trace.size
             for part in trace.by_request():
-                yield from self._conclude(part)
+                yield from self._take_finished(part)
             trace.scores, trace.context = [], part.context
-            is_barred = any(self._forgotten.blocks(user, trace.time) for user in trace.users)
-            if not is_barred and trace.size <= _FINISHED_SPANS:
+            is_forgotten = any(self._forgotten.blocks(user, trace.time) for user in trace.users)
+            if not is_forgotten and trace.size <= _FINISHED_SPANS:
                 self._finished[trace.rooted][trace_id] = trace
             self._memory.age(self._limits.remembered_ids)
 
-    def _conclude(self, trace: Trace) -> Iterator[Joined]:
+    def _take_finished(self, trace: Trace) -> Iterator[Joined]:
         if found := trace.outcome(self._config):
             outcome, said = found
             trace.context = outcome.context
@@ -207,7 +207,7 @@ class Join:
             yield from self._take_trace(as_configured(outcome, self._config.failure), scores, said)
         elif trace.scores:  # an evaluator's own trace, or the rest may yet come
             for score in trace.scores:
-                yield from self._place(replace(score, outcome_id=score.response_id or score.outcome_id))
+                yield from self._take_score(replace(score, outcome_id=score.response_id or score.outcome_id))
         else:
             span = next(iter(trace.spans.values()))
             cause = "the trace holds no request: its spans record no input and no user's message"
@@ -218,7 +218,7 @@ class Join:
         memory, session = self._memory, (outcome.context_hash, outcome.session_id)
         last, is_new = memory.last_run(*session), not memory.has(outcome.id, outcome.context_hash)
         if not (is_new and said and sessions.is_only_feedback(outcome, said, last, scored=bool(scores))):
-            yield from self._pass(outcome, scores, said, is_trace=True)
+            yield from self._take_outcome(outcome, scores, said, is_trace=True)
             return
         memory.remember(outcome.id, outcome.context_hash, judged=True)
         if last:
@@ -226,9 +226,9 @@ class Join:
             memory.remember_run(*session, replace(last, corrected=None))
             memory.remember_response(outcome.id, last.outcome_id)
             for score in scores:
-                yield from self._place(replace(score, outcome_id=last.outcome_id))
+                yield from self._take_score(replace(score, outcome_id=last.outcome_id))
 
-    def _pass(
+    def _take_outcome(
         self, outcome: Outcome, scores: list[LateScore], said: str | None, *, is_trace: bool = False
     ) -> list[Joined]:
         """Return the outcome with its scores' verdict, after what it says of its session's last run."""
@@ -259,7 +259,7 @@ class Join:
         memory.remember(id_, context_hash, judged=judged)
         return [*turns, outcome]
 
-    def _place(self, score: LateScore) -> Iterator[Joined]:
+    def _take_score(self, score: LateScore) -> Iterator[Joined]:
         memory, waiting = self._memory, self._waiting
         id_ = memory.outcome_of(score.outcome_id) or score.outcome_id
         if trace := self._traces.get(id_):

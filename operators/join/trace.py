@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.signals.answers import read_answer, stop_signals
-from openworld.operators.signals.run import read_run, standing_error
+from openworld.operators.signals.run import read_run, unrecovered_error
 from openworld.schemas.base import derive_id
 from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.outcome import (
@@ -92,14 +92,14 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         if sum(span.top for span in self.spans.values()) < 2:
             return [self]
         spans = _by_time(self.spans.values())
-        frames = [span for span in spans if span.root and not span.top]  # the trace's own record
-        if len(starts := _request_starts([span for span in spans if span not in frames], frames)) < 2:
+        containers = [span for span in spans if span.root and not span.top]  # the trace's own record
+        if len(starts := _request_starts([span for span in spans if span not in containers], containers)) < 2:
             return [self]
         parts = [Trace(context=self.context) for _ in starts]
         ids = [f"{start.trace_id}:{start.span_id}" for start in starts[:-1]] + [starts[-1].trace_id]
         parts[-1].scores, times = self.scores, [start.time for start in starts]
         for span in spans:
-            if span in frames:
+            if span in containers:
                 shared = replace(span.without_content(), answer=None, fatal=False)
                 for part, id_, time in zip(parts, ids, times, strict=True):
                     part.add(replace(shared, trace_id=id_, time=time))
@@ -116,14 +116,15 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         if (asked := own or self.spans.get(self.asked or "")) is None:
             return None
         # A trace may cross services. The fields of the one that took the request take precedence.
-        speakers = [asked, *(span for span in spans if span.root), *spans]
-        context = {key: value for span in reversed(speakers) for key, value in (span.context or {}).items()}
+        ranked = [asked, *(span for span in spans if span.root), *spans]
+        context = {key: value for span in reversed(ranked) for key, value in (span.context or {}).items()}
         context = dict(sorted(context.items())) if self.context is None else self.context
         # The root's output is what the person got. Without one, it is the last that a step gave.
-        answered = max(filter(_answers, spans[::-1]), key=lambda s: s.root and s.response != "", default=None)
+        answers = filter(_has_answer, reversed(spans))
+        answered = max(answers, key=lambda span: span.root and span.response != "", default=None)
         text, response = _request(asked, spans), answered.response if answered else None
         steps, turns = _steps_and_turns(spans, asked.said or text, response)
-        error, of_step, signals = _judged(spans, steps, answered, config.failure)
+        error, of_step, signals = _error_and_signals(spans, steps, answered, config.failure)
         tools = [s.tool for s in spans if s.tool] or [call for s in spans for call in s.tool_calls]
         attributes = {key: value for span in spans for key, value in (span.attributes or {}).items()}
         link = config.traces.url and config.traces.url.replace("{trace_id}", quote(asked.trace_id, safe=""))
@@ -136,10 +137,10 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
             context=context,
             context_hash=derive_id(context),
             origin=asked.origin,
-            session_id=_first(speakers, "session_id"),
-            user_id=_first(speakers, "user_id"),
-            release=_first(speakers, "release"),
-            url=link or _first(speakers, "url"),
+            session_id=_first(ranked, "session_id"),
+            user_id=_first(ranked, "user_id"),
+            release=_first(ranked, "release"),
+            url=link or _first(ranked, "url"),
             success=True if config.failure.assume_success and not error else None,
             error=error,
             error_is_of_step=True if error and of_step else None,
@@ -155,29 +156,29 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         )
         return outcome, own.said or own.text if own and not own.resumed else None
 
-    def _above(self, span: Span) -> list[Span]:
-        above: list[Span] = []
-        while len(above) < _DEPTH and span.parent_id in self.spans:
-            above.append(span := self.spans[span.parent_id])
-        return above
+    def _ancestors(self, span: Span) -> list[Span]:
+        ancestors: list[Span] = []
+        while len(ancestors) < _DEPTH and span.parent_id in self.spans:
+            ancestors.append(span := self.spans[span.parent_id])
+        return ancestors
 
     def _own_spans(self) -> list[Span]:
         """Return the agent's own work in order of time, with each call once and under its agent's name."""
         own: dict[str, Span] = {}
         twice: list[tuple[str, Span]] = []
         for span in _by_time(self.spans.values()):
-            above = self._above(span)
-            if not span.root and _first(above, "guard"):
+            ancestors = self._ancestors(span)
+            if not span.root and _first(ancestors, "guard"):
                 continue
             # An MCP server records its side of a call beneath the agent's.
-            outer = next((each for each in above if each.tool or each.text), None) if span.tool else None
+            outer = next((each for each in ancestors if each.tool or each.text), None) if span.tool else None
             if span.tool and outer and (outer.tool or "").endswith(span.tool):
                 twice.append((outer.span_id, span))
                 continue
             # An instrumentation may record a model's calls both on its span and in a log.
             if (call := self.spans.get(span.logged_call or "", span)) is not span and call.steps:
                 span = replace(span, steps=(), tool_calls=(), results=())
-            if span.steps and (agent := span.agent or _first(above, "agent")):
+            if span.steps and (agent := span.agent or _first(ancestors, "agent")):
                 span = replace(span, steps=tuple(replace(step, agent=agent) for step in span.steps))
             own[span.span_id] = span
         for outer_id, inner in twice:
@@ -188,7 +189,7 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def _tokens(self) -> int | None:
         """An agent's span may hold the sum of its calls, so only the innermost counts are added."""
         counting = [span for span in self.spans.values() if span.tokens]
-        sums = {each.span_id for span in counting for each in self._above(span)}
+        sums = {each.span_id for span in counting for each in self._ancestors(span)}
         return sum(span.tokens or 0 for span in counting if span.span_id not in sums) or None
 
 
@@ -200,22 +201,22 @@ def _first(spans: Iterable[Span], field: str) -> Any:
     return next(filter(None, map(attrgetter(field), spans)), None)
 
 
-def _request_starts(steps: list[Span], frames: list[Span]) -> list[Span]:
+def _request_starts(steps: list[Span], containers: list[Span]) -> list[Span]:
     """Return the top-level steps that begin a request."""
     asking = [span for span in steps if span.top and span.text]
-    if any(frame.text and all(frame.text != span.text for span in asking) for frame in frames):
+    if {span.text for span in containers if span.text} - {span.text for span in asking}:
         return []  # the trace has a request of its own, which its steps serve
-    is_session = any(span.session_id == span.trace_id for span in (*frames, *asking))
+    is_session = any(span.session_id == span.trace_id for span in (*containers, *asking))
     after_pause = {b.span_id for a, b in pairwise(steps) if b.time - a.time > _IDLE_SECONDS and not a.tool}
     later = (b for a, b in pairwise(asking) if b.text != a.text and (is_session or b.span_id in after_pause))
     return [*asking[:1], *later]
 
 
-def _answers(span: Span) -> bool:
+def _has_answer(span: Span) -> bool:
     return span.response is not None or span.answer is not None
 
 
-def _judged(
+def _error_and_signals(
     spans: list[Span], steps: tuple[Step, ...], answered: Span | None, failure: FailureConfig
 ) -> tuple[str | None, bool, tuple[RunSignal, ...] | None]:
     """Return the trace's error, whether that is only a step's, and its signals."""
@@ -223,8 +224,8 @@ def _judged(
     if answer and _is_discussed(spans):
         answer = replace(answer, discussed=True)
     # An error in a step that is no tool, such as a model's call, counts only if no work followed it.
-    loose = takewhile(lambda span: span.error or not (span.steps or _answers(span)), spans[::-1])
-    steps += tuple(Step(error=span.error) for span in loose if span.error and not (span.tool or span.fatal))
+    trailing = takewhile(lambda span: span.error or not (span.steps or _has_answer(span)), spans[::-1])
+    steps += tuple(Step(error=s.error) for s in trailing if s.error and not (s.tool or s.fatal))
     stopped = stop_signals(_first(spans[::-1], "stop_reason"))
     ending = _first((span for span in spans if span.fatal), "error")
     signals = read_run(answer, steps, stopped or None, ending)
@@ -232,11 +233,11 @@ def _judged(
         return ending, False, signals
     # A tool's error is the cause. The spans around it only repeat that something failed.
     raised = _first(sorted(spans, key=lambda span: (not span.tool, not span.root)), "error")
-    standing = standing_error(answer, steps)
+    unrecovered = unrecovered_error(answer, steps)
     if failure.error_status == "any":
         return raised, not ending, signals
-    tools_own = standing if any(step.tool and step.error == standing for step in steps) else None
-    return (tools_own or ending, False, signals) if ending else (standing or raised, True, signals)
+    tools_own = unrecovered if any(step.tool and step.error == unrecovered for step in steps) else None
+    return (tools_own or ending, False, signals) if ending else (unrecovered or raised, True, signals)
 
 
 def _is_discussed(spans: list[Span]) -> bool:
@@ -275,14 +276,14 @@ def _steps_and_turns(
     return tuple(steps), tuple(turns)
 
 
-def _give_result(steps: list[Step], waiting: list[int], told: Step) -> None:
-    places = [place for place in waiting if steps[place].tool == told.tool]
-    same = [place for place in places if steps[place].arguments == told.arguments]
-    if not waiting and all(step.tool != told.tool for step in steps):  # the call has no span here
-        steps.append(told)
+def _give_result(steps: list[Step], waiting: list[int], reported: Step) -> None:
+    places = [place for place in waiting if steps[place].tool == reported.tool]
+    same = [place for place in places if steps[place].arguments == reported.arguments]
+    if not waiting and all(step.tool != reported.tool for step in steps):  # the call has no span here
+        steps.append(reported)
     for place in (same or places)[:1]:
         waiting.remove(place)
-        steps[place] = _completed(steps[place], told)
+        steps[place] = _completed(steps[place], reported)
 
 
 def _completed(step: Step, other: Step) -> Step:

@@ -36,23 +36,23 @@ def read_run(
     if answer is None and not steps and seen is None:
         return None
     signals = set(seen or ())
-    if answer and answer.signal and not _is_decision(answer, steps):
+    if answer and answer.signal and not _is_justified_refusal(answer, steps):
         signals.add(answer.signal)
     if error and hit_step_limit(error):
         signals.add(RunSignal.GAVE_UP)
     if _looped(steps, ended_well=bool(answer and not answer.troubled)):
         signals.add(RunSignal.LOOPED)
-    if standing_error(answer, steps):
+    if unrecovered_error(answer, steps):
         signals.add(RunSignal.UNRECOVERED_ERROR)
     return in_order(signals)
 
 
-def standing_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:
+def unrecovered_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:
     """Return the last error that the run did not get past.
 
     A later success of the same tool gets past an error. So does one of another tool, if the answer agrees.
     """
-    troubled = answer and answer.troubled and not _is_decision(answer, steps)
+    troubled = answer and answer.troubled and not _is_justified_refusal(answer, steps)
     worked: set[str | None] = set()
     for step in reversed(steps):
         if not step.error or is_pause(step.error):
@@ -63,7 +63,7 @@ def standing_error(answer: Answer | None, steps: Sequence[Step]) -> str | None:
     return None
 
 
-def _is_decision(answer: Answer, steps: Sequence[Step]) -> bool:
+def _is_justified_refusal(answer: Answer, steps: Sequence[Step]) -> bool:
     """An agent that looks the case up, and says no on a stated ground or hands it on, has done its work."""
     if answer.signal is not RunSignal.REFUSED or not steps or steps[-1].error:
         return False

@@ -84,16 +84,16 @@ def _records(name: str, document: object, reading: Reading) -> Iterator[Record]:
     for item in page or [fields]:
         if reader.matches(item):
             for found in reader.read(item, reading):
-                yield _concluded(found, reading) if isinstance(found, Run) else found
+                yield _outcome_or_reject(found, reading) if isinstance(found, Run) else found
         elif page:
             yield reading.reject(f"an item of `data` is not in the format {name}", item)
         else:
             raise BadRecordError(f"the record is not in the format {name}")
 
 
-def _concluded(run: Run, reading: Reading) -> Record:
+def _outcome_or_reject(run: Run, reading: Reading) -> Record:
     try:
-        return transcripts.conclude(run, reading)
+        return transcripts.to_outcome(run, reading)
     except BadRecordError as error:
         if part := name_of(run.about, "part"):
             return reading.reject(f"{part}: {error}", run.about)

@@ -20,7 +20,7 @@ _TOKEN_PARTS = """input_tokens output_tokens cache_read_input_tokens cache_creat
 
 
 class Run:
-    """`about` holds the id, time, model, verdict and the like, by the names that `conclude` reads."""
+    """`about` holds the id, time, model, verdict and the like, by the names that `to_outcome` reads."""
 
     def __init__(self, /, **about: Any) -> None:
         self.about = about

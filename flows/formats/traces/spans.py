@@ -12,13 +12,12 @@ from openworld.flows.formats.traces.content import WITHHELD, without_placeholder
 from openworld.flows.formats.traces.messages import read_messages
 from openworld.flows.formats.traces.prompts import EVALUATIONS, prompt_of
 from openworld.flows.formats.traces.requests import REQUEST_CHARACTERS, answer_in, request_in
-from openworld.flows.formats.traces.results import read_result
+from openworld.flows.formats.traces.results import grouped_error, read_result
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.scores import late_score
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
 from openworld.operators.signals.answers import finished_badly, read_answer
 from openworld.operators.signals.conversation import last_answer, latest_turn
-from openworld.operators.signals.results import grouped_error
 from openworld.operators.signals.run import is_pause
 from openworld.operators.signals.scores import judge_score
 from openworld.schemas.base import Value, derive_id

@@ -18,7 +18,7 @@ from openworld.flows.formats.traces.scores import check_scores, read_verdict
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, merged, name_of
 from openworld.operators.signals import conversation
 from openworld.operators.signals.answers import finished_badly, stop_signals
-from openworld.operators.signals.run import is_pause, standing_error
+from openworld.operators.signals.run import is_pause, unrecovered_error
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Outcome, Role
 
@@ -77,7 +77,7 @@ def _drop_history(run: Run) -> None:
         run.steps = run.steps[dropped:]
 
 
-def conclude(run: Run, reading: Reading) -> Outcome:
+def to_outcome(run: Run, reading: Reading) -> Outcome:
     about, failure = run.about, reading.config.failure
     text = without_placeholders(_stated_request(about) or conversation.opening_request(run.turns))
     if text is None:
@@ -142,4 +142,4 @@ def _step_error(run: Run, outcome: Outcome) -> str | None:
     if not (errors := [step.error for step in run.steps if step.error and not is_pause(step.error)]):
         return None
     answer = conversation.judged_answer(run.turns, len(run.steps), outcome.response)
-    return standing_error(answer, run.steps) or errors[-1]
+    return unrecovered_error(answer, run.steps) or errors[-1]

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from openworld.flows.formats.decoder import Decoder
-from openworld.flows.formats.traces import READERS, SESSIONS
+from openworld.flows.formats.traces.documents import READERS, SESSIONS
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Role, Turn

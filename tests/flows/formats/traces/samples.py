@@ -3,7 +3,7 @@
 import json
 
 from openworld.flows.formats import Reading
-from openworld.flows.formats.traces import read_document, recognise
+from openworld.flows.formats.traces.documents import read_document, recognise
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, FailureConfig
 from openworld.schemas.outcome import Origin

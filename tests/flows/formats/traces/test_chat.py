@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from openworld.flows.formats.traces import recognise
+from openworld.flows.formats.traces.documents import recognise
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Correction, Learning
 from tests.flows.formats.traces.samples import ASK, START, only, said

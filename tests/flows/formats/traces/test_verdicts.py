@@ -1,6 +1,7 @@
 import pytest
 
-from openworld.flows.formats.traces import read_verdict, recognise
+from openworld.flows.formats.traces.documents import recognise
+from openworld.flows.formats.traces.scores import read_verdict
 from openworld.schemas.config import FailureConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Score

@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 from bytewax.dataflow import Dataflow
 from bytewax.run import _parse_args
 
-from openworld.cli.process import configure_log, running_a_command
 from openworld.configuration import TRUTH, load_config, state_folder
+from openworld.console import configure_log, running_a_command
 from openworld.flows.kafka.address import split_list
 from openworld.flows.state.folder import Manifest, read_manifest
 from openworld.schemas.config import Config

@@ -46,7 +46,7 @@ class _Root(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        from openworld.cli.process import running_a_command
+        from openworld.console import running_a_command
 
         with running_a_command():
             super().invoke(ctx)

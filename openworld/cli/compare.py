@@ -5,10 +5,9 @@ import os
 import click
 
 from openworld.cli import options
-from openworld.cli.output import heading, note, print_json, say, write
-from openworld.cli.process import discard_stdout
 from openworld.cli.tables import show_fields
 from openworld.cli.workspace import Command, Workspace
+from openworld.console import discard_stdout, heading, note, print_json, say, write
 from openworld.flows.formats import check_options
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.formatting import clip

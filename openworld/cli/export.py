@@ -11,8 +11,8 @@ from typing import BinaryIO
 import click
 
 from openworld.cli import options
-from openworld.cli.output import note, printable
 from openworld.cli.workspace import Command, Workspace
+from openworld.console import note, printable
 from openworld.flows.queries.formatting import counted
 from openworld.flows.store.read.export import DATASETS, WRITERS, write_export
 from openworld.flows.system.disk import replacing

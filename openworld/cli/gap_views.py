@@ -6,9 +6,9 @@ from functools import partial
 from rich.text import Text
 
 from openworld.cli import history
-from openworld.cli.output import heading, note, printable, say
 from openworld.cli.tables import Cell, show, show_fields, show_table, stacked, text
 from openworld.cli.workspace import Workspace
+from openworld.console import heading, note, printable, say
 from openworld.flows.queries.attempts import Attempt
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.fields import gap_evidence, gap_standing, run_in_brief

@@ -7,10 +7,10 @@ import click
 import msgspec
 
 from openworld.cli import options, summary
-from openworld.cli.output import heading, note, note_if_cut, say, write
 from openworld.cli.tables import Cell, show_fields, show_table, stacked, text
 from openworld.cli.triage import gaps
 from openworld.cli.workspace import Command, Query, Result, Workspace
+from openworld.console import heading, note, note_if_cut, say, write
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import context_label, counted, short
 from openworld.flows.store import GapFilter, GapOrder, Slice, gap_name

@@ -7,9 +7,9 @@ import click
 import msgspec
 
 from openworld.cli import options
-from openworld.cli.output import heading, note_if_cut, say
 from openworld.cli.tables import show_fields, show_table
 from openworld.cli.workspace import Query, Result, Workspace
+from openworld.console import heading, note_if_cut, say
 from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.store import Key, Reader, gap_name
 from openworld.flows.store.read.names import Names

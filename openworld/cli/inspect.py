@@ -6,10 +6,10 @@ import click
 from msgspec.structs import asdict, replace
 
 from openworld.cli import options
-from openworld.cli.output import heading, print_json, say
 from openworld.cli.summary import NO_VERDICT, say_likely_verdicts
 from openworld.cli.tables import show_fields, show_table
 from openworld.cli.workspace import Command, Workspace
+from openworld.console import heading, print_json, say
 from openworld.flows.queries.formatting import clip, counted, moment
 from openworld.flows.sources.inspection import Inspection, inspect_source
 from openworld.operators.facts.verdict import judge

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from openworld.cli.export import destination
-from openworld.cli.output import note, say
 from openworld.cli.workspace import Command, Triage, Workspace, group
+from openworld.console import note, say
 from openworld.flows.knowledge.bundle import KINDS, Item, gather, inventory, origin_of
 from openworld.flows.knowledge.file import write_bundle
 from openworld.flows.knowledge.importing import Importing, start_importing

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from openworld.cli import options
 from openworld.cli.outcomes import outcome_row
-from openworld.cli.output import heading, note, note_if_cut, say
 from openworld.cli.tables import Cell, show, show_fields, show_table, text
 from openworld.cli.workspace import Query, Result, Triage, Workspace, group
+from openworld.console import heading, note, note_if_cut, say
 from openworld.flows.queries.fields import MEANINGS
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.store import GapFilter, Slice

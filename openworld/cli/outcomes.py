@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from openworld.cli import options
-from openworld.cli.output import heading, note, note_if_cut, print_json, say
 from openworld.cli.summary import estimate_line, gap_counts_line
 from openworld.cli.tables import Cell, show_fields, show_table, stacked, text, whole
 from openworld.cli.workspace import Command, Query, Result, Triage, Workspace, group
+from openworld.console import heading, note, note_if_cut, print_json, say
 from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
 from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.queries.outcomes import FILTERS, WholeRun, find_outcomes, scoring, whole_run

@@ -3,11 +3,12 @@
 import click
 from msgspec.structs import asdict
 
-from openworld.cli import options, output
-from openworld.cli.output import note, note_if_cut, say
+from openworld import console
+from openworld.cli import options
 from openworld.cli.tables import Cell, show_table
 from openworld.cli.workspace import Query, Result, Workspace, group
 from openworld.configuration import expand_home
+from openworld.console import note, note_if_cut, say
 from openworld.flows.queries.formatting import clip, moment, short
 from openworld.flows.sinks.dossiers.pages import read_dossier
 from openworld.flows.sinks.dossiers.updater import write_dossiers
@@ -46,7 +47,7 @@ def show(workspace: Workspace, name: str) -> Result:
     outcomes = workspace.reader.pattern_members(found.pattern)
     fields = {"path": found.path, "dossier": found.dossier, "suggestion": found.suggestion}
     yield asdict(found.pattern) | fields | {"targets": found.targets, "outcomes": outcomes}
-    output.write(found.dossier.removesuffix("\n"), "utf-8")
+    console.write(found.dossier.removesuffix("\n"), "utf-8")
     # Beside the result, so that stdout stays the dossier as its file has it.
     note()
     note("Links:")

@@ -9,8 +9,8 @@ import click
 from msgspec.structs import asdict
 
 from openworld.cli import options, summary
-from openworld.cli.output import print_json, say
 from openworld.cli.workspace import Command, Workspace
+from openworld.console import print_json, say
 from openworld.flows.formats import check_options
 from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.state.folder import read_manifest
@@ -201,7 +201,7 @@ def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, j
     """
     from openworld.flows.runtime.state_setup import check_state
     from openworld.server.app import web_server
-    from openworld.server.jobs import Job
+    from openworld.server.job import Job
 
     state, config = workspace.state, workspace.config
     check_options(config, format_)
@@ -211,7 +211,8 @@ def serve(workspace: Workspace, sources: tuple[str, ...], format_: str | None, j
         check_state(state, manifest, config)
     server = workspace.enter_context(web_server(workspace, starts_jobs=job is not False))
     first = Job(state, config, sources, format_) if sources or job else None
-    with server.service.jobs.supervising(first, on_failure=server.stop), server.service.warmed_up():
+    with server.service.supervising(first, on_failure=server.stop):
+        server.service.warm_up()
         say(f"Dashboard: {server.url}", "bold")
         say(f"API: {server.url}/api/docs")
         say(f"Intake: {server.url}/api/outcomes, and OTLP at {server.url}/v1/traces")

@@ -6,9 +6,9 @@ import click
 from msgspec.structs import asdict
 
 from openworld.cli import options, summary
-from openworld.cli.output import note_if_cut, say, write
 from openworld.cli.tables import Cell, show_excerpt, show_fields, show_table
 from openworld.cli.workspace import Query, Result, Workspace
+from openworld.console import note_if_cut, say, write
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store.read.totals import Totals

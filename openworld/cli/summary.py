@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from openworld.cli.output import say
 from openworld.cli.workspace import Workspace
+from openworld.console import say
 from openworld.flows.queries.explained import explained
 from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.store.read.totals import Totals

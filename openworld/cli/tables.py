@@ -9,7 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from openworld.cli.output import printable, write
+from openworld.console import printable, write
 from openworld.flows.queries.formatting import clip
 
 Cell: TypeAlias = str | int | Text

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from openworld.cli import options
-from openworld.cli.output import note, say
 from openworld.cli.workspace import Triage, Workspace, group
+from openworld.console import note, say
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import clip, counted, short
 from openworld.flows.queries.triage import gap_command

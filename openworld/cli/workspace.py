@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 import click
 
 from openworld.cli import options
-from openworld.cli.output import note, print_json
-from openworld.cli.process import configure_log
 from openworld.configuration import load_config, state_folder
+from openworld.console import configure_log, note, print_json
 from openworld.deployment import Deployment
 from openworld.flows.store import Reader
 from openworld.flows.system.identity import login_name

@@ -84,7 +84,7 @@ def advise_on_step(service: Served, data: JSONBody[StepQuestion]) -> StepAdvice:
 def intake_progress(service: Served) -> IntakeProgress:
     """Tell how far the job has come. To wait for what you posted, note `received_count` and poll."""
     backlog = service.store.inbox.backlog()
-    return IntakeProgress(backlog.end, backlog.covered, service.job_is_running(), service.jobs.error)
+    return IntakeProgress(backlog.end, backlog.covered, service.job_is_running(), service.job_error)
 
 
 @_intake_route(

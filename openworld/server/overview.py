@@ -79,7 +79,7 @@ def status(service: Served, context_hash: ContextHash) -> Overview:
     with service.store.reading() as reader:
         totals, queued = Totals.read(reader, context_hash), reader.queued_count()
         arrival, timed = reader.finder.latest_arrival()
-    stalled = service.jobs.stalled_since(arrival)
+    stalled = service.stalled_since(arrival)
     backlog, pipeline = service.store.inbox.backlog(), stored_pipeline(service.state)
     places = {"--state": str(service.state), **service.flags}  # the command may be run from any folder
     flags = [word for flag, path in places.items() for word in (flag, str(expand_home(path).absolute()))]
@@ -90,9 +90,9 @@ def status(service: Served, context_hash: ContextHash) -> Overview:
         stalled_since=utc(stalled) if stalled else None,
         run_command=shlex.join(["openworld", "run", "outcomes.jsonl", *flags]),
         timed=timed,
-        starts_job=service.jobs.starts_on_demand(),
-        job_error=service.jobs.error,
-        sources_stopped=service.jobs.sources_stopped,
+        starts_job=service.starts_on_demand(),
+        job_error=service.job_error,
+        sources_stopped=service.sources_stopped,
         embedding=str(pipeline) if pipeline else None,
         queued_command_count=queued,
         intake_waiting_count=backlog.records,

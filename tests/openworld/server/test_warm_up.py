@@ -37,15 +37,15 @@ def fill(service):
 
 def test_the_model_is_loaded_before_the_server_starts(service, asked):
     fill(service)
-    with service.warmed_up():
-        assert asked.is_set()
+    service.warm_up()
+    assert asked.is_set()
 
 
 def test_with_an_empty_store_it_is_loaded_when_outcomes_come(service, asked):
-    with service.warmed_up():
-        assert not asked.is_set()
-        fill(service)
-        assert asked.wait(60)
+    service.warm_up()
+    assert not asked.is_set()
+    fill(service)
+    assert asked.wait(60)
 
 
 def test_a_model_that_cannot_load_does_not_stop_the_server(service, monkeypatch):
@@ -57,5 +57,5 @@ def test_a_model_that_cannot_load_does_not_stop_the_server(service, monkeypatch)
 
     fill(service)
     monkeypatch.setattr(ProjectionEncoder, "encode", fail)
-    with service.warmed_up():
-        assert len(failures) == 1
+    service.warm_up()
+    assert len(failures) == 1

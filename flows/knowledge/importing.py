@@ -17,8 +17,7 @@ from openworld.flows.state.folder import held_for_triage, read_manifest, write_m
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
 from openworld.operators.knowledge.merge import merge
-from openworld.operators.state.seen import digest
-from openworld.schemas.base import Value
+from openworld.schemas.base import Value, digest
 from openworld.schemas.commands import ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config, PrivacyConfig
 from openworld.schemas.errors import OpenworldError, UsageError

@@ -8,8 +8,7 @@ from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.posted_records import without_user
 from openworld.flows.privacy.stored_text import salts_of
 from openworld.flows.store import Store
-from openworld.operators.state.seen import digest
-from openworld.schemas.base import Value, derive_id
+from openworld.schemas.base import Value, derive_id, digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.knowledge import Salts

@@ -9,8 +9,7 @@ import regex
 from openworld.flows.privacy.fields import Fields, Redact, named_value
 from openworld.flows.privacy.matching import Finder, Hit, Spelling, Unescaped, hide
 from openworld.flows.privacy.rules import IN_IDS, IN_TEXT, ONLY_EMAILS, ONLY_SECRETS, ONLY_URL_PASSWORDS
-from openworld.operators.state.seen import digest
-from openworld.schemas.base import derive_id
+from openworld.schemas.base import derive_id, digest
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.knowledge import Salts
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from openworld.flows.privacy.redactor import Redactor, new_salt, pseudonym_pattern
 from openworld.flows.store import Store
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import PrivacyConfig
 from openworld.schemas.knowledge import Salts

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from openworld.flows.sources.bookmarks import Unread
 from openworld.operators.admission.admission import LANGUAGE_PREVIEWS
 from openworld.operators.admission.boilerplate import MAX_REQUESTS, Boilerplate
-from openworld.operators.state.seen import digest
 from openworld.operators.text.languages import is_foreign
+from openworld.schemas.base import digest
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.records import FromFiles, LateScore, Preview, Record, Span

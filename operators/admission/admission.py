@@ -3,9 +3,9 @@
 from msgspec import Struct, field, msgpack
 
 from openworld.operators.admission.boilerplate import Boilerplate
-from openworld.operators.state.seen import digest
 from openworld.operators.text.languages import is_foreign
 from openworld.operators.vectors.length import SETTLED
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ImportKnowledge
 from openworld.schemas.knowledge import Delivery
 from openworld.schemas.outcome import Outcome

@@ -10,8 +10,8 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from openworld.operators.state.seen import Seen
 from openworld.operators.text.words import ASCII_WORD, COMMON_WORDS, CUT, DIGIT, WORD
+from openworld.schemas.base import digest
 
 SHINGLE = 4  # words. Shorter ones recur by chance
 MIN_WORDS = 25  # to remove at all. Less than this is a turn of phrase, and the model copes with it
@@ -24,7 +24,7 @@ HEAD, TAIL = 24_000, 6_000  # characters read of a longer text, which bounds the
 
 class Boilerplate(Struct, forbid_unknown_fields=True):
     counts: dict[int, int] = field(default_factory=dict)  # shingle: distinct requests that held it
-    requests: Seen = field(default_factory=Seen)
+    requests: bytes = b""  # the digests of the latest that were counted, 8 bytes each
 
     @staticmethod
     def may_strip(text: str) -> bool:
@@ -42,7 +42,8 @@ class Boilerplate(Struct, forbid_unknown_fields=True):
         matches = list(WORD.finditer(text))
         words = ["0" if DIGIT.search(match[0]) else match[0].casefold() for match in matches]
         shingles = [crc32(" ".join(words[n : n + SHINGLE]).encode()) for n in range(len(words) - SHINGLE + 1)]
-        if learn and self.requests.add(" ".join(words), MAX_REQUESTS):
+        if learn and (request := digest(" ".join(words)).to_bytes(8, "little")) not in self.requests:
+            self.requests = (self.requests + request)[-8 * MAX_REQUESTS :]
             self._learn(shingles)
 
         shared = self._shared_words(shingles)

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.outcome import Outcome
 
 _SHARED = 3  # requests under one id, from which it counts as shared. It must fit in two bits

@@ -11,9 +11,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from openworld.operators.facts.member import Member
-from openworld.operators.state.seen import digest
 from openworld.operators.state.users import User
 from openworld.operators.text.errors.masking import MARK, MASK, MEANING
+from openworld.schemas.base import digest
 from openworld.schemas.gap import CauseKind
 
 MAX_FAMILIES = 256  # the one that was met longest ago is dropped

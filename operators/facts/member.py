@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from openworld.operators.facts.fact import Fact, facts_of, step_errors
 from openworld.operators.facts.verdict import EVERY_SIGNAL, Signal, Verdict, infer, judge, judge_task
-from openworld.operators.state.seen import digest
 from openworld.operators.text.words import shorten
-from openworld.schemas.base import Value
+from openworld.schemas.base import Value, digest
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.outcome import Origin, Outcome, Score
 from openworld.schemas.signals import RunSignal

@@ -24,11 +24,11 @@ from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.search.search import Found, search
 from openworld.operators.state.salience import least_salient, salience
-from openworld.operators.state.seen import digest
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds, verdicts
 from openworld.operators.window.verdicts import FAILURE
 from openworld.operators.window.window import NO_PART, Window
+from openworld.schemas.base import digest
 from openworld.schemas.config import Config
 from openworld.schemas.gap import Kind, Status
 from openworld.schemas.outcome import Outcome

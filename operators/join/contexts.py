@@ -4,8 +4,8 @@ import json
 
 from msgspec import Struct
 
-from openworld.operators.state.seen import digest
 from openworld.operators.text.words import shorten
+from openworld.schemas.base import digest
 from openworld.schemas.gap import MIN_SESSIONS
 from openworld.schemas.outcome import Outcome
 

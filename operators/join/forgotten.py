@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from openworld.operators.solutions.scrubbing import FORGOTTEN
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.outcome import Reject
 from openworld.schemas.time import Seconds

@@ -9,13 +9,13 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from openworld.operators.join.sessions import LastRun
-from openworld.operators.state import seen
+from openworld.schemas import base
 from openworld.schemas.outcome import Outcome, Score
 from openworld.schemas.records import LateScore
 
 Verdict: TypeAlias = tuple[bool | None, Score | None]
 _OBJECTIONS = 32  # names of failing scores kept per outcome
-digest = lru_cache(maxsize=16)(seen.digest)  # a trace's id is looked up several times in a row
+digest = lru_cache(maxsize=16)(base.digest)  # a trace's id is looked up several times in a row
 
 
 class _Generation(Struct, forbid_unknown_fields=True):

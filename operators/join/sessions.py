@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from openworld.operators.signals import people
 from openworld.operators.signals.answers import offers_human
 from openworld.operators.signals.run import frustrated
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.records import NextTurn
 from openworld.schemas.time import HOUR, Seconds

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.config import LimitsConfig
 from openworld.schemas.knowledge import Knowledge, Report, SharedFingerprint
 from openworld.schemas.pattern import Pattern

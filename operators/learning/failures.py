@@ -14,7 +14,7 @@ import numpy as np
 from openworld.operators.learning.features import PRIVATE, Features, features_of
 from openworld.operators.learning.risk import MIN_OUTCOMES, chance
 from openworld.operators.search.evidence import PROOF
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.outcome import Outcome
 
 MAX_VERDICTS = 2_000  # a context's latest. More ranks a little better, and every reading takes longer

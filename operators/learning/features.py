@@ -11,8 +11,8 @@ from typing import TypeAlias
 from openworld.operators.behaviors.measures import measures_of_steps
 from openworld.operators.behaviors.words import doing
 from openworld.operators.facts.fact import facts_of
-from openworld.operators.state.seen import digest
 from openworld.operators.text.words import WORD
+from openworld.schemas.base import digest
 from openworld.schemas.behavior import Condition, Measure, Trait
 from openworld.schemas.outcome import Outcome
 

@@ -20,12 +20,12 @@ from openworld.operators.gaps.ledger.placing import Placer
 from openworld.operators.gaps.ledger.tracked import Absorbed, Application, Part, TrackedGap
 from openworld.operators.search.balls import REACH, centre_of
 from openworld.operators.search.rule import Rule, Topic
-from openworld.operators.state.seen import digest
 from openworld.operators.state.snapshots import from_plain
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.table import VectorTable
 from openworld.operators.window.verdicts import FAILURE, Judged
 from openworld.operators.window.window import NO_PART, WindowState
+from openworld.schemas.base import digest
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.solution import Solution
 

@@ -8,11 +8,11 @@ from msgspec import Struct, field, structs
 from openworld.operators.facts.member import Member
 from openworld.operators.novelty.index import FingerprintIndex
 from openworld.operators.state.salience import least_salient, salience
-from openworld.operators.state.seen import digest
 from openworld.operators.state.users import User
 from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import Match, VectorTable
+from openworld.schemas.base import digest
 from openworld.schemas.knowledge import Entry, Provenance, SharedFingerprint
 from openworld.schemas.novelty import Fingerprint
 from openworld.schemas.time import Seconds, utc

@@ -15,7 +15,6 @@ import numpy as np
 from backports import zstd
 from numpy.typing import NDArray
 
-from openworld.operators.state.seen import Seen
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.errors import OpenworldError
 
@@ -127,8 +126,6 @@ def _unpack(body: bytes | msgspec.Raw, kind: type[T]) -> T:
 
 def _to_stored(value: object) -> object:
     match value:
-        case Seen():
-            return bytes(value)
         case VectorTable():  # its vectors are on the grid, which float16 holds exactly
             return value.keys, value.matrix.astype("<f2")
         case np.ndarray():
@@ -137,8 +134,6 @@ def _to_stored(value: object) -> object:
 
 
 def _from_stored(kind: Any, plain: Any) -> object:
-    if kind is Seen:
-        return Seen(plain)
     if kind is VectorTable:
         keys, matrix = msgspec.convert(plain[0], list[int]), _array(*plain[1]).astype(np.float32)
         if len(set(keys)) != len(matrix) or not np.isfinite(matrix).all():

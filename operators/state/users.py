@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 
 MAX_USERS = 2_048  # per cluster or gap. Past that, it is taken to have drawn on everyone
 

@@ -4,10 +4,10 @@ from math import ceil, floor
 
 import numpy as np
 
-from openworld.operators.state.seen import digest
 from openworld.operators.window import verdicts
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import Mask, Window
+from openworld.schemas.base import digest
 from openworld.schemas.config import GapsConfig, LimitsConfig
 from openworld.schemas.signals import VerdictSource
 from openworld.schemas.time import DAY, Seconds

@@ -11,7 +11,7 @@ from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.step import Models, embed_batch
 from openworld.flows.formats import parse_message
 from openworld.operators.context import idle
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.gap import Status
 from openworld.schemas.outcome import Origin

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from openworld.flows.store import open_memory_store
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ApplySolution, DismissGap, ForgetUser, MergeGaps, ResolveGap, SplitGap
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.time import HOUR

@@ -10,9 +10,9 @@ from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
 from openworld.operators.facts.verdict import Signal
-from openworld.operators.state.seen import digest
 from openworld.operators.state.users import User
 from openworld.operators.window.verdicts import Judged
+from openworld.schemas.base import digest
 from openworld.schemas.time import Seconds
 
 MAX_TALLIES = 1_024  # past this, further users' outcomes are counted as nobody's

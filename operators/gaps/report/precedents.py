@@ -12,7 +12,7 @@ from openworld.operators.gaps.report.causes import Causes
 from openworld.operators.solutions import applied
 from openworld.operators.solutions.case import Remedy
 from openworld.operators.solutions.scrubbing import FORGOTTEN, scrubbed
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.knowledge import Precedent, Report, Ruling, Trial
 from openworld.schemas.solution import Action, CreateManualLearning, Solution
 from openworld.schemas.vector import Matrix, Vector, on_grid, pack, unit

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser, MarkKnown
 from openworld.schemas.novelty import Result
 from openworld.schemas.pattern import PatternType, Stance

@@ -7,8 +7,8 @@ from openworld.flows.queries.advice import Adviser
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.topic_map import topic_map
 from openworld.flows.store import open_store
-from openworld.operators.state.seen import digest
 from openworld.schemas.advice import Question
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ApplySolution, ForgetUser, ResetNovelty
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import UsageError

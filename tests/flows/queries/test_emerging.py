@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from openworld.flows.queries.emerging import EmergingTopics
 from openworld.flows.store import open_memory_store
 from openworld.flows.store.read import samples
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser, Receipt
 from openworld.schemas.config import Config
 from openworld.schemas.time import DAY, utc

@@ -10,7 +10,7 @@ from openworld.flows.store import NoStoreError, Store, migrations, open_store
 from openworld.flows.store.backends import FILE_NAME, open_database
 from openworld.flows.store.tables import metadata, outcome_words
 from openworld.flows.store.write.indexing import index_all
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.update import Forgotten

@@ -4,7 +4,7 @@ from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read import finding
 from openworld.flows.store.read.finding import OutcomeFilter, Standing
 from openworld.flows.store.read.pages import Slice
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.outcome import Attribution, Learning, Step
 from openworld.schemas.signals import RunSignal
 from openworld.schemas.time import DAY, utc

@@ -4,7 +4,7 @@ import pytest
 
 from openworld.flows.store import GapFilter, GapOrder
 from openworld.flows.store.read.pages import Slice
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.update import Forgotten, Group, Membership, Merge
 from tests.flows.store.rows import CONTEXT, accepted, cluster, gap, update
 

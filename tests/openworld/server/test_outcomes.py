@@ -3,7 +3,7 @@ import time
 
 from openworld.flows.runtime import runner
 from openworld.flows.state.folder import held_for_run
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import MarkKnown, MergeGaps, Receipt, UnmarkKnown
 from openworld.schemas.events import SolutionWithdrawn
 from openworld.schemas.solution import CreateManualLearning, Effect, Solution, Source

@@ -3,7 +3,7 @@ import pytest
 from openworld.operators.admission.repeats import Repeats
 from openworld.operators.migrations import to_v3
 from openworld.operators.state import snapshots
-from openworld.operators.state.seen import Seen
+from openworld.schemas.base import digest
 from openworld.schemas.outcome import Origin, Outcome
 
 
@@ -46,8 +46,6 @@ def test_the_memory_is_bounded_and_holds_what_it_promises():
 
 
 def test_an_id_from_before_an_upgrade_stands_only_for_its_own_time():
-    seen = Seen()
-    seen.add("a", 10)
-    repeats = to_v3.repeats(bytes(seen), {"now": 100.5, "leap": None})
+    repeats = to_v3.repeats(digest("a").to_bytes(8, "little"), {"now": 100.5, "leap": None})
     assert not repeats.add(outcome(time=100.5, release="1"), 10)
     assert repeats.add(outcome(text="Refund it", time=200), 10)

@@ -1,7 +1,7 @@
 import pytest
 
 from openworld.operators.learning.risk import MIN_OUTCOMES
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from tests.operators.advice.test_placing import Advised
 from tests.operators.world import World, centre

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ApplySolution, DismissGap, ForgetUser
 from openworld.schemas.events import GapStatusChanged
 from openworld.schemas.gap import Kind, Status

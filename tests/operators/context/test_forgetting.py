@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from openworld.operators.join.forgotten import users_named
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ApplySolution, ForgetUser
 from openworld.schemas.gap import Status
 from openworld.schemas.solution import CreateManualLearning

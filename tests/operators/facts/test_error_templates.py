@@ -5,9 +5,9 @@ import pytest
 from openworld.operators.facts.error_templates import MAX_FAMILIES, MAX_TEMPLATES, SETTLED, ErrorTemplates
 from openworld.operators.migrations import to_v2
 from openworld.operators.state import snapshots
-from openworld.operators.state.seen import digest
 from openworld.operators.state.users import User
 from openworld.operators.text.errors.masking import TEMPLATE_LENGTH, error_template
+from openworld.schemas.base import digest
 from tests.operators.world import World, member
 
 PYTHON = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\n    g()\n    ^^^\n'

@@ -1,6 +1,6 @@
 """Faults that lie beside or inside each other, and what people do to one of them."""
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import DismissGap, ForgetUser, RenameGap
 from openworld.schemas.events import GapStatusChanged
 from openworld.schemas.gap import Kind, Status

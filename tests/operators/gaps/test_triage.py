@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import (
     ApplySolution,
     DismissGap,

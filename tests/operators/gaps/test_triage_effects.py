@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import (
     ApplySolution,
     DismissGap,

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from openworld.operators import steps
 from openworld.operators.join.join import Join
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config, TracesConfig
 from openworld.schemas.outcome import Origin, Outcome, Score, Step

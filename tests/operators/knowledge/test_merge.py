@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openworld.operators.knowledge.merge import merge
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.knowledge import Calibrated, Knowledge, Report, Ruling
 from tests.operators.knowledge.values import knowing, learned, precedent, shared
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openworld.operators.novelty.index import FingerprintIndex
-from openworld.operators.state.seen import digest
 from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import VectorTable
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from openworld.schemas.vector import on_grid, unit
 from tests.operators.world import World

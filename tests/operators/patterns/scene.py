@@ -1,6 +1,6 @@
 """A context whose pattern rows are folded as the store would."""
 
-from openworld.operators.state.seen import digest
+from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser
 from tests.operators.world import World
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
 from openworld.flows.queries.fields import Fields, gap_evidence, gap_standing, run_in_brief, status_name
-from openworld.flows.queries.formatting import short
-from openworld.flows.queries.quoted_data import NOTICE, data
+from openworld.flows.queries.formatting import NOTICE, data, short
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import Gap
 from openworld.schemas.solution import Solution

@@ -1,4 +1,4 @@
-"""A few of a gap's failures as they happened, each beside the nearest run that worked."""
+"""A gap in detail: a few of its failures, each beside the nearest run that worked, and the fixes tried."""
 
 import glob
 from collections.abc import Sequence
@@ -7,23 +7,63 @@ from fnmatch import fnmatchcase
 import numpy as np
 from msgspec.structs import asdict
 
-from openworld.flows.queries.attempts import Attempt, attempts
 from openworld.flows.store import Reader, Slice, StoredOutcome
 from openworld.operators.behaviors.alignment import Row, align, mistaken_step, parting
 from openworld.operators.behaviors.measures import measures_of, meets
 from openworld.operators.facts.fact import FACT_LENGTH
+from openworld.operators.solutions.applied import helped
 from openworld.operators.text.errors.masking import MASK, error_template
+from openworld.operators.text.shares import percent
 from openworld.operators.text.words import shorten
 from openworld.schemas.base import Value
 from openworld.schemas.behavior import Condition, Trait
+from openworld.schemas.events import SolutionWithdrawn, Stream
 from openworld.schemas.gap import CauseKind, Gap, Kind
 from openworld.schemas.outcome import Step
+from openworld.schemas.solution import MarkOutOfScope, Solution
 from openworld.schemas.vector import Vector, from_coarse
 
 RUNS = 3
 _CANDIDATES = 50  # the gap's latest outcomes, which the runs are chosen from
 _LIKE_RUNS = 20  # the nearest successes, among which one without a behaviour is looked for
 _SEARCHED = 2_000  # outcomes, both now and before the gap. More would find rarer requests, and take longer
+
+
+class Attempt(Value, frozen=True):
+    """A time that a solution was in force, and what came of it."""
+
+    solution: Solution  # as it was applied, with its effect
+    helped: bool | None  # None while that cannot be told
+    result: str
+
+
+def attempts(reader: Reader, gap: Gap) -> tuple[Attempt, ...]:
+    """Latest first. A gap lists only the last attempt of each solution, and its events have the others."""
+    listed = [each for each in gap.solutions if each.effect]
+    events = reader.latest_events([Stream.FEEDBACK], gap=gap) if listed else []
+    ended = [each.solution for each in reversed(events) if isinstance(each, SolutionWithdrawn)]
+    last = {(each.id, each.withdrawn_at, each.action) for each in listed}
+    earlier = [each for each in ended if (each.id, each.withdrawn_at, each.action) not in last]
+    return tuple(map(_attempt, [*listed, *earlier]))
+
+
+def _attempt(solution: Solution) -> Attempt:
+    effect, has_helped = solution.effect, helped(solution, recovered=False)
+    if isinstance(solution.action, MarkOutOfScope):
+        return Attempt(solution, None, "It is not meant to change the failure rate.")
+    ended = solution.withdrawn_at is not None
+    if effect is None or effect.rate_after is None:
+        return Attempt(
+            solution, None, f"No scored run {'came while it was applied' if ended else 'has come since'}."
+        )
+    fell = effect.rate_after < effect.rate_before
+    verdict = {
+        True: "It helped",
+        False: "It helped little, if at all" if fell else "It did not help",
+        None: "Too few runs to tell" if ended else "Too early to tell",
+    }[has_helped]
+    rates = f"{percent(effect.rate_before)} failed before, and {percent(effect.rate_after)} with it"
+    return Attempt(solution, has_helped, f"{verdict}: {rates}.")
 
 
 class ExampleRun(Value, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 from typing import NamedTuple
 
-from openworld.flows.queries.quoted_data import data
+from openworld.flows.queries.formatting import data
 from openworld.schemas.comparison import Change, ChangeKind, Comparison, Rate
 from openworld.schemas.signals import VerdictSource
 

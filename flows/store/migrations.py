@@ -1,44 +1,38 @@
 """Creates the store's tables, or brings an earlier release's up to date.
 
 An upgrade adds whatever tables, columns and indexes `tables` has and the database lacks. Then it fills in
-what the earlier version did not record, and drops the tables that are no longer used.
+what the earlier version did not record, and drops the tables that are no longer used. Its text is redacted
+again afterwards, by `rewrite_text`, once the settings are known.
 """
 
 import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import msgspec
+import sqlalchemy as sql
 from msgspec.structs import replace
-from sqlalchemy import (
-    Column,
-    Connection,
-    MetaData,
-    String,
-    Table,
-    Text,
-    func,
-    inspect,
-    select,
-    text,
-    type_coerce,
-)
+from sqlalchemy import Column, Connection, LargeBinary, MetaData, Table, Text, func, inspect, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.columns import Json
+from openworld.flows.store.columns import AnyText, Json
 from openworld.flows.store.database import Database
 from openworld.flows.store.read.gaps import was_tried
+from openworld.flows.store.read.pages import FETCH_ROWS
 from openworld.flows.store.write import indexing
 from openworld.operators.join.forgotten import cut_note
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.solution import Solution
 
 VERSION = 3
-_DROPPED = (
-    *("solutions", "group_numbers", "member_words", "failure_words"),
-    *("member_words_fts", "failure_words_fts"),  # last: on PostgreSQL they are indexes of the two above
-)
+_DROPPED = "solutions group_numbers member_words failure_words member_words_fts failure_words_fts"
 _PERHAPS_CUT_BYTES = 32_768  # version 1 cut a reject at twice this and then redacted it, with no note
 
-_version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+_version = Table("alembic_version", MetaData(), Column("version_num", sql.String(32), primary_key=True))
+# Takes a string or plain data, and the name of its column.
+Rewrite: TypeAlias = Callable[[Any, str], Any]
+
+_PACKED = (tables.knowledge, tables.imports)  # the bodies in MessagePack that hold text
 
 
 class NoStoreError(OpenworldError):
@@ -88,7 +82,7 @@ def _upgrade(connection: Connection) -> None:
         _fill_rejects(connection)
         _rename_fields(connection)
         _move_solutions(connection)
-        for name in _DROPPED:
+        for name in _DROPPED.split():
             connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
     _version.create(connection, checkfirst=True)
     connection.execute(_version.delete())
@@ -134,8 +128,8 @@ def _fill_rejects(connection: Connection) -> None:
 
 def _move_solutions(connection: Connection) -> None:
     """Earlier versions kept a gap's solutions in a table of their own."""
-    query = text("SELECT body FROM solutions WHERE context_hash = :context AND gap_id = :id ORDER BY place")
-    solutions = query.columns(body=Json(Solution))
+    query = "SELECT body FROM solutions WHERE context_hash = :context AND gap_id = :id ORDER BY place"
+    solutions = sql.text(query).columns(body=Json(Solution))
     for gap in connection.scalars(tables.bodies(tables.gaps)).all():
         its = connection.scalars(solutions, {"context": gap.context_hash, "id": gap.id})
         whole = replace(gap, solutions=tuple(its))
@@ -146,7 +140,7 @@ def _move_solutions(connection: Connection) -> None:
 def _rename_fields(connection: Connection) -> None:
     """Earlier versions wrote an event's missing kind as null, and a span's results as `failed_steps`."""
     events, inbox = tables.events, tables.inbox
-    body, no_kind = type_coerce(events.c.body, Text), ',"kind":null'
+    body, no_kind = sql.type_coerce(events.c.body, Text), ',"kind":null'
     without_kind = func.replace(body, no_kind, "")
     connection.execute(events.update().where(body.contains(no_kind)).values(body=without_kind))
     query = select(inbox.c.number, inbox.c.body).where(inbox.c.body.contains("failed_steps"))
@@ -156,3 +150,39 @@ def _rename_fields(connection: Connection) -> None:
             span["results"] = span.pop("failed_steps")
         renamed = msgspec.json.encode(batch).decode()
         connection.execute(inbox.update().filter_by(number=number).values(body=renamed))
+
+
+def rewrite_text(connection: Connection, rewrite: Rewrite) -> bool:
+    """Pass all the users' text through `rewrite`, and return whether anything changed."""
+    changed = [
+        table
+        for table in tables.metadata.sorted_tables
+        if connection.exec_driver_sql(f"SELECT 1 FROM {table.name} LIMIT 1").first()
+        for column in table.columns
+        if _rewrite_column(connection, table, column, rewrite)
+    ]
+    if tables.outcomes in changed:
+        indexing.index_all(connection)
+    return bool(changed)
+
+
+def _rewrite_column(connection: Connection, table: Table, column: Column[Any], rewrite: Rewrite) -> bool:
+    codec: Any = None
+    stored_as = column.type
+    if isinstance(column.type, Json) or column is tables.inbox.c.body:
+        codec, stored_as = msgspec.json, Text()
+    elif table in _PACKED and column.name == "body":
+        codec, stored_as = msgspec.msgpack, LargeBinary()
+    elif column.primary_key or not isinstance(column.type, AnyText):
+        return False
+    query = select(sql.type_coerce(column, stored_as), *table.primary_key).where(column.is_not(None))
+    changes = []
+    for stored, *key in connection.execute(query.execution_options(yield_per=FETCH_ROWS)):
+        old = codec.decode(stored) if codec else stored
+        if (new := rewrite(old, column.name)) != old:
+            new = codec.encode(new) if codec else new
+            changes.append((key, new.decode() if codec is msgspec.json else new))
+    for key, new in changes:
+        row = [each == value for each, value in zip(table.primary_key, key, strict=True)]
+        connection.execute(table.update().where(*row).values({column: sql.type_coerce(new, stored_as)}))
+    return bool(changes)

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, Text, func, select, type_coerce, union
 from openworld.flows.store import tables
 from openworld.flows.store.backends import open_database
 from openworld.flows.store.backends.sqlite import MemorySqlite
-from openworld.flows.store.database import Database
-from openworld.flows.store.migrations import migrate
+from openworld.flows.store.database import Database, insert_new
+from openworld.flows.store.migrations import Rewrite, migrate, rewrite_text
 from openworld.flows.store.queues.inbox import Inbox
 from openworld.flows.store.queues.outbox import Outbox
 from openworld.flows.store.read import vectors
@@ -22,7 +22,6 @@ from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcomes import Key
 from openworld.flows.store.read.reader import Reader
 from openworld.flows.store.read.samples import Question
-from openworld.flows.store.statements import insert_new
 from openworld.flows.store.tables import commands, imports, owner, salts
 from openworld.flows.store.write import (
     alerts,
@@ -31,7 +30,6 @@ from openworld.flows.store.write import (
     indexing,
     projection,
     retention,
-    rewriting,
 )
 from openworld.operators.state.users import User
 from openworld.schemas.commands import Command, ImportKnowledge, Receipt
@@ -139,14 +137,14 @@ class Store:
         held: Salts | None = self._database.value(select(salts.c.body))
         return held
 
-    def first_salts(self, rewrite: rewriting.Rewrite, make: Callable[[], Salts]) -> Salts:
+    def first_salts(self, rewrite: Rewrite, make: Callable[[], Salts]) -> Salts:
         """Unless another process was first, rewrite all text and then record the salts that `make` gives."""
 
         def work(connection: Connection) -> tuple[Salts, bool]:
             if held := connection.scalar(select(salts.c.body)):
                 return held, False
-            if changed := rewriting.rewrite_text(connection, rewrite):
-                rewriting.rewrite_text(connection, rewrite)  # with what it has learned from the first pass
+            if changed := rewrite_text(connection, rewrite):
+                rewrite_text(connection, rewrite)  # with what it has learned from the first pass
             made = make()
             connection.execute(salts.insert().values(number=1, body=made))
             return made, changed

@@ -356,9 +356,9 @@ def of_outcome(rows: FromClause, outcome: FromClause = outcomes) -> ColumnElemen
     return (rows.c.context_hash == outcome.c.context_hash) & (rows.c.outcome_number == outcome.c.number)
 
 
-def is_latest(joined: FromClause, memberships: Table) -> ColumnElement[bool]:
-    """Whether a row of `joined`, which is `memberships` or an alias of it, is the one that holds."""
-    later = memberships.alias()
+def is_latest(joined: Table) -> ColumnElement[bool]:
+    """Whether a row of memberships is the one that holds."""
+    later = joined.alias()
     same = later.c.context_hash == joined.c.context_hash, later.c.outcome_number == joined.c.outcome_number
     return ~exists().where(*same, later.c.revision > joined.c.revision)
 

@@ -10,8 +10,7 @@ from openworld.cli.workspace import Command, Workspace
 from openworld.console import discard_stdout, heading, note, print_json, say, write
 from openworld.flows.formats import check_options
 from openworld.flows.queries.comparison import compare_releases
-from openworld.flows.queries.formatting import clip
-from openworld.flows.queries.quoted_data import data
+from openworld.flows.queries.formatting import clip, data
 from openworld.flows.queries.report import markdown, sections
 from openworld.schemas.comparison import Comparison
 

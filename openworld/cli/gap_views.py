@@ -9,8 +9,7 @@ from openworld.cli import history
 from openworld.cli.tables import Cell, show, show_fields, show_table, stacked, text
 from openworld.cli.workspace import Workspace
 from openworld.console import heading, note, printable, say
-from openworld.flows.queries.attempts import Attempt
-from openworld.flows.queries.example_runs import ExampleRun, GapWithRuns
+from openworld.flows.queries.example_runs import Attempt, ExampleRun, GapWithRuns
 from openworld.flows.queries.fields import gap_evidence, gap_standing, run_in_brief
 from openworld.flows.queries.formatting import clip, counted, moment, short
 from openworld.flows.store import StoredOutcome, gap_name

@@ -14,7 +14,7 @@ from openworld.console import heading, note, note_if_cut, say, write
 from openworld.flows.queries.fields import status_name
 from openworld.flows.queries.formatting import context_label, counted, short
 from openworld.flows.store import GapFilter, GapOrder, Slice, gap_name
-from openworld.flows.store.read.totals import Totals
+from openworld.flows.store.read.reader import Totals
 from openworld.operators.text.shares import percent
 from openworld.schemas.gap import BaselineSource, Gap, Kind, Status, is_quiet
 from openworld.schemas.signals import VerdictSource

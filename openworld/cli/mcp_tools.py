@@ -22,9 +22,8 @@ from openworld.flows.queries.brief import gap_brief, gap_line, labelled
 from openworld.flows.queries.evaluation import evaluation_cases
 from openworld.flows.queries.example_runs import with_example_runs
 from openworld.flows.queries.fields import run_facts, run_transcript, verdict_name
-from openworld.flows.queries.formatting import counted, moment, short
+from openworld.flows.queries.formatting import NOTICE, counted, data, moment, short
 from openworld.flows.queries.outcomes import find_outcomes, scoring, taking_filters, whole_run
-from openworld.flows.queries.quoted_data import NOTICE, data
 from openworld.flows.queries.report import markdown
 from openworld.flows.queries.triage import gap_command
 from openworld.flows.store import GapFilter, GapOrder, Page, Slice, StoredOutcome

@@ -14,7 +14,7 @@ from openworld.console import print_json, say
 from openworld.flows.formats import check_options
 from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.state.folder import read_manifest
-from openworld.flows.store.read.totals import Totals
+from openworld.flows.store.read.reader import Totals
 from openworld.schemas.errors import OpenworldError, UsageError
 from openworld.schemas.gap import Status
 from openworld.schemas.summary import Progress, Summary

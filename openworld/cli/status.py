@@ -11,7 +11,7 @@ from openworld.cli.workspace import Query, Result, Workspace
 from openworld.console import note_if_cut, say, write
 from openworld.flows.queries.formatting import clip, context_label, counted, moment, short
 from openworld.flows.state.folder import stored_pipeline
-from openworld.flows.store.read.totals import Totals
+from openworld.flows.store.read.reader import Totals
 from openworld.operators.text.shares import percent
 from openworld.schemas.update import Context
 

@@ -7,7 +7,7 @@ from openworld.cli.workspace import Workspace
 from openworld.console import say
 from openworld.flows.queries.explained import explained
 from openworld.flows.queries.formatting import clip, counted
-from openworld.flows.store.read.totals import Totals
+from openworld.flows.store.read.reader import Totals
 from openworld.operators.text.shares import percent
 from openworld.schemas.advice import FailureRate
 from openworld.schemas.gap import Status

@@ -8,8 +8,7 @@ from litestar.params import QueryParameter
 from msgspec.structs import asdict, replace
 
 from openworld.flows.queries import evaluation
-from openworld.flows.queries.attempts import Attempt, attempts
-from openworld.flows.queries.example_runs import GapWithRuns, with_example_runs
+from openworld.flows.queries.example_runs import Attempt, GapWithRuns, attempts, with_example_runs
 from openworld.flows.queries.explained import Explained, explained
 from openworld.flows.store import GapOrder, Page, StoredOutcome
 from openworld.flows.store.read.charts import Series

@@ -18,8 +18,7 @@ from openworld.flows.state.folder import stored_pipeline
 from openworld.flows.store import Page, Slice
 from openworld.flows.store.read.charts import Series
 from openworld.flows.store.read.export import write_export
-from openworld.flows.store.read.reader import DatedReject
-from openworld.flows.store.read.totals import Totals
+from openworld.flows.store.read.reader import DatedReject, Totals
 from openworld.flows.system.identity import product_version
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event, Stream

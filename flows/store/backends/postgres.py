@@ -118,7 +118,7 @@ class Postgres(Database):
         engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
-            paramstyle="format",  # by position, as `statements` gives them
+            paramstyle="format",  # by position, as `database.execute` gives them
             isolation_level="READ COMMITTED",  # a writer must see what the one that it waited for wrote
             pool_pre_ping=True,
             max_overflow=-1,  # a thread holds one connection at most, so the threads bound them

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 
-from openworld.flows.store.database import Database
+from openworld.flows.store.database import Database, cursor
 from openworld.flows.store.migrations import NoStoreError
-from openworld.flows.store.statements import cursor
 
 _BUSY_SECONDS = 60  # how long a writer waits for another. Readers never wait
 _CACHE_KIB = 16_384  # a batch touches pages all over a context's fingerprints, which pass SQLite's own 2 MB

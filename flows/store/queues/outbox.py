@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from openworld.flows.store.database import Database
+from openworld.flows.store.database import Database, execute, upsert
 from openworld.flows.store.read.pages import Queries
-from openworld.flows.store.statements import execute, upsert
 from openworld.flows.store.tables import gaps, outbox, stopped_webhooks
 from openworld.schemas.events import Alert
 from openworld.schemas.gap import Status

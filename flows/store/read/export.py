@@ -9,9 +9,9 @@ from typing import BinaryIO, NamedTuple, get_args
 
 import msgspec
 
+from openworld.flows.store.database import parts
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.statements import parts
 from openworld.schemas.base import Value
 from openworld.schemas.events import Event
 from openworld.schemas.gap import Gap

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, and_, false, func, select, true
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import (
+from openworld.flows.store.read.outcomes import Key, OutcomeReader, StoredOutcome, latest_group
+from openworld.flows.store.read.pages import (
     CANDIDATES_NAMED,
+    Page,
+    Slice,
     UnknownIdError,
     some,
 )
-from openworld.flows.store.read.outcomes import Key, OutcomeReader, StoredOutcome, latest_group
-from openworld.flows.store.read.pages import Page, Slice
 from openworld.flows.store.read.search import WordMatch, error_terms, term, words_of
 from openworld.schemas.base import Value
 from openworld.schemas.signals import VerdictSource

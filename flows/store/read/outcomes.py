@@ -9,8 +9,8 @@ import msgspec
 from sqlalchemy import Boolean, ColumnElement, FromClause, Row, Select, case, select, type_coerce
 
 from openworld.flows.store import tables
+from openworld.flows.store.database import parts
 from openworld.flows.store.read.pages import Queries
-from openworld.flows.store.statements import parts
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded
 from openworld.schemas.novelty import Result

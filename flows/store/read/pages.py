@@ -1,20 +1,21 @@
 """What every reader does: it runs a query for a value, all rows or a page, and follows merged ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, Executable, Select, func, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import expand_id
 from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.update import Group
 
 FETCH_ROWS = 1_000  # held at once by a query that streams
 
 _Item = TypeVar("_Item")
 _Other = TypeVar("_Other")
+CANDIDATES_NAMED = 5
 
 
 class Page(Value, Generic[_Item], frozen=True):
@@ -90,3 +91,24 @@ class Queries:
         """Return the present id of the one group that has, or had, an id that starts with `prefix`."""
         current = self.current_ids(group)
         return expand_id(group.value, prefix, current, lambda id_: current[id_])
+
+
+class UnknownIdError(OpenworldError):
+    """No id, or more than one, starts with the prefix."""
+
+
+def expand_id(noun: str, prefix: str, ids: Iterable[str], meaning: Callable[[str], str] = str) -> str:
+    """Return the one of `ids` that starts with `prefix`. Ids that have the same `meaning` count as one."""
+    start, ids = prefix.strip().lower(), set(ids)
+    if start in ids:
+        return meaning(start)
+    found = sorted({meaning(id_) for id_ in ids if start and id_.startswith(start)})
+    if not found:
+        raise UnknownIdError(f"no {noun} has an id that starts with {prefix!r}")
+    if len(found) > 1:
+        raise UnknownIdError(f"{prefix!r} matches {len(found)} {noun}s ({some(found)}): give more of the id")
+    return found[0]
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join([*names[:CANDIDATES_NAMED], *["..."] * (len(names) > CANDIDATES_NAMED)])

@@ -4,8 +4,7 @@ from base64 import b64decode
 
 from sqlalchemy import select
 
-from openworld.flows.store.ids import expand_id
-from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.read.pages import Queries, expand_id
 from openworld.flows.store.tables import bodies, in_context, patterns
 from openworld.schemas.pattern import Learned, Pattern, Stance
 

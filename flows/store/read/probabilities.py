@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from openworld.flows.store import tables
+from openworld.flows.store.database import parts
 from openworld.flows.store.read.outcomes import GIVEN_VERDICT, Key, OutcomeReader, StoredOutcome, by_context
-from openworld.flows.store.statements import parts
 from openworld.schemas.advice import Explanation
 from openworld.schemas.signals import VerdictSource
 

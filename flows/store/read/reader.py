@@ -2,30 +2,31 @@
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, Self
 
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Select, Text, desc, func, select, true, type_coerce
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import expand_id
+from openworld.flows.store.database import parts
 from openworld.flows.store.read.charts import Charts
 from openworld.flows.store.read.finding import Finder
 from openworld.flows.store.read.gaps import GapReader
 from openworld.flows.store.read.names import NameReader
 from openworld.flows.store.read.outcomes import Key, StoredOutcome
-from openworld.flows.store.read.pages import Page, Slice
+from openworld.flows.store.read.pages import Page, Slice, expand_id
 from openworld.flows.store.read.patterns import PatternReader
 from openworld.flows.store.read.probabilities import Probabilities
 from openworld.flows.store.read.releases import Releases
 from openworld.flows.store.read.samples import Samples
 from openworld.flows.store.read.search import Search
 from openworld.flows.store.read.vectors import Vectors
-from openworld.flows.store.statements import parts
 from openworld.flows.store.tables import bodies, clusters, commands, events, fingerprints, outcomes, rejects
+from openworld.schemas.base import Value
 from openworld.schemas.commands import ForgetUser, GapCommand, LoggedCommand, MarkKnown, Receipt
 from openworld.schemas.events import Event, Stream
-from openworld.schemas.gap import Gap
+from openworld.schemas.gap import Gap, Status
 from openworld.schemas.novelty import Cluster, Fingerprint
 from openworld.schemas.outcome import Reject
 from openworld.schemas.pattern import Pattern
@@ -58,9 +59,9 @@ class Reader(GapReader):
     def contexts(self, context_hash: str | None = None) -> list[Context]:
         return self._all(bodies(tables.contexts, context_hash).order_by(tables.contexts.c.context_hash))
 
-    def fingerprints(self, limit: int | None = None) -> list[Fingerprint]:
+    def fingerprints(self) -> list[Fingerprint]:
         """Most used first."""
-        return self._all(bodies(fingerprints).order_by(*_MOST_USED).limit(limit))
+        return self._all(bodies(fingerprints).order_by(*_MOST_USED))
 
     def fingerprint_page(self, context_hash: str | None, part: Slice) -> Page[Fingerprint]:
         return self._page(bodies(fingerprints, context_hash).order_by(*_MOST_USED), part, counted=True)
@@ -122,18 +123,17 @@ class Reader(GapReader):
         self, streams: Collection[Stream], *, gap: Gap | None = None, limit: int | None = None
     ) -> list[Event]:
         """The last `limit` events by time, oldest first. A gap's include those of gaps that it absorbed."""
-        query = (self._history(gap) if gap else bodies(events)).where(events.c.stream.in_(streams))
+        query = (self._history(gap) if gap else bodies(events)).limit(limit)
         query = query.order_by(events.c.time.desc(), events.c.context_hash.desc(), events.c.sequence.desc())
-        return self._all(query.limit(limit))[::-1]
+        # Stream by stream, because only then does the index give the order.
+        found = [event for stream in streams for event in self._all(query.filter_by(stream=stream))]
+        return sorted(found, key=attrgetter("time", "context_hash", "sequence"))[-(limit or 0) :]
+
+    def event_page(self, streams: Collection[Stream], part: Slice) -> Page[Event]:
+        return part.page(self.latest_events(streams, limit=part.end + 1)[::-1][part.offset :])
 
     def history_page(self, gap: Gap, part: Slice) -> Page[Event]:
         return self._page(self._history(gap).order_by(events.c.sequence.desc()), part)
-
-    def event_page(self, streams: Collection[Stream], part: Slice) -> Page[Event]:
-        """Stream by stream, because only then does the index give the order."""
-        found = [event for stream in streams for event in self.latest_events([stream], limit=part.end + 1)]
-        found.sort(key=lambda event: (event.time, event.context_hash, event.sequence), reverse=True)
-        return part.page(found[part.offset :])
 
     def reject_page(self, part: Slice) -> Page[DatedReject]:
         query = _REJECTS.add_columns(rejects.c.rejected_at).order_by(rejects.c.number.desc())
@@ -195,7 +195,7 @@ class Reader(GapReader):
         ids = self._aliases_of(kind, group.id, group.context_hash)
         # Ids differ between contexts. Naming the context here would tempt a planner away from the index.
         query = select(joined.c.outcome_number).where(joined.c.group_id.in_(ids), joined.c.cited == true())
-        return query.where(tables.is_latest(joined, joined))
+        return query.where(tables.is_latest(joined))
 
     def _history(self, gap: Gap) -> Select[Any]:
         aliases = self._aliases_of(Group.GAP, gap.id, gap.context_hash)
@@ -207,3 +207,45 @@ class Reader(GapReader):
             command = replace(row.body, digests=()) if isinstance(row.body, ForgetUser) else row.body
             receipt = Receipt(row.number, row.error, utc(row.backdated_to) if row.backdated_to else None)
             yield LoggedCommand(command, None if row.revision is None else receipt)
+
+
+class Totals(Value, frozen=True, kw_only=True):
+    """Sums over every run. Rejects and what waits belong to no context, so they are always whole."""
+
+    context_count: int
+    outcome_count: int
+    success_count: int
+    failure_count: int
+    failure_rate: float | None
+    rated_count: int  # what that rate is a share of: see `Context.rated_count`
+    inferred_outcome_count: int  # runs with no verdict that were read for signals
+    inferred_failure_count: int
+    known_count: int
+    late_count: int
+    fingerprint_count: int
+    cluster_count: int
+    outlier_count: int
+    reject_count: int
+    waiting_trace_count: int  # for more spans
+    waiting_score_count: int  # for their outcomes
+    gaps: dict[Status, int]
+    clock: datetime | None
+
+    @classmethod
+    def read(cls, reader: Reader, context_hash: str | None = None) -> Self:
+        contexts = reader.contexts(context_hash)
+        # A count that a context has too is the sum of theirs.
+        names = [name for name in cls.__struct_fields__ if name.endswith("_count") and hasattr(Context, name)]
+        sums = {name: sum(getattr(each, name) for each in contexts) for name in names}
+        failures, rated = sums["failure_count"], sums["rated_count"]
+        traces, scores = reader.waiting_counts()
+        return cls(
+            **sums,
+            context_count=len(contexts),
+            failure_rate=round(failures / rated, 4) if rated else None,
+            reject_count=reader.reject_count(),
+            waiting_trace_count=traces,
+            waiting_score_count=scores,
+            gaps=reader.gap_counts(context_hash),
+            clock=max((each.clock for each in contexts if each.outcome_count), default=None),
+        )

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from sqlalchemy import exists, func, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.outcomes import RECORDED, recorded
-from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.read.pages import Queries, UnknownIdError
 from openworld.flows.store.tables import in_context
 from openworld.schemas.base import Value
 from openworld.schemas.comparison import Recorded

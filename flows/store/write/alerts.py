@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from openworld.flows.store import tables
+from openworld.flows.store.database import insert_new, upsert
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.statements import insert_new, upsert
 from openworld.schemas.base import derive_id
 from openworld.schemas.events import Alert, AlertType, GapStatusChanged
 from openworld.schemas.gap import Severity, Status

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, func, select
 
-from openworld.flows.store.statements import look_up
+from openworld.flows.store.database import look_up
 from openworld.flows.store.tables import command_floor, commands, contexts
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from openworld.flows.store import tables
+from openworld.flows.store.database import delete, execute
 from openworld.flows.store.read.pages import FETCH_ROWS
 from openworld.flows.store.read.reader import Reader
-from openworld.flows.store.statements import delete, execute
 from openworld.flows.store.write import indexing
 from openworld.operators.join.forgotten import may_have_lost_user, users_named
 from openworld.operators.solutions.scrubbing import FORGOTTEN, quotes_another_gap, scrubbed

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection, select
 
+from openworld.flows.store.database import cursor, delete, insert_new, parts
 from openworld.flows.store.read.outcomes import OutcomeReader
 from openworld.flows.store.read.search import error_terms, term, words_of
-from openworld.flows.store.statements import cursor, delete, insert_new, parts
 from openworld.flows.store.tables import outcome_words, outcomes
 from openworld.operators.facts.fact import language_attribute
 from openworld.operators.facts.verdict import Signal, judge

@@ -23,8 +23,8 @@ from sqlalchemy import (
 )
 
 from openworld.flows.store import tables
+from openworld.flows.store.database import NAMED, delete, execute, insert_new, look_up, upsert, upserting
 from openworld.flows.store.read.gaps import ranking_rate, was_tried
-from openworld.flows.store.statements import NAMED, delete, execute, insert_new, look_up, upsert, upserting
 from openworld.flows.store.write import indexing
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.update import Accepted, Group, Membership, Replacement, Update

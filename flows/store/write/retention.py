@@ -8,35 +8,23 @@ A listed gap keeps the latest of its failures and events that have expired.
 
 import time
 from collections.abc import Mapping
-from functools import cache
-from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Delete,
-    Double,
-    Select,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-)
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, bindparam, func, select
 
 from openworld.flows.store import tables
-from openworld.flows.store.statements import execute
+from openworld.flows.store.database import parts
+from openworld.flows.store.read.pages import Queries
+from openworld.flows.store.tables import buckets, events, failures, outcomes
 from openworld.schemas.time import Seconds
 from openworld.schemas.update import Group
 
-KEPT_PER_GAP = 50  # failures, and events: as many as an export takes by default. Each write looks at them
-_STEP: Seconds = 60
+KEPT_PER_GAP = 50  # failures, and events: as many as an export takes by default
+_STEP: Seconds = 600
 _END = 2**63 - 1  # past every number
 
 
 class Retention:
-    """Expires a context's history a minute at a time, which spares most writes of a live stream."""
+    """Expires a context's history ten minutes at a time, which spares most writes of a live stream."""
 
     def __init__(self, kept: Seconds) -> None:
         self._kept = kept
@@ -45,83 +33,50 @@ class Retention:
     def expire(self, connection: Connection, clocks: Mapping[str, Seconds]) -> None:
         arrived = self._limit(time.time())
         limits = {context: (self._limit(clock), arrived) for context, clock in clocks.items()}
-        if due := {context: its for context, its in limits.items() if self._done.get(context) != its}:
-            values = {"context": list(due), "horizon": [its[0] for its in due.values()], "arrived": arrived}
-            failures, outcomes, buckets, events, *about_outcomes = _expiries()
-            execute(connection, failures, **values)
-            expired = execute(connection, outcomes, **values)
-            for statement in (*(about_outcomes if expired else ()), buckets, events):
-                execute(connection, statement, **values)
-            self._done |= due
+        for due in parts(context for context, its in limits.items() if self._done.get(context) != its):
+            # Nothing can expire in a context whose very first outcome arrived recently.
+            young = select(outcomes.c.context_hash).filter_by(number=1).where(outcomes.c.arrival >= arrived)
+            spared = connection.scalars(young.where(outcomes.c.context_hash.in_(due)))
+            for context in set(due).difference(spared):
+                _expire(connection, context, *limits[context])
+        self._done |= limits
 
     def _limit(self, now: Seconds) -> Seconds:
-        return max(now - self._kept, 0) // _STEP * _STEP  # `kept` may be infinite, and -inf // 60 is NaN
+        return max(now - self._kept, 0) // _STEP * _STEP  # `kept` may be infinite, which would give NaN
 
 
-@cache
-def _expiries() -> list[Delete]:
-    context, horizon = bindparam("context", "", Text), bindparam("horizon", 0.0, Double)
-    outcomes, failures, events = tables.outcomes, tables.failures, tables.events
-    kept, told = outcomes.alias(), events.alias()
-    is_recent = (kept.c.time >= horizon) | (kept.c.arrival >= bindparam("arrived", 0.0))
+def _expire(connection: Connection, context_hash: str, horizon: Seconds, arrived: Seconds) -> None:
+    listed = list(Queries(connection).current_ids(Group.GAP, context_hash))
 
-    def of_first_kept(column: ColumnElement[Any]) -> ColumnElement[Any]:
-        recent = select(column).where(kept.c.context_hash == context, is_recent)
-        return recent.order_by(kept.c.number).limit(1).scalar_subquery()
+    def delete(table: Table, *conditions: ColumnElement[bool]) -> None:
+        connection.execute(table.delete().filter_by(context_hash=context_hash).where(*conditions))
 
-    end = bindparam("end", _END, BigInteger)
-    first_outcome = func.coalesce(of_first_kept(kept.c.number), end)
-    recent_events = select(told.c.sequence).where(
-        told.c.context_hash == context,
-        (told.c.time >= horizon) | (told.c.revision >= of_first_kept(kept.c.revision)),
-    )
-    first_event = func.coalesce(recent_events.order_by(told.c.sequence).limit(1).scalar_subquery(), end)
+    def not_kept_for_a_gap(
+        order: ColumnElement[int], gap_id: ColumnElement[str], *conditions: ColumnElement[bool]
+    ) -> ColumnElement[bool]:
+        place = func.row_number().over(partition_by=gap_id, order_by=order.desc()).label("place")
+        ranked = select(order, place).filter_by(context_hash=context_hash).where(*conditions)
+        rows = ranked.where(gap_id.in_(listed)).correlate(None).subquery()
+        return order.not_in(select(rows.c[0]).where(rows.c.place <= KEPT_PER_GAP))
 
-    def delete_before(table: Table, order: str, first: ColumnElement[Any]) -> Delete:
-        return table.delete().where(table.c.context_hash == context, table.c[order] < first)
+    recent = select(*outcomes.c["number", "revision", "time"]).filter_by(context_hash=context_hash)
+    recent = recent.where((outcomes.c.time >= horizon) | (outcomes.c.arrival >= arrived))
+    kept = connection.execute(recent.order_by("number").limit(1)).first()
+    first, revision, since = kept or (_END, _END, horizon)
 
-    def kept_for_gaps(order: ColumnElement[int], gap_id: ColumnElement[str], *where: Any) -> Select[Any]:
-        place = func.row_number().over(partition_by=gap_id, order_by=order.desc())
-        ranked = select(order.label("number"), gap_id.label("gap_id"), place.label("place")).where(*where)
-        rows = ranked.correlate(None).subquery()
-        return select(rows.c.number).where(rows.c.place <= KEPT_PER_GAP, rows.c.gap_id.in_(_listed(context)))
+    old = failures.c.outcome_number < first
+    cited = failures.c.cited & tables.is_latest(failures)
+    delete(failures, old, not_kept_for_a_gap(failures.c.outcome_number, failures.c.group_id, old, cited))
+    examples = select(failures.c.outcome_number).filter_by(context_hash=context_hash).where(old)
+    for number in (outcomes.c.number, *(table.c.outcome_number for table in tables.ABOUT_OUTCOMES)):
+        delete(number.table, number < first, number.not_in(examples))
+    if since >= horizon:
+        delete(buckets, buckets.c.start < horizon)
 
-    joined, told = failures.alias(), events.alias()
-    examples = kept_for_gaps(
-        joined.c.outcome_number,
-        joined.c.group_id,
-        joined.c.context_hash == context,
-        joined.c.outcome_number < first_outcome,
-        joined.c.cited,
-        tables.is_latest(joined, failures),
-    )
-    history = kept_for_gaps(
-        told.c.sequence, told.c.gap_id, told.c.context_hash == context, told.c.sequence < first_event
-    )
-    still_joined = select(joined.c.outcome_number).where(
-        joined.c.context_hash == context, joined.c.outcome_number < first_outcome
-    )
-    keeps_older = func.coalesce(of_first_kept(kept.c.time), horizon) < horizon
-
-    def expired(table: Table, number: str, spared: Select[Any]) -> Delete:
-        return delete_before(table, number, first_outcome).where(table.c[number].not_in(spared))
-
-    return [
-        expired(failures, "outcome_number", examples),
-        expired(outcomes, "number", still_joined),
-        delete_before(tables.buckets, "start", horizon).where(~keeps_older),
-        delete_before(events, "sequence", first_event).where(events.c.sequence.not_in(history)),
-        *(expired(table, "outcome_number", still_joined) for table in tables.ABOUT_OUTCOMES),
-    ]
-
-
-def _listed(context: ColumnElement[str]) -> Select[Any]:
-    """The ids of a context's gaps, and of those that they absorbed."""
-    gaps, merges = tables.gaps, tables.merges
-    ids = select(gaps.c.id).where(gaps.c.context_hash == context).cte("listed", recursive=True, nesting=True)
-    absorbed = select(merges.c.old_id).join(ids, merges.c.new_id == ids.c.id)
-    whole = ids.union(absorbed.where(merges.c.context_hash == context, merges.c.kind == Group.GAP.value))
-    return select(whole.c.id)
+    recent = select(events.c.sequence).filter_by(context_hash=context_hash)
+    recent = recent.where((events.c.time >= horizon) | (events.c.revision >= revision))
+    old = events.c.sequence < (connection.scalar(recent.order_by("sequence").limit(1)) or _END)
+    delete(events, old, not_kept_for_a_gap(events.c.sequence, events.c.gap_id, old))
 
 
 def expire_rejects(connection: Connection, keep: int) -> None:

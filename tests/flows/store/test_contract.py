@@ -8,9 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read.finding import OutcomeFilter
-from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.pages import Slice, UnknownIdError
 from openworld.flows.store.write import retention
 from openworld.flows.store.write.retention import KEPT_PER_GAP
 from openworld.schemas.commands import DismissGap, Receipt, ResetNovelty

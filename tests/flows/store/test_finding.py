@@ -1,9 +1,8 @@
 import pytest
 
-from openworld.flows.store.ids import UnknownIdError
 from openworld.flows.store.read import finding
 from openworld.flows.store.read.finding import OutcomeFilter, Standing
-from openworld.flows.store.read.pages import Slice
+from openworld.flows.store.read.pages import Slice, UnknownIdError
 from openworld.schemas.base import digest
 from openworld.schemas.outcome import Attribution, Learning, Step
 from openworld.schemas.signals import RunSignal

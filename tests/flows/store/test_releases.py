@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from openworld.flows.queries.comparison import Comparer, compare_releases
 from openworld.flows.store import GapFilter
-from openworld.flows.store.ids import UnknownIdError
+from openworld.flows.store.read.pages import UnknownIdError
 from openworld.schemas.update import Group, Membership, Merge, Revised
 from openworld.schemas.vector import coarse
 from tests.flows.store.rows import CONTEXT, accepted, gap, update

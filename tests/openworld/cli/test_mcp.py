@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from openworld.cli.mcp_tools import make_server
 from openworld.cli.workspace import Workspace
-from openworld.flows.queries.quoted_data import NOTICE, data
+from openworld.flows.queries.formatting import NOTICE, data
 from openworld.flows.runtime import runner
 from tests.flows.traffic import PROJECTION, START, traffic, write
 

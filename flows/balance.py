@@ -31,7 +31,7 @@ class Balance:
     def __init__(self, process_id: int, size: int) -> None:
         self._id = process_id
         self._keys = [worker_key(worker, size) for worker in range(size)]
-        self.report: Callable[[int, list[float]], None] = lambda *_: None  # must reach `hear` in the others
+        self.report: Callable[[int, list[float]], None] = lambda *_: None  # calls the others' `add_load`
         self._loads = np.zeros((size, 3))
         self._unreported, self._reported_at = [0.0] * 3, 0.0
 
@@ -43,7 +43,7 @@ class Balance:
         shared = op.flat_map_batch("share", up, self._share)
         return op.key_rm("embed_unkey", op.stateful_batch("embed", shared, lambda _: _Embedding(timed)))
 
-    def hear(self, process_id: int, load: list[float]) -> None:
+    def add_load(self, process_id: int, load: list[float]) -> None:
         loads = self._loads * np.exp(-(load[_EMBEDDING] + load[_OTHER]) / _MEMORY_SECONDS)
         loads[process_id] += load
         self._loads = loads
@@ -80,7 +80,7 @@ class Balance:
         self._unreported[kind] += now - began
         if now - self._reported_at > _REPORT_SECONDS:
             load, self._unreported, self._reported_at = self._unreported, [0.0] * 3, now
-            self.hear(self._id, load)
+            self.add_load(self._id, load)
             self.report(self._id, load)
 
 

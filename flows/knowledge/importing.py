@@ -12,7 +12,7 @@ from openworld.flows.knowledge.bundle import Bundle, gather, origin_of
 from openworld.flows.knowledge.file import read_bundle
 from openworld.flows.privacy.redactor import Redactor, new_salt, pseudonym_pattern
 from openworld.flows.privacy.stored_text import salts_of
-from openworld.flows.runtime.state_setup import create_anew, upgrade_folder
+from openworld.flows.runtime.state_setup import create_state, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
@@ -160,7 +160,7 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
         with held_for_triage(state) as held:
             if held:
                 upgrade_folder(state, config)
-                manifest = read_manifest(state) or create_anew(state, config)
+                manifest = read_manifest(state) or create_state(state, config)
                 if manifest.is_whole:
                     write_manifest(state, replace(manifest, pipeline=manifest.pipeline or pipeline))
                     return pipeline

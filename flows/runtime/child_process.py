@@ -7,7 +7,7 @@ from openworld.flows.system.tuning import tuned_process
 
 if __name__ == "__main__":
     with tuned_process():
-        from openworld.flows.runtime.runner import assist  # imports are faster once tuned
+        from openworld.flows.runtime.runner import run_child  # imports are faster once tuned
 
         # The parent is waiting, and Python would take a while to free the model and the contexts.
-        os._exit(assist(int(sys.argv[1])))
+        os._exit(run_child(int(sys.argv[1])))

@@ -81,7 +81,7 @@ def _supervise(work: Callable[[], None], group: "ProcessGroup") -> BaseException
     """Return what `work` raises. Bytewax would wait for a lost peer for ever, so that ends the process."""
     wake_seldom()
     worker = in_background(work)
-    failure, deadline = None, time.monotonic() + group.patience
+    failure, deadline = None, time.monotonic() + group.wait_seconds
     while not wait([worker], _POLL_SECONDS).done and not failure:
         failure = group.failure()
         if not (group.leads or group.is_connected) and time.monotonic() > deadline:

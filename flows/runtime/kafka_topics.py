@@ -55,8 +55,8 @@ def open_topics(
         unfinished = {label(name, index) for name, count in counts.items() for index in range(count)}
         lead = config.gaps.window_seconds * _LEAD
         alignment = TimeAlignment(unfinished, lead, lambda partition, time: tell_others(partition, time))
-        tell_others = group.in_others("reached", alignment.hear)
-        end_in_others = group.in_others("ended", unfinished.discard)
+        tell_others = group.broadcaster("reached", alignment.hear)
+        end_in_others = group.broadcaster("ended", unfinished.discard)
         reading = Reading(config, job.format, job.follow, counters, group.stop, alignment, end)
         sources = {name: KafkaSource(watcher, counts[name], reading) for name, watcher in watchers.items()}
         for source in sources.values():

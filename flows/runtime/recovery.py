@@ -124,12 +124,12 @@ class Partitions:
                 each.commit()
         self._change("VACUUM")
 
-    def give(self, index: int) -> Iterator[bytes]:
+    def read_file(self, index: int) -> Iterator[bytes]:
         """Read a partition's file. Call it after `rewind`."""
         with attempt("read", self._file(index)), self._file(index).open("rb") as file:
             yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
-    def take(self, index: int, chunks: Iterable[bytes]) -> None:
+    def write_file(self, index: int, chunks: Iterable[bytes]) -> None:
         self.drop(index)
         with (
             attempt("write to", self.folder),

@@ -5,7 +5,6 @@ import pickle
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -19,14 +18,14 @@ from openworld.flows.runtime.cluster.group import Job, ProcessGroup
 from openworld.flows.runtime.cluster.link import Call, Link
 from openworld.flows.runtime.cluster.startup import share_cores, start_group
 from openworld.flows.runtime.recovery import Partitions
-from openworld.flows.runtime.state_setup import create_anew, erase_if_due, upgrade_folder
+from openworld.flows.runtime.state_setup import erase_if_due, upgrade_folder
 from openworld.flows.runtime.wiring import Execution, prepare
 from openworld.flows.sinks.dossiers.updater import dossier_folders
 from openworld.flows.sinks.events import event_files
 from openworld.flows.sources.listing import Listing
 from openworld.flows.state.folder import held_for_triage, read_manifest
 from openworld.schemas.config import Config
-from openworld.schemas.errors import OpenworldError, UsageError
+from openworld.schemas.errors import OpenworldError
 from openworld.schemas.summary import Progress, Summary
 
 
@@ -64,21 +63,17 @@ def prepare_run(
 ) -> Iterator[Execution]:
     """Hold the state, creating it if need be. `partitions` puts new state's recovery files elsewhere."""
     check_options(config, format)
-    job = Job(state, share_cores(config), source_addresses(sources), format, follow)
+    job = Job(state, share_cores(config), source_addresses(sources), format, follow, partitions)
     own = [state, *event_files(config.sinks), *dossier_folders(config), *filter(None, [partitions])]
     paths = [] if config.cluster.process_id else list(filterfalse(is_kafka, sources))
     listing = Listing(paths, leave_out=own)
     listing.check()
-    asked = {"topics": sorted(each.topic for each in job.topics), "--format": format, "--follow": follow}
-    monitor, create = Monitor(config, Counters(on_progress)), partial(create_anew, state, config, partitions)
-    with monitor.serving(), start_group(job, asked, create) as (group, manifest):
-        if partitions and partitions.resolve() != (used := state / manifest.recovery).resolve():
-            raise UsageError(f"the state in {state} recovers from {used}, not from {partitions}")
-        with prepare(job, group, manifest, monitor, listing) as execution:
-            yield execution
+    monitor = Monitor(config, Counters(on_progress))
+    with monitor.serving(), start_group(job) as started, prepare(job, *started, monitor, listing) as ready:
+        yield ready
 
 
-def assist(descriptor: int) -> int:
+def run_child(descriptor: int) -> int:
     """Do a child process's share of a run. Its parent is on this socket. Return the exit status."""
 
     class ToParent(logging.Handler):
@@ -92,8 +87,12 @@ def assist(descriptor: int) -> int:
         logging.getLogger("openworld").addHandler(ToParent())
         group = ProcessGroup(index, addresses, job.config.cluster.wait_seconds)
         group.links, monitor = [parent], Monitor(job.config, Counters(), index)
-        with group.together(), monitor.serving(), prepare(job, group, manifest, monitor, Listing(())) as run:
-            run.execute()
+        with (
+            group.reporting_failure(),
+            monitor.serving(),
+            prepare(job, group, manifest, monitor, Listing(())) as execution,
+        ):
+            execution.execute()
     except OpenworldError:  # the parent has been told, and says it once
         return 1
     return 0
@@ -119,7 +118,6 @@ def apply_commands(state: Path, config: Config) -> bool:
 
 def rescale(state: Path, config: Config, count: int) -> None:
     """With all of this cluster's processes, move the recovery partitions to the first `count` of them."""
-    cluster = replace(config.cluster, keepers=count, processes=1)
-    job = Job(state, replace(config, cluster=cluster))
-    with start_group(job, {"the count to rescale to": count}, create=None):
+    config = replace(config, cluster=replace(config.cluster, processes=1))
+    with start_group(Job(state, config, rescale_to=count)):
         pass  # starting the group moves them

@@ -34,7 +34,7 @@ _EFFECT = (
 )
 
 
-def create_anew(state: Path, config: Config, recovery: Path | None = None) -> Manifest:
+def create_state(state: Path, config: Config, recovery: Path | None = None) -> Manifest:
     """The manifest comes last, so that a folder which has one has everything."""
     manifest = Manifest(id=uuid4().hex, context_keys=_context_keys(config.context))
     if recovery and recovery.resolve() != (state / manifest.recovery).resolve():

@@ -90,9 +90,7 @@ def prepare(
             opened, manifest, unfinished = stack.enter_context(open_topics(job, manifest, group, counters))
             topics = {name: Paced(source, pace) for name, source in opened.items()}
         store = stack.enter_context(closing(open_store(config.store, state, create=False)))
-        models = Models(Pipelines(first=manifest.first_pipeline or manifest.pipeline), _no_model)
-        if reads:
-            models = _recording_models(job, group, manifest, monitor, store)
+        models = _recording_models(job, group, manifest, monitor, store, reads)
         if config.sinks.rejects or any(map(is_kafka, chain(*astuple(config.sinks)))):
             from openworld.flows.sinks.kafka import KafkaSink
 
@@ -131,7 +129,7 @@ def prepare(
 
         write_if_changed = lru_cache(maxsize=1)(store.write_waiting)
         balance = Balance(group.process_id, len(group.addresses) or 1)
-        balance.report = group.in_others("load", balance.hear)
+        balance.report = group.broadcaster("load", balance.add_load)
         write = balance.timing()(lambda updates: store.write(updates, [each.name for each in endpoints]))
         sinks = Sinks(
             FunctionSink(write, counters.count_updates, on_start=on_worker_start),
@@ -147,7 +145,7 @@ def prepare(
             execute(flow, group, state, state / manifest.recovery, pace.epoch)
             if group.addresses:
                 _log.info("Process %d embedded %s texts.", group.process_id, f"{counters.embedded:,}")
-            return group.meet(counters.summary(stopped=group.stop.final))
+            return group.barrier(counters.summary(stopped=group.stop.final))
 
         with stopping_on_signals(group.stop), webhooks.sending():
             group.start()
@@ -158,10 +156,12 @@ def prepare(
 
 
 def _recording_models(
-    job: Job, group: ProcessGroup, manifest: Manifest, monitor: Monitor, store: Store
+    job: Job, group: ProcessGroup, manifest: Manifest, monitor: Monitor, store: Store, reads: bool
 ) -> Models:
     """Record the pipeline once it has worked, and before any of its vectors can reach a snapshot."""
-    pipelines = choose_pipelines(job.config.embedding, manifest.pipeline, manifest.first_pipeline)
+    pipelines = Pipelines(first=manifest.first_pipeline or manifest.pipeline)  # triage embeds nothing
+    if reads:
+        pipelines = choose_pipelines(job.config.embedding, manifest.pipeline, manifest.first_pipeline)
     pipeline, embed_with = pipelines.usual, monitor.timed(load_models(job.config.embedding))
     among_workers = Lock()
 
@@ -183,9 +183,5 @@ def _recording_models(
             record()
         return vectors
 
-    record_in_others = group.in_others("embedded", record)
+    record_in_others = group.broadcaster("embedded", record)
     return Models(pipelines, embed, monitor.counters.count_embedded_again)
-
-
-def _no_model(pipeline: Pipeline, texts: Sequence[str]) -> Matrix:
-    raise AssertionError("triage reads no records, so it has nothing to embed")

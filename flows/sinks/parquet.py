@@ -47,10 +47,8 @@ def move_events(spool: Path, path: Path) -> None:
                 pq.ParquetWriter(draft, schema) as new,
             ):
                 for batch in old.iter_batches(_ROW_GROUP):
-                    if batch.schema.equals(EVENT_SCHEMA):
-                        new.write_batch(batch)
-                    else:
-                        new.write_table(pa.Table.from_pylist(batch.to_pylist(), EVENT_SCHEMA))
+                    parts = EVENT_SCHEMA.empty_table(), pa.table(batch)  # it may lack newer columns
+                    new.write_table(pa.concat_tables(parts, promote_options="default"))
                 while events := [decoder.decode(line) for line in islice(lines, _ROW_GROUP)]:
                     new.write_table(to_table(events, EVENT_SCHEMA))
         os.truncate(spool, 0)

@@ -14,7 +14,7 @@ def shares(*loads):
     for balance in balances:
         for _ in range(1000):
             for process_id, load in enumerate(loads):
-                balance.hear(process_id, [figure / 100 for figure in load])
+                balance.add_load(process_id, [figure / 100 for figure in load])
     return [pytest.approx(balance.shares(), abs=0.01) for balance in balances]
 
 

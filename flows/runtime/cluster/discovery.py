@@ -5,7 +5,6 @@ import logging
 import re
 import socket
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,13 +12,13 @@ from pathlib import Path
 import msgspec
 
 from openworld.flows.embedding import choose_pipeline
-from openworld.flows.runtime.cluster.group import ProcessGroup
+from openworld.flows.runtime.cluster.group import Job, ProcessGroup
 from openworld.flows.runtime.cluster.link import Failed, Hello, Link
 from openworld.flows.system.disk import attempt
 from openworld.flows.system.identity import product_version
 from openworld.flows.system.waiting import keep_trying
 from openworld.schemas.base import derive_id
-from openworld.schemas.config import ClusterConfig, Config
+from openworld.schemas.config import ClusterConfig
 from openworld.schemas.errors import OpenworldError, UsageError
 
 _log = logging.getLogger("openworld")
@@ -46,16 +45,19 @@ def check_settings(cluster: ClusterConfig) -> None:
         raise UsageError("--peers names one address twice")
 
 
-def shared_settings(config: Config, asked: Mapping[str, object]) -> dict[str, str]:
-    """Return a digest of each value that could change a result, by name. `asked` adds the command's."""
-    embedding, hooks = config.embedding, config.webhooks
+def shared_settings(job: Job) -> dict[str, str]:
+    """Return a digest of each value that could change a result, by name."""
+    config, embedding, hooks = job.config, job.config.embedding, job.config.webhooks
     pipeline = choose_pipeline(embedding, None)
     # An unset one follows the state or the traffic, so it differs from one that names the default.
     unset = [getattr(embedding, name) is None for name in ("backend", "model", "mask", "precision", "prefix")]
     model = pipeline.digest or str(pipeline)
     values: dict[str, object] = {
         "version of openworld": product_version(),
-        **asked,
+        "topics": sorted(each.topic for each in job.topics),
+        "--format": job.format,
+        "--follow": job.follow,
+        "the count to rescale to": job.rescale_to,
         "number of peers": len(config.cluster.peers),
         "embedding pipeline": (model, pipeline.masking, pipeline.precision, pipeline.prefix, unset),
         "kafka.group": config.kafka.group,
@@ -102,7 +104,7 @@ def _receive_peers(cluster: ClusterConfig, own: Hello) -> dict[Link, Hello]:
     with _listen(cluster.peers[0], cluster.wait_seconds) as server, ExitStack() as on_failure:
         _log.info("Waiting up to %g s for the other processes.", cluster.wait_seconds)
         server.settimeout(_PAUSE)
-        while absent := [index for index in names if index not in arrived or arrived[index][0].hung_up()]:
+        while absent := [index for index in names if index not in arrived or arrived[index][0].has_hung_up()]:
             if time.monotonic() > deadline:
                 late = ", ".join(names[index] for index in absent)
                 cause = f"{late} did not join in {cluster.wait_seconds:g} s (cluster.wait_seconds){refusal}"

@@ -35,6 +35,8 @@ class Job:
     topics: Sequence[Address] = ()
     format: str | None = None
     follow: bool = False
+    recovery: Path | None = None  # where new state is to keep its recovery partitions, if not in its folder
+    rescale_to: int | None = None  # it only moves the partitions to this many processes
 
 
 class StopSignal(Event):
@@ -43,7 +45,7 @@ class StopSignal(Event):
     def __init__(self, group: "ProcessGroup") -> None:
         super().__init__()
         self.final = False
-        self._stop_others = group.in_others("stop", super().set)
+        self._stop_others = group.broadcaster("stop", super().set)
 
     def set(self) -> None:
         self.final = True
@@ -58,11 +60,11 @@ class StopSignal(Event):
 class ProcessGroup:
     """Process 0 leads: it has a link to each other process, and passes on what one tells the rest."""
 
-    def __init__(self, process_id: int = 0, addresses: Sequence[str] = (), patience: float = 0) -> None:
+    def __init__(self, process_id: int = 0, addresses: Sequence[str] = (), wait_seconds: float = 0) -> None:
         self.process_id = process_id
         self.leads = process_id == 0
         self.addresses = list(addresses)
-        self.patience = patience  # seconds
+        self.wait_seconds = wait_seconds
         self.links: list[Link] = []
         self.is_connected = False  # by Bytewax, which starts its workers only then
         self._functions: dict[str, Callable[..., object]] = {}
@@ -70,7 +72,7 @@ class ProcessGroup:
         self._over = Event()
         self.stop = StopSignal(self)
 
-    def in_others(
+    def broadcaster(
         self, name: str, function: Callable[[*_Arguments], object]
     ) -> Callable[[*_Arguments], None]:
         """Return a function that has every other process call `function`, on a thread of its own.
@@ -86,7 +88,7 @@ class ProcessGroup:
                 link.send(message)
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def reporting_failure(self) -> Iterator[None]:
         """Tell the others why this process fails, if it does, and hang up at the end."""
         try:
             yield
@@ -103,7 +105,7 @@ class ProcessGroup:
         whose = "" if cause.startswith("process ") else f"process {self.process_id}: "
         self.tell(Failed(whose + cause, isinstance(error, UsageError)))
 
-    def meet(self, summary: Summary = _NOTHING) -> Summary:
+    def barrier(self, summary: Summary = _NOTHING) -> Summary:
         """Wait until every process has come this far, and return the sum of their summaries."""
         if not self.leads:
             self.tell(Done(summary))
@@ -114,10 +116,10 @@ class ProcessGroup:
         return total
 
     def start(self) -> None:
-        """Wait until every process is ready to run. Then listen to them until the next, and last, `meet`."""
-        self.meet()
+        """Wait until every process is ready to run. Then listen to them until the last `barrier`."""
+        self.barrier()
         for link in self.links:
-            link.set_timeout(self.patience)
+            link.set_timeout(self.wait_seconds)
             self._listeners.append(in_background(partial(self._listen, link)))
         if self.links:
             in_background(self._beat)
@@ -139,5 +141,5 @@ class ProcessGroup:
         return message.summary
 
     def _beat(self) -> None:
-        while not self._over.wait(self.patience / _HEARTBEATS):
+        while not self._over.wait(self.wait_seconds / _HEARTBEATS):
             self.tell(Call("heartbeat"))

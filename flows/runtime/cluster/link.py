@@ -85,8 +85,8 @@ class Link:
             raise OpenworldError(f"{self.peer} is out of step: are all processes running the same command?")
         return message
 
-    def hung_up(self) -> bool:
-        """Only for a peer that has nothing to say."""
+    def has_hung_up(self) -> bool:
+        """Use it only while the peer has nothing to send, since a message looks the same."""
         return bool(select.select([self._connection], [], [], 0)[0])
 
     def close(self) -> None:

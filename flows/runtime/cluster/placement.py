@@ -42,18 +42,18 @@ def place_partitions(hellos: Sequence[Hello], own: Partitions, group: ProcessGro
         for leaders_turn in (False, True):
             if group.leads == leaders_turn:
                 write_manifest(own.state, manifest)
-            group.meet()
+            group.barrier()
     own.rewind(surveys)
 
     moves = plan_moves(holders, keepers)
     for index, target in moves.items():
         _move(index, holders[index], target, own, group)
-    group.meet()
+    group.barrier()
     if group.leads:
         if moves:
             _log.info("Moved %d of %d recovery partitions.", len(moves), len(holders))
         write_manifest(own.state, manifest := replace(manifest, keepers=keepers))
-    group.meet()
+    group.barrier()
     return manifest
 
 
@@ -96,12 +96,13 @@ def _move(index: int, source: int, target: int, own: Partitions, group: ProcessG
     """The others have no link to each other, so process 0 passes the file on. No bytes mark its end."""
     if group.process_id in (0, source, target):
         inward, outward = (group.links[other - 1 if group.leads else 0] for other in (source, target))
-        chunks = own.give(index) if group.process_id == source else iter(partial(inward.expect, bytes), b"")
+        received = iter(partial(inward.expect, bytes), b"")
+        chunks = own.read_file(index) if group.process_id == source else received
         if group.process_id == target:
-            own.take(index, chunks)
+            own.write_file(index, chunks)
         else:
             for chunk in chain(chunks, [b""]):
                 outward.send(chunk)
-    group.meet()
+    group.barrier()
     if group.process_id == source:
         own.drop(index)

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from openworld.flows.runtime.cluster.group import Job, ProcessGroup
 from openworld.flows.runtime.cluster.link import Hello, Link
 from openworld.flows.runtime.cluster.placement import place_partitions
 from openworld.flows.runtime.recovery import Partitions
-from openworld.flows.runtime.state_setup import check_state, upgrade_folder
+from openworld.flows.runtime.state_setup import check_state, create_state, upgrade_folder
 from openworld.flows.state.folder import Manifest, held_for_run, make_private, read_manifest, write_manifest
 from openworld.flows.system.disk import attempt
 from openworld.flows.system.tuning import handling_signals, usable_cores
@@ -30,27 +30,25 @@ _EXIT_SECONDS = 10  # for a child to end by itself
 
 
 @contextmanager
-def start_group(
-    job: Job, asked: Mapping[str, object], create: Callable[[], Manifest] | None
-) -> Iterator[tuple[ProcessGroup, Manifest]]:
-    """Hold the state folder and join the others. `asked` is what they must have been asked too."""
+def start_group(job: Job) -> Iterator[tuple[ProcessGroup, Manifest]]:
+    """Hold the state folder, creating it if need be, and join the others."""
     state, config, cluster = job.state, job.config, job.config.cluster
     check_settings(cluster)
     peers = cluster.peers if len(cluster.peers) > 1 else ()
     if peers and not config.store.url:
         raise UsageError("processes with their own state folders need one store: set store.url to PostgreSQL")
     group = ProcessGroup(cluster.process_id or 0, peers, cluster.wait_seconds)
-    with held_for_run(state) as lock, ExitStack() as children, group.together():
+    with held_for_run(state) as lock, ExitStack() as children, group.reporting_failure():
         # The children come first, since their imports take a while.
         group.links = [_start_child(index, cluster, lock, children) for index in range(1, cluster.processes)]
         upgrade_folder(state, config)
         # A container's first process ignores a signal that it has no handler for.
         with handling_signals(signal.default_int_handler, signal.SIGTERM):
-            found = _leaders_manifest(state, config, create) if group.leads else _followers_manifest(state)
+            found = _leaders_manifest(job) if group.leads else _followers_manifest(state)
             own = Partitions(state, manifest := found or Manifest())
             if peers:
-                settings = shared_settings(config, asked)
-                hello = Hello(group.process_id, settings, found, own.survey(), cluster.keepers)
+                keepers = job.rescale_to or cluster.keepers
+                hello = Hello(group.process_id, shared_settings(job), found, own.survey(), keepers)
                 manifest = place_partitions(meet_peers(group, cluster, hello), own, group)
             elif manifest.is_whole:
                 own.rewind(own.survey())
@@ -72,15 +70,16 @@ def share_cores(config: Config) -> Config:
     return replace(config, embedding=replace(config.embedding, threads=threads))
 
 
-def _leaders_manifest(state: Path, config: Config, create: Callable[[], Manifest] | None) -> Manifest:
-    manifest = read_manifest(state) or (create() if create else None)
-    if manifest is None:
+def _leaders_manifest(job: Job) -> Manifest:
+    state, manifest = job.state, read_manifest(job.state)
+    if job.rescale_to and not manifest:
         raise OpenworldError(f"there is no state in {state}: name its folder with --state")
+    manifest = manifest or create_state(state, job.config, job.recovery)
     if not manifest.leads:
-        raise UsageError(
-            f"{state} belongs to a cluster, and not to its process 0: give --process-id and --peers"
-        )
-    if create and (checked := check_state(state, manifest, config)) != manifest:  # a rescale needs no check
+        raise UsageError(f"{state} belongs to a peer of process 0: give --process-id and --peers")
+    if job.recovery and job.recovery.resolve() != (used := state / manifest.recovery).resolve():
+        raise UsageError(f"the state in {state} recovers from {used}, not from {job.recovery}")
+    if not job.rescale_to and (checked := check_state(state, manifest, job.config)) != manifest:
         write_manifest(state, manifest := checked)
     return manifest
 
@@ -96,7 +95,7 @@ def _followers_manifest(state: Path) -> Manifest | None:
 
 
 def _brief_children(group: ProcessGroup, job: Job, manifest: Manifest) -> None:
-    """Send each child what `runner.assist` reads."""
+    """Send each child what `runner.run_child` reads."""
     choose_pipeline(job.config.embedding, manifest.pipeline)  # refuse here, and not in each child
     with ExitStack() as stack:
         for _ in range(job.config.cluster.processes):

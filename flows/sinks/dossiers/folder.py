@@ -89,7 +89,7 @@ def _held(root: Path) -> Iterator[None]:
 def _write_page(root: Path, page: Page, report: Report) -> None:
     path = root / page.path
     existing = Existing(_read(path))
-    if not existing.says(page):
+    if not existing.is_current(page):
         _write(path, existing.rewritten(page))
         if page.pattern:
             (report.rewritten if existing.is_ours(page.name) else report.new).append(str(path))

@@ -37,7 +37,7 @@ class Existing:
         """A copy under another name belongs to the person who made it."""
         return "checksums" in self.fields and self.fields.get("name") == name
 
-    def says(self, page: Page) -> bool:
+    def is_current(self, page: Page) -> bool:
         return self.fields == _fields(page)
 
     def rewritten(self, page: Page) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from openworld.flows.sinks.dossiers import prose
-from openworld.flows.sinks.dossiers.prose import code, inert, listing, person, quoted
+from openworld.flows.sinks.dossiers.prose import code, escaped, listing, person, quoted
 from openworld.flows.store import Reader
 from openworld.operators.patterns.reporter import slugify
 from openworld.schemas.base import Value, derive_id
@@ -111,7 +111,7 @@ class Pages:
         pattern = self._learned[self._rows[pattern_id]].pattern
         suggestion = prose.suggestion(pattern)
         paragraphs = [
-            f"# Pattern: {inert(pattern.title)}",
+            f"# Pattern: {escaped(pattern.title)}",
             f"**Type**: {pattern.type}\n**Status**: {pattern.status}",
             "## What Happens",
             *prose.rule(pattern),
@@ -199,4 +199,4 @@ def _sentence(pattern: Pattern) -> str:
         whose = " of one user"
     else:
         whose = f", only for {listing([*map(person, _named_users(pattern))] or ['an unidentified user'])}"
-    return f"{kind}{whose}: {inert(pattern.title)}."
+    return f"{kind}{whose}: {escaped(pattern.title)}."

@@ -21,13 +21,13 @@ _QUOTES = str.maketrans('"“”„‟＂', "''''''")
 _ACTIVE = regex.compile(r"[\\*#~|$]|(?<![\p{L}\d])_|_(?![\p{L}\d])|:(?=//)|(?<=(?i:www))\.|(?<=[-%=])[-%=]")
 
 
-def inert(text: str) -> str:
+def escaped(text: str) -> str:
     """For a line of ours that holds others' words, already between quotation marks."""
     return str(_ACTIVE.sub(r"\\\g<0>", _flat(text)))
 
 
 def quoted(text: str) -> str:
-    return f'"{inert(text.translate(_QUOTES))}"'
+    return f'"{escaped(text.translate(_QUOTES))}"'
 
 
 def person(user_id: str) -> str:

@@ -36,7 +36,7 @@ def write_dossiers(root: Path, store: Store, state: Path, config: Config) -> Rep
     return report
 
 
-def reach_forgotten(store: Store, state: Path, config: Config) -> None:
+def erase_forgotten(store: Store, state: Path, config: Config) -> None:
     """Rewrite each folder that was last written before a user was forgotten, if it is still there."""
     with attempt("read the state folder", state):
         notes = [note.read_bytes().partition(b" ") for note in sorted((state / _WRITTEN).glob("[!.]*"))]
@@ -66,14 +66,14 @@ def updating_dossiers(store: Store, state: Path, config: Config) -> Iterator[Non
         nonlocal written
         if folders:
             findings = _findings(store)
-            # The inbox also waits for contradictions to age, which is seen to once a day of event time.
-            standing = findings.learned, [context.clock.date() for context in findings.contexts]
-            if standing != written and (findings.contexts or stop.is_set()):
+            # The inbox also waits for contradictions to age, which is checked once a day of event time.
+            version = findings.learned, [context.clock.date() for context in findings.contexts]
+            if version != written and (findings.contexts or stop.is_set()):
                 for root in folders:
                     _log.info("%s", write_dossiers(root, store, state, config).closing_line())
-                written = standing
+                written = version
         try:
-            reach_forgotten(store, state, config)
+            erase_forgotten(store, state, config)
         except OpenworldError as error:  # an old folder must not fail every later run
             warn_once("A forgotten user may remain in dossiers: %s", str(error))
 

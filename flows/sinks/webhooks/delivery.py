@@ -19,7 +19,7 @@ class _RunEndsError(Exception):
 class Delivery:
     def __init__(self, endpoints: Sequence[Endpoint], outbox: Outbox, config: WebhooksConfig) -> None:
         self._outbox, self._config = outbox, config
-        self._news = {endpoint: Semaphore() for endpoint in endpoints}  # counts the releases not yet seen to
+        self._due = {endpoint: Semaphore() for endpoint in endpoints}  # releases that are not yet handled
         self._ending = Event()
         self._deadline = 0.0  # for what is left when the run ends
 
@@ -29,7 +29,7 @@ class Delivery:
         What is in the outbox by then belongs to that epoch or an earlier one. An alert that a crash left
         behind has been rewound, because the resyncs are in the source's first epoch.
         """
-        numbers = self._outbox.held() if self._news else []
+        numbers = self._outbox.held() if self._due else []
 
         def release() -> None:
             if numbers:
@@ -42,9 +42,9 @@ class Delivery:
     def sending(self) -> Iterator[None]:
         """Run the flow inside this block, in one process of the cluster."""
         # Daemons, because a request that hangs must not keep the process.
-        threads = [Thread(target=self._send, args=[each], name="webhook", daemon=True) for each in self._news]
+        threads = [Thread(target=self._send, args=[each], name="webhook", daemon=True) for each in self._due]
         if threads:
-            self._outbox.keep_stops_of([endpoint.url_digest for endpoint in self._news])
+            self._outbox.keep_stops_of([endpoint.url_digest for endpoint in self._due])
         for thread in threads:
             thread.start()
         try:
@@ -62,15 +62,15 @@ class Delivery:
             )
 
     def _wake(self) -> None:
-        for news in self._news.values():
-            news.release()
+        for semaphore in self._due.values():
+            semaphore.release()
 
     def _send(self, endpoint: Endpoint) -> None:
         from openworld.flows.sinks.webhooks.sender import Sender  # its HTTP client is slow to import
 
         sender = Sender(endpoint, self._outbox, self._config, time.time)
         with suppress(_RunEndsError):
-            while self._news[endpoint].acquire():
+            while self._due[endpoint].acquire():
                 sender.deliver(self._sleep_while_running)
         with suppress(_RunEndsError):
             sender.deliver(self._sleep_if_there_is_time, hurry=True)

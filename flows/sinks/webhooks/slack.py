@@ -25,7 +25,7 @@ _UNSEEN = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
 
 def render(message_id: str, alerts: Sequence[Alert], *, dashboard: str | None) -> bytes:
     headline, blocks = _single(alerts[0], dashboard) if len(alerts) == 1 else _digest(alerts, dashboard)
-    headline = _inert(headline, _HEADER_CHARACTERS)
+    headline = _escaped(headline, _HEADER_CHARACTERS)
     return msgspec.json.encode(
         {
             "text": headline,  # for notifications
@@ -97,7 +97,7 @@ def _link(url: str, label: str) -> str:
 
 
 def _section(lines: Sequence[str]) -> _Block:
-    text = "\n".join(_inert(line, _LINE_CHARACTERS) for line in lines if line)
+    text = "\n".join(_escaped(line, _LINE_CHARACTERS) for line in lines if line)
     return {"type": "section", "text": _plain(text)}
 
 
@@ -105,7 +105,7 @@ def _plain(text: str) -> _Block:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 
-def _inert(text: str, limit: int) -> str:
+def _escaped(text: str, limit: int) -> str:
     """Return one line of at most `limit` characters, escaped, and never cut inside an escape."""
     # Other chat servers take this format too, and ping for a bare @name.
     line = html.escape(_UNSEEN.sub("", " ".join(text.split())), quote=False).replace("@", "@\u200b")

@@ -74,7 +74,7 @@ def test_up_and_down_keeps_every_row(folders):
     ("owner", "step", "call"),
     [
         *((placement, "write_manifest", call) for call in (1, 2, 5)),
-        (Partitions, "take", 2),
+        (Partitions, "write_file", 2),
         (Partitions, "drop", 3),
     ],
 )

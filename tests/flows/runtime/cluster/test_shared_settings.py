@@ -1,13 +1,16 @@
+from pathlib import Path
+
 import pytest
 
 from openworld.configuration import load_config
 from openworld.flows.runtime.cluster import discovery
+from openworld.flows.runtime.cluster.group import Job
 from openworld.flows.runtime.cluster.link import Hello
 
 
 def hello(**settings):
     variables = {f"OPENWORLD_{name.upper()}": value for name, value in settings.items()}
-    return Hello(0, discovery.shared_settings(load_config(None, variables), {}), None, [])
+    return Hello(0, discovery.shared_settings(Job(Path(), load_config(None, variables))), None, [])
 
 
 def objection(**theirs):

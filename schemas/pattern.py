@@ -106,8 +106,7 @@ class Learned(Value, frozen=True):
 
 
 class PatternChanges(Value, frozen=True):
-    changed: list[Learned]
-    removed: list[str]
-    full: bool = False  # `changed` is all that the context has
+    changed: tuple[Learned, ...] = ()
+    removed: tuple[str, ...] = ()
     # By pattern: the ids of its sampled outcomes, by their numbers.
     evidence: dict[str, dict[int, str]] = field(default_factory=dict)

@@ -234,7 +234,7 @@ class Update(Changes, frozen=True, kw_only=True):
     gaps: list[Gap]
     buckets: list[Bucket]  # a full update replaces those from `window_start` on, and older ones stay
     window_start: Seconds
-    patterns: list[PatternChanges] = []  # noqa: RUF012 - in order. Each says itself whether it is full
+    patterns: PatternChanges = field(default_factory=PatternChanges)
     vectors: VectorUpdate = VectorUpdate()
     new_directions: NewDirections | None = None
     knowledge: dict[str, Entry] = {}  # noqa: RUF012 - by id. `removed` holds those that have gone

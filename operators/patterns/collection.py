@@ -211,14 +211,12 @@ class PatternCollection:
         self._changed |= touched
         return sum(each is None or self._review(each) for each in touched.values()) > 0
 
-    def changes(self, *, everything: bool) -> list[PatternChanges]:
+    def changes(self, *, everything: bool) -> PatternChanges:
         changed, self._changed = self._changed, {}
-        if not (changed or everything):
-            return []
         listed = [each for each in (self if everything else changed.values()) if each and each.is_listed]
         removed = [id_ for id_, each in changed.items() if not (everything or (each and each.is_listed))]
         evidence = {each.id: {s.number: s.outcome_id for s in each.support.samples} for each in listed}
-        return [PatternChanges(list(map(self._view, listed)), removed, everything, evidence)]
+        return PatternChanges(tuple(map(self._view, listed)), tuple(removed), evidence)
 
     def _view(self, pattern: TrackedPattern) -> Learned:
         return reporter.view(pattern, self._journal.context_hash, self.config)

@@ -78,7 +78,7 @@ def test_a_rest_after_every_batch_changes_no_update(monkeypatch):
     run_main(flow)
     assert len(rests) == len(awake)
     assert any(update.gaps for update in awake)
-    assert any(update.patterns for update in awake[2:])
+    assert any(update.patterns.changed for update in awake[2:])
     assert rested == awake
 
 

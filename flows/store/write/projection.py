@@ -5,22 +5,12 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import repeat
+from math import inf
 from operator import attrgetter, is_not, itemgetter
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    Connection,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-    union,
-)
+from sqlalchemy import BigInteger, Column, Connection, Table, Text, bindparam, func, select, union
 
 from openworld.flows.store import tables
 from openworld.flows.store.database import NAMED, delete, execute, insert_new, look_up, upsert, upserting
@@ -29,20 +19,11 @@ from openworld.flows.store.write import indexing
 from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.update import Accepted, Group, Membership, Replacement, Update
 
-_HISTORY = (
-    tables.outcomes,
-    tables.verdicts,
-    tables.releases,
-    tables.members,
-    tables.failures,
-    tables.merges,
-    tables.events,
-    tables.alert_levels,
-    tables.outbox,
-)
 _LISTED = (tables.fingerprints, tables.clusters, tables.gaps)
 _VECTORS = (tables.points, tables.regions, tables.lenses, tables.risks)
-_PRESENT = (tables.contexts, tables.knowledge, *_LISTED, *_VECTORS)
+_PRESENT = (tables.contexts, tables.knowledge, tables.patterns, *_LISTED, *_VECTORS)
+_REVISED = [table for table in tables.metadata.sorted_tables if "revision" in table.c]
+_HISTORY = [table for table in _REVISED if table not in (*_PRESENT, tables.commands)]
 _COLUMNS = [name for name in Outcome.__struct_fields__ if name in tables.outcomes.c.keys()[1:]]  # no hash
 _NOT_DETAILS = {*_COLUMNS, "context_hash", "origin", "embedding", "dialogue", "error_is_of_step", "replaces"}
 _DETAILS = [name for name in Outcome.__struct_fields__ if name not in _NOT_DETAILS]
@@ -110,12 +91,9 @@ def rounds(updates: Iterable[Update]) -> Iterator[list[Update]]:
 
 def project(connection: Connection, updates: Sequence[Update], stored: Mapping[str, int]) -> None:
     """Apply one of `rounds`, given the `stored` revisions."""
-    for update in updates:
-        # The store is ahead after a crash, and when a write is repeated because its answer was lost.
-        # A context with no row may still have receipts.
-        revision = stored.get(update.context_hash)
-        if update.full if revision is None else revision > update.base:
-            _rewind(connection, update.context_hash, update.base)
+    # The store is ahead after a crash, and when a write is repeated because its answer was lost.
+    # A context with no row may still have receipts.
+    _rewind(connection, [u for u in updates if stored.get(u.context_hash, inf if u.full else 0) > u.base])
     if full := [update for update in updates if update.full]:
         contexts = [update.context_hash for update in full]
         for table in _PRESENT:
@@ -128,7 +106,6 @@ def project(connection: Connection, updates: Sequence[Update], stored: Mapping[s
     _set_present(rows)
     for update in updates:
         _amend(connection, update)
-        _set_patterns(connection, update)
     indexing.project(connection, updates)
 
 
@@ -143,20 +120,24 @@ def add_rejects(
     insert_new(connection, tables.rejects, **columns, rejected_at=now, inbox_number=request)
 
 
-def _rewind(connection: Connection, context_hash: str, base: int) -> None:
-    def later(table: Table) -> ColumnElement[bool]:
-        return (table.c.context_hash == context_hash) & (table.c.revision > base)
+def _rewind(connection: Connection, updates: Sequence[Update]) -> None:
+    """Delete each context's history past the `base` of its update."""
+    limits: list[dict[str, Any]] = [{"context": u.context_hash, "base": u.base} for u in updates]
+    if not limits:
+        return
 
-    stale = union(
-        select(tables.outcomes.c.number).where(later(tables.outcomes)),
-        select(tables.verdicts.c.outcome_number).where(later(tables.verdicts)),
-    )
-    numbers = connection.scalars(stale).all()
+    def later(table: Table) -> Any:
+        return (table.c.context_hash == bindparam("context")) & (table.c.revision > bindparam("base"))
+
+    added = select(tables.outcomes.c.number).where(later(tables.outcomes))
+    changed = union(added, select(tables.verdicts.c.outcome_number).where(later(tables.verdicts)))
+    stale = {each["context"]: connection.scalars(changed, each).all() for each in limits}
     for table in _HISTORY:
-        connection.execute(table.delete().where(later(table)))
-    indexing.index_again(connection, context_hash, numbers)
-    commands = tables.commands
-    connection.execute(commands.update().where(later(commands)).values(revision=None, error=None))
+        connection.execute(table.delete().where(later(table)), limits)
+    receipts = tables.commands.update().where(later(tables.commands))
+    connection.execute(receipts.values(revision=None, error=None), limits)
+    for context_hash, numbers in stale.items():
+        indexing.index_again(connection, context_hash, numbers)
 
 
 def _add_history(rows: _Round) -> None:
@@ -239,24 +220,17 @@ def _set_present(rows: _Round) -> None:
         ranking_rate=ranking_rate,
         was_tried=was_tried,
     )
+    evidence = {update.context_hash: update.patterns.evidence for update in rows.updates}
+    rows.save(
+        tables.patterns,
+        lambda u: u.patterns.changed,
+        id="pattern.id",
+        body="pattern",
+        vector=lambda each: b64encode(each.vector).decode(),
+        evidence=lambda each: evidence[each.pattern.context_hash].get(each.pattern.id),
+    )
+    rows.drop(lambda u: u.patterns.removed, tables.patterns.c.id)
     rows.drop(lambda u: u.removed, tables.buckets.c.gap_id, *(table.c.id for table in _LISTED))
-
-
-def _set_patterns(connection: Connection, update: Update) -> None:
-    for changes in update.patterns:
-        if changes.full:
-            delete(connection, tables.patterns, context_hash=update.context_hash)
-        upsert(
-            connection,
-            tables.patterns,
-            context_hash=update.context_hash,
-            id=[each.pattern.id for each in changes.changed],
-            body=[each.pattern for each in changes.changed],
-            evidence=[changes.evidence.get(each.pattern.id) for each in changes.changed],
-            vector=[b64encode(each.vector).decode() for each in changes.changed],
-            near=[each.near for each in changes.changed],
-        )
-        delete(connection, tables.patterns, context_hash=update.context_hash, id=list(changes.removed))
 
 
 def _amend(connection: Connection, update: Update) -> None:

@@ -14,11 +14,11 @@ def test_patterns_are_overwritten_removed_and_rewound(store):
         for each in sorted(scene.learned.values(), key=lambda each: each.pattern.id)
     )
 
-    def after(revision, *changes):
-        store.write([replace(update(revision), patterns=list(changes))])
+    def after(revision, changes, **fields):
+        store.write([update(revision, patterns=changes, **fields)])
         with store.reading() as reader:
             return reader.patterns.learned()
 
     assert after(1, PatternChanges([a, b], [])) == [a, b]
-    assert after(2, PatternChanges([c], []), PatternChanges([], [a.pattern.id])) == [b, c]
-    assert after(3, PatternChanges([a], [], full=True)) == [a]
+    assert after(2, PatternChanges([c], [a.pattern.id])) == [b, c]
+    assert after(3, PatternChanges([a]), full=True) == [a]

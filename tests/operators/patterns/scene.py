@@ -7,13 +7,12 @@ from tests.operators.world import World
 STEPS = ("find_order", "refund_order")
 
 
-def fold(learned, reports):
-    for changes in reports:
-        if changes.full:
-            learned.clear()
-        learned.update((each.pattern.id, each) for each in changes.changed)
-        for id_ in changes.removed:
-            learned.pop(id_, None)
+def fold(learned, update):
+    if update.full:
+        learned.clear()
+    learned.update((each.pattern.id, each) for each in update.patterns.changed)
+    for id_ in update.patterns.removed:
+        learned.pop(id_, None)
 
 
 class Scene(World):
@@ -23,7 +22,7 @@ class Scene(World):
 
     def take(self, batch):
         if update := super().take(batch):
-            fold(self.learned, update.patterns)
+            fold(self.learned, update)
         return update
 
     def of(self, type_):

@@ -24,22 +24,15 @@ _USUAL = {
     "url": "link trace_url",
     "success": "passed pass ok succeeded successful is_success correct is_correct resolved",
     "failed": "failure is_failure is_failed is_error",
-    "score": "",
     "error": "error_message error_type exception err",
     "tools": "tool tool_names tools_called tools_used tool_calls",
     "embedding": "vector",
-    "strategy": "",
-    "context": "",
     # Beside any of the others, `answer` is the expected one.
     "response": "completion output reply final_answer agent_response assistant_response model_response "
     "response_text output_text actual_output model_output model_answer prediction answer",
-    "steps": "",
-    "turns": "",
     "tokens": "total_tokens",
     "seconds": "duration_seconds duration_s latency_seconds latency_s",
-    "signals": "",
     "error_tool": "failed_tool",
-    "attributes": "",
     "attributes.model": "model model_name model_id llm",
     "attributes.provider": "provider model_provider llm_provider",
     "attributes.prompt": "prompt_version prompt_id prompt_name",
@@ -51,7 +44,12 @@ _PARTS = {
     "extraction": ("confidence", "failed"),
     "correction": ("text", "response", "accepted"),
 }
-FIELDS = (*_USUAL, *_PARTS, *(f"{name}.{part}" for name, parts in _PARTS.items() for part in parts))
+_WITHOUT_OTHER_NAMES = ("score", "strategy", "context", "steps", "turns", "signals", "attributes", *_PARTS)
+FIELDS = (
+    *_USUAL,
+    *_WITHOUT_OTHER_NAMES,
+    *(f"{name}.{part}" for name, parts in _PARTS.items() for part in parts),
+)
 FINISH_REASONS = ("finishreason", "stopreason")
 _VERDICTS = ("success", "failed", "score")
 _MAPS = ("context.", "attributes.")  # a column may fill any key of these
@@ -157,33 +155,24 @@ def look_up(value: object, path: str) -> object:
     """Follow a dotted path through objects, arrays and JSON inside strings. A name may itself hold dots."""
     if isinstance(value, dict) and path in value:
         return value[path]
-    if isinstance(value, str):
-        with suppress(BadRecordError):
-            value = load_json(value)
-    if isinstance(value, dict) and (step := _step(value, path)):
-        value, rest = value[step[0]], step[1]
-    elif isinstance(value, list):
-        index, _, rest = path.partition(".")
-        try:
-            value = value[int(index)]
-        except (ValueError, IndexError):
-            return None
-    else:
-        return None
-    return look_up(value, rest) if rest else value
+    with suppress(BadRecordError, ValueError, IndexError):
+        value = load_json(value) if isinstance(value, str) else value
+        if isinstance(value, list):
+            index, _, rest = path.partition(".")
+            return look_up(value[int(index)], rest) if rest else value[int(index)]
+        if isinstance(value, dict) and (step := _step(value, path)):
+            return look_up(value[step[0]], step[1]) if step[1] else value[step[0]]
+    return None
 
 
 def _step(row: Mapping[str, object], path: str) -> tuple[str, str] | None:
     """Return the name in `row` that takes up most of `path`, and the rest of the path."""
     parts = path.split(".")
     splits = [(".".join(parts[:count]), ".".join(parts[count:])) for count in range(len(parts), 0, -1)]
-    for start, rest in splits:
-        if start in row:
-            return start, rest
+    if exact := [(start, rest) for start, rest in splits if start in row]:
+        return exact[0]
     names = {plain_name(name): name for name in row}
-    return next(
-        ((names[plain_name(start)], rest) for start, rest in splits if plain_name(start) in names), None
-    )
+    return next(((names[key], rest) for start, rest in splits if (key := plain_name(start)) in names), None)
 
 
 def likely_text(row: object) -> str | None:

@@ -7,16 +7,12 @@ its bytes, and default ids and bookmarks are made of those.
 import re
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain
-
-import msgspec
 
 from openworld.flows.formats import sizes
 from openworld.flows.formats.frames import Frame, Frames, too_long
-from openworld.flows.formats.jsonl import MAX_NESTING, load_json
+from openworld.flows.formats.jsonl import MAX_NESTING, is_json, object_in
 from openworld.flows.formats.rejects import KEPT_BYTES
-from openworld.schemas.errors import BadRecordError
 
 _GAP = re.compile(rb"(?:[\s,\x1e]|\xef\xbb\xbf)*+")
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+")*+')
@@ -63,7 +59,7 @@ class DocumentFramer:
                 end = self._buffer.find(b"\n", 0, min(self._limit, _LINE_BYTES))
                 if end < 0 and len(self._buffer) < min(self._limit, _LINE_BYTES):
                     return
-                if end > 0 and _is_json(self._buffer, end):
+                if end > 0 and is_json(self._buffer[:end]):
                     self._at = end
                     yield self._cut(None)
                     continue
@@ -196,15 +192,6 @@ def _end(pattern: re.Pattern[bytes], buffer: bytearray, start: int, stop: int = 
     return match.end()
 
 
-def _is_json(buffer: bytearray, end: int) -> bool:
-    with memoryview(buffer) as view, suppress(msgspec.DecodeError, RecursionError):
-        return bool(msgspec.json.decode(view[:end], type=msgspec.Raw))
-    return False
-
-
 def _is_chat_message(content: bytearray) -> bool:
-    if b'"role"' in content:
-        with suppress(BadRecordError):
-            item = load_json(content.decode(errors="replace"))
-            return isinstance(item, dict) and "role" in item and not {"content", "parts"}.isdisjoint(item)
-    return False
+    item = object_in(content) if b'"role"' in content else {}
+    return "role" in item and ("content" in item or "parts" in item)

@@ -33,6 +33,22 @@ def load_json(text: str) -> Any:
     raise BadRecordError(f"invalid JSON: nested too deeply, over {MAX_NESTING} levels")
 
 
+def object_in(content: bytes | bytearray) -> dict[str, Any]:
+    """Return the JSON object that these bytes hold, or an empty one if they hold anything else."""
+    try:
+        value = load_json(content.decode(errors="replace"))
+    except BadRecordError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def is_json(content: bytes | bytearray) -> bool:
+    """Tell whether these bytes are one strict JSON value, without building it."""
+    with suppress(ValueError, RecursionError):
+        return bool(msgspec.json.decode(content, type=msgspec.Raw))
+    return False
+
+
 def _is_shallow(value: object) -> bool:
     level, depth = [value], 0
     while level and depth <= MAX_NESTING:
@@ -88,7 +104,7 @@ def to_record(fields: Mapping[str, object]) -> OutcomeRecord:
 def _field_first(message: str) -> str:
     """Turn "Expected `bool | null`, got `str` - at `$.success`" into "success: expected bool, got str"."""
     match = _PROBLEM.fullmatch(message)
-    if match is None or not match["field"]:
+    if not (match and match["field"]):
         return message
     what = match["what"].replace(" | null", "").replace(" | ", " or ").replace("`", "")
     what = re.sub(r"^Expected float ([<>]=)", r"out of range: expected a number \1", what)

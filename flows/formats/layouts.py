@@ -1,13 +1,13 @@
 """How a source's records are laid out: as the user says, or as its first bytes show."""
 
 import re
-from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 
 from openworld.flows.formats.columns import count_known, parse_map
 from openworld.flows.formats.encodings import check_encoding
 from openworld.flows.formats.frames import CONTROL_BYTE, looks_like_otlp_protobuf
-from openworld.flows.formats.jsonl import load_json
+from openworld.flows.formats.jsonl import object_in
 from openworld.flows.formats.sessions import session_format
 from openworld.flows.formats.tables import SEPARATORS, Header, find_header, guess_header
 from openworld.flows.formats.traces.documents import READERS, SESSIONS
@@ -85,14 +85,10 @@ def text_layout(head: bytes, format: str | None, config: Config, *, whole: bool)
 def _has_json_lines(lines: list[str]) -> bool:
     """Look past broken lines for an object that stands alone, and so is no item of an array."""
     lines = [stripped for line in lines if (stripped := line.strip())]
-    if any(line == "}" for line in lines) and any(line == "{" for line in lines):
+    if "{" in lines and "}" in lines:
         return False
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if line.startswith("{") and line.endswith("}") and not following.startswith(("]", "}", ",")):
-            with suppress(BadRecordError):
-                load_json(line)
-                return True
-    return False
+    alone = (line for line, after in pairwise([*lines, ""]) if not after.startswith(("]", "}", ",")))
+    return any(line == "{}" or (line.endswith("}") and object_in(line.encode())) for line in alone)
 
 
 def check_options(config: Config, format: str | None) -> None:

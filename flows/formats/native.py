@@ -1,4 +1,4 @@
-"""The fast way, for a JSON object that is an outcome record as it stands."""
+"""The fast path, for a JSON object that needs no mapping or conversion to be an outcome record."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -33,7 +33,7 @@ def takes_native(config: Config, format: str | None) -> bool:
 
 
 def read_native(line: bytes, content: bytes, reading: Reading) -> Outcome | None:
-    """Return None if the record needs the slow way. `content` is as for `make_outcome`."""
+    """Return None if the record needs the general path. `content` is as for `make_outcome`."""
     size = len(content)
     if reading.table or size > _LONGEST or size > reading.config.limits.record_bytes or b'"text"' not in line:
         return None

@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
 from struct import Struct
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
@@ -36,9 +36,11 @@ from openworld.schemas.time import Seconds
 
 # Within this factor of 1, the squares of a vector's components neither overflow nor vanish.
 _SAFE_SCALE = 1e15
-NO_TIME = 0.5  # a file's default until it has had a time. No log holds this one
+NO_TIME = 0.5  # marks a record that comes before its file's first time. No real log has this value
 # What rotation, compression and a second download add to a file's name.
 _RENAMED = re.compile(r"(?:\.\d+|[.-]\d{4}-?\d\d-?\d\d)?(?:\.gz|\.zstd?)?$| ?\(\d+\)(?=\.\w+$)")
+
+_Part = TypeVar("_Part", Learning, Correction)
 
 
 class Reading(Value, frozen=True):
@@ -96,11 +98,11 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         outcome=record.outcome,
         error=_present(record.error),
         tools=record.tools and tuple(tool for tool in record.tools if tool.strip()),
-        learning=record.learning and _learning(record.learning),
+        learning=record.learning and _unless_blank(record.learning),
         strategy=_present(record.strategy),
         attribution=record.attribution,
         extraction=record.extraction,
-        correction=record.correction and _correction(record.correction),
+        correction=record.correction and _unless_blank(record.correction),
         embedding=None if record.embedding is None else _embedding(record.embedding),
         assumed_scale=None if unscored else assumed_scale,
         unknown_scale=unknown_scale if unscored else None,
@@ -154,19 +156,10 @@ def _context(
     return context, derive_id(context)
 
 
-def _learning(given: Learning) -> Learning | None:
-    learning = Learning(_present(given.id), _present(given.category))
-    return None if learning == Learning() else learning
-
-
-def _correction(given: Correction) -> Correction | None:
-    correction = Correction(_present(given.text), _present(given.response), given.accepted)
-    return None if correction == Correction() else correction
-
-
-@lru_cache(maxsize=8)
-def _doubles(count: int) -> Struct:
-    return Struct(f"{count}d")
+def _unless_blank(part: _Part) -> _Part | None:
+    """Drop the blank texts of a learning or a correction, and the whole if nothing is left."""
+    fields: list[Any] = [_present(each) if isinstance(each, str) else each for each in astuple(part)]
+    return type(part)(*fields) if any(each is not None for each in fields) else None
 
 
 def _embedding(vector: tuple[float, ...]) -> bytes:
@@ -174,7 +167,7 @@ def _embedding(vector: tuple[float, ...]) -> bytes:
     if not vector:
         raise BadRecordError("embedding is empty")
     if 1 / _SAFE_SCALE < math.hypot(*vector) < _SAFE_SCALE:
-        return _doubles(len(vector)).pack(*vector)
+        return Struct(f"{len(vector)}d").pack(*vector)
     if any(map(math.isnan, vector)):
         raise BadRecordError("embedding holds NaN")
     largest = max(map(abs, vector))

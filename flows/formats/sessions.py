@@ -8,10 +8,9 @@ import msgspec
 
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.frames import Frame, Frames, too_long
-from openworld.flows.formats.jsonl import as_bytes, load_json
 from openworld.flows.formats.traces.documents import SESSIONS
+from openworld.flows.formats.jsonl import as_bytes, object_in
 from openworld.flows.formats.traces.run import Run, Session
-from openworld.flows.formats.traces.values import Fields
 from openworld.schemas.errors import BadRecordError
 
 _FIRST_EVENTS = 10  # among which a log has one of a kind that is known here
@@ -23,7 +22,7 @@ def session_format(head: bytes) -> str | None:
     """The head may end within an event, as one that holds a picture does. Its first keys then tell."""
     try:
         framer = DocumentFramer(len(head) + 1)
-        events = [_event(frame) for frame in islice(framer.feed(head), _FIRST_EVENTS)]
+        events = [object_in(frame.content) for frame in islice(framer.feed(head), _FIRST_EVENTS)]
     except BadRecordError:
         return None
     if (cut := head[head.rfind(b"\n") + 1 :][:_FIRST_BYTES]).startswith(b'{"'):
@@ -34,14 +33,6 @@ def session_format(head: bytes) -> str | None:
         if name := next((name for name, reader in SESSIONS.items() if reader.starts(event)), None):
             return name
     return None
-
-
-def _event(frame: Frame) -> Fields:
-    try:
-        event = None if frame.fault else load_json(frame.content.decode(errors="replace"))
-    except BadRecordError:
-        return {}
-    return event if isinstance(event, dict) else {}
 
 
 class SessionFramer:
@@ -64,7 +55,7 @@ class SessionFramer:
     def _take(self, frame: Frame) -> Iterator[Frame]:
         session = self._session
         run, held = session.run, (len(session.run.turns), len(session.run.steps))
-        if event := _event(frame):
+        if event := {} if frame.fault else object_in(frame.content):
             self._reader.take(event, session)
         else:  # the parser says what is wrong with it
             self._broken.append(frame)

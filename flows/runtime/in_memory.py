@@ -19,8 +19,9 @@ from openworld.flows.dataflow import FunctionSink, Sinks, Sources, build_flow, r
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.step import Models
 from openworld.flows.queries.comparison import compare_outcomes
+from openworld.flows.sources.files import Chunks
 from openworld.flows.sources.listing import Listing
-from openworld.flows.sources.memory import Batches, Source, as_paths, reading
+from openworld.flows.sources.memory import Source, as_paths, reading
 from openworld.flows.sources.spread import Spread
 from openworld.operators.comparison.judging import Judge
 from openworld.operators.steps import Ending
@@ -95,7 +96,7 @@ class _Run:
         self.models = Models(choose_pipelines(config.embedding), _models(config.embedding))
         self._errors: list[BaseException] = []
 
-    def sources(self, batches: Batches) -> Sources:
+    def sources(self, batches: Chunks) -> Sources:
         def records() -> Iterator[FromFiles]:
             with self._keeping_errors():
                 for batch in takewhile(lambda _: not self._errors, batches):

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from select import select
 from threading import Event
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
@@ -38,19 +38,19 @@ _SPAN_WEIGHT = 0.05  # likewise, since it takes many to make an outcome
 _BATCH_CHUNKS = 256
 _IDLE = timedelta(milliseconds=20)  # how long a record may wait to be noticed
 _SCAN_SECONDS = 0.25  # between looks at followed files
-_FILES_PER_SCAN = 250  # a listing of more waits out as many scans, which look at the open files only
+_FILES_PER_SCAN = 250  # for each so many listed files, one more scan looks only at the open ones
 _OPEN_FILES = 64  # followed files kept open. Another is found again by hashing what was read of it
 _LINGER_SECONDS = 5  # a writer may go on with a rotated file for this long
 # A state's first pipe is checked on this many records, or on those that come within this time.
 _CHECKED_RECORDS, _CHECKED_SECONDS = 2_000, 0.5
 
 _Inode: TypeAlias = tuple[int, int]  # with its device
-_Chunks: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None says that there is nothing for now
+Chunks: TypeAlias = Generator[Sequence[FromFiles] | None, None, None]  # None while there is nothing
 
 
-@dataclass(frozen=True)
-class FileSource(FixedPartitionedSource[FromFiles, bytes]):
-    """The partition has one name whatever the files, so any run resumes from any other."""
+@dataclass
+class FileSource(FixedPartitionedSource[FromFiles, bytes], StatefulSourcePartition[FromFiles, bytes]):
+    """It is its own partition, which has one name whatever the files, so any run resumes from any other."""
 
     listing: Listing
     config: Config
@@ -68,46 +68,32 @@ class FileSource(FixedPartitionedSource[FromFiles, bytes]):
     def list_parts(self) -> list[str]:
         return ["files"]
 
-    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> "_FilePartition":
-        return _FilePartition(self, Bookmarks(resume_state))
-
-
-def read_once(
-    listing: Listing, config: Config, format: str | None, spread: Spread | None = None
-) -> Generator[Sequence[FromFiles] | None, None, None]:
-    """Read from the start, with no state. None says that a pipe has nothing for now."""
-    return _Reading(FileSource(listing, config, format=format), Bookmarks(), spread).chunks()
-
-
-class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
-    def __init__(self, source: FileSource, bookmarks: Bookmarks) -> None:
-        self._source = source
-        self._bookmarks = bookmarks
-        spread = None if bookmarks.has_given() else Spread(source.config)
-        self._chunks = _Reading(source, bookmarks, spread).chunks()
-        self._idle = False
-        self._read = 0
-        self._owes_end = any(source.listing.entries())  # a run that was stopped may have left a sample open
-        self._allowance = Allowance(self._source.config)
+    def build_part(self, step_id: str, for_part: str, resume_state: bytes | None) -> Self:
+        self._bookmarks = Bookmarks(resume_state)
+        spread = None if self._bookmarks.has_given() else Spread(self.config)
+        self._chunks = Traversal(self, self._bookmarks, spread).chunks()
+        self._idle, self._read, self._allowance = False, 0, Allowance(self.config)
+        self._sample_open = any(self.listing.entries())  # a run that was stopped may have left a sample open
+        return self
 
     def next_batch(self) -> Sequence[FromFiles]:
-        if self._source.stop.is_set():
+        if self.stop.is_set():
             _log.info("Stopping. The next run goes on from here.")
             self._chunks.close()
         batch: list[FromFiles] = []
         self._idle, caught_up, weight = False, False, 0.0
         for _ in range(_BATCH_CHUNKS):
-            spent = self._allowance.is_spent and not self._source.stop.is_set()
+            spent = self._allowance.is_spent and not self.stop.is_set()
             try:
                 records = None if spent else next(self._chunks)
             except StopIteration:
-                caught_up = not self._source.stop.is_set()
-                if batch or (caught_up and self._owes_end):
+                caught_up = not self.stop.is_set()
+                if batch or (caught_up and self._sample_open):
                     break
-                self._source.ended.set()
+                self.ended.set()
                 raise
             if records is None:
-                self._idle, caught_up = True, not spent and self._source.follow
+                self._idle, caught_up = True, not spent and self.follow
                 break
             batch += records
             self._allowance.spend(len(records), BATCH_BYTES if records else 0)
@@ -115,10 +101,10 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
             if weight >= _BATCH_RECORDS:
                 break
         self._read += len(batch)
-        self._source.counters.count_read(sum(not isinstance(item, Preview) for item in batch))
-        self._owes_end |= any(isinstance(record, (Outcome, Span)) and not record.timed for record in batch)
-        if caught_up and self._owes_end:
-            self._owes_end = False
+        self.counters.count_read(sum(not isinstance(item, Preview) for item in batch))
+        self._sample_open |= any(isinstance(record, (Outcome, Span)) and not record.timed for record in batch)
+        if caught_up and self._sample_open:
+            self._sample_open = False
             return [*batch, FilesEnd()]
         return batch
 
@@ -126,7 +112,7 @@ class _FilePartition(StatefulSourcePartition[FromFiles, bytes]):
         return datetime.now(UTC) + (_IDLE if self._idle else timedelta())
 
     def snapshot(self) -> bytes:
-        self._allowance = Allowance(self._source.config)
+        self._allowance = Allowance(self.config)
         return self._bookmarks.snapshot()
 
     def close(self) -> None:
@@ -140,8 +126,8 @@ def _weight(record: FromFiles) -> float:
     return _SHORT_WEIGHT if isinstance(record, Outcome) and len(record.text) <= _SHORT_TEXT else 1
 
 
-class _Reading:
-    """One run's way through its files. At every yield, the bookmarks match the records yielded."""
+class Traversal:
+    """Reads one run's files and pipes. At every yield, the bookmarks match the records yielded."""
 
     def __init__(self, source: FileSource, bookmarks: Bookmarks, spread: Spread | None) -> None:
         self._source = source
@@ -152,7 +138,7 @@ class _Reading:
         self._seen: dict[_Inode, tuple[int, int]] = {}  # size and change time at the last listing
         self._gone_since: dict[_Inode, float] = {}
 
-    def chunks(self) -> Generator[Sequence[FromFiles] | None, None, None]:
+    def chunks(self) -> Chunks:
         try:
             yield from self._follow() if self._source.follow else self._once()
         finally:
@@ -160,7 +146,7 @@ class _Reading:
             while self._source.pipes:
                 os.close(self._source.pipes.popitem()[1].descriptor)
 
-    def _once(self) -> _Chunks:
+    def _once(self) -> Chunks:
         entries = yield from self._folders.arrange(self._source.listing.entries())
         files = [entry for entry in entries if entry.status]
         if len(files) == len(entries):
@@ -174,7 +160,7 @@ class _Reading:
             elif entry is files[0]:
                 yield from self._merge(files)
 
-    def _check_start(self, pipe: PipeReader) -> _Chunks:
+    def _check_start(self, pipe: PipeReader) -> Chunks:
         """Check the spread of a pipe's first records. None is held over a yield, where a run may stop."""
         while not (first := next(pipe.batches, None)) and not pipe.ended:
             yield first
@@ -188,7 +174,7 @@ class _Reading:
         spread.check()
         yield held
 
-    def _follow(self) -> _Chunks:
+    def _follow(self) -> Chunks:
         while True:
             entries = list(self._source.listing.entries())
             files = {_inode(entry.status): entry for entry in entries if entry.status}
@@ -204,7 +190,7 @@ class _Reading:
                         return
                     yield None
 
-    def _read_changed(self, files: dict[_Inode, Entry]) -> _Chunks:
+    def _read_changed(self, files: dict[_Inode, Entry]) -> Chunks:
         seen = {inode: (each.size, each.status.st_ctime_ns) for inode, each in files.items() if each.status}
         changed = dict.fromkeys(inode for inode in files if seen[inode] != self._seen.get(inode))
         # Open files first: one that was rotated is older than the one that took its name.
@@ -216,7 +202,7 @@ class _Reading:
             yield from self._merge(arranged)
         self._seen = seen
 
-    def _catch_up(self, listed: Container[_Inode], inodes: list[_Inode]) -> _Chunks:
+    def _catch_up(self, listed: Container[_Inode], inodes: list[_Inode]) -> Chunks:
         """Read what was added to open files, as it comes. One that has lost its name ends soon after."""
         now = time.monotonic()
         self._gone_since = {i: self._gone_since.get(i, now) for i in self._open if i not in listed}
@@ -236,7 +222,7 @@ class _Reading:
             if rewritten or not reader.follows:
                 self._close(inode)
 
-    def _merge(self, entries: list[Entry]) -> _Chunks:
+    def _merge(self, entries: list[Entry]) -> Chunks:
         follow, counters, parts = self._source.follow, self._source.counters, set[Unread]()
         spread, self._spread = self._spread, None
         rotated_away = [FileNotFoundError] if follow else []  # since it was listed

@@ -12,7 +12,6 @@ from msgspec import field
 
 from openworld.flows.formats import Reading, check_options, values
 from openworld.flows.formats.columns import leaves, parse_map
-from openworld.flows.formats.fragments import read_note
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rows import Row
 from openworld.flows.formats.traces.documents import SESSIONS
@@ -94,6 +93,8 @@ def inspect_source(path: str, config: Config, format: str | None, most: int = _M
     entry, findings, records = next(listing.entries()), _Findings(), list[Record]()
     with ExitStack() as stack, attempt("read", entry.source):
         if day := fragment_day(entry.path):
+            from openworld.flows.formats.fragments import read_note  # slow to import
+
             records = read_note(entry.path, entry.source, day, config)
             return _describe(entry, records, findings, config, format="fragment", layout="markdown")
         reader: FileReader | PipeReader
@@ -142,7 +143,8 @@ def _describe(
     results = list(assemble(map(redactor.record, records), config))
     outcomes = [result for result in results if isinstance(result, Outcome)]
     verdicts = [judge(outcome, failing_signals(config.failure)).failed for outcome in outcomes]
-    given = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
+    has_verdicts = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
+    two_valued = [path for path, seen in findings.flags.items() if seen == {True, False}]
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(
         source=entry.source,
@@ -150,9 +152,7 @@ def _describe(
         out_of_order=any(b.time < a.time for a, b in pairwise(outcomes)),
         mapping=findings.mapping,
         unused=[redactor.text(name) for name in findings.columns if name and name not in used],
-        likely_verdicts=[]
-        if given
-        else [redactor.text(path) for path, seen in findings.flags.items() if seen == {True, False}],
+        likely_verdicts=[] if has_verdicts else list(map(redactor.text, two_valued)),
         outcome_count=len(outcomes),
         failure_count=verdicts.count(True),
         success_count=verdicts.count(False),

@@ -6,7 +6,7 @@ same rules as a file is, with its columns, its dates and its order of time.
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from tempfile import TemporaryFile
@@ -20,12 +20,12 @@ from openworld.flows.formats import check_options
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.objects import with_input
-from openworld.flows.sources.files import read_once
+from openworld.flows.sources.bookmarks import Bookmarks
+from openworld.flows.sources.files import Chunks, FileSource, Traversal
 from openworld.flows.sources.listing import Entry, Listing
 from openworld.flows.sources.spread import Spread
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
-from openworld.schemas.records import FromFiles
 
 
 class _Table(Protocol):
@@ -33,7 +33,6 @@ class _Table(Protocol):
 
 
 Source: TypeAlias = str | os.PathLike[str] | _Table | Iterable[object]
-Batches: TypeAlias = Iterator[Sequence[FromFiles] | None]  # None while a pipe has nothing
 
 _FILE_LAYOUTS = ("json", "csv", "tsv", "parquet", "protobuf", "claude-code")
 
@@ -41,7 +40,7 @@ _FILE_LAYOUTS = ("json", "csv", "tsv", "parquet", "protobuf", "claude-code")
 @contextmanager
 def reading(
     source: Source, config: Config, format: str | None = None, spread: Spread | None = None
-) -> Iterator[Batches]:
+) -> Iterator[Chunks]:
     """Raise `TypeError` for what is no source. A bad record becomes a reject, numbered from 1."""
     check_options(config, format)
     with ExitStack() as stack:
@@ -61,7 +60,8 @@ def reading(
             file.flush()
             listing = Listing([Entry(name, os.fstat(file.fileno()), descriptor=file.fileno())])
             config = with_input(config, encoding="utf-8")
-        yield stack.enter_context(closing(read_once(listing, config, format, spread)))
+        files = FileSource(listing, config, format=format)
+        yield stack.enter_context(closing(Traversal(files, Bookmarks(), spread).chunks()))
 
 
 def as_paths(source: object) -> list[str]:

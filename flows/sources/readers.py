@@ -106,7 +106,7 @@ class FileReader:
         self._place, self._size = prefix.place, size
         self._config, self._format = config, format
         self._occurrences = _Occurrences()
-        # A longer file might be judged otherwise, and its frames would then be numbered otherwise.
+        # Detection might choose another layout for a longer file, and number its frames differently.
         layout = self._place.layout if self._place.layout in ("jsonl", "json", *SESSIONS) else None
         self.parser = Parser(config, format, layout=layout, reread=self._reread, observe=observe)
         self.parser.last_time, self.parser.usable = self._place.last_time, self._place.usable
@@ -158,7 +158,7 @@ class FileReader:
         if position <= place.through:
             return []
         if self.follows and self.parser.usable and self.parser.last_time is None:
-            occurrence = -position  # a live log is rotated, and then says the same things again
+            occurrence = -position  # equal lines after a rotation must get new ids
         earlier, records = place.open_frames.get(position), []
         if earlier and earlier.digest == _digest(frame):
             rejects, outcome_id = earlier.rejects, earlier.outcome_id

@@ -108,7 +108,7 @@ class ProtobufDecoder:
         values = {
             f.name: self._field(message, f) for f in kind.fields if f.name in sent or not f.has_presence
         }
-        return {name: value for name, value in values.items() if name in sent or _is_meant(name, value)}
+        return {name: value for name, value in values.items() if name in sent or _default_counts(name, value)}
 
     def _field(self, message: Any, field: FieldDescriptor) -> object:
         value = getattr(message, field.name)
@@ -141,7 +141,7 @@ class ProtobufDecoder:
         self._pool.Add(file)
 
 
-def _is_meant(name: str, default: object) -> bool:
+def _default_counts(name: str, default: object) -> bool:
     """Protobuf sends no default value, so `success = false` and a score of 0 look like unset fields."""
     if isinstance(default, bool):
         return True

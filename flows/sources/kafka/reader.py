@@ -1,4 +1,4 @@
-"""One Kafka partition's messages as records, from a given offset, with nothing skipped unsaid."""
+"""One Kafka partition's messages as records, from a given offset. A lost offset is always reported."""
 
 import logging
 import time
@@ -51,17 +51,17 @@ class PartitionReader:
         self.end = 0  # as it was when the reading began
         self.caught_up = False
 
-    def seek(self, offset: int | None, doubt: str | None = None) -> None:
-        """Start at `offset`, or else at the oldest message. `doubt` says why `offset` may mean nothing."""
+    def seek(self, offset: int | None, lost: str | None = None) -> None:
+        """Start at `offset`, or else at the oldest message. `lost` says why `offset` cannot be trusted."""
         oldest, self.end = self._watermarks()
-        if offset is not None and not doubt:
+        if offset is not None and not lost:
             if offset < oldest:
-                doubt = f"offsets {offset:,} to {oldest - 1:,} expired before they were read"
+                lost = f"offsets {offset:,} to {oldest - 1:,} expired before they were read"
             elif offset > self.end:
-                doubt = f"it ends at offset {self.end:,}, and this state has read to {offset:,}"
-        if doubt:
-            report_lost_offset(self._name, doubt, self._config)
-        self.offset = oldest if offset is None or doubt else offset
+                lost = f"it ends at offset {self.end:,}, and this state has read to {offset:,}"
+        if lost:
+            report_lost_offset(self._name, lost, self._config)
+        self.offset = oldest if offset is None or lost else offset
         self.caught_up = self.offset >= self.end
         self._consumer.assign([self._place(self.offset)])
 
@@ -127,7 +127,7 @@ class PartitionReader:
         if self.caught_up and now - self._last_refusal > _QUIET_SECONDS:
             self._outage.since = None
         self._last_refusal = now
-        self._outage.bear(fault, now)
+        self._outage.tolerate(fault, now)
 
     def _parse(self, message: Message, offset: int) -> Parsed:
         now = time.time()

@@ -117,5 +117,5 @@ class Registry:
             fault = f"cannot get {wanted} for {self._clients.address} from the schema registry: {cause}"
             if not is_transient:
                 raise OpenworldError(fault)
-            outage.bear(OpenworldError(fault), began)
+            outage.tolerate(OpenworldError(fault), began)
             time.sleep(_RETRY_SECONDS)

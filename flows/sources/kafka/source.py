@@ -126,8 +126,8 @@ class _Partition(StatefulSourcePartition[Record, bytes]):
         self._label = label(watcher.clients.address.topic, index)
         self.reader = PartitionReader(watcher.clients, index, reading.config, source.parser)
         moved = position and position.cluster_id != watcher.topic.cluster_id
-        doubt = "this state read a topic of that name in another Kafka cluster" if moved else None
-        self.reader.seek(position.offset if position else None, doubt)
+        lost = "this state read a topic of that name in another Kafka cluster" if moved else None
+        self.reader.seek(position.offset if position else None, lost)
         watcher.ends[index] = self.reader.end
         self._offset = self.reader.offset  # of the first message that the flow has not had
         self._records = position.records if position else 0

@@ -1,13 +1,12 @@
 """A message's value as records, with or without the framing that a schema registry's serializers add."""
 
-from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
-import msgspec
 from confluent_kafka import Message
 
 from openworld.flows.formats import parse_message, reject
+from openworld.flows.formats.jsonl import is_json
 from openworld.flows.kafka.clients import Clients
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError
@@ -38,7 +37,7 @@ class ValueParser:
         schema_id, body = _unframed(message, value)
         if schema_id is None:
             return parse(value) if value.strip() else [reject(origin, "the message is empty", value)]
-        if _is_json(body):
+        if body.startswith((b"{", b"[")) and is_json(body):
             return parse(body)
         # Neither redaction nor `forget` could search undecoded bytes, so a reject keeps none of them.
         if self._registry:
@@ -64,10 +63,3 @@ def _unframed(message: Message, value: bytes) -> tuple[int | UUID | None, bytes]
     if value.startswith(b"\0") and len(value) > _ID_END:
         return int.from_bytes(value[1:_ID_END]), value[_ID_END:]
     return None, value
-
-
-def _is_json(body: bytes) -> bool:
-    if body.startswith((b"{", b"[")):
-        with suppress(ValueError, RecursionError):
-            return bool(msgspec.json.decode(body, type=msgspec.Raw))
-    return False

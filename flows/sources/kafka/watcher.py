@@ -20,13 +20,13 @@ _LOOK_SECONDS = 5  # between looks and for each answer: fresh lag, against reque
 
 
 class Outage:
-    """Faults that follow each other are borne for `kafka.timeout_seconds`, with one warning."""
+    """Faults that follow each other are tolerated for `kafka.timeout_seconds`, with one warning."""
 
     def __init__(self, config: KafkaConfig) -> None:
         self._patience = config.timeout_seconds
         self.since: float | None = None
 
-    def bear(self, fault: OpenworldError, began: float) -> None:
+    def tolerate(self, fault: OpenworldError, began: float) -> None:
         """Raise `fault` once they have lasted too long. `began` is the monotonic time of this attempt."""
         is_first, self.since = self.since is None, self.since or began
         if time.monotonic() - self.since >= self._patience:
@@ -65,7 +65,7 @@ class TopicWatcher:
                 self._look()
             except KafkaException as error:
                 try:
-                    outage.bear(self.clients.fault("reach", error.args[0]), began)
+                    outage.tolerate(self.clients.fault("reach", error.args[0]), began)
                 except OpenworldError as fault:
                     self.failure = fault
             else:

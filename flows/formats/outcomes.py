@@ -11,17 +11,10 @@ from typing import Any, TypeVar
 from msgspec import field
 from msgspec.structs import astuple, replace
 
+from openworld.flows.formats import runs
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
 from openworld.flows.formats.rejects import reject
-from openworld.flows.formats.runs import (
-    read_amount,
-    read_attributes,
-    read_response,
-    read_signals,
-    read_steps,
-    read_turns,
-)
 from openworld.flows.formats.sizes import MOST_RECORDS
 from openworld.flows.formats.times import parse_time
 from openworld.operators.signals import conversation
@@ -64,7 +57,7 @@ class Reading(Value, frozen=True):
 
     def seconds(self, start: object, end: object) -> float | None:
         with suppress(BadRecordError):
-            return read_amount(round(self.time(end) - self.time(start), 3)) if start and end else None
+            return runs.read_amount(round(self.time(end) - self.time(start), 3)) if start and end else None
         return None
 
     def reject(self, cause: str, part: object) -> Reject:
@@ -106,17 +99,17 @@ def make_outcome(record: OutcomeRecord, content: bytes, reading: Reading) -> Out
         embedding=None if record.embedding is None else _embedding(record.embedding),
         assumed_scale=None if unscored else assumed_scale,
         unknown_scale=unknown_scale if unscored else None,
-        tokens=round(read_amount(record.tokens) or 0) or None if record.tokens else None,
-        seconds=read_amount(record.seconds) if record.seconds else None,
-        attributes=read_attributes(record.attributes),
+        tokens=runs.read_tokens(record.tokens) if record.tokens else None,
+        seconds=runs.read_amount(record.seconds) if record.seconds else None,
+        attributes=runs.read_attributes(record.attributes),
     )
     has_run = record.response is not None or record.steps or record.turns or record.signals
     return _with_run(outcome, record) if has_run else outcome
 
 
 def _with_run(outcome: Outcome, record: OutcomeRecord) -> Outcome:
-    steps, seen = read_steps(record.steps) or (), read_signals(record.signals)
-    turns, response = read_turns(record.turns, len(steps)), read_response(record.response)
+    steps, seen = runs.read_steps(record.steps) or (), runs.read_signals(record.signals)
+    turns, response = runs.read_turns(record.turns, len(steps)), runs.read_response(record.response)
     if response is None:
         response = conversation.last_answer(turns, len(steps))
     if conversation.shows_frustration(turns):

@@ -4,6 +4,7 @@ Other tools use these names for other things, such as a count of steps. Such a v
 """
 
 import json
+import re
 from collections.abc import Mapping
 
 from openworld.flows.formats import values
@@ -16,6 +17,7 @@ _ANSWER_KEYS = ("text", "content", "answer", "response", "output", "message")
 _TOOL_KEYS = ("tool", "name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 _RESULT_KEYS = ("result", "output", "observation")
+_THOUSANDS = re.compile(r"(?!\d+\.000$)[1-9]\d{0,2}(?:[,.'\s]\d{3})+")  # 12.000 may be 12 with three decimals
 
 
 def read_response(given: object) -> str | None:
@@ -46,9 +48,15 @@ def read_turns(given: object, step_count: int) -> tuple[Turn, ...]:
 
 
 def read_amount(given: object) -> float | None:
-    """Read tokens or seconds."""
     number = values.to_number(given)
     return number if isinstance(number, int | float) and number is not True and 0 < number < 1e15 else None
+
+
+def read_tokens(given: object) -> int | None:
+    """A count has no fraction, so the comma in 1,200 separates thousands."""
+    if isinstance(given, str) and _THOUSANDS.fullmatch(given):
+        given = re.sub(r"\D", "", given)
+    return round(read_amount(given) or 0) or None
 
 
 def read_signals(given: object) -> tuple[RunSignal, ...] | None:

@@ -8,8 +8,8 @@ import msgspec
 
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.frames import Frame, Frames, too_long
-from openworld.flows.formats.traces.documents import SESSIONS
 from openworld.flows.formats.jsonl import as_bytes, object_in
+from openworld.flows.formats.traces.documents import SESSIONS
 from openworld.flows.formats.traces.run import Run, Session
 from openworld.schemas.errors import BadRecordError
 

@@ -35,7 +35,7 @@ def to_bool(value: object) -> object:
 
 
 def to_number(value: object) -> object:
-    """A comma is a decimal comma: no field of a record is a count of thousands."""
+    """A comma is a decimal comma."""
     if not isinstance(value, str):
         return value
     text = unicodedata.normalize("NFKC", value).strip().replace("\u2212", "-")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from openworld.flows.formats.jsonl import as_bytes, to_record
 from openworld.flows.formats.outcomes import Reading, make_outcome
-from openworld.flows.formats.runs import read_amount, read_attributes, read_signals, read_steps, read_turns
+from openworld.flows.formats.runs import read_attributes, read_signals, read_steps, read_tokens, read_turns
 from openworld.flows.formats.traces.calls import opened_call, stop_reason
 from openworld.flows.formats.traces.content import without_placeholders
 from openworld.flows.formats.traces.conventions import attributes_of, context_of
@@ -105,7 +105,7 @@ def to_outcome(run: Run, reading: Reading) -> Outcome:
         "response": answer_in(first(about, *_ANSWERS)) or None,
         "steps": run.steps or about.get("steps"),
         "turns": run.turns,
-        "tokens": read_amount(first(about, "tokens", "total_tokens")) or run.tokens,
+        "tokens": read_tokens(first(about, "tokens", "total_tokens")) or run.tokens,
         "seconds": first(about, "seconds", "duration_seconds") or reading.seconds(start, end),
         "signals": set(read_signals(about.get("signals")) or ()).union(*map(stop_signals, reasons)),
         "attributes": (attributes_of(known, reading.config) or {}) | _own_attributes(about),

@@ -250,3 +250,11 @@ def test_a_row_of_sums_is_a_reject(table):
 def test_a_cell_of_several_lines_may_be_padded_and_hold_quotes():
     found = read('text , id\n "Say ""hi""\n""twice"", please" , 1\nnext,2\n')
     assert [each.text for each in found] == ['Say "hi"\n"twice", please', "next"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["1200", "1200.0", "1200,0", "1,200", "1.200", "1 200", "1\u202f200", "1'200"]
+)
+def test_a_count_of_tokens_may_have_a_separator_of_thousands(cell):
+    [outcome] = read(f"text;tokens;seconds\nPay it;{cell};1,200\n")
+    assert (outcome.tokens, outcome.seconds) == (1200, 1.2)

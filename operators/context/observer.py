@@ -11,7 +11,7 @@ from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.novelty.novelty import Novelty, Sighting
+from openworld.operators.novelty.novelty import Lookup, Novelty
 from openworld.operators.patterns.distiller import Distiller
 from openworld.operators.signals.run import failing_signals
 from openworld.schemas.commands import ScoreOutcome
@@ -37,20 +37,20 @@ class Observer:
 
     def observe(self, member: Member, vector: Vector, measures: Measures) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
-        sighting = self.novelty.look(vector)
-        if member.failed is not False and self.novelty.is_familiar(sighting, self._window.state.start):
+        lookup = self.novelty.look_up(vector)
+        if member.failed is not False and lookup.known_since < self._window.state.start:
             member = replace(member, familiar=True)
         row = self.gaps.observe(member, vector, measures)
-        if cluster := self.novelty.learn(member, vector, sighting, failing=self._is_failing(row)):
+        if cluster := self.novelty.learn(member, vector, lookup, failing=self._is_failing(row)):
             self._window.state.members[row] = replace(member, cluster_id=cluster.id)
             self.novelty.review(cluster)
         gap = self._ledger.holder(row)
-        result = self._announce(member, vector, sighting, cluster, gap)
-        self.state.totals.known += sighting.known
+        result = self._announce(member, vector, lookup, cluster, gap)
+        self.state.totals.known += lookup.known
         self.state.totals.late += not self._window.recent.item(row)
         self.state.risk.learn(vector, member.given)
         self._conclude(member, cluster, gap)
-        return result, sighting.novelty
+        return result, lookup.novelty
 
     def measure(self, outcome: Outcome) -> Measures:
         return measures_of(outcome) if self._config.gaps.behaviors else {}
@@ -93,7 +93,8 @@ class Observer:
         if (row := self._window.row_of(turn.outcome_id)) is None:
             return
         if turn.correction:
-            self.patterns.hear(turn.correction, self._window.state.members[row], self._window.vectors(row))
+            member = self._window.state.members[row]
+            self.patterns.add_correction(turn.correction, member, self._window.vectors(row))
         if turn.frustrated:
             self._revise(row, self._own(row).showing(RunSignal.USER_FRUSTRATED, self.failing))
 
@@ -149,24 +150,24 @@ class Observer:
         self,
         member: Member,
         vector: Vector,
-        sighting: Sighting,
+        lookup: Lookup,
         cluster: NovelCluster | None,
         gap: TrackedGap | None,
     ) -> Result:
         novel = Result.NOVEL_CLUSTERED if cluster else Result.NOVEL_OUTLIER
-        result = Result.KNOWN if sighting.known else novel
-        if not sighting.known or self._config.novelty.emit_known:
+        result = Result.KNOWN if lookup.known else novel
+        if not lookup.known or self._config.novelty.emit_known:
             self._journal.emit(
                 NoveltyDetected(
                     **self._journal.header(member.time),
                     outcome_id=member.outcome_id,
                     result=result,
-                    novelty=sighting.novelty,
-                    response=response.stage(cluster, gap, self._ledger, known=sighting.known),
+                    novelty=lookup.novelty,
+                    response=response.stage(cluster, gap, self._ledger, known=lookup.known),
                     cluster_id=cluster.id if cluster else None,
                     distance=round(cluster.distance(vector), 4) if cluster else None,
-                    fingerprint_id=sighting.fingerprint_id,
-                    similarity=sighting.similarity,
+                    fingerprint_id=lookup.fingerprint_id,
+                    similarity=lookup.similarity,
                 )
             )
         return result

@@ -28,5 +28,5 @@ class Marks(Value, frozen=True):
         return Marks(later.ruling, later.ruled_at, named_at, heard_at, self.name_elsewhere)
 
     def _after_all(self, time: Seconds) -> Seconds:
-        """A person overrules what they can see, even if another deployment's clock runs ahead."""
+        """A new decision is dated after all that the gap has met, in case another clock runs ahead."""
         return max(time, max(self.heard_at, self.ruled_at, self.named_at) + _INSTANT)

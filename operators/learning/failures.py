@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from openworld.operators.learning.features import PRIVATE, Features, features_of
-from openworld.operators.learning.risk import MIN_OUTCOMES, chance
+from openworld.operators.learning.risk import MIN_OUTCOMES, sigmoid
 from openworld.operators.search.evidence import PROOF
 from openworld.schemas.base import digest
 from openworld.schemas.outcome import Outcome
@@ -44,7 +44,7 @@ class FailureModel:
 
     @classmethod
     def learn(cls, verdicts: Iterable[tuple[Outcome, bool]]) -> Self | None:
-        """Return None while there are too few verdicts to calibrate it. Their order has no say."""
+        """Return None while there are too few verdicts to calibrate it. Their order does not matter."""
         shuffled = sorted(verdicts, key=lambda each: (digest(each[0].id + each[0].text), each[1]))
         failed = [verdict for _, verdict in shuffled]
         if not can_learn(sum(failed), len(failed) - sum(failed)):
@@ -53,10 +53,10 @@ class FailureModel:
 
     def probability(self, run: Outcome) -> float:
         log_odds = _log_odds(self._rate) + self._bias + self._slope * self._score(features_of(run))
-        return round(chance(log_odds), 4)
+        return round(sigmoid(log_odds), 4)
 
     def reasons(self, run: Outcome) -> list[str]:
-        """Return what raised a run's probability the most. What every run has raises none above another."""
+        """Return what raised a run's probability the most. A feature that most runs have counts for less."""
         if not self.beats_overall_rate:
             return []
         weights, seen = self._weights, self._seen
@@ -76,7 +76,7 @@ class FailureModel:
     def _learn_one(self, run: Features, failed: bool) -> float:
         """Return the score that the run had before."""
         score = self._score(run)
-        error = chance(_log_odds(self._rate) + score) - failed
+        error = sigmoid(_log_odds(self._rate) + score) - failed
         self._intercept -= _BIAS_STEP * error
         self._optimizer.step(self._weights, {name: error * value for name, value in run.items()})
         return score

@@ -33,7 +33,7 @@ BLOCK = 32  # the most verdicts that are learned at once. More is quicker, and t
 _IDENTITY = np.eye(3)
 
 
-class _Lesson(Struct, array_like=True, forbid_unknown_fields=True):
+class _Example(Struct, array_like=True, forbid_unknown_fields=True):
     vector: np.ndarray
     failed: bool | None
     instead_of: bool | None  # the verdict that was learned for this outcome before, which is taken back
@@ -51,12 +51,12 @@ class RiskModel(Struct, forbid_unknown_fields=True):
     # The log-odds are this times (1, the latest weights' score, the averaged weights' score).
     calibration: np.ndarray = field(default_factory=lambda: np.zeros(3))
     covariance: np.ndarray = field(default_factory=_IDENTITY.copy)
-    waiting: list[_Lesson] = field(default_factory=list)  # for their block to fill
+    waiting: list[_Example] = field(default_factory=list)  # for their block to fill
     version: int = 0  # changes with the weights
 
     def learn(self, vector: Vector, failed: bool | None, *, instead_of: bool | None = None) -> None:
         if failed != instead_of:
-            self.waiting.append(_Lesson(vector, failed, instead_of))
+            self.waiting.append(_Example(vector, failed, instead_of))
             if self.weights is None or len(self.waiting) >= min(self.count // 8, BLOCK):
                 self._learn_waiting()
 
@@ -75,30 +75,30 @@ class RiskModel(Struct, forbid_unknown_fields=True):
         return RiskWeights(self.centre.astype("<f4").tobytes(), weights.astype("<f2").tobytes(), bias)
 
     def _learn_waiting(self) -> None:
-        lessons, self.waiting = self.waiting, []
-        if not lessons:
+        examples, self.waiting = self.waiting, []
+        if not examples:
             return
         self.version += 1
-        vectors, scores = np.array([each.vector for each in lessons]), np.zeros((len(lessons), 2))
+        vectors, scores = np.array([each.vector for each in examples]), np.zeros((len(examples), 2))
         if self.weights is not None and self.centre is not None:
             seen = _features(vectors, self.centre)
-            scores, steps = seen @ self.weights.T, np.zeros(len(lessons), np.float32)
-            for n, (lesson, overlaps) in enumerate(zip(lessons, seen @ seen.T, strict=True)):
-                # Its score by the weights as the block's earlier lessons have left them.
+            scores, steps = seen @ self.weights.T, np.zeros(len(examples), np.float32)
+            for n, (example, overlaps) in enumerate(zip(examples, seen @ seen.T, strict=True)):
+                # Its score by the weights as the block's earlier examples have left them.
                 scores[n, 0] = latest = scores.item(n, 0) + float(overlaps.dot(steps))
-                steps[n] = STEP * lesson.error(chance(latest))
+                steps[n] = STEP * example.error(sigmoid(latest))
             self.weights[0] += steps @ seen
-        is_new = np.array([each.instead_of is None for each in lessons])
-        self._calibrate(lessons, np.column_stack([np.ones(len(lessons)), scores]), is_new)
+        is_new = np.array([each.instead_of is None for each in examples])
+        self._calibrate(examples, np.column_stack([np.ones(len(examples)), scores]), is_new)
         if is_new.any():
             self._average(vectors[is_new])
 
-    def _calibrate(self, lessons: list[_Lesson], inputs: np.ndarray, is_new: np.ndarray) -> None:
+    def _calibrate(self, examples: list[_Example], inputs: np.ndarray, is_new: np.ndarray) -> None:
         """One step of an extended Kalman filter. A verdict that replaces another adds no certainty."""
         risks = 0.5 + 0.5 * np.tanh(inputs @ self.calibration / 2)
         information = inputs.T * (np.maximum(risks * (1 - risks), MIN_VARIANCE) * is_new) @ inputs
         covariance = np.linalg.solve(_IDENTITY + self.covariance @ information, self.covariance)
-        self.calibration += covariance @ (list(map(_Lesson.error, lessons, risks.tolist())) @ inputs)
+        self.calibration += covariance @ (list(map(_Example.error, examples, risks.tolist())) @ inputs)
         self.covariance = covariance + DRIFT * is_new.sum() * _IDENTITY
 
     def _average(self, vectors: Matrix) -> None:
@@ -114,10 +114,10 @@ class RiskModel(Struct, forbid_unknown_fields=True):
 
 def risk_of(vector: Vector, stored: RiskWeights) -> float:
     [seen] = _features(vector[None], np.frombuffer(stored.centre, "<f4"))
-    return round(chance(stored.bias + float(seen @ np.frombuffer(stored.weights, "<f2"))), 4)
+    return round(sigmoid(stored.bias + float(seen @ np.frombuffer(stored.weights, "<f2"))), 4)
 
 
-def chance(log_odds: float) -> float:
+def sigmoid(log_odds: float) -> float:
     return 0.5 + 0.5 * tanh(log_odds / 2)
 
 

@@ -51,7 +51,7 @@ class Calibration(Struct, forbid_unknown_fields=True):
         return Calibrated(self.fitted, self.due, self.radius, self.prior) if self.seen else None
 
     def adopt(self, other: Calibrated) -> None:
-        """It holds until the next success here, which fits it to all the fingerprints."""
+        """Use another deployment's radius until the next success, which fits it again."""
         self.fitted, self.radius, self.prior = other.fitted, other.radius, other.prior
         self.due, self.seen = other.evidence, other.evidence - 1
 

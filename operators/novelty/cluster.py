@@ -55,7 +55,7 @@ class NovelCluster(Struct, forbid_unknown_fields=True):
         self._count(new)
 
     def keep_only(self, members: list[Member], vectors: Matrix, gone: int) -> None:
-        """Go on with `gone` fewer members. Those that are kept then stand for all, in the centroid too."""
+        """Shrink by `gone` members, and work the centroid out again from the `members` that are kept."""
         for member in self.members:
             if member not in members:
                 self._uncount(member)

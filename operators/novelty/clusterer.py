@@ -57,15 +57,15 @@ class Clusterer:
         match = self.state.centroids.nearest(vector, eps)
         return self.state.clusters[match.key] if match else None
 
-    def holds_back(self, vector: Vector, eps: float) -> bool:
-        """Tell whether a success lies in a cluster or among failures, and so is not yet learned as known."""
-        neighbours, touched = self._survey(vector, eps)
+    def is_in_novel_topic(self, vector: Vector, eps: float) -> bool:
+        """Whether a request lies in a cluster or among failed outliers. One success there proves little."""
+        neighbours, touched = self._neighbourhood(vector, eps)
         outliers = [self.state.outliers[number] for number in neighbours if number in self.state.outliers]
         return bool(touched) or sum(outlier.failed is True for outlier in outliers) >= FAILURES_TO_UNLEARN
 
     def place(self, member: Member, vector: Vector, eps: float) -> NovelCluster | None:
         """Put a request in a cluster, or among the outliers."""
-        neighbours, touched = self._survey(vector, eps)
+        neighbours, touched = self._neighbourhood(vector, eps)
         waiting = [number for number in neighbours if number in self.state.outliers]
         min_points = self._config.novelty.dbscan_min_points
         self.state.points.put(member.number, vector)
@@ -124,8 +124,8 @@ class Clusterer:
     def end(self, cluster: NovelCluster, change: ClusterChange) -> None:
         self._announce(cluster, change)
         for member in cluster.members:
-            self._forget(member)
-        self._unlist(cluster)
+            self._drop_member(member)
+        self._remove(cluster)
 
     def restore(self, cluster: NovelCluster, vectors: VectorTable) -> None:
         """List a cluster again as it was when it ended. `vectors` are its kept members'."""
@@ -135,7 +135,7 @@ class Clusterer:
             self.state.points.put(member.number, vectors[member.number])
             self._owners[member.number] = cluster.key
         self._journal.unremove(cluster.id)
-        self._settle(cluster)
+        self._update(cluster)
         self._announce(cluster, ClusterChange.RESTORED)
 
     def reset(self) -> None:
@@ -154,12 +154,12 @@ class Clusterer:
                 continue
             for member in cluster.members:
                 if user.is_(member.user_id):
-                    self._forget(member)
+                    self._drop_member(member)
             vectors = self.state.points.take(member.number for member in others)
             cluster.keep_only(others, vectors, cluster.users.pop(user))
-            self._settle(cluster)
+            self._update(cluster)
 
-    def _survey(self, vector: Vector, eps: float) -> tuple[list[int], list[NovelCluster]]:
+    def _neighbourhood(self, vector: Vector, eps: float) -> tuple[list[int], list[NovelCluster]]:
         """Return the novel requests around a request, and the clusters that it may join, nearest first."""
         near = self.state.points.within(vector, eps, max(NEIGHBOURS, self._config.novelty.dbscan_min_points))
         keys = clusters_in_reach(vector, near, eps, self.state.centroids, self._owners)
@@ -186,35 +186,35 @@ class Clusterer:
             cluster.add(self.state.outliers.pop(number), self.state.points[number])
             self._owners[number] = cluster.key
             self._journal.changes.memberships.append(Membership(Group.CLUSTER, number, cluster.id))
-        self._settle(cluster)
+        self._update(cluster)
         self._announce(cluster, change)
 
     def _merge(self, one: NovelCluster, other: NovelCluster) -> NovelCluster:
         older, newer = (one, other) if one.key < other.key else (other, one)
         older.absorb(newer)
         self._owners.update((member.number, older.key) for member in newer.members)
-        self._unlist(newer)
+        self._remove(newer)
         self.state.aliases[newer.id] = older.id
         if len(self.state.aliases) > MAX_ALIASES:
             del self.state.aliases[next(iter(self.state.aliases))]
         self._journal.changes.merges.append(Merge(Group.CLUSTER, newer.id, older.id))
-        self._settle(older)
+        self._update(older)
         self._announce(older, ClusterChange.MERGED, newer.id)
         return older
 
-    def _settle(self, cluster: NovelCluster) -> None:
+    def _update(self, cluster: NovelCluster) -> None:
         while len(cluster.members) > self._config.limits.members:
-            self._forget(cluster.members.pop(0))
+            self._drop_member(cluster.members.pop(0))
         self.state.centroids.put(cluster.key, cluster.centroid)
         self._changed.add(cluster.key)
         if cluster.key not in self.state.moved:
             self.state.moved.append(cluster.key)
 
-    def _forget(self, member: Member) -> None:
+    def _drop_member(self, member: Member) -> None:
         del self._owners[member.number]
         self.state.points.remove(member.number)
 
-    def _unlist(self, cluster: NovelCluster) -> None:
+    def _remove(self, cluster: NovelCluster) -> None:
         del self.state.clusters[cluster.key]
         self.state.centroids.remove(cluster.key)
         self._changed.discard(cluster.key)

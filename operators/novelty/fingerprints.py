@@ -1,6 +1,7 @@
 """The kinds of request that the agent is known to handle."""
 
 from collections.abc import Collection, Iterable, Mapping
+from math import inf
 
 import numpy as np
 from msgspec import Struct, field, structs
@@ -72,11 +73,10 @@ class Fingerprints:
     def nearest(self, vector: Vector) -> Match | None:
         return (self._index or self.vectors).nearest(vector)
 
-    def id_of(self, key: int) -> str:
-        return self._prints[key].id
-
-    def is_established(self, key: int, before: Seconds) -> bool:
-        return self._prints[key].manual or self._prints[key].first_seen < before
+    def source(self, key: int) -> tuple[str, Seconds]:
+        """Return a fingerprint's id, and since when it has been known. A person's mark has no start."""
+        fingerprint = self._prints[key]
+        return fingerprint.id, -inf if fingerprint.manual else fingerprint.first_seen
 
     def learn(
         self, member: Member, vector: Vector, match: Match | None, twin: float, *, manual: bool

@@ -1,5 +1,6 @@
 """Decide whether a request is known, and learn from how it ended."""
 
+from math import inf
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -41,7 +42,7 @@ class ClusterListener(Protocol):
     def cluster_restored(self, cluster: NovelCluster, marked_at: Seconds) -> None: ...
 
 
-class Sighting(Value, frozen=True):
+class Lookup(Value, frozen=True):
     """How a request compares with what is known."""
 
     known: bool
@@ -49,6 +50,7 @@ class Sighting(Value, frozen=True):
     best: Match | None  # among the context's own fingerprints
     fingerprint_id: str | None = None  # when known
     similarity: float | None = None
+    known_since: Seconds = inf
 
 
 class _Mark(Struct, forbid_unknown_fields=True):
@@ -112,39 +114,30 @@ class Novelty:
         self.clusterer.state.points.expect(block)
         self.clusterer.state.centroids.expect(block)
 
-    def look(self, vector: Vector) -> Sighting:
+    def look_up(self, vector: Vector) -> Lookup:
         best = self.fingerprints.nearest(vector)
-        match, id_ = best, self.fingerprints.id_of(best.key) if best else None
-        if self._known_texts and (listed := self._known_texts.best(vector, rival=best)):
-            match, id_ = listed, self._known_texts.ids[listed.key]
-        calibrated = self._config.novelty.similarity_threshold == "auto"
-        novel = self.clusterer.state.points
+        texts, calibrated = self._known_texts, self._config.novelty.similarity_threshold == "auto"
+        listed = texts.best(vector, rival=best) if texts else None
+        match, novel = listed or best, self.clusterer.state.points
         known, novelty = judge_novelty(vector, match, self.radius, novel, calibrated=calibrated)
-        if match and known:
-            return Sighting(True, novelty, best, id_, round(match.similarity, 4))
-        return Sighting(False, novelty, best)
+        if not (match and known):
+            return Lookup(False, novelty, best)
+        id_, since = (texts.ids[match.key], -inf) if texts and listed else self.fingerprints.source(match.key)
+        return Lookup(True, novelty, best, id_, round(match.similarity, 4), since)
 
-    def is_familiar(self, sighting: Sighting, window_start: Seconds) -> bool:
-        """Tell whether a request is known by a listed text, a mark, or a success before the window."""
-        if sighting.best is None or sighting.fingerprint_id != self.fingerprints.id_of(sighting.best.key):
-            return sighting.known  # by a listed text, if at all
-        return self.fingerprints.is_established(sighting.best.key, window_start)
-
-    def learn(
-        self, member: Member, vector: Vector, sighting: Sighting, *, failing: bool
-    ) -> NovelCluster | None:
+    def learn(self, member: Member, vector: Vector, lookup: Lookup, *, failing: bool) -> NovelCluster | None:
         """Return the cluster that the request joined. `failing` says that its topic mostly fails now."""
-        best, is_handled = sighting.best, member.failed is False and not failing
-        if is_handled and (sighting.known or not self.clusterer.holds_back(vector, self.eps)):
+        best, is_handled = lookup.best, member.failed is False and not failing
+        if is_handled and (lookup.known or not self.clusterer.is_in_novel_topic(vector, self.eps)):
             self._remember(member, vector, best)
-        elif not sighting.known:
+        elif not lookup.known:
             if not self.calibration.fitted and self._state.of_novel.count():
                 self._state.of_novel.fit(self.clusterer.state.points)
             return self.clusterer.place(member, vector, self.eps)
         elif member.failed and best and best.distance <= self.radius:
             self.fingerprints.count_failure(best.key, self.radius)
         # A topic can be partly known. Its known requests that succeed bring its cluster nearer to graduating.
-        if sighting.known and member.failed is False and (cluster := self.clusterer.around(vector, self.eps)):
+        if lookup.known and member.failed is False and (cluster := self.clusterer.around(vector, self.eps)):
             cluster.progress += 1
             self.review(cluster)
         return None

@@ -27,7 +27,7 @@ from openworld.schemas.vector import Vector
 ALIKE = 0.5
 ALIKE_BY_WORDS = 0.35  # for the projection, to which a paraphrase is far less similar
 SAME = 0.4  # of the way from alike to equal: one request, asked again
-AKIN = 0.6  # of the way from unrelated to alike: enough where the same steps say that they are one kind
+AKIN = 0.6  # of the way from unrelated to alike: enough for two requests that took the same steps
 REWORDED = 0.1  # the cosine distance within which a request only differs in its wording
 OTHER_REQUESTS = 32  # that a title is set against. More tells common words better, and costs time
 RATIFIED = 1_000.0  # added to the salience of all but hypotheses, so that those go first
@@ -50,7 +50,7 @@ class PatternCollection:
         self._state, self.recent = state, recent
         self._cap = config.limits.patterns
         self.config = config.patterns
-        self.patience: Seconds = config.patterns.unratified_days * DAY
+        self.lifetime: Seconds = config.patterns.unratified_days * DAY  # of an unseen hypothesis
         self._habits: dict[str | None, list[TrackedPattern]] | None = None  # until a pattern comes or goes
         self._next_expiry = -inf  # no hypothesis is due before this
         self._touched: dict[str, TrackedPattern | None] = {}  # by the item in hand. None if it was dropped
@@ -90,7 +90,7 @@ class PatternCollection:
                 self._habits.setdefault(pattern.owner, []).append(pattern)
         return self._habits.get(user_id, ())
 
-    def living(self, keys: Iterable[int]) -> list[TrackedPattern]:
+    def existing(self, keys: Iterable[int]) -> list[TrackedPattern]:
         return [self._state.patterns[key] for key in keys if key in self._state.patterns]
 
     def found(
@@ -123,7 +123,7 @@ class PatternCollection:
         self, earlier: list[Note], note: Note, vector: Vector, habit: Habit | None, phrase: str | None = None
     ) -> TrackedPattern | None:
         """Found a workflow or a habit on these outcomes, if enough of them do not yet support such a one."""
-        free = [each for each in earlier if all(p.habit is not habit for p in self.living(each.supports))]
+        free = [each for each in earlier if all(p.habit is not habit for p in self.existing(each.supports))]
         if len(free) + 1 < self.config.min_occurrences:
             return None
         evidence = [*((each.sample, self.recent.vector(each)) for each in free), (note.sample, vector)]
@@ -146,15 +146,15 @@ class PatternCollection:
 
     def retract(self, note: Note, *, keep_habits: bool = False) -> None:
         """Take an outcome out of the patterns that it supports, and the workflows that counted it."""
-        for pattern in self.living(note.weighed_by):
+        for pattern in self.existing(note.weighed_by):
             pattern.rivals.weigh(note.sample, pattern.steps, -1)
             self.touch(pattern)
         note.weighed_by = []
-        for pattern in self.living(note.supports):
+        for pattern in self.existing(note.supports):
             if pattern.steps or not keep_habits:
                 note.supports.remove(pattern.key)
                 pattern.support.remove(note.sample)
-                self._reconsider(pattern)
+                self._drop_if_unsupported(pattern)
 
     def contradict(self, pattern: TrackedPattern, sample: Sample, rival: TrackedPattern) -> None:
         pattern.contradict(sample, rival)
@@ -189,8 +189,8 @@ class PatternCollection:
 
     def expire(self) -> None:
         if (now := self._journal.now) >= self._next_expiry:
-            ends = {key: self._end(pattern) for key, pattern in self._state.patterns.items()}
-            for pattern in self.living(key for key, end in ends.items() if end <= now):
+            ends = {key: self._expiry(pattern) for key, pattern in self._state.patterns.items()}
+            for pattern in self.existing(key for key, end in ends.items() if end <= now):
                 self.drop(pattern)
             self._next_expiry = min((end for end in ends.values() if end > now), default=inf)
 
@@ -198,7 +198,7 @@ class PatternCollection:
         """Every summary is refreshed, because it may quote a sample that has since made room."""
         for pattern in self:
             pattern.forget(user)
-            self._reconsider(pattern)
+            self._drop_if_unsupported(pattern)
 
     def settle(self) -> bool:
         """Call this after each item. Return whether the patterns that solutions cite may have changed."""
@@ -226,7 +226,7 @@ class PatternCollection:
         is_listed, summary = pattern.is_listed, pattern.summary
         if is_due := pattern.support.occurrences >= summary.due or (is_listed and not summary.topic):
             reporter.refresh(pattern, self._reach(pattern), self.recent.latest_requests(OTHER_REQUESTS))
-        self._next_expiry = min(self._next_expiry, self._end(pattern))
+        self._next_expiry = min(self._next_expiry, self._expiry(pattern))
         if pattern.habit or not is_listed or (stance := pattern.stance(self.config)) is Stance.CONTRADICTED:
             return self._cited.pop(pattern.id, None) is not None
         detour = pattern.detour
@@ -245,11 +245,11 @@ class PatternCollection:
         apart = 1 - pattern.support.least_similarity() if pattern.steps else 1.0
         return max(self.alike, round(1 - max(2 * apart, REWORDED), 3))
 
-    def _end(self, pattern: TrackedPattern) -> Seconds:
+    def _expiry(self, pattern: TrackedPattern) -> Seconds:
         unratified = not pattern.is_listed or pattern.stance(self.config) is Stance.HYPOTHESIS
-        return pattern.support.last_seen + self.patience if unratified else inf
+        return pattern.support.last_seen + self.lifetime if unratified else inf
 
-    def _reconsider(self, pattern: TrackedPattern) -> None:
+    def _drop_if_unsupported(self, pattern: TrackedPattern) -> None:
         """Drop a pattern that has lost evidence, unless enough is left."""
         samples = pattern.support.samples
         alone = pattern.type is PatternType.CORRECTION or any(sample.fragment for sample in samples)
@@ -260,7 +260,7 @@ class PatternCollection:
             self.drop(pattern)
 
     def _split_if_overgrown(self, pattern: TrackedPattern) -> None:
-        """A habit of speech or a preference goes with any request, so it cannot outgrow them."""
+        """Split a pattern whose samples form two unlike groups. A phrase or a preference has no topic."""
         support = pattern.support
         if pattern.habit in (Habit.PHRASE, Habit.PREFERENCE) or support.occurrences % MAX_SAMPLES:
             return
@@ -285,8 +285,8 @@ class PatternCollection:
         if len(patterns) > self._cap:
             saliences = {
                 key: salience(each.session_count, each.support.last_seen)
-                + RATIFIED * (self._end(each) == inf)
+                + RATIFIED * (self._expiry(each) == inf)
                 for key, each in patterns.items()
             }
-            for pattern in self.living(least_salient(saliences, len(patterns), self._cap)):
+            for pattern in self.existing(least_salient(saliences, len(patterns), self._cap)):
                 self.drop(pattern)

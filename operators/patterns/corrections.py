@@ -15,13 +15,13 @@ def observe(sample: Sample, vector: Vector, collection: PatternCollection) -> No
     relations = {pattern.key: relation(pattern, sample) for pattern in near}
     agreeing = (pattern for pattern in near if relations[pattern.key] is Relation.AGREES)
     own = next((pattern for pattern in agreeing if pattern.is_refinement == sample.refines), None)
-    # Someone who repeats what they are known to want is no new evidence against others' rules.
+    # A user who repeats their own correction does not contradict other users' rules again.
     known = own is not None and sample.user_id in own.users
     if own is None:
         own = collection.found(PatternType.CORRECTION, [(sample, vector)])
     else:
         collection.agree(own, sample, vector)
-    if sample.refines:  # another number or place is no objection to a rule
+    if sample.refines:  # a change of detail contradicts no rule
         return
 
     against = [each for each in near if relations[each.key] is Relation.DISAGREES and each.is_listed]

@@ -1,4 +1,4 @@
-"""One context's search for patterns. It is told of each outcome, and of whatever changes one."""
+"""Find one context's patterns as its outcomes arrive, and as they are scored or corrected later."""
 
 import re
 from itertools import islice
@@ -61,7 +61,7 @@ class Distiller:
             self.collection.retract(note)
 
     def rescore(self, member: Member, vector: Vector) -> None:
-        """An arc stands whatever the verdict, which may be on the answer that it corrected."""
+        """An accepted correction counts whatever the verdict, since that may be on the first answer."""
         if (note := self._take(member)) is None:
             return
         collection, old = self.collection, note.sample
@@ -73,8 +73,8 @@ class Distiller:
                 habits.observe(note, vector, collection)
         self._remember(note, vector)
 
-    def hear(self, correction: Correction, member: Member, vector: Vector) -> None:
-        """An arc over several runs belongs to the first, which has the request."""
+    def add_correction(self, correction: Correction, member: Member, vector: Vector) -> None:
+        """Attach a correction, or its acceptance, from a later run to the run that made the request."""
         if not self._config.patterns.enabled or _PROBE.fullmatch(member.text):
             return
         note = self._take(member) or Note(Sample.of(member))
@@ -96,7 +96,7 @@ class Distiller:
         collection = self.collection
         if type_ is PatternType.CORRECTION:
             corrections.observe(sample, vector, collection)
-        elif type_ and (known := [p for p in collection.near(vector, type_) if _tells_of(sample, p)]):
+        elif type_ and (known := [p for p in collection.near(vector, type_) if _is_about(sample, p)]):
             collection.agree(known[0], sample, vector)
         elif type_:
             habit = Habit.PREFERENCE if type_ is PatternType.PERSON else None
@@ -124,7 +124,7 @@ class Distiller:
                 del self._unscored[number]
 
 
-def _tells_of(sample: Sample, pattern: TrackedPattern) -> bool:
+def _is_about(sample: Sample, pattern: TrackedPattern) -> bool:
     if pattern.type is PatternType.WORKFLOW:
         return pattern.steps == sample.steps
     return pattern.owner == sample.user_id and corrections.relation(pattern, sample) is not Relation.DISAGREES

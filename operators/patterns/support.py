@@ -57,12 +57,12 @@ class Support(Struct, forbid_unknown_fields=True):
         self.samples.append(sample)
         self.vectors.put(sample.number, vector)
         if len(self.samples) > MAX_SAMPLES:
-            self.vectors.remove(self.samples.pop(_spare(self.samples)).number)
+            self.vectors.remove(self.samples.pop(_evictable(self.samples)).number)
 
     def note_visit(self, visit: Visit) -> None:
         self.visits.append(visit)
         if len(self.visits) > MAX_VISITS:
-            gone = self.visits.pop(_spare(self.visits))
+            gone = self.visits.pop(_evictable(self.visits))
             self.earlier_sessions += bool(gone.occurrences) and all(
                 v.session != gone.session for v in self.visits
             )
@@ -77,7 +77,7 @@ class Support(Struct, forbid_unknown_fields=True):
         self.earlier_sessions -= max(0, min(self.earlier_sessions, self.session_count - self.occurrences))
 
     def forget(self, user: User) -> None:
-        """What they added to the earlier totals stays."""
+        """The counts of a user's visits that were already evicted stay in the totals."""
         visits = [visit for visit in self.visits if user.is_(visit.user_id)]
         self._discard([sample.number for sample in self.samples if user.is_(sample.user_id)])
         self.visits = [visit for visit in self.visits if not user.is_(visit.user_id)]
@@ -110,7 +110,7 @@ class Support(Struct, forbid_unknown_fields=True):
             self.vectors.remove(sample.number)
 
 
-def _spare(items: Sequence[Sample] | Sequence[Visit]) -> int:
+def _evictable(items: Sequence[Sample] | Sequence[Visit]) -> int:
     """Return the place of the oldest item whose user has another, so that no one user crowds out the rest."""
     users = [item.user_id for item in items]
     counts = Counter(users)

@@ -93,7 +93,7 @@ class TrackedPattern(Struct, kw_only=True, forbid_unknown_fields=True):
         """Whether it is a rule that an agent could follow. The others are counted but not shown."""
         rivals, occurrences, is_imported = self.rivals, self.occurrences, self.imported_occurrences > 0
         if self.type is PatternType.CORRECTION:
-            is_usual = self.session_count >= FEWEST and occurrences > rivals.successes + FEWEST
+            is_usual = occurrences > rivals.successes + FEWEST and self.session_count >= FEWEST
             return is_usual or is_imported or not self.is_refinement
         if occurrences <= rivals.failures or self._hands_off:
             return False
@@ -124,7 +124,7 @@ class TrackedPattern(Struct, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def is_unrivalled(self) -> bool:
-        """Whether it is a workflow whose steps go with one kind of request, and so help to tell that kind."""
+        """Whether it is a workflow that nearly all the successes on its requests followed."""
         return bool(self.steps) and self.rivals.successes <= UNRIVALLED * self.occurrences
 
     def stance(self, config: PatternsConfig) -> Stance:

@@ -41,7 +41,7 @@ def _propose(note: Note, vector: Vector, collection: PatternCollection) -> None:
         if each.sample.failed is False
         and each.sample.tools[-1:] == steps[-1:]  # which is quicker to tell
         and each.sample.steps == steps
-        and abs(each.sample.time - sample.time) < collection.patience
+        and abs(each.sample.time - sample.time) < collection.lifetime
     ]
     if pattern := collection.propose(twins, note, vector, habit=None):
         for each in pool.near(pattern.support.centre, collection.alike):
@@ -50,10 +50,10 @@ def _propose(note: Note, vector: Vector, collection: PatternCollection) -> None:
 
 
 def _weigh(pattern: TrackedPattern, note: Note, vector: Vector, collection: PatternCollection) -> None:
-    """A fragment may tell of a workflow without naming its steps."""
+    """Count an outcome in a workflow's rivals. One from a fragment may have no steps to compare."""
     is_followed = pattern.steps == note.sample.steps
     if pattern.steps and (is_followed or collection.fit(pattern, vector) >= pattern.summary.near):
-        if pattern.is_listed:  # a rival cannot bring one onto the list
+        if pattern.is_listed:  # an unlisted one stays unlisted, so it needs no review
             collection.touch(pattern)
         pattern.rivals.weigh(note.sample, pattern.steps)
         note.weighed_by.append(pattern.key)

@@ -1,6 +1,6 @@
 """The workflows and corrections that a context's solutions may cite, and the solutions that cite them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from openworld.operators.text.shares import percent
 from openworld.schemas.gap import CauseKind
 from openworld.schemas.pattern import Learned, Pattern, PatternType, Stance
 from openworld.schemas.solution import AvoidTool, FollowPattern
-from openworld.schemas.vector import Matrix, on_grid, unpack
+from openworld.schemas.vector import Matrix, on_grid, stack
 
 Hints: TypeAlias = dict[str, Learned]  # by pattern id
 
@@ -20,13 +20,13 @@ Hints: TypeAlias = dict[str, Learned]  # by pattern id
 _CONFIDENCE = {Stance.HYPOTHESIS: 0.45, Stance.OBSERVED: 0.62, Stance.RECURRING: 0.72}
 
 
-def nearest(hints: Iterable[Learned], vectors: Matrix) -> list[Pattern]:
+def nearest(hints: Collection[Learned], vectors: Matrix) -> list[Pattern]:
     """Return the patterns on requests like these, best established first and then nearest."""
     if not len(vectors):
         return []
     centre = on_grid(vectors.mean(axis=0, dtype=np.float64))
-    fits = ((float(unpack(each.vector) @ centre), each) for each in hints)
-    near = [(fit, each.pattern) for fit, each in fits if fit >= each.near]
+    fits = (stack([each.vector for each in hints], len(centre)) @ centre).tolist()
+    near = [(fit, each.pattern) for fit, each in zip(fits, hints, strict=True) if fit >= each.near]
     near.sort(key=lambda pair: (-_CONFIDENCE[pair[1].status], -pair[0], pair[1].id))
     return [pattern for _, pattern in near]
 

@@ -1,4 +1,4 @@
-"""The Releases page in real Chromium, on releases that are posted in one batch with no times."""
+"""The dashboard in real Chromium, on outcomes that are posted in one batch with no times."""
 
 import pytest
 from playwright.sync_api import expect
@@ -36,3 +36,17 @@ def test_the_last_release_is_compared_and_its_lost_cases_are_named(page, server)
     expect(card(page, "Vanished")).to_contain_text("1.9.0-visa-19")
     expect(card(page, "Lost their verdict")).to_contain_text("1.8.0-refund-10")
     assert inaccessible(page) + overflowing(page) == []
+
+
+def test_a_log_that_marks_only_its_failures_is_not_called_scored(page, server):
+    total, context = server.get("status")["outcome_count"] + 10, {"app": "thumbs"}
+    records = [
+        {"text": f"book room {n}", "context": context, "success": None if n else False} for n in range(10)
+    ]
+    server.http.post("/api/outcomes", json=records)
+    server.until(outcome_count=total)
+    [found] = (each for each in server.get("contexts")["items"] if each["context"] == context)
+
+    visit(page, f"/gaps?context={found['context_hash']}")
+    expect(page.locator(".stats")).to_contain_text("10%")
+    expect(page.locator(".stats")).not_to_contain_text("Scored outcomes")

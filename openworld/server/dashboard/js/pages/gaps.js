@@ -95,7 +95,7 @@ function totals([status, counts, series]) {
   const trend = (name, tone) => outcomes > 0 && log.timed && sparkline(of(name), `Trend of ${name}`, tone);
   const period = log.timed ? "in the latest week" : "in all";
   // A log that marks only its failures is rated against all its runs.
-  const ofAllRuns = !inferred && !log.timed && outcomes > status.failure_count + status.success_count;
+  const ofAllRuns = !inferred && Math.max(outcomes, status.rated_count) > status.failure_count + status.success_count;
   const source = inferred ? "inferred" : !ofAllRuns && "given";
   const runs = { context: param("context"), since: log.timed && series.points[0]?.start, source };
   const rateName = param("context") ? "Failure rate of this context" : "Overall failure rate";

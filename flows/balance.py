@@ -62,7 +62,7 @@ class Balance:
         return shares.tolist()
 
     def _share(self, batch: list[Work]) -> Iterable[tuple[str, list[Work]]]:
-        """Neighbours stay together, so that few contexts have to wait for another process."""
+        """Consecutive items go to one process, so that few contexts have to wait for another."""
         places = iter(sorted(random.choices(self._keys, self.shares(), k=len(batch))))
         by_key = defaultdict(list)
         for work in batch:

@@ -96,10 +96,10 @@ class _AdmitLogic(op.StatefulBatchLogic[list[Input | Preview], Work, bytes]):
     def __init__(self, snapshot: bytes | None, pipelines: Pipelines, resync: bool) -> None:
         self._admission = Admission() if snapshot is None else snapshots.decode(snapshot, Admission)
         self._pipelines = pipelines
-        self._owed = [_UNKEYED] if snapshot and (resync or self._admission.is_outdated(pipelines)) else []
+        self._queued = [_UNKEYED] if snapshot and (resync or self._admission.is_outdated(pipelines)) else []
 
     def on_batch(self, values: list[list[Input | Preview]]) -> tuple[Iterable[Work], bool]:
-        items, self._owed = [*self._owed, *chain.from_iterable(values)], []
+        items, self._queued = [*self._queued, *chain.from_iterable(values)], []
         admission, taken = self._admission, list[Work]()
         for item in items:
             if isinstance(item, Preview):
@@ -114,7 +114,7 @@ class _AdmitLogic(op.StatefulBatchLogic[list[Input | Preview], Work, bytes]):
     on_eof = on_notify
 
     def notify_at(self) -> datetime | None:
-        return datetime.now(UTC) if self._owed else None
+        return datetime.now(UTC) if self._queued else None
 
     def snapshot(self) -> bytes:
         return snapshots.encode(self._admission)

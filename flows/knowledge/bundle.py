@@ -81,9 +81,9 @@ def _gather_context(
     knowledge = Knowledge(
         fingerprints={each.key: each for each in shared}, reports=reports, calibration=standing.calibration
     )
-    buried = merge(knowledge, Knowledge(tombstones=standing.tombstones))
+    kept = merge(knowledge, Knowledge(tombstones=standing.tombstones))
     return ContextKnowledge(
-        context.context, space.vector_length, buried, reader.vectors.pipeline_of(context_hash)
+        context.context, space.vector_length, kept, reader.vectors.pipeline_of(context_hash)
     )
 
 

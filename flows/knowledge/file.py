@@ -218,8 +218,8 @@ def _part(row: Row, length: int) -> tuple[str, shared.SharedFingerprint | Preced
             fingerprint = msgspec.json.decode(row.body, type=shared.SharedFingerprint)
             return "", replace(fingerprint, vector=row.vector)
         case "precedent":
-            told = msgspec.json.decode(row.body, type=_Precedent)
-            return told.origin, replace(told.precedent, centre=row.vector)
+            entry = msgspec.json.decode(row.body, type=_Precedent)
+            return entry.origin, replace(entry.precedent, centre=row.vector)
         case "pattern":
             found = msgspec.json.decode(row.body, type=_Pattern)
             _check_pattern(found.learned.pattern)

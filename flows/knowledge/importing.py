@@ -36,19 +36,19 @@ class Importing(Value, frozen=True):
 def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Importing:
     """Create the state if there is none. Every refusal comes before that."""
     files = {str(path): read_bundle(path) for path in paths}
-    held, before = _held(state, config, {hash_ for bundle in files.values() for hash_ in bundle.contexts})
+    held, before = _existing(state, config, {hash_ for bundle in files.values() for hash_ in bundle.contexts})
     offered = _combine(files, before)
     _check_pseudonyms(files, before, offered, config.privacy)
     taken = offered.pipeline if before.pipeline is None else None
     if taken or not held:
         source = next((name for name, bundle in files.items() if bundle.pipeline), "")
-        taken = _settle(state, config, taken and _allowed(taken, source, config), exists=held)
+        taken = _ensure_state(state, config, taken and _checked_pipeline(taken, source, config), exists=held)
 
     with closing(open_store(config.store, state, create=False)) as store:
         if taken:
             store.record_pipeline(taken)
         redactor = Redactor(config.privacy, _take_salts(store, offered, config.privacy))
-        origin, forgotten = origin_of(store, state), _forgotten(store)
+        origin, forgotten = origin_of(store, state), _tombstones(store)
     names = ", ".join(path.name for path in paths).encode(errors="replace").decode()
     commands = []
     for hash_, content in offered.contexts.items():
@@ -60,7 +60,7 @@ def start_importing(paths: Sequence[Path], state: Path, config: Config) -> Impor
     return Importing(commands, origin, before, offered, taken)
 
 
-def _held(state: Path, config: Config, hashes: set[str]) -> tuple[bool, Bundle]:
+def _existing(state: Path, config: Config, hashes: set[str]) -> tuple[bool, Bundle]:
     """Return whether this deployment exists, and what it knows of these contexts."""
     manifest = read_manifest(state)
     try:
@@ -138,7 +138,7 @@ def _take_salts(store: Store, offered: Bundle, privacy: PrivacyConfig) -> Salts:
     return held
 
 
-def _allowed(pipeline: Pipeline, source: str, config: Config) -> Pipeline:
+def _checked_pipeline(pipeline: Pipeline, source: str, config: Config) -> Pipeline:
     """The settings may name the same model in another place, but no other model."""
     if is_newer(pipeline):
         raise OpenworldError(f"the embedding pipeline of {source} comes from a newer openworld: upgrade")
@@ -151,8 +151,8 @@ def _allowed(pipeline: Pipeline, source: str, config: Config) -> Pipeline:
     return chosen
 
 
-def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: bool) -> Pipeline | None:
-    """See that there is a state, and that it will embed with `pipeline`. Return the one to record."""
+def _ensure_state(state: Path, config: Config, pipeline: Pipeline | None, *, exists: bool) -> Pipeline | None:
+    """Create the state if need be, and make it embed with `pipeline`. Return the one to record."""
     if not exists:
         with attempt("create the state folder", state):
             state.mkdir(parents=True, exist_ok=True)
@@ -174,8 +174,8 @@ def _settle(state: Path, config: Config, pipeline: Pipeline | None, *, exists: b
     return pipeline and chosen
 
 
-def _forgotten(store: Store) -> Knowledge:
-    """A context that is new here has not heard of the users who were forgotten before."""
+def _tombstones(store: Store) -> Knowledge:
+    """List the users who were forgotten here, because a context that the import creates has no record."""
     tombstones: dict[int, float] = {}
     for command in store.commands_after(0):
         if isinstance(command, ForgetUser):

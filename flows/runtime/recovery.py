@@ -49,7 +49,7 @@ def resume_point(surveys: Sequence[Survey]) -> tuple[int, int]:
 
 
 class Partitions:
-    """Those of one state folder. No flow may be running on them."""
+    """The recovery partitions of one state folder. No flow may be running on them."""
 
     def __init__(self, state: Path, manifest: Manifest) -> None:
         self.state = state

@@ -27,7 +27,7 @@ from openworld.schemas.update import Resync
 
 _STEPS_WITH_TEXT = ("openworld.join", "openworld.admit", "openworld.distil", "openworld.detect")
 _UNFINISHED = "unfinished"  # exists for as long as the store may be ahead of the snapshot
-_ERASED = "erased"  # holds the number of the last command to forget that the files are clean of
+_ERASED = "erased"  # holds the number of the last `forget` whose bytes are gone from the files
 _EFFECT = (
     "records can start new contexts beside the old ones, so that an id which is read again counts twice, "
     "and one topic has two gaps"
@@ -109,7 +109,7 @@ def check_state(state: Path, manifest: Manifest, config: Config) -> Manifest:
 def ahead_of_snapshot(
     store: Store, events: EventFileSink, state: Path, manifest: Manifest, config: Config
 ) -> Iterator[list[Resync]]:
-    """Let the store and the event files run ahead. Yields what rewinds the store from the last such time."""
+    """Mark the run as unfinished until the block ends. Yield the commands that undo an unfinished run."""
     events.prepare()
     if config.store.url:
         store.hold()

@@ -53,7 +53,7 @@ class StopSignal(Event):
 
     def for_restart(self) -> None:
         if not self.is_set():
-            self._stop_others()  # first, so that none takes the end of our input for the real end
+            self._stop_others()  # first, or a peer could take this stop for the input's end
         super().set()
 
 

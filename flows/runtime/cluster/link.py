@@ -25,7 +25,7 @@ class Hello(Value, frozen=True, tag=True):
     shared_settings: dict[str, str] = msgspec.field(name="terms")
     manifest: Manifest | None
     partitions: list[Survey]
-    keepers: int | None = None  # as its settings ask. Process 0's count
+    keepers: int | None = None  # as its settings ask. Only process 0's is used
 
 
 class Failed(Value, frozen=True, tag=True):

@@ -59,7 +59,7 @@ def write_folder(root: Path, read: Callable[[], Findings], config: PatternsConfi
     """Pages of contexts that the store does not know are left alone: another state may have written them."""
     report = Report()
     with attempt("write dossiers to", root), _held(root):
-        findings, log = read(), _read_log(root)  # inside the lock, so that no older view wins
+        findings, log = read(), _read_log(root)  # inside the lock, or an older view could win
         pages, due = [], []
         for context in findings.contexts:
             learned = [each for each in findings.learned if each.pattern.context_hash == context.context_hash]

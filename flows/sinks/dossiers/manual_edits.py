@@ -24,14 +24,14 @@ class Existing:
         text = text.replace("\r\n", "\n")
         front = _FRONT.match(text)
         self.fields: dict[str, str] = {}
-        self._own_front: list[str] = []
+        self._extra_keys: list[str] = []
         for line in (front[1] or "").splitlines() if front else ():
             key, _, value = line.partition(":")
             if key in _OUR_KEYS:
                 self.fields[key] = value.strip().strip("\"'")
             else:
-                self._own_front.append(line)
-        self._own = _own_lines(text[front.end() :] if front else text, self.fields.get("checksums", ""))
+                self._extra_keys.append(line)
+        self._notes = _manual_lines(text[front.end() :] if front else text, self.fields.get("checksums", ""))
 
     def is_ours(self, name: str) -> bool:
         """A copy under another name belongs to the person who made it."""
@@ -42,15 +42,15 @@ class Existing:
 
     def rewritten(self, page: Page) -> str:
         front = [f"{k}: {v}" if k == "occurrences" else f'{k}: "{v}"' for k, v in _fields(page).items()]
-        own, blocks = dict(self._own), []
+        notes, blocks = dict(self._notes), []
         for section in regex.split(r"\n(?=## )", page.body):
             place = section.partition("\n")[0] if section.startswith("## ") else _TOP
-            blocks += [section.strip("\n"), own.pop(place, "")]
-        return _file([*front, *self._own_front], [*blocks, *own.values()])
+            blocks += [section.strip("\n"), notes.pop(place, "")]
+        return _file([*front, *self._extra_keys], [*blocks, *notes.values()])
 
     def remainder(self) -> str:
         """Return only what a person wrote, or nothing."""
-        return _file(self._own_front, list(self._own.values())) if self._own or self._own_front else ""
+        return _file(self._extra_keys, list(self._notes.values())) if self._notes or self._extra_keys else ""
 
 
 def _fields(page: Page) -> dict[str, str]:
@@ -63,18 +63,18 @@ def _fields(page: Page) -> dict[str, str]:
     }
 
 
-def _own_lines(body: str, checksums: str) -> dict[str, str]:
+def _manual_lines(body: str, checksums: str) -> dict[str, str]:
     ours = Counter(checksums[start : start + _DIGITS] for start in range(0, len(checksums), _DIGITS))
-    own: dict[str, list[str]] = {}
+    notes: dict[str, list[str]] = {}
     place, after_ours = _TOP if ours else _END, True
     for line in body.split("\n"):
         if line.strip() and ours[checksum := _checksum(line)]:
             ours[checksum] -= 1
             place, after_ours = line.rstrip() if line.startswith("## ") else place, True
         elif line.strip() or not after_ours:
-            own.setdefault(place, []).append(line)
+            notes.setdefault(place, []).append(line)
             after_ours = False
-    return {place: "\n".join(lines).strip("\n") for place, lines in own.items()}
+    return {place: "\n".join(lines).strip("\n") for place, lines in notes.items()}
 
 
 def _checksum(line: str) -> str:

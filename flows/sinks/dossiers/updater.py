@@ -17,7 +17,7 @@ from openworld.schemas.errors import OpenworldError, UsageError
 
 _log = logging.getLogger("openworld")
 
-# In the state folder. It notes each folder written: the last command to forget that it reflects, its path.
+# In the state folder. For each folder written: the number of the last `forget` applied, and its path.
 _WRITTEN = "dossiers"
 
 

@@ -24,10 +24,9 @@ class Delivery:
         self._deadline = 0.0  # for what is left when the run ends
 
     def hold(self) -> Callable[[], None]:
-        """Call it as the source of the resyncs is snapshotted, and its result once that epoch is saved.
+        """Note the alerts of the epoch that is ending. Call the result once it is saved, to release them.
 
-        What is in the outbox by then belongs to that epoch or an earlier one. An alert that a crash left
-        behind has been rewound, because the resyncs are in the source's first epoch.
+        Alerts that a crash left behind are not among them, because the first epoch rewinds the store.
         """
         numbers = self._outbox.held() if self._due else []
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from openworld.flows.formats.outcomes import Reading
-from openworld.flows.formats.traces import values
 from openworld.flows.formats.traces.scores import late_score
 from openworld.flows.formats.traces.spans import RawSpan, read_span
-from openworld.flows.formats.traces.values import Fields, fields_of, first, name_of, objects_of
+from openworld.flows.formats.traces.values import Fields, fields_of, first, list_of, name_of, objects_of
+from openworld.flows.formats.values import to_bool
 from openworld.operators.signals.scores import judge_score
 from openworld.schemas.records import Record, Span, Witness
 
@@ -118,7 +118,7 @@ def _observation(step: Fields, trace_id: str | None, reading: Reading, *, alone:
         name=name_of(step, "name"),
         end=first(step, "endTime", "end_time"),
         parent_id=parent,
-        root=(parent is None or values.is_true(first(step, *_ROOT_MARKS))) and kind != "event",
+        root=(parent is None or to_bool(first(step, *_ROOT_MARKS)) is True) and kind != "event",
         error=status if step.get("level") == "ERROR" else None,
     )
     # Beside its trace, a top-level observation is only a step: the trace's own input comes first.
@@ -180,4 +180,4 @@ def _score_columns(row: Fields) -> Iterator[Fields]:
     """The interface's export gives each score a column, which holds a list of its values."""
     for name, given in row.items():
         if str(name).lower().replace("_", "") not in _NO_SCORES:
-            yield from ({"name": name, "value": value} for value in values.list_of(given)[-1:])
+            yield from ({"name": name, "value": value} for value in list_of(given)[-1:])

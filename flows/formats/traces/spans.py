@@ -16,6 +16,7 @@ from openworld.flows.formats.traces.results import grouped_error, read_result
 from openworld.flows.formats.traces.run import Run
 from openworld.flows.formats.traces.scores import late_score
 from openworld.flows.formats.traces.values import Fields, decoded, fields_of, first, name_of, objects_of
+from openworld.flows.formats.values import to_bool
 from openworld.operators.signals.answers import finished_badly, read_answer
 from openworld.operators.signals.conversation import last_answer, latest_turn
 from openworld.operators.signals.run import is_pause
@@ -92,7 +93,7 @@ class _SpanReader:
         # An agent called by a service that exports elsewhere is all the root that will ever come.
         self.root = raw.root or (raw.remote_parent and kind in _AGENTS)
         # Langfuse marks each span whose parent it does not export, even a call in the middle of a run.
-        self.root |= values.is_true(self.step["app_root"]) and (kind in _AGENTS or kind == "span")
+        self.root |= (kind in _AGENTS or kind == "span") and to_bool(self.step["app_root"]) is True
 
     def read(self, trace_id: str) -> Span:
         raw, step, kind, root, config = self.raw, self.step, self.kind, self.root, self.reading.config
@@ -101,9 +102,8 @@ class _SpanReader:
             tool = raw.name.removeprefix("execute_tool ").removesuffix(".tool")
         has_dialogue = not tool and kind not in _SILENT
         answers = _answers(step["completion"])
-        reasons = [
-            each for each in _listed(step["finish_reasons"]) if type(each) is str
-        ] + answers.stop_reasons
+        reasons = [each for each in _listed(step["finish_reasons"]) if type(each) is str]
+        reasons += answers.stop_reasons
         cut_off = finished_badly(reasons, config.failure) if reasons else None
         raised, setting = _error(raw, is_tool=bool(tool)), config.failure.error_status
         counts = kind != "evaluator" and setting != "none" and (root or setting != "root")

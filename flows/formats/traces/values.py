@@ -20,12 +20,13 @@ _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV ce
 # JSON in a string stays text if decoding would grow it more than this. Messages grow up to 10 times.
 _GROWTH, _SMALL_BYTES = 24, 10_000
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
+_JSON_STARTS = frozenset('{["')
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state
 
 
 def decoded(value: object, depth: int = _ENCODINGS) -> Any:
     """Return what a string holds as JSON, or else the value itself."""
-    if type(value) is not str or not depth or not value.lstrip().startswith(("{", "[", '"')):
+    if type(value) is not str or not depth or value.lstrip()[:1] not in _JSON_STARTS:
         return value
     if not fits(value, _SMALL_BYTES + _GROWTH * len(value)):
         return value
@@ -87,8 +88,3 @@ def short_name(value: object) -> str | None:
 
 def merged(*layers: Fields) -> dict[str, Any]:
     return {key: value for layer in layers for key, value in layer.items() if value is not None}
-
-
-def is_true(value: object) -> bool:
-    """A table's cell spells it out."""
-    return value is True or (isinstance(value, str) and value.lower() == "true")

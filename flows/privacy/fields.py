@@ -47,10 +47,9 @@ class Fields:
     context: Callable[[dict[str, str]], dict[str, str]] = dict
 
     def record(self, record: Record) -> Record:
-        if isinstance(record, (Outcome, Span)) and record.turns:
+        if isinstance(record, Outcome) and record.turns:  # a span keeps who spoke, even without the words
             turns = outcome.bounded_turns(record.turns, len(record.steps or ()))
-            is_kept = self.keep_content or isinstance(record, Span)  # which keeps who spoke, but no words
-            record = replace(record, turns=turns if is_kept else None)
+            record = replace(record, turns=turns if self.keep_content else None)
         new = self.part(record)
         # A trace's context is hashed after redaction, so an outcome's and a score's must be too.
         if isinstance(new, _HASHED) and isinstance(record, _HASHED) and new.context != record.context:

@@ -18,7 +18,7 @@ Fields: TypeAlias = Mapping[str, Any]
 
 _ENCODINGS = 3  # Langfuse's interface gives JSON in a JSON string, and a CSV cell may quote that again
 # JSON in a string stays text if decoding would grow it more than this. Messages grow up to 10 times.
-_GROWTH, _SMALL_BYTES = 24, 10_000
+_GROWTH, _SMALL_BYTES = 24, 128 << 10
 _LITERAL_CHARACTERS = 200_000  # Python's parser is slow and hungry beside JSON's
 _JSON_STARTS = frozenset('{["')
 _NAME_CHARACTERS = 500  # of an id, a name or an error, all of which are held in state

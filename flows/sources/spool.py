@@ -48,23 +48,16 @@ UPDATE rows SET leader = (
 ) WHERE kind = 'span';
 UPDATE rows SET last = 1 WHERE row IN (SELECT max(row) FROM rows WHERE kind = 'span' GROUP BY name);
 """
-_NAMED = """
-    SELECT leader FROM rows o WHERE o.kind != 'score' AND o.name = rows.name AND o.row {}
-    AND coalesce(o.context = rows.context, 1) AND nearness(o.part, rows.part) = rows.near
-    ORDER BY o.row {} LIMIT 1
-"""
-_LEAD_SCORES = f"""
+_LEAD_SCORES = """
 CREATE INDEX names ON rows (name) WHERE kind != 'score';
 CREATE INDEX responses ON rows (response) WHERE response IS NOT NULL;
-UPDATE rows SET near = (
-    SELECT max(nearness(o.part, rows.part)) FROM rows o
-    WHERE o.kind != 'score' AND o.name = rows.name AND coalesce(o.context = rows.context, 1)
+UPDATE rows SET (leader, near) = (
+    SELECT leader, nearest FROM (
+        SELECT leader, nearness(o.part, rows.part) AS nearest, o.row - rows.row AS ahead FROM rows o
+        WHERE o.kind != 'score' AND o.name = rows.name AND coalesce(o.context = rows.context, 1)
+    ) ORDER BY nearest DESC, ahead > 0, abs(ahead) LIMIT 1
 ) WHERE kind = 'score';
-UPDATE rows SET leader = coalesce(
-    ({_NAMED.format("< rows.row", "DESC")}),
-    ({_NAMED.format("> rows.row", "ASC")}),
-    (SELECT leader FROM rows o WHERE o.response = rows.name)
-) WHERE kind = 'score';
+UPDATE rows SET leader = (SELECT leader FROM rows o WHERE o.response = rows.name) WHERE leader IS NULL;
 """
 # The outcomes that a list of successes leaves out: those with no score, as near to it as the ones it names.
 _LEFT_OUT = """

@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from openworld.flows.formats.encodings import read_text
 from openworld.flows.kafka.address import split_list
 from openworld.schemas.config import Config
 from openworld.schemas.errors import UsageError
@@ -74,8 +75,6 @@ def load_config(
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    from openworld.flows.formats.encodings import read_text  # here: it loads every format
-
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)

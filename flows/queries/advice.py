@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 from openworld.flows.embedding import Embedder, load_embedder
 from openworld.flows.embedding.pipeline import located
 from openworld.flows.embedding.step import load_known_texts
-from openworld.flows.formats import Reading, make_outcome
+from openworld.flows.formats.outcomes import Reading, make_outcome
 from openworld.flows.formats.runs import read_steps
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import salts_of

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from openworld.flows.counters import Counters, add_up
-from openworld.flows.formats import check_options
+from openworld.flows.formats.layouts import check_options
 from openworld.flows.kafka.address import is_kafka, source_addresses
 from openworld.flows.monitoring import Monitor
 from openworld.flows.runtime.cluster.group import Job, ProcessGroup

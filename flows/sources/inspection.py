@@ -10,8 +10,10 @@ from typing import Any
 
 from msgspec import field
 
-from openworld.flows.formats import Reading, check_options, values
+from openworld.flows.formats import values
 from openworld.flows.formats.columns import leaves, parse_map
+from openworld.flows.formats.layouts import check_options
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.rows import Row
 from openworld.flows.formats.traces.documents import SESSIONS

@@ -16,9 +16,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.formats import check_options
 from openworld.flows.formats.encodings import valid_text
 from openworld.flows.formats.jsonl import as_bytes
+from openworld.flows.formats.layouts import check_options
 from openworld.flows.formats.objects import with_input
 from openworld.flows.sources.bookmarks import Bookmarks
 from openworld.flows.sources.files import Chunks, FileSource, Traversal

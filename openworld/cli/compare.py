@@ -8,7 +8,7 @@ from openworld.cli import options
 from openworld.cli.tables import show_fields
 from openworld.cli.workspace import Command, Workspace
 from openworld.console import discard_stdout, heading, note, print_json, say, write
-from openworld.flows.formats import check_options
+from openworld.flows.formats.layouts import check_options
 from openworld.flows.queries.comparison import compare_releases
 from openworld.flows.queries.formatting import clip, data
 from openworld.flows.queries.report import markdown, sections

@@ -51,7 +51,7 @@ def state(command: _Command) -> _Command:
 
 def reading(format_flag: str = "--format") -> Decorator:
     """How to read a source. The function gets `format_`, and the settings get the rest."""
-    from openworld.flows.formats import FORMATS
+    from openworld.flows.formats.layouts import FORMATS
 
     formats, orders = click.Choice(FORMATS, case_sensitive=False), click.Choice(["day-first", "month-first"])
     about_format = "The format of every source.  [default: by its content]"

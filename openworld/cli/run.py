@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from openworld.cli import options, summary
 from openworld.cli.workspace import Command, Workspace
 from openworld.console import print_json, say
-from openworld.flows.formats import check_options
+from openworld.flows.formats.layouts import check_options
 from openworld.flows.queries.formatting import clip, counted
 from openworld.flows.state.folder import read_manifest
 from openworld.flows.store.read.reader import Totals

@@ -10,10 +10,10 @@ import anyio
 from litestar.exceptions import InternalServerException
 from msgspec.structs import replace
 
-from openworld.flows.formats import Reading
 from openworld.flows.formats.compression import compression_of, unpacked
 from openworld.flows.formats.frames import looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import check_values, load_json
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.parser import Parser
 from openworld.flows.formats.sizes import TooLargeError, check_count
 from openworld.flows.formats.traces.documents import read_document, recognise

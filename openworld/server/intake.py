@@ -14,7 +14,7 @@ from litestar.params import JSONBody
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from openworld.flows.formats import reject
+from openworld.flows.formats.rejects import reject
 from openworld.schemas.advice import Advice, Question, StepAdvice, StepQuestion
 from openworld.schemas.base import Value
 from openworld.schemas.errors import BadRecordError

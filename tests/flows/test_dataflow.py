@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from openworld.flows.dataflow import Sinks, Sources, build_flow
 from openworld.flows.embedding import choose_pipelines, load_models
 from openworld.flows.embedding.step import Models, embed_batch
-from openworld.flows.formats import parse_message
+from openworld.flows.formats.parser import parse_message
 from openworld.operators.context import idle
 from openworld.schemas.base import digest
 from openworld.schemas.commands import ForgetUser

@@ -5,8 +5,9 @@ from uuid import UUID
 
 from confluent_kafka import Message
 
-from openworld.flows.formats import parse_message, reject
 from openworld.flows.formats.jsonl import is_json
+from openworld.flows.formats.parser import parse_message
+from openworld.flows.formats.rejects import reject
 from openworld.flows.kafka.clients import Clients
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError

@@ -45,7 +45,7 @@ def test_vectors_stay_as_stored_state_knows_them():
 def test_another_process_gets_the_same_vector_with_no_heavy_import():
     script = """
 import sys
-import openworld.flows.formats
+import openworld.flows.formats.parser
 from openworld.flows.embedding import choose_pipeline, load_embedder
 from openworld.schemas.config import EmbeddingConfig
 for backend in ("onnx", "sentence-transformers", "projection"):

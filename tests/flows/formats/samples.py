@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openworld.flows.formats import parse_message
+from openworld.flows.formats.parser import parse_message
 from openworld.schemas.config import Config, InputConfig, LimitsConfig
 from openworld.schemas.outcome import Origin, Outcome
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.formats import parse_message
+from openworld.flows.formats.parser import parse_message
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin

@@ -5,11 +5,11 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openworld.flows.formats import FORMATS
 from openworld.flows.formats.columns import FIELDS
 from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.documents import DocumentFramer
 from openworld.flows.formats.frames import cut_lines, cut_messages
+from openworld.flows.formats.layouts import FORMATS
 from openworld.flows.formats.tables import Header, RowFramer
 from openworld.schemas.config import Config
 from openworld.schemas.errors import BadRecordError

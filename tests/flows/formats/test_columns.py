@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from openworld.flows.formats import check_options, parse_message
+from openworld.flows.formats.layouts import check_options
+from openworld.flows.formats.parser import parse_message
 from openworld.flows.store.read.export import DATASETS, WRITERS
 from openworld.flows.store.read.outcomes import StoredOutcome
 from openworld.schemas.config import Config, FailureConfig, InputConfig

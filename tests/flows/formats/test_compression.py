@@ -5,8 +5,8 @@ import pytest
 from backports import zstd
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from openworld.flows.formats import parse_message
 from openworld.flows.formats.decoder import Decoder
+from openworld.flows.formats.parser import parse_message
 from openworld.flows.formats.sizes import MOST_RECORDS
 from openworld.flows.formats.traces.values import decoded
 from openworld.schemas.config import Config, LimitsConfig

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from openworld.flows.formats import Reading
 from openworld.flows.formats.fragments import read_fragment
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.sources.listing import fragment_day
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openworld.flows.formats import parse_message, reject
-from openworld.flows.formats.rejects import KEPT_BYTES
+from openworld.flows.formats.parser import parse_message
+from openworld.flows.formats.rejects import KEPT_BYTES, reject
 from openworld.schemas.config import Config, ContextConfig, LimitsConfig
 from openworld.schemas.errors import BadRecordError
 from openworld.schemas.outcome import Origin, OutcomeRecord, Reject

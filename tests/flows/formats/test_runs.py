@@ -5,7 +5,8 @@ from itertools import permutations
 
 import pytest
 
-from openworld.flows.formats import Reading, parse_message
+from openworld.flows.formats.outcomes import Reading
+from openworld.flows.formats.parser import parse_message
 from openworld.flows.formats.rows import Row
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, InputConfig

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openworld.configuration import load_config
-from openworld.flows.formats import parse_message
+from openworld.flows.formats.parser import parse_message
 from openworld.flows.privacy import Redactor
 from openworld.flows.privacy.stored_text import StoredText
 from openworld.operators.join.assembly import assemble

@@ -11,7 +11,7 @@ import pytest
 
 from openworld import Advice, Client, Delivery, StepAdvice
 from openworld.client.transport import _seconds
-from openworld.flows.formats import parse_message
+from openworld.flows.formats.parser import parse_message
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin

@@ -2,7 +2,7 @@
 
 import json
 
-from openworld.flows.formats import Reading
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.documents import read_document, recognise
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config, FailureConfig

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from openworld.flows.formats import Reading
 from openworld.flows.formats.frames import looks_like_otlp_protobuf
 from openworld.flows.formats.jsonl import load_json
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.documents import READERS, read_document, recognise
 from openworld.flows.formats.traces.protobuf import read_otlp_protobuf
 from openworld.operators.join.assembly import assemble

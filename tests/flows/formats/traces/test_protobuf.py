@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from openworld.flows.formats import parse_message
 from openworld.flows.formats.frames import looks_like_otlp_protobuf
+from openworld.flows.formats.parser import parse_message
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin

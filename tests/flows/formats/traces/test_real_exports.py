@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from openworld.flows.formats import Reading
+from openworld.flows.formats.outcomes import Reading
 from openworld.flows.formats.traces.documents import read_document, recognise
 from openworld.operators.join.assembly import assemble
 from openworld.schemas.config import Config

@@ -241,11 +241,11 @@ class _Handler(prometheus.MetricsHandler):
     timeout = 10  # seconds for which a silent client holds a thread
 
     def do_GET(self) -> None:  # noqa: N802 - the base class finds these by name
-        if (path := self.path.partition("?")[0]) == "/metrics":
+        if (path := self.path.partition("?")[0]) == "/metrics" and self.command == "GET":
             super().do_GET()
-        elif path in _GOOD_PHASES:
+        elif path in ("/metrics", *_GOOD_PHASES):
             phase = self.server.monitor.phase()
-            self.send_response(200 if phase in _GOOD_PHASES[path] else 503)
+            self.send_response(200 if phase in _GOOD_PHASES.get(path, Phase) else 503)
             self.end_headers()
             self.wfile.write(f"{phase}\n".encode() if self.command == "GET" else b"")
         else:

@@ -56,6 +56,14 @@ def test_the_probes_follow_the_phase(phase, health, readiness):
     assert get(port, "/healthz")[0] is None
 
 
+def test_a_head_request_for_metrics_gets_no_body():
+    [port] = free_ports(1)
+    with serving(port), socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"HEAD /metrics HTTP/1.0\r\n\r\n")
+        head, _, body = client.makefile("rb").read().partition(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"200", b"")
+
+
 def test_a_silent_client_holds_up_no_probe_and_no_stop():
     [port] = free_ports(1)
     with (

@@ -10,6 +10,7 @@ from openworld.operators.facts.verdict import Verdict
 from openworld.operators.gaps import response
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger.tracked import TrackedGap
+from openworld.operators.learning import trust
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.novelty import Lookup, Novelty
 from openworld.operators.patterns.distiller import Distiller
@@ -33,7 +34,7 @@ class Observer:
         self.state, self.novelty, self.gaps, self.patterns = state, novelty, gaps, patterns
         self._ledger, self._window = gaps.ledger, gaps.ledger.window
         self._config, self._journal = gaps.ledger.config, gaps.ledger.journal
-        self.failing = failing_signals(self._config.failure).difference(state.trust.contradicted)
+        self.failing = failing_signals(self._config.failure).difference(state.contradicted)
 
     def observe(self, member: Member, vector: Vector, measures: Measures) -> tuple[Result, float]:
         """Take a new outcome. Return its result and its novelty."""
@@ -125,9 +126,10 @@ class Observer:
 
     def _weigh_signals(self, member: Member) -> None:
         """When verdicts come to contradict a signal, or to bear it out again, its runs are judged again."""
-        if not (changed := self.state.trust.learn(member, self._window)):
+        if not (changed := trust.reconsidered(self.state.contradicted, member, self._window)):
             return
-        self.failing = failing_signals(self._config.failure).difference(self.state.trust.contradicted)
+        self.state.contradicted = tuple(sorted(changed.symmetric_difference(self.state.contradicted)))
+        self.failing = failing_signals(self._config.failure).difference(self.state.contradicted)
         with self.gaps.revising_many():
             for row, each in enumerate(self._window.state.members):
                 if each.inferred and changed.intersection(each.run_signals or ()):

@@ -8,7 +8,6 @@ from openworld.operators.context.sharing import ExchangeState
 from openworld.operators.facts.error_templates import ErrorTemplates
 from openworld.operators.gaps.ledger.ledger import GapsState
 from openworld.operators.learning.risk import RiskModel
-from openworld.operators.learning.trust import Trust
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.timeline.journal import Timeline
@@ -16,6 +15,7 @@ from openworld.operators.vectors.length import LengthChoice
 from openworld.operators.window.window import WindowState
 from openworld.schemas.outcome import Origin
 from openworld.schemas.pipeline import Pipeline
+from openworld.schemas.signals import RunSignal
 
 
 class Totals(Struct, forbid_unknown_fields=True):
@@ -43,5 +43,5 @@ class DetectorState(Struct, forbid_unknown_fields=True):
     risk: RiskModel = field(default_factory=RiskModel)
     lengths: LengthChoice = field(default_factory=LengthChoice)
     reviews: Reviews = field(default_factory=Reviews)
-    trust: Trust = field(default_factory=Trust)
+    contradicted: tuple[RunSignal, ...] = ()  # by the given verdicts, so that they fail no run
     patterns: DistillerState = field(default_factory=DistillerState)

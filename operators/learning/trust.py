@@ -1,7 +1,8 @@
 """Whether a context's own verdicts bear a signal out. For some agents, saying no is the task."""
 
+from collections.abc import Collection
+
 import numpy as np
-from msgspec import Struct
 
 from openworld.operators.facts.member import Member
 from openworld.operators.search.evidence import wilson
@@ -14,19 +15,10 @@ from openworld.schemas.signals import RunSignal
 MIN_VERDICTS = 10  # on runs that show the signal
 
 
-class Trust(Struct, forbid_unknown_fields=True):
-    contradicted: tuple[RunSignal, ...] = ()  # these fail no run
-
-    def learn(self, member: Member, window: Window) -> set[RunSignal]:
-        """Take an outcome that the window holds. Return the signals whose standing its verdict changed."""
-        if member.inferred or member.failed is None or not member.run_signals:
-            return set()
-        before = set(self.contradicted)
-        changed = {
-            each for each in member.run_signals if _is_contradicted(window, each) is (each not in before)
-        }
-        self.contradicted = tuple(sorted(before ^ changed))
-        return changed
+def reconsidered(contradicted: Collection[RunSignal], member: Member, window: Window) -> set[RunSignal]:
+    """Return the signals that an outcome in the window adds to the contradicted ones, or takes from them."""
+    signals = member.run_signals if member.run_signals and member.given is not None else ()
+    return {each for each in signals if _is_contradicted(window, each) is (each not in contradicted)}
 
 
 def _is_contradicted(window: Window, signal: RunSignal) -> bool | None:

@@ -38,7 +38,9 @@ def distiller(state: _Plain) -> _Plain:
         for name in ("record", "hinted"):
             pattern.pop(name, None)
         pattern["summary"] = pattern.pop("story") | {"due": 0}
-        samples += pattern["support"]["samples"]
+        support = pattern["support"]
+        support["visits"] = {(session, user): count for session, user, count in support["visits"]}
+        samples += support["samples"]
     for sample in samples:
         del sample[10:12]  # what a late score needed, to make a verdict
     del book["likeness"], recent["numbers"]

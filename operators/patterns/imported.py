@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from openworld.operators.patterns.collection import PatternCollection
 from openworld.operators.patterns.samples import Sample
-from openworld.operators.patterns.support import Visit
+from openworld.operators.patterns.support import MAX_VISITS
 from openworld.operators.patterns.tracked import Rivals, Summary, TrackedPattern
 from openworld.operators.vectors.space import Space
 from openworld.schemas.knowledge import Report
@@ -65,8 +65,7 @@ def adopted(key: int, learned: Learned) -> TrackedPattern:
     words = instance.request, instance.tools, instance.claim, instance.response
     sample = Sample(0, "", reported.last_seen.timestamp(), 0, instance.user_id, *words, fragment=fragment)
     pattern.support.keep(sample, unit(unpack(learned.vector)))
-    for user_id in reported.users:
-        pattern.support.note_visit(Visit(0, user_id))
+    pattern.support.visits = {(0, user_id): 0 for user_id in reported.users[-MAX_VISITS:]}
     return pattern
 
 

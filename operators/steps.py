@@ -21,7 +21,7 @@ from openworld.operators.admission.admission import Admission
 from openworld.operators.context.detector import Detector
 from openworld.operators.context.idle import Awake, Slot
 from openworld.operators.context.state import DetectorState
-from openworld.operators.join.join import TICK_SECONDS, Arrival, Join, Joined, JoinState
+from openworld.operators.join.join import TICK_SECONDS, Join, JoinState
 from openworld.operators.migrations import upgrade
 from openworld.operators.patterns.distiller import DistillerState
 from openworld.operators.state import snapshots
@@ -30,7 +30,7 @@ from openworld.schemas.outcome import Reject
 from openworld.schemas.pipeline import Pipelines
 from openworld.schemas.records import JoinCounts, Preview
 from openworld.schemas.update import Resync, Update
-from openworld.schemas.work import Input, Work
+from openworld.schemas.work import Arrival, Input, Joined, Work
 
 ForContext: TypeAlias = tuple[str, list[Input | Preview]]  # a list crosses processes faster than its items
 _UNKEYED = Resync("")  # a step's logic is not told its key

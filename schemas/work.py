@@ -5,13 +5,15 @@ from typing import TypeAlias
 
 from openworld.schemas.base import Value
 from openworld.schemas.commands import Command
-from openworld.schemas.outcome import Outcome
+from openworld.schemas.outcome import Outcome, Reject
 from openworld.schemas.pipeline import Pipeline
-from openworld.schemas.records import NextTurn, Rescore, SampleEnd
+from openworld.schemas.records import FromFiles, NextTurn, Preview, Rescore, SampleEnd
 from openworld.schemas.update import Resync
 from openworld.schemas.vector import Matrix, Vector
 
 Input: TypeAlias = Outcome | Rescore | NextTurn | SampleEnd | Command | Resync
+Arrival: TypeAlias = FromFiles | Command | Resync  # at the join
+Joined: TypeAlias = Input | Preview | Reject
 Embed: TypeAlias = Callable[[Pipeline, Sequence[str]], Matrix]
 
 

@@ -8,7 +8,6 @@ Traces leave in the order of their last spans, and at the input's end in order o
 from collections import ChainMap, OrderedDict
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
-from typing import TypeAlias
 
 from cachetools import FIFOCache
 from msgspec import Struct, field, json, to_builtins
@@ -23,25 +22,11 @@ from openworld.operators.signals.run import as_configured
 from openworld.operators.state import snapshots
 from openworld.operators.state.users import User
 from openworld.schemas.base import derive_id
-from openworld.schemas.commands import Command, ForgetUser
+from openworld.schemas.commands import ForgetUser
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Origin, Outcome, Reject, refusal
-from openworld.schemas.records import (
-    FilesEnd,
-    FromFiles,
-    JoinCounts,
-    LateScore,
-    NextTurn,
-    Preview,
-    Rescore,
-    SampleEnd,
-    Span,
-)
-from openworld.schemas.update import Resync
-from openworld.schemas.work import Input
-
-Arrival: TypeAlias = FromFiles | Command | Resync
-Joined: TypeAlias = Input | Preview | Reject
+from openworld.schemas.records import FilesEnd, JoinCounts, LateScore, NextTurn, Rescore, SampleEnd, Span
+from openworld.schemas.work import Arrival, Joined
 
 TICK_SECONDS = 0.5
 # Multiples of `traces.quiet_seconds`. The SDKs send logs and spans apart, each every 5 seconds.
@@ -262,12 +247,11 @@ class Join:
     def _take_score(self, score: LateScore) -> Iterator[Joined]:
         memory, waiting = self._memory, self._waiting
         id_ = memory.outcome_of(score.outcome_id) or score.outcome_id
+        known = memory.recall(id_)
         if trace := self._traces.get(id_):
             trace.scores.append(score)
             self._held += 1
-        elif (known := memory.recall(id_)) and memory.has(
-            id_, context_hash := score.context_hash or known[0]
-        ):
+        elif known and memory.has(id_, context_hash := score.context_hash or known[0]):
             memory.remember(id_, known[0], judged=True)
             yield Rescore(context_hash, id_, *memory.judge(score, id_, context_hash), score.origin)
         else:

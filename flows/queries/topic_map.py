@@ -3,16 +3,18 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from openworld.flows.store import GapFilter, GapOrder, Reader, Slice, Store
-from openworld.operators.advice.layout import lay_out
 from openworld.operators.text.titles import make_title
 from openworld.schemas.advice import MapPoint, TopicMap
 from openworld.schemas.gap import Kind, Status
-from openworld.schemas.vector import stack
+from openworld.schemas.vector import Matrix, stack
 
 # The layout's work grows with the square of the points. What gaps and clusters leave goes to fingerprints.
 POINTS = 300
 _OF_EACH_GROUP = 75
+_SLACK = 0.04  # added to each squared distance, so that equal vectors still get places of their own
 
 
 class _Topic(NamedTuple):
@@ -63,4 +65,29 @@ def _title(topic: _Topic) -> str:
 @lru_cache(maxsize=16)
 def _places(vectors: tuple[bytes, ...]) -> list[list[float]]:
     places: list[list[float]] = lay_out(stack(vectors, len(vectors[0]) // 2)).tolist()
+    return places
+
+
+def lay_out(vectors: Matrix) -> Matrix:
+    """Return an (x, y) between 0 and 1 for each row: a treemap of the rows' hierarchical clustering.
+
+    Two principal axes would pile unrelated topics on each other. Here each branch has its own rectangle.
+    """
+    from scipy.cluster.hierarchy import linkage, to_tree  # slow to import
+
+    places = np.full((len(vectors), 2), 0.5, np.float32)
+    if len(vectors) < 2:
+        return places
+    root = to_tree(linkage(vectors, "average", "sqeuclidean", optimal_ordering=True))
+    waiting = [(root, np.full(2, 0.5), np.ones(2))]  # a branch, and the centre and sides of its rectangle
+    while waiting:
+        branch, centre, sides = waiting.pop()
+        if branch.is_leaf():
+            places[branch.id] = centre
+            continue
+        cut = np.eye(2)[sides.argmax()] * sides  # the longer side, which the two parts share by their sizes
+        for part, direction in ((branch.left, -1), (branch.right, 1)):
+            rest = cut * (1 - part.count / branch.count)
+            tightness = (part.dist + _SLACK) / (branch.dist + _SLACK)  # a close group draws together
+            waiting.append((part, centre + direction * rest / 2, (sides - rest) * tightness))
     return places

@@ -142,7 +142,7 @@ risks = _by_context(  # apart from `lenses`, which are far larger and change far
     _required("body", Packed(RiskWeights)),
 )
 
-lenses = _by_context(
+lenses = _by_context(  # how a context compares vectors
     "lenses",
     _required("revision", BigInteger),
     _required("generation", Text),  # new with each full update

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from openworld.flows.store import Slice, open_store
 from openworld.flows.store.backends import open_database
 from openworld.operators.join.join import JoinState
 from openworld.operators.migrations import to_v3
@@ -65,3 +66,13 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(tmp_path, release):
     database = open_database(StoreConfig(), Deployment(tmp_path).state, create=False)
     with closing(database), database.transaction() as connection:
         assert differences(connection) == []
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_upgraded_store_lists_the_solutions_that_were_applied(tmp_path, release):
+    unpack(tmp_path, release=release)
+    store = open_store(StoreConfig(), Deployment(tmp_path).state, create=False)
+    with closing(store), store.reading() as reader:
+        applied = {each.id for gap in reader.gaps() for each in gap.solutions if each.applied_at}
+        listed = {each.solution.id for each in reader.solution_page(True, None, Slice(50)).items}
+    assert listed >= applied != set()

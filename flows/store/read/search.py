@@ -89,7 +89,8 @@ class Search(OutcomeReader):
         if not (query := Query(words)):
             return listed
         stored: list[Context] = self._all(tables.bodies(tables.contexts))
-        contexts = {each.context_hash: each.context for each in stored}
+        named = {each.context_hash: context_words(each.context) for each in stored}
+        rest = {each.context_hash: query.beyond(each.context) for each in stored}
         aliases: dict[str, list[str]] = defaultdict(list)
         for id_, current in self.current_ids(group).items():
             aliases[current].append(id_)
@@ -100,10 +101,9 @@ class Search(OutcomeReader):
             return self.groups_citing(group, match.outcomes()) if match else set()
 
         def matches(each: _Listed) -> bool:
-            context: Mapping[str, str] = contexts.get(each.context_hash, {})
-            texts = [each.id, *texts_of(each), *context_words(context)]
+            texts = [each.id, *texts_of(each), *named.get(each.context_hash, ())]
             is_in_own = query.is_in(texts, [each.context_hash, *aliases[each.id]])
-            return is_in_own or each.id in holding(query.beyond(context))
+            return is_in_own or each.id in holding(rest.get(each.context_hash, ()))
 
         return list(filter(matches, listed))
 

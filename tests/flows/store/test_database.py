@@ -25,8 +25,8 @@ def database(tmp_path):
 
 
 def differences(connection):
-    """The indexes of words are each database's own, and so are in the migration alone."""
-    shared = {"include_name": lambda name, *_: "_words_fts" not in (name or "")}
+    """The index of words is each database's own, and so is in the migration alone."""
+    shared = {"include_name": lambda name, *_: "outcome_words_fts" not in (name or "")}
     return compare_metadata(MigrationContext.configure(connection, opts=shared), metadata)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from openworld.operators.advice.layout import lay_out
+from openworld.flows.queries.topic_map import lay_out
 from openworld.operators.advice.placing import ContextVectors, advise
 from openworld.operators.gaps.report.reporter import OUTAGE_TITLE
 from openworld.schemas.commands import (

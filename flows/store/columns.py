@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
-from sqlalchemy.types import TypeEngine
+from sqlalchemy.types import UserDefinedType
 
 _ESCAPE = "\uffff"  # a noncharacter, so ordinary text is stored as it is
 _UNSTORABLE = re.compile(f"[\x00\ud800-\udfff{_ESCAPE}]")
@@ -39,18 +39,16 @@ class AnyText(TypeDecorator[str]):
         return _unescaped
 
 
-class Words(TypeDecorator[str]):
-    """Words with spaces between them, as each database searches them."""
+class PostgresType(UserDefinedType[str]):
+    """One of PostgreSQL's own types, by name. Importing SQLAlchemy's would slow every command on SQLite."""
 
-    impl = Text
     cache_ok = True
 
-    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
-        if dialect.name != "postgresql":
-            return Text()
-        from sqlalchemy.dialects.postgresql import TSVECTOR  # which would slow every command on SQLite
+    def __init__(self, name: str) -> None:
+        self.name = name
 
-        return TSVECTOR()
+    def get_col_spec(self, **_: Any) -> str:
+        return self.name
 
 
 class Json(TypeDecorator[Any]):

@@ -113,12 +113,12 @@ def parts(items: Iterable[_Value], size: int = NAMED) -> Iterator[list[_Value]]:
 
 def upsert(connection: Connection, table: Table, /, **columns: object) -> None:
     """Insert rows, over any that have the same primary key."""
-    execute(connection, upserting(connection.dialect.name, table), **columns)
+    execute(connection, inserting(connection.dialect.name, table, overwrite=True), **columns)
 
 
 def insert_new(connection: Connection, table: Table, /, **columns: object) -> None:
     """Insert the rows that repeat no unique key."""
-    execute(connection, _inserting_new(connection.dialect.name, table), **columns)
+    execute(connection, inserting(connection.dialect.name, table, overwrite=False), **columns)
 
 
 def delete(connection: Connection, table: Table, /, **columns: object) -> None:
@@ -165,22 +165,15 @@ def _compiled(statement: Any, dialect: Any, *names: str) -> tuple[str, list[_Par
 
 
 @cache
-def upserting(dialect: str, table: Table) -> Any:
-    insert = _insert(dialect, table)
+def inserting(dialect: str, table: Table, *, overwrite: bool) -> Any:
+    """SQLite and PostgreSQL spell ON CONFLICT alike, but SQLAlchemy gives each its own class."""
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    if not overwrite:
+        return insert.on_conflict_do_nothing()
     values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
     return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
 
 
 @cache
-def _inserting_new(dialect: str, table: Table) -> Any:
-    return _insert(dialect, table).on_conflict_do_nothing()
-
-
-@cache
 def _deleting(table: Table, *columns: str) -> Delete:
     return table.delete().where(*(table.c[name] == bindparam(name) for name in columns))
-
-
-def _insert(dialect: str, table: Table) -> Any:
-    """SQLite and PostgreSQL spell ON CONFLICT alike, but SQLAlchemy gives each its own class."""
-    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)

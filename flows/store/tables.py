@@ -25,7 +25,7 @@ from sqlalchemy import (
     true,
 )
 
-from openworld.flows.store.columns import AnyText, Json, OrderedText, Packed, Words
+from openworld.flows.store.columns import AnyText, Json, OrderedText, Packed, PostgresType
 from openworld.schemas.commands import Command
 from openworld.schemas.events import Alert, Event
 from openworld.schemas.gap import Gap
@@ -223,7 +223,7 @@ outcome_words = Table(  # see `indexing`, which also adds the index of `words`
     _serial(),
     _required("context_hash", OrderedText),
     _required("outcome_number", BigInteger),
-    _required("words", Words()),
+    _required("words", Text().with_variant(PostgresType("TSVECTOR"), "postgresql")),
     Index("outcome_words_by_outcome", "context_hash", "outcome_number"),
 )
 

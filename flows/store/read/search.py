@@ -12,20 +12,21 @@ import sqlalchemy as sql
 from sqlalchemy import ColumnElement, Connection, Select, select
 
 from openworld.flows.store import tables
+from openworld.flows.store.columns import PostgresType
 from openworld.flows.store.read.outcomes import OutcomeReader
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.words import COMMON_WORDS, UNSPACED
 from openworld.schemas.base import derive_id
 from openworld.schemas.gap import Gap
 from openworld.schemas.novelty import Cluster
-from openworld.schemas.update import Context, Group
+from openworld.schemas.update import Group
 
 _WORD_LENGTH = 40  # characters of a word are indexed, and
 _MOST_WORDS = 4_000  # this many different words of a request. PostgreSQL limits both
 _PREFIX_BYTES = 3  # a shorter word of a query stands only for itself, since it would begin too many
 _ID_DIGITS = 4  # fewer would begin an old id by chance
 
-_Listed = TypeVar("_Listed", Gap, Cluster)
+_Listed = TypeVar("_Listed", bound=Gap | Cluster)
 _INDEXED = tables.outcome_words.c
 _FTS = sql.table("outcome_words_fts", sql.column("rowid"), sql.column("outcome_words_fts")).c  # on SQLite
 
@@ -88,10 +89,10 @@ class Search(OutcomeReader):
         """Return the gaps or clusters that have the words in their own texts, or in one of their requests."""
         if not (query := Query(words)):
             return listed
-        stored: list[Context] = self._all(tables.bodies(tables.contexts))
+        stored = self._all(tables.bodies(tables.contexts))
         named = {each.context_hash: context_words(each.context) for each in stored}
         rest = {each.context_hash: query.beyond(each.context) for each in stored}
-        aliases: dict[str, list[str]] = defaultdict(list)
+        aliases = defaultdict(list)
         for id_, current in self.current_ids(group).items():
             aliases[current].append(id_)
 
@@ -132,10 +133,8 @@ class WordMatch:
     def test(self) -> ColumnElement[bool]:
         """Test one row of words."""
         if not self._is_sqlite:
-            from sqlalchemy.dialects.postgresql import TSQUERY  # which would slow every command on SQLite
-
             query = self._spelt("'{}'", ":*", " | ", " & ")
-            return _INDEXED.words.bool_op("@@")(sql.cast(sql.literal(query), TSQUERY))
+            return _INDEXED.words.bool_op("@@")(sql.cast(sql.literal(query), PostgresType("TSQUERY")))
         spaced = " " + sql.type_coerce(_INDEXED.words, sql.Text) + " "
         found = ([sql.func.instr(spaced, _spaced(word)) > 0 for word in any_of] for any_of in self._wanted)
         return sql.and_(*(sql.or_(*any_of) for any_of in found))

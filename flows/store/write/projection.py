@@ -13,7 +13,7 @@ from uuid import uuid4
 from sqlalchemy import BigInteger, Column, Connection, Table, Text, bindparam, func, select, union
 
 from openworld.flows.store import tables
-from openworld.flows.store.database import NAMED, delete, execute, insert_new, look_up, upsert, upserting
+from openworld.flows.store.database import NAMED, delete, execute, insert_new, inserting, look_up, upsert
 from openworld.flows.store.read.gaps import ranking_rate, was_tried
 from openworld.flows.store.write import indexing
 from openworld.schemas.outcome import Outcome, Reject
@@ -181,7 +181,7 @@ def _joining(dialect: str, joined: Table) -> Any:
     """A membership has a copy of its outcome's time, which an earlier update may have written."""
     context, number = bindparam("context_hash", type_=Text), bindparam("outcome_number", type_=BigInteger)
     its_time = select(tables.outcomes.c.time).filter_by(context_hash=context, number=number).scalar_subquery()
-    return upserting(dialect, joined).values(
+    return inserting(dialect, joined, overwrite=True).values(
         context_hash=context, outcome_number=number, time=func.coalesce(its_time, 0)
     )
 

@@ -79,8 +79,9 @@ class Packed(TypeDecorator[Any]):
         super().__init__()
         self.kind = kind
 
-    def process_bind_param(self, value: object, dialect: Dialect) -> bytes:
-        return msgspec.msgpack.encode(value)
+    def bind_processor(self, dialect: Dialect) -> Callable[[object], bytes]:
+        return msgspec.msgpack.encode
 
-    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return None if value is None else msgspec.msgpack.decode(value, type=self.kind)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[bytes | None], Any]:
+        decode = msgspec.msgpack.Decoder(self.kind).decode
+        return lambda value: None if value is None else decode(value)

@@ -76,6 +76,13 @@ def test_the_words_follow_a_move_a_rewind_and_a_merge(store):
     assert found(store, "priya") == []
 
 
+def test_a_gap_is_found_by_an_error_of_a_run_that_it_cites(store):
+    store.write([asked(1, 1, "Priya", error="quota exceeded"), asked(2, 2, "Lena", "bb22")])
+    assert found(store, "quota") == ["aa11"]
+    store.write([update(3, memberships=[Membership(Group.GAP, 1, "aa11", cited=False)])])
+    assert found(store, "quota") == []
+
+
 def test_forgetting_reaches_the_words(store):
     store.write([asked(1, 1, "Priya", user_id="ann"), asked(2, 2, "Lena", user_id="bob")])
     store.write([update(3, forgotten=[Forgotten((digest("ann"),), 2, ())])])

@@ -91,9 +91,12 @@ class Clusterer:
         if abs(self._journal.now - state.reclustered_at) < self._config.novelty.recluster_interval:
             return []
         moved, state.reclustered_at = [state.clusters[key] for key in state.moved], self._journal.now
-        waiting = VectorTable(state.outliers, state.points.take(state.outliers)) if moved else VectorTable()
-        for cluster in moved:
-            if covered := sorted(state.outliers.keys() & waiting.within(state.centroids[cluster.key], eps)):
+        if not moved:
+            return []
+        covers = state.centroids.take(state.moved) @ state.points.matrix.T >= 1 - eps
+        nearby = [[state.points.keys[row] for row in rows.nonzero()[0].tolist()] for rows in covers]
+        for cluster, numbers in zip(moved, nearby, strict=True):
+            if covered := sorted(state.outliers.keys() & numbers):
                 self._grow(cluster, covered)
         state.moved = []
         return moved

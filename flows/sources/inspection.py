@@ -146,6 +146,7 @@ def _describe(
     outcomes = [result for result in results if isinstance(result, Outcome)]
     verdicts = [judge(outcome, failing_signals(config.failure)).failed for outcome in outcomes]
     has_verdicts = any(outcome.success is not None or outcome.outcome for outcome in outcomes)
+    has_verdicts |= not outcomes and "success" in findings.mapping
     two_valued = [path for path, seen in findings.flags.items() if seen == {True, False}]
     used = {part for path in findings.mapping.values() for part in (*path.split(", "), path.split(".")[0])}
     return Inspection(

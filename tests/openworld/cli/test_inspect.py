@@ -50,3 +50,8 @@ def test_run_takes_the_same_options_and_says_when_it_finds_no_verdict(cli, read,
 def test_a_score_of_unknown_scale_is_listed_as_unused(cli):
     Path("stars.csv").write_text("text,score\nBook a room,1\nPay the rent,5\n")
     assert json.loads(cli("inspect", "stars.csv", "--json").stdout)["unused"] == ["score"]
+
+
+def test_a_verdict_that_is_read_already_is_not_suggested_when_every_row_is_rejected(cli):
+    Path("blank.csv").write_text("id,text,success\n1,,true\n2,,false\n")
+    assert "--map success" not in cli("inspect", "blank.csv", status=1).stdout

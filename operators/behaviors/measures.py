@@ -100,7 +100,7 @@ def called_by(step: Step) -> tuple[str, ...]:
 
 
 def meets(measures: Measures, conditions: Iterable[Condition]) -> bool:
-    """A run that records no steps has not been seen to leave one out."""
+    """A negated condition needs recorded steps: without them, a skipped call cannot be seen."""
     for each in conditions:
         is_over = each.measure in measures and measures[each.measure] > each.above
         if is_over == each.negated or (each.negated and STEPS not in measures):
@@ -160,7 +160,7 @@ def _values(tool: str, arguments: dict[str, Any], step: Step) -> Iterator[tuple[
 
 
 def _fields(text: str | None) -> dict[str, Any]:
-    """A long text was cut short, most likely inside a string."""
+    """Decode a JSON object, even if it was cut short inside its last string."""
     for whole in (text, text.rstrip("\\…") + '"}') if text and text[0] == "{" else ():
         with suppress(msgspec.DecodeError, RecursionError):
             return _decode(whole)

@@ -64,7 +64,7 @@ def calls_in(condition: Condition) -> list[Condition]:
 
 
 def is_a_symptom(condition: Condition) -> bool:
-    """It may show that a run went wrong, but it is nothing that the agent could be told to do otherwise."""
+    """Whether the condition may mark a failure, but is no action that the agent could change."""
     return _words(condition).fix is None
 
 

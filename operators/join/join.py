@@ -105,7 +105,7 @@ class Join:
             self._memory.age(self._limits.remembered_ids)
 
     def tick(self) -> Iterator[Joined]:
-        """Let quiet traces go. Ticks are counted, so a stall downstream does not make a trace look quiet."""
+        """Finish quiet traces. Ticks are counted, so a stall downstream does not make a trace look quiet."""
         self._ticks += 1
         due = []
         for trace_id, trace in self._traces.items():
@@ -116,12 +116,12 @@ class Join:
         return self._finish(due)
 
     def flush(self) -> Iterator[Joined]:
-        """Finish every trace. Scores wait on, since their outcomes may be in the next run's input."""
+        """Finish every trace. Scores keep waiting, since their outcomes may be in the next run's input."""
         # Exports often list the newest first. In that order, the oldest would come too late to count.
         return self._finish(sorted(self._traces, key=lambda trace_id: self._traces[trace_id].time))
 
     def _seconds_to_wait(self, trace: Trace) -> float:
-        """A span is sent when it ends, so until the root has come the agent may be at work."""
+        """A span is sent when it ends, so the agent may still be running until the root span comes."""
         if not trace.rooted and (trace.asked or not trace.scores):  # scores alone are an evaluator's
             return self._limits.running_seconds
         waits = _WAIT_FOR_REQUEST if not trace.asked else _WAIT_FOR_LOGS if trace.logged else 1
@@ -164,7 +164,7 @@ class Join:
             yield from self._finish([trace_id])
 
     def _take_late_error(self, span: Span, context_hash: str, judged: bool) -> Iterator[Joined]:
-        """The rest of the trace is no longer kept, so only a failure can still be told."""
+        """The trace's other spans are no longer kept, so this one can only mark the outcome as failed."""
         if span.error and not judged and (span.fatal or self._config.failure.error_status == "any"):
             self._memory.remember(span.trace_id, context_hash, judged=True)
             yield Rescore(context_hash, span.trace_id, False, None, span.origin)

@@ -39,7 +39,7 @@ class Memory(Struct, forbid_unknown_fields=True):
     old: _Generation = field(default_factory=_Generation)
 
     def age(self, capacity: int) -> None:
-        """Forget all but the last `capacity` entries of each kind, once twice as many are held."""
+        """Drop the old generation once the young one has `capacity` entries of any kind."""
         young = self.young
         if max(len(young.outcomes), len(young.shadowed), len(young.scores), len(young.responses)) >= capacity:
             self.young, self.old = _Generation(), young
@@ -76,7 +76,7 @@ class Memory(Struct, forbid_unknown_fields=True):
         return self.young.sessions.get(key) or self.old.sessions.get(key)
 
     def note_request(self, outcome: Outcome) -> bool:
-        """Return whether the id has passed to another outcome, which its earlier scores do not judge."""
+        """Return whether the outcome reuses the id of a different request, whose scores are then dropped."""
         request = crc32(f"{outcome.release} {outcome.text}".encode(errors="replace"))
         last = self._request(key := digest(outcome.context_hash + outcome.id))
         is_reused = not outcome.replaces and last is not None and last // 2 != request
@@ -87,7 +87,7 @@ class Memory(Struct, forbid_unknown_fields=True):
         return is_reused
 
     def add_score(self, score: LateScore) -> bool:
-        """Remember a score, and return whether it is new: it is again, once another outcome has the id."""
+        """Return whether the score is new. A repeat counts as new once another outcome has reused the id."""
         known = self.recall(score.outcome_id)
         request = known and self._request(digest((score.context_hash or known[0]) + score.outcome_id))
         key = digest(f"{score.id} {request}" if request and request % 2 else score.id)

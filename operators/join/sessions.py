@@ -21,10 +21,10 @@ class LastRun(Struct, array_like=True, forbid_unknown_fields=True):
 
     outcome_id: str
     time: Seconds
-    read: bool  # for signals
+    has_signals: bool  # the log records enough of it to infer a failure
     request: int | None  # a digest of the turn that it answered, if that could be said again
-    offered: bool  # its answer offers a human
-    questioned: bool  # its answer asks about the request
+    offers_human: bool
+    asks_back: bool  # its answer is a question about the request
     corrected: str | None  # the earlier outcome that it is a revision of
 
 
@@ -35,13 +35,13 @@ def is_only_feedback(trace: Outcome, said: str, last: LastRun | None, *, scored:
     thanks = not trace.steps and people.only_thanks(said)
     if last:
         return thanks or people.only_complains(said)
-    # Its prompt must hold the earlier request. With no run to give them to, its scores are its own.
+    # With no session, only its prompt shows an earlier request, and its scores would have nowhere to go.
     return thanks and said != trace.text and not (trace.correction or scored)
 
 
 def feedback(outcome: Outcome, said: str, last: LastRun) -> Iterator[NextTurn]:
     again = last.request and last.request == _request(said) and 0 < outcome.time - last.time < _PAUSE
-    if last.read and (again or people.is_frustrated(said, offered=last.offered)):
+    if last.has_signals and (again or people.is_frustrated(said, offered=last.offers_human)):
         yield NextTurn(outcome.context_hash, last.outcome_id, frustrated=True)
     if last.corrected and people.accepts(said):
         yield NextTurn(outcome.context_hash, last.corrected, correction=Correction(accepted=True))
@@ -54,18 +54,18 @@ def follow(run: Outcome, said: str | None, last: LastRun | None) -> tuple[list[N
     """
     if last and run.time < last.time:
         return [], run, last
-    turns, is_read = list(feedback(run, said, last)) if said and last else [], run.signals is not None
+    turns = list(feedback(run, said, last)) if said and last else []
     corrected = last.corrected if last and not said else None
-    if said and last and not run.correction and people.redirects(said, questioned=last.questioned):
+    if said and last and not run.correction and people.redirects(said, questioned=last.asks_back):
         corrected = last.corrected or last.outcome_id
         run = replace(run, correction=Correction(said, run.response))
         turns.append(NextTurn(run.context_hash, corrected, correction=run.correction))
-    elif said and not last and said != run.text and is_read and people.is_frustrated(said):
+    elif said and not last and said != run.text and run.signals is not None and people.is_frustrated(said):
         run = frustrated(run)  # its prompt holds an earlier request, which the turn is about
-    answer = run.response or ""
+    answer, has_signals = run.response or "", run.signals is not None
     request = _request(said) if said and answer else None
-    offered, questioned = offers_human(answer), people.wants_detail(answer)
-    return turns, run, LastRun(run.id, run.time, is_read, request, offered, questioned, corrected)
+    offers, asks_back = offers_human(answer), people.wants_detail(answer)
+    return turns, run, LastRun(run.id, run.time, has_signals, request, offers, asks_back, corrected)
 
 
 def _request(said: str) -> int | None:

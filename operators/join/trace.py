@@ -32,7 +32,7 @@ from openworld.schemas.time import DAY, Seconds
 _DEPTH = 64  # of spans within spans. Damaged ids may go round in a circle
 _COMPARED = TURN_LENGTH // 2  # spans within spans repeat a text, and may cut it at different lengths
 _QUERY_WORDS = 3  # a shorter input is found inside a prompt by chance
-_IDLE_SECONDS = 120  # from one model call to the next: a person's pause, and no longer a program's
+_IDLE_SECONDS = 120  # a longer pause between two model calls means that a person typed a new request
 
 
 class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -69,7 +69,7 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return sorted({span.response_id for span in self.spans.values() if span.response_id})
 
     def add(self, span: Span) -> None:
-        """Each model call repeats the request. Only a sibling drops it: others may be under a guardrail."""
+        """Drop the copy of the request that each sibling call holds. Other spans may be a guardrail's."""
         self.spans[span.span_id] = span
         self.rooted |= span.root
         self.logged |= span.logged_call is not None
@@ -109,7 +109,7 @@ class Trace(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return parts
 
     def outcome(self, config: Config) -> tuple[Outcome, str | None] | None:
-        """Also return the person's turn that began it, if one did. Return None if no span has a request."""
+        """Return the outcome and the person's turn that began it, or None if no span has a request."""
         spans = self._own_spans()
         own = min((span for span in spans if span.text is not None), key=_request_rank, default=None)
         # A request that a guardrail stopped has reached no other model.
@@ -256,7 +256,7 @@ def _steps_and_turns(
     parents = {span.parent_id for span in spans}  # they start before their steps, and answer after them
     steps: list[Step] = []
     turns = [Turn(Role.USER, request[:TURN_LENGTH])]
-    waiting: list[int] = []  # the steps whose results no prompt has told of yet
+    waiting: list[int] = []  # the steps whose results have not appeared in a prompt yet
 
     def say(role: Role, text: str) -> None:
         if text and (turns[-1].role, turns[-1].text[:_COMPARED]) != (role, text[:_COMPARED]):

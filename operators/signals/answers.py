@@ -48,7 +48,7 @@ _STOP_REASONS = {
 
 
 def read_answer(text: str | None) -> Answer | None:
-    """None is an answer that the log does not record, which shows nothing."""
+    """Return None if the log does not record the answer."""
     if text is None:
         return None
     own, signal = _own_words(text), None
@@ -84,7 +84,7 @@ def hit_step_limit(text: str) -> bool:
 
 
 def _own_words(answer: str) -> str:
-    """Quotations, drafts, code and thinking are not the agent's own word to the person."""
+    """Return the answer's start in lower case, without quotations, drafts, code and thinking."""
     thinking = _THINKING.match(answer) if "</" in answer else None
     said = answer[thinking.end() if thinking else 0 :].lstrip()[: 2 * _OPENING]
     plain = said.replace("*", "").replace("’", "'").lower()

@@ -71,7 +71,7 @@ def judged_answer(turns: Sequence[Turn], step_count: int, response: str | None) 
 
 
 def shows_frustration(turns: Sequence[Turn]) -> bool:
-    """Whether the person complained of an answer, or had to ask the same again and did not leave content."""
+    """Whether the person complained of an answer, or repeated a request and did not end satisfied."""
     answer: str | None = None
     request: list[str] | None = None
     asked_again, last = False, ""

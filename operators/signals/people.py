@@ -111,7 +111,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
 def carries_request(text: str) -> bool:
-    """Say no to a turn that only greets, agrees, thanks or gives an id."""
+    """Whether the turn does more than greet, agree, thank or give an id."""
     return len(text) > LOOKED_AT or bool(_content_words(_start(text)))
 
 
@@ -177,7 +177,7 @@ def is_pleased(text: str) -> bool:
 
 
 def wording_of(request: str) -> str | None:
-    """Return what two turns share if one asks the same again, or None if repeating it shows nothing."""
+    """Return the words by which a repeat is recognised, or None for a turn that is normal to repeat."""
     words = words_of(request)
     if len(words) < _REPEATED_WORDS or _ASKS_FOR_ANOTHER.search(wording := " ".join(words)):
         return None

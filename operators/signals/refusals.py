@@ -152,5 +152,5 @@ def declines(opening: str) -> bool:
 
 
 def declines_outright(text: str) -> bool:
-    """These words are no caveat, even after sympathy or beside an offer of something else."""
+    """These phrases are a refusal anywhere in the answer, even beside an offer of something else."""
     return any(not _CONDITION.search(text[: found.start()]) for found in _OUTRIGHT.finditer(text))

@@ -32,7 +32,7 @@ _WAITS = re.compile(r"poll|wait|sleep|status|progress|next|scroll", re.I)  # suc
 def read_run(
     answer: Answer | None, steps: Sequence[Step], seen: Iterable[RunSignal] | None, error: str | None
 ) -> tuple[RunSignal, ...] | None:
-    """Return None if nothing of the run is recorded. `seen` is what only a log's own reader can tell."""
+    """Return None if nothing of the run is recorded. `seen` holds the signals that its reader found."""
     if answer is None and not steps and seen is None:
         return None
     signals = set(seen or ())
@@ -58,13 +58,13 @@ def unrecovered_error(answer: Answer | None, steps: Sequence[Step]) -> str | Non
         if not step.error or is_pause(step.error):
             worked.add(step.tool)
         elif step.tool not in worked and (troubled or not (worked or (answer and step.tool is None))):
-            # "No seats left" is a tool's answer, and the conversation took it up.
+            # "No seats left" is an answer and no fault, if the conversation went on from it.
             return None if answer and answer.discussed and not _BREAKDOWN.search(step.error) else step.error
     return None
 
 
 def _is_justified_refusal(answer: Answer, steps: Sequence[Step]) -> bool:
-    """An agent that looks the case up, and says no on a stated ground or hands it on, has done its work."""
+    """A refusal is no failure if the agent used its tools, and then gave a reason or handed the case on."""
     if answer.signal is not RunSignal.REFUSED or not steps or steps[-1].error:
         return False
     return len(steps) > 1 if is_hand_off(steps[-1].tool) else answer.reasoned
@@ -100,7 +100,7 @@ def is_hand_off(tool: str | None) -> bool:
 
 
 def as_configured(outcome: Outcome, failure: FailureConfig) -> Outcome:
-    """Readers note all that they see. The settings apply here."""
+    """Apply the `[failure]` settings to the errors and signals that a reader found."""
     if outcome.error_is_of_step:
         if failure.error_status != "any" and RunSignal.UNRECOVERED_ERROR not in (outcome.signals or ()):
             assumed = failure.assume_success and outcome.success is None and outcome.outcome is None

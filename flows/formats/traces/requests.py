@@ -71,7 +71,7 @@ def answer_in(output: object, depth: int = _DEPTH) -> str | None:
 
 
 def _unwrap(given: object, depth: int, read: _Read) -> tuple[str | None, bool]:
-    """Return the text, and whether its place says that it is the request."""
+    """Return the text, and whether its key or its role marks it as the request."""
     value = decoded(given)
     if isinstance(value, str):
         if messages := _printed_messages(value):

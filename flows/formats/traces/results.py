@@ -103,7 +103,7 @@ def _described_error(fields: Fields) -> object:
 
 
 def _output_error(text: str, arguments: str | None, failed: bool | None, code: int | None) -> str | None:
-    """`failed` and the exit `code` are the log's own word, where it has one. They outrank the text."""
+    """The log's own `failed` flag and exit `code` take precedence over the text."""
     if header := _HEADER.match(text):
         code, text = int(header[1]), text[header.end() :]
     elif footer := _FOOTER.search(f"\n{text}", max(0, len(text) - _LOOKED_AT)):

@@ -27,8 +27,8 @@ class Run:
         self.turns: list[Turn] = []
         self.steps: list[Step] = []
         self.tokens = 0
-        self.agent: str | None = None  # that makes the next calls
-        self.error: str | None = None  # that the agent has not gone on after
+        self.agent: str | None = None  # the name of the agent that makes the next calls
+        self.error: str | None = None  # an API's error, until the agent speaks or calls again
         self.stop_reasons: list[str] = []
         self.stop_reason: str | None = None  # of the model's last message, if nothing came after it
         self.answered: list[int] = []  # the steps whose results are the last thing to have come
@@ -111,8 +111,8 @@ class Session:
     """A coding agent's session, as one run for each request that a person typed."""
 
     def __init__(self, **about: Any) -> None:
-        self.about = about  # of the runs to come
-        self.run = Run()  # until a request comes, it takes what belongs to none
+        self.about = about  # the fields that each new run starts with
+        self.run = Run()  # events before the first request go here, and are dropped
         self.runs: list[Run] = []
         self.requests = 0
         self.ended = False  # the agent has ended its turn

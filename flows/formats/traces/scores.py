@@ -76,7 +76,7 @@ def benchmark_verdict(outcome_id: str | None, success: bool, reading: Reading) -
 
 
 def read_verdict(fields: Fields, failure: FailureConfig, scales: Scales | None = None) -> bool | None:
-    """One failure is enough."""
+    """Return a record's own `success` or, without one, False if any of its scores fails."""
     said = judge_score("success", fields.get("success"), _AS_GIVEN)
     if said is not None and failure.score is None:
         return said

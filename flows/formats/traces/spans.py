@@ -90,7 +90,7 @@ class _SpanReader:
         self.attributes = {**attributes, **self.lists}
         self.step = conventions.of_step(self.attributes)
         self.kind = kind = (self.step["kind"] or "").strip('"').lower()  # MLflow's is JSON
-        # An agent called by a service that exports elsewhere is all the root that will ever come.
+        # An agent's span counts as the root if its parent is in another service, which exports elsewhere.
         self.root = raw.root or (raw.remote_parent and kind in _AGENTS)
         # Langfuse marks each span whose parent it does not export, even a call in the middle of a run.
         self.root |= (kind in _AGENTS or kind == "span") and to_bool(self.step["app_root"]) is True
@@ -184,7 +184,7 @@ class _SpanReader:
         return None, Witness.STEP
 
     def _response(self, answers: Run) -> str | None:
-        """An answer is empty only where the log holds it as empty."""
+        """Return "" for an answer that is recorded as empty, and None for one that is not recorded."""
         said = last_answer(answers.turns, len(answers.steps))
         output = self.step["output"] if self.root or self.kind in _ANSWERING else None
         found = said or (output and answer_in(output)) or said

@@ -175,12 +175,14 @@ def _events(logs: list[_Item]) -> Iterator[RawSpan]:
 def _attributes(given: object, depth: int = _DEPTH) -> Fields:
     if isinstance(given, dict):
         return given
-    return {
-        str(pair.get("key")): value["stringValue"]
-        if type(value := pair.get("value")) is dict and "stringValue" in value  # as nearly all are
-        else value_of(value, depth)
-        for pair in objects_of(given)
-    }
+    attributes = {}
+    for pair in list_of(given):
+        try:
+            attributes[str(pair["key"])] = pair["value"]["stringValue"]  # as most are
+        except (KeyError, TypeError):
+            if isinstance(pair, dict):
+                attributes[str(pair.get("key"))] = value_of(pair.get("value"), depth)
+    return attributes
 
 
 def value_of(given: object, depth: int = _DEPTH) -> Any:

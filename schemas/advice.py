@@ -16,9 +16,7 @@ class Question(Value, frozen=True, kw_only=True):
     """A request that the agent is about to handle. Give its text or its embedding."""
 
     text: str | None = None
-    embedding: Annotated[tuple[float, ...] | None, Meta(description="A ready vector, as in an outcome.")] = (
-        None
-    )
+    embedding: Annotated[tuple[float, ...] | None, Meta(description="A ready vector of the text.")] = None
     context: dict[str, str | int | None] | None = None
 
 

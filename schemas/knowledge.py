@@ -1,4 +1,4 @@
-"""What deployments share. `operators/knowledge/merge.py` has the rules by which it merges.
+"""What deployments share. `operators/knowledge.py` has the rules by which it merges.
 
 These types are also the rows of a knowledge file, so their limits are what a file is checked against.
 An origin is a deployment's id. Every vector is little-endian float16, which holds the grid exactly.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from openworld.flows.state.folder import read_manifest
 from openworld.flows.store import Reader, Store
-from openworld.operators.knowledge.merge import merge
+from openworld.operators.knowledge import merge
 from openworld.schemas.base import Value
 from openworld.schemas.errors import OpenworldError
 from openworld.schemas.knowledge import (

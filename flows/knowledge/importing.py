@@ -16,7 +16,7 @@ from openworld.flows.runtime.state_setup import create_state, upgrade_folder
 from openworld.flows.state.folder import held_for_triage, read_manifest, write_manifest
 from openworld.flows.store import NoStoreError, Store, open_store
 from openworld.flows.system.disk import attempt
-from openworld.operators.knowledge.merge import merge
+from openworld.operators.knowledge import merge
 from openworld.schemas.base import Value, digest
 from openworld.schemas.commands import ForgetUser, ImportKnowledge
 from openworld.schemas.config import Config, PrivacyConfig

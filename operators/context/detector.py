@@ -17,13 +17,13 @@ from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger.ledger import GapsState
 from openworld.operators.gaps.report.updates import Updates
 from openworld.operators.gaps.unscored import ClusterGaps
+from openworld.operators.journal import Journal
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.novelty import Novelty, NoveltyState
 from openworld.operators.patterns.distiller import Distiller, DistillerState
 from openworld.operators.state import snapshots
 from openworld.operators.state.snapshots import DamagedSnapshotError
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import NO_BLOCK, Batched, Block
 from openworld.operators.vectors.space import Space
 from openworld.operators.window.verdicts import Judged

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.report.precedents import precedent_of
-from openworld.operators.knowledge.merge import capped, merge
+from openworld.operators.knowledge import capped, merge
 from openworld.operators.novelty.novelty import Novelty
 from openworld.operators.state.users import User
 from openworld.schemas.commands import ForgetUser

@@ -7,10 +7,10 @@ from openworld.operators.context.reviews import Reviews
 from openworld.operators.context.sharing import ExchangeState
 from openworld.operators.facts.error_templates import ErrorTemplates
 from openworld.operators.gaps.ledger.ledger import GapsState
+from openworld.operators.journal import Timeline
 from openworld.operators.learning.risk import RiskModel
 from openworld.operators.novelty.novelty import NoveltyState
 from openworld.operators.patterns.distiller import DistillerState
-from openworld.operators.timeline.journal import Timeline
 from openworld.operators.vectors.length import LengthChoice
 from openworld.operators.window.window import WindowState
 from openworld.schemas.outcome import Origin

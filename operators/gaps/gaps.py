@@ -20,11 +20,11 @@ from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.lifecycle import Lifecycle
 from openworld.operators.gaps.report.changes import has_slowed
 from openworld.operators.gaps.report.reporter import Reporter
+from openworld.operators.journal import Journal
 from openworld.operators.search.rule import Rule, Topic
 from openworld.operators.search.runs import Runs
 from openworld.operators.search.search import Found, search
 from openworld.operators.state.salience import least_salient, salience
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds, verdicts
 from openworld.operators.window.verdicts import FAILURE
 from openworld.operators.window.window import NO_PART, Window

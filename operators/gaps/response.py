@@ -2,8 +2,8 @@
 
 from openworld.operators.gaps.ledger.ledger import Ledger
 from openworld.operators.gaps.ledger.tracked import TrackedGap
+from openworld.operators.journal import Journal
 from openworld.operators.novelty.cluster import NovelCluster
-from openworld.operators.timeline.journal import Journal
 from openworld.schemas.events import StrategyFeedback
 from openworld.schemas.gap import Status
 from openworld.schemas.novelty import Response

@@ -4,10 +4,9 @@ from msgspec.structs import replace
 
 from openworld.operators.gaps.gaps import Gaps
 from openworld.operators.gaps.ledger import applying
-from openworld.operators.gaps.ledger.decision import Decision, interval
+from openworld.operators.gaps.ledger.decision import Decision, Marks, interval
 from openworld.operators.gaps.ledger.tracked import TrackedGap
 from openworld.operators.gaps.splitting import split
-from openworld.operators.knowledge.marks import Marks
 from openworld.operators.solutions.applied import written
 from openworld.operators.solutions.ranking import identify
 from openworld.operators.text.words import shorten

@@ -12,12 +12,12 @@ import numpy as np
 from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
+from openworld.operators.journal import Journal
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.fingerprints import FAILURES_TO_UNLEARN
 from openworld.operators.novelty.placing import JOIN_REACH, NEIGHBOURS, clusters_in_reach
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.table import VectorTable
 from openworld.schemas.config import Config
 from openworld.schemas.events import ClusterChange, ClusterUpdated

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from openworld.operators.facts.member import Member
+from openworld.operators.journal import Journal
 from openworld.operators.novelty.index import FingerprintIndex
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.table import Match, VectorTable
 from openworld.schemas.base import digest

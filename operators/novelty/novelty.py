@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from openworld.operators.facts.member import Member
+from openworld.operators.journal import Journal
 from openworld.operators.novelty.calibration import Calibration
 from openworld.operators.novelty.cluster import NovelCluster
 from openworld.operators.novelty.clusterer import Clusterer, ClustererState
@@ -14,7 +15,6 @@ from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.operators.novelty.placing import judge_novelty
 from openworld.operators.state.users import User
 from openworld.operators.text.examples import pick_examples
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.table import Match, VectorTable

@@ -5,6 +5,7 @@ from math import inf
 
 from msgspec import Struct, field
 
+from openworld.operators.journal import Journal
 from openworld.operators.patterns import reporter
 from openworld.operators.patterns.samples import Note, Pool, Sample
 from openworld.operators.patterns.support import MAX_SAMPLES
@@ -12,7 +13,6 @@ from openworld.operators.patterns.tracked import Summary, TrackedPattern
 from openworld.operators.solutions.hints import Hints
 from openworld.operators.state.salience import least_salient, salience
 from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.vectors.block import Block
 from openworld.operators.vectors.likeness import Likeness
 from openworld.operators.vectors.space import Space

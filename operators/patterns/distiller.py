@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from openworld.operators.behaviors.measures import calls_of
 from openworld.operators.facts.member import Member
+from openworld.operators.journal import Journal
 from openworld.operators.patterns import corrections, habits, workflows
 from openworld.operators.patterns.claims import Relation
 from openworld.operators.patterns.collection import CollectionState, PatternCollection
@@ -15,7 +16,6 @@ from openworld.operators.patterns.samples import Note, Pool, Sample, cut
 from openworld.operators.patterns.tracked import TrackedPattern
 from openworld.operators.solutions.hints import Hints
 from openworld.operators.state.users import User
-from openworld.operators.timeline.journal import Journal
 from openworld.schemas.config import Config
 from openworld.schemas.outcome import Correction, Outcome
 from openworld.schemas.pattern import Habit, PatternType

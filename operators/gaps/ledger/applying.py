@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from openworld.operators.gaps.ledger.counts import Counts
 from openworld.operators.gaps.ledger.figures import Figures
 from openworld.operators.gaps.ledger.tracked import Application
+from openworld.operators.journal import Journal
 from openworld.operators.solutions.applied import helped
 from openworld.operators.text.shares import rounded
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.window.window import Mask
 from openworld.schemas.events import SolutionApplied, SolutionWithdrawn
 from openworld.schemas.gap import Status

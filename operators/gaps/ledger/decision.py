@@ -8,11 +8,14 @@ from msgspec.structs import replace
 
 from openworld.operators.facts.member import Member
 from openworld.operators.text.releases import is_older
+from openworld.schemas.base import Value
 from openworld.schemas.gap import MIN_SESSIONS, CauseKind, Snooze
+from openworld.schemas.knowledge import Ruling
 from openworld.schemas.time import Seconds, utc
 
 JUMP = 10  # times the pace of failures at the dismissal
 PACE_FAILURES = 20  # a pace is measured over this many. Over fewer, chance alone makes a jump
+_INSTANT: Seconds = 0.001
 
 
 class Decision(Struct, forbid_unknown_fields=True):
@@ -60,3 +63,28 @@ def interval(members: Sequence[Member]) -> Seconds:
     times = sorted(member.time for member in members)
     pauses = sorted(later - earlier for earlier, later in pairwise(times))[:-1]
     return sum(pauses) / len(pauses) if pauses else 0.0
+
+
+class Marks(Value, frozen=True):
+    """When people last decided, so that a decision here and one in another deployment can be put in order."""
+
+    ruling: Ruling | None = None  # None after a snooze or a resolution, which hold in one deployment only
+    ruled_at: Seconds = 0.0
+    named_at: Seconds = 0.0
+    heard_at: Seconds = 0.0  # the latest decision from elsewhere that the gap has met
+    name_elsewhere: str | None = None  # if it is later than any given here
+
+    def ruled(self, ruling: Ruling | None, time: Seconds) -> "Marks":
+        return replace(self, ruling=ruling, ruled_at=self._after_all(time))
+
+    def named(self, time: Seconds) -> "Marks":
+        return replace(self, named_at=self._after_all(time), name_elsewhere=None)
+
+    def absorb(self, other: "Marks") -> "Marks":
+        later = max(self, other, key=lambda marks: marks.ruled_at)
+        named_at, heard_at = self.named_at or other.named_at, max(self.heard_at, other.heard_at)
+        return Marks(later.ruling, later.ruled_at, named_at, heard_at, self.name_elsewhere)
+
+    def _after_all(self, time: Seconds) -> Seconds:
+        """A new decision is dated after all that the gap has met, in case another clock runs ahead."""
+        return max(time, max(self.heard_at, self.ruled_at, self.named_at) + _INSTANT)

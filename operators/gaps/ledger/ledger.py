@@ -13,9 +13,9 @@ from openworld.operators.gaps.ledger.counts import Census, Thinned
 from openworld.operators.gaps.ledger.figures import Figures, cited_verdicts
 from openworld.operators.gaps.ledger.placing import Placer
 from openworld.operators.gaps.ledger.tracked import Absorbed, Part, TrackedGap
+from openworld.operators.journal import Journal
 from openworld.operators.search.rule import Rule
 from openworld.operators.solutions.hints import Hints
-from openworld.operators.timeline.journal import Journal
 from openworld.operators.window import bounds
 from openworld.operators.window.verdicts import Judged
 from openworld.operators.window.window import NO_PART, Mask, Rows, Window

@@ -4,9 +4,8 @@ from math import inf
 
 from msgspec import Struct, field
 
-from openworld.operators.gaps.ledger.decision import Decision
+from openworld.operators.gaps.ledger.decision import Decision, Marks
 from openworld.operators.gaps.ledger.expired import Expired
-from openworld.operators.knowledge.marks import Marks
 from openworld.operators.search.rule import Rule
 from openworld.operators.state.users import Users
 from openworld.schemas.gap import Kind, Status

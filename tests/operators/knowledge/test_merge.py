@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from openworld.operators.knowledge.merge import merge
+from openworld.operators.knowledge import merge
 from openworld.schemas.base import digest
 from openworld.schemas.knowledge import Calibrated, Knowledge, Report, Ruling
 from tests.operators.knowledge.values import knowing, learned, precedent, shared

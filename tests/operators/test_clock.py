@@ -1,6 +1,6 @@
 import pytest
 
-from openworld.operators.timeline.clock import Clock
+from openworld.operators.journal import Clock
 from openworld.schemas.time import DAY
 
 

@@ -1,1 +1,0 @@
-"""Share what a context knows with other deployments. docs/reference/knowledge.md has the method."""

@@ -274,6 +274,20 @@ def test_an_idle_job_keeps_its_lock(postgres_server, postgres_url, new_store, ti
         job.close()
 
 
+def test_a_job_s_lock_holds_no_snapshot(postgres_url, new_store):
+    """One would keep dead rows from VACUUM, and CREATE INDEX CONCURRENTLY from ending."""
+    strict = "-cdefault_transaction_isolation%3Dserializable%20-cidle_in_transaction_session_timeout%3D100"
+    job = new_store(url=f"{postgres_url}?options={strict}")
+    job.hold()
+    [holder] = lock_holder(postgres_url)
+    for _ in range(20):  # often enough for the driver to prepare its check of the lock
+        job.commands_after(0)
+    time.sleep(0.3)
+    with psycopg.connect(postgres_url) as connection:
+        query = "SELECT backend_xmin FROM pg_stat_activity WHERE pid = %s"
+        assert connection.execute(query, holder).fetchall() == [(None,)]
+
+
 def lock_holder(url):
     with psycopg.connect(url) as connection:
         return connection.execute("SELECT pid FROM pg_locks WHERE locktype = 'advisory'").fetchall()

@@ -49,6 +49,7 @@ _JOB_LOCK = _LOCK_COUNT
 _HEARTBEAT_SECONDS = 0.4  # a pooler's timeouts close a connection that is silent, and none is under a second
 # A pooler may lend a session, with its locks, to the next client. Only a transaction stays ours.
 _HOLD = f"""
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;  -- at another, its snapshot would hold back VACUUM
     SELECT set_config(name, '0', true) FROM pg_settings
     WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout');
     -- The server frees the lock of a job whose machine has gone.
@@ -191,7 +192,8 @@ class Postgres(Database):
             if self._holder is None:
                 return
             try:
-                self._holder.execute("SELECT 1")
+                # A query would take a snapshot, and CREATE INDEX CONCURRENTLY would wait for the job's end.
+                self._holder.execute("SHOW lock_timeout", prepare=False)
             except psycopg.Error:
                 self._holder.close()
                 if not self._take_lock():

@@ -47,6 +47,11 @@ def migrate(database: Database, *, create: bool) -> Database:
     try:
         with database.transaction() as connection:
             version = stored_version(connection)
+            if version == str(VERSION) and inspect(connection).has_table("solutions"):
+                raise OpenworldError(
+                    f"the store {database.name} was made by an unreleased build of openworld: "
+                    "open it with that build, or use another --state"
+                )
         if version is None and not create:
             raise NoStoreError(database.name)
         if version not in (None, *map(str, range(1, VERSION + 1))):

@@ -58,6 +58,13 @@ def test_a_newer_schema_is_refused_by_name(database, tmp_path):
         open_store(StoreConfig(), tmp_path, create=True)
 
 
+def test_an_unreleased_shape_of_this_version_is_refused(database, tmp_path):
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
+        connection.execute("CREATE TABLE solutions (body TEXT)")
+    with pytest.raises(OpenworldError, match="unreleased build"):
+        open_store(StoreConfig(), tmp_path, create=False)
+
+
 def test_opening_to_read_creates_nothing(tmp_path):
     with pytest.raises(NoStoreError):
         open_store(StoreConfig(), tmp_path / "state", create=False)

@@ -44,6 +44,8 @@ ROUTES = [
     "gaps?q=expense&sort=latest",
     "gaps?q=priya",
     "gaps?q=the",
+    "gaps?q=for",  # in a quarter of the requests, and not in every gap's own text
+    "gaps?release=2.3.1",
     "gaps?q=can+you+book+the",
     "gaps/{gap}",
     "gaps/{gap}/failures",

@@ -135,8 +135,7 @@ class Finder(OutcomeReader):
         if wanted.words.strip() and not words_of(wanted.words):
             yield _Part(false(), _where(false()))
         if match := WordMatch(self._connection, words_of(wanted.words), *_terms(wanted)):
-            test = select(match.test()).where(tables.of_outcome(tables.outcome_words)).scalar_subquery()
-            yield _Part(test, match.outcomes(), match.keys())
+            yield _Part(match.has(_OUTCOMES), match.outcomes(), match.keys())
 
     def _in_group(self, group: Group, prefix: str) -> _Part:
         joined = tables.MEMBERSHIPS[group]

@@ -8,10 +8,9 @@ from typing import Any
 
 from sqlalchemy import Select, case, func, select
 
-from openworld.flows.store.read.outcomes import OutcomeReader
 from openworld.flows.store.read.pages import Page, Queries, Slice
-from openworld.flows.store.read.search import Search
-from openworld.flows.store.tables import bodies, gaps, in_context, outcomes
+from openworld.flows.store.read.search import Search, WordMatch, term
+from openworld.flows.store.tables import bodies, gaps, in_context
 from openworld.schemas.base import Value
 from openworld.schemas.gap import BaselineSource, Category, Gap, Kind, Severity, Status, is_quiet
 from openworld.schemas.solution import CreateManualLearning, Solution
@@ -146,8 +145,8 @@ class GapReader(Queries):
         }
         conditions = [gaps.c[name].in_(values) for name, values in any_of.items() if values]
         if wanted.release:
-            its = select(*outcomes.c["context_hash", "number"]).filter_by(release=wanted.release)
-            conditions.append(gaps.c.id.in_(OutcomeReader(self._connection).groups_citing(Group.GAP, its)))
+            match = WordMatch(self._connection, (), [term("release", wanted.release)])
+            conditions.append(gaps.c.id.in_(Search(self._connection).groups_with(Group.GAP, match)))
         return bodies(gaps, wanted.context_hash).where(*conditions)
 
     def _counts_by(self, name: str, context_hash: str | None, *conditions: Any) -> Counter[Any]:

@@ -155,14 +155,6 @@ class OutcomeReader(Queries):
             }
             yield msgspec.convert(fields, StoredOutcome)
 
-    def groups_citing(self, group: Group, candidates: Select[Any]) -> set[str]:
-        """Return the groups that cite any of these outcomes, each given as its context and its `number`."""
-        joined, runs = tables.MEMBERSHIPS[group], candidates.subquery()
-        citing = select(case((joined.c.cited, joined.c.group_id))).where(tables.of_outcome(joined, runs))
-        latest = citing.order_by(joined.c.revision.desc()).limit(1).scalar_subquery()
-        current, ids = self.current_ids(group), self._all(select(latest).select_from(runs).distinct())
-        return {current[id_] for id_ in ids if id_ in current}
-
 
 def by_context(keys: Iterable[Key]) -> dict[str, list[int]]:
     numbers = defaultdict(list)

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 import regex
 import sqlalchemy as sql
-from sqlalchemy import ColumnElement, Connection, Select, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, select
 
 from openworld.flows.store import tables
 from openworld.flows.store.columns import PostgresType
-from openworld.flows.store.read.outcomes import OutcomeReader
+from openworld.flows.store.database import parts
+from openworld.flows.store.read.pages import Queries
 from openworld.operators.text.errors.masking import error_template
 from openworld.operators.text.words import COMMON_WORDS, UNSPACED
 from openworld.schemas.base import derive_id
@@ -25,6 +26,8 @@ _WORD_LENGTH = 40  # characters of a word are indexed, and
 _MOST_WORDS = 4_000  # this many different words of a request. PostgreSQL limits both
 _PREFIX_BYTES = 3  # a shorter word of a query stands only for itself, since it would begin too many
 _ID_DIGITS = 4  # fewer would begin an old id by chance
+_MANY, _FIRST_RUNS = 100_000, 30  # matches, and runs of a group
+_TEST_COST = 3  # matches can be followed to their groups in the time that it takes to test one run
 
 _Listed = TypeVar("_Listed", bound=Gap | Cluster)
 _INDEXED = tables.outcome_words.c
@@ -82,7 +85,7 @@ class Query:
         return tuple(word for word in self._words if word not in named)
 
 
-class Search(OutcomeReader):
+class Search(Queries):
     def among(
         self, group: Group, listed: list[_Listed], words: str, texts_of: Callable[[_Listed], Iterable[str]]
     ) -> list[_Listed]:
@@ -99,7 +102,7 @@ class Search(OutcomeReader):
         @cache
         def holding(wanted: tuple[str, ...]) -> set[str]:
             match = WordMatch(self._connection, wanted)
-            return self.groups_citing(group, match.outcomes()) if match else set()
+            return self.groups_with(group, match) if match else set()
 
         def matches(each: _Listed) -> bool:
             texts = [each.id, *texts_of(each), *named.get(each.context_hash, ())]
@@ -107,6 +110,35 @@ class Search(OutcomeReader):
             return is_in_own or each.id in holding(rest.get(each.context_hash, ()))
 
         return list(filter(matches, listed))
+
+    def groups_with(self, group: Group, match: "WordMatch") -> set[str]:
+        """Return the groups that cite a match.
+
+        A common word has too many matches to follow, but most groups have one among their first runs.
+        """
+        if self._count(match.keys().limit(_MANY)) < _MANY:
+            return self._citing(group, match.outcomes())
+        listed, joined = tables.GROUPS[group], tables.MEMBERSHIPS[group]
+        runs = select(joined.c.context_hash, joined.c.outcome_number.label("number"))
+        its = runs.where(joined.c.group_id == listed.c.id, joined.c.cited, tables.is_latest(joined))
+        first = its.limit(_FIRST_RUNS).correlate(listed).subquery()
+        found = set(self._all(select(listed.c.id).where(select(first).where(match.has(first)).exists())))
+
+        # For the other groups, test all their runs or follow all the matches, whichever is less work.
+        others = (id_ for id_, current in self.current_ids(group).items() if current not in found)
+        rest = [runs.where(joined.c.group_id.in_(part)).subquery() for part in parts(others)]
+        work = _TEST_COST * sum(self._count(select(each)) for each in rest)
+        if self._count(match.keys().limit(work)) < work:
+            return self._citing(group, match.outcomes())
+        return found.union(*(self._citing(group, select(each).where(match.has(each))) for each in rest))
+
+    def _citing(self, group: Group, candidates: Select[Any]) -> set[str]:
+        """Return the groups that cite any of these outcomes, each given as its context and its `number`."""
+        joined, runs = tables.MEMBERSHIPS[group], candidates.subquery()
+        citing = select(sql.case((joined.c.cited, joined.c.group_id))).where(tables.of_outcome(joined, runs))
+        latest = citing.order_by(joined.c.revision.desc()).limit(1).scalar_subquery()
+        current, ids = self.current_ids(group), self._all(select(latest).select_from(runs).distinct())
+        return {current[id_] for id_ in ids if id_ in current}
 
 
 class WordMatch:
@@ -122,16 +154,19 @@ class WordMatch:
     def keys(self) -> Select[Any]:
         """Select the numbers of their rows of words, from the index alone."""
         if not self._is_sqlite:
-            return select(_INDEXED.number).where(self.test())
+            return select(_INDEXED.number).where(self._test())
         query = self._spelt('"{}"', "*", " OR ", " AND ")
         return select(_FTS.rowid).where(_FTS.outcome_words_fts.match(query))
 
     def outcomes(self) -> Select[Any]:
         query = select(_INDEXED.context_hash, _INDEXED.outcome_number.label("number"))
-        return query.where(_INDEXED.number.in_(self.keys()) if self._is_sqlite else self.test())
+        return query.where(_INDEXED.number.in_(self.keys()) if self._is_sqlite else self._test())
 
-    def test(self) -> ColumnElement[bool]:
-        """Test one row of words."""
+    def has(self, runs: FromClause) -> ColumnElement[bool]:
+        """Test the enclosing query's outcome, in a subquery where no planner can start from the index."""
+        return select(self._test()).where(tables.of_outcome(tables.outcome_words, runs)).scalar_subquery()
+
+    def _test(self) -> ColumnElement[bool]:
         if not self._is_sqlite:
             query = self._spelt("'{}'", ":*", " | ", " & ")
             return _INDEXED.words.bool_op("@@")(sql.cast(sql.literal(query), PostgresType("TSQUERY")))

@@ -83,6 +83,22 @@ def test_a_gap_is_found_by_an_error_of_a_run_that_it_cites(store):
     assert found(store, "quota") == []
 
 
+@pytest.mark.parametrize("test_cost", [0, 1_000])  # it tests the other runs, or follows the matches
+def test_a_common_word_finds_the_same_gaps_by_its_shortcut(store, monkeypatch, test_cost):
+    for name, value in (("_MANY", 2), ("_FIRST_RUNS", 1), ("_TEST_COST", test_cost)):
+        monkeypatch.setattr(f"openworld.flows.store.read.search.{name}", value)
+    places = ["first", "deep", "deep", "deep", "old", "moved", "uncited", "without"]
+    texts = ["Priya", "Lena", "Priya", "Lena", "Priya", "Priya", "Priya", "Lena"]
+    outcomes = [accepted(n, text=text, release=text) for n, text in enumerate(texts, 1)]
+    joins = [Membership(Group.GAP, n, id_, cited=id_ != "uncited") for n, id_ in enumerate(places, 1)]
+    store.write([update(1, gaps=list(map(gap, {*places, "new"})), outcomes=outcomes, memberships=joins)])
+    merged = {"merges": [Merge(Group.GAP, "old", "new")], "removed": ["old"]}
+    store.write([update(2, memberships=[Membership(Group.GAP, 6, None)], **merged)])
+    assert found(store, "priya") == ["deep", "first", "new"]
+    with store.reading() as reader:
+        assert reader.gap_ids(GapFilter(release="Priya")) == {"deep", "first", "new"}
+
+
 def test_forgetting_reaches_the_words(store):
     store.write([asked(1, 1, "Priya", user_id="ann"), asked(2, 2, "Lena", user_id="bob")])
     store.write([update(3, forgotten=[Forgotten((digest("ann"),), 2, ())])])

@@ -131,7 +131,7 @@ class Decoder:
         if layout := binary_layout(head, self._format):
             self.layout, self.head = layout, head
             return True
-        text = Transcoder(head, self._config.input.encoding)
+        text = Transcoder(head, self._config.input.encoding, is_cut=not whole or len(head) == _HEAD_BYTES)
         if layout := text_layout(text.head, self._format, self._config, whole=whole):
             self.layout, self.head, self.encoding, self._as_text = layout, text.head, text.encoding, text.feed
         return layout is not None

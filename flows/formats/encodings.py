@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from openworld.schemas.errors import UsageError
 
+_NOT_ASCII = bytes(range(128, 256))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -47,8 +48,9 @@ def read_text(content: bytes, source: str, given: str | None = None, remedy: str
 class Transcoder:
     """Gives UTF-8 with line feeds. UTF-8 itself passes unchecked, so a bad byte spoils only its record."""
 
-    def __init__(self, head: bytes, given: str | None) -> None:
-        self.encoding = (check_encoding(given) if given else encoding_of(head)).removesuffix("-sig")
+    def __init__(self, head: bytes, given: str | None, *, is_cut: bool) -> None:
+        sample = head.rstrip(_NOT_ASCII) if is_cut else head  # half a character would pass for a code page
+        self.encoding = (check_encoding(given) if given else encoding_of(sample)).removesuffix("-sig")
         self._decoder = codecs.getincrementaldecoder(self.encoding)("replace")
         self._line_end = b"\n"
         head = self.feed(head).removeprefix(codecs.BOM_UTF8)

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openworld.flows.formats.decoder import Decoder
 from openworld.flows.formats.encodings import encoding_of, read_text, report_guess
+from openworld.schemas.config import Config
 from tests.flows.formats.samples import read
 
 SAVED = [
@@ -71,6 +73,14 @@ def test_a_damaged_line_of_utf8_is_told_of_and_then_spoils_only_itself(bad, good
 def test_a_bad_byte_below_the_start_is_a_reject_that_names_the_option():
     *_, damaged, last = read(b'{"text": "plain"}\n' * 8_000 + b'{"text": "caf\xe9"}\n{"text": "Zo\xc3\xab"}')
     assert ("give --encoding" in damaged.cause, last.text) == (True, "Zoë")
+
+
+@pytest.mark.parametrize("cut", [100, 128 << 10])
+def test_utf8_whose_start_ends_inside_its_first_accent_is_still_utf8(cut):
+    start = b'{"text": "plain"}\n{"text": "Zo'.ljust(cut - 1)
+    decoder = Decoder(Config())
+    *_, last = decoder.read_all([start + b"\xc3", b"", b'\xab"}\n'])
+    assert last.content.endswith('ë"}'.encode())
 
 
 def test_text_that_lacks_the_mark_of_the_given_encoding_is_one_reject():

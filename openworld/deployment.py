@@ -85,6 +85,14 @@ class Deployment(ExitStack):
             raise RefusedError(refusals[0])
         return numbers, receipts is not None
 
+    def finish_forgetting(self, digests: tuple[int, ...]) -> None:
+        """Follows `send`. A running job would rewrite the dossiers only at its next snapshot."""
+        from openworld.flows.sinks.dossiers.updater import erase_forgotten
+
+        self.store.forget_rejects(digests)  # those that a job stored meanwhile
+        if self.job_is_running():
+            erase_forgotten(self.store, self.state, self.config)
+
     def apply_commands(self) -> None:
         from openworld.flows.runtime import runner  # here: it loads the engine
 

@@ -163,14 +163,12 @@ def forget(workspace: Workspace, user: tuple[str, ...]) -> None:
     Repeat --user for several users.
     """
     from openworld.flows.privacy.forget import start_forgetting
-    from openworld.flows.sinks.dossiers.updater import erase_forgotten
 
     for user_id in dict.fromkeys(user):
         started = start_forgetting(workspace.store, user_id, workspace.config.privacy)
         say(workspace.submit(started.commands, _forgotten(user_id, started.outcomes, started.rejects)))
+        workspace.finish_forgetting(started.digests)
         if workspace.job_is_running():
-            erase_forgotten(workspace.store, workspace.state, workspace.config)  # sooner than the job would
-            workspace.store.forget_rejects(started.digests)  # those that the job stored meanwhile
             note("A job is running. Deleted bytes may stay in the state folder's files until it stops.")
 
 

@@ -141,7 +141,7 @@ def forget_user(service: Served, caller: Who, data: JSONBody[Forgetting]) -> Ans
     """Remove a user's text and vectors from the store and the state. This cannot be undone."""
     plan = start_forgetting(service.store, data.user_id, service.config.privacy)
     answer = _submit(service, caller, data, plan.commands, plan.outcomes)
-    service.store.forget_rejects(plan.digests)  # those that a job stored meanwhile
+    service.finish_forgetting(plan.digests)
     return answer
 
 

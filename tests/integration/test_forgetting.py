@@ -16,6 +16,7 @@ from openworld.flows.store.tables import metadata
 from openworld.schemas.config import StoreConfig
 from openworld.schemas.errors import OpenworldError
 from tests.flows.traffic import PROJECTION, START, stored, traffic, write
+from tests.integration.served import served
 
 SETTINGS = {"OPENWORLD_EMBEDDING_BACKEND": "projection", "OPENWORLD_RECOVERY_SNAPSHOT_SECONDS": "600"}
 
@@ -64,6 +65,19 @@ def test_a_user_forgotten_by_a_job_stays_forgotten_after_a_kill_before_any_snaps
     assert [
         path.name for path in state.rglob("*") if path.is_file() and b"marzipan" in path.read_bytes()
     ] == []
+
+
+def test_the_api_rewrites_dossiers_before_it_answers_beside_a_running_job(tmp_path):
+    correction = {"text": "No, use furlongs", "accepted": True}
+    hers = json.dumps({"text": "how far is the office", "user_id": "ann", "correction": correction})
+    log, state, memory = write(tmp_path / "log.jsonl", [hers + "\n"]), tmp_path / "state", tmp_path / "memory"
+    runner.run([log], state=state, config=PROJECTION)
+    finish(tmp_path, "patterns", "write", "memory", "--state", state)
+    assert any("furlongs" in page.read_text() for page in memory.rglob("*.md"))
+    with served(tmp_path, "--job", variables={"OPENWORLD_RECOVERY_SNAPSHOT_SECONDS": "600"}) as server:
+        server.until(running=True)
+        assert server.http.post("/api/forget", json={"user_id": "ann"}).status_code == 200
+        assert not any("furlongs" in page.read_text() for page in memory.rglob("*.md"))
 
 
 def test_a_user_is_forgotten_in_postgresql(tmp_path, postgres_url):

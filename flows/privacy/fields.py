@@ -74,13 +74,14 @@ class Fields:
         of_an_outcome = {"id": id_, "replaces": id_, "tools": names, "strategy": name}
         of_a_span = {"trace_id": id_, "said": text, "tool": name, "tool_calls": names, "agent": label}
         a_claim = {"claim": text, "user_id": name}
+        reply = text if self.keep_content else lambda _: None
         return {
             Outcome: {**of_a_run, **of_an_outcome, "learning": part, "fragment": part},
             Span: {**of_a_run, **of_a_span, "results": self._steps},
             LateScore: {"outcome_id": id_, "name": name, "context": self.context},
             # A record that could not be read may hold an answer anywhere.
             Reject: {"cause": text, "record": self.rejected if self.keep_content else lambda _: _NOT_KEPT},
-            Correction: {"text": text, "response": text if self.keep_content else lambda _: None},
+            Correction: {"text": text, "response": reply},
             Learning: {"id": name, "category": name},
             Fragment: {"implication": text, "related": texts},
             Turn: {"text": lambda said: self._content(outcome.TURN_LENGTH, said) or ""},
@@ -102,7 +103,7 @@ class Fields:
                 "contradictions": parts,
                 "examples": lambda _: (),
             },
-            Instance: {**a_claim, "request": text, "response": text, "tools": names, "related": texts},
+            Instance: {**a_claim, "request": text, "response": reply, "tools": names, "related": texts},
             Contradiction: a_claim,
             Detour: {"tool": name},
         }

@@ -60,12 +60,11 @@ class Redactor:
         self._pseudonym = partial(pseudonym, salts)
         self._unsalted = salts.unsalted
         self._patterns = [regex.compile(pattern) for pattern in config.patterns]
-        self.text = _cached(partial(self._redact, IN_TEXT, _placeholder), *_TEXTS)
         self.name = _cached(partial(self._redact, IN_IDS, self._pseudonym), *_NAMES)
         self.secrets = partial(self._redact, ONLY_SECRETS, _placeholder)
         fields = Fields(
             config.keep_content,
-            text=self.text,
+            text=_cached(partial(self._redact, IN_TEXT, _placeholder), *_TEXTS),
             name=self.name,
             # Nobody looks an attribute up, so it is searched for the numbers of cards and accounts too.
             attribute=_cached(partial(self._redact, IN_TEXT, self._pseudonym), *_NAMES),
@@ -73,8 +72,9 @@ class Redactor:
             rejected=partial(self._redact, IN_TEXT, self._pseudonym_of_people),
             context=lambda context: {key: self._in_context(key, each) for key, each in context.items()},
         )
-        self.knowledge = fields.part  # the exporter's redaction may be laxer
-        self.record = (fields if config.redact else Fields(config.keep_content)).record
+        self.knowledge = fields.part  # whatever `redact` says, since this is another deployment's text
+        own = fields if config.redact else Fields(config.keep_content)
+        self.text, self.record = own.text, own.record
 
     def _in_context(self, key: str, value: str) -> str:
         """A value that was stored before salts existed stays as it is, so that its context keeps its hash."""

@@ -41,7 +41,8 @@ def test_a_long_run_is_cut_to_the_stated_bounds(redact):
     assert (len(run.attributes), run.attributes["model"], len(run.attributes["key0"])) == (16, "small", 120)
 
 
-def test_no_field_of_an_imported_pattern_keeps_an_address():
+@pytest.mark.parametrize("privacy", [PrivacyConfig(), PrivacyConfig(redact=False, keep_content=False)])
+def test_no_field_of_an_imported_pattern_keeps_an_address(privacy):
     mail, now = "ann@example.com", utc(0)
     said = {"claim": mail, "user_id": mail}
     pattern = Pattern(
@@ -59,6 +60,7 @@ def test_no_field_of_an_imported_pattern_keeps_an_address():
         detour=Detour(mail, 1, 1),
     )
     known = Knowledge(reports={"eu": Report(1, patterns=frozenset([Learned(pattern, b"")]))})
-    imported = Redactor(PrivacyConfig()).knowledge(ContextKnowledge({"owner": mail}, 2, known))
+    imported = Redactor(privacy).knowledge(ContextKnowledge({"owner": mail}, 2, known))
+    assert ("response='[email]'" in repr(imported)) is privacy.keep_content
     assert "example.com" not in repr(imported)
     assert "title='[email]'" in repr(imported)

@@ -153,7 +153,8 @@ def test_users_add_patterns_or_turn_redaction_off():
     own = Redactor(PrivacyConfig(patterns=(r"EMP-\d+", r"badge (?P<badge>\w+)")))
     assert own.text("EMP-12 has badge X9, ann@x.com") == "[redacted] has badge [badge], [email]"
     record = outcome(text="ann@example.com")
-    assert Redactor(PrivacyConfig(redact=False)).record(record) == record
+    off = Redactor(PrivacyConfig(redact=False))
+    assert (off.record(record), off.text(record.text)) == (record, record.text)
 
 
 def test_a_pattern_that_runs_away_hides_the_whole_text(monkeypatch):

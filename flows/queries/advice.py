@@ -156,8 +156,8 @@ class Adviser:
             yield None
             return
 
-        with self._lock:  # it is put back each time, so that the cache sees how it has grown
-            copy = self._copies[context_hash] = self._copies.get(context_hash) or _Copy()
+        with self._lock:
+            copy = self._copies.setdefault(context_hash, _Copy())
         if request.embedding:
             vector = unit(request.ready_vector)
         elif pipeline is None:
@@ -169,6 +169,8 @@ class Adviser:
         with copy.lock, self._store.reading() as reader:
             stored = reader.vectors.edition(context_hash)
             vectors = copy.refreshed(reader, context_hash, stored[1]) if stored else None
+            with self._lock:
+                self._copies[context_hash] = copy  # the cache measures a value only as it is put in
             if stored is None or vectors is None or difference(vectors.space.pipeline, pipeline):
                 yield None
                 return

@@ -45,6 +45,13 @@ def test_a_cached_context_follows_what_comes_and_goes(world):
         seen.append(answers(world.adviser))
 
 
+def test_the_cache_counts_a_context_s_points_from_its_first_question(world, monkeypatch):
+    monkeypatch.setattr("openworld.flows.queries.advice._LEAST_POINTS", 1)
+    adviser = Adviser(world.store, world.config)
+    world.ask("weather", adviser=adviser)
+    assert adviser._copies.currsize == len(stored(world)[0]) > 1
+
+
 def test_a_rewind_is_noticed_when_the_revision_has_come_round_again(world):
     saved = world.detector.snapshot(), msgspec.structs.replace(world.admission)
     world.succeed("taxes", 5)

@@ -21,7 +21,10 @@ def check_encoding(name: str) -> str:
 
 
 def encoding_of(start: bytes) -> str:
-    if start.isascii() and b"\0" not in start:  # chardet would name a code page, whatever may follow
+    """chardet takes UTF-8 with one cut line for a code page, which garbles all text and defeats redaction."""
+    valid = start.decode(errors="ignore").encode()
+    in_characters, stray = len(valid) - len(valid.translate(None, _NOT_ASCII)), len(start) - len(valid)
+    if in_characters >= 2 * stray and b"\0" not in start[:4]:  # zeros there mean UTF-16 or UTF-32
         return "utf-8"
     import chardet  # slow to load
 
@@ -42,7 +45,7 @@ def read_text(content: bytes, source: str, given: str | None = None, remedy: str
     encoding = given or encoding_of(content)
     if not given:
         report_guess(source, encoding, remedy)
-    return re.sub(r"\r\n?", "\n", content.decode(encoding))
+    return re.sub(r"\r\n?", "\n", content.decode(encoding).removeprefix("\ufeff"))
 
 
 class Transcoder:

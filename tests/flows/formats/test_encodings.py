@@ -62,12 +62,13 @@ def test_a_header_is_read_in_the_encoding_of_its_rows():
         (b"cut \xe2\x80", "I can’t, and I won’t"),
     ],
 )
-def test_a_damaged_line_of_utf8_is_told_of_and_then_spoils_only_itself(bad, good, caplog):
-    content = b'{"text": "%s"}\n{"text": "%s"}\n' % (bad, good.encode())
-    read(content)
-    assert "give --encoding" in caplog.text
-    first, second = read(content, encoding="utf-8")
-    assert (first.cause[:13], second.text) == ("invalid UTF-8", good)
+def test_a_damaged_line_of_utf8_is_a_reject_and_spoils_only_itself(bad, good, caplog):
+    first, second = read(b'{"text": "%s"}\n{"text": "%s"}\n' % (bad, good.encode()))
+    assert (first.cause[:13], second.text, caplog.messages) == ("invalid UTF-8", good, [])
+
+
+def test_a_stray_zero_byte_does_not_make_utf8_a_code_page():
+    assert encoding_of(b'{"text": "plain"}\n\0\n') == "utf-8"
 
 
 def test_a_bad_byte_below_the_start_is_a_reject_that_names_the_option():
@@ -98,7 +99,7 @@ def test_stray_bytes_in_plain_ascii_may_be_a_code_page_and_are_never_read_in_sil
 
 def test_a_damaged_row_does_not_spoil_the_header():
     content = "Größe;Résultat\nZoë;no\n".encode() + b"caf\xe9;no\n"
-    outcome, damaged = read(content, "text=Größe", "success=Résultat", encoding="utf-8")
+    outcome, damaged = read(content, "text=Größe", "success=Résultat")
     assert (outcome.text, outcome.success, damaged.cause[:13]) == ("Zoë", False, "invalid UTF-8")
 
 

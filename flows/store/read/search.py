@@ -118,18 +118,20 @@ class Search(Queries):
         """
         if self._count(match.keys().limit(_MANY)) < _MANY:
             return self._citing(group, match.outcomes())
-        listed, joined = tables.GROUPS[group], tables.MEMBERSHIPS[group]
+        joined, current = tables.MEMBERSHIPS[group], self.current_ids(group)
         runs = select(joined.c.context_hash, joined.c.outcome_number.label("number"))
-        its = runs.where(joined.c.group_id == listed.c.id, joined.c.cited, tables.is_latest(joined))
-        first = its.limit(_FIRST_RUNS).correlate(listed).subquery()
-        found = set(self._all(select(listed.c.id).where(select(first).where(match.has(first)).exists())))
+        groups = select(joined.c.group_id, sql.func.count()).group_by(joined.c.group_id).subquery()
+        its = runs.where(joined.c.group_id == groups.c.group_id, joined.c.cited, tables.is_latest(joined))
+        first = its.order_by("number").limit(_FIRST_RUNS).correlate(groups).subquery()
+        tried = self._rows(select(groups, select(first).where(match.has(first)).exists()))
+        found = {current[id_] for id_, _, has_match in tried if has_match and id_ in current}
 
         # For the other groups, test all their runs or follow all the matches, whichever is less work.
-        others = (id_ for id_, current in self.current_ids(group).items() if current not in found)
-        rest = [runs.where(joined.c.group_id.in_(part)).subquery() for part in parts(others)]
-        work = _TEST_COST * sum(self._count(select(each)) for each in rest)
+        sizes = {id_: size for id_, size, _ in tried if id_ in current and current[id_] not in found}
+        work = _TEST_COST * sum(sizes.values())
         if self._count(match.keys().limit(work)) < work:
             return self._citing(group, match.outcomes())
+        rest = (runs.where(joined.c.group_id.in_(part)).subquery() for part in parts(sizes))
         return found.union(*(self._citing(group, select(each).where(match.has(each))) for each in rest))
 
     def _citing(self, group: Group, candidates: Select[Any]) -> set[str]:

@@ -58,8 +58,13 @@ def execute(flow: Dataflow, group: "ProcessGroup", state: Path, partitions: Path
             _log.info("Process %d of %d is running.", group.process_id, len(group.addresses))
             work = partial(cluster_main, flow, group.addresses, group.process_id, **options)
             _run_in_cluster(work, group, state)
-        else:
+            return
+        # Once a process has run a cluster, Bytewax prints each step's exception there before it raises it.
+        before, sys.excepthook = sys.excepthook, lambda *_: None
+        try:
             run_main(flow, **options)  # type: ignore[no-untyped-call]
+        finally:
+            sys.excepthook = before
 
 
 def _run_in_cluster(work: Callable[[], None], group: "ProcessGroup", state: Path) -> None:

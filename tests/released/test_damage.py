@@ -6,6 +6,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from bytewax import operators
+from bytewax.dataflow import Dataflow
+from bytewax.testing import TestingSink as ListSink
+from bytewax.testing import TestingSource as ListSource
+from bytewax.testing import cluster_main
 
 from tests.released.deployment import Deployment, unpack
 from tests.released.scenario import START, SUPPORT, Traffic, lines
@@ -51,6 +56,16 @@ def test_one_changed_bit_in_any_snapshot_is_noticed_even_in_an_idle_context(upgr
     deployment = Deployment(tmp_path)
     shutil.copytree(upgraded.folder, tmp_path, dirs_exist_ok=True)
     overwrite(deployment.state, step, lambda saved: saved[:-1] + bytes([saved[-1] ^ 1]))
+    assert_refused(deployment, "")
+
+
+def test_the_error_is_one_line_in_a_process_that_has_run_a_cluster(upgraded, tmp_path):
+    flow = Dataflow("earlier")
+    operators.output("out", operators.input("in", flow, ListSource([])), ListSink([]))
+    cluster_main(flow, [], 0)
+    deployment = Deployment(tmp_path)
+    shutil.copytree(upgraded.folder, tmp_path, dirs_exist_ok=True)
+    overwrite(deployment.state, "join", lambda saved: saved[:-1])
     assert_refused(deployment, "")
 
 

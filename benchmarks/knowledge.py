@@ -28,7 +28,8 @@ from openworld.schemas.update import Update
 from openworld.schemas.work import Input, Work
 
 CONTEXT = "benchmark"
-SEEDS = (201,)  # nothing was tuned on it
+SEEDS = (201, 202, 203, 204, 205)  # nothing was tuned on them
+FAILURES = 10  # of a topic in a gap, from which the gap is about it
 
 
 class Deployment:
@@ -100,27 +101,27 @@ def warm_start(corpus: Corpus, seed: int) -> list[float]:
 
 
 def dismissals(corpus: Corpus, seed: int) -> Counter[tuple[bool, bool]]:
-    """Dismiss half the failing topics in one deployment, and count them by (dismissed, quiet) in another.
+    """Dismiss half the gaps in one deployment, and count topics by (dismissed, quiet) in another.
 
     The two read alternate requests of one stream, so they share topics and no request.
     """
     stream = planted.gap_stream(corpus.rows, seed)
-    labels = {request.id: request.label for request in stream}
+    labels = {request.id: request.label for request in stream if request.success is False}
 
-    def alerted(update: Update) -> list[tuple[str, str]]:
+    def alerted(update: Update) -> dict[str, set[str]]:
+        """Return each confirmed gap's topics. Neighbouring topics may share a gap."""
         ids = (gap.id for gap in update.gaps if gap.confirmed_at)
-        topics = (
-            Counter(map(labels.get, each.outcome_ids)).most_common(1) for each in confirmed_gaps(update)
-        )
-        return [(id_, topic[0][0]) for id_, topic in zip(ids, topics, strict=True) if topic]
+        counts = (Counter(map(labels.get, each.outcome_ids)) for each in confirmed_gaps(update))
+        topics = ({topic for topic, count in each.items() if topic and count >= FAILURES} for each in counts)
+        return dict(zip(ids, topics, strict=True))
 
     exporter = Deployment("exporter", corpus)
     gaps = alerted(exporter.read(stream[::2]))
-    dismissed = set(sorted({topic for _, topic in gaps})[::2])
-    blank = exporter.export()
-    exporter.dismiss(id_ for id_, topic in gaps if topic in dismissed)
+    chosen, blank = sorted(gaps)[::2], exporter.export()
+    dismissed = set[str]().union(*(gaps[id_] for id_ in chosen))
+    exporter.dismiss(chosen)
     without, loud = (
-        {topic for _, topic in alerted(Deployment("importer", corpus, content).read(stream[1::2]))}
+        set[str]().union(*alerted(Deployment("importer", corpus, content).read(stream[1::2])).values())
         for content in (blank, exporter.export())
     )
     return Counter((topic in dismissed, topic not in loud) for topic in without)

@@ -19,8 +19,8 @@ from openworld.schemas.vector import Matrix, Vector, on_grid, pack, unit
 
 # Two gaps are on one topic if their members lie hardly farther from each other's than from their own.
 # That excess may be this share of the context's radius: to begin following a precedent, and to go on.
-# Higher quietens neighbouring topics too, which costs more than a repeated alert.
-BEGIN, GO_ON = 0.18, 0.22
+# Higher silences neighbouring topics too. Lower spares one of those for every two repeated alerts.
+BEGIN, GO_ON = 0.25, 0.35
 
 
 def precedent_of(figures: Figures, radius: float) -> Precedent | None:

@@ -17,7 +17,7 @@ from openworld.operators.novelty.known_texts import KnownTexts
 from openworld.schemas.errors import UsageError
 from openworld.schemas.outcome import Outcome
 from openworld.schemas.pipeline import Pipeline, Pipelines, difference
-from openworld.schemas.vector import Matrix, on_grid, unit
+from openworld.schemas.vector import Matrix, Vector, on_grid, unit
 from openworld.schemas.work import Embed, Work
 
 _STEP = 256  # texts between two reports of progress
@@ -75,23 +75,23 @@ class Models:
 def embed_batch(models: Models, batch: list[Work]) -> list[Work]:
     """Give each outcome its vector. A model sees each distinct text once, and no ready vector's text."""
     gists = defaultdict[Pipeline, dict[str, None]](dict)
-    ready = defaultdict[int, list["array[float]"]](list)  # by length
-    for work in batch:
+    ready = defaultdict[int, dict[int, "array[float]"]](dict)  # by length, then by place in the batch
+    for place, work in enumerate(batch):
         if isinstance(work.item, Outcome) and work.item.embedding:
             vector = work.item.ready_vector
-            ready[len(vector)].append(vector)
+            ready[len(vector)][place] = vector
         elif isinstance(work.item, Outcome) and work.pipeline:
             gists[work.pipeline][work.gist] = None
-    rounded = {
-        length: iter(unit(np.frombuffer(b"".join(vectors)).reshape(-1, length)))
-        for length, vectors in ready.items()
-    }
+    rounded: dict[int, Vector] = {}
+    for length, vectors in ready.items():
+        rows = unit(np.frombuffer(b"".join(vectors.values())).reshape(-1, length))
+        rounded.update(zip(vectors, rows, strict=True))
     embedded = {
         pipeline: dict(zip(texts, models.embed(pipeline, list(texts)), strict=True))
         for pipeline, texts in gists.items()
     }
 
-    def with_vector(work: Work) -> Work:
+    def with_vector(place: int, work: Work) -> Work:
         item, pipeline = work.item, work.pipeline
         if work.embed_again or isinstance(item, Outcome):
             models.explain(work)
@@ -101,12 +101,11 @@ def embed_batch(models: Models, batch: list[Work]) -> list[Work]:
             return work
         # Each is copied, since a view would keep its whole batch alive.
         if item.embedding:
-            vector = next(rounded[len(item.ready_vector)]).copy()
-            return replace(work, item=replace(item, embedding=None), vector=vector)
+            return replace(work, item=replace(item, embedding=None), vector=rounded[place].copy())
         assert pipeline
         return replace(work, vector=embedded[pipeline][work.gist].copy(), embedded=True)
 
-    return [with_vector(work) for work in batch]
+    return [with_vector(place, work) for place, work in enumerate(batch)]
 
 
 def load_known_texts(path: str, embed: Callable[[Sequence[str]], Matrix]) -> KnownTexts | None:

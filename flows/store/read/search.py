@@ -116,9 +116,13 @@ class Search(Queries):
 
         A common word has too many matches to follow, but most groups have one among their first runs.
         """
-        if self._count(match.keys().limit(_MANY)) < _MANY:
-            return self._citing(group, match.outcomes())
         joined, current = tables.MEMBERSHIPS[group], self.current_ids(group)
+
+        def citing(candidates: Select[Any]) -> set[str]:
+            return {current[id_] for id_ in self._citing(group, candidates) if id_ in current}
+
+        if self._count(match.keys().limit(_MANY)) < _MANY:
+            return citing(match.outcomes())
         runs = select(joined.c.context_hash, joined.c.outcome_number.label("number"))
         groups = select(joined.c.group_id, sql.func.count()).group_by(joined.c.group_id).subquery()
         its = runs.where(joined.c.group_id == groups.c.group_id, joined.c.cited, tables.is_latest(joined))
@@ -130,17 +134,16 @@ class Search(Queries):
         sizes = {id_: size for id_, size, _ in tried if id_ in current and current[id_] not in found}
         work = _TEST_COST * sum(sizes.values())
         if self._count(match.keys().limit(work)) < work:
-            return self._citing(group, match.outcomes())
+            return citing(match.outcomes())
         rest = (runs.where(joined.c.group_id.in_(part)).subquery() for part in parts(sizes))
-        return found.union(*(self._citing(group, select(each).where(match.has(each))) for each in rest))
+        return found.union(*(citing(select(each).where(match.has(each))) for each in rest))
 
-    def _citing(self, group: Group, candidates: Select[Any]) -> set[str]:
-        """Return the groups that cite any of these outcomes, each given as its context and its `number`."""
+    def _citing(self, group: Group, candidates: Select[Any]) -> list[str]:
+        """Return the stored ids of the groups that cite these outcomes, each a context and a `number`."""
         joined, runs = tables.MEMBERSHIPS[group], candidates.subquery()
         citing = select(sql.case((joined.c.cited, joined.c.group_id))).where(tables.of_outcome(joined, runs))
         latest = citing.order_by(joined.c.revision.desc()).limit(1).scalar_subquery()
-        current, ids = self.current_ids(group), self._all(select(latest).select_from(runs).distinct())
-        return {current[id_] for id_ in ids if id_ in current}
+        return self._all(select(latest).select_from(runs).distinct())
 
 
 class WordMatch:
